@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraints requirements.lock
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export DO_NOT_TRACK := 1
+export GX_ANALYTICS_ENABLED := false
+
+.PHONY: demo test lint lock
+
+demo: .venv/demo
+	$(BIN)/python demo.py
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --no-header \
+		--no-annotate --all-extras --group dev pyproject.toml --output-file requirements.lock
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv==0.14.0
+
+.venv/demo: $(BIN)/uv pyproject.toml requirements.lock
+	$(INSTALL) --editable '.[demo]'
+	touch $@
+
+.venv/test: $(BIN)/uv pyproject.toml requirements.lock
+	$(INSTALL) --editable '.[all,demo]' --group dev
+	touch $@
