@@ -1,0 +1,109 @@
+"""Conditions on rows, as SQL."""
+
+from math import isfinite
+
+from sidecheck.engines.table import Field, Table
+from sidecheck.errors import SidecheckError
+from sidecheck.measures import Measure
+from sidecheck.measures.measure import PLACEHOLDER_NUMBERS, PLACEHOLDER_WORDS
+from sidecheck.measures.profile import NUMBERS
+
+
+def literal(value: str | float) -> str:
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''").replace("\0", "") + "'"
+    return f"({value})" if isinstance(value, int) else f"CAST('{value!r}' AS DOUBLE)"
+
+
+def multiple_of(step: float) -> str:
+    """The margin is what single precision loses, so that 2.55 has two decimals in any type."""
+    scaled = f"({{v}} / {literal(step)})"
+    return f"abs({scaled} - round({scaled})) <= abs({scaled}) * 6e-8"
+
+
+NUMBER_TRAITS = {
+    "zero": "{v} = 0",
+    "negative": "{v} < 0",
+    "fractional": "{v} <> floor({v})",
+    "placeholder": f"abs({{v}}) IN {PLACEHOLDER_NUMBERS}",
+}
+TEXT_TRAITS = {
+    "placeholder": f"lower(trim({{v}})) IN ({', '.join(map(literal, PLACEHOLDER_WORDS))})",
+    "lower": "{v} <> upper({v})",
+    "upper": "{v} <> lower({v})",
+    "digit": "regexp_matches({v}, '[0-9]')",
+    "space": "trim({v}) LIKE '% %'",
+    "padded": "regexp_matches({v}, '^[ \t\r\n\u00a0]|[ \t\r\n\u00a0]$')",
+    "garbled": "regexp_matches({v}, '\ufffd|[ÃÂ][\u0080-\u00bf]|â€')",
+    "address": "{v} LIKE '%@%'",
+}
+
+
+def as_number(field: Field) -> str:
+    if field.kind == "timestamp":
+        return f"CAST(epoch({field.alias}) AS DOUBLE)"
+    if field.kind not in NUMBERS:
+        raise SidecheckError(f"it holds {field.kind}, not numbers")
+    return f"CAST({field.alias} AS DOUBLE)"
+
+
+def as_finite(field: Field) -> str:
+    value = as_number(field)
+    return f"CASE WHEN abs({value}) < 1e150 THEN {value} END" if field.kind == "decimal" else value
+
+
+def as_text(field: Field) -> str:
+    """A whole number reads the same whether it is stored as 7 or as 7.0."""
+    plain = f"CAST({field.alias} AS VARCHAR)"
+    if field.kind != "decimal":
+        return field.alias if field.kind == "text" else plain
+    whole = f"{field.alias} = floor({field.alias}) AND abs({field.alias}) < 9e18"
+    return f"CASE WHEN {whole} THEN CAST(CAST({field.alias} AS BIGINT) AS VARCHAR) ELSE {plain} END"
+
+
+def condition(table: Table, measure: Measure) -> str:
+    if measure.name == "both":
+        return " AND ".join(f"({condition(table, part)})" for part in measure.args)
+    if measure.name == "violates":
+        from sidecheck.engines.dialects import bind
+
+        return f"NOT ({bind(measure.args[0], table)})"
+    if measure.name in ("repeats", "duplicates"):
+        return f"pos IN ({_extra_rows(table, measure)})"
+    field = table[measure.columns[0]]
+    match measure.name, measure.args:
+        case "null", ():
+            return f"{field.alias} IS NULL" + (f" AND {field.raw} IS NULL" if field.raw else "")
+        case "unreadable", ():
+            return f"{field.raw} IS NOT NULL" if field.raw else "1 = 0"
+        case "trait", (name, present):
+            numeric = field.kind in NUMBERS
+            test = (NUMBER_TRAITS if numeric else TEXT_TRAITS)[name]
+            sql = test.replace("{v}", as_number(field) if numeric else as_text(field))
+            return sql if present else f"NOT ({sql})"
+        case "outside", (low, high):
+            value = field.alias if field.kind == "integer" else as_number(field)
+            ends = [(sign, end) for sign, end in (("<", low), (">", high)) if end is not None]
+            tests = [f"{value} {sign} {literal(end)}" for sign, end in ends if isfinite(end)]
+            return " OR ".join(tests) or "1 = 0"
+        case "among", (labels, inside):
+            if not labels:
+                return "1 = 0" if inside else f"{field.alias} IS NOT NULL"
+            listed = ", ".join(map(literal, labels))
+            return f"{as_text(field)} {'' if inside else 'NOT '}IN ({listed})"
+        case "mismatch", (pattern,):
+            return f"NOT regexp_full_match({as_text(field)}, {literal(pattern)})"
+    raise ValueError(f"{measure.name} is not a condition")
+
+
+def key_of(table: Table, measure: Measure) -> tuple[str, str]:
+    """The columns that `repeats` or `duplicates` compares, and the rows that take part."""
+    aliases = [table[column].alias for column in measure.columns or table.fields]
+    filled = [f"{alias} IS NOT NULL" for alias in aliases] if measure.columns else ["1 = 1"]
+    return ", ".join(aliases), " AND ".join(filled)
+
+
+def _extra_rows(table: Table, measure: Measure) -> str:
+    key, filled = key_of(table, measure)
+    ranked = f"SELECT pos, row_number() OVER (PARTITION BY {key} ORDER BY pos) AS nth"
+    return f"SELECT pos FROM ({ranked} FROM {table.relation} WHERE {filled}) AS r WHERE nth > 1"

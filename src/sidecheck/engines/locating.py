@@ -1,0 +1,72 @@
+"""Where in a batch some rows lie. Only a failure pays for these queries."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from math import isfinite
+from typing import Any
+
+from sidecheck.engines.conditions import as_finite, as_text, condition
+from sidecheck.engines.table import Table
+from sidecheck.measures import Measure
+from sidecheck.periods import Every
+
+_EXAMPLES = 5
+
+
+def _tally(table: Table, rows: Measure, value: str, order: str) -> list[tuple[Any, ...]]:
+    hit = f"CASE WHEN {condition(table, rows)} THEN 1 END"
+    marked = f"SELECT {value} AS v, {hit} AS hit FROM {table.relation}"
+    return table.run(
+        f"SELECT v, count(hit), count(*) FROM ({marked}) AS m WHERE v IS NOT NULL GROUP BY v {order}"
+    )
+
+
+def top_label(table: Table, rows: Measure, column: str) -> tuple[str, int, int] | None:
+    """The value of `column` that most of the rows have: it, how many of them, and of all rows."""
+    found = _tally(table, rows, as_text(table[column]), "ORDER BY count(hit) DESC, v LIMIT 1")
+    return (found[0][0], found[0][1], found[0][2]) if found else None
+
+
+def over_time(
+    table: Table, rows: Measure, column: str, every: Every
+) -> list[tuple[datetime, int, int]]:
+    found = _tally(table, rows, _floor(table, column, every), "ORDER BY v")
+    return [(start, hits, size) for start, hits, size in found]
+
+
+def _floor(table: Table, column: str, every: Every) -> str:
+    return f"CAST(date_trunc('{every}', {table[column].alias}) AS TIMESTAMP)"
+
+
+def period_starts(table: Table, column: str, every: Every, most: int) -> list[datetime]:
+    """The starts of the latest periods that hold any row."""
+    starts = f"SELECT DISTINCT {_floor(table, column, every)} AS v FROM {table.relation}"
+    query = f"SELECT v FROM ({starts}) AS s WHERE v IS NOT NULL ORDER BY v DESC LIMIT {most}"
+    return [start for (start,) in reversed(table.run(query))]
+
+
+def median_of(table: Table, rows: Measure, column: str, inside: bool) -> float | None:
+    value = f"CASE WHEN {condition(table, rows)} THEN 1 ELSE 0 END"
+    ((found,),) = table.run(
+        f"SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY {as_finite(table[column])}) "
+        f"FROM {table.sample} WHERE {value} = {int(inside)}"
+    )
+    return None if found is None else float(found)
+
+
+def examples(table: Table, rows: Measure, columns: Sequence[str]) -> list[dict[str, Any]]:
+    fields = [table[column] for column in columns]
+    outputs = [f"coalesce({f.raw}, {as_text(f)})" if f.raw else f.alias for f in fields]
+    found = table.run(
+        f"SELECT {', '.join(outputs)} FROM {table.relation} WHERE {condition(table, rows)} "
+        f"ORDER BY pos LIMIT {_EXAMPLES}"
+    )
+    return [dict(zip(columns, map(_plain, row), strict=True)) for row in found]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if isfinite(value) else str(value)
+    if value is None or isinstance(value, bool | int):
+        return value
+    return str(value)[:200]

@@ -1,0 +1,88 @@
+"""Measures of two columns together."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from math import isfinite
+from statistics import median
+from typing import Any
+
+from sidecheck.engines.conditions import as_finite, as_text
+from sidecheck.engines.summaries import chunks
+from sidecheck.engines.table import Table
+from sidecheck.measures import Measure
+from sidecheck.measures.profile import NUMBERS
+
+Answers = Iterator[tuple[Measure, Any]]
+_SEGMENT_ROWS = 10
+_SEGMENT_SHARE = 0.01
+
+
+def _by_first(measures: Sequence[Measure]) -> Iterator[tuple[str, Sequence[Measure]]]:
+    ordered = sorted(measures, key=lambda measure: measure.columns)
+    for first, group in groupby(ordered, lambda measure: measure.columns[0]):
+        yield from ((first, chunk) for chunk in chunks(list(group), 300))
+
+
+def by_segment(table: Table, measures: Sequence[Measure]) -> Answers:
+    size = table.run(f"SELECT count(*) FROM {table.sample}")[0][0]
+    least = max(_SEGMENT_ROWS, _SEGMENT_SHARE * size)
+    for segment, group in _by_first(measures):
+        outputs = []
+        for measure in group:
+            field = table[measure.columns[1]]
+            value = f"nullif(abs({as_finite(field)}), 0)" if field.kind in NUMBERS else "1"
+            outputs += [f"count({field.alias})", f"count({value})", f"avg(ln({value}))"]
+        alias = table[segment].alias
+        rows = table.run(
+            f"SELECT {as_text(table[segment])}, count(*), {', '.join(outputs)} FROM {table.sample} "
+            f"WHERE {alias} IS NOT NULL GROUP BY {alias} HAVING count(*) >= {least}"
+        )
+        for index, measure in enumerate(group):
+            parts = [(*row[:2], *row[2 + 3 * index : 5 + 3 * index]) for row in rows]
+            yield measure, _outermost(parts) if len(parts) > 1 else None
+
+
+def _outermost(parts: Sequence[tuple[Any, ...]]) -> dict[str, Any]:
+    """Only the extremes are kept: they name no segment, and stay comparable as segments change."""
+    nulls = sorted((1 - filled / rows, rows, label) for label, rows, filled, _, _ in parts)
+    found = {"nulls": (nulls[-1][0] - nulls[(len(nulls) - 1) // 2][0], nulls[-1][2])}
+    sizes = sorted((float(size), label) for label, _, _, n, size in parts if n >= _SEGMENT_ROWS)
+    if len(sizes) > 1:
+        found["above"] = (sizes[-1][0] - median(size for size, _ in sizes[:-1]), sizes[-1][1])
+        found["below"] = (median(size for size, _ in sizes[1:]) - sizes[0][0], sizes[0][1])
+    labels = {name: label for name, (_, label) in found.items()}
+    return {name: round(value, 4) for name, (value, _) in found.items()} | {"labels": labels}
+
+
+def correlations(table: Table, measures: Sequence[Measure]) -> Answers:
+    for group in chunks(measures, 500):
+        fields = {table[column] for measure in group for column in measure.columns}
+        ranks = ", ".join(
+            f"CASE WHEN {field.alias} IS NOT NULL THEN CAST(rank() OVER "
+            f"(ORDER BY {as_finite(field)}) AS DOUBLE) END AS {field.alias}"
+            for field in fields
+        )
+        pairs = [[table[column].alias for column in measure.columns] for measure in group]
+        outputs = ", ".join(f"corr({first}, {second})" for first, second in pairs)
+        (row,) = table.run(f"SELECT {outputs} FROM (SELECT {ranks} FROM {table.sample}) AS r")
+        for measure, value in zip(group, row, strict=True):
+            yield measure, round(value, 4) if value is not None and isfinite(value) else None
+
+
+def conflicts(table: Table, measures: Sequence[Measure]) -> Answers:
+    for key, group in _by_first(measures):
+        fields = [table[measure.columns[1]] for measure in group]
+        values = [as_text(field) if field.kind == "boolean" else field.alias for field in fields]
+        mixed = ", ".join(
+            f"CASE WHEN min({value}) <> max({value}) THEN 1 ELSE 0 END AS m{i}"
+            for i, value in enumerate(values)
+        )
+        alias = table[key].alias
+        keys = (
+            f"SELECT {mixed} FROM {table.sample} WHERE {alias} IS NOT NULL "
+            f"GROUP BY {alias} HAVING count(*) > 1"
+        )
+        sums = ", ".join(f"sum(m{i})" for i in range(len(group)))
+        ((total, *row),) = table.run(f"SELECT count(*), {sums} FROM ({keys}) AS k")
+        for measure, value in zip(group, row, strict=True):
+            yield measure, [int(value), total] if total else None

@@ -1,0 +1,60 @@
+"""Many batches' summaries as one distribution, to compare a batch with."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+
+from sidecheck.measures.measure import QUANTILES
+from sidecheck.measures.profile import Summary
+
+
+def pool(summaries: Sequence[Summary]) -> Summary:
+    if len(summaries) == 1:
+        return summaries[0]
+    size = sum(summary.size for summary in summaries)
+    counts: Counter[str] = Counter()
+    for summary in summaries:
+        counts.update(summary.counts)
+    complete = all(summary.complete for summary in summaries)
+    distinct = len(counts) if complete else max(len(counts) + 1, *(s.distinct for s in summaries))
+    numeric = [summary for summary in summaries if summary.quantiles]
+    if not numeric:
+        return Summary(size, distinct, {}, counts=dict(counts.most_common()))
+    points = sorted({point for summary in numeric for point in summary.quantiles})
+
+    def rows_up_to(value: float) -> float:
+        return sum(summary.size * summary.share_up_to(value) for summary in numeric)
+
+    last = len(points) - 1
+    return Summary(
+        size,
+        distinct,
+        {},
+        min(summary.ends[0] for summary in numeric),
+        max(summary.ends[1] for summary in numeric),
+        sum(summary.size * (summary.mean or 0) for summary in numeric) / size,
+        [points[bisect_left(points, level * size, hi=last, key=rows_up_to)] for level in QUANTILES],
+        dict(counts.most_common()) if complete else {},
+    )
+
+
+def shares(first: Summary, second: Summary, bins: int = 10) -> dict[str, tuple[float, float]]:
+    """Both distributions over the same labels, or over bins that split the first evenly."""
+    if not first.quantiles or (first.complete and second.complete and first.distinct <= 2 * bins):
+        labels = dict.fromkeys([*first.counts, *second.counts])
+        found = {
+            label: (
+                first.counts.get(label, 0) / first.size,
+                second.counts.get(label, 0) / second.size,
+            )
+            for label in (sorted(labels, key=float) if first.quantiles else labels)
+        }
+        rest = [1 - sum(side) for side in zip(*found.values(), strict=True)]
+        return found | ({"(other)": (rest[0], rest[1])} if rest and max(rest) > 1e-9 else {})
+    edges = sorted({first.quantile(n / bins) for n in range(1, bins)})
+    upto = [(0.0, 0.0), *((first.share_up_to(e), second.share_up_to(e)) for e in edges), (1.0, 1.0)]
+    names = [*(f"≤ {edge!r}" for edge in edges), f"> {edges[-1]!r}"]
+    return {
+        name: (high[0] - low[0], high[1] - low[1])
+        for name, low, high in zip(names, upto, upto[1:], strict=False)
+    }
