@@ -1,0 +1,142 @@
+"""Where the next number of a series is expected, from how the series has varied."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from math import expm1, sqrt
+from statistics import NormalDist, median
+
+from sidecheck.checks.check import Sensitivity
+
+# The share of good batches that may raise any alarm, and how small a change is worth one.
+BUDGET: dict[Sensitivity, float] = {"low": 0.001, "normal": 0.01, "high": 0.1}
+FLOOR: dict[Sensitivity, float] = {"low": 1.5, "normal": 1.0, "high": 0.5}
+
+_TAIL = 20  # degrees of freedom at most: real series have heavier tails than normal ones
+_ENVELOPE = 1.25  # a band reaches this far beyond the largest deviation that was normal
+_BETTER = 0.75  # a trend or a cycle must shrink the deviations to this share to be believed
+_RECENT = 28
+
+Cycle = Callable[[float], int]  # times are days, and day 1 is a Monday
+
+
+def _weekday(time: float) -> int:
+    return int(time - 1) % 7
+
+
+def _weekend(time: float) -> int:
+    return _weekday(time) >= 5
+
+
+def _hour(time: float) -> int:
+    return round(time * 24) % 24
+
+
+def _hour_and_weekend(time: float) -> int:
+    return _hour(time) + 24 * _weekend(time)
+
+
+CYCLES: dict[str, tuple[Cycle, ...]] = {
+    "day": (_weekend, _weekday),
+    "hour": (_hour, _hour_and_weekend),
+    "minute": (_hour,),
+}
+
+
+@dataclass(frozen=True)
+class Forecast:
+    centre: float
+    deviation: float
+    below: float  # the largest deviations so far
+    above: float
+    freedom: int
+    stretch: float = 1  # a wandering series strays further over a gap
+
+
+@cache
+def critical(alpha: float, freedom: int) -> float:
+    """Student's t quantile, by Gleason's approximation, which spares importing SciPy."""
+    z, freedom = NormalDist().inv_cdf(1 - alpha / 2), min(max(freedom, 4), _TAIL)
+    return min(sqrt(freedom * expm1(z * z * (freedom - 1.5) / (freedom - 1) ** 2)), 15)
+
+
+def _fit(centre: float, errors: Sequence[float], fitted: int, stretch: float = 1) -> Forecast:
+    freedom = len(errors) - fitted
+    deviation = 1.25 * sum(map(abs, errors)) / freedom if freedom > 0 else 0
+    return Forecast(centre, deviation, -min(errors), max(errors), freedom, stretch)
+
+
+def _steady(values: Sequence[float], fitted: int) -> Forecast:
+    middle = median(values)
+    return _fit(median(values[-_RECENT:]), [value - middle for value in values], fitted)
+
+
+def _moving(times: Sequence[float], values: Sequence[float], at: float, fitted: int) -> Forecast:
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    steps = [later - earlier for earlier, later in pairwise(values)]
+    slopes = [step / gap for step, gap in zip(steps, gaps, strict=True)]
+    slope, overall, usual_gap = median(slopes[-_RECENT // 2 :]), median(slopes), median(gaps)
+    nearest = min(range(len(times)), key=lambda index: abs(times[index] - at))
+    ahead = at - times[nearest]
+    errors = [step - overall * gap for step, gap in zip(steps, gaps, strict=True)]
+    stretch = min(sqrt(max(1, abs(ahead) / usual_gap)), 3)
+    return _fit(values[nearest] + slope * ahead, errors, fitted, stretch)
+
+
+def _level(times: Sequence[float], values: Sequence[float], at: float, fitted: int) -> Forecast:
+    steady = _steady(values, fitted)
+    if len(values) < 4 + fitted:
+        return steady
+    moving = _moving(times, values, at, fitted)
+    return moving if moving.deviation < _BETTER * steady.deviation else steady
+
+
+def _cyclic(
+    times: Sequence[float], values: Sequence[float], at: float, cycle: Cycle
+) -> Forecast | None:
+    slots, members = list(map(cycle, times)), defaultdict(list)
+    half = len(values) // 2
+    slope = (median(values[half:]) - median(values[:half])) / (times[-1] - times[0]) * 2
+    for slot, time, value in zip(slots, times, values, strict=True):
+        members[slot].append(value - slope * (time - at))
+    if len(members.get(cycle(at), ())) < 2 or len(values) < 2 * len(members) or len(members) < 2:
+        return None
+    usual = {slot: median(group) for slot, group in members.items()}
+    own = usual[cycle(at)]
+    adjusted = [value - usual[slot] + own for slot, value in zip(slots, values, strict=True)]
+    return _level(times, adjusted, at, len(members))
+
+
+def forecast(
+    times: Sequence[float] | None,
+    values: Sequence[float],
+    at: float,
+    cycles: Sequence[Cycle] = (),
+    negligible: float = 0,
+) -> Forecast:
+    """Without times, the values are taken as a sample in no order."""
+    if min(values) == max(values):
+        return Forecast(values[0], 0, 0, 0, len(values) - 1)
+    if times is None or max(values) - min(values) < negligible:
+        middle = median(values)
+        return _fit(middle, [value - middle for value in values], 1)
+    best = _level(times, values, at, 1)
+    for cycle in cycles:
+        cyclic = _cyclic(times, values, at, cycle)
+        if cyclic and cyclic.deviation < _BETTER * best.deviation:
+            best = cyclic
+    return best
+
+
+def band(
+    expected: Forecast, alpha: float, floor: float, noise: float = 0, scatter: float = 1
+) -> tuple[float, float]:
+    """`noise` is the batch's own sampling error, and `scatter` widens for a small batch."""
+    spread = critical(alpha, expected.freedom) * expected.deviation * expected.stretch * scatter
+    width = max(spread, critical(alpha, _TAIL) * noise, floor)
+    return (
+        expected.centre - max(width, _ENVELOPE * expected.below),
+        expected.centre + max(width, _ENVELOPE * expected.above),
+    )

@@ -1,0 +1,127 @@
+from collections.abc import Callable
+from itertools import pairwise
+from math import log, log2, sqrt
+from typing import Literal
+
+from pydantic import Field
+
+from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
+from sidecheck.measures import Profile, Summary, measure
+from sidecheck.measures.pooling import shares
+from sidecheck.reports import Finding, Reading, words
+
+Distance = Literal["linf", "psi", "js", "wasserstein"]
+_NOTICE: dict[Distance, float] = {"linf": 0.25, "psi": 0.25, "js": 0.3, "wasserstein": 0.5}
+
+
+class Drift(Settings):
+    distance: Distance = Field("linf", description="linf, psi, js or wasserstein")
+    max: float | None = Field(None, ge=0, description="fail beyond this; else drift is a notice")
+
+
+def _gaps(first: Summary, second: Summary) -> list[tuple[float, float]]:
+    """The gap between two cumulative distributions, at each value where either turns."""
+    points = {
+        point
+        for side in (first, second)
+        for point in (map(float, side.counts) if side.complete else (*side.ends, *side.quantiles))
+    }
+    return [(x, abs(first.share_up_to(x) - second.share_up_to(x))) for x in sorted(points)]
+
+
+def _linf(first: Summary, second: Summary) -> float:
+    if first.quantiles:
+        return max(gap for _, gap in _gaps(first, second))
+    return max(abs(p - q) for p, q in shares(first, second).values())
+
+
+def _psi(first: Summary, second: Summary) -> float:
+    tiny = 0.5 / min(first.size, second.size)  # half a row keeps a one-sided label finite
+    return sum((p - q) * log((p + tiny) / (q + tiny)) for p, q in shares(first, second).values())
+
+
+def _js(first: Summary, second: Summary) -> float:
+    pairs = shares(first, second).values()
+    return sqrt(
+        max(0, sum(x * log2(2 * x / sum(pair)) for pair in pairs for x in pair if x > 0) / 2)
+    )
+
+
+def _wasserstein(first: Summary, second: Summary) -> float:
+    """In deviations of the baseline. Labels are all one apart, which gives the total variation."""
+    if not first.quantiles:
+        return sum(abs(p - q) for p, q in shares(first, second).values()) / 2
+    area = sum((right - left) * gap for (left, gap), (right, _) in pairwise(_gaps(first, second)))
+    deviation = (first.quantile(0.99) - first.quantile(0.01)) / 4.65 or first.ends[1] - first.ends[
+        0
+    ]
+    return area / deviation if deviation else float(area > 0)
+
+
+DISTANCES: dict[Distance, Callable[[Summary, Summary], float]] = {
+    "linf": _linf,
+    "psi": _psi,
+    "js": _js,
+    "wasserstein": _wasserstein,
+}
+
+
+def _by_chance(distance: Distance, first: Summary, second: Summary) -> float:
+    """How far two samples of these sizes may lie apart, if they come from one distribution."""
+    if first.distinct == 1:
+        return 0
+    variance = 1 / first.size + 1 / second.size
+    if distance in ("linf", "wasserstein"):
+        return (2 if distance == "linf" else 4) * sqrt(variance)
+    bins = len(shares(first, second))
+    chi_squared = (bins + 5 * sqrt(2 * bins)) * variance
+    return chi_squared if distance == "psi" else sqrt(chi_squared / 4)
+
+
+def _label_changes(first: Summary, second: Summary) -> str:
+    if first.quantiles:
+        before, now = (words.number(side.quantile(0.5)) for side in (first, second))
+        return f" The median was {before}, and is {now}."
+    sides = (("New", second, first), ("Lost", first, second))
+    changes = {
+        name: [x for x in a.counts if x not in b.counts] for name, a, b in sides if b.complete
+    }
+    return "".join(
+        f" {name}: {words.listing(map(words.quoted, labels))}."
+        for name, labels in changes.items()
+        if 0 < len(labels) <= 10
+    )
+
+
+def _judge(case: Case[Drift], profile: Profile) -> list[Finding]:
+    first, second = case.setup.reference(case.column), profile.summaries.get(case.column)
+    if not (first and second and second.counts and bool(first.quantiles) == bool(second.quantiles)):
+        return [case.finding("not checked", "drift has no values to compare.")]
+    name, pinned = case.settings.distance, case.settings.max
+    distance = DISTANCES[name](first, second)
+    limit = max(_NOTICE[name] if pinned is None else pinned, _by_chance(name, first, second))
+    readings = (Reading("drift", distance, None, limit),)
+    text = f"the distance from the baseline is {words.number(distance, 2)} ({name})"
+    if distance <= limit + 1e-9:
+        return [case.finding("passed", text, readings=readings)]
+    text = f"{text}, beyond {words.number(limit, 2)}.{_label_changes(first, second)}"
+    return [case.finding("notice" if pinned is None else "failed", text, readings=readings)]
+
+
+def _fit(evidence: Evidence) -> Fitted[Drift]:
+    if evidence.role in ("measure", "category") and any(s.counts for s in evidence.summaries):
+        yield Drift(), ""
+
+
+CHECK = Check(
+    "drift",
+    "accuracy",
+    "The distance from the frozen baseline's distribution. A notice, unless `max` is set.",
+    "column",
+    Drift,
+    _judge,
+    lambda case: [measure.summary(case.column)],
+    _fit,
+    shorthand="max",
+    learns=True,
+)

@@ -1,0 +1,70 @@
+from math import asin, pi, sin
+from statistics import median
+
+from pydantic import Field
+
+from sidecheck.checks.check import Case, Check, Evidence, Fitted
+from sidecheck.checks.history import Observation
+from sidecheck.checks.signals import Limits, Scale, Signal, judge_signals
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.reports import Finding, words
+
+_MOST_COLUMNS = 30
+_CLOSE = 0.85
+_ARC = Scale(lambda r: asin(min(r, 1)), lambda y: sin(min(max(y, 0), pi / 2)))
+
+
+class Follows(Limits):
+    column: str = Field(
+        description="min is the least rank correlation with it, in either direction"
+    )
+
+
+def _pair(first: str, second: str) -> Measure:
+    return measure.correlation(*sorted((first, second)))
+
+
+def _candidates(evidence: Evidence) -> list[Measure]:
+    batch, roles = evidence.batches[-1], evidence.setup.roles
+    varied = [name for name, summary in batch.summaries.items() if summary.distinct > 10]
+    names = [name for name in varied if roles.get(name) == "measure"][:_MOST_COLUMNS]
+    others = [name for name in names if name != evidence.column]
+    return [_pair(evidence.column, other) for other in others] if evidence.column in names else []
+
+
+def _fit(evidence: Evidence) -> Fitted[Follows]:
+    ties = {
+        other: median(map(abs, values))
+        for other in evidence.setup.roles
+        if other != evidence.column and (values := evidence.values(_pair(evidence.column, other)))
+    }
+    other = max(ties, key=lambda name: ties[name], default=None)
+    if other is not None and ties[other] >= _CLOSE:
+        yield Follows(column=other), f"rank correlation {words.number(ties[other], 2)}"
+
+
+def _judge(case: Case[Follows], profile: Profile) -> list[Finding]:
+    other = case.settings.column
+    pair = _pair(case.column, other)
+
+    def read(seen: Observation) -> float | None:
+        value = seen.profile.values.get(pair.key)
+        return None if value is None else abs(value)
+
+    says = f"its rank correlation with {other} is {{}}"
+    signal = Signal("correlation", read, says, 0.7, _ARC, sides="down", prior=0.7, noise=1)
+    return [judge_signals(case, profile, [signal])]
+
+
+CHECK = Check(
+    "follows",
+    "consistency",
+    "The column rises and falls with another as closely as usual, which shows a misaligned join.",
+    "column",
+    Follows,
+    _judge,
+    lambda case: [_pair(case.column, case.settings.column)],
+    _fit,
+    _candidates,
+    shorthand="column",
+)

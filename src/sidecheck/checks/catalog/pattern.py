@@ -1,0 +1,85 @@
+import re
+from itertools import groupby
+
+from pydantic import Field, field_validator
+
+from sidecheck.checks.check import Case, Check, Evidence, Fitted, Tolerant
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.reports import Finding, words
+
+_CLASSES = {"A": "[A-Z]", "a": "[a-z]", "9": "[0-9]"}
+
+
+class Pattern(Tolerant):
+    regex: str = Field(description="must match the whole value")
+
+    @field_validator("regex")
+    @classmethod
+    def _compiles(cls, regex: str) -> str:
+        try:
+            re.compile(regex)
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return regex
+
+
+def _candidates(evidence: Evidence) -> list[Measure]:
+    suits = evidence.kind == "text" and evidence.role == "identifier"
+    return [measure.shapes(evidence.column)] if suits else []
+
+
+def _piece(mark: str, lengths: list[int]) -> str:
+    """Digits may grow, as a counter's do. Words have any length, and codes in capitals keep theirs."""
+    characters, fixed = _CLASSES.get(mark) or re.escape(mark), len(set(lengths)) == 1
+    if mark == "a" or not fixed:
+        return f"{characters}+"
+    if mark == "9":
+        return f"{characters}{{{lengths[0]},}}"
+    return characters if lengths[0] == 1 else f"{characters}{{{lengths[0]}}}"
+
+
+def _fit(evidence: Evidence) -> Fitted[Pattern]:
+    taken = [
+        batch.values[wanted.key]
+        for wanted in _candidates(evidence)
+        for batch in evidence.batches
+        if wanted.key in batch.values and evidence.column in batch.summaries
+    ]
+    if not taken or None in taken:
+        return
+    runs = [[(mark, len(list(run))) for mark, run in groupby(s)] for s in set().union(*taken)]
+    outlines = {tuple(mark for mark, _ in shape) for shape in runs}
+    seen = sum(summary.distinct for summary in evidence.summaries)
+    outline = outlines.pop()
+    if not outlines and "9" in outline and "\u00bf" not in outline and seen >= 20:
+        pieces = (_piece(mark, [shape[i][1] for shape in runs]) for i, mark in enumerate(outline))
+        yield (
+            Pattern(regex="".join(pieces)),
+            f"matched in {words.count(len(taken), 'batch', 'batches')}",
+        )
+
+
+def _needs(case: Case[Pattern]) -> list[Measure]:
+    for_refit = [] if case.rule.pinned else [measure.shapes(case.column)]
+    return [measure.mismatch(case.column, case.settings.regex), *for_refit]
+
+
+def _judge(case: Case[Pattern], profile: Profile) -> list[Finding]:
+    regex = case.settings.regex
+    return [
+        case.counted(profile, _needs(case)[0], f"do not match {regex}", f"values match {regex}")
+    ]
+
+
+CHECK = Check(
+    "pattern",
+    "validity",
+    "Text matches a regular expression. Fitted for codes that all have one form.",
+    "column",
+    Pattern,
+    _judge,
+    _needs,
+    _fit,
+    _candidates,
+    shorthand="regex",
+)

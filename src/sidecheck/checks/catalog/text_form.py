@@ -1,0 +1,35 @@
+from math import exp, log
+
+from sidecheck.checks.check import Case, Evidence
+from sidecheck.checks.signals import Limits, Scale, Signal, banded, trait, trait_share
+
+_LENGTH = Scale(lambda x: log(x + 0.5), lambda y: exp(y) - 0.5)
+
+
+def _signals(case: Case[Limits]) -> list[Signal]:
+    name = case.column
+    length = "values have {} characters on average"
+    return [
+        trait_share(name, "padded", "{} of values start or end with a space", 0.08, strict=True),
+        trait_share(name, "lower", "{} of values hold lower case", 0.2, strict=True),
+        trait_share(name, "upper", "{} of values hold upper case", 0.25, strict=True),
+        trait_share(name, "garbled", "{} of values look wrongly decoded", 0.1, strict=True),
+        trait_share(name, "digit", "{} of values hold a digit", 0.3),
+        Signal("length", trait(name, "length"), length, 0.25, _LENGTH, noise=0.2),
+    ]
+
+
+def _why(evidence: Evidence) -> str | None:
+    if evidence.kind != "text":
+        return None
+    lower, upper = (any(s.traits[case] for s in evidence.summaries) for case in ("lower", "upper"))
+    return "" if lower == upper else f"always {'lower' if lower else 'upper'} case"
+
+
+CHECK = banded(
+    "text_form",
+    "validity",
+    "Padding, case, broken encoding, digits and length of text. What was never seen stays so.",
+    _signals,
+    _why,
+)

@@ -1,0 +1,51 @@
+"""The earlier batches that a rule learns from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sidecheck.measures import Profile
+from sidecheck.periods import Period
+from sidecheck.reports import RuleKey
+
+WINDOW = 120
+ENOUGH = 8
+
+
+@dataclass(frozen=True)
+class Observation:
+    period: Period | None  # None for a reference batch that came without one
+    profile: Profile
+    failed: frozenset[RuleKey] = frozenset()  # these rules do not learn from it
+    accepted: frozenset[RuleKey] = frozenset()  # for these, it starts a new normal
+    is_slice: bool = False
+    memo: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
+
+    @property
+    def start(self) -> datetime:
+        return self.period.start if self.period else datetime.min
+
+
+def choose(
+    baseline: Sequence[Observation], recorded: Sequence[Observation], period: Period
+) -> list[Observation]:
+    """Earlier periods only. Where those are few, the rest of the baseline stands in for them.
+
+    A batch is its own reference only where the baseline holds nothing else.
+    """
+    batches = {seen.start: seen for seen in (*recorded, *baseline) if not seen.is_slice}
+    earlier = [seen for start, seen in batches.items() if start < period.start]
+    if len(earlier) < ENOUGH:
+        lone = sum(not seen.is_slice for seen in baseline) == 1
+        earlier += [
+            seen
+            for seen in baseline
+            if seen.is_slice or seen.start > period.start or (lone and seen.start == period.start)
+        ]
+    return sorted(earlier, key=lambda seen: seen.start)[-WINDOW:]
+
+
+def since_accepted(history: Sequence[Observation], key: RuleKey) -> Sequence[Observation]:
+    starts = [index for index, seen in enumerate(history) if key in seen.accepted]
+    return history[max(starts, default=0) :]

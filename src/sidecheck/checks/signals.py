@@ -1,0 +1,193 @@
+"""Rules that read numbers off each profile, and hold them to the band of their own history."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from math import asin, asinh, exp, log, pi, sin, sinh, sqrt
+from statistics import median
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sidecheck.checks import bands
+from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
+from sidecheck.checks.history import Observation
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.reports import Dimension, Finding, Reading, words
+
+
+class Limits(Settings):
+    min: float | None = Field(None, description="a fixed lower limit, in place of the band")
+    max: float | None = Field(None, description="a fixed upper limit, in place of the band")
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Makes a number's ordinary variation about even, whatever its level."""
+
+    forward: Callable[[float], float]
+    back: Callable[[float], float]
+
+
+LINEAR = Scale(lambda x: x, lambda y: y)
+LOG = Scale(lambda x: log(max(x, 0.5)), lambda y: exp(min(y, 300)))
+ANGLE = Scale(lambda x: asin(sqrt(min(x, 1))), lambda y: sin(min(max(y, 0), pi / 2)) ** 2)
+
+
+def soft_log(unit: float) -> Scale:
+    return Scale(lambda x: asinh(x / unit), lambda y: unit * sinh(min(max(y, -300), 300)))
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    read: Callable[[Observation], float | None]
+    says: str  # a clause, with {} for the value
+    floor: float  # the smallest change that matters, on the scale
+    scale: Scale = LINEAR
+    unit: Literal["number", "share", "hours"] = "number"
+    sides: Literal["both", "up", "down"] = "both"
+    strict: bool = False  # if it has always been zero, it must stay so
+    prior: float | None = None  # the band's half-width after one batch; by default twice the floor
+    noise: float = 0  # sampling error on the scale, for one row
+    sliceable: bool = True  # a slice of a batch gives a comparable number
+    suspects: Callable[[Reading], Measure | None] = lambda reading: None
+
+
+def trait(column: str, name: str) -> Callable[[Observation], float | None]:
+    def read(seen: Observation) -> float | None:
+        summary = seen.profile.summaries.get(column)
+        return summary.traits.get(name) if summary else None
+
+    return read
+
+
+def share_signal(
+    name: str, read: Callable[[Observation], float | None], says: str, floor: float, **more: Any
+) -> Signal:
+    return Signal(name, read, says, floor, ANGLE, "share", noise=0.5, **more)
+
+
+def trait_share(column: str, name: str, says: str, floor: float, **more: Any) -> Signal:
+    def suspects(reading: Reading) -> Measure:
+        return measure.trait(
+            column, name, reading.high is not None and reading.value > reading.high
+        )
+
+    return share_signal(name, trait(column, name), says, floor, suspects=suspects, **more)
+
+
+def day_number(moment: datetime) -> float:
+    return (moment - datetime.min) / timedelta(days=1) + 1
+
+
+def expect(
+    case: Case[Any], signal: Signal, series: Sequence[tuple[Observation, float]], rows: int
+) -> tuple[float, float]:
+    """The band for a batch of `rows` rows, from the earlier readings in `series`."""
+    values = [signal.scale.forward(value) for _, value in series]
+    key, start = case.rule.key, 0
+    for index, (seen, _) in enumerate(series):
+        if seen.accepted and key in seen.accepted and index:
+            # Carry the older variation over to the accepted level.
+            jump = values[index] - median(values[max(0, index - 3) : index])
+            values[:index], start = [value + jump for value in values[:index]], index
+    if signal.strict and case.setup.strict and not any(value for _, value in series[start:]):
+        return 0, 0
+    ordered = all(seen.period and not seen.is_slice for seen, _ in series)
+    times = [_time(seen) for seen, _ in series] if ordered else None
+    prior = 2 * signal.floor if signal.prior is None else signal.prior
+    floor = max(signal.floor, prior / len(values) ** 1.5) * bands.FLOOR[case.setup.sensitivity]
+    cycles = bands.CYCLES.get(case.period.every, ())
+    expected = bands.forecast(times, values, day_number(case.period.start), cycles, floor / 2)
+    usual_rows = median(seen.profile.rows for seen, _ in series[-7:])
+    low, high = bands.band(
+        expected,
+        bands.BUDGET[case.setup.sensitivity] / case.peers,
+        floor,
+        signal.noise / sqrt(max(min(rows, usual_rows * len(series)), 1)),
+        sqrt(max(1, usual_rows / max(rows, 1))) if signal.noise else 1,
+    )
+    return signal.scale.back(low), signal.scale.back(high)
+
+
+def _time(seen: Observation) -> float:
+    if "time" not in seen.memo:
+        seen.memo["time"] = day_number(seen.start)
+    return seen.memo["time"]  # type: ignore[no-any-return]
+
+
+def series_of(history: Iterable[Observation], signal: Signal) -> list[tuple[Observation, float]]:
+    read, sliceable = signal.read, signal.sliceable
+    return [
+        (seen, value)
+        for seen in history
+        if (sliceable or not seen.is_slice) and (value := read(seen)) is not None
+    ]
+
+
+def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) -> Finding:
+    """One finding for all of a rule's signals. Fixed limits, if set, hold the first signal only."""
+    limits = case.settings if isinstance(case.settings, Limits) else None
+    batch = Observation(case.period, profile)
+    readings: list[Reading] = []
+    faults: list[tuple[str, Measure | None]] = []
+    for signal in signals:
+        if (value := signal.read(batch)) is None:
+            continue
+        low: float | None
+        high: float | None
+        fixed = limits is not None and (limits.min, limits.max) != (None, None)
+        if limits and fixed:
+            low, high = limits.min, limits.max
+        elif series := series_of(case.past, signal):
+            low, high = expect(case, signal, series, profile.rows)
+            slack = 1e-9 * max(abs(low), abs(high))  # going to a scale and back is not exact
+            low = None if signal.sides == "up" else low - slack
+            high = None if signal.sides == "down" else high + slack
+        else:
+            continue
+        readings.append(Reading(signal.name, value, low, high, signal.unit))
+        if (low is not None and value < low) or (high is not None and value > high):
+            usual = (
+                f"{words.between(low, high, signal.unit)} is {'allowed' if fixed else 'expected'}"
+            )
+            usual = (
+                "there have never been any" if high == 0 and signal.strict and not fixed else usual
+            )
+            says = signal.says.replace("{}", words.amount(value, signal.unit), 1)
+            faults.append((f"{says}, where {usual}.", signal.suspects(readings[-1])))
+        if fixed:
+            break
+    if not readings:
+        return case.finding("not checked", f"{case.rule.check} has nothing to compare with yet.")
+    if not faults:
+        return case.finding("passed", f"{case.rule.check} is as usual", readings=tuple(readings))
+    text, suspects = faults[0]
+    return case.finding("failed", text, readings=tuple(readings), suspects=suspects)
+
+
+def seen_range(history: Iterable[Observation], signal: Signal) -> str:
+    values = [value for _, value in series_of(history, signal)]
+    return words.between(min(values), max(values), signal.unit) if values else ""
+
+
+def banded(
+    name: str,
+    dimension: Dimension,
+    about: str,
+    signals: Callable[[Case[Limits]], Iterable[Signal]],
+    why: Callable[[Evidence], str | None],
+    **more: Any,
+) -> Check[Limits]:
+    """A column check made of signals. `why` is None for a column that it does not suit."""
+
+    def fit(evidence: Evidence) -> Fitted[Limits]:
+        return [] if (reason := why(evidence)) is None else [(Limits(), reason)]
+
+    def judge(case: Case[Limits], profile: Profile) -> list[Finding]:
+        return [judge_signals(case, profile, signals(case))]
+
+    more.setdefault("scope", "column")
+    more.setdefault("needs", lambda case: [measure.summary(case.column)])
+    return Check(name, dimension, about, settings=Limits, judge=judge, fit=fit, learns=True, **more)

@@ -1,0 +1,236 @@
+"""From YAML to a contract, with the line and the way out for each mistake."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar, get_origin
+
+import charset_normalizer
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarbool import ScalarBoolean
+
+from sidecheck.checks import CHECKS, Check, Rule
+from sidecheck.contracts.model import FORMAT, Contract, Draft, Header, Traits
+from sidecheck.errors import SidecheckError, first_line, suggest
+
+M = TypeVar("M", bound=BaseModel)
+Place = tuple[Any, ...]
+MAX_BYTES = 2_000_000
+_MAX_VALUES = 1_000_000
+_OFF = ("off", "exclude", "no")
+_ON = ("on", "learned", "yes")
+
+
+class Mistake(Exception):
+    def __init__(self, place: Place, message: str) -> None:
+        self.place, self.message = place, message
+
+
+def yaml() -> YAML:
+    dialect = YAML()
+    dialect.preserve_quotes, dialect.width = True, 4096
+    dialect.indent(mapping=2, sequence=4, offset=2)
+    return dialect
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SidecheckError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise SidecheckError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
+    found = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, steps=1
+    ).best()
+    if found is None:
+        raise SidecheckError(f"{path} is not text. Save it as UTF-8.")
+    return str(found).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def load(text: str, origin: str) -> Any:
+    try:
+        return yaml().load(text)
+    except (YAMLError, RecursionError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or first_line(error)
+        if "\\t" in problem:
+            problem = "YAML does not allow tabs. Indent with spaces"
+        line = f", line {mark.line + 1}" if mark else ""
+        raise SidecheckError(f"{origin}{line}: {problem}.") from None
+
+
+def plain(node: Any, budget: Iterator[int] | None = None) -> Any:
+    """Ordinary values for ruamel's. The budget stops aliases that expand without end."""
+    budget = budget or iter(range(_MAX_VALUES, 0, -1))
+    if not next(budget, 0):
+        raise Mistake((), f"the file expands to more than {_MAX_VALUES:,} values.")
+    if isinstance(node, Mapping):
+        return {str(plain(key)): plain(value, budget) for key, value in node.items()}
+    if isinstance(node, list):
+        return [plain(item, budget) for item in node]
+    if isinstance(node, bool | ScalarBoolean):
+        return bool(node)
+    if isinstance(node, int) and (width := getattr(node, "_width", None)):
+        return f"{node:0{width}}"  # 007 is a code
+    if isinstance(node, date):
+        return node.isoformat()
+    return next((kind(node) for kind in (str, int, float) if isinstance(node, kind)), node)
+
+
+def located(document: Any, origin: str, mistake: Mistake) -> SidecheckError:
+    line, node = 0, document
+    for step in mistake.place:
+        if isinstance(node, Mapping):
+            step = next((key for key in node if str(plain(key)) == step), None)
+        if step not in (getattr(getattr(node, "lc", None), "data", None) or ()):
+            break
+        line, node = node.lc.data[step][0], node[step]
+    return SidecheckError(f"{origin}, line {line + 1}: {mistake.message}".strip())
+
+
+def validated(model: type[M], values: Any, place: Place) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = error.errors()
+    problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
+    inner: Any = model
+    for step in problem["loc"][:-1]:
+        found = getattr(inner, "model_fields", {}).get(step)
+        inner = found.annotation if found else inner
+    name = next((step for step in reversed(problem["loc"]) if isinstance(step, str)), "")
+    if problem["type"] == "extra_forbidden":
+        known = [f.alias or key for key, f in getattr(inner, "model_fields", {}).items()]
+        message = f'unknown setting "{name}". {suggest(name, known)}'
+    elif problem["type"] == "missing":
+        message = f'"{name}" is missing.'
+    elif problem["type"] == "literal_error":
+        choices = problem["ctx"]["expected"].split("'")[1::2]
+        given = str(problem["input"])
+        message = f'"{given}" is not allowed here. {suggest(given, choices)}'
+    else:
+        subject = f"{problem['loc'][0]} is {problem['input']!r:.60}: " if problem["loc"] else ""
+        message = f"{subject}{problem['msg'].removeprefix('Value error, ')}."
+    raise Mistake((*place, *problem["loc"]), message)
+
+
+def is_off(value: Any) -> bool:
+    return value is False or (isinstance(value, str) and value.lower() in _OFF)
+
+
+def _section(value: Any, place: Place) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        subject = f'"{place[-1]}"' if place else "a contract"
+        raise Mistake(place, f'{subject} must hold "name: value" lines, indented under it.')
+    return value or {}
+
+
+def _check(name: Any, column: str | None, place: Place) -> Check[Any]:
+    scope = "table" if column is None else "column"
+    check = CHECKS.get(str(name))
+    if check and check.scope != scope:
+        where = 'under "table"' if column is not None else "under a column"
+        raise Mistake(place, f'the rule "{name}" belongs {where}.')
+    if check is None:
+        known = [c.name for c in CHECKS.values() if c.scope == scope] + ["learned"]
+        known += [] if column is None else list(Traits.model_fields)
+        raise Mistake(place, f'unknown rule "{name}". {suggest(str(name), known)}')
+    return check
+
+
+def spelled_out(check: Check[Any], value: Any) -> list[Any]:
+    """Each rule that a YAML value stands for, as a mapping of settings."""
+    fields = {f.alias or name: f for name, f in check.settings.model_fields.items()}
+    takes_list = check.shorthand and get_origin(fields[check.shorthand].annotation) is list
+    nested = isinstance(value, list) and all(isinstance(item, list | dict) for item in value)
+    if check.many and isinstance(value, list) and (nested or not takes_list):
+        return [settings for item in value for settings in spelled_out(check, item)]
+    if is_off(value):
+        return []
+    if value is True or (isinstance(value, str) and value.lower() in _ON):
+        return [{}]
+    if value == "notice":
+        return [{"severity": "notice"}]
+    if isinstance(value, dict) or not check.shorthand:
+        return [value]
+    return [{check.shorthand: [value] if takes_list and not isinstance(value, list) else value}]
+
+
+def rules_of(section: Mapping[str, Any], column: str | None) -> Iterator[Rule]:
+    place: Place = ("table",) if column is None else ("columns", column)
+    learned = section.get("learned") or []
+    if not isinstance(learned, list):
+        raise Mistake((*place, "learned"), '"learned" is a list, such as [null_share, level].')
+    for index, name in enumerate(learned):
+        check = _check(name, column, at := (*place, "learned", index))
+        if name not in section and name not in learned[:index]:
+            yield Rule(name, column, validated(check.settings, {}, at))
+    for name, value in section.items():
+        if name == "learned" or (column is not None and name in Traits.model_fields):
+            continue
+        check = _check(name, column, at := (*place, name))
+        for index, settings in enumerate(spelled_out(check, value)):
+            if not isinstance(settings, dict):
+                known = ", ".join(check.settings.model_fields)
+                raise Mistake(at, f'"{name}" takes off, notice, or settings in braces: {known}.')
+            listed = check.many and isinstance(value, list)
+            yield Rule(
+                name, column, validated(check.settings, settings, (*at, index) if listed else at)
+            )
+
+
+def _pinned(rule: Rule, fitted: Sequence[Rule]) -> bool:
+    """A rule is a person's if they say so, or if its settings are not the ones that were fitted."""
+
+    def terms(of: Rule) -> dict[str, Any]:
+        return of.settings.model_dump(exclude={"severity", "pinned"}, exclude_defaults=True)
+
+    if rule.settings.pinned or (CHECKS[rule.check].learns and not terms(rule)):
+        return rule.settings.pinned
+    return all(other.check != rule.check or terms(other) != terms(rule) for other in fitted)
+
+
+def _build(text: str, values: dict[str, Any], fitted: Draft) -> Contract:
+    if isinstance(values.get("format"), int) and values["format"] > FORMAT:
+        raise Mistake(("format",), "a newer Sidecheck wrote this contract. Upgrade Sidecheck.")
+    for key in values:
+        if key not in (known := [*Header.model_fields, "table", "columns"]):
+            raise Mistake((key,), f'unknown setting "{key}". {suggest(key, known)}')
+    sections: dict[str | None, Any] = {None: _section(values.pop("table", None), ("table",))}
+    listed = _section(values.pop("columns", None), ("columns",))
+    header = validated(Header, values, ())
+    columns: dict[str, Traits | None] = {}
+    for name, value in listed.items():
+        columns[name] = None
+        if not is_off(value):
+            sections[name] = section = _section(value, ("columns", name))
+            traits = {key: section[key] for key in Traits.model_fields if key in section}
+            columns[name] = validated(Traits, traits, ("columns", name))
+    columns |= {name: None for name in fitted.columns if name not in columns}
+    for index, name in enumerate(header.segments):
+        if name not in columns:
+            raise Mistake(("segments", index), f'no column "{name}". {suggest(name, columns)}')
+    rules = []
+    for column, section in sections.items():
+        draft = fitted.table if column is None else fitted.columns.get(column, {})
+        before = list(rules_of(draft, column))
+        for rule in rules_of(section, column):
+            demoted = section.get("severity") == "notice"
+            settings = rule.settings.model_copy(update={"severity": "notice"} if demoted else {})
+            rules.append(replace(rule, settings=settings, pinned=_pinned(rule, before)))
+    return Contract(text, header, columns, rules)
+
+
+def parse(text: str, origin: str = "the contract", fitted: Draft | None = None) -> Contract:
+    document = load(text, origin)
+    try:
+        return _build(text, _section(plain(document), ()), fitted or Draft())
+    except Mistake as mistake:
+        raise located(document, origin, mistake) from None
+    except RecursionError:
+        raise SidecheckError(f"{origin}: an alias refers to itself.") from None
