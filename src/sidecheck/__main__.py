@@ -1,0 +1,3 @@
+from sidecheck.cli import app
+
+app(prog_name="sidecheck")

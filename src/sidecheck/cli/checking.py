@@ -1,0 +1,79 @@
+"""fit and validate."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sidecheck.cli.console import FAILED, NOT_CHECKED, DryRun, Name, Project, app, show
+from sidecheck.errors import SidecheckError
+from sidecheck.periods import Every
+from sidecheck.reports import words
+
+
+def _batches(sources: list[str], cut: bool) -> Any:
+    named = [re.fullmatch(r"(\d{4}[\d:T-]*)=(.+)", source) for source in sources]
+    if cut and len(sources) == 1:
+        return sources[0]
+    if not any(named):
+        return sources
+    batches = {match[1]: match[2] for match in named if match}
+    if len(batches) < len(sources):
+        raise SidecheckError("Give every source its own PERIOD=, or none of them.")
+    return batches
+
+
+@app.command()
+def fit(
+    name: Name,
+    sources: Annotated[list[str], typer.Argument(help="One for each batch, or PERIOD=SOURCE.")],
+    project: Project = Path(),
+    time_column: Annotated[str | None, typer.Option(help="The column that dates a row.")] = None,
+    every: Annotated[
+        Every | None, typer.Option(help="A period's length. With --time-column, it cuts one table.")
+    ] = None,
+    sensitive: Annotated[
+        list[str] | None, typer.Option(help="A column whose values are never stored.")
+    ] = None,
+) -> None:
+    """Learn a contract from past batches. Edits in an existing contract are kept."""
+    from sidecheck.validators import DataContract
+
+    data = _batches(sources, cut=bool(time_column and every))
+    fitted = DataContract.fit(
+        name, data, time_column=time_column, every=every, sensitive=sensitive or (), project=project
+    ).save(project)
+    batches = sum(not seen.is_slice for seen in fitted.baseline.observations)
+    typer.echo(
+        f"Fitted {words.count(len(fitted.contract.rules), 'rule')} on "
+        f"{words.count(batches, 'batch', 'batches')}: {project / 'contracts' / name}.yaml"
+    )
+
+
+@app.command()
+def validate(
+    name: Name,
+    source: Annotated[str, typer.Argument(help="A file, a folder or a glob.")],
+    period: Annotated[str, typer.Option(help="Such as 2024-02 or 2024-02-08.")],
+    project: Project = Path(),
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Judge a batch and record the report. Exits 0 on a pass, 1 on a failure, 2 if unchecked."""
+    from sidecheck.store import StoreError
+    from sidecheck.validators import DataContract
+
+    report = None
+    try:
+        report = DataContract.load(project, name).validate(source, period, record=not dry_run)
+    except StoreError as error:
+        report = error.report
+        raise
+    finally:
+        if report and as_json:
+            typer.echo(json.dumps(report.to_dict(), allow_nan=False))
+        elif report:
+            show(report)
+    raise typer.Exit({"passed": 0, "failed": FAILED}.get(report.status, NOT_CHECKED))

@@ -1,0 +1,56 @@
+"""What the commands share: options, output and exit codes."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from sidecheck.errors import SidecheckError, first_line
+from sidecheck.reports import Report
+from sidecheck.reports.printing import lines
+
+FAILED, NOT_CHECKED = 1, 2
+
+Name = Annotated[str, typer.Argument(help="The contract's name.")]
+Project = Annotated[Path, typer.Option(help="The folder that holds contracts/ and baselines/.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and change nothing.")]
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Exit code 1 means bad data, so no crash may end with it."""
+        try:
+            return super().invoke(ctx)
+        except SidecheckError as error:
+            typer.secho(f"Error: {error}", fg="red", err=True)
+        except Exception as error:
+            own = type(error).__module__.startswith(("typer", "click"))
+            if own or os.environ.get("SIDECHECK_DEBUG"):
+                raise
+            problem = f"{type(error).__name__}: {first_line(error)}"
+            typer.secho(f"Error: {problem} (SIDECHECK_DEBUG=1 shows where)", fg="red", err=True)
+        raise typer.Exit(NOT_CHECKED)
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="Data contracts that learn from a pipeline's past outputs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def show(report: Report) -> None:
+    for depth, colour, text in lines(report):
+        dim = colour == "dim"
+        typer.secho(
+            "  " * depth + text, fg=None if dim else colour or None, dim=dim, bold=not depth
+        )
+
+
+def show_diff(diff: str) -> None:
+    for line in diff.splitlines():
+        typer.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))

@@ -1,0 +1,109 @@
+"""Connections to the store, which is made and upgraded on first use."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from sidecheck.errors import SidecheckError, first_line, mask, require
+from sidecheck.reports import Report
+
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_REVISIONS = sorted(file.name[:4] for file in (_MIGRATIONS / "versions").glob("v*.py"))
+_VERSION = sa.table("sidecheck_version", sa.column("version_num"))
+_LOCK = 0x51DEC4EC
+
+
+class StoreError(SidecheckError):
+    """The store cannot be used. `report` holds the verdict, if a batch was being validated."""
+
+    report: Report | None = None
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Store:
+    """`SIDECHECK_STORE`, or else a SQLite file in the project. Each module beside this one holds
+    the queries of one subject, as functions that take a store."""
+
+    def __init__(self, project: str | os.PathLike[str] = ".") -> None:
+        self._folder = Path(project).resolve() / ".sidecheck"
+        self._url = os.environ.get("SIDECHECK_STORE")
+        self._ready = False
+
+    def __repr__(self) -> str:
+        return mask(self._url or str(self._folder / "reports.db"))
+
+    @property
+    def exists(self) -> bool:
+        """False only where it is certain, so that reading never creates a project's store."""
+        return bool(self._url) or (self._folder / "reports.db").exists()
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        if self._url:
+            url = sa.make_url(self._url)
+        else:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            if not (ignore := self._folder / ".gitignore").exists():
+                ignore.write_text("*\n")
+            url = sa.URL.create("sqlite", database=str(self._folder / "reports.db"))
+        if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            require("psycopg", "postgres")
+            url = url.set(drivername="postgresql+psycopg")
+        timeouts: dict[str, dict[str, Any]] = {
+            "sqlite": {"timeout": 120},
+            "postgresql": {"connect_timeout": 10},
+        }
+        # No pool: an idle connection would be shared with every process that Airflow forks.
+        options = timeouts.get(url.get_backend_name(), {})
+        return sa.create_engine(
+            url, poolclass=sa.NullPool, connect_args=options, hide_parameters=True
+        )
+
+    @contextmanager
+    def _connect(self, write: bool) -> Iterator[sa.Connection]:
+        with self._engine.begin() as connection:
+            if write and connection.dialect.name == "sqlite":
+                connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif write and connection.dialect.name == "postgresql":
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK)))
+            yield connection
+
+    @contextmanager
+    def transaction(self, write: bool = False) -> Iterator[sa.Connection]:
+        """All or nothing. Writers take turns, so one may read a row and then act on it."""
+        try:
+            if not self._ready:
+                self._upgrade()
+                self._ready = True
+            with self._connect(write) as connection:
+                yield connection
+        except (sa.exc.SQLAlchemyError, OSError, ImportError) as error:
+            cause = first_line(getattr(error, "orig", None) or error)
+            raise StoreError(f"Cannot use the store at {self!r}: {cause}") from None
+
+    def _upgrade(self) -> None:
+        with self._connect(write=False) as connection:
+            names = set(sa.inspect(connection).get_table_names())
+            revision = connection.scalar(sa.select(_VERSION)) if _VERSION.name in names else None
+        if {"dag_run", "task_instance"} <= names:
+            raise StoreError(f"{self!r} is Airflow's own database. Give Sidecheck another.")
+        if revision == _REVISIONS[-1]:
+            return
+        if revision and revision not in _REVISIONS:
+            raise StoreError(f"A newer Sidecheck wrote the store at {self!r}. Upgrade Sidecheck.")
+        from alembic import command, config
+
+        settings = config.Config()
+        settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+        with self._connect(write=True) as settings.attributes["connection"]:
+            command.upgrade(settings, "head")

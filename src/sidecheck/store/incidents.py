@@ -1,0 +1,128 @@
+"""Incidents across periods. They are derived from the newest reports and never stored, so a rerun
+or a backfill cannot leave one wrong."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import groupby
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from sidecheck.reports import RuleKey
+from sidecheck.store import decisions, freshness
+from sidecheck.store.database import Store
+from sidecheck.store.decisions import Decision
+from sidecheck.store.reports import newest
+from sidecheck.store.tables import findings, reports
+
+LATE: RuleKey = ("freshness", None)
+
+
+@dataclass(frozen=True)
+class Incident:
+    contract: str
+    title: str  # as first reported; it names no identifier
+    rules: frozenset[RuleKey]  # those that still fail, or that failed last
+    periods: tuple[str, ...]
+    reports: tuple[int, ...]  # none for a batch that is late
+    opened: datetime  # the first period's start
+    state: Literal["open", "cleared", "accepted", "dismissed"] = "open"
+    closed: str | None = None  # the period that ended it
+    decision: Decision | None = None
+
+
+def incidents(store: Store, contract: str | None = None) -> list[Incident]:
+    """Oldest first within each contract, and then the contracts whose batch is late now."""
+    if not store.exists:
+        return []
+    current = reports.c.id.in_(newest(contract))
+    failing = sa.select(reports.c.contract).where(current, reports.c.status == "failed")
+    batches = sa.select(*reports.c["id", "contract", "period", "start", "status", "recorded_at"])
+    batches = batches.where(
+        current, reports.c.contract.in_(failing), reports.c.status != "not checked"
+    )
+    problems = sa.select(findings).where(
+        findings.c.report.in_(newest(contract)), findings.c.status != "notice"
+    )
+    by_report: dict[int, list[Any]] = defaultdict(list)
+    with store.transaction() as db:
+        for row in db.execute(problems):
+            by_report[row.report].append(row)
+        rows = db.execute(batches.order_by(reports.c.contract, reports.c.start)).all()
+    decided = decisions.listed(store, contract)
+    followed = [
+        incident
+        for name, own in groupby(rows, lambda row: row.contract)
+        for incident in sorted(
+            _follow(list(own), by_report, [d for d in decided if d.contract == name]),
+            key=lambda incident: incident.opened,
+        )
+    ]
+    return followed + list(map(_lateness, freshness.late(store, contract)))
+
+
+def _lateness(late: freshness.Late) -> Incident:
+    periods = tuple(map(str, late.periods))
+    title = (
+        f"The batch for {periods[0]} has not come. It was due by {late.due:%Y-%m-%d %H:%M} UTC, "
+        f"and the last to come was {late.last}."
+    )
+    return Incident(late.contract, title, frozenset([LATE]), periods, (), late.periods[0].start)
+
+
+def _settled(batch: Any, rules: frozenset[RuleKey], decided: Sequence[Decision]) -> Decision | None:
+    """Accepting a change also covers the later batches that had already failed on it."""
+    for decision in decided:
+        later = decision.kind == "accepted" and decision.start < batch.start
+        if (decision.start == batch.start or later) and decision.recorded_at >= batch.recorded_at:
+            rules -= decision.rules
+            if not rules:
+                return decision
+    return None
+
+
+def _follow(
+    batches: Sequence[Any], problems: dict[int, list[Any]], decided: Sequence[Decision]
+) -> Iterator[Incident]:
+    running: list[Incident] = []
+    for batch in batches:
+        failed: dict[RuleKey, str] = {}
+        unknown: set[RuleKey] = set()
+        for row in problems.get(batch.id, ()):
+            if row.status == "failed":
+                failed[row.check, row.column] = row.incident
+            else:
+                unknown.add((row.check, row.column))
+        carried = []
+        for incident in running:
+            still = frozenset(incident.rules & failed.keys())
+            if still and (_settled(batch, still, decided) or not incident.decision):
+                periods, ids = (*incident.periods, batch.period), (*incident.reports, batch.id)
+                decision = _settled(batch, still, decided)
+                rules = still | (incident.rules & unknown)
+                carried.append(
+                    replace(incident, rules=rules, periods=periods, reports=ids, decision=decision)
+                )
+                failed = {key: title for key, title in failed.items() if key not in still}
+            elif incident.rules & unknown and not incident.decision:
+                carried.append(incident)
+            else:
+                yield _closed(incident, batch.period)
+        # Whatever no open incident accounts for is new, and opens its own.
+        for title in dict.fromkeys(failed.values()):
+            rules = frozenset(key for key, own in failed.items() if own == title)
+            opened = Incident(
+                batch.contract, title, rules, (batch.period,), (batch.id,), batch.start
+            )
+            carried.append(replace(opened, decision=_settled(batch, rules, decided)))
+        running = carried
+    for incident in running:
+        yield _closed(incident, incident.periods[-1]) if incident.decision else incident
+
+
+def _closed(incident: Incident, period: str) -> Incident:
+    if incident.decision:
+        return replace(incident, state=incident.decision.kind, closed=incident.periods[-1])
+    return replace(incident, state="cleared", closed=period)

@@ -1,0 +1,120 @@
+"""Where each batch came from, and how contracts descend from one another."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from sidecheck.sources import FileFacts
+from sidecheck.store.database import Store
+from sidecheck.store.tables import deliveries, edges, reports
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a scheduler knows about a batch."""
+
+    dag: str | None = None
+    run: str | None = None
+    task: str | None = None
+    url: str | None = None  # the task's page
+    parents: Sequence[str] | None = None  # contracts just upstream; they replace this DAG's last
+
+
+@dataclass(frozen=True)
+class Delivery:
+    contract: str
+    period: str
+    report: int
+    status: str
+    recorded_at: datetime
+    rows: int | None
+    origin: Origin
+    files: list[FileFacts]
+
+
+def insert(
+    db: sa.Connection, report: int, contract: str, origin: Origin, files: Sequence[FileFacts]
+) -> None:
+    run = {"dag": origin.dag, "run": origin.run, "task": origin.task, "url": origin.url}
+    db.execute(deliveries.insert(), run | {"report": report, "files": list(map(vars, files))})
+    if origin.parents is not None:
+        link = {"child": contract, "dag": origin.dag or ""}
+        db.execute(edges.delete().filter_by(**link))
+        for parent in set(origin.parents) - {contract}:
+            db.execute(edges.insert(), link | {"parent": parent})
+
+
+def delivered(
+    store: Store, contract: str, report: int | None = None, most: int = 1
+) -> list[Delivery]:
+    """One report's delivery, or else the last that could be read, newest first."""
+    if not store.exists:
+        return []
+    query = sa.select(reports, deliveries).join(deliveries).where(reports.c.contract == contract)
+    query = query.where(reports.c.rows.is_not(None) if report is None else reports.c.id == report)
+    with store.transaction() as db:
+        rows = db.execute(query.order_by(reports.c.id.desc()).limit(most)).all()
+    return [
+        Delivery(
+            contract,
+            row.period,
+            row.id,
+            row.status,
+            row.recorded_at,
+            row.rows,
+            Origin(row.dag, row.run, row.task, row.url),
+            [FileFacts(**file) for file in row.files],
+        )
+        for row in rows
+    ]
+
+
+@dataclass(frozen=True)
+class Graph:
+    edges: frozenset[tuple[str, str]]  # parent, child
+
+    def parents(self, contract: str) -> list[str]:
+        return sorted(parent for parent, child in self.edges if child == contract)
+
+    def ancestors(self, contract: str) -> list[str]:
+        """The nearest first."""
+        return _reach(contract, [(child, parent) for parent, child in self.edges])
+
+    def descendants(self, contract: str) -> list[str]:
+        return _reach(contract, self.edges)
+
+
+def _reach(start: str, steps: Iterable[tuple[str, str]]) -> list[str]:
+    found, ordered = [start], sorted(steps)
+    for name in found:
+        found += [end for begin, end in ordered if begin == name and end not in found]
+    return found[1:]
+
+
+def graph(store: Store) -> Graph:
+    if not store.exists:
+        return Graph(frozenset())
+    with store.transaction() as db:
+        return Graph(frozenset((row.parent, row.child) for row in db.execute(sa.select(edges))))
+
+
+@dataclass(frozen=True)
+class Blast:
+    first: list[str]  # the failed stages with no failed stage above them
+    downstream: list[str]
+
+
+def blast(store: Store, contract: str, start: datetime) -> Blast:
+    """For a batch that failed: where its fault entered the pipeline, and what lies below."""
+    lineage = graph(store)
+    above = [contract, *lineage.ancestors(contract)]
+    query = sa.select(reports.c.contract, reports.c.status).filter_by(start=start)
+    with store.transaction() as db:
+        rows = db.execute(query.where(reports.c.contract.in_(above)).order_by(reports.c.id))
+        status = {row.contract: row.status for row in rows} | {contract: "failed"}
+    # A fault runs through failed stages only: one that passed has stopped it.
+    broken = Graph(frozenset(e for e in lineage.edges if {status.get(n) for n in e} == {"failed"}))
+    first = [n for n in broken.ancestors(contract) if not broken.parents(n)] or [contract]
+    return Blast(first, list(dict.fromkeys(n for name in first for n in lineage.descendants(name))))

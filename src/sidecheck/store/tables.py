@@ -1,0 +1,122 @@
+"""The store's tables, as the migrations leave them. Times are UTC."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+versions = Table(
+    "sidecheck_contracts",
+    metadata,
+    Column("contract", Text, primary_key=True),
+    Column("version", Text, primary_key=True),
+    Column("text", Text, nullable=False),
+    Column("recorded_at", DateTime, nullable=False),
+)
+reports = Table(
+    "sidecheck_reports",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("contract", Text, nullable=False),
+    Column("period", Text, nullable=False),
+    Column("start", DateTime, nullable=False),
+    Column("every", Text, nullable=False),
+    Column("version", Text, nullable=False),
+    Column("recorded_at", DateTime, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("rows", BigInteger),
+    Index("sidecheck_reports_batch", "contract", "start", "id"),
+    sqlite_autoincrement=True,
+)
+# Apart from `reports`, so that lists of reports read no large rows.
+documents = Table(
+    "sidecheck_documents",
+    metadata,
+    Column("report", ForeignKey(reports.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("profile", JSON(none_as_null=True)),
+    Column("document", JSON, nullable=False),
+)
+# The findings that did not pass.
+findings = Table(
+    "sidecheck_findings",
+    metadata,
+    Column("report", ForeignKey(reports.c.id, ondelete="CASCADE"), nullable=False, index=True),
+    Column("check", Text, nullable=False),
+    Column("column", Text),
+    Column("status", Text, nullable=False),
+    Column("dimension", Text, nullable=False),
+    Column("incident", Text),
+)
+metrics = Table(
+    "sidecheck_metrics",
+    metadata,
+    Column("report", ForeignKey(reports.c.id, ondelete="CASCADE"), nullable=False, index=True),
+    Column("check", Text, nullable=False),
+    Column("column", Text),
+    Column("name", Text, nullable=False),
+    Column("value", Double, nullable=False),
+    Column("low", Double),
+    Column("high", Double),
+    Column("unit", Text, nullable=False),
+)
+tracked = Table(
+    "sidecheck_tracked",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("start", DateTime, primary_key=True),
+    Column("every", Text, nullable=False),
+    Column("value", Double, nullable=False),
+)
+decisions = Table(
+    "sidecheck_decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("contract", Text, nullable=False, index=True),
+    Column("start", DateTime, nullable=False),
+    Column("period", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("rules", JSON, nullable=False),
+    Column("who", Text, nullable=False),
+    Column("why", Text, nullable=False),
+    Column("recorded_at", DateTime, nullable=False),
+)
+deliveries = Table(
+    "sidecheck_deliveries",
+    metadata,
+    Column("report", ForeignKey(reports.c.id, ondelete="CASCADE"), primary_key=True),
+    *(Column(name, Text) for name in ("dag", "run", "task", "url")),
+    Column("files", JSON, nullable=False),
+)
+edges = Table(
+    "sidecheck_edges",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("child", "dag", "parent")),
+)
+# The outbox: a message is written here before it is sent, and kept until it has been.
+alerts = Table(
+    "sidecheck_alerts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(
+        Column(name, Text, nullable=False)
+        for name in ("contract", "event", "route", "title", "body")
+    ),
+    Column("rules", JSON, nullable=False),
+    Column("closed", Boolean, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("due_at", DateTime, nullable=False),
+    Column("sent_at", DateTime),
+    Column("error", Text),
+)

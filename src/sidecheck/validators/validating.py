@@ -1,0 +1,38 @@
+"""Profile a batch, judge it, and explain what failed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sidecheck import checks
+from sidecheck.baselines import Baseline, conceal
+from sidecheck.checks import Observation
+from sidecheck.contracts import Contract
+from sidecheck.engines import open_batch, profile
+from sidecheck.measures import Profile, measure
+from sidecheck.periods import Period
+from sidecheck.reports import Finding
+from sidecheck.validators.explaining import Scene, explain
+from sidecheck.validators.grouping import group
+
+
+def examine(
+    contract: Contract,
+    baseline: Baseline,
+    batch: object,
+    period: Period,
+    history: Sequence[Observation],
+) -> tuple[list[Finding], Profile]:
+    """The findings, and the profile as it may be stored."""
+    setup = replace(contract.setup, reference=baseline.reference)
+    with open_batch(batch, contract.types, contract.header.read) as table:
+        absent = setup.optional - table.fields.keys()
+        rules = [rule for rule in contract.rules if rule.column not in absent]
+        cases = checks.cases(rules, setup, period, history)
+        # A new column is summarised too, so that accepting it has something to fit on.
+        new = [measure.summary(name) for name in table.fields if name not in setup.roles]
+        found = profile(table, [*checks.needs(cases), *(new if baseline.observations else ())])
+        concealed = conceal(found, setup)
+        # Checks see no value that must not be kept, so none can reach their messages.
+        findings = checks.judge(cases, replace(concealed, errors=found.errors))
+        scene = Scene(table, found, setup, rules)
+        return group(scene, explain(scene, findings)), concealed
