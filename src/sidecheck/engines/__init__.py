@@ -1,18 +1,24 @@
 """Compute measures on a batch, wherever it lives."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from sidecheck.engines import embedded
 from sidecheck.engines.profiling import profile
 from sidecheck.engines.table import Table
+from sidecheck.errors import SidecheckError, first_line
 from sidecheck.measures import Kind
 from sidecheck.periods import Period
-from sidecheck.sources import ReadOptions
+from sidecheck.sources import Files, Guide, ReadOptions, Sql, resolve
 
 __all__ = ["Table", "open_batch", "profile"]
 
 
+def _open(source: object, guide: Guide) -> AbstractContextManager[Table]:
+    return embedded.open_batch(source, guide)
+
+
+@contextmanager
 def open_batch(
     source: object,
     types: Mapping[str, Kind] | None = None,
@@ -20,6 +26,14 @@ def open_batch(
     *,
     period: Period | None = None,
     names: Sequence[str] = (),
-) -> AbstractContextManager[Table]:
-    """Open a batch for measuring. `types` are the contract's, and guide how text is read."""
-    return embedded.open_batch(source, types or {}, options or ReadOptions())
+) -> Iterator[Table]:
+    """Open a batch for measuring. The contract's `types` and `names` guide how text is read."""
+    guide = Guide(types or {}, options or ReadOptions(), period, list(names or types or ()))
+    found = resolve(source)
+    with ExitStack() as stack:
+        try:
+            table = stack.enter_context(_open(found, guide))
+        except Exception as error:  # every reader, codec and driver has its own errors
+            name = found if isinstance(found, Files | Sql) else "the batch"
+            raise SidecheckError(f"Cannot read {name}: {first_line(error)}") from None
+        yield table

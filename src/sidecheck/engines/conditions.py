@@ -11,7 +11,8 @@ from sidecheck.measures.profile import NUMBERS
 
 def literal(value: str | float) -> str:
     if isinstance(value, str):
-        return "'" + value.replace("'", "''").replace("\0", "") + "'"
+        quoted = "'" + value.replace("'", "''") + "'"
+        return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
     return f"({value})" if isinstance(value, int) else f"CAST('{value!r}' AS DOUBLE)"
 
 

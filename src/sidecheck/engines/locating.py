@@ -55,13 +55,19 @@ def median_of(table: Table, rows: Measure, column: str, inside: bool) -> float |
 
 
 def examples(table: Table, rows: Measure, columns: Sequence[str]) -> list[dict[str, Any]]:
+    """The first few rows. Those of a text file have their line, and their file if it has others."""
     fields = [table[column] for column in columns]
     outputs = [f"coalesce({f.raw}, {as_text(f)})" if f.raw else f.alias for f in fields]
     found = table.run(
-        f"SELECT {', '.join(outputs)} FROM {table.relation} WHERE {condition(table, rows)} "
+        f"SELECT pos, {', '.join(outputs)} FROM {table.relation} WHERE {condition(table, rows)} "
         f"ORDER BY pos LIMIT {_EXAMPLES}"
     )
-    return [dict(zip(columns, map(_plain, row), strict=True)) for row in found]
+    places = table.place([row[0] for row in found]) if table.place else [{}] * len(found)
+    return [
+        {f"({key})" if key in table.fields else key: value for key, value in place.items()}
+        | dict(zip(columns, map(_plain, row[1:]), strict=True))
+        for place, row in zip(places, found, strict=True)
+    ]
 
 
 def _plain(value: Any) -> Any:

@@ -9,12 +9,11 @@ from typing import Any
 from sidecheck.engines import relations, summaries
 from sidecheck.engines.conditions import as_finite, condition, key_of
 from sidecheck.engines.relations import Answers
-from sidecheck.engines.table import Table
+from sidecheck.engines.stacking import chunks
+from sidecheck.engines.table import OUTPUTS, Table, Unavailable
 from sidecheck.errors import first_line
 from sidecheck.measures import Column, Measure, Profile, Summary
 from sidecheck.measures.profile import NUMBERS
-
-_OUTPUTS = 1500  # PostgreSQL allows 1,664 in one query
 
 
 def profile(table: Table, measures: Iterable[Measure]) -> Profile:
@@ -55,6 +54,8 @@ def _attempt(
 ) -> None:
     try:
         values.update({measure.key: value for measure, value in answer(table, group)})
+    except Unavailable:
+        raise
     except Exception as error:  # each engine has its own errors; halving finds the measure at fault
         if len(group) == 1:
             errors[group[0].key] = first_line(error)
@@ -66,7 +67,7 @@ def _attempt(
 def aggregate(table: Table, outputs: Sequence[str]) -> list[Any]:
     return [
         value
-        for chunk in summaries.chunks(outputs, _OUTPUTS)
+        for chunk in chunks(outputs, OUTPUTS)
         for value in table.run(f"SELECT {', '.join(chunk)} FROM {table.relation}")[0]
     ]
 

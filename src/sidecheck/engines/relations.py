@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from sidecheck.engines.conditions import as_finite, as_text
-from sidecheck.engines.summaries import chunks
+from sidecheck.engines.stacking import chunks
 from sidecheck.engines.table import Table
 from sidecheck.measures import Measure
 from sidecheck.measures.profile import NUMBERS

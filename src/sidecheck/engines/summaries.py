@@ -14,24 +14,13 @@ from sidecheck.engines.conditions import (
     as_text,
     multiple_of,
 )
+from sidecheck.engines.stacking import STACK, chunks, value_counts
 from sidecheck.engines.table import Table
 from sidecheck.measures import Summary
 from sidecheck.measures.measure import MAX_LABELS, MAX_SHAPES, QUANTILES
 
-_STACK = 40
 _MAX_NUMBER_LABELS = 50
 _LONGEST_LABEL = 200
-
-
-def chunks(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def _counts(table: Table, values: Sequence[str]) -> str:
-    cases = " ".join(f"WHEN {i} THEN {value}" for i, value in enumerate(values))
-    indexes = ", ".join(f"({i})" for i in range(len(values)))
-    long = f"SELECT i, CASE i {cases} END AS v FROM {table.sample}, (VALUES {indexes}) AS s(i)"
-    return f"SELECT i, v, count(*) AS n FROM ({long}) AS l WHERE v IS NOT NULL GROUP BY i, v"
 
 
 def _mean(value: str, where: str = "1 = 1") -> str:
@@ -77,8 +66,10 @@ def of_numbers(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summ
     }
     quantiles = [f"min(CASE WHEN upto >= {level} * total THEN v END)" for level in QUANTILES]
     ordinary = f"(CASE WHEN NOT ({known}) THEN v END) OVER (PARTITION BY i)"
-    for chunk in chunks(columns, _STACK):
-        counts = table.keep(_counts(table, [as_finite(table[column]) for column in chunk]))
+    for chunk in chunks(columns, STACK):
+        counts = table.engine.keep(
+            value_counts(table.sample, [as_finite(table[column]) for column in chunk])
+        )
         labels = _most_frequent(table, counts, "v", _MAX_NUMBER_LABELS)
         ordered = (
             "SELECT i, v, n, sum(n) OVER (PARTITION BY i ORDER BY v ROWS UNBOUNDED PRECEDING) "
@@ -99,8 +90,10 @@ def of_text(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary
         "length": _mean("length(v)"),
         "longest": "max(length(v))",
     }
-    for chunk in chunks(columns, _STACK):
-        counts = table.keep(_counts(table, [as_text(table[column]) for column in chunk]))
+    for chunk in chunks(columns, STACK):
+        counts = table.engine.keep(
+            value_counts(table.sample, [as_text(table[column]) for column in chunk])
+        )
         labels = _most_frequent(table, counts, f"left(v, {_LONGEST_LABEL})", MAX_LABELS)
         outputs = ", ".join(traits.values())
         query = f"SELECT i, sum(n), count(*), min(md5(v)), {outputs} FROM {counts} GROUP BY i"
@@ -114,8 +107,8 @@ def shapes(table: Table, columns: Sequence[str]) -> Iterator[list[str] | None]:
     shape = "v"
     for characters, mark in (("[A-Z]", "A"), ("[a-z]", "a"), ("[0-9]", "9"), ("[^ -~]", "\u00bf")):
         shape = f"regexp_replace({shape}, '{characters}', '{mark}', 'g')"
-    for chunk in chunks(columns, _STACK):
-        counts = _counts(table, [as_text(table[column]) for column in chunk])
+    for chunk in chunks(columns, STACK):
+        counts = value_counts(table.sample, [as_text(table[column]) for column in chunk])
         forms = f"SELECT DISTINCT i, {shape} AS v FROM ({counts}) AS c"
         sized = f"SELECT i, v, count(*) OVER (PARTITION BY i) AS size FROM ({forms}) AS f"
         rows = table.run(f"SELECT i, v FROM ({sized}) AS s WHERE size <= {MAX_SHAPES}")

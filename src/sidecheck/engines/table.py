@@ -1,6 +1,6 @@
 """An open batch, as every engine presents it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -11,6 +11,40 @@ from sidecheck.measures import Kind
 
 SAMPLE_ABOVE = 200_000
 SAMPLE_ROWS = 100_000
+OUTPUTS = 1500  # PostgreSQL allows 1,664 in one query
+
+Run = Callable[[str], list[tuple[Any, ...]]]
+Place = Callable[[Sequence[int]], list[dict[str, Any]]]  # from pos to the file and the line
+
+
+class Unavailable(SidecheckError):
+    """The engine timed out or went away, so no other measure is worth trying."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    """All SQL is written in DuckDB's dialect. `keep` makes a query cheap to read again."""
+
+    run: Run
+    keep: Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A column as its source has it. `stored` is None in a format that has no types."""
+
+    name: str
+    value: str  # SQL
+    stored: Kind | None
+
+
+@dataclass(frozen=True)
+class Loaded:
+    relation: str  # has pos, and whatever the columns' values refer to
+    columns: list[Raw]
+    form: dict[str, str] = field(default_factory=dict)
+    rejected: list[str] = field(default_factory=list)
+    place: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -25,19 +59,18 @@ class Field:
 
 @dataclass(frozen=True)
 class Table:
-    """`relation` holds each field's alias, and `pos`, a number that tells rows apart.
+    """`relation` holds each field's alias, and `pos`, which tells rows apart and orders them."""
 
-    All SQL is written in DuckDB's dialect. `keep` turns a query into a relation that is cheap to
-    read again.
-    """
-
-    run: Callable[[str], list[tuple[Any, ...]]]
-    keep: Callable[[str], str]
+    engine: Engine
     relation: str
     fields: dict[str, Field]
     repeated_names: list[str] = field(default_factory=list)
     form: dict[str, str] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
+    place: Place | None = None
+
+    def run(self, query: str) -> list[tuple[Any, ...]]:
+        return self.engine.run(query)
 
     @cached_property
     def rows(self) -> int:
@@ -48,7 +81,7 @@ class Table:
         if self.rows <= SAMPLE_ABOVE:
             return self.relation
         stride = self.rows // SAMPLE_ROWS
-        return self.keep(f"SELECT * FROM {self.relation} WHERE hash(pos) % {stride} = 0")
+        return self.engine.keep(f"SELECT * FROM {self.relation} WHERE hash(pos) % {stride} = 0")
 
     def __getitem__(self, column: str) -> Field:
         if column not in self.fields:

@@ -1,71 +1,140 @@
-"""Find the files of a batch."""
+"""Find the files of a batch, on disk or in an object store."""
 
 import glob
-import hashlib
 import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Literal
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Literal
+from urllib.parse import unquote
 
-from pydantic import BaseModel, ConfigDict
+from sidecheck.errors import SidecheckError, first_line
 
-from sidecheck.errors import SidecheckError
+Format = Literal["Parquet", "CSV", "JSON", "Excel"]
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys((".parquet", ".pq", ".parq"), "Parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "Excel"),
+}
+_PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|_[^=/]*(/|$))")  # as _SUCCESS, .crc and Excel's lock files
 
-Format = Literal["parquet", "csv"]
-_END = 2**20
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    name: str  # below the folder or glob that named it
+    system: Any = None  # fsspec's; None on the local disk, which saves its import
+
+    @property
+    def packing(self) -> str | None:
+        return _PACKINGS.get(PurePosixPath(self.path).suffix.lower())
+
+    @property
+    def format(self) -> Format:
+        path = PurePosixPath(self.path.lower())
+        return _FORMATS.get((path.with_suffix("") if self.packing else path).suffix, "CSV")
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The columns that folders such as origin=JFK stand for."""
+        pairs = (folder.partition("=") for folder in self.name.split("/")[:-1])
+        return {
+            unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            for key, sign, value in pairs
+            if sign
+        }
+
+    def open(self) -> IO[bytes]:
+        return self.system.open(self.path) if self.system else Path(self.path).open("rb")
+
+    @contextmanager
+    def unpacked(self) -> Iterator[IO[bytes]]:
+        with self.open() as stream, _unpack(stream, self.packing) as content:
+            yield content
 
 
-class ReadOptions(BaseModel):
-    """A contract's `read` section: what a text file cannot tell about itself."""
+def _unpack(stream: IO[bytes], packing: str | None) -> Any:
+    if packing is None:
+        return stream
+    if packing == "zstd":
+        import pyarrow
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+        return pyarrow.CompressedInputStream(stream, packing)
+    if packing == "zip":
+        import zipfile
 
-    separator: str | None = None
-    encoding: str | None = None
+        archive = zipfile.ZipFile(stream)
+        names = [
+            name for name in archive.namelist() if name[-1] != "/" and not _HIDDEN.search(name)
+        ]
+        if len(names) != 1:
+            raise SidecheckError(f"it holds {len(names)} files, not one. Unpack it first.")
+        return archive.open(names[0])
+    from fsspec.compression import compr
+
+    return compr[packing](stream, mode="rb")
 
 
 @dataclass(frozen=True)
 class Files:
-    paths: tuple[str, ...]
-    format: Format
+    source: str
+    members: tuple[File, ...]
+
+    @property
+    def format(self) -> Format:
+        return self.members[0].format
+
+    def __str__(self) -> str:
+        return self.source
+
+
+def _fixed_part(pattern: str) -> str:
+    return re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
+
+
+def _local(source: str) -> tuple[str, list[str]]:
+    path = Path(source).expanduser().absolute()
+    if path.exists():
+        root, found = str(path if path.is_dir() else path.parent), [path]
+    else:
+        root = _fixed_part(path.as_posix())
+        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    files = (file for top in found for file in (top.rglob("*") if top.is_dir() else [top]))
+    return root, [file.as_posix() for file in files if not file.is_dir()]
+
+
+def _remote(source: str) -> tuple[str, list[str], Any]:
+    import fsspec
+
+    try:
+        # A listing that was cached for an earlier batch would hide this one's files.
+        system, path = fsspec.url_to_fs(source, use_listings_cache=False)
+        if system.isfile(path):
+            return path.rpartition("/")[0], [path], system
+        if glob.has_magic(path):
+            tops = system.glob(path, detail=True)
+            nested = ([p] if top["type"] == "file" else system.find(p) for p, top in tops.items())
+            return _fixed_part(path), [path for paths in nested for path in paths], system
+        return path, system.find(path), system
+    except Exception as error:  # each store has its own errors
+        raise SidecheckError(f"Cannot read {source}: {first_line(error)}") from None
 
 
 def find(source: str | os.PathLike[str]) -> Files:
-    path = Path(source).expanduser()
-    if path.is_dir():
-        found = [file for file in path.rglob("[!._]*") if file.is_file()]
-    else:
-        found = [path] if path.exists() else list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    if not found:
-        raise SidecheckError(f"No file at {source}.")
-    parquet = {file.suffix.lower() in (".parquet", ".pq") for file in found}
-    if len(parquet) > 1:
-        raise SidecheckError(f"{source} mixes Parquet with other files. Name one kind with a glob.")
-    return Files(tuple(sorted(map(str, found))), "parquet" if parquet.pop() else "csv")
-
-
-@dataclass(frozen=True)
-class FileFacts:
-    name: str
-    size: int
-    modified: str  # ISO, in UTC
-    fingerprint: str
-
-
-def describe(source: object) -> list[FileFacts]:
-    """The files behind a batch, if any. A fingerprint covers the size and a megabyte at each end."""
-    if not isinstance(source, str | os.PathLike):
-        return []
-    facts = []
-    for path in map(Path, find(source).paths):
-        status = path.stat()
-        with path.open("rb") as file:
-            digest = hashlib.sha256(b"%d:" % status.st_size + file.read(_END))
-            file.seek(max(file.tell(), status.st_size - _END))
-            digest.update(file.read())
-        modified = datetime.fromtimestamp(status.st_mtime, UTC).isoformat()
-        facts.append(
-            FileFacts(str(path.absolute()), status.st_size, modified, digest.hexdigest()[:16])
-        )
-    return facts
+    text = os.fspath(source)
+    if not text.strip():
+        raise SidecheckError("The batch's path is empty.")
+    root, paths, system = _remote(text) if "://" in text else (*_local(text), None)
+    found = [File(p, p.removeprefix(root).lstrip("/"), system) for p in sorted(set(paths))]
+    # A name that is spelled out, such as _draft.csv or _*.csv, is meant.
+    meant = text.rpartition("/")[2][:1] in "_." and not any("/" in file.name for file in found)
+    shown = [file for file in found if not _HIDDEN.search(file.name) and file.name]
+    members = shown or (found if meant and text[-1] != "/" else [])
+    if not members:
+        raise SidecheckError(f"No file at {text}.")
+    if len(formats := sorted({file.format for file in members})) > 1:
+        raise SidecheckError(f"{text} mixes {' and '.join(formats)}. Name one kind with a glob.")
+    return Files(text, tuple(members))

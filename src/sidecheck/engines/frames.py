@@ -1,0 +1,55 @@
+"""Turn any frame into an Arrow table, without a copy where its memory allows."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sidecheck.errors import SidecheckError
+from sidecheck.sources import limits
+
+
+def array_of(values: Any) -> Any:
+    """Objects that no one type can hold, such as numbers among words, become text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        import pandas as pd
+
+        return pa.array(
+            pd.Series(values, dtype=object).map(str, na_action="ignore"), from_pandas=True
+        )
+
+
+def _of_pandas(frame: Any) -> tuple[list[str], list[Any]]:
+    import pandas as pd
+
+    if named := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    arrays = []
+    for _, values in frame.items():
+        if isinstance(values.dtype, pd.SparseDtype):
+            values = values.sparse.to_dense()
+        elif isinstance(values.dtype, pd.PeriodDtype):
+            values = values.dt.to_timestamp()
+        arrays.append(array_of(values))
+    return list(map(str, frame.columns)), arrays
+
+
+def to_arrow(frame: Any) -> tuple[list[str], Any]:
+    """The frame's names, and a table whose columns are r0, r1, ... and pos."""
+    if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
+        limits.check_width(frame.shape[1])
+        names, arrays = _of_pandas(frame)
+    elif hasattr(frame, "__arrow_c_stream__") and len(getattr(frame, "shape", "ab")) == 2:
+        table = pa.RecordBatchReader.from_stream(frame).read_all()
+        names, arrays = table.column_names, table.columns
+    else:
+        raise SidecheckError(
+            f"it is a {type(frame).__name__}. A batch is a frame, a path, a glob or a Sql source."
+        )
+    arrays = [a.cast(pa.float32()) if a.type == pa.float16() else a for a in arrays]
+    positions = np.arange(len(arrays[0]) if arrays else 0)
+    aliases = [f"r{index}" for index in range(len(arrays))]
+    return names, pa.table([*arrays, positions], names=[*aliases, "pos"])

@@ -1,0 +1,90 @@
+"""Present a source's columns, whatever their own types, as a `Table` of five kinds."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from sidecheck.engines.spellings import Spelling, candidates
+from sidecheck.engines.stacking import chunks
+from sidecheck.engines.surveying import Vote, cell, decide, rivals, survey
+from sidecheck.engines.table import OUTPUTS, Engine, Field, Loaded, Raw, Table
+from sidecheck.errors import SidecheckError
+from sidecheck.sources import Guide, limits
+
+_HEAD = 2000
+
+
+def _select(
+    relation: str, columns: Sequence[Raw], chosen: Mapping[Raw, Spelling]
+) -> tuple[str, dict[str, Field]]:
+    fields, inner, outer = {}, ["pos"], ["pos"]
+    for index, column in enumerate(columns):
+        alias, way = f"c{index}", chosen.get(column)
+        outer.append(alias)
+        if way is None:
+            inner.append(f"{column.value} AS {alias}")
+            fields[column.name] = Field(alias, column.stored or "text", column.stored)
+            continue
+        text = column.value if column.stored else f"trim({column.value})"
+        inner += [f"{way.of(text)} AS {alias}", f"{column.value} AS t{index}"]
+        unread = cell(replace(column, value=f"t{index}"))
+        outer.append(f"CASE WHEN {alias} IS NULL THEN {unread} END AS u{index}")
+        fields[column.name] = Field(alias, way.kind, column.stored, f"u{index}")
+    query = f"SELECT {', '.join(inner)} FROM {relation}"
+    return f"SELECT {', '.join(outer)} FROM ({query}) AS n" if chosen else query, fields
+
+
+def _without_clean(engine: Engine, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
+    """Forget the unreadable text of the columns that have none."""
+    clean: dict[str, Field] = {}
+    for names in chunks([name for name, field in fields.items() if field.raw], OUTPUTS):
+        outputs = ", ".join(f"count({fields[name].raw})" for name in names)
+        counts = zip(names, engine.run(f"SELECT {outputs} FROM {relation}")[0], strict=True)
+        clean |= {name: replace(fields[name], raw=None) for name, count in counts if not count}
+    return fields | clean
+
+
+def _is_sure(vote: Vote | None) -> bool:
+    return vote is None or (
+        vote.best[0].plain and vote.read == vote.filled > 0 and not rivals(vote)
+    )
+
+
+def normalise(engine: Engine, loaded: Loaded, guide: Guide, store: Callable[[str], str]) -> Table:
+    """`store` turns the query that converts the columns into the batch's relation.
+
+    The first rows suggest how text is spelled. Wherever that is in doubt, all rows decide.
+    """
+    limits.check_width(len(loaded.columns))
+    firsts: dict[str, Raw] = {}
+    columns = [c for c in loaded.columns if firsts.setdefault(c.name, c) is c]
+    if not columns:  # what a failed export leaves: a batch without rows
+        columns = [Raw(name, "CAST(NULL AS VARCHAR)", None) for name in guide.names or guide.types]
+    if not columns:
+        raise SidecheckError("it is empty, and has no columns.")
+    texts = [
+        column
+        for column in columns
+        if column.stored in (None, "text")
+        and candidates(bool(column.stored), guide.types.get(column.name))
+    ]
+    head = f"(SELECT * FROM {loaded.relation} LIMIT {_HEAD}) AS h"
+    votes = survey(engine.run, head, texts, guide.types)
+    partial = bool(texts) and engine.run(f"SELECT count(*) FROM {head}")[0][0] == _HEAD
+    unsure = [c for c in texts if partial and not _is_sure(votes.get(c))]
+    unsure += [c for c in texts if partial and c.name in guide.types and c not in votes]
+    surveyed = set() if partial else set(texts)
+    while True:
+        votes = {column: vote for column, vote in votes.items() if column not in unsure}
+        votes |= survey(engine.run, loaded.relation, unsure, guide.types)
+        surveyed.update(unsure)
+        chosen, form = decide(engine.run, loaded.relation, votes, guide)
+        query, fields = _select(loaded.relation, columns, chosen)
+        relation = store(query)
+        fields = _without_clean(engine, relation, fields)
+        if not (unsure := [c for c in texts if fields[c.name].raw and c not in surveyed]):
+            break
+    names = Counter(column.name for column in loaded.columns)
+    repeated = [name for name, count in names.items() if count > 1]
+    form = loaded.form | form
+    return Table(engine, relation, fields, repeated, form, loaded.rejected, loaded.place)

@@ -1,0 +1,111 @@
+"""The ways in which text spells numbers, times and booleans, as SQL over {v}."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from sidecheck.measures import Kind
+
+
+@dataclass(frozen=True)
+class Spelling:
+    kind: Kind
+    sql: str  # null where the text is not spelled this way
+    way: str = ""  # the setting that picks it over a rival, or else how a notice names it
+    plain: bool = False  # common and unmistakable, so that the first rows are enough to go by
+
+    def of(self, text: str) -> str:
+        return self.sql.replace("{v}", text)
+
+
+def _when(pattern: str, value: str) -> str:
+    return f"CASE WHEN regexp_full_match({{v}}, '{pattern}') THEN {value} END"
+
+
+# The pattern knows the calendar, since PostgreSQL before 16 has no cast that may fail.
+_DAY = (
+    "([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)"
+    "|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|(16|20|24)00)-02-29)"
+)
+_CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
+_ZONE = "(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
+ISO = Spelling(
+    "timestamp",
+    f"CASE WHEN regexp_full_match({{v}}, '{_DAY}([T ]{_CLOCK})?') THEN CAST({{v}} AS TIMESTAMP) "
+    f"WHEN regexp_full_match({{v}}, '{_DAY}[T ]{_CLOCK}{_ZONE}') "
+    "THEN CAST(CAST({v} AS TIMESTAMPTZ) AS TIMESTAMP) END",
+    "ISO",
+    plain=True,
+)
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
+
+
+def _dates(way: str, start: str, *days: str) -> Spelling:
+    """A column may mix these with ISO, as when a batch's files come from different days."""
+    formats = ", ".join(f"'{day}{clock}'" for clock in _CLOCKS for day in days)
+    tidy = r"regexp_replace(regexp_replace({v}, ' (UTC|GMT)$', ''), '(\d)T|,', '\1 ', 'g')"
+    read = _when(f"({start}).*", f"CAST(try_strptime({tidy}, [{formats}]) AS TIMESTAMP)")
+    return Spelling("timestamp", f"coalesce({read}, {ISO.sql})", way)
+
+
+_SLASHED = r"\d\d?/\d\d?/\d\d|\d\d?-\d\d?-\d{4}|\d\d-\d\d-\d\d"
+_TIMES = (
+    ISO,
+    _dates("year first", r"\d{4}[-/.]\d\d?[-/.]\d", "%Y/%m/%d", "%Y-%m-%d", "%Y.%m.%d"),
+    _dates("with points", r"\d\d?\.\d\d?\.(19|20)\d\d|\d\d\.\d\d\.\d\d", "%d.%m.%y", "%d.%m.%Y"),
+    _dates("day first", _SLASHED, "%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"),
+    _dates("month first", _SLASHED, "%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"),
+    _dates(
+        "with month names",
+        r"\d\d?[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3,9} \d\d?,? \d{4}",
+        *("%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d %Y", "%B %d %Y"),
+    ),
+)
+
+
+def _boolean(yes: str, no: str, way: str) -> Spelling:
+    sql = f"CASE WHEN lower({{v}}) IN ({yes}) THEN true WHEN lower({{v}}) IN ({no}) THEN false END"
+    return Spelling("boolean", sql, way, plain=not way)
+
+
+def _numbers(zeros: str) -> tuple[Spelling, ...]:
+    whole = f"{zeros}(0|[1-9][0-9]{{0,37}})"
+
+    def decimal(mark: str, groups: str) -> str:
+        grouped = f"|[1-9][0-9]{{0,2}}([{groups}][0-9]{{2,3}})*[{groups}][0-9]{{3}}" * bool(groups)
+        number = f"({whole}{grouped})([{mark}][0-9]*)?|[{mark}][0-9]+"
+        # Without the contract's word, 12E345 is likelier to be a code than a number.
+        power = "[+-]?[0-9]{1,3}" if zeros else "([+-][0-9]{1,3}|[0-9]{1,2})"
+        digits = f"translate({{v}}, '{mark}\u2212{groups}', '.-')" if groups else "{v}"
+        sign = "[+\u2212-]?" if groups else "[+-]?"
+        pattern = f"{sign}(({number})([eE]{power})?|(?i:inf|infinity))"
+        return _when(pattern, f"TRY_CAST({digits} AS DOUBLE)")
+
+    spaces = " \u00a0\u202f\u2019''"
+    return (
+        Spelling("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS BIGINT)"), plain=True),
+        Spelling("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS HUGEINT)")),
+        Spelling("decimal", decimal(".", ""), "point", plain=True),
+        Spelling("decimal", decimal(".", f",{spaces}"), "point"),
+        Spelling("decimal", decimal(",", f".{spaces}"), "comma"),
+    )
+
+
+@cache
+def candidates(typed: bool, expected: Kind | None) -> tuple[Spelling, ...]:
+    """The narrowest first. A source that has types of its own means its text, but for ISO times."""
+    true = _boolean("'true'", "'false'", "")
+    if typed:
+        return (ISO,) if expected in (None, "timestamp") else ()
+    match expected:
+        case None:  # leading zeros make a code
+            return (true, *_numbers(""), *_TIMES)
+        case "boolean":
+            others = _boolean(
+                "'true', 't', 'yes', 'y', '1'", "'false', 'f', 'no', 'n', '0'", "short"
+            )
+            return true, others
+        case "timestamp":
+            return _TIMES
+        case "text":
+            return ()
+    return _numbers("0*")

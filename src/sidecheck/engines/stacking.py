@@ -1,0 +1,18 @@
+"""Stack many columns into one long relation, so that a query does not grow with its outputs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+STACK = 40
+
+
+def chunks(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def value_counts(relation: str, values: Sequence[str]) -> str:
+    """A query for i, the index in `values`; v, a value that is not null; and n, its rows."""
+    cases = " ".join(f"WHEN {i} THEN {value}" for i, value in enumerate(values))
+    indexes = ", ".join(f"({i})" for i in range(len(values)))
+    long = f"SELECT i, CASE i {cases} END AS v FROM {relation}, (VALUES {indexes}) AS s(i)"
+    return f"SELECT i, v, count(*) AS n FROM ({long}) AS l WHERE v IS NOT NULL GROUP BY i, v"

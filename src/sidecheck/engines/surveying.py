@@ -1,0 +1,154 @@
+"""Settle how each column of text is to be read."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sidecheck.engines.spellings import ISO, Spelling, candidates
+from sidecheck.engines.stacking import STACK, chunks, value_counts
+from sidecheck.engines.table import Raw, Run
+from sidecheck.errors import SidecheckError
+from sidecheck.measures import Kind
+from sidecheck.periods import Period
+from sidecheck.sources import Guide
+
+_MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n', '<na>', 'nat')"
+_RIVALS = {
+    "decimal": ("point", "comma", "a number such as 1,234 may be a thousand or a fraction"),
+    "dates": ("day first", "month first", "a date such as 03/04/2024 may be in March or in April"),
+}
+
+
+def cell(column: Raw) -> str:
+    """The text that is to be read, or null where it only says that the value is missing."""
+    text = f"trim({column.value})"
+    return (
+        column.value
+        if column.stored
+        else f"CASE WHEN lower({text}) NOT IN {_MISSING} THEN {text} END"
+    )
+
+
+@dataclass(frozen=True)
+class Vote:
+    """The spellings that read the most of a column's values, the narrowest first."""
+
+    best: list[Spelling]
+    read: int
+    filled: int
+    with_t: bool = False
+
+
+def _tally(run: Run, relation: str, columns: Sequence[Raw], ways: Sequence[Spelling]) -> list[Vote]:
+    reads = ", ".join(f"sum(CASE WHEN ({way.of('v')}) IS NULL THEN 0 ELSE n END)" for way in ways)
+    votes = []
+    for chunk in chunks(columns, STACK):
+        counts = value_counts(relation, [column.value for column in chunk])
+        cells = f"SELECT i, {cell(Raw('', 'v', chunk[0].stored))} AS v, n FROM ({counts}) AS c"
+        found = run(
+            f"SELECT i, sum(n), max(CASE WHEN v LIKE '__________T%' THEN 1 ELSE 0 END), {reads} "
+            f"FROM ({cells}) AS t WHERE v IS NOT NULL GROUP BY i"
+        )
+        rows = {i: rest for i, *rest in found}
+        for index in range(len(chunk)):
+            filled, with_t, *read = rows.get(index, [0] * (2 + len(ways)))
+            best = [way for way, count in zip(ways, read, strict=True) if count == max(read)]
+            votes.append(Vote(best, int(max(read)), int(filled), bool(with_t)))
+    return votes
+
+
+def survey(
+    run: Run, relation: str, columns: Sequence[Raw], types: Mapping[str, Kind]
+) -> dict[Raw, Vote]:
+    """A column takes the expected kind if that reads most of it, else a kind that reads all.
+
+    One that stays text has no vote.
+    """
+    groups: dict[tuple[bool, tuple[Spelling, ...]], list[Raw]] = defaultdict(list)
+    for column in columns:
+        if ways := candidates(bool(column.stored), types.get(column.name)):
+            groups[bool(column.stored), ways].append(column)
+    votes, unexpected = {}, []
+    for (typed, ways), group in groups.items():
+        for column, vote in zip(group, _tally(run, relation, group, ways), strict=True):
+            expected = column.name in types
+            if vote.read == vote.filled or (expected and vote.read > vote.filled / 2):
+                votes[column] = vote
+            elif expected and not typed:
+                unexpected.append(column)
+    return votes | (survey(run, relation, unexpected, {}) if unexpected else {})
+
+
+def rivals(vote: Vote) -> tuple[str, Spelling, Spelling] | None:
+    """The setting and the two spellings, if both read the column and nothing narrower does."""
+    for setting, (*names, _) in _RIVALS.items():
+        pair = [next((way for way in vote.best if way.way == name), None) for name in names]
+        if pair[0] and pair[1] and vote.best[0] in pair and vote.filled:
+            return setting, pair[0], pair[1]
+    return None
+
+
+def _near(period: Period | None, time: str) -> str:
+    if period is None:
+        return "0"
+    margin = timedelta(days=min(period.days, 3))
+    ends = f"TIMESTAMP '{period.start - margin}' AND TIMESTAMP '{period.end + margin}'"
+    return f"count(CASE WHEN {time} BETWEEN {ends} THEN 1 END)"
+
+
+def _break_tie(
+    run: Run, relation: str, column: Raw, vote: Vote, shown: set[str], guide: Guide
+) -> Spelling:
+    """By the setting, by the batch's other columns, and last by the expected type or period."""
+    tie = rivals(vote)
+    assert tie is not None
+    setting, first, second = tie
+    for chosen in ({getattr(guide.options, setting)}, shown):
+        if len(agreed := [way for way in (first, second) if way.way in chosen]) == 1:
+            return agreed[0]
+    if first.plain:
+        return first
+    period = guide.period if setting == "dates" else None
+    ((differ, *near),) = run(
+        f"SELECT count(CASE WHEN a <> b THEN 1 END), {_near(period, 'a')}, {_near(period, 'b')} "
+        f"FROM (SELECT {first.of('v')} AS a, {second.of('v')} AS b "
+        f"FROM (SELECT {cell(column)} AS v FROM {relation}))"
+    )
+    if not differ or (setting == "decimal" and guide.types.get(column.name) == "integer"):
+        return first
+    if max(near) > 0.9 * vote.read > 2 * min(near):
+        return first if near[0] > near[1] else second
+    raise SidecheckError(
+        f'in the column "{column.name}", {_RIVALS[setting][2]}. Set it in the contract: '
+        f"read: {{{setting}: {first.way}}} or read: {{{setting}: {second.way}}}."
+    )
+
+
+def decide(
+    run: Run, relation: str, votes: Mapping[Raw, Vote], guide: Guide
+) -> tuple[dict[Raw, Spelling], dict[str, str]]:
+    """Each column's spelling, and what that says of how the file was written."""
+    clear = {column: vote for column, vote in votes.items() if vote.filled and not rivals(vote)}
+    shown = {vote.best[0].way for vote in clear.values()}
+    chosen, form = {}, {}
+    for column, vote in votes.items():
+        if not vote.filled:
+            if expected := guide.types.get(column.name):
+                ways = candidates(bool(column.stored), expected)
+                chosen[column] = next(way for way in ways if way.kind == expected)
+            continue
+        way = (
+            vote.best[0]
+            if column in clear
+            else _break_tie(run, relation, column, vote, shown, guide)
+        )
+        if way.way in _RIVALS["dates"][:2] and guide.options.dates:
+            way = next(w for w in candidates(False, "timestamp") if w.way == guide.options.dates)
+        chosen[column] = way
+        if way.kind == "timestamp" and not column.stored:
+            mark = " with T" if way is ISO and vote.with_t else ""
+            form[f"the date form of {column.name}"] = way.way + mark
+    if marks := [f"a {mark}" for mark in ("point", "comma") if mark in shown]:
+        form["the decimal mark"] = " and ".join(marks)
+    return chosen, form

@@ -1,0 +1,119 @@
+"""Find the table in a file of separated values."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from statistics import mode
+
+from sidecheck.errors import SidecheckError
+from sidecheck.sources import limits
+from sidecheck.sources.options import Guide
+
+_HEAD = 100
+_NUMBER = re.compile(r"\s*[+-]?\d[\d.,]*\s*")
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFC", name)).casefold()
+
+
+def respelled(found: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The contract's spelling of each name that differs from it only in case or spacing."""
+    present, exact = set(found), set(known)
+    absent = {_folded(name): name for name in known if name not in present}
+    return [name if name in exact else absent.get(_folded(name), name) for name in found]
+
+
+@dataclass(frozen=True)
+class Layout:
+    path: Path  # UTF-8, with plain line ends
+    separator: str
+    escape: str | None
+    padded: bool = False  # a space follows each separator
+    header: Sequence[str] = ()
+    skip: int = 0  # the lines down to the header's last
+
+    def records(self) -> Iterator[tuple[int, int, list[str] | None]]:
+        """Each record's first line, last line and cells. It has none if its quotes do not pair."""
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE))
+        with self.path.open(encoding="utf-8", newline="") as text:
+            reader = csv.reader(
+                islice(text, self.skip, None),
+                delimiter=self.separator,
+                escapechar=self.escape,
+                skipinitialspace=self.padded,
+                strict=True,
+            )
+            while True:
+                first = self.skip + reader.line_num + 1
+                try:
+                    cells = next(reader)
+                except StopIteration:
+                    return
+                except csv.Error:
+                    cells = None
+                yield first, self.skip + reader.line_num, cells
+
+    def rows(self, rejected: list[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each row with its line. Empty lines are passed over, and ragged ones are listed."""
+        width, named = len(self.header), _filled_width(self.header)
+        for first, last, cells in self.records():
+            lines = f"line {first}" if first == last else f"the text from line {first} to {last}"
+            if cells is None:
+                rejected.append(f"{lines} has a stray quote")
+            elif not "".join(cells).strip(" \t") and (width > 1 or cells != [""]):
+                continue
+            elif len(cells) >= named and _filled_width(cells) <= width:
+                yield first, (cells + [""] * (width - len(cells)))[:width]
+            else:
+                rejected.append(f"{lines} has {len(cells)} fields of {width}")
+
+
+def _filled_width(cells: Sequence[str]) -> int:
+    return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if cell.strip()), 0)
+
+
+def _header_at(head: Sequence[list[str]], known: Sequence[str]) -> int:
+    """The row with most of the contract's names, or else the first that spans the table."""
+    wanted, width = set(map(_folded, known)), mode(map(len, head))
+    hits = [len(wanted.intersection(map(_folded, row))) if wanted else 0 for row in head]
+    if max(hits) > len(wanted) / 2:
+        return hits.index(max(hits))
+    full = [i for i, row in enumerate(head) if sum(map(bool, map(str.strip, row))) > width / 2]
+    worded = (i for i in full[:10] if not any(map(_NUMBER.fullmatch, head[i])))
+    first = next((i for i in worded if len(head[i]) == width), 0)
+    # Only narrower rows can be a title. A header may be narrower too, where all rows are ragged.
+    found = next((i for i in full if i >= first or _filled_width(head[i]) >= width), 0)
+    if wanted and not hits[found] and any(map(_NUMBER.fullmatch, head[found])):
+        raise SidecheckError("no line holds the contract's column names. Is the header missing?")
+    return found
+
+
+def sample(path: Path) -> str:
+    """The first lines, without the quoted text and decimal commas that mislead a sniffer."""
+    with path.open(encoding="utf-8", newline="") as text:
+        head = "".join(text.readlines(200_000)[:_HEAD])
+    return re.sub(r'"[^"]*"|"|(?<=\d),(?=\d)|\0', "x", head)
+
+
+def lay_out(path: Path, separator: str, guide: Guide) -> Layout:
+    given = guide.options.header
+    layout = Layout(path, separator, guide.options.escape, skip=(given or 1) - 1)
+    records = list(islice(layout.records(), _HEAD))
+    head = [(first, cells) for first, _, cells in records if cells and _filled_width(cells)]
+    broken = next((first for first, _, cells in records if cells is None), None)
+    at = 0 if given or not head else _header_at([cells for _, cells in head], guide.names)
+    if broken and (not head or broken < head[at][0]):
+        raise SidecheckError(f"line {broken}, in or above the header, has a stray quote.")
+    if not head:
+        return layout
+    line, cells = head[at]
+    limits.check_width(len(cells))
+    padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:] if cell)
+    layout = replace(layout, padded=padded, skip=line - 1)
+    _, last, header = next(layout.records())
+    return replace(layout, header=header or cells, skip=last)

@@ -1,0 +1,44 @@
+"""What guides the reading of a batch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from sidecheck.measures import Kind
+from sidecheck.periods import Period
+
+
+class ReadOptions(BaseModel):
+    """A contract's `read` section: what a source cannot tell about itself."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    separator: str | None = Field(None, pattern=r'^[^"\n\r]$')
+    escape: Literal["\\"] | None = None
+    encoding: str | None = None
+    header: int | None = Field(None, ge=1, le=1000)
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["day first", "month first"] | None = None
+    sheet: str | None = None
+    timeout: float = Field(600, gt=0, le=86400)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("not an encoding, such as utf-8 or cp1252") from None
+        return encoding
+
+
+@dataclass(frozen=True)
+class Guide:
+    """What the contract expects of a batch. Before the first fit, that is nothing."""
+
+    types: Mapping[str, Kind]
+    options: ReadOptions
+    period: Period | None
+    names: Sequence[str]

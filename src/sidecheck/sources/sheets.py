@@ -1,0 +1,39 @@
+"""Copy a sheet of a workbook as CSV, one line a row, so that both are read alike."""
+
+import csv
+import zipfile
+from pathlib import Path
+
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+from sidecheck.errors import SidecheckError, suggest
+from sidecheck.sources import limits
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    if value.is_integer() and abs(value) < 1e18:
+        return str(int(value))
+    return f"{value!r}0" if repr(value)[-4:-3] == "." else repr(value)  # 1.234 might be 1,234
+
+
+def export(workbook: Path, target: Path, wanted: str | None) -> dict[str, str]:
+    """Copies the sheet that is named, or the first visible one that is filled."""
+    if zipfile.is_zipfile(workbook):
+        with zipfile.ZipFile(workbook) as archive:
+            if sum(part.file_size for part in archive.infolist()) > limits.SHEET_BYTES:
+                raise SidecheckError(f"it unpacks to over {limits.SHEET_BYTES:,} bytes, the limit.")
+    with workbook.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        if wanted and wanted not in book.sheet_names:
+            raise SidecheckError(f'it has no sheet "{wanted}". {suggest(wanted, book.sheet_names)}')
+        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        sheets = map(book.get_sheet_by_name, [wanted] if wanted else visible)
+        sheet = next((sheet for sheet in sheets if sheet.height), None)
+        with target.open("w", encoding="utf-8", newline="") as copy:
+            if sheet is None:
+                return {}
+            limits.check_width(sheet.width)
+            rows = (map(_text, row) for row in sheet.iter_rows())
+            csv.writer(copy, lineterminator="\n").writerows(rows)
+    return {"the sheet": f'"{sheet.name}"'}
