@@ -1,0 +1,78 @@
+"""dashboard, report and prune."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sidecheck.cli.console import DryRun, Name, Project, app
+from sidecheck.errors import SidecheckError, require, suggest
+from sidecheck.reports import words
+
+
+def _existing(project: Path) -> Path:
+    if not project.is_dir():
+        raise SidecheckError(f"There is no folder at {project}.")
+    return project
+
+
+@app.command()
+def dashboard(
+    project: Project = Path(),
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
+    address: Annotated[
+        str, typer.Option(help="Any but loopback needs a login, or --proxy-authenticates.")
+    ] = "127.0.0.1",
+    proxy_authenticates: Annotated[
+        bool,
+        typer.Option("--proxy-authenticates", help="A proxy in front checks every visitor."),
+    ] = False,
+) -> None:
+    """Serve the dashboard."""
+    require("streamlit", "dashboard")
+    from sidecheck.dashboard import serve
+
+    serve(_existing(project), port, address, proxy_authenticates)
+
+
+@app.command()
+def report(
+    name: Name,
+    period: Annotated[str | None, typer.Option(help="By default, the latest.")] = None,
+    output: Annotated[Path | None, typer.Option(help="By default, NAME-PERIOD.html.")] = None,
+    project: Project = Path(),
+) -> None:
+    """Write a batch's newest report as one HTML file that opens offline."""
+    from sidecheck.store import Store, batches, export
+    from sidecheck.validators.project import write
+
+    store = Store(_existing(project))
+    if name not in (known := batches.names(store)):
+        advice = suggest(name, known) or "Record one with: sidecheck validate"
+        raise SidecheckError(f"{name} has no report in {store!r}. {advice}")
+    attempt = batches.attempts(store, name, period)[-1]
+    default = f"{name}-{attempt.period}.html".replace(":", "")
+    path = output / default if output and output.is_dir() else output or Path(default)
+    write(path, export.as_html(store, attempt))
+    typer.echo(path)
+
+
+@app.command()
+def prune(
+    keep_days: Annotated[
+        int, typer.Option(min=0, max=36500, help="Periods that ended longer ago are removed.")
+    ],
+    project: Project = Path(),
+    dry_run: DryRun = False,
+) -> None:
+    """Remove old reports. Those that bands, refits and open incidents need are kept."""
+    from sidecheck.store import Store, pruning
+    from sidecheck.store.database import now
+
+    done = pruning.prune(Store(_existing(project)), now() - timedelta(days=keep_days), dry_run)
+    typer.echo(
+        f"{'Would remove' if dry_run else 'Removed'} {words.count(done.reports, 'report')} and "
+        f"{words.count(done.values, 'tracked value')}. Older reports that history or an incident "
+        f"still needs: {done.spared:,}."
+    )

@@ -1,0 +1,53 @@
+"""Who may see the dashboard."""
+
+from collections.abc import Mapping
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+import streamlit as st
+
+ADVICE = (
+    "Set up Streamlit's OIDC login under [auth] in the project's .streamlit/secrets.toml. If a "
+    "proxy in front checks every visitor, say so with: sidecheck dashboard --proxy-authenticates"
+)
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def is_local(address: str | None, headers: Mapping[str, str]) -> bool:
+    """A proxy, a tunnel or a rebound name brings outsiders to loopback, and shows in headers."""
+    relayed = any(name in headers for name in ("Forwarded", "X-Forwarded-For", "X-Real-Ip"))
+    host = urlsplit(f"//{headers.get('Host', 'localhost')}").hostname
+    return is_loopback(address) and is_loopback(host) and not relayed
+
+
+def has_login() -> bool:
+    return st.secrets.load_if_toml_exists() and "auth" in st.secrets
+
+
+def visitor() -> str | None:
+    names = (st.user.get(claim) for claim in ("email", "preferred_username", "name", "sub"))
+    return next((str(name) for name in names if name), None)
+
+
+def admit(proxy_authenticates: bool) -> bool:
+    """Where the answer is no, the page says what to do and nothing else."""
+    if proxy_authenticates or st.user.get("is_logged_in"):
+        return True
+    if has_login():
+        providers = [
+            k for k, v in st.secrets["auth"].items() if hasattr(v, "get") and "client_id" in v
+        ]
+        for provider in providers or [None]:
+            label = f"Log in with {provider}" if provider else "Log in"
+            st.button(label, on_click=st.login, args=(provider,), type="primary")
+        return False
+    if is_local(st.get_option("server.address"), st.context.headers):
+        return True
+    st.text(f"Others could reach this dashboard, so it shows nothing without a login.\n\n{ADVICE}")
+    return False

@@ -1,0 +1,1 @@
+"""A folder of its own, since Streamlit puts its script's folder on the import path."""

@@ -1,0 +1,169 @@
+"""One contract: its measures and drift over time, its rules and their versions."""
+
+import difflib
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import streamlit as st
+from markupsafe import Markup
+
+from sidecheck import contracts
+from sidecheck.checks import CHECKS, Rule
+from sidecheck.dashboard import charts, drawing
+from sidecheck.dashboard.drawing import show, table
+from sidecheck.dashboard.urls import (
+    asked,
+    choose,
+    choose_contract,
+    choose_span,
+    here,
+    link,
+    linked,
+    tabs,
+    url,
+)
+from sidecheck.periods import Period
+from sidecheck.reports import Reading, Report, page, words
+from sidecheck.reports.markup import Table, amount, facts, note, tag
+from sidecheck.store import Store, batches, board, export, series
+from sidecheck.store.batches import Attempt, Span
+from sidecheck.store.incidents import incidents
+
+_TABLE = "(table)"
+_HEAT_ROWS = 40
+
+
+def _measure(store: Store, seen: Sequence[Attempt]) -> None:
+    by_column: dict[str, dict[str, series.Metric]] = {}
+    for metric in series.metrics_of(store, seen):
+        by_column.setdefault(metric.column or _TABLE, {})[f"{metric.check}: {metric.name}"] = metric
+    if not by_column:
+        return
+    show(tag("h2", "Measures over time"))
+    with drawing.controls():
+        own = choose("Column", "column", by_column, resets=["measure"])
+        usual = next((name for name in ("rows: rows", "level: median") if name in own), None)
+        metric = choose("Measure", "measure", own, usual or "null_share: nulls")
+        found = series.readings(store, seen, metric)
+        drawing.download(drawing.readings_table(found), "measure")
+    changes = [now.period for was, now in pairwise(seen) if was.version != now.version]
+    charts.banded(found, changes)
+    about = CHECKS[metric.check].about if metric.check in CHECKS else ""
+    key = "The band is what was expected, ✕ is outside it, and a dashed line is a new version."
+    show(note(f"{about} {key}"))
+
+
+def _heat_map(store: Store, name: str, seen: Sequence[Attempt]) -> None:
+    drift = series.drift(store, seen)
+    if not drift:
+        return
+
+    def cell(column: str, period: Period, reading: Reading | None) -> Markup:
+        if reading is None:
+            return drawing.cell("·", "no-batch", f"{column} {period}: not measured", None)
+        beyond, limit = page.outside(reading), words.between(None, reading.high)
+        tip = f"{column} {period}: drift {words.number(reading.value, 2)}, expected {limit}"
+        to = url(view="column", contract=name, column=column, period=period)
+        colour = (
+            "#c2410c" if beyond else f"rgba(232,137,12,{0.06 + 0.6 * series.severity(reading):.2f})"
+        )
+        return drawing.cell("▲" if beyond else "", "heat", tip, to, f"background:{colour}")
+
+    periods = [batch.period for batch in seen]
+    rows = (
+        (
+            link(column, view="column", contract=name, column=column),
+            [cell(column, period, own.get(period)) for period in periods],
+        )
+        for column, own in list(drift.items())[:_HEAT_ROWS]
+    )
+    cells = [(c, str(p), r.value, r.high) for c, own in drift.items() for p, r in own.items()]
+    cut = f" These are the furthest {_HEAT_ROWS} of {len(drift):,}." * (len(drift) > _HEAT_ROWS)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        key = "A stronger colour is further from the baseline, and ▲ is beyond the limit."
+        show(tag("h2", "Drift"), note(key + cut))
+        drawing.download(Table(("Column", "Period", "Drift", "Limit"), cells), "drift")
+    show(drawing.matrix(None, periods, rows))
+
+
+def _history(store: Store, name: str, seen: Sequence[Attempt], span: Span) -> None:
+    found = incidents(store, name)
+    recent = seen[-drawing.COLUMNS :]
+    grid = board.grid(None, {name: recent}, board.overdue(found, span), drawing.COLUMNS)
+    show(drawing.status_grid(grid), drawing.legend())
+    _measure(store, seen)
+    _heat_map(store, name, recent)
+    found.sort(key=lambda incident: (incident.state == "open", incident.opened), reverse=True)
+    table(drawing.incident_table(found), "incidents", "Incidents", 8)
+
+
+def _rules(rules: Sequence[Rule], report: Report | None) -> Table:
+    """A fixed rule's passed finding says it best. Otherwise its check describes it."""
+    said = {f.key: f.message for f in report.with_status("passed")} if report else {}
+    pinned = {f.key for f in report.findings if f.pinned} if report else set()
+    rows = []
+    for rule in rules:
+        check = CHECKS[rule.check]
+        text = check.about if check.learns or check.many else said.get(rule.key, check.about)
+        settings = rule.settings.model_dump(by_alias=True, exclude_defaults=True)
+        settings.pop("pinned", None)
+        spelled = (
+            f"{key}: {words.listing(map(str, value), 12) if isinstance(value, list) else value}"
+            for key, value in settings.items()
+        )
+        kind = "pinned" if rule.key in pinned else "learned" if check.learns else "fitted"
+        words_ = text.removeprefix(f"{rule.column}: ")
+        rows.append(
+            (rule.column or _TABLE, rule.check, words_, "; ".join(spelled), report and kind)
+        )
+    return Table(("Column", "Check", "In words", "Settings", "Origin"), rows)
+
+
+def _versions(store: Store, name: str, seen: Sequence[Attempt]) -> None:
+    known = batches.versions_of(store, name)
+    ids = [version.version for version in known]
+    index = ids.index(wanted if (wanted := asked("version")) in ids else seen[-1].version)
+    shown = known[index]
+    judged = {id_: [batch for batch in seen if batch.version == id_] for id_ in ids}
+    rows = [
+        (
+            f"{v.version} (shown)" if v == shown else linked(v.version, **here(version=v.version)),
+            export.moment(v.recorded_at),
+            " to ".join(dict.fromkeys(str(b.period) for b in (*own[:1], *own[-1:]))),
+            amount(len(own)),
+        )
+        for v, own in reversed(list(zip(known, judged.values(), strict=True)))
+    ]
+    table(
+        Table(("Version", "First used", "Periods judged", "Batches"), rows),
+        "versions",
+        "Versions",
+        5,
+    )
+    if index:
+        old, new = (version.text.splitlines() for version in known[index - 1 : index + 1])
+        change = "\n".join(difflib.unified_diff(old, new, n=2, lineterm=""))
+        body = drawing.diff(change) if change else note("Only the baseline changed.")
+        show(tag("h2", f"What changed since {ids[index - 1]}"), body)
+    contract = contracts.parse(shown.text, f"Version {shown.version}")
+    best = max(reversed(judged[shown.version]), key=lambda b: b.status == "passed", default=None)
+    header = contract.header
+    about = {"About": header.description, "Owner": header.owner, "Period": header.every}
+    show(facts(about | {"Sensitivity": header.sensitivity}))
+    report = batches.report(store, best.id) if best else None
+    table(_rules(contract.rules, report), "rules", "Rules", 300)
+
+
+def draw(project: Path, store: Store) -> None:
+    with drawing.controls():
+        name = choose_contract(store)
+        span = choose_span()
+    tab = "rules" if asked("tab") == "rules" else "history"
+    show(tag("h1", name), tabs({"history": here(tab=None), "rules": here(tab="rules")}, tab))
+    if not (seen := batches.of(store, name, span)):
+        show(tag("p", "There is no batch between these dates."))
+    elif tab == "rules":
+        _versions(store, name, seen)
+    else:
+        _history(store, name, seen, span)

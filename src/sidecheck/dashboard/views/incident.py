@@ -1,0 +1,136 @@
+"""One incident: what happened, where, and what to do about it. Without one, the list of all."""
+
+from pathlib import Path
+
+import streamlit as st
+from markupsafe import Markup
+
+from sidecheck.dashboard import charts, comparing, deciding, drawing
+from sidecheck.dashboard.drawing import show, table
+from sidecheck.dashboard.urls import asked, here, incident_address, link, narrow
+from sidecheck.reports import page, words
+from sidecheck.reports.markup import badge, facts, join, note, tag
+from sidecheck.store import Store, batches, board, cases, export, lineage, series
+from sidecheck.store.cases import Case
+from sidecheck.store.incidents import Incident, incidents
+
+_LISTED = 12  # of an incident's batches
+
+
+def _heading(incident: Incident, title: str, more: dict[str, object]) -> None:
+    name = incident.contract
+    status = badge("late" if board.is_late(incident) else incident.state)
+    about = {
+        "Status": join([status, f" in {incident.closed}" if incident.state == "cleared" else None]),
+        "Contract": link(name, view="contract", contract=name),
+        "Periods": drawing.span_of(incident),
+    }
+    show(tag("h1", title), facts(about | more))
+    if decision := incident.decision:
+        by = (
+            f"{decision.kind.capitalize()} by {decision.who}, {export.moment(decision.recorded_at)}"
+        )
+        show(tag("p", tag("b", by), f": {decision.why}"))
+
+
+def _stages(names: list[str], period: str) -> Markup:
+    links = (link(name, view="pipeline", contract=name, period=period) for name in names[:8])
+    return join([*links, f"{len(names) - 8} more" if names[8:] else None], ", ")
+
+
+def _late(store: Store, incident: Incident) -> None:
+    name = incident.contract
+    last = next(map(export.origin, lineage.delivered(store, name)), {})
+    waiting = _stages(lineage.graph(store).descendants(name), incident.periods[0])
+    about = {"Last delivery": last.get("Recorded"), "Its Airflow task": last.get("Airflow task")}
+    _heading(incident, incident.title, about | {"Downstream": waiting})
+    seen = batches.recent(store, [name], most=drawing.COLUMNS)
+    grid = board.grid(None, seen, board.overdue([incident], batches.ALWAYS), drawing.COLUMNS)
+    show(drawing.legend(), drawing.status_grid(grid), note("It clears when the batch comes."))
+
+
+def _charts(project: Path, store: Store, case: Case) -> None:
+    name, column, period = case.batch.contract, case.lead.column, case.report.period
+    profile = series.profile(store, case.batch)
+    found = profile.columns.get(column) if profile and column else None
+    now = comparing.values(found)
+    usual = comparing.reference(project, name, column).summary if column and now else None
+    # A distribution leaves nulls out, so it cannot show a fault in them.
+    compared = comparing.comparable(usual, now) and case.lead.check != "null_share"
+    left, right = st.columns(2, gap="medium") if compared else (st.container(), st.container())
+    with left:
+        if reading := page.telling(case.lead):
+            measure = f"{case.lead.check}: {reading.name}"
+            to = link("History →", view="contract", contract=name, column=column, measure=measure)
+            subject = f"{column}: {reading.name}" if column else reading.name
+            show(tag("h2", subject), note("The band is what was expected. ✕ is outside it. ", to))
+            charts.banded(case.trend, height=250)
+        else:
+            grid = board.grid(None, {name: case.around}, {}, drawing.COLUMNS)
+            show(drawing.legend(), drawing.status_grid(grid))
+    if compared and found and usual and now:
+        with right:
+            to = link("Column →", view="column", contract=name, column=column, period=period)
+            show(tag("h2", f"{column}: values"), note("This batch against the baseline. ", to))
+            bins = comparing.bins(usual, now, found.kind == "timestamp")
+            charts.overlaid(bins, "baseline", period, height=250)
+
+
+def _failed(project: Path, store: Store, incident: Incident) -> None:
+    wanted = (asked("batch"), incident.periods[-1 if incident.state == "open" else 0])
+    period = next(period for period in wanted if period in incident.periods)
+    assert period is not None
+    case = cases.case(store, incident, period)
+    lead, name = case.lead, incident.contract
+    located = next((f for f in (lead, *case.findings) if f.segment), lead)
+    whole = lead.incident in (None, lead.shareable) or len(case.findings) == 1
+    title = lead.message if whole else lead.incident or lead.message
+    share = lead.count and case.report.rows and words.share(lead.count / case.report.rows)
+    about = {
+        "Rows at fault": share and f"{lead.count:,} ({share})",
+        "Segment": located.segment and " = ".join(located.segment),
+        "When": lead.span and " to ".join(dict.fromkeys(lead.span)),
+        "First stage that broke": _stages(case.blast.first, period),
+        "Downstream": _stages(case.blast.downstream, period),
+        "Airflow task": export.origin(case.delivery)["Airflow task"],
+        "Report": link(period, view="report", contract=name, period=period),
+    }
+    _heading(incident, title, about)
+    if len(incident.periods) > 1:
+        listed = dict.fromkeys((incident.periods[0], *incident.periods[-_LISTED:], period))
+        each = (tag("b", p) if p == period else link(p, **here(batch=p)) for p in sorted(listed))
+        began = f". It began as: {incident.title}" if period != incident.periods[0] else ""
+        show(note("Batch shown: ", join(each, " · "), began))
+    _charts(project, store, case)
+    table(page.examples(case.findings), "failing-rows", "Some failing rows")
+    if len(case.findings) > 1:
+        table(page.rules(case.findings), "findings", "Rules that failed", 8)
+    if not incident.decision:
+        deciding.draw(project, incident, case)
+
+
+def draw(project: Path, store: Store) -> None:
+    if decided := st.session_state.pop("decided", None):
+        st.toast(decided)
+    name, period = asked("contract"), asked("period")
+    found = sorted(
+        incidents(store, name), key=lambda i: (i.state == "open", i.opened), reverse=True
+    )
+    if name and period:
+        # A rerun can change an incident's title, and a link to it should still arrive.
+        found = [incident for incident in found if period in incident.periods]
+        exact = [i for i in found if incident_address(i)["id"] == asked("id")] or found
+        if len(exact) == 1 and board.is_late(exact[0]):
+            return _late(store, exact[0])
+        if len(exact) == 1:
+            return _failed(project, store, exact[0])
+        to = link("Open its report.", view="report", contract=name, period=period)
+        show(
+            tag("h1", f"{name} {period}"), tag("p", f"{words.count(len(found), 'incident')}. ", to)
+        )
+    else:
+        with drawing.controls():
+            narrow("Contract", "contract", set(batches.names(store)))
+        if not found:
+            show(tag("p", "There has been no incident."))
+    return table(drawing.incident_table(found), "incidents", "Incidents", 50)

@@ -1,0 +1,150 @@
+"""What the store holds: its contracts, their batches, attempts and versions."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+import sqlalchemy as sa
+
+from sidecheck import periods
+from sidecheck.contracts.reading import load
+from sidecheck.errors import SidecheckError
+from sidecheck.periods import Period
+from sidecheck.reports import Report, Status
+from sidecheck.store.database import Store
+from sidecheck.store.tables import deliveries, documents, reports, versions
+
+MOST = 400  # periods in one chart or list
+_OWNER = re.compile(r"""^["']?owner["']? *:.*(?:\n[ \t].*)*""", re.MULTILINE)
+_FIELDS = reports.c["id", "contract", "start", "every", "status", "rows", "version", "recorded_at"]
+
+
+@dataclass(frozen=True)
+class Attempt:
+    id: int
+    contract: str
+    period: Period
+    status: Status
+    rows: int | None
+    version: str
+    recorded_at: datetime
+
+
+@dataclass(frozen=True)
+class Span:
+    """The periods that start from `since` and before `until`."""
+
+    since: datetime = datetime.min
+    until: datetime = datetime.max
+
+
+ALWAYS = Span()
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A contract, as its latest report knew it."""
+
+    name: str
+    pipeline: str | None  # the DAG that last delivered to it
+    owner: str | None
+
+
+@dataclass(frozen=True)
+class Version:
+    version: str
+    text: str
+    recorded_at: datetime
+
+
+def _attempts(rows: Iterable[sa.Row]) -> list[Attempt]:  # type: ignore[type-arg]
+    return [Attempt(i, name, Period(start, every), *rest) for i, name, start, every, *rest in rows]
+
+
+def names(store: Store) -> list[str]:
+    if not store.exists:
+        return []
+    with store.transaction() as db:
+        return sorted(db.scalars(sa.select(versions.c.contract).distinct()))
+
+
+@lru_cache(maxsize=4096)
+def _owner(line: str) -> str | None:
+    """Only this line is parsed, as parsing hundreds of whole contracts takes many seconds."""
+    try:
+        owner = load(line, "owner")["owner"]
+    except SidecheckError:  # an alias, whose anchor is on another line
+        return None
+    return None if owner is None else str(owner).strip()
+
+
+def entries(store: Store) -> list[Entry]:
+    known = sa.select(versions.c.contract).distinct().subquery()
+    own = sa.select(reports.c.id).where(reports.c.contract == known.c.contract).correlate(known)
+    own = own.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)
+    dag = own.with_only_columns(deliveries.c.dag).join_from(reports, deliveries)
+    dag = dag.where(deliveries.c.dag.is_not(None))
+    same = (versions.c.contract == reports.c.contract) & (versions.c.version == reports.c.version)
+    text = own.with_only_columns(versions.c.text).join_from(reports, versions, same)
+    with store.transaction() as db:
+        rows = db.execute(
+            sa.select(known.c.contract, dag.scalar_subquery(), text.scalar_subquery())
+        ).all()
+    owners = {name: _OWNER.search(text or "") for name, _, text in rows}
+    return [
+        Entry(name, dag, _owner(line[0]) if (line := owners[name]) else None)
+        for name, dag, _ in sorted(rows, key=lambda row: row[0])
+    ]
+
+
+def recent(
+    store: Store, contracts: Iterable[str], span: Span = ALWAYS, most: int = MOST
+) -> dict[str, list[Attempt]]:
+    """The newest attempt at each contract's last periods, oldest first."""
+    ids = (
+        sa.select(sa.func.max(reports.c.id))
+        .where(reports.c.contract == sa.bindparam("name"))
+        .where(reports.c.start >= span.since, reports.c.start < span.until)
+        .group_by(reports.c.start)
+        .order_by(reports.c.start.desc())
+        .limit(most)
+    )
+    query = sa.select(*_FIELDS).where(reports.c.id.in_(ids)).order_by(reports.c.start)
+    with store.transaction() as db:
+        return {name: _attempts(db.execute(query, {"name": name})) for name in contracts}
+
+
+def of(store: Store, contract: str, span: Span = ALWAYS, most: int = MOST) -> list[Attempt]:
+    return recent(store, [contract], span, most)[contract]
+
+
+def attempts(store: Store, contract: str, period: str | None = None) -> list[Attempt]:
+    """Every attempt at the batch that holds `period`, or at the last batch. The newest is last."""
+    moment = periods.parse(period).start if period else datetime.max
+    own = reports.c.contract == contract
+    start = sa.select(sa.func.max(reports.c.start)).where(own, reports.c.start <= moment)
+    query = sa.select(*_FIELDS).where(own, reports.c.start == start.scalar_subquery())
+    found = []
+    if store.exists:
+        with store.transaction() as db:
+            found = _attempts(db.execute(query.order_by(reports.c.id)))
+    if not found or (period and moment >= found[-1].period.end):
+        raise SidecheckError(f"{contract} has no report{f' for {period}' if period else ''}.")
+    return found
+
+
+def report(store: Store, id_: int) -> Report:
+    with store.transaction() as db:
+        stored = db.scalar(sa.select(documents.c.document).filter_by(report=id_))
+    if stored is None:
+        raise SidecheckError("That report has been pruned.")
+    return Report.from_dict(stored, id_)
+
+
+def versions_of(store: Store, contract: str) -> list[Version]:
+    """Those that have judged a batch, oldest first."""
+    query = sa.select(*versions.c["version", "text", "recorded_at"]).filter_by(contract=contract)
+    with store.transaction() as db:
+        return [Version(*row) for row in db.execute(query.order_by(versions.c.recorded_at))]

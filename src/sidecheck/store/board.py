@@ -1,0 +1,157 @@
+"""Many contracts at a glance: what needs attention, a status for each period, and scores."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import pairwise
+from statistics import median_low
+from typing import get_args
+
+import sqlalchemy as sa
+
+from sidecheck import periods
+from sidecheck.periods import Period
+from sidecheck.reports import Dimension
+from sidecheck.store import batches
+from sidecheck.store.batches import Attempt, Entry, Span
+from sidecheck.store.database import Store
+from sidecheck.store.incidents import LATE, Incident, incidents
+from sidecheck.store.tables import documents, findings
+
+_LATE_COLUMNS = 7  # a feed that stopped long ago must not push its last batches out of sight
+_covered: dict[str, frozenset[str]] = {}  # the dimensions that each contract version has rules in
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The contracts of one pipeline that have one cadence."""
+
+    pipeline: str | None
+    periods: list[Period]
+    rows: dict[str, list[str]]  # a report's status, "late" or "no batch"
+
+
+@dataclass(frozen=True)
+class Score:
+    good: int
+    batches: int
+
+
+@dataclass(frozen=True)
+class Board:
+    open: list[Incident]  # the newest first
+    unchecked: list[tuple[Attempt, str]]  # latest batches that could not be checked, and why
+    closed: list[Incident]
+    grids: list[Grid]  # those that need attention first
+    scores: dict[Dimension, Score]
+
+
+def is_late(incident: Incident) -> bool:
+    return LATE in incident.rules and not incident.reports
+
+
+def _columns(known: Sequence[Period], most: int) -> list[Period]:
+    """The last periods, with those between them for which nothing came."""
+    if len(known) < 3:
+        return list(known)
+    every = known[-1].every
+    step = median_low(later.start - earlier.start for earlier, later in pairwise(known))
+    slack = timedelta(days=5 if periods.DAYS[every] > 7 else 0)  # months differ in length
+    filled = [known[0]]
+    for period in known[1:]:
+        for _ in range(_LATE_COLUMNS):
+            between = periods.containing(filled[-1].start + step + slack, every)
+            if between.start >= period.start:
+                break
+            filled.append(between)
+        filled.append(period)
+    return filled[-most:]
+
+
+def grid(
+    pipeline: str | None,
+    seen: Mapping[str, Sequence[Attempt]],
+    late: Mapping[str, Sequence[Period]],
+    most: int,
+) -> Grid:
+    statuses = {
+        name: {period.start: "late" for period in late.get(name, ())}
+        | {batch.period.start: batch.status for batch in own}
+        for name, own in seen.items()
+    }
+    known = {p.start: p for name in seen for p in late.get(name, ())[:_LATE_COLUMNS]}
+    known |= {batch.period.start: batch.period for own in seen.values() for batch in own}
+    columns = _columns(sorted(known.values()), most)
+    rows = {n: [own.get(p.start, "no batch") for p in columns] for n, own in statuses.items()}
+    return Grid(pipeline, columns, rows)
+
+
+def overdue(found: Sequence[Incident], span: Span) -> dict[str, list[Period]]:
+    return {
+        incident.contract: [
+            period
+            for period in map(periods.parse, incident.periods)
+            if span.since <= period.start < span.until
+        ]
+        for incident in filter(is_late, found)
+    }
+
+
+def _scores(
+    store: Store, seen: Mapping[str, Sequence[Attempt]], late: int
+) -> dict[Dimension, Score]:
+    """Of the batches with rules in a dimension, those in which none of these rules failed."""
+    shown = [batch for own in seen.values() for batch in own]
+    checked = [batch for batch in shown if batch.status != "not checked"]
+    unread = {batch.version: batch.id for batch in checked if batch.version not in _covered}
+    failed = [batch.id for batch in checked if batch.status == "failed"]
+    faults = sa.select(findings.c.report, findings.c.dimension).filter_by(status="failed")
+    with store.transaction() as db:
+        read = sa.select(documents.c.document).where(documents.c.report.in_(unread.values()))
+        for stored in db.scalars(read):
+            _covered[stored["version"]] = frozenset(f["dimension"] for f in stored["findings"])
+        # Written into the query, since there may be more ids than a driver takes parameters.
+        ids = sa.bindparam("ids", failed, sa.Integer, expanding=True, literal_execute=True)
+        broken = {tuple(row) for row in db.execute(faults.where(findings.c.report.in_(ids)))}
+    judged = broken | {(b.id, name) for b in checked for name in _covered.get(b.version, ())}
+    total, bad = (Counter(name for _, name in pairs) for pairs in (judged, broken))
+    absent = Counter(timeliness=late, completeness=len(shown) - len(checked))
+    return {d: Score(total[d] - bad[d], total[d] + absent[d]) for d in get_args(Dimension)}
+
+
+def board(store: Store, entries: Sequence[Entry], span: Span, most: int) -> Board:
+    """`span` narrows the grids, the scores and the closed incidents. What is open always shows."""
+    chosen = {entry.name: entry for entry in entries}
+    found = [incident for incident in incidents(store) if incident.contract in chosen]
+    found.sort(key=lambda incident: incident.opened, reverse=True)
+    seen, late = batches.recent(store, chosen, span, most), overdue(found, span)
+    last = batches.recent(store, chosen, most=1)
+    unchecked = [
+        (batch, "".join(f.message for f in batches.report(store, batch.id).unchecked[:1]))
+        for own in last.values()
+        for batch in own
+        if batch.status == "not checked"
+    ]
+    open_ = [incident for incident in found if incident.state == "open"]
+    troubled = {i.contract for i in open_} | {batch.contract for batch, _ in unchecked}
+    groups: dict[tuple[str | None, str], dict[str, list[Attempt]]] = defaultdict(dict)
+    for name, own in seen.items():
+        if own or late.get(name):
+            groups[chosen[name].pipeline, last[name][0].period.every][name] = own
+    grids = [grid(pipeline, group, late, most) for (pipeline, _), group in groups.items()]
+    grids.sort(key=lambda g: (troubled.isdisjoint(g.rows), g.pipeline is None, g.pipeline))
+    closed = [
+        incident
+        for incident in found
+        if incident.state != "open"
+        and incident.opened < span.until
+        and periods.parse(incident.periods[-1]).start >= span.since
+    ]
+    in_sight = {
+        name: [batch for batch in seen[name] if batch.period.start >= g.periods[0].start]
+        for g in grids
+        for name in g.rows
+    }
+    missing = sum(row.count("late") for g in grids for row in g.rows.values())
+    return Board(open_, unchecked, closed, grids, _scores(store, in_sight, missing))

@@ -1,0 +1,60 @@
+"""A recorded report with its delivery and its recent history, as tables and as one HTML file."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sidecheck.reports import page, words
+from sidecheck.reports.markup import Shown, Table, outward
+from sidecheck.sources import FileFacts
+from sidecheck.store import batches, lineage, series
+from sidecheck.store.batches import Attempt, Span
+from sidecheck.store.database import Store
+
+_TREND = 30
+
+
+def moment(when: datetime) -> str:
+    return f"{when:%Y-%m-%d %H:%M} UTC"
+
+
+def _size(size: int) -> Shown:
+    power = min((len(str(size)) - 1) // 3, 4)
+    unit = ("bytes", "kB", "MB", "GB", "TB")[power]
+    return Shown(f"{words.number(size / 1000**power, 3)} {unit}", size)
+
+
+def files(found: Sequence[FileFacts]) -> Table:
+    rows = [
+        (
+            f.name,
+            _size(f.size),
+            f.modified and moment(datetime.fromisoformat(f.modified)),
+            f.fingerprint,
+        )
+        for f in found
+    ]
+    return Table(("File", "Size", "Modified", "Fingerprint"), rows)
+
+
+def origin(delivery: lineage.Delivery) -> dict[str, object]:
+    source = delivery.origin
+    task = " / ".join(filter(None, (source.dag, source.task)))
+    return {
+        "Recorded": moment(delivery.recorded_at),
+        "Airflow task": outward(f"{task or 'Open'} ↗", source.url) or task,
+    }
+
+
+def as_html(store: Store, attempt: Attempt) -> str:
+    report = batches.report(store, attempt.id)
+    [delivery] = lineage.delivered(store, attempt.contract, attempt.id)
+    earlier = batches.of(store, attempt.contract, Span(until=attempt.period.start), _TREND)
+    trends = {}
+    for finding in map(page.lead, report.incidents.values()):
+        if reading := page.telling(finding):
+            found = series.readings(store, earlier, series.Metric(*finding.key, reading.name))
+            trends[finding.key] = [
+                *((str(p), r) for p, r in found.items()),
+                (report.period, reading),
+            ]
+    return page.document(report, origin(delivery), trends, {"Files": files(delivery.files)})
