@@ -1,0 +1,135 @@
+"""Validate one run's batch on a worker. No DAG file imports this."""
+
+import logging
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import BaseHook
+
+from sidecheck.airflow import stamps
+from sidecheck.airflow.links import dashboard
+from sidecheck.airflow.runs import Facts
+from sidecheck.airflow.watches import Returned, Table, Watch
+from sidecheck.errors import SidecheckError, first_line
+from sidecheck.periods import Period
+from sidecheck.reports import Report
+from sidecheck.sources import Sql
+from sidecheck.store import Store, StoreError, lineage
+from sidecheck.validators import DataContract, project
+
+log = logging.getLogger("airflow.task")
+_MOST_IN_XCOM = 10
+
+
+def _batch(watch: Watch, facts: Facts, pull: Callable[[Returned], list[Any]]) -> Any:
+    if facts["problem"]:
+        raise SidecheckError(facts["problem"])
+    filled: dict[Any, Any] = {text: facts["rendered"][text] for text in watch.templates}
+    source = watch.source
+    if isinstance(source, str):
+        return filled.get(source, source)
+    if isinstance(source, Table):
+        engine = BaseHook.get_hook(source.connection).get_sqlalchemy_engine()
+        table, query = (filled.get(text, text) for text in (source.table, source.query))
+        return Sql(engine, table, query, source.time_column)
+    if not (values := pull(source)):
+        raise SidecheckError(
+            f"{', '.join(source.tasks)} returned nothing. Return a path, or name a source."
+        )
+    if paths := stamps.paths(values):
+        return paths[0] if len(paths) == 1 else paths
+    import pandas as pd
+
+    if all(isinstance(value, dict) for value in values):
+        return pd.DataFrame(values)
+    return values[0] if len(values) == 1 else pd.concat(values, ignore_index=True)
+
+
+def _guard(batch: Any, watch: Watch, ti: Any, run: str) -> Callable[[], None]:
+    """A function that raises unless the batch's files are still as the stage had them."""
+    places = stamps.paths(batch if isinstance(batch, list) else [batch])
+    expected = stamps.versions(places)
+
+    def confirm() -> None:
+        for stamp in stamps.collect(ti, watch, run) if places else ():
+            expected.update(stamp["versions"])
+        found = stamps.versions(places)
+        for place in places:
+            if found.get(key := stamps.digest(place)) != expected.get(key):
+                raise SidecheckError(f"{place} was moved or overwritten before it could be read.")
+
+    return confirm
+
+
+def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) -> list[str]:
+    """For each asset, the contracts on the task that updates it, or else its DAG's last ones."""
+    if not producers:
+        return []
+    last = [d for name in project.names(Path(folder)) for d in lineage.delivered(store, name)]
+    graph, found = lineage.graph(store), []
+    for dag, task in producers:
+        own = {d.contract: d.origin.task for d in last if d.origin.dag == dag}
+        ends = [name for name in own if own.keys().isdisjoint(graph.descendants(name))]
+        found += [name for name in own if own[name] == task] or ends
+    return found
+
+
+def _period(contract: DataContract, text: str) -> Period:
+    period = contract.period(text)
+    if period.days < 1 and (moment := datetime.fromisoformat(text)).tzinfo:
+        return contract.period(moment.astimezone(UTC))  # local hours repeat when the clocks change
+    return period
+
+
+def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report:
+    """Judge, log and record a batch. A `StoreError` carries the report that was not recorded."""
+    contract = DataContract.load(watch.project, watch.contract)
+    period = _period(contract, facts["period"])
+    try:
+        parents = facts["parents"] + _across_dags(watch.project, contract.store, facts["producers"])
+    except StoreError:
+        parents = None
+    task = watch.stages[-1] if watch.stages else ti.task_id
+    origin = lineage.Origin(watch.dag, run, task, ti.log_url, parents)
+    try:
+        batch = _batch(
+            watch, facts, lambda s: stamps.pulled(ti, s, dag_id=watch.dag, run_id=run, **where)
+        )
+        confirm = _guard(batch, watch, ti, run)
+        confirm()
+        try:
+            report = contract.validate(batch, period, origin=origin)
+        finally:
+            confirm()
+    except StoreError as error:
+        log.error("%s", error.report)
+        raise
+    except Exception as error:
+        if not isinstance(error, SidecheckError):
+            log.exception("Cannot read the batch")
+        log.error("%s: %s", watch.contract, first_line(error))
+        report = contract.record_unchecked(period, first_line(error), origin)
+    log.log(logging.INFO if report.status == "passed" else logging.ERROR, "%s", report)
+    return report
+
+
+def alert(folder: str) -> list[str]:
+    return []
+
+
+def summary(report: Report) -> dict[str, Any]:
+    """Small, and free of identifiers, since anyone who sees the DAG sees its XComs."""
+    return {
+        "contract": report.contract,
+        "period": report.period,
+        "status": report.status,
+        "rows": report.rows,
+        "failed": len(report.failures),
+        "failures": [
+            {"check": found.check, "column": found.column, "message": found.shareable[:300]}
+            for found in report.failures[:_MOST_IN_XCOM]
+        ],
+        "url": dashboard(view="report", contract=report.contract, period=report.period),
+    }

@@ -1,0 +1,125 @@
+"""sidecheck.yaml: checks that are declared beside the DAG files, and not in them."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, model_validator
+
+from sidecheck.airflow import attaching, watches
+from sidecheck.airflow.watches import Returned, Table, Watch, identifier
+from sidecheck.contracts import reading
+from sidecheck.contracts.model import STRICT
+from sidecheck.errors import suggest
+
+log = logging.getLogger(__name__)
+
+
+class Entry(BaseModel):
+    model_config = STRICT
+
+    contract: str
+    source: str | None = None
+    connection: str | None = None
+    table: str | None = None
+    query: str | None = None
+    time_column: str | None = None
+    period: str | None = None
+    parents: list[str] = []
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.connection and (self.source or bool(self.table) == bool(self.query)):
+            raise ValueError('"connection" goes with either "table" or "query", and no "source"')
+        if not self.connection and (self.table or self.query or self.time_column):
+            raise ValueError('"table", "query" and "time_column" need a "connection"')
+        return self
+
+    def _watch(self, id_: str, dag: str, project: str) -> Watch:
+        source: str | Table | Returned = self.source or Returned(())
+        if self.connection:
+            source = Table(self.connection, self.table, self.query, self.time_column)
+        parents = tuple(self.parents)
+        return Watch(id_, self.contract, source, project, dag, period=self.period, parents=parents)
+
+
+class Watched(Entry):
+    dag: str
+    task: str
+    before: bool = False
+    isolated: bool = False
+
+    @model_validator(mode="after")
+    def _input_is_named(self) -> Self:
+        if self.before and not (self.source or self.connection):
+            raise ValueError('"before" needs a source')
+        return self
+
+    def watch(self, project: str) -> Watch:
+        id_ = identifier("check", self.contract, "before" if self.before else "after", self.task)
+        return replace(self._watch(id_, self.dag, project), before=self.before)
+
+
+class Monitor(Entry):
+    schedule: str
+
+    @model_validator(mode="after")
+    def _source_is_named(self) -> Self:
+        if not (self.source or self.connection):
+            raise ValueError('a monitor needs a "source" or a "connection"')
+        return self
+
+    def watch(self, project: str) -> Watch:
+        return self._watch("check", identifier("sidecheck_monitor", self.contract), project)
+
+
+class Declared(BaseModel):
+    model_config = STRICT
+
+    project: str = "."
+    operator: dict[str, Any] = {}
+    watch: list[Watched] = []
+    monitors: list[Monitor] = []
+
+
+def read(path: Path) -> Declared:
+    document = reading.load(reading.read_text(path), str(path))
+    try:
+        top = reading.plain(document)
+        if not isinstance(top, dict | None):
+            raise reading.Mistake((), 'the file must hold sections, such as "watch:".')
+        top = {name: value for name, value in (top or {}).items() if value is not None}
+        for name, model in (("watch", Watched), ("monitors", Monitor)):
+            seen = set()
+            for index, entry in enumerate(top[name] if isinstance(top.get(name), list) else ()):
+                found: Any = reading.validated(model, entry, (name, index)).watch("")  # type: ignore[attr-defined]
+                if (found.dag, found.id) in seen:
+                    raise reading.Mistake((name, index), "this repeats an earlier entry.")
+                seen.add((found.dag, found.id))
+        declared = reading.validated(Declared, top, ())
+    except reading.Mistake as mistake:
+        raise reading.located(document, str(path), mistake) from None
+    project = path.absolute().parent / Path(declared.project).expanduser()
+    return declared.model_copy(update={"project": str(project)})
+
+
+def apply(path: Path, dag: Any) -> None:
+    declared = read(path)
+    targets = dag.task_group.get_task_group_dict() | dag.task_dict
+    for entry in declared.watch:
+        watch = entry.watch(declared.project)
+        if entry.dag != dag.dag_id or watch.id in {known.id for known in watches.on(dag)}:
+            continue
+        if entry.task not in targets:
+            advice = suggest(entry.task, filter(None, targets))
+            log.error('%s: %s has no task "%s". %s', path, dag.dag_id, entry.task, advice)
+            continue
+        stages = attaching.stages_of(targets[entry.task], entry.before)
+        watch = replace(watch, stages=tuple(stage.task_id for stage in stages))
+        if watch.source == Returned(()):
+            watch = replace(watch, source=Returned(watch.stages))
+        if entry.isolated or attaching.must_isolate(stages, watch):
+            attaching.isolate(stages, watch)
+        else:
+            attaching.branch(stages, watch, **declared.operator)

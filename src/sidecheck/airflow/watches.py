@@ -1,0 +1,57 @@
+"""What is watched, as plain records."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table or a query on an Airflow connection. `time_column` cuts it to the period."""
+
+    connection: str
+    table: str | None = None
+    query: str | None = None
+    time_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Returned:
+    """What some tasks pushed to XCom."""
+
+    tasks: tuple[str, ...]
+    key: str = "return_value"
+
+
+@dataclass(frozen=True)
+class Watch:
+    id: str
+    contract: str
+    source: str | Table | Returned
+    project: str
+    dag: str
+    stages: tuple[str, ...] = ()
+    period: str | None = None
+    before: bool = False
+    parents: tuple[str, ...] = ()
+    stamped: bool = False  # whether the stages leave stamps
+
+    @property
+    def templates(self) -> list[str]:
+        source = self.source
+        texts = (source.table, source.query) if isinstance(source, Table) else (source,)
+        return [
+            text
+            for text in (*texts, self.period)
+            if isinstance(text, str) and ("{{" in text or "{%" in text)
+        ]
+
+
+def identifier(*parts: str) -> str:
+    """A valid id for a task or a DAG."""
+    return re.sub(r"[^\w.-]", "_", "_".join(parts))[-240:]
+
+
+def on(dag: Any) -> list[Watch]:
+    """The watches and gates attached to a DAG so far."""
+    return vars(dag).setdefault("_sidecheck_watches", [])  # type: ignore[no-any-return]
