@@ -112,7 +112,7 @@ def backtest(
         fired[index] = {
             f.key: f.message for f in judge(tried, seen.profile) if f.status == "failed"
         }
-        lenient = replace(setup, strict=False)
+        lenient = replace(setup, strict=False, sensitivity="low")
         again = [replace(case, setup=lenient) for case in tried if case.rule.key in fired[index]]
         gross = {
             finding.key for finding in judge(again, seen.profile) if finding.status == "failed"

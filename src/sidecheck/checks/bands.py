@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from math import expm1, sqrt
-from statistics import NormalDist, median
+from statistics import NormalDist, correlation, median
 
 from sidecheck.checks.check import Sensitivity
 
@@ -18,6 +18,7 @@ _TAIL = 20  # degrees of freedom at most: real series have heavier tails than no
 _ENVELOPE = 1.25  # a band reaches this far beyond the largest deviation that was normal
 _BETTER = 0.75  # a trend or a cycle must shrink the deviations to this share to be believed
 _RECENT = 28
+_TREND = 0.85  # correlation with time
 
 Cycle = Callable[[float], int]  # times are days, and day 1 is a Monday
 
@@ -53,6 +54,7 @@ class Forecast:
     above: float
     freedom: int
     stretch: float = 1  # a wandering series strays further over a gap
+    home: float | None = None  # the long-run level, to which a series with no trend may return
 
 
 @cache
@@ -70,7 +72,8 @@ def _fit(centre: float, errors: Sequence[float], fitted: int, stretch: float = 1
 
 def _steady(values: Sequence[float], fitted: int) -> Forecast:
     middle = median(values)
-    return _fit(median(values[-_RECENT:]), [value - middle for value in values], fitted)
+    spread = _fit(median(values[-_RECENT:]), [value - middle for value in values], fitted)
+    return replace(spread, home=middle)
 
 
 def _moving(times: Sequence[float], values: Sequence[float], at: float, fitted: int) -> Forecast:
@@ -82,12 +85,15 @@ def _moving(times: Sequence[float], values: Sequence[float], at: float, fitted: 
     ahead = at - times[nearest]
     errors = [step - overall * gap for step, gap in zip(steps, gaps, strict=True)]
     stretch = min(sqrt(max(1, abs(ahead) / usual_gap)), 3)
-    return _fit(values[nearest] + slope * ahead, errors, fitted, stretch)
+    spread = _fit(values[nearest], errors, fitted, stretch)
+    if abs(correlation(times, values)) < _TREND:
+        return replace(spread, home=median(values))
+    return replace(spread, centre=values[nearest] + slope * ahead)
 
 
 def _level(times: Sequence[float], values: Sequence[float], at: float, fitted: int) -> Forecast:
     steady = _steady(values, fitted)
-    if len(values) < 4 + fitted:
+    if len(values) < 4 + fitted or not steady.deviation:
         return steady
     moving = _moving(times, values, at, fitted)
     return moving if moving.deviation < _BETTER * steady.deviation else steady
@@ -131,12 +137,13 @@ def forecast(
 
 
 def band(
-    expected: Forecast, alpha: float, floor: float, noise: float = 0, scatter: float = 1
+    expected: Forecast, alpha: float, floor: float, noise: float = 0, caution: float = 1
 ) -> tuple[float, float]:
-    """`noise` is the batch's own sampling error, and `scatter` widens for a small batch."""
-    spread = critical(alpha, expected.freedom) * expected.deviation * expected.stretch * scatter
+    """`noise` is the batch's own sampling error, and `caution` scales the variation seen so far."""
+    spread = critical(alpha, expected.freedom) * expected.deviation * expected.stretch * caution
     width = max(spread, critical(alpha, _TAIL) * noise, floor)
+    home = expected.centre if expected.home is None else expected.home
     return (
-        expected.centre - max(width, _ENVELOPE * expected.below),
-        expected.centre + max(width, _ENVELOPE * expected.above),
+        min(expected.centre - max(width, _ENVELOPE * expected.below), home - floor),
+        max(expected.centre + max(width, _ENVELOPE * expected.above), home + floor),
     )

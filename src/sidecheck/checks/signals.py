@@ -50,6 +50,10 @@ class Signal:
     strict: bool = False  # if it has always been zero, it must stay so
     prior: float | None = None  # the band's half-width after one batch; by default twice the floor
     noise: float = 0  # sampling error on the scale, for one row
+    # Scales the band: above 1 for what weather or people drive, whose tails are far heavier than
+    # those of chance, and below 1 where `confirmed` asks for a second sign.
+    caution: float = 1
+    confirmed: Callable[[Reading, Profile], bool] = lambda reading, profile: True
     sliceable: bool = True  # a slice of a batch gives a comparable number
     suspects: Callable[[Reading], Measure | None] = lambda reading: None
 
@@ -101,13 +105,13 @@ def expect(
     cycles = bands.CYCLES.get(case.period.every, ())
     expected = bands.forecast(times, values, day_number(case.period.start), cycles, floor / 2)
     usual_rows = median(seen.profile.rows for seen, _ in series[-7:])
-    low, high = bands.band(
-        expected,
-        bands.BUDGET[case.setup.sensitivity] / case.peers,
-        floor,
-        signal.noise / sqrt(max(min(rows, usual_rows * len(series)), 1)),
-        sqrt(max(1, usual_rows / max(rows, 1))) if signal.noise else 1,
-    )
+    noise = signal.noise / sqrt(max(min(rows, usual_rows * len(series)), 1))
+    caution = signal.caution
+    if noise:  # a series that varies no more than sampling makes it needs no more caution
+        caution = min(max(expected.deviation / noise - 0.5, 1), caution)
+        caution *= sqrt(max(1, usual_rows / max(rows, 1)))
+    alpha = bands.BUDGET[case.setup.sensitivity] / case.peers
+    low, high = bands.band(expected, alpha, floor, noise, caution)
     return signal.scale.back(low), signal.scale.back(high)
 
 
@@ -126,6 +130,16 @@ def series_of(history: Iterable[Observation], signal: Signal) -> list[tuple[Obse
     ]
 
 
+def _complaint(signal: Signal, reading: Reading, fixed: bool) -> str:
+    limits = words.between(reading.low, reading.high, signal.unit)
+    usual = f"{limits} is {'allowed' if fixed else 'expected'}"
+    if signal.strict and reading.high == 0 and not fixed:
+        usual = "that has never happened"
+    return (
+        f"{signal.says.replace('{}', words.amount(reading.value, signal.unit), 1)}, where {usual}."
+    )
+
+
 def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) -> Finding:
     """One finding for all of a rule's signals. Fixed limits, if set, hold the first signal only."""
     limits = case.settings if isinstance(case.settings, Limits) else None
@@ -142,21 +156,17 @@ def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) 
             low, high = limits.min, limits.max
         elif series := series_of(case.past, signal):
             low, high = expect(case, signal, series, profile.rows)
-            slack = 1e-9 * max(abs(low), abs(high))  # going to a scale and back is not exact
-            low = None if signal.sides == "up" else low - slack
-            high = None if signal.sides == "down" else high + slack
+            low = None if signal.sides == "up" else low
+            high = None if signal.sides == "down" else high
         else:
             continue
-        readings.append(Reading(signal.name, value, low, high, signal.unit))
-        if (low is not None and value < low) or (high is not None and value > high):
-            usual = (
-                f"{words.between(low, high, signal.unit)} is {'allowed' if fixed else 'expected'}"
-            )
-            usual = (
-                "there have never been any" if high == 0 and signal.strict and not fixed else usual
-            )
-            says = signal.says.replace("{}", words.amount(value, signal.unit), 1)
-            faults.append((f"{says}, where {usual}.", signal.suspects(readings[-1])))
+        reading = Reading(signal.name, value, low, high, signal.unit)
+        beyond = (low is not None and value < low) or (high is not None and value > high)
+        if beyond and (fixed or signal.confirmed(reading, profile)):
+            faults.append((_complaint(signal, reading, fixed), signal.suspects(reading)))
+        elif beyond:
+            reading = Reading(signal.name, value, unit=signal.unit)
+        readings.append(reading)
         if fixed:
             break
     if not readings:

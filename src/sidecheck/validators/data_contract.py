@@ -5,7 +5,7 @@ import getpass
 import hashlib
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -135,9 +135,17 @@ class DataContract:
         return periods.parse(period, self.contract.header.every)
 
     def validate(
-        self, batch: Any, period: When, record: bool = True, origin: Origin | None = None
+        self,
+        batch: Any,
+        period: When,
+        record: bool = True,
+        origin: Origin | None = None,
+        confirm: Callable[[], None] | None = None,
     ) -> Report:
-        """Judge a batch. If the store cannot be used, the `StoreError` carries the report."""
+        """Judge a batch. If the store cannot be used, the `StoreError` carries the report.
+
+        `confirm` runs after the batch is read. It raises to keep the report off the record.
+        """
         when, trouble = self.period(period), None
         try:
             recorded = reports.history(self.store, self.name, when.start, self._recorded)
@@ -146,6 +154,8 @@ class DataContract:
         files = describe(batch) if record else []
         history = choose(self.baseline.observations, recorded, when)
         findings, profile = examine(self.contract, self.baseline, batch, when, history)
+        if confirm:
+            confirm()
         report = Report(
             self.name, str(when), self.version, profile.rows, tuple(findings), profile.sampled
         )

@@ -24,7 +24,9 @@ def examine(
 ) -> tuple[list[Finding], Profile]:
     """The findings, and the profile as it may be stored."""
     setup = replace(contract.setup, reference=baseline.reference)
-    with open_batch(batch, contract.types, contract.header.read) as table:
+    with open_batch(
+        batch, contract.types, contract.header.read, period=period, names=list(contract.columns)
+    ) as table:
         absent = setup.optional - table.fields.keys()
         rules = [rule for rule in contract.rules if rule.column not in absent]
         cases = checks.cases(rules, setup, period, history)

@@ -23,7 +23,7 @@ def _fit(evidence: Evidence) -> Fitted[AllowedValues]:
         # Where some labels are rare, others are likely that have not come up yet.
         rare = min(totals.values()) < max(5, 0.005 * totals.total())
         settings = AllowedValues(values=[*sorted(totals)], tolerate=0.02 if rare else 0)
-        yield settings, f"no other in {words.count(totals.total(), 'value')}"
+        yield settings, f"no other in {words.count(len(evidence.batches), 'batch', 'batches')}"
 
 
 def _labels(case: Case[AllowedValues]) -> list[str]:

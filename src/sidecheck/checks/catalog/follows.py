@@ -27,7 +27,7 @@ def _pair(first: str, second: str) -> Measure:
 def _candidates(evidence: Evidence) -> list[Measure]:
     batch, roles = evidence.batches[-1], evidence.setup.roles
     varied = [name for name, summary in batch.summaries.items() if summary.distinct > 10]
-    names = [name for name in varied if roles.get(name) == "measure"][:_MOST_COLUMNS]
+    names = [name for name in varied if roles.get(name) in ("measure", "counter")][:_MOST_COLUMNS]
     others = [name for name in names if name != evidence.column]
     return [_pair(evidence.column, other) for other in others] if evidence.column in names else []
 

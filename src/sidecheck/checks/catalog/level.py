@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterator
 from statistics import median
 
@@ -21,7 +22,9 @@ def _signal(
         return measure.outside(column, *((None, reading.high) if above else (reading.low, None)))
 
     name = "median" if level == 0.5 else f"{level * 100:.0f}th percentile"
-    return Signal(name, read, f"the {name} is {{}}", floor, scale, noise=noise, suspects=suspects)
+    return Signal(
+        name, read, f"the {name} is {{}}", floor, scale, noise=noise, caution=1.8, suspects=suspects
+    )
 
 
 def _signals(case: Case[Limits]) -> Iterator[Signal]:
@@ -35,17 +38,20 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
     unit = max(abs(middle), abs(low), (high - low) / 20) / 5
     scale = soft_log(unit) if skewed and unit else LINEAR
     spread = scale.forward(high) - scale.forward(low)
-    if not spread:  # nearly every row holds one value, so only the extremes tell what is far
-        ends = [scale.forward(end) for summary in recent for end in summary.ends]
-        spread = 2 * (max(ends) - min(ends)) or abs(scale.forward(middle)) or float("inf")
-    if spread < float("inf"):
-        yield _signal(case.column, 0.5, scale, 0.35 * spread, 0.5 * spread)
-        for level in (0.05, 0.95):
-            yield _signal(case.column, level, scale, 0.6 * spread, spread)
+    # The coordinates of ten sensors are ten observations, however many rows repeat them.
+    if all(s.complete and s.traits["fractional"] and s.size > 20 * s.distinct for s in recent):
+        spread *= 5
+    for level, reach in ((0.5, 1), (0.05, 1.7), (0.95, 1.7)):
+        # A percentile that rests on one common value does not move but jumps, as rain does from 0.
+        resting = Counter(summary.quantile(level) for summary in recent).most_common(1)[0][1]
+        at_end = level != 0.5 or middle in (low, high)
+        if spread and not (at_end and len(recent) > 3 and resting > 0.7 * len(recent)):
+            yield _signal(case.column, level, scale, 0.35 * reach * spread, 0.5 * reach * spread)
 
 
 def _why(evidence: Evidence) -> str | None:
-    if evidence.role != "measure" or not any(s.quantiles for s in evidence.summaries):
+    spreads = [s.quantile(0.95) - s.quantile(0.05) for s in evidence.summaries if s.quantiles]
+    if evidence.role != "measure" or not spreads or not median(spreads):
         return None
     return f"median {seen_range(evidence.history, _signal(evidence.column, 0.5))}"
 

@@ -1,7 +1,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 from math import log
-from statistics import pstdev
+from statistics import fmean, pstdev
 
 from sidecheck.checks.check import Case, Check, Evidence, Fitted
 from sidecheck.checks.history import Observation
@@ -13,7 +14,7 @@ ROWS = Signal(
     "rows",
     lambda seen: seen.profile.rows,
     "The batch has {} rows",
-    floor=log(1.15),
+    floor=log(1.1),
     scale=LOG,
     prior=log(2),
     sliceable=False,
@@ -40,7 +41,7 @@ def _from_slices(case: Case[Limits], profile: Profile, slices: list[Observation]
             return seen.profile.rows * factor
         return seen.profile.rows if seen.profile is profile else None
 
-    return replace(ROWS, read=read, sliceable=True, floor=log(1.5))
+    return replace(ROWS, read=read, sliceable=True, floor=log(1.5), caution=1.8)
 
 
 def _signal(case: Case[Limits], profile: Profile) -> Signal:
@@ -61,8 +62,11 @@ def _signal(case: Case[Limits], profile: Profile) -> Signal:
         seen.profile.rows for seen in batches
     ):
         return replace(ROWS, read=for_this_length)
+    # A count that people drive has its holidays. One that never moves should not move much.
+    steps = [abs(b - a) for a, b in pairwise(LOG.forward(seen.profile.rows) for seen in batches)]
+    floor = min(max(4 * fmean(steps or [0]), ROWS.floor), log(1.3))
     usual = batches[-1].profile.rows if batches else 1
-    return replace(ROWS, floor=max(ROWS.floor, log(1 + 3 / max(usual, 1))))
+    return replace(ROWS, floor=max(floor, log(1 + 3 / max(usual, 1))))
 
 
 def _judge(case: Case[Limits], profile: Profile) -> list[Finding]:

@@ -3,10 +3,12 @@ from math import exp, log
 
 from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import LINEAR, Limits, Scale, Signal, banded
-from sidecheck.measures import Measure, measure
+from sidecheck.checks.signals import Limits, Scale, Signal, banded
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.reports import Reading
 
 _MOST_COLUMNS = 40
+_EMPTIED = 0.85
 _RATIO = Scale(log, lambda y: exp(min(y, 300)))
 
 
@@ -18,32 +20,58 @@ def _needs(case: Case[Limits]) -> list[Measure]:
     return _wanted(case.column, case.setup.segments)
 
 
-def _signal(wanted: Measure, part: str, says: str, floor: float) -> Signal:
-    nulls = part == "nulls"
+def _size(wanted: Measure, part: str, says: str) -> Signal:
+    def read(seen: Observation) -> float | None:
+        value = (seen.profile.values.get(wanted.key) or {}).get(part)
+        return None if value is None else exp(value)
+
+    return Signal(
+        f"{part} by {wanted.columns[0]}",
+        read,
+        f"one {wanted.columns[0]}'s values are {{}} times {says}",
+        log(3),
+        _RATIO,
+        sides="up",
+        prior=log(3),
+        caution=1.8,
+        suspects=lambda reading: measure.outermost(wanted, part),
+    )
+
+
+def _emptied(case: Case[Limits], wanted: Measure) -> Signal:
+    segment = wanted.columns[0]
 
     def read(seen: Observation) -> float | None:
-        value: float | None = (seen.profile.values.get(wanted.key) or {}).get(part)
-        return value if value is None or nulls else exp(value)
+        value: float | None = (seen.profile.values.get(wanted.key) or {}).get("nulls")
+        return value if value is None or value >= _EMPTIED else 0
 
-    segment = wanted.columns[0]
+    def unheard_of(reading: Reading, profile: Profile) -> bool:
+        """A station that has lost one of its instruments before may lose any of them."""
+        return not any(
+            (seen.profile.get(measure.by_segment(segment, name)) or {}).get("nulls", 0) >= _EMPTIED
+            for name, role in case.setup.roles.items()
+            for seen in (case.history if role == "measure" else ())
+            if ("segments", name) not in seen.failed
+        )
+
     return Signal(
-        f"{part} by {segment}",
+        f"emptied {segment}",
         read,
-        says.replace("{by}", segment),
-        floor,
-        LINEAR if nulls else _RATIO,
-        "share" if nulls else "number",
+        f"one {segment} has {{}} more nulls than the others",
+        1,
+        unit="share",
         sides="up",
-        prior=floor,
-        suspects=lambda reading: measure.outermost(wanted, part),
+        strict=True,
+        confirmed=unheard_of,
+        suspects=lambda reading: measure.outermost(wanted, "nulls"),
     )
 
 
 def _signals(case: Case[Limits]) -> Iterator[Signal]:
     for wanted in _needs(case):
-        yield _signal(wanted, "above", "one {by}'s values are {} times the others'", log(3))
-        yield _signal(wanted, "below", "one {by}'s values are {} times below the others'", log(3))
-        yield _signal(wanted, "nulls", "one {by} has {} more nulls than the others", 0.7)
+        yield _size(wanted, "above", "the others'")
+        yield _size(wanted, "below", "below the others'")
+        yield _emptied(case, wanted)
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:

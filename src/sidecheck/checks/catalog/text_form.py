@@ -1,7 +1,10 @@
+from dataclasses import replace
 from math import exp, log
 
 from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.signals import Limits, Scale, Signal, banded, trait, trait_share
+from sidecheck.measures import Profile
+from sidecheck.reports import Reading
 
 _LENGTH = Scale(lambda x: log(x + 0.5), lambda y: exp(y) - 0.5)
 
@@ -9,14 +12,21 @@ _LENGTH = Scale(lambda x: log(x + 0.5), lambda y: exp(y) - 0.5)
 def _signals(case: Case[Limits]) -> list[Signal]:
     name = case.column
     length = "values have {} characters on average"
-    return [
+
+    def unfamiliar(reading: Reading, profile: Profile) -> bool:
+        """Known labels in other proportions are no change of form."""
+        labels = profile.summaries[name].counts.keys()
+        return not labels or bool(labels - set().union(*(s.counts for s in case.summaries)))
+
+    signals = [
         trait_share(name, "padded", "{} of values start or end with a space", 0.08, strict=True),
-        trait_share(name, "lower", "{} of values hold lower case", 0.2, strict=True),
+        trait_share(name, "lower", "{} of values hold lower case", 0.25, strict=True),
         trait_share(name, "upper", "{} of values hold upper case", 0.25, strict=True),
         trait_share(name, "garbled", "{} of values look wrongly decoded", 0.1, strict=True),
         trait_share(name, "digit", "{} of values hold a digit", 0.3),
         Signal("length", trait(name, "length"), length, 0.25, _LENGTH, noise=0.2),
     ]
+    return [replace(signal, confirmed=unfamiliar) for signal in signals]
 
 
 def _why(evidence: Evidence) -> str | None:

@@ -1,10 +1,14 @@
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime
+from statistics import median
+from typing import Any
 
 from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.history import Observation, since_accepted
 from sidecheck.checks.signals import Limits, Signal, banded, series_of
-from sidecheck.measures import measure
+from sidecheck.measures import Profile, measure
+from sidecheck.reports import Reading
 from sidecheck.reports.words import EPOCH
 
 
@@ -34,34 +38,50 @@ def _outside(first: float, last: float) -> float:
 def _signals(case: Case[Limits]) -> Iterator[Signal]:
     name, length = case.column, case.period.days * 24
     start, end = _seconds(case.period.start), _seconds(case.period.end)
-    floor = 0.25 * length
-    signals = [
-        Signal(
+    past = since_accepted(case.past, case.rule.key)
+
+    def signal(
+        title: str, offset: Callable[[float, float], float], says: str, floor: float, **more: Any
+    ) -> Signal:
+        read = _hours(name, offset)
+        return Signal(title, read, says, floor * length, unit="hours", sliceable=False, **more)
+
+    def steady(of: Signal) -> float | None:
+        """The usual offset, if there is one. Birthdays and due dates do not move with the period."""
+        values = [value for _, value in series_of(past, of)] or [0]
+        narrow = len(values) > 3 and max(values) - min(values) <= length
+        return median(values) if narrow or max(map(abs, values)) <= length else None
+
+    def short_of_rows(reading: Reading, profile: Profile) -> bool:
+        return profile.rows < 0.6 * median(seen.profile.rows for seen in past)
+
+    first = signal("first", lambda a, _: a, "the first time is {} after the period's start", 1 / 3)
+    last = signal("last", lambda _, b: -b, "the last time is {} before the period's end", 1 / 3)
+    usual_first, usual_last = steady(first), steady(last)
+    if usual_first is not None and usual_last is not None:
+
+        def shift(a: float, b: float) -> float:
+            """How far both ends have moved in the same direction."""
+            return median([a - usual_first, b + usual_last, 0])
+
+        # Summer time moves a clock by an hour, and is no fault.
+        least = max(0.05, 1.1 / length) if length > 2 else 0.5
+        yield signal("shift", shift, "the clock is shifted by {}", least, prior=length / 2)
+        yield signal(
             "outside",
-            _hours(name, _outside),
+            _outside,
             "times reach {} outside the period",
-            floor,
-            unit="hours",
+            1 / 3,
             sides="up",
             strict=True,
-            sliceable=False,
             suspects=lambda reading: measure.outside(name, start, end - 1e-6),
-        ),
-        *(
-            Signal(title, _hours(name, offset), says, floor, unit="hours", sliceable=False)
-            for title, offset, says in (
-                ("last", lambda _, last: -last, "the last time is {} before the period's end"),
-                ("first", lambda first, _: first, "the first time is {} after the period's start"),
-            )
-        ),
-    ]
-    past = since_accepted(case.past, case.rule.key)
-    for signal in signals:
-        values = [value for _, value in series_of(past, signal)] or [0]
-        # Birthdays and due dates do not move with the period.
-        steady = len(values) > 3 and max(values) - min(values) <= length
-        if steady or max(map(abs, values)) <= length:
-            yield signal
+        )
+    if usual_last is not None:
+        yield last
+        early = replace(last, name="cut short", floor=length / 8, prior=length / 2, sides="up")
+        yield replace(early, caution=0.5, confirmed=short_of_rows)
+    if usual_first is not None:
+        yield first
 
 
 def _why(evidence: Evidence) -> str | None:
