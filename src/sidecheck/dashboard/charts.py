@@ -42,9 +42,10 @@ def _time_axis(periods: Sequence[Period]) -> Spec:
     days = DAYS[periods[-1].every]
     pattern = "%b %Y" if days > 7 else "%-d %b %Y" if days >= 1 else "%-d %b %H:%M"
     ticks = [_when(period)["time"] for period in periods[:: len(periods) // 8 + 1]]
-    axis = {"format": pattern, "values": ticks, "labelOverlap": True, "labelSeparation": 8}
-    scale = {"type": "utc", "padding": 16}
-    return {"field": "time", "type": "temporal", "title": None, "scale": scale, "axis": axis}
+    label = f"utcFormat(datum.value, '{pattern}')"
+    axis = {"labelExpr": label, "values": ticks, "labelOverlap": True, "labelSeparation": 8}
+    scale = {"zero": False, "nice": False, "padding": 16}
+    return _number("time", scale=scale, axis=axis | {"grid": False, "ticks": True})
 
 
 def banded(series: Series, changes: Sequence[Period] = (), height: int = 260) -> None:
@@ -119,7 +120,8 @@ def quantiles(summaries: Mapping[Period, Summary]) -> None:
 def overlaid(bins: Sequence[Bin], first: str, second: str, height: int = 260) -> None:
     """Wide bars for the first distribution and narrow ones for the second, named by period."""
     rows = [
-        {"values": found.label, "side": side, "y": y, "share": words.share(y), "front": front}
+        {"x": found.label if found.edge is None else found.edge, "y": y, "front": front}
+        | {"values": found.label, "side": side, "share": words.share(y)}
         for found in bins
         for side, y, front in ((first, found.first, False), (second, found.second, True))
     ]
@@ -129,8 +131,11 @@ def overlaid(bins: Sequence[Bin], first: str, second: str, height: int = 260) ->
         "scale": {"domain": [first, second], "range": [_GREY + "88", _ORANGE]},
         "legend": {"orient": "top", "title": None},
     }
-    axis = {"labelAngle": -35, "labelLimit": 130, "labelOverlap": False}
-    x = {"field": "values", "type": "nominal", "sort": None, "title": None, "axis": axis}
+    axis: Spec = {"labelAngle": -35, "labelLimit": 130, "labelOverlap": False}
+    if bins[0].edge is not None:
+        axis = {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 10, "bandPosition": 1}
+        axis |= {"ticks": True, "title": "The two end bars hold every value beyond them"}
+    x = {"field": "x", "type": "nominal", "sort": None, "title": None, "axis": axis}
     y = _number("y", stack=None, axis={"format": ".3~%", "tickCount": 5})
     shared = {"y": y, "color": colour, "tooltip": _tips("values", "share")}
     layers = [

@@ -20,6 +20,7 @@ class Bin:
     label: str
     first: float
     second: float
+    edge: str | None = None  # the upper end of a range; empty for the last, which has none
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,15 @@ def bins(first: Summary, second: Summary, times: bool = False) -> list[Bin]:
     few = sorted({float(label) for side in (first, second) for label in side.counts})
     if first.complete and second.complete and len(few) <= _BARS:
         edges, labels = few[:-1], _names(few, times)
+        ends: Sequence[str | None] = [None] * len(few)
     else:
         edges = _edges(first, second)
         names = _names(edges, times)
-        inner = (f"to {b}" if times else f"{a} to {b}" for a, b in pairwise(names))
-        labels = [f"≤ {names[0]}", *inner, f"> {names[-1]}"]
+        inner = (f"{a} to {b}" for a, b in pairwise(names))
+        labels, ends = [f"≤ {names[0]}", *inner, f"> {names[-1]}"], [*names, ""]
     steps = ([0, *map(side.share_up_to, edges), 1] for side in (first, second))
     parts = ([max(b - a, 0.0) for a, b in pairwise(side)] for side in steps)
-    return [Bin(*row) for row in zip(labels, *parts, strict=True)]
+    return [Bin(*row) for row in zip(labels, *parts, ends, strict=True)]
 
 
 def changed_labels(first: Summary, second: Summary) -> list[tuple[str, str, float]]:

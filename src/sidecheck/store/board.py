@@ -104,13 +104,14 @@ def _scores(
     """Of the batches with rules in a dimension, those in which none of these rules failed."""
     shown = [batch for own in seen.values() for batch in own]
     checked = [batch for batch in shown if batch.status != "not checked"]
-    unread = {batch.version: batch.id for batch in checked if batch.version not in _covered}
+    samples = {batch.version: batch.id for batch in checked}
+    unread = {id_: version for version, id_ in samples.items() if version not in _covered}
     failed = [batch.id for batch in checked if batch.status == "failed"]
     faults = sa.select(findings.c.report, findings.c.dimension).filter_by(status="failed")
     with store.transaction() as db:
-        read = sa.select(documents.c.document).where(documents.c.report.in_(unread.values()))
-        for stored in db.scalars(read):
-            _covered[stored["version"]] = frozenset(f["dimension"] for f in stored["findings"])
+        read = sa.select(*documents.c["report", "document"]).where(documents.c.report.in_(unread))
+        for id_, stored in db.execute(read):
+            _covered[unread[id_]] = frozenset(f["dimension"] for f in stored["findings"])
         # Written into the query, since there may be more ids than a driver takes parameters.
         ids = sa.bindparam("ids", failed, sa.Integer, expanding=True, literal_execute=True)
         broken = {tuple(row) for row in db.execute(faults.where(findings.c.report.in_(ids)))}

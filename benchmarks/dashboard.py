@@ -1,0 +1,200 @@
+"""How long each dashboard page takes to draw in Chromium, on a large store.
+
+    python benchmarks/dashboard.py
+
+One contract is fitted and a good and a bad batch are validated for real. Their reports, profiles
+and metrics are then copied to every contract and period, which takes about 16 GB of disk.
+"""
+
+import argparse
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+from playwright.sync_api import sync_playwright
+
+from sidecheck import DataContract, track_metric
+from sidecheck.store.lineage import Origin
+
+PERIODS, COLUMNS, STAGES, FAILING, RUNS, TARGET = 365, 30, 5, 0.03, 3, 2
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync"),
+]
+TODAY = datetime.now(UTC).replace(tzinfo=None, hour=0, minute=0, second=0, microsecond=0)
+DAYS = [TODAY - timedelta(days=n) for n in range(PERIODS, 0, -1)]
+CHART = ".stVegaLiteChart .mark-line path"
+# Each page, and what it draws last.
+PAGES = {
+    "overview": ("view=overview", ".scores"),
+    "incident list": ("view=incident", ".list"),
+    "incident": ("view=incident&contract={name}&period={day}", ".stVegaLiteChart .mark-rect path"),
+    "contract": ("view=contract&contract={name}", CHART),
+    "contract's rules": ("view=contract&contract={name}&tab=rules", ".list tr:nth-child(99)"),
+    "column": ("view=column&contract={name}&column=x3", CHART),
+    "report": ("view=report&contract={name}&period={day}", ".list tr:nth-child(99)"),
+    "pipeline": ("view=pipeline&contract={name}", ".stGraphVizChart .node"),
+    "metrics": ("view=metrics", CHART),
+}
+
+
+def batch(day, rng, rows=1000):
+    columns = {"id": np.arange(rows), "at": day + pd.to_timedelta(rng.uniform(0, 24, rows), "h")}
+    columns |= {f"label{n}": rng.choice(list("abcdefgh"), rows) for n in range(8)}
+    columns |= {f"x{n}": rng.normal(100, 10, rows).round(2) for n in range(COLUMNS - len(columns))}
+    return pd.DataFrame(columns)
+
+
+def build(project, contracts):
+    rng = np.random.default_rng(1)
+    contract = DataContract.fit("model", {day.date(): batch(day, rng) for day in DAYS[-32:-2]})
+    contract.tune(owner="team").save(project)
+    good, bad = batch(DAYS[-2], rng), batch(DAYS[-1], rng)
+    bad.loc[bad.label0 == "a", "x3"] *= 100
+    models = [
+        contract.validate(frame, day.date(), origin=Origin())
+        for frame, day in ((good, DAYS[-2]), (bad, DAYS[-1]))
+    ]
+    assert [report.passed for report in models] == [True, False]
+    track_metric("accuracy", {day.date(): rng.normal(0.9, 0.01) for day in DAYS}, project)
+    names = [f"stage{n:03}" for n in range(contracts)]
+    for name in names:
+        text = contract.contract.text.replace("name: model", f"name: {name}")
+        (project / "contracts" / f"{name}.yaml").write_text(text)
+        shutil.copy(project / "baselines" / "model.json", project / "baselines" / f"{name}.json")
+    with closing(sqlite3.connect(project / ".sidecheck" / "reports.db")) as db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        copy(db, project, names, models, rng)
+        db.commit()
+    return names
+
+
+def copy(db, project, names, models, rng):
+    """Day by day, as a real store grows, so that one contract's rows lie scattered."""
+
+    def stamp(moment):
+        return moment.isoformat(" ", "microseconds")
+
+    copies = {}
+    for table in ("sidecheck_documents", "sidecheck_findings", "sidecheck_metrics"):
+        fields = [f'"{row[1]}"' for row in db.execute(f"PRAGMA table_info({table})")][1:]
+        db.execute(f"CREATE TEMP TABLE model_{table} AS SELECT * FROM {table}")
+        copies[table] = f"SELECT ?, {', '.join(fields)} FROM model_{table} WHERE report = ?"
+    for table in (*copies, "sidecheck_deliveries", "sidecheck_reports", "sidecheck_contracts"):
+        db.execute(f"DELETE FROM {table}")
+    for n, name in enumerate(names):
+        text = (project / "contracts" / f"{name}.yaml").read_text()
+        row = (name, f"version{n}", text, stamp(DAYS[0]))
+        db.execute("INSERT INTO sidecheck_contracts VALUES (?, ?, ?, ?)", row)
+        if n % STAGES:
+            row = (name, f"dag{n // STAGES}", names[n - 1])
+            db.execute("INSERT INTO sidecheck_edges (child, dag, parent) VALUES (?, ?, ?)", row)
+    for day in DAYS:
+        for n, name in enumerate(names):
+            model = models[bool(rng.random() < FAILING or (day == DAYS[-1] and n % 10 == 0))]
+            came = day + timedelta(hours=30)
+            id_ = db.execute(
+                "INSERT INTO sidecheck_reports (contract, period, start, every, version, "
+                "recorded_at, status, rows) VALUES (?, ?, ?, 'day', ?, ?, ?, 1000)",
+                (name, str(day.date()), stamp(day), f"version{n}", stamp(came), model.status),
+            ).lastrowid
+            db.execute(
+                "INSERT INTO sidecheck_deliveries (report, dag, files) VALUES (?, ?, '[]')",
+                (id_, f"dag{n // STAGES}"),
+            )
+            for table, rows in copies.items():
+                db.execute(f"INSERT INTO {table} {rows}", (id_, model.id))
+
+
+def timed(page, action, last):
+    start = time.perf_counter()
+    action()
+    # Asked on every frame. A locator would ask at intervals of up to half a second.
+    finished = "[data-test-script-state=notRunning] " + last
+    page.wait_for_function("wanted => document.querySelector(wanted)", arg=finished)
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+    seconds = time.perf_counter() - start
+    assert not page.locator(".stException, .sc [role=alert]").count(), page.inner_text("body")
+    return seconds
+
+
+def measure(page, root, names):
+    """Every visit is to another contract, so that none is helped by the one before."""
+    failing = iter(names[::10] * 2 * RUNS * len(PAGES))
+    follow = """href => {
+        const link = Object.assign(document.createElement("a"), {href});
+        document.body.append(link);
+        link.click();
+    }"""
+    page.goto(f"{root}?view=none")  # the browser now has Streamlit's own files
+    print(f"{'Seconds: median (slowest)':26}{'by a link':>14}{'by its URL':>14}")
+    slowest = 0
+    for title, (query, last) in PAGES.items():
+        linked, loaded = [], []
+        for _ in range(RUNS):
+            to, at = ("?" + query.format(name=next(failing), day=DAYS[-1].date()) for _ in "12")
+            page.goto(f"{root}?view=none")
+            page.get_by_role("alert").wait_for()
+            linked.append(timed(page, lambda to=to: page.evaluate(follow, to), last))
+            page.goto("about:blank")
+            loaded.append(timed(page, lambda at=at: page.goto(root + at), last))
+        cells = (f"{median(times):.2f} ({max(times):.2f})" for times in (linked, loaded))
+        print(f"{title:26}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
+        slowest = max(slowest, median(linked), median(loaded))
+    return slowest
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--contracts", type=int, default=200)
+    parser.add_argument("--project", type=Path, help="keep the store here, and use it again")
+    options = parser.parse_args()
+    os.environ.pop("SIDECHECK_STORE", None)
+    with tempfile.TemporaryDirectory() as folder:
+        project = options.project or Path(folder)
+        store = project / ".sidecheck" / "reports.db"
+        if not store.exists():
+            build(project, options.contracts)
+            os.sync()
+        names = sorted(path.stem for path in project.glob("contracts/stage*.yaml"))
+        size = store.stat().st_size / 1e9
+        print(f"{len(names)} contracts, {PERIODS} periods, {COLUMNS} columns: {size:.1f} GB")
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        command = [sys.executable, "-m", "sidecheck", "dashboard", "--project", project]
+        server = subprocess.Popen([*command, "--port", str(port)], stdout=subprocess.DEVNULL)
+        try:
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if not probe.connect_ex(("127.0.0.1", port)):
+                        break
+                time.sleep(0.2)
+            print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+            with sync_playwright() as playwright:
+                browser = playwright.chromium.launch(
+                    executable_path=shutil.which("chromium") or sys.exit("Install chromium."),
+                    args=FLAGS,
+                    chromium_sandbox=os.geteuid() != 0,
+                )
+                page = browser.new_page(viewport={"width": 1366, "height": 768})
+                slowest = measure(page, f"http://127.0.0.1:{port}/", names)
+        finally:
+            server.terminate()
+            server.wait()
+    print(f"The slowest median is {slowest:.2f} s, and the target is {TARGET} s.")
+    return slowest >= TARGET
+
+
+if __name__ == "__main__":
+    sys.exit(main())
