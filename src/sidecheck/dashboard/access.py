@@ -10,6 +10,8 @@ ADVICE = (
     "Set up Streamlit's OIDC login under [auth] in the project's .streamlit/secrets.toml. If a "
     "proxy in front checks every visitor, say so with: sidecheck dashboard --proxy-authenticates"
 )
+# A login ends on the front page. links.js goes on from there to the page that was asked for.
+_REMEMBER = "<script>sessionStorage.sidecheckWanted = location.search</script>"
 
 
 def is_loopback(host: str | None) -> bool:
@@ -37,9 +39,11 @@ def visitor() -> str | None:
 
 def admit(proxy_authenticates: bool) -> bool:
     """Where the answer is no, the page says what to do and nothing else."""
-    if proxy_authenticates or st.user.get("is_logged_in"):
+    if st.user.get("is_logged_in"):
         return True
     if has_login():
+        st.title("Sidecheck", anchor=False)
+        st.html(_REMEMBER, unsafe_allow_javascript=True)
         providers = [
             k for k, v in st.secrets["auth"].items() if hasattr(v, "get") and "client_id" in v
         ]
@@ -47,7 +51,7 @@ def admit(proxy_authenticates: bool) -> bool:
             label = f"Log in with {provider}" if provider else "Log in"
             st.button(label, on_click=st.login, args=(provider,), type="primary")
         return False
-    if is_local(st.get_option("server.address"), st.context.headers):
+    if proxy_authenticates or is_local(st.get_option("server.address"), st.context.headers):
         return True
     st.text(f"Others could reach this dashboard, so it shows nothing without a login.\n\n{ADVICE}")
     return False

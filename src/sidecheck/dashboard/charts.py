@@ -134,7 +134,8 @@ def overlaid(bins: Sequence[Bin], first: str, second: str, height: int = 260) ->
     axis: Spec = {"labelAngle": -35, "labelLimit": 130, "labelOverlap": False}
     if bins[0].edge is not None:
         axis = {"labelAngle": 0, "labelOverlap": True, "labelSeparation": 10, "bandPosition": 1}
-        axis |= {"ticks": True, "title": "The two end bars hold every value beyond them"}
+        axis |= {"ticks": True, "labelOffset": {"expr": "bandwidth('x') / 2"}}
+        axis |= {"title": "Estimated from quantiles. An end bar holds all that lies beyond it."}
     x = {"field": "x", "type": "nominal", "sort": None, "title": None, "axis": axis}
     y = _number("y", stack=None, axis={"format": ".3~%", "tickCount": 5})
     shared = {"y": y, "color": colour, "tooltip": _tips("values", "share")}

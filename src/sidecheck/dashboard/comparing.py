@@ -70,10 +70,15 @@ def _names(numbers: Sequence[float], times: bool) -> list[str]:
     return next((s for s in spelled if len(set(s)) == len(s)), list(map(repr, numbers)))
 
 
+def _visible(label: str) -> str:
+    plain = label and label == label.strip() and label.isprintable()
+    return label if plain else words.quoted(label)
+
+
 def bins(first: Summary, second: Summary, times: bool = False) -> list[Bin]:
     """The shares of both, by label, by value where there are few, or else by range."""
     if not first.quantiles:
-        found = [Bin(words.quoted(k), *pair) for k, pair in shares(first, second).items()]
+        found = [Bin(_visible(k), *pair) for k, pair in shares(first, second).items()]
         # The labels that moved most must not vanish among the others.
         moved = sorted(found, key=lambda b: -abs(b.first - b.second))[: _BARS // 2]
         found.sort(key=lambda b: (b not in moved, -b.first - b.second))
@@ -91,7 +96,9 @@ def bins(first: Summary, second: Summary, times: bool = False) -> list[Bin]:
         labels, ends = [f"≤ {names[0]}", *inner, f"> {names[-1]}"], [*names, ""]
     steps = ([0, *map(side.share_up_to, edges), 1] for side in (first, second))
     parts = ([max(b - a, 0.0) for a, b in pairwise(side)] for side in steps)
-    return [Bin(*row) for row in zip(labels, *parts, ends, strict=True)]
+    found = [Bin(*row) for row in zip(labels, *parts, ends, strict=True)]
+    filled = [index for index, bin_ in enumerate(found) if bin_.first or bin_.second]
+    return found[max(filled[0] - 1, 0) : filled[-1] + 1]  # an empty bar carries the first edge
 
 
 def changed_labels(first: Summary, second: Summary) -> list[tuple[str, str, float]]:

@@ -1,14 +1,18 @@
 // A link to another view would load Streamlit anew. Handed to it as a step in the browser's
 // history, it only redraws the page.
-if (!window.sidecheckLinks) {
-  window.sidecheckLinks = true;
+if (!window.sidecheckOpen) {
+  window.sidecheckOpen = (href) => {
+    history.pushState(null, "", href);
+    dispatchEvent(new PopStateEvent("popstate"));
+  };
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a");
     const href = link?.getAttribute("href") ?? link?.getAttribute("xlink:href");
     if (!href?.startsWith("?") || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    history.pushState(null, "", href);
-    dispatchEvent(new PopStateEvent("popstate"));
+    sidecheckOpen(href);
     if (!link.closest(".stay")) document.querySelector(".stMain")?.scrollTo(0, 0);
   });
+  if (sessionStorage.sidecheckWanted && !location.search) sidecheckOpen(sessionStorage.sidecheckWanted);
+  delete sessionStorage.sidecheckWanted;
 }

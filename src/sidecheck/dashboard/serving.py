@@ -48,7 +48,7 @@ def serve(
     project = Path(project).resolve()
     if runtime.exists():
         return draw(project, proxy_authenticates)
-    secrets = [str(folder / ".streamlit" / "secrets.toml") for folder in (Path.home(), project)]
+    secrets = [str(project / ".streamlit" / "secrets.toml")]
     options = _SETTINGS | {"server.address": address, "server.port": port, "secrets.files": secrets}
     bootstrap.load_config_options(options)
     if not (access.is_loopback(address) or proxy_authenticates or access.has_login()):

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
-from sidecheck.reports import Finding, Reading, Report, RuleKey, words
+from sidecheck.reports import Finding, Reading, Report, RuleKey, Status, words
 from sidecheck.reports.markup import STYLE, Table, badge, facts, join, note, state, tag
 
 Trend = Sequence[tuple[str, Reading]]  # by period, oldest first
-_ORDER = ("failed", "not checked", "notice", "passed")
+ORDER: tuple[Status, ...] = ("failed", "not checked", "notice", "passed")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _BODY = Markup(
     ":root{color-scheme:light dark}"
@@ -36,7 +36,7 @@ def lead(findings: Sequence[Finding]) -> Finding:
 
 
 def summary(report: Report) -> dict[str, object]:
-    counts = ((len(report.with_status(status)), status) for status in _ORDER)  # type: ignore[arg-type]
+    counts = ((len(report.with_status(status)), status) for status in ORDER)
     return {
         "Status": badge(report.status),
         "Rows": None if report.rows is None else f"{report.rows:,}",
@@ -50,7 +50,7 @@ def summary(report: Report) -> dict[str, object]:
 
 def rules(findings: Sequence[Finding]) -> Table:
     rows = []
-    for found in sorted(findings, key=lambda finding: _ORDER.index(finding.status)):
+    for found in sorted(findings, key=lambda finding: ORDER.index(finding.status)):
         reading = telling(found)
         rows.append(
             (

@@ -17,7 +17,6 @@ from sidecheck.store.database import Store
 from sidecheck.store.tables import deliveries, documents, reports, versions
 
 MOST = 400  # periods in one chart or list
-_OWNER = re.compile(r"""^["']?owner["']? *:.*(?:\n[ \t].*)*""", re.MULTILINE)
 _FIELDS = reports.c["id", "contract", "start", "every", "status", "rows", "version", "recorded_at"]
 
 
@@ -70,14 +69,21 @@ def names(store: Store) -> list[str]:
         return sorted(db.scalars(sa.select(versions.c.contract).distinct()))
 
 
-@lru_cache(maxsize=4096)
-def _owner(line: str) -> str | None:
-    """Only this line is parsed, as parsing hundreds of whole contracts takes many seconds."""
-    try:
-        owner = load(line, "owner")["owner"]
-    except SidecheckError:  # an alias, whose anchor is on another line
+@lru_cache(maxsize=2048)
+def _setting(text: str, name: str) -> str | None:
+    """Its own lines are parsed where that is enough: hundreds of whole contracts take seconds."""
+    lines = re.search(rf"""^["']?{name}["']? *:.*(?:\n+[ \t].*)*""", text, re.MULTILINE)
+    if not lines and not re.search(r"^ *\{|^ +format *:", text, re.MULTILINE):
         return None
-    return None if owner is None else str(owner).strip()
+    part = lines[0] if lines and "*" not in lines[0] else text  # * may be an alias
+    value = load(part, "A stored contract").get(name)
+    return None if value is None else str(value).strip()
+
+
+def description(store: Store, batch: Attempt) -> str | None:
+    query = sa.select(versions.c.text).filter_by(contract=batch.contract, version=batch.version)
+    with store.transaction() as db:
+        return _setting(db.scalar(query) or "", "description")
 
 
 def entries(store: Store) -> list[Entry]:
@@ -92,10 +98,9 @@ def entries(store: Store) -> list[Entry]:
         rows = db.execute(
             sa.select(known.c.contract, dag.scalar_subquery(), text.scalar_subquery())
         ).all()
-    owners = {name: _OWNER.search(text or "") for name, _, text in rows}
     return [
-        Entry(name, dag, _owner(line[0]) if (line := owners[name]) else None)
-        for name, dag, _ in sorted(rows, key=lambda row: row[0])
+        Entry(name, dag, _setting(text, "owner"))
+        for name, dag, text in sorted(rows, key=lambda r: r[0])
     ]
 
 

@@ -20,7 +20,7 @@ from sidecheck.store.incidents import LATE, Incident, incidents
 from sidecheck.store.tables import documents, findings
 
 _LATE_COLUMNS = 7  # a feed that stopped long ago must not push its last batches out of sight
-_covered: dict[str, frozenset[str]] = {}  # the dimensions that each contract version has rules in
+_RULES: dict[str, dict[str, Counter[str]]] = {}  # by store and version, which never changes
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,14 @@ def _columns(known: Sequence[Period], most: int) -> list[Period]:
     """The last periods, with those between them for which nothing came."""
     if len(known) < 3:
         return list(known)
-    every = known[-1].every
+    every = min((period.every for period in known), key=periods.DAYS.__getitem__)
     step = median_low(later.start - earlier.start for earlier, later in pairwise(known))
     slack = timedelta(days=5 if periods.DAYS[every] > 7 else 0)  # months differ in length
     filled = [known[0]]
     for period in known[1:]:
         for _ in range(_LATE_COLUMNS):
             between = periods.containing(filled[-1].start + step + slack, every)
-            if between.start >= period.start:
+            if not filled[-1].start < between.start < period.start:
                 break
             filled.append(between)
         filled.append(period)
@@ -87,35 +87,53 @@ def grid(
     return Grid(pipeline, columns, rows)
 
 
+def _written(text: str) -> Period:
+    """Midnight alone reads as a day, and is here one of a series of hours."""
+    return periods.parse(text, "minute" if "T" in text else None)
+
+
 def overdue(found: Sequence[Incident], span: Span) -> dict[str, list[Period]]:
     return {
         incident.contract: [
             period
-            for period in map(periods.parse, incident.periods)
+            for period in map(_written, incident.periods)
             if span.since <= period.start < span.until
         ]
         for incident in filter(is_late, found)
     }
 
 
-def _scores(
-    store: Store, seen: Mapping[str, Sequence[Attempt]], late: int
-) -> dict[Dimension, Score]:
-    """Of the batches with rules in a dimension, those in which none of these rules failed."""
-    shown = [batch for own in seen.values() for batch in own]
-    checked = [batch for batch in shown if batch.status != "not checked"]
+def _rules(store: Store, checked: Sequence[Attempt]) -> dict[str, Counter[str]]:
+    """How many rules each contract version has in each dimension."""
+    known = _RULES.setdefault(repr(store), {})
     samples = {batch.version: batch.id for batch in checked}
-    unread = {id_: version for version, id_ in samples.items() if version not in _covered}
-    failed = [batch.id for batch in checked if batch.status == "failed"]
-    faults = sa.select(findings.c.report, findings.c.dimension).filter_by(status="failed")
+    unread = {id_: version for version, id_ in samples.items() if version not in known}
+    query = sa.select(*documents.c["report", "document"]).where(documents.c.report.in_(unread))
     with store.transaction() as db:
-        read = sa.select(*documents.c["report", "document"]).where(documents.c.report.in_(unread))
-        for id_, stored in db.execute(read):
-            _covered[unread[id_]] = frozenset(f["dimension"] for f in stored["findings"])
-        # Written into the query, since there may be more ids than a driver takes parameters.
-        ids = sa.bindparam("ids", failed, sa.Integer, expanding=True, literal_execute=True)
-        broken = {tuple(row) for row in db.execute(faults.where(findings.c.report.in_(ids)))}
-    judged = broken | {(b.id, name) for b in checked for name in _covered.get(b.version, ())}
+        for id_, stored in db.execute(query):
+            known[unread[id_]] = Counter(found["dimension"] for found in stored["findings"])
+    return known
+
+
+def _scores(store: Store, shown: Sequence[Attempt], late: int) -> dict[Dimension, Score]:
+    """Of the batches in which any rule of a dimension ran, those in which none of them failed."""
+    checked = [batch for batch in shown if batch.status != "not checked"]
+    # Written into the query, since there may be more ids than a driver takes parameters.
+    ids = sa.bindparam(
+        "ids", [batch.id for batch in checked], sa.Integer, expanding=True, literal_execute=True
+    )
+    key = findings.c["report", "dimension", "status"]
+    query = sa.select(*key, sa.func.count()).where(findings.c.report.in_(ids)).group_by(*key)
+    with store.transaction() as db:
+        counts = Counter({(row[0], row[1], row[2]): row[3] for row in db.execute(query)})
+    rules = _rules(store, checked)
+    broken = {(id_, name) for id_, name, status in counts if status == "failed"}
+    judged = broken | {
+        (batch.id, name)
+        for batch in checked
+        for name, n in rules.get(batch.version, Counter()).items()
+        if n > counts[batch.id, name, "not checked"]
+    }
     total, bad = (Counter(name for _, name in pairs) for pairs in (judged, broken))
     absent = Counter(timeliness=late, completeness=len(shown) - len(checked))
     return {d: Score(total[d] - bad[d], total[d] + absent[d]) for d in get_args(Dimension)}
@@ -125,7 +143,7 @@ def board(store: Store, entries: Sequence[Entry], span: Span, most: int) -> Boar
     """`span` narrows the grids, the scores and the closed incidents. What is open always shows."""
     chosen = {entry.name: entry for entry in entries}
     found = [incident for incident in incidents(store) if incident.contract in chosen]
-    found.sort(key=lambda incident: incident.opened, reverse=True)
+    found.sort(key=lambda incident: (incident.periods[-1], incident.opened), reverse=True)
     seen, late = batches.recent(store, chosen, span, most), overdue(found, span)
     last = batches.recent(store, chosen, most=1)
     unchecked = [
@@ -149,10 +167,12 @@ def board(store: Store, entries: Sequence[Entry], span: Span, most: int) -> Boar
         and incident.opened < span.until
         and periods.parse(incident.periods[-1]).start >= span.since
     ]
-    in_sight = {
-        name: [batch for batch in seen[name] if batch.period.start >= g.periods[0].start]
+    in_sight = [
+        batch
         for g in grids
         for name in g.rows
-    }
+        for batch in seen[name]
+        if batch.period.start >= g.periods[0].start
+    ]
     missing = sum(row.count("late") for g in grids for row in g.rows.values())
     return Board(open_, unchecked, closed, grids, _scores(store, in_sight, missing))

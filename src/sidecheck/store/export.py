@@ -27,7 +27,7 @@ def files(found: Sequence[FileFacts]) -> Table:
     rows = [
         (
             f.name,
-            _size(f.size),
+            _size(f.size) if f.fingerprint else None,
             f.modified and moment(datetime.fromisoformat(f.modified)),
             f.fingerprint,
         )
@@ -38,7 +38,7 @@ def files(found: Sequence[FileFacts]) -> Table:
 
 def origin(delivery: lineage.Delivery) -> dict[str, object]:
     source = delivery.origin
-    task = " / ".join(filter(None, (source.dag, source.task)))
+    task = source.task and " / ".join(filter(None, (source.dag, source.task)))
     return {
         "Recorded": moment(delivery.recorded_at),
         "Airflow task": outward(f"{task or 'Open'} ↗", source.url) or task,
@@ -57,4 +57,5 @@ def as_html(store: Store, attempt: Attempt) -> str:
                 *((str(p), r) for p, r in found.items()),
                 (report.period, reading),
             ]
-    return page.document(report, origin(delivery), trends, {"Files": files(delivery.files)})
+    details = origin(delivery) | {"About": batches.description(store, attempt)}
+    return page.document(report, details, trends, {"Files": files(delivery.files)})

@@ -97,7 +97,7 @@ def draw(project: Path, store: Store) -> None:
         "Report": link(batch.period, view="report", contract=name, period=batch.period),
         "Measures": link("Over time", view="contract", contract=name, column=column),
     }
-    show(tag("h1", column), facts(about or {}))
+    show(tag("h1", column), note(batches.description(store, batch)), facts(about or {}))
     now = comparing.values(found)
     if reference.hidden or (found and found.summary and not now):
         return show(

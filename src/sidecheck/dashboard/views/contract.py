@@ -149,8 +149,7 @@ def _versions(store: Store, name: str, seen: Sequence[Attempt]) -> None:
     contract = contracts.parse(shown.text, f"Version {shown.version}")
     best = max(reversed(judged[shown.version]), key=lambda b: b.status == "passed", default=None)
     header = contract.header
-    about = {"About": header.description, "Owner": header.owner, "Period": header.every}
-    show(facts(about | {"Sensitivity": header.sensitivity}))
+    show(facts({"Owner": header.owner, "Period": header.every, "Sensitivity": header.sensitivity}))
     report = batches.report(store, best.id) if best else None
     table(_rules(contract.rules, report), "rules", "Rules", 300)
 
@@ -160,7 +159,12 @@ def draw(project: Path, store: Store) -> None:
         name = choose_contract(store)
         span = choose_span()
     tab = "rules" if asked("tab") == "rules" else "history"
-    show(tag("h1", name), tabs({"history": here(tab=None), "rules": here(tab="rules")}, tab))
+    about = batches.description(store, batches.attempts(store, name)[-1])
+    show(
+        tag("h1", name),
+        note(about),
+        tabs({"history": here(tab=None), "rules": here(tab="rules")}, tab),
+    )
     if not (seen := batches.of(store, name, span)):
         show(tag("p", "There is no batch between these dates."))
     elif tab == "rules":

@@ -33,8 +33,8 @@ def _heading(incident: Incident, title: str, more: dict[str, object]) -> None:
         show(tag("p", tag("b", by), f": {decision.why}"))
 
 
-def _stages(names: list[str], period: str) -> Markup:
-    links = (link(name, view="pipeline", contract=name, period=period) for name in names[:8])
+def _stages(names: list[str], period: str, view: str = "pipeline") -> Markup:
+    links = (link(name, view=view, contract=name, period=period) for name in names[:8])
     return join([*links, f"{len(names) - 8} more" if names[8:] else None], ", ")
 
 
@@ -63,7 +63,10 @@ def _charts(project: Path, store: Store, case: Case) -> None:
             measure = f"{case.lead.check}: {reading.name}"
             to = link("History →", view="contract", contract=name, column=column, measure=measure)
             subject = f"{column}: {reading.name}" if column else reading.name
-            show(tag("h2", subject), note("The band is what was expected. ✕ is outside it. ", to))
+            band = words.between(reading.low, reading.high, reading.unit)
+            show(
+                tag("h2", subject), note(f"Expected: {band}. ✕ is outside the expected band. ", to)
+            )
             charts.banded(case.trend, height=250)
         else:
             grid = board.grid(None, {name: case.around}, {}, drawing.COLUMNS)
@@ -71,7 +74,10 @@ def _charts(project: Path, store: Store, case: Case) -> None:
     if compared and found and usual and now:
         with right:
             to = link("Column →", view="column", contract=name, column=column, period=period)
-            show(tag("h2", f"{column}: values"), note("This batch against the baseline. ", to))
+            ends = "This batch against the baseline. "
+            if now.quantiles and found.kind != "timestamp":
+                ends = f"From {words.between(*now.ends)}. Baseline: {words.between(*usual.ends)}. "
+            show(tag("h2", f"{column}: values"), note(ends, to))
             bins = comparing.bins(usual, now, found.kind == "timestamp")
             charts.overlaid(bins, "baseline", period, height=250)
 
@@ -90,17 +96,18 @@ def _failed(project: Path, store: Store, incident: Incident) -> None:
         "Rows at fault": share and f"{lead.count:,} ({share})",
         "Segment": located.segment and " = ".join(located.segment),
         "When": lead.span and " to ".join(dict.fromkeys(lead.span)),
-        "First stage that broke": _stages(case.blast.first, period),
+        "First stage that broke": f"{name} (this one)"
+        if case.blast.first == [name]
+        else _stages(case.blast.first, period, "incident"),
         "Downstream": _stages(case.blast.downstream, period),
         "Airflow task": export.origin(case.delivery)["Airflow task"],
         "Report": link(period, view="report", contract=name, period=period),
     }
     _heading(incident, title, about)
-    if len(incident.periods) > 1:
-        listed = dict.fromkeys((incident.periods[0], *incident.periods[-_LISTED:], period))
-        each = (tag("b", p) if p == period else link(p, **here(batch=p)) for p in sorted(listed))
-        began = f". It began as: {incident.title}" if period != incident.periods[0] else ""
-        show(note("Batch shown: ", join(each, " · "), began))
+    listed = sorted({incident.periods[0], *incident.periods[-_LISTED:], period})
+    each = (tag("b", p) if p == period else link(p, **here(batch=p)) for p in listed)
+    shown = join(["Batch shown: ", join(each, " · ")]) if len(listed) > 1 else None
+    show(note(join([batches.description(store, case.batch), shown], ". ")))
     _charts(project, store, case)
     table(page.examples(case.findings), "failing-rows", "Some failing rows")
     if len(case.findings) > 1:

@@ -39,7 +39,7 @@ def _attention(found: Board) -> None:
 
 def _score(name: str, score: Score) -> Markup:
     figure = words.share(score.good / score.batches) if score.batches else "n/a"
-    basis = f"{score.good:,} of {score.batches:,}" if score.batches else "no rules"
+    basis = f"{score.good:,} of {score.batches:,}" if score.batches else "nothing checked"
     return tag("div", note(name.capitalize()), tag("b", figure), tag("span", basis, class_="note"))
 
 

@@ -11,7 +11,7 @@ from sidecheck.dashboard import drawing
 from sidecheck.dashboard.drawing import show, table
 from sidecheck.dashboard.urls import asked, choose, linked, url
 from sidecheck.reports import words
-from sidecheck.reports.markup import MARKS, Table, amount, state, tag
+from sidecheck.reports.markup import MARKS, Table, amount, note, state, tag
 from sidecheck.store import Store, stages
 from sidecheck.store.stages import Stage
 
@@ -74,6 +74,8 @@ def draw(project: Path, store: Store) -> None:
         period = choose("Period", "period", known)
     found = stages.stages(store, pipelines[name], period)
     show(tag("h1", f"{name} {period}"))
+    if asked("contract") and not own:
+        show(note(f"{asked('contract')} is in no pipeline."))
     st.graphviz_chart(graph(found))
     rows = [
         (

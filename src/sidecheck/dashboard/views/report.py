@@ -24,8 +24,6 @@ from sidecheck.store import Store, batches, cases, export, lineage
 from sidecheck.store.batches import Attempt
 from sidecheck.store.incidents import incidents
 
-_STATUSES = ("failed", "not checked", "notice", "passed")
-
 
 def _failures(store: Store, report: Report) -> None:
     known = [i for i in incidents(store, report.contract) if report.id in i.reports]
@@ -57,7 +55,7 @@ def _attempts(tried: Sequence[Attempt], shown: Attempt) -> Table:
 
 def _rules(report: Report) -> None:
     chosen = asked("status") or "all"
-    links = {name: here(status=name) for name in _STATUSES if report.with_status(name)}  # type: ignore[arg-type]
+    links = {str(name): here(status=name) for name in page.ORDER if report.with_status(name)}
     bar = tabs({"all": here(status=None)} | links, chosen)
     show(tag("h2", "Every rule"), tag("div", bar, class_="stay"))
     table(
@@ -92,6 +90,7 @@ def draw(project: Path, store: Store) -> None:
     newest = link("Show the newest.", **here(attempt=None))
     show(
         tag("h1", f"{name} {report.period}"),
+        note(batches.description(store, attempt)),
         facts(page.summary(report) | export.origin(delivery)),
         note("This is an earlier attempt. ", newest) if attempt != tried[-1] else None,
         tag("p", report.unchecked[0].message, class_="card")

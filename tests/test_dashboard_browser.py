@@ -1,0 +1,398 @@
+"""The main journeys, in Chromium, on batches that were really validated."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import numpy as np
+import pandas as pd
+import pytest
+from joserfc import jwt
+from joserfc.jwk import RSAKey
+from playwright.sync_api import expect, sync_playwright
+from typer.testing import CliRunner
+
+from programs import ROOT, free_port, program
+from sidecheck import DataContract, track_metric
+from sidecheck.cli import app
+from sidecheck.store import Store, decisions, reports
+from sidecheck.store.database import now
+from sidecheck.store.lineage import Origin
+
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync"),
+]
+# Markup of every kind that the dashboard meets. Were it obeyed, it would load /obeyed.
+COLUMN = '=1 <img src="/obeyed"> ![a](/obeyed) **b**'
+LABEL = "=2+2 <i>:red[c]</i>"
+STAGE = 'x" -> y [label=<<i>z</i>>] \\N &amp;'
+TASK = "http://127.0.0.1:8080/dags/shop"
+TIMEOUT = 60_000
+
+
+def orders(day, rows=400):
+    rng = np.random.default_rng(day)
+    return pd.DataFrame(
+        {
+            "order_id": np.arange(rows) + 1000 * day,
+            "shop": rng.choice(["north", "south", "east", "west"], rows),
+            "price": rng.normal(50, 5, rows).round(2),
+            "secret": rng.normal(7777, 5, rows).round(2),
+            COLUMN: rng.choice(["card", "cash"], rows),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SIDECHECK_STORE", raising=False)
+        past = {f"2024-01-{day:02}": orders(day) for day in range(1, 11)}
+        first = DataContract.fit("orders", past).tune(owner="ann").save(folder)
+        fitted = {
+            name: DataContract.fit(name, {d: b[["shop", "price"]] for d, b in past.items()}).save(
+                folder
+            )
+            for name in ("totals", "refunds", "feed")
+        }
+        first.validate(orders(14, rows=20), "2024-01-14")
+        for day in range(11, 15):
+            batch, period = orders(day), f"2024-01-{day}"
+            if day == 14:
+                batch.loc[batch.shop == "east", "price"] *= 100
+            if day == 12:
+                batch.loc[:99, COLUMN] = LABEL
+            batch.to_parquet(path := folder / f"orders-{day}.parquet")
+            first.validate(path, period, origin=Origin("shop", "run", "load", TASK, [STAGE]))
+            below = Origin("shop", parents=["orders"])
+            fitted["totals"].validate(batch[["shop", "price"]], period, origin=below)
+        first.protect("secret").save()
+        fitted["refunds"].validate(
+            orders(11)[["shop", "price"]].replace("east", "up"), "2024-01-11"
+        )
+        fitted["refunds"].record_unchecked("2024-01-12", "No file at refunds.csv.")
+        for n in range(8, 4, -1):
+            day = now() - timedelta(days=n)
+            patch.setattr(reports, "now", lambda day=day: day)
+            fitted["feed"].validate(orders(n + 20)[["shop", "price"]], day.date())
+        values = {f"2024-01-{day:02}": 0.9 + day % 3 / 500 for day in range(1, 15)}
+        track_metric(COLUMN, values | {"2024-01-12": 0.4}, folder)
+    return folder
+
+
+@contextmanager
+def serving(project, *options, port=None):
+    port = port or free_port()
+    command = [sys.executable, "-m", "sidecheck", "dashboard", "--project", project, *options]
+    settings = {k: v for k, v in os.environ.items() if k != "SIDECHECK_STORE"}
+    with subprocess.Popen([*command, "--port", str(port)], env=settings) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while True:
+                with socket.socket() as probe:
+                    if not probe.connect_ex(("127.0.0.1", port)):
+                        break
+                assert server.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/"
+        finally:
+            server.terminate()
+
+
+@pytest.fixture(scope="module")
+def root(project):
+    with serving(project) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def context():
+    chromium = program("chromium")
+    expect.set_options(timeout=TIMEOUT)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=FLAGS, chromium_sandbox=os.geteuid() != 0
+        )
+        context = browser.new_context(viewport={"width": 1366, "height": 768})
+        context.set_default_timeout(TIMEOUT)
+        yield context
+        browser.close()
+
+
+@pytest.fixture
+def page(context):
+    """Every test also shows that no request leaves loopback, and no markup is obeyed."""
+    page, requests = context.new_page(), []
+    page.on("request", lambda request: requests.append(urlsplit(request.url)))
+    yield page
+    assert not page.locator(".stException").count()
+    page.close()
+    assert {request.hostname for request in requests} <= {None, "127.0.0.1", "team.localhost"}
+    assert not [request for request in requests if request.path.endswith("obeyed")]
+
+
+def visit(page, root, **parameters):
+    page.goto(f"{root}?{urlencode(parameters)}")
+    expect(page.locator("nav").first).to_be_visible()
+    settle(page)
+
+
+def settle(page):
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+
+
+def fact(page, name):
+    return page.locator(f".facts dt:text-is('{name}') + dd")
+
+
+def pick(page, label, option):
+    settle(page)
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def downloaded(page, button):
+    settle(page)
+    with page.expect_download() as download:
+        button.click()
+    return download.value.path().read_text(encoding="utf-8-sig")
+
+
+def test_from_a_red_cell_to_the_cause_in_two_clicks(page, root):
+    visit(page, root)
+    page.evaluate("window.loadedOnce = true")
+    page.get_by_label("orders 2024-01-14: failed").click()
+    page.get_by_role("link", name="Open the incident").first.click()
+    expect(page.locator("h1")).to_contain_text("price")
+    expect(fact(page, "Segment")).to_have_text("shop = east")
+    expect(fact(page, "Downstream")).to_have_text("totals")
+    expect(fact(page, "Airflow task").get_by_role("link")).to_have_attribute("href", TASK)
+    expect(page.get_by_role("columnheader", name="order_id")).to_be_visible()
+    expect(page.locator(".stVegaLiteChart").first).to_contain_text("14 Jan 2024")
+    assert page.evaluate("window.loadedOnce")
+
+    title = page.locator("h1").inner_text()
+    page.reload()
+    expect(page.locator("h1")).to_have_text(title)
+
+
+def test_a_later_stage_points_at_the_first_that_broke_and_back_returns(page, root):
+    visit(page, root, view="incident", contract="totals", period="2024-01-14")
+    fact(page, "First stage that broke").get_by_role("link", name="orders").click()
+    expect(fact(page, "Contract")).to_have_text("orders")
+    page.go_back()
+    expect(fact(page, "Contract")).to_have_text("totals")
+
+
+def test_the_overview_shows_late_and_unchecked_batches_and_filters(page, root):
+    visit(page, root)
+    expect(page.get_by_role("link", name="No file at refunds.csv.")).to_be_visible()
+    expect(page.get_by_label("refunds 2024-01-12: not checked")).to_have_text("?")
+    pick(page, "Owner", "ann")
+    expect(page).to_have_url(f"{root}?owner=ann")
+    expect(page.locator(".grid tbody th")).to_have_text(["orders"])
+    visit(page, root, pipeline="shop", to="2024-01-12")
+    expect(page.locator(".grid td")).to_have_text(["✓", "✕", "✓", "✓"])
+    visit(page, root)
+    page.get_by_label(re.compile("feed .*: late")).first.click()
+    expect(page.locator("h1")).to_contain_text("has not come")
+
+
+def test_an_alerts_link_opens_the_newest_attempt(page, root):
+    visit(page, root, view="report", contract="orders", period="2024-01-14")
+    expect(fact(page, "Rows")).to_have_text("400")
+    expect(page.get_by_text("orders-14.parquet")).to_be_visible()
+    page.get_by_role("link", name="Attempt 1").click()
+    expect(fact(page, "Rows")).to_have_text("20")
+    pick(page, "Period", "2024-01-11")
+    expect(fact(page, "Status")).to_contain_text("passed")
+    assert "attempt" not in page.url
+    pick(page, "Contract", "refunds")
+    expect(fact(page, "Status")).to_contain_text("not checked")
+
+
+def test_from_the_heat_map_to_a_new_category(page, root):
+    visit(page, root, view="contract", contract="orders")
+    pick(page, "Column", "price")
+    expect(page.locator(".stVegaLiteChart .mark-line path")).to_be_attached()
+    rows = downloaded(page, page.locator(".st-key-csv-measure button").first).splitlines()
+    assert [row[:10] for row in rows[1:]] == [f"2024-01-{day}" for day in range(11, 15)]
+    page.get_by_label(f"{COLUMN} 2024-01-12: drift").click()
+    expect(page.locator("h1")).to_have_text(COLUMN)
+    expect(page.get_by_role("row", name="new")).to_contain_text(f"{LABEL}25%")
+    expect(page.locator(".stVegaLiteChart")).to_contain_text("=2+2 <i>")
+    assert f"new,'{LABEL},0.25" in downloaded(
+        page, page.locator(".st-key-csv-categories button").first
+    )
+    visit(page, root, view="column", contract="orders", column=COLUMN, against="2024-01-12")
+    expect(page.get_by_role("row", name="lost")).to_contain_text(LABEL)
+
+
+def test_a_column_that_became_sensitive_shows_no_old_values(page, root):
+    visit(page, root, view="column", contract="orders", column="secret")
+    expect(page.get_by_text("sensitive columns are not kept")).to_be_visible()
+    assert "7,77" not in page.inner_text("body")
+
+
+def test_the_pipeline_and_the_metrics_in_the_dark(page, root):
+    page.emulate_media(color_scheme="dark")
+    visit(page, root, view="pipeline", pipeline="shop", period="2024-01-14")
+    nodes = page.locator(".stGraphVizChart .node")
+    expect(nodes).to_contain_text([STAGE, "failed first", "400 in, 400 out"])
+    expect(page.get_by_role("link", name="totals").last).to_have_css("color", "rgb(108, 178, 255)")
+    nodes.last.click()
+    expect(page.locator("h1")).to_have_text("totals 2024-01-14")
+    page.get_by_role("link", name="Metrics").click()
+    expect(page.locator("h1")).to_have_text(COLUMN)
+    expect(fact(page, "Anomalies")).to_have_text("1 of 14 values")
+
+
+def test_accepting_shows_the_change_and_then_makes_it(page, root, project):
+    path = project / "contracts" / "refunds.yaml"
+    before = path.read_text()
+    visit(page, root, view="incident", contract="refunds", period="2024-01-11")
+    page.get_by_role("link", name="Accept as the new normal").click()
+    expect(page.locator("pre .removed", has_text="allowed_values")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Accept").click()
+    expect(page.get_by_role("alert")).to_contain_text("Give a note")
+    assert path.read_text() == before
+    settle(page)
+    page.get_by_label("Note").fill(COLUMN)
+    page.get_by_role("button", name="Accept").click()
+    expect(fact(page, "Status")).to_contain_text("accepted")
+    expect(page.get_by_text(f"UTC: {COLUMN}")).to_be_visible()
+
+    again = DataContract.load(project, "refunds")
+    assert again.validate(
+        orders(15)[["shop", "price"]].replace("east", "up"), "2024-01-13", False
+    ).passed
+    again.validate(orders(11)[["shop", "price"]], "2024-01-10")
+    visit(page, root, view="contract", contract="refunds", tab="rules", version=again.version)
+    expect(page.locator("pre .removed", has_text="allowed_values")).to_be_visible()
+    expect(page.get_by_role("row", name="null_share").first).to_contain_text("The share of nulls")
+    visit(page, root, view="contract", contract="refunds")
+    expect(page.locator(".stVegaLiteChart")).to_contain_text("new version")
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"view": "report", "contract": "order"}, 'Did you mean "orders"?'),
+        ({"view": "report", "contract": "orders", "period": "2023"}, "no report for 2023"),
+        ({"view": COLUMN}, COLUMN),
+        ({"from": "yesterday"}, "is not a period"),
+    ],
+)
+def test_a_wrong_url_says_what_is_wrong(page, root, parameters, message):
+    visit(page, root, **parameters)
+    expect(page.get_by_role("alert")).to_contain_text(message)
+
+
+def test_the_html_report_is_one_file(page, root, project, tmp_path):
+    command = ["report", "orders", "--period", "2024-01-12", "--project", str(project)]
+    assert CliRunner().invoke(app, [*command, "--output", str(tmp_path)]).exit_code == 0
+    path, requests = tmp_path / "orders-2024-01-12.html", []
+    visit(page, root, view="report", contract="orders", period="2024-01-12")
+    button = page.get_by_role("button", name="Download as HTML")
+    assert downloaded(page, button) == path.read_text(encoding="utf-8")
+    page.goto("about:blank")
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    expect(page.locator("h3").first).to_contain_text(COLUMN)
+    expect(page.locator("svg").first).to_be_visible()
+    assert requests == [path.as_uri()]
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").first.click()
+    assert f"'{LABEL}" in download.value.path().read_text(encoding="utf-8")
+
+
+def test_under_another_name_nothing_shows_unless_a_proxy_authenticates(page, root, tmp_path):
+    """Chromium itself resolves every name under .localhost to loopback."""
+    page.goto(root.replace("127.0.0.1", "team.localhost"))
+    expect(page.get_by_text("shows nothing without a login")).to_be_visible()
+    settle(page)
+    assert "orders" not in page.content()
+    with serving(tmp_path, "--proxy-authenticates") as empty:
+        page.goto(empty.replace("127.0.0.1", "team.localhost"))
+        expect(page.locator("pre").first).to_contain_text("sidecheck fit")
+        page.goto("about:blank")
+    assert not (tmp_path / ".sidecheck").exists()
+
+
+class Provider(BaseHTTPRequestHandler):
+    """An OIDC provider at which everyone is Ann."""
+
+    key = RSAKey.generate_key(2048, auto_kid=True)
+
+    def do_GET(self):
+        path, _, query = self.path.partition("?")
+        asked, home = dict(parse_qsl(query)), f"http://127.0.0.1:{self.server.server_port}"
+        if path == "/authorize":
+            back = urlencode({"code": asked["nonce"], "state": asked["state"]})
+            return self.answer({}, 302, f"{asked['redirect_uri']}?{back}")
+        if path == "/keys":
+            return self.answer({"keys": [self.key.as_dict(private=False)]})
+        ends = {"authorization_endpoint": "/authorize", "token_endpoint": "/", "jwks_uri": "/keys"}
+        return self.answer({"issuer": home} | {name: home + end for name, end in ends.items()})
+
+    def do_POST(self):
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        claims = {
+            "iss": f"http://{self.headers['Host']}",
+            "aud": "sidecheck",
+            "sub": "1",
+            "email": "ann@example.com",
+        }
+        claims |= {"nonce": form["code"], "iat": int(time.time()), "exp": int(time.time()) + 600}
+        token = jwt.encode({"alg": "RS256", "kid": self.key.kid}, claims, self.key)
+        self.answer({"access_token": "-", "token_type": "Bearer", "id_token": token})
+
+    def answer(self, body, status=200, location=""):
+        self.send_response(status)
+        self.send_header("Location", location)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+
+def test_a_login_leads_to_the_page_asked_for_and_signs_a_dismissal(page, tmp_path):
+    contract = DataContract("stock", orders(1)).save(tmp_path)
+    contract.validate(orders(2).assign(price=None), "2024-01-02")
+    port = free_port()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as provider:
+        threading.Thread(target=provider.serve_forever, daemon=True).start()
+        manual = (ROOT / "docs" / "dashboard.md").read_text(encoding="utf-8")
+        secrets = re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1]
+        secrets = secrets.replace("https://sidecheck.example.com", f"http://127.0.0.1:{port}")
+        secrets = secrets.replace(
+            "https://id.example.com", f"http://127.0.0.1:{provider.server_port}"
+        )
+        (tmp_path / ".streamlit").mkdir()
+        (tmp_path / ".streamlit" / "secrets.toml").write_text(secrets)
+        with serving(tmp_path, port=port) as root:
+            page.goto(f"{root}?view=incident&contract=stock&period=2024-01-02&decide=dismiss")
+            expect(page.get_by_role("button", name="Log in")).to_be_visible()
+            page.wait_for_function("() => sessionStorage.sidecheckWanted")
+            assert "price" not in page.inner_text("body")
+            page.get_by_role("button", name="Log in").click()
+            page.get_by_label("Note").fill("A test load")
+            settle(page)
+            page.get_by_role("button", name="Dismiss").click()
+            expect(fact(page, "Status")).to_contain_text("dismissed")
+            page.goto("about:blank")
+        provider.shutdown()
+    page.context.clear_cookies()
+    [decision] = decisions.listed(Store(tmp_path))
+    assert (decision.who, decision.why) == ("ann@example.com", "A test load")
