@@ -46,6 +46,8 @@ def serve(
 ) -> None:
     """Serve until interrupted. Under `streamlit run`, which is serving already, draw the page."""
     project = Path(project).resolve()
+    # Streamlit 1.69 asks outside hosts for this machine's addresses when it meets a foreign origin.
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     if runtime.exists():
         return draw(project, proxy_authenticates)
     secrets = [str(project / ".streamlit" / "secrets.toml")]
@@ -54,8 +56,6 @@ def serve(
     if not (access.is_loopback(address) or proxy_authenticates or access.has_login()):
         raise SidecheckError(f"Others could reach {address}. {access.ADVICE}")
     _check_free(address, port)
-    # Streamlit 1.69 asks outside hosts for this machine's addresses when it meets a foreign origin.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
     for module in ("pandas", "pyarrow"):  # now, so that the first chart does not wait for them
         import_module(module)
     gc.freeze()
