@@ -15,6 +15,14 @@ __all__ = ["Table", "open_batch", "profile"]
 
 
 def _open(source: object, guide: Guide) -> AbstractContextManager[Table]:
+    if isinstance(source, Sql):
+        from sidecheck.engines import databases
+
+        return databases.open_batch(source, guide)
+    if type(source).__module__.startswith("pyspark."):
+        from sidecheck.engines import spark
+
+        return spark.open_batch(source, guide)
     return embedded.open_batch(source, guide)
 
 

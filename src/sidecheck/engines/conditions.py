@@ -1,5 +1,9 @@
 """Conditions on rows, as SQL."""
 
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from math import isfinite
 
 from sidecheck.engines.table import Field, Table
@@ -62,6 +66,16 @@ def as_text(field: Field) -> str:
     return f"CASE WHEN {whole} THEN CAST(CAST({field.alias} AS BIGINT) AS VARCHAR) ELSE {plain} END"
 
 
+def _numbers(labels: Iterable[str], field: Field) -> Iterator[float]:
+    """The labels that a number is written as. 007 is none of them."""
+    for label in labels:
+        with suppress(ValueError):
+            if re.fullmatch(r"0|-?[1-9][0-9]*", label):
+                yield int(label) if field.kind == "integer" else float(label)
+            elif repr(float(label)) == label and not label.endswith((".0", "nan")):
+                yield float(label)
+
+
 def condition(table: Table, measure: Measure) -> str:
     if measure.name == "both":
         return " AND ".join(f"({condition(table, part)})" for part in measure.args)
@@ -70,7 +84,7 @@ def condition(table: Table, measure: Measure) -> str:
 
         return f"NOT ({bind(measure.args[0], table)})"
     if measure.name in ("repeats", "duplicates"):
-        return f"pos IN ({_extra_rows(table, measure)})"
+        return f"{_mark(measure)} IS NOT NULL"
     field = table[measure.columns[0]]
     match measure.name, measure.args:
         case "null", ():
@@ -88,10 +102,12 @@ def condition(table: Table, measure: Measure) -> str:
             tests = [f"{value} {sign} {literal(end)}" for sign, end in ends if isfinite(end)]
             return " OR ".join(tests) or "1 = 0"
         case "among", (labels, inside):
-            if not labels:
+            numeric = field.kind in NUMBERS
+            listed = ", ".join(map(literal, _numbers(labels, field) if numeric else labels))
+            if not listed:
                 return "1 = 0" if inside else f"{field.alias} IS NOT NULL"
-            listed = ", ".join(map(literal, labels))
-            return f"{as_text(field)} {'' if inside else 'NOT '}IN ({listed})"
+            value = field.alias if numeric else as_text(field)
+            return f"{value} {'' if inside else 'NOT '}IN ({listed})"
         case "mismatch", (pattern,):
             return f"NOT regexp_full_match({as_text(field)}, {literal(pattern)})"
     raise ValueError(f"{measure.name} is not a condition")
@@ -104,7 +120,28 @@ def key_of(table: Table, measure: Measure) -> tuple[str, str]:
     return ", ".join(aliases), " AND ".join(filled)
 
 
+def _mark(measure: Measure) -> str:
+    return "x" + hashlib.sha256(measure.key.encode()).hexdigest()[:12]
+
+
+def joins(table: Table, measures: Iterable[Measure]) -> str:
+    """What must follow the relation in a query that uses these conditions."""
+    found = {}
+    waiting = list(measures)
+    for measure in waiting:
+        if measure.name == "both":
+            waiting += measure.args
+        elif measure.name in ("repeats", "duplicates"):
+            mark = _mark(measure)
+            if mark not in table.extra_rows:
+                table.extra_rows[mark] = table.engine.keep(_extra_rows(table, measure))
+            extra = f"SELECT pos AS {mark} FROM {table.extra_rows[mark]}"
+            found[mark] = f" LEFT JOIN ({extra}) AS j{mark} ON pos = {mark}"
+    return "".join(found.values())
+
+
 def _extra_rows(table: Table, measure: Measure) -> str:
     key, filled = key_of(table, measure)
+    rows = table.engine.narrow(table.relation, key, filled) or table.relation
     ranked = f"SELECT pos, row_number() OVER (PARTITION BY {key} ORDER BY pos) AS nth"
-    return f"SELECT pos FROM ({ranked} FROM {table.relation} WHERE {filled}) AS r WHERE nth > 1"
+    return f"SELECT pos FROM ({ranked} FROM {rows} WHERE {filled}) AS r WHERE nth > 1"

@@ -1,5 +1,7 @@
 """The only use of sqlglot: SQL that people write, and SQL for engines other than DuckDB."""
 
+from collections.abc import Mapping
+
 import sqlglot
 from sqlglot import exp
 
@@ -27,3 +29,37 @@ def bind(expression: str, table: Table) -> str:
         return exp.column(table[known].alias)
 
     return tree.transform(to_alias).sql("duckdb", comments=False)
+
+
+Templates = Mapping[str, str]
+SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)  # DuckDB's trim
+
+
+def _name(node: exp.Expr) -> str:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower()
+    if isinstance(node, exp.Cast):
+        return f"cast {node.to.this.name.lower()}"
+    if isinstance(node, exp.TimestampTrunc | exp.DateTrunc):
+        return f"trunc {node.text('unit').lower()}"
+    if isinstance(node, exp.Trim) and node.expression:
+        return "trim characters"
+    return node.key
+
+
+def translate(query: str, dialect: str, templates: Templates) -> str:
+    """Each template replaces a function that sqlglot would pass on with another meaning.
+
+    A function that sqlglot does not know is refused: it could be one that acts on the server.
+    """
+    tree = sqlglot.parse_one(query, dialect="duckdb")
+    for node in reversed(list(tree.find_all(exp.Func, exp.WithinGroup))):
+        if template := templates.get(_name(node)):
+            parts = node.expressions if isinstance(node, exp.Anonymous) else node.iter_expressions()
+            written = template.format(*(part.sql(dialect) for part in parts))
+            node.replace(exp.Var(this=f"({written})"))
+        elif isinstance(node, exp.Anonymous):
+            raise SidecheckError(f"the function {node.name} is not available on {dialect}")
+    return tree.sql(dialect, copy=False)

@@ -2,8 +2,10 @@
 
 import csv
 import glob
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,6 @@ from sidecheck.sources.files import File
 
 _ROW = 2**40 - 1
 _MOST_REJECTED = 100
-_SEPARATORS = {",": "a comma", ";": "a semicolon", "\t": "a tab", "|": "a bar"}
 
 
 def path_literal(path: Path) -> str:
@@ -33,7 +34,8 @@ def _naming(files: Files, file: File) -> Iterator[None]:
         yield
     except Exception as error:
         name = f"in {file.name}, " if len(files.members) > 1 else ""
-        raise SidecheckError(name + first_line(error)) from None
+        cause = re.sub(r' in file ".*?"', "", first_line(error))  # DuckDB names our copy
+        raise SidecheckError(name + cause) from None
 
 
 def _where(files: Files, index: int, line: int) -> dict[str, Any]:
@@ -61,19 +63,6 @@ def _reader(path: Path, width: int, dialect: str) -> str:
         f"columns = {{{columns}}}, max_line_size = {longest}, buffer_size = {longest + 1000}, "
         f"hive_partitioning = false, {dialect})"
     )
-
-
-def _sniff(db: Connection, path: Path) -> str:
-    if not (head := delimited.sample(path)).strip():
-        return ","
-    sample = path.with_suffix(".sample")
-    sample.write_text(head, encoding="utf-8", newline="")
-    ((separator,),) = db.execute(
-        f"SELECT Delimiter FROM sniff_csv({path_literal(sample)}, all_varchar = true, quote = '', "
-        "comment = '', null_padding = true, strict_mode = false, "
-        f"max_line_size = {4 * len(head) + 1000})"
-    ).fetchall()
-    return str(separator) if separator in head else ","
 
 
 def _insert(db: Connection, layout: Layout, index: int, targets: Sequence[str]) -> list[str]:
@@ -132,7 +121,11 @@ def _load_layouts(
             ((first,),) = db.execute(f"SELECT min(pos) FROM raw WHERE file = {index}").fetchall()
             wanted = {pos - first for pos in positions if pos >> 40 == index}
             rows = enumerate(islice(layouts[index].rows([]), max(wanted) + 1))
-            places += [_where(files, index, line) for nth, (line, _) in rows if nth in wanted]
+            found = [line for nth, (line, _) in rows if nth in wanted]
+            if files.format == "Excel":  # a row is one line, whatever its cells hold
+                starts = [start for start, _, _ in replace(layouts[index], skip=0).records()]
+                found = [starts.index(line) + 1 for line in found]
+            places += [_where(files, index, line) for line in found]
         return places
 
     return Loaded("raw", columns, _merged(forms), _listed(files, rejected), place)
@@ -144,9 +137,9 @@ def load_csv(db: Connection, files: Files, guide: Guide, scratch: Path) -> Loade
         with _naming(files, file):
             path = scratch / f"{index}.csv"
             form = text.transcode(file, path, guide.options.encoding)
-            layout = delimited.lay_out(path, guide.options.separator or _sniff(db, path), guide)
+            layout = delimited.lay_out(path, guide.options.separator, guide)
         if len(layout.header) > 1:
-            name = _SEPARATORS.get(layout.separator, repr(layout.separator))
+            name = delimited.SEPARATORS.get(layout.separator, repr(layout.separator))
             form["the separator"] = name + " and a space" * layout.padded
         layouts.append(layout)
         forms.append(form)
@@ -195,8 +188,9 @@ def load_json(db: Connection, files: Files, guide: Guide, scratch: Path) -> Load
     pointers = [literal("/" + key.replace("~", "~0").replace("/", "~1")) for key, _ in keys]
     values = f"json_extract_string(j, [{', '.join(pointers)}])" if keys else "NULL"
     db.execute(f"CREATE TEMP TABLE raw AS SELECT pos, {values} AS v FROM lines; DROP TABLE lines")
+    times = {name for name, kind in guide.types.items() if kind == "timestamp"}
     columns = [
-        Raw(key, f"v[{index + 1}]", "text" if strings else None)
+        Raw(key, f"v[{index + 1}]", "text" if strings and key not in times else None)
         for index, (key, strings) in enumerate(keys)
     ]
 

@@ -46,7 +46,7 @@ def _typed(db: Connection, names: Sequence[str], relation: str) -> list[Raw]:
     return columns
 
 
-def _parquet(db: Connection, paths: Sequence[Path]) -> Loaded:
+def _parquet(db: Connection, paths: Sequence[Path], given: list[str] | None = None) -> Loaded:
     listed = ", ".join(map(lines.path_literal, paths))
     union = str(len(paths) > 1)
     reader = f"read_parquet([{listed}], union_by_name = {union}, hive_partitioning = false)"
@@ -59,7 +59,9 @@ def _parquet(db: Connection, paths: Sequence[Path]) -> Loaded:
     position = "file_row_number" + " + (CAST(file_index AS BIGINT) << 40)" * (len(paths) > 1)
     db.execute(f"CREATE TEMP VIEW raw AS SELECT *, {position} AS pos FROM {reader} AS f({aliases})")
     # pandas stores an index without a name under this one.
-    columns = [c for c in _typed(db, names, "raw") if not c.name.startswith("__index_level_")]
+    columns = [
+        c for c in _typed(db, given or names, "raw") if not c.name.startswith("__index_level_")
+    ]
     return Loaded("raw", columns)
 
 
@@ -75,7 +77,7 @@ def _files(db: Connection, files: Files, guide: Guide, scratch: Path) -> Loaded:
     if files.format in ("Parquet", "Excel"):
         paths = [_on_disk(file, scratch / f"{n}.bin") for n, file in enumerate(files.members)]
         if files.format == "Parquet":
-            return _parquet(db, paths)
+            return _parquet(db, paths, files.names)
         return lines.load_sheets(db, files, paths, guide, scratch)
     load_text = lines.load_json if files.format == "JSON" else lines.load_csv
     return load_text(db, files, guide, scratch)

@@ -5,7 +5,7 @@ from datetime import datetime
 from math import isfinite
 from typing import Any
 
-from sidecheck.engines.conditions import as_finite, as_text, condition
+from sidecheck.engines.conditions import as_finite, as_text, condition, joins
 from sidecheck.engines.table import Table
 from sidecheck.measures import Measure
 from sidecheck.periods import Every
@@ -15,7 +15,7 @@ _EXAMPLES = 5
 
 def _tally(table: Table, rows: Measure, value: str, order: str) -> list[tuple[Any, ...]]:
     hit = f"CASE WHEN {condition(table, rows)} THEN 1 END"
-    marked = f"SELECT {value} AS v, {hit} AS hit FROM {table.relation}"
+    marked = f"SELECT {value} AS v, {hit} AS hit FROM {table.relation}{joins(table, [rows])}"
     return table.run(
         f"SELECT v, count(hit), count(*) FROM ({marked}) AS m WHERE v IS NOT NULL GROUP BY v {order}"
     )
@@ -49,7 +49,7 @@ def median_of(table: Table, rows: Measure, column: str, inside: bool) -> float |
     value = f"CASE WHEN {condition(table, rows)} THEN 1 ELSE 0 END"
     ((found,),) = table.run(
         f"SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY {as_finite(table[column])}) "
-        f"FROM {table.sample} WHERE {value} = {int(inside)}"
+        f"FROM {table.sample}{joins(table, [rows])} WHERE {value} = {int(inside)}"
     )
     return None if found is None else float(found)
 
@@ -59,8 +59,8 @@ def examples(table: Table, rows: Measure, columns: Sequence[str]) -> list[dict[s
     fields = [table[column] for column in columns]
     outputs = [f"coalesce({f.raw}, {as_text(f)})" if f.raw else f.alias for f in fields]
     found = table.run(
-        f"SELECT pos, {', '.join(outputs)} FROM {table.relation} WHERE {condition(table, rows)} "
-        f"ORDER BY pos LIMIT {_EXAMPLES}"
+        f"SELECT pos, {', '.join(outputs)} FROM {table.relation}{joins(table, [rows])} "
+        f"WHERE {condition(table, rows)} ORDER BY pos LIMIT {_EXAMPLES}"
     )
     places = table.place([row[0] for row in found]) if table.place else [{}] * len(found)
     return [

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from sidecheck.engines import relations, summaries
-from sidecheck.engines.conditions import as_finite, condition, key_of
+from sidecheck.engines.conditions import as_finite, condition, joins, key_of
 from sidecheck.engines.relations import Answers
 from sidecheck.engines.stacking import chunks
 from sidecheck.engines.table import OUTPUTS, Table, Unavailable
@@ -31,14 +31,14 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
     values: dict[str, Any] = {}
     for answer, group in groups.items():
         _attempt(answer, table, group, values, errors)
-    sizes = table.run(f"SELECT count(*) FROM {table.sample}") if summarised else [(table.rows,)]
+    sampled = table.sample_rows if summarised else table.rows
     return Profile(
         table.rows,
         columns,
         values,
         errors,
         _fingerprint(table.rows, columns),
-        sizes[0][0] if sizes[0][0] < table.rows else None,
+        sampled if sampled < table.rows else None,
         table.repeated_names,
         table.form,
         table.rejected,
@@ -64,11 +64,11 @@ def _attempt(
             _attempt(answer, table, half, values, errors)
 
 
-def aggregate(table: Table, outputs: Sequence[str]) -> list[Any]:
+def aggregate(table: Table, outputs: Sequence[str], joined: str = "") -> list[Any]:
     return [
         value
         for chunk in chunks(outputs, OUTPUTS)
-        for value in table.run(f"SELECT {', '.join(chunk)} FROM {table.relation}")[0]
+        for value in table.run(f"SELECT {', '.join(chunk)} FROM {table.relation}{joined}")[0]
     ]
 
 
@@ -112,7 +112,7 @@ def _fingerprint(rows: int, columns: dict[str, Column]) -> str:
 
 def _count(table: Table, measures: Sequence[Measure]) -> Answers:
     outputs = [f"count(CASE WHEN {condition(table, m)} THEN 1 END)" for m in measures]
-    return zip(measures, aggregate(table, outputs), strict=True)
+    return zip(measures, aggregate(table, outputs, joins(table, measures)), strict=True)
 
 
 def _repeats(table: Table, measures: Sequence[Measure]) -> Answers:
@@ -122,10 +122,13 @@ def _repeats(table: Table, measures: Sequence[Measure]) -> Answers:
             yield measure, 0
             continue
         key, filled = key_of(table, measure)
-        groups = f"SELECT count(*) AS n FROM {table.relation} WHERE {filled} GROUP BY {key}"
-        ((rows, distinct),) = table.run(f"SELECT sum(n), count(*) FROM ({groups}) AS g")
-        has_key = has_key or distinct == table.rows
-        yield measure, int(rows or 0) - distinct
+        extra = 0
+        if suspects := table.engine.narrow(table.relation, key, filled):
+            groups = f"SELECT count(*) AS n FROM {suspects} WHERE {filled} GROUP BY {key}"
+            extra = int(table.run(f"SELECT sum(n - 1) FROM ({groups}) AS g")[0][0] or 0)
+        if measure.columns and not extra and not has_key:
+            has_key = not table.run(f"SELECT 1 FROM {table.relation} WHERE NOT ({filled}) LIMIT 1")
+        yield measure, extra
 
 
 def _shapes(table: Table, measures: Sequence[Measure]) -> Answers:

@@ -24,8 +24,7 @@ def _by_first(measures: Sequence[Measure]) -> Iterator[tuple[str, Sequence[Measu
 
 
 def by_segment(table: Table, measures: Sequence[Measure]) -> Answers:
-    size = table.run(f"SELECT count(*) FROM {table.sample}")[0][0]
-    least = max(_SEGMENT_ROWS, _SEGMENT_SHARE * size)
+    least = max(_SEGMENT_ROWS, _SEGMENT_SHARE * table.sample_rows)
     for segment, group in _by_first(measures):
         outputs = []
         for measure in group:

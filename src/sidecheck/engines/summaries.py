@@ -1,7 +1,7 @@
 """The shape of each column, from its value counts.
 
-Columns are stacked into one long relation, so a query's size does not grow with the traits, and
-each trait is computed once for each distinct value.
+Columns are stacked, so a query's size does not grow with the traits, and each trait is computed
+once for each distinct value.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,86 +21,82 @@ from sidecheck.measures.measure import MAX_LABELS, MAX_SHAPES, QUANTILES
 
 _MAX_NUMBER_LABELS = 50
 _LONGEST_LABEL = 200
+_SIZES = "count(*) OVER w AS size, max(n) OVER w AS most"
 
 
-def _mean(value: str, where: str = "1 = 1") -> str:
-    weight = f"CASE WHEN {where} THEN CAST(n AS DOUBLE) END"
-    return f"sum(CASE WHEN {where} THEN CAST(n AS DOUBLE) * ({value}) END) / sum({weight})"
+def _rows(test: str) -> str:
+    return f"sum(n) FILTER (WHERE {test.replace('{v}', 'v')})"
 
 
-def _share(test: str) -> str:
-    return f"CAST(sum(CASE WHEN {test.replace('{v}', 'v')} THEN n ELSE 0 END) AS DOUBLE) / sum(n)"
-
-
-def _most_frequent(table: Table, counts: str, value: str, most: int) -> dict[int, dict[Any, int]]:
+def _frequent(value: str, most: int) -> str:
     """Every value of a column that has up to `most`, and the commonest of any other."""
-    ranked = (
-        "SELECT i, v, n, count(*) OVER (PARTITION BY i) AS size, "
-        f"row_number() OVER (PARTITION BY i ORDER BY n DESC, v) AS place FROM {counts}"
-    )
-    found: dict[int, dict[Any, int]] = {}
-    query = f"SELECT i, {value}, n FROM ({ranked}) AS r WHERE size <= {most} OR place = 1"
-    for i, label, n in sorted(table.run(query), key=lambda row: (-row[2], row[1])):
-        found.setdefault(i, {})[label] = int(n)
-    return found
+    few = f"FILTER (WHERE size <= {most})"
+    return f"array_agg({value}) {few}, array_agg(n) {few}, min({value}) FILTER (WHERE n = most), max(n)"
 
 
-def _traits(names: Sequence[str], values: Sequence[Any]) -> dict[str, float]:
-    pairs = zip(names, values, strict=False)
-    return {name: float(f"{float(value):.8g}") for name, value in pairs if value is not None}
+def _labels(values: Any, counts: Any, commonest: Any, most: int) -> dict[Any, int]:
+    pairs = zip(values or [commonest], counts or [most], strict=True)
+    return {label: int(n) for label, n in sorted(pairs, key=lambda pair: (-pair[1], pair[0]))}
+
+
+def _rounded(traits: dict[str, Any]) -> dict[str, float]:
+    return {name: float(f"{value:.8g}") for name, value in traits.items() if value is not None}
 
 
 def of_numbers(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary]]:
     known = NUMBER_TRAITS["placeholder"].replace("{v}", "v")
-    steps = (f"WHEN {multiple_of(10.0**-places)} THEN {places}" for places in range(-3, 7))
-    digits = "floor(log10(greatest(abs(v), 1)) + 1e-12) + 1"
-    traits = {name: _share(test) for name, test in NUMBER_TRAITS.items()} | {
-        # 999 is a placeholder only where it stands well apart from the column's other values.
-        "placeholder": _share(
-            f"{known} AND (v > 3 * greatest(top, 0) OR v < 3 * least(bottom, 0))"
-        ),
-        "decimals": _mean(f"CASE {' '.join(steps)} ELSE 7 END".replace("{v}", "v"), "v <> 0"),
-        "commonest": "CAST(max(n) AS DOUBLE) / sum(n)",
-        "most_digits": f"max({digits})",
-        "digits": _mean(digits),
-    }
-    quantiles = [f"min(CASE WHEN upto >= {level} * total THEN v END)" for level in QUANTILES]
-    ordinary = f"(CASE WHEN NOT ({known}) THEN v END) OVER (PARTITION BY i)"
+    # 999 is a placeholder only where it stands well apart from the column's other values.
+    apart = f"{known} AND (v > 3 * greatest(top, 0) OR v < 3 * least(bottom, 0))"
+    tests = NUMBER_TRAITS | {"placeholder": apart}
+    steps = " ".join(f"WHEN {multiple_of(10.0**-places)} THEN {places}" for places in range(-3, 7))
+    decimals = f"sum(n * CASE {steps} ELSE 7 END) FILTER (WHERE v <> 0)".replace("{v}", "v")
+    cuts = [f"min(v) FILTER (WHERE mille >= {round(1000 * level)})" for level in QUANTILES]
+    outputs = [*map(_rows, tests.values()), decimals, "max(digits)", "sum(n * digits)", *cuts]
+    upto = "sum(n) OVER (PARTITION BY i ORDER BY v ROWS UNBOUNDED PRECEDING)"
+    ordinary = f"(CASE WHEN NOT ({known}) THEN v END) OVER w"
     for chunk in chunks(columns, STACK):
-        counts = table.engine.keep(
-            value_counts(table.sample, [as_finite(table[column]) for column in chunk])
-        )
-        labels = _most_frequent(table, counts, "v", _MAX_NUMBER_LABELS)
+        counts = value_counts(table.sample, [as_finite(table[column]) for column in chunk])
         ordered = (
-            "SELECT i, v, n, sum(n) OVER (PARTITION BY i ORDER BY v ROWS UNBOUNDED PRECEDING) "
-            "AS upto, sum(n) OVER (PARTITION BY i) AS total, "
-            f"max{ordinary} AS top, min{ordinary} AS bottom FROM {counts}"
+            f"SELECT i, v, n, {_SIZES}, max{ordinary} AS top, min{ordinary} AS bottom, "
+            f"CAST({upto} AS DOUBLE) * 1000 / CAST(sum(n) OVER w AS DOUBLE) AS mille, "
+            "floor(ln(greatest(abs(v), 1)) / ln(10) + 1e-12) + 1 AS digits "
+            f"FROM ({counts}) AS c WINDOW w AS (PARTITION BY i)"
         )
-        outputs = ", ".join([*traits.values(), *quantiles])
-        query = f"SELECT i, sum(n), count(*), {outputs} FROM ({ordered}) AS o GROUP BY i"
-        for i, size, distinct, *rest in table.run(query):
-            frequent = {repr(v + 0.0).removesuffix(".0"): n for v, n in labels[i].items()}
-            found, cuts = _traits(list(traits), rest), [cut + 0.0 for cut in rest[len(traits) :]]
-            yield chunk[i], Summary(int(size), distinct, found, quantiles=cuts, counts=frequent)
+        for i, size, distinct, *rest in table.run(
+            f"SELECT i, sum(n), count(*), {_frequent('v', _MAX_NUMBER_LABELS)}, "
+            f"{', '.join(outputs)} FROM ({ordered}) AS o GROUP BY i"
+        ):
+            labels = {repr(v + 0.0).removesuffix(".0"): n for v, n in _labels(*rest[:4]).items()}
+            rows = dict(zip(tests, rest[4:], strict=False))
+            places, most_digits, digits, *quantiles = rest[4 + len(tests) :]
+            traits = {name: (count or 0) / size for name, count in rows.items()} | {
+                "decimals": None if places is None else places / (size - (rows["zero"] or 0)),
+                "commonest": rest[3] / size,
+                "most_digits": most_digits,
+                "digits": digits / size,
+            }
+            quantiles = [cut + 0.0 for cut in quantiles]
+            yield (
+                chunk[i],
+                Summary(size, distinct, _rounded(traits), quantiles=quantiles, counts=labels),
+            )
 
 
 def of_text(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary]]:
-    traits = {name: _share(test) for name, test in TEXT_TRAITS.items()} | {
-        "commonest": "CAST(max(n) AS DOUBLE) / sum(n)",
-        "length": _mean("length(v)"),
-        "longest": "max(length(v))",
-    }
+    frequent = _frequent(f"left(v, {_LONGEST_LABEL})", MAX_LABELS)
+    shares = ", ".join(map(_rows, TEXT_TRAITS.values()))
     for chunk in chunks(columns, STACK):
-        counts = table.engine.keep(
-            value_counts(table.sample, [as_text(table[column]) for column in chunk])
-        )
-        labels = _most_frequent(table, counts, f"left(v, {_LONGEST_LABEL})", MAX_LABELS)
-        outputs = ", ".join(traits.values())
-        query = f"SELECT i, sum(n), count(*), min(md5(v)), {outputs} FROM {counts} GROUP BY i"
-        for i, size, distinct, digest, *rest in table.run(query):
+        counts = value_counts(table.sample, [as_text(table[column]) for column in chunk])
+        sized = f"SELECT i, v, n, {_SIZES} FROM ({counts}) AS c WINDOW w AS (PARTITION BY i)"
+        for i, size, distinct, digest, length, longest, *rest in table.run(
+            "SELECT i, sum(n), count(*), min(md5(v)), sum(n * length(v)), max(length(v)), "
+            f"{frequent}, {shares} FROM ({sized}) AS s GROUP BY i"
+        ):
+            traits = {name: (n or 0) / size for name, n in zip(TEXT_TRAITS, rest[4:], strict=True)}
+            traits |= {"commonest": rest[3] / size, "length": length / size, "longest": longest}
             # The digest lets a fingerprint tell apart batches that differ only in their text.
-            found = _traits(list(traits), rest) | {"digest": int(digest[-10:], 16)}
-            yield chunk[i], Summary(int(size), distinct, found, counts=labels[i])
+            traits = _rounded(traits) | {"digest": int(digest[-10:], 16)}
+            yield chunk[i], Summary(size, distinct, traits, counts=_labels(*rest[:4]))
 
 
 def shapes(table: Table, columns: Sequence[str]) -> Iterator[list[str] | None]:

@@ -27,6 +27,8 @@ class Engine:
 
     run: Run
     keep: Callable[[str], str]
+    # A quick way from a relation, a key and a filter to the rows that may repeat, if there are any.
+    narrow: Callable[[str, str, str], str | None] = lambda relation, key, filled: relation
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,17 @@ class Table:
         stride = self.rows // SAMPLE_ROWS
         return self.engine.keep(f"SELECT * FROM {self.relation} WHERE hash(pos) % {stride} = 0")
 
+    @cached_property
+    def sample_rows(self) -> int:
+        if self.rows <= SAMPLE_ABOVE:
+            return self.rows
+        return int(self.run(f"SELECT count(*) FROM {self.sample}")[0][0])
+
+    @cached_property
+    def extra_rows(self) -> dict[str, str]:
+        """By key, the kept positions of the rows that repeat an earlier one."""
+        return {}
+
     def __getitem__(self, column: str) -> Field:
         if column not in self.fields:
             advice = suggest(column, self.fields)
@@ -90,6 +103,10 @@ class Table:
         return self.fields[column]
 
     def between(self, column: str, start: datetime, end: datetime) -> "Table":
+        if self[column].kind != "timestamp":
+            raise SidecheckError(
+                f'The time column "{column}" holds {self[column].kind}, not times.'
+            )
         time = self[column].alias
         within = f"{time} >= TIMESTAMP '{start}' AND {time} < TIMESTAMP '{end}'"
         return replace(self, relation=f"(SELECT * FROM {self.relation} WHERE {within}) AS slice")

@@ -13,6 +13,7 @@ from sidecheck.errors import SidecheckError
 from sidecheck.sources import limits
 from sidecheck.sources.options import Guide
 
+SEPARATORS = {",": "a comma", ";": "a semicolon", "\t": "a tab", "|": "a bar"}
 _HEAD = 100
 _NUMBER = re.compile(r"\s*[+-]?\d[\d.,]*\s*")
 
@@ -80,40 +81,47 @@ def _filled_width(cells: Sequence[str]) -> int:
 def _header_at(head: Sequence[list[str]], known: Sequence[str]) -> int:
     """The row with most of the contract's names, or else the first that spans the table."""
     wanted, width = set(map(_folded, known)), mode(map(len, head))
-    hits = [len(wanted.intersection(map(_folded, row))) if wanted else 0 for row in head]
-    if max(hits) > len(wanted) / 2:
-        return hits.index(max(hits))
+    for index, row in enumerate(head if wanted else ()):
+        if len(row) > len(wanted) / 2 < len(wanted.intersection(map(_folded, row))):
+            return index
     full = [i for i, row in enumerate(head) if sum(map(bool, map(str.strip, row))) > width / 2]
     worded = (i for i in full[:10] if not any(map(_NUMBER.fullmatch, head[i])))
     first = next((i for i in worded if len(head[i]) == width), 0)
     # Only narrower rows can be a title. A header may be narrower too, where all rows are ragged.
-    found = next((i for i in full if i >= first or _filled_width(head[i]) >= width), 0)
-    if wanted and not hits[found] and any(map(_NUMBER.fullmatch, head[found])):
-        raise SidecheckError("no line holds the contract's column names. Is the header missing?")
-    return found
+    return next((i for i in full if i >= first or _filled_width(head[i]) >= width), 0)
 
 
-def sample(path: Path) -> str:
-    """The first lines, without the quoted text and decimal commas that mislead a sniffer."""
-    with path.open(encoding="utf-8", newline="") as text:
-        head = "".join(text.readlines(200_000)[:_HEAD])
-    return re.sub(r'"[^"]*"|"|(?<=\d),(?=\d)|\0', "x", head)
-
-
-def lay_out(path: Path, separator: str, guide: Guide) -> Layout:
-    given = guide.options.header
-    layout = Layout(path, separator, guide.options.escape, skip=(given or 1) - 1)
+def _fit(layout: Layout, guide: Guide) -> tuple[tuple[int, ...], Layout]:
+    """The table under one separator, and how well that reads the first lines."""
     records = list(islice(layout.records(), _HEAD))
     head = [(first, cells) for first, _, cells in records if cells and _filled_width(cells)]
-    broken = next((first for first, _, cells in records if cells is None), None)
-    at = 0 if given or not head else _header_at([cells for _, cells in head], guide.names)
-    if broken and (not head or broken < head[at][0]):
-        raise SidecheckError(f"line {broken}, in or above the header, has a stray quote.")
     if not head:
+        return (), layout
+    at = 0 if guide.options.header else _header_at([cells for _, cells in head], guide.names)
+    line, header = head[at]
+    known = len(set(map(_folded, guide.names)).intersection(map(_folded, header)))
+    worded = len(header) > 1 and not all(map(_NUMBER.fullmatch, header))
+    fitting = sum(_filled_width(row) <= len(header) <= len(row) for _, row in head[at:])
+    padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
+    found = replace(layout, padded=padded, header=header, skip=line - 1)
+    return (known, worded, fitting, len(header)), found
+
+
+def lay_out(path: Path, separator: str | None, guide: Guide) -> Layout:
+    """DuckDB's sniffer and Python's are each misled by a title, a ragged row or one stray tab."""
+    skip = (guide.options.header or 1) - 1
+    tried = [
+        Layout(path, mark, guide.options.escape, skip=skip) for mark in separator or SEPARATORS
+    ]
+    score, layout = max((_fit(layout, guide) for layout in tried), key=lambda fit: fit[0])
+    above = islice(replace(layout, skip=skip).records(), _HEAD)
+    for first, _, cells in above:
+        if cells is None and (first <= layout.skip or not score):
+            raise SidecheckError(f"line {first}, in or above the header, has a stray quote.")
+    if not score:
         return layout
-    line, cells = head[at]
-    limits.check_width(len(cells))
-    padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:] if cell)
-    layout = replace(layout, padded=padded, skip=line - 1)
+    limits.check_width(len(layout.header))
+    if guide.names and not score[0] and any(map(_NUMBER.fullmatch, layout.header)):
+        raise SidecheckError("no line holds the contract's column names. Is the header missing?")
     _, last, header = next(layout.records())
-    return replace(layout, header=header or cells, skip=last)
+    return replace(layout, header=header or layout.header, skip=last)

@@ -82,6 +82,7 @@ def _unpack(stream: IO[bytes], packing: str | None) -> Any:
 class Files:
     source: str
     members: tuple[File, ...]
+    names: list[str] | None = None  # of the columns, in files that only number them
 
     @property
     def format(self) -> Format:

@@ -19,7 +19,7 @@ def _text(value: object) -> str:
 
 
 def export(workbook: Path, target: Path, wanted: str | None) -> dict[str, str]:
-    """Copies the sheet that is named, or the first visible one that is filled."""
+    """Copies the sheet that is named, or else the visible one with the most cells."""
     if zipfile.is_zipfile(workbook):
         with zipfile.ZipFile(workbook) as archive:
             if sum(part.file_size for part in archive.infolist()) > limits.SHEET_BYTES:
@@ -29,11 +29,11 @@ def export(workbook: Path, target: Path, wanted: str | None) -> dict[str, str]:
             raise SidecheckError(f'it has no sheet "{wanted}". {suggest(wanted, book.sheet_names)}')
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         sheets = map(book.get_sheet_by_name, [wanted] if wanted else visible)
-        sheet = next((sheet for sheet in sheets if sheet.height), None)
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width, default=None)
         with target.open("w", encoding="utf-8", newline="") as copy:
-            if sheet is None:
+            if sheet is None or not sheet.height:
                 return {}
             limits.check_width(sheet.width)
-            rows = (map(_text, row) for row in sheet.iter_rows())
+            rows = (map(_text, row) for row in sheet.iter_rows(preserve_errors=True))
             csv.writer(copy, lineterminator="\n").writerows(rows)
     return {"the sheet": f'"{sheet.name}"'}

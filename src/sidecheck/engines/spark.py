@@ -1,0 +1,77 @@
+"""Measure a Spark DataFrame in Spark. Only aggregates and examples are collected."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from sidecheck.engines.dialects import SPACES, translate
+from sidecheck.engines.normalising import normalise
+from sidecheck.engines.table import Engine, Loaded, Raw, Table
+from sidecheck.measures import Kind
+from sidecheck.sources import Guide, limits
+
+# Times are held without a zone, in UTC, so that the session's own zone plays no part.
+_EPOCH = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
+_IN_UTC = f"{_EPOCH} + INTERVAL '0.000001' SECOND * unix_micros({{0}})"
+_SECONDS = f"CAST({{0}} - {_EPOCH} AS DECIMAL(18, 6))"
+_TEMPLATES = {
+    "timetounix": _SECONDS,
+    "cast timestamptz": _IN_UTC.format("CAST({0} AS TIMESTAMP_LTZ)"),
+    "trunc minute": f"{_EPOCH} + INTERVAL 1 MINUTE * floor({_SECONDS} / 60)",
+    "trunc hour": f"{_EPOCH} + INTERVAL 1 HOUR * floor({_SECONDS} / 3600)",
+    "trunc day": "CAST({0} AS DATE)",
+    **{
+        f"trunc {unit}": f"trunc(CAST({{0}} AS DATE), '{unit}')"
+        for unit in ("week", "month", "quarter", "year")
+    },
+    "regexpfullmatch": r"{0} RLIKE concat('\\A(?:', {1}, ')\\z')",
+    "floor": "CASE WHEN abs({0}) < 1e18 THEN floor({0}) ELSE {0} END",  # Spark's is a BIGINT
+    "trim": f"btrim({{0}}, '{SPACES}')",
+    "corr": "try_divide(covar_pop({0}, {1}), sqrt(regr_sxx({0}, {1}) * regr_syy({0}, {1}))) "
+    "* regr_count({0}, {1})",
+    "withingroup": "percentile_disc(0.5) WITHIN GROUP ({1})",
+    "hash": "xxhash64({0})",
+}
+
+
+def _native(alias: str, type_: Any) -> tuple[Kind, str]:
+    name = type_.typeName()
+    if name in ("byte", "short", "integer", "long") or (name == "decimal" and not type_.scale):
+        return "integer", alias
+    if name in ("float", "double", "decimal"):
+        return "decimal", f"nanvl(CAST({alias} AS DOUBLE), NULL)"
+    if name in ("date", "timestamp_ntz"):
+        return "timestamp", f"CAST({alias} AS TIMESTAMP_NTZ)"
+    if name == "timestamp":
+        return "timestamp", _IN_UTC.format(alias)
+    return ("boolean", alias) if name == "boolean" else ("text", f"CAST({alias} AS STRING)")
+
+
+@contextmanager
+def open_batch(frame: Any, guide: Guide) -> Iterator[Table]:
+    frame = frame.to_spark() if hasattr(frame, "to_spark") else frame  # pandas on Spark
+    session, fields = frame.sparkSession, frame.schema.fields
+    limits.check_width(len(fields))
+    natives = [_native(f"r{index}", field.dataType) for index, field in enumerate(fields)]
+    with ExitStack() as stack:
+
+        def view(rows: Any) -> str:
+            name = f"sidecheck_{uuid.uuid4().hex}"
+            rows.createTempView(name)
+            stack.callback(session.catalog.dropTempView, name)  # which also frees its cache
+            return name
+
+        def plan(query: str) -> Any:
+            # Spark would replace ${env:NAME}, even in a string.
+            return session.sql(translate(query, "spark", _TEMPLATES).replace("${", r"$\u007b"))
+
+        values = [f"{value} AS n{index}" for index, (_, value) in enumerate(natives)]
+        renamed = frame.toDF(*(f"r{index}" for index in range(len(fields))))
+        raw = view(renamed.selectExpr("monotonically_increasing_id() AS pos", *values))
+        engine = Engine(
+            lambda query: list(map(tuple, plan(query).collect())),
+            lambda query: view(plan(query).persist()),
+        )
+        raws = [Raw(f.name, f"n{index}", natives[index][0]) for index, f in enumerate(fields)]
+        yield normalise(engine, Loaded(raw, raws), guide, lambda query: view(plan(query)))

@@ -1,0 +1,172 @@
+"""Every measure on every engine, against values worked out with pandas."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from engines import as_batch, spark  # noqa: F401
+from sidecheck.engines import locating, open_batch, profile
+from sidecheck.measures import measure as m
+
+ROWS = 400
+HOSTILE = ["O'Hara", "back\\slash", "${env:HOME}", "100%s", ":name", "'); DROP TABLE t; --", "{v}"]
+WORDS = ["Zoë", "ÉCOLE", " padded", "two words", "unknown", "a@b.c", "CafÃ©", "é", *HOSTILE]
+
+
+def sample_frame():
+    random = np.random.default_rng(1)
+    size = random.normal(50, 20, ROWS).round(2)
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(ROWS),
+            "site": random.choice(["north", "south", "East"], ROWS),
+            "size": size,
+            "twice": (2 * size + random.normal(0, 9, ROWS)).round(3),
+            "count": random.choice([0, 1, 2, 30, -4, 9999], ROWS),
+            "odd": random.choice([1e20, 1e-5, 12345678.5, np.inf, -np.inf, np.nan, -0.0], ROWS),
+            "code": [f"AB-{n % 150:03}" for n in range(ROWS)],
+            "word": random.choice(WORDS, ROWS),
+            "flag": random.random(ROWS) < 0.3,
+            # Across the hour that New York skips.
+            "at": pd.date_range("2024-03-09", periods=ROWS, freq="10min"),
+            "same": 7,
+        }
+    )
+    frame["iso"] = frame["at"].dt.strftime("%Y-%m-%dT%H:%M:%S+02:00")
+    frame.loc[frame.site == "East", "size"] *= 100
+    frame.loc[(frame.site == "north") & (frame.id % 2 == 0), "twice"] = np.nan
+    return pd.concat([frame, frame.tail(3)], ignore_index=True)
+
+
+F = sample_frame()
+NOON = pd.Timestamp("2024-03-10 12:00")
+COUNTS = {
+    m.null("twice"): F.twice.isna(),
+    m.null("odd"): F.odd.isna(),
+    m.unreadable("size"): [],
+    m.trait("count", "zero"): F["count"] == 0,
+    m.trait("count", "negative", False): F["count"] >= 0,
+    m.trait("count", "placeholder"): F["count"] == 9999,
+    m.trait("odd", "fractional"): F.odd.isin([1e-5, 12345678.5]),
+    m.trait("word", "placeholder"): F.word == "unknown",
+    m.trait("word", "lower"): F.word != F.word.str.upper(),
+    m.trait("word", "upper"): F.word != F.word.str.lower(),
+    m.trait("word", "digit"): F.word == "100%s",
+    m.trait("word", "space"): F.word.str.strip().str.contains(" "),
+    m.trait("word", "padded"): F.word == " padded",
+    m.trait("word", "garbled"): F.word == "CafÃ©",
+    m.trait("word", "address"): F.word == "a@b.c",
+    m.outside("size", 10.5, 90): (F["size"] < 10.5) | (F["size"] > 90),
+    m.outside("odd", None, 1e19): F.odd > 1e19,
+    m.outside("at", NOON.timestamp(), None): F["at"] < NOON,
+    m.outside("iso", NOON.timestamp(), None): F["at"] < NOON + pd.Timedelta(hours=2),
+    m.among("word", HOSTILE): F.word.isin(HOSTILE),
+    m.among("count", ["0", "-4", "01", "x"], False): ~F["count"].isin([0, -4]),
+    m.among("odd", ["1e-05", "12345678.5"]): F.odd.isin([1e-5, 12345678.5]),
+    m.among("flag", ["true"]): F.flag,
+    m.mismatch("code", r"AB\-0\d{2}|x"): ~F.code.str.startswith("AB-0"),
+    m.mismatch("site", "(?i)east"): F.site != "East",
+    m.violates("twice > size AND site <> 'East'"): (F.twice <= F["size"]) | (F.site == "East"),
+    m.violates("id / 2 < 100.25"): F.id > 200,
+    m.both(m.repeats("code"), m.among("site", ["south"])): F.code.duplicated()
+    & (F.site == "south"),
+    m.repeats("id"): F.id.duplicated(),
+    m.repeats("twice"): F.twice.dropna().duplicated(),
+    m.repeats("site", "flag"): F.duplicated(["site", "flag"]),
+    m.duplicates(): F.duplicated(),
+}
+SHAPES = [
+    *map(m.summary, F.columns),
+    m.shapes("code"),
+    m.shapes("word"),
+    *(m.by_segment(by, column) for by in ("site", "flag") for column in ("size", "twice", "word")),
+    m.correlation("size", "twice"),
+    m.correlation("size", "same"),
+    m.conflicts("code", "site"),
+    m.conflicts("id", "flag"),
+]
+BROKEN = m.violates("CAST(site AS INTEGER) > 0")
+
+
+def measured(batch):
+    with open_batch(batch) as table:
+        return profile(table, [*COUNTS, *SHAPES])
+
+
+def test_counts_are_exact_and_shapes_agree(as_batch):  # noqa: F811
+    found, usual = measured(as_batch(F)), measured(F)
+    assert found.errors == {}
+    assert {k.key: found.get(k) for k in COUNTS} == {k.key: sum(v) for k, v in COUNTS.items()}
+    assert found.values == usual.values
+    for name, column in found.columns.items():
+        assert replace(column, stored=None) == replace(usual.columns[name], stored=None)
+    assert found.fingerprint == usual.fingerprint
+
+
+def test_shapes_have_the_right_values():
+    found = measured(F)
+    size, word = found.summaries["size"], found.summaries["word"]
+    assert (size.min, size.max, size.distinct) == (
+        F["size"].min(),
+        F["size"].max(),
+        F["size"].nunique(),
+    )
+    assert size.mean == pytest.approx(F["size"].mean())
+    assert size.quantiles == list(np.quantile(F["size"], m.QUANTILES, method="inverted_cdf"))
+    assert found.summaries["count"].traits["placeholder"] == pytest.approx(
+        (F["count"] == 9999).mean()
+    )
+    assert word.counts == F.word.value_counts().to_dict()
+    assert word.traits["length"] == pytest.approx(F.word.str.len().mean())
+    assert found.columns["odd"].infinite == np.isinf(F.odd).sum()
+    assert found.get(m.shapes("code")) == ["AA-999"]
+    assert found.get(m.by_segment("site", "size"))["labels"]["above"] == "East"
+    assert found.get(m.by_segment("site", "twice"))["labels"]["nulls"] == "north"
+    ranks = F[["size", "twice"]].rank(method="min").corr().iloc[0, 1]
+    assert found.get(m.correlation("size", "twice")) == round(ranks, 4)
+    assert found.get(m.correlation("size", "same")) is None
+    assert found.get(m.conflicts("code", "site")) == [
+        (F.groupby("code").site.nunique() > 1).sum(),
+        150,
+    ]
+
+
+def test_rows_are_located(as_batch):  # noqa: F811
+    large, rows = m.outside("size", None, 500), F[F["size"] > 500]
+    with open_batch(as_batch(F)) as table:
+        assert locating.top_label(table, large, "site") == (
+            "East",
+            len(rows),
+            sum(F.site == "East"),
+        )
+        assert locating.median_of(table, large, "size", True) == rows["size"].quantile(0.5, "lower")
+        examples = locating.examples(table, m.duplicates(), ["id", "at", "flag"])
+        assert [(row["id"], row["at"], row["flag"]) for row in examples] == [
+            (row.id, str(row.at), row.flag) for row in F.tail(3).itertuples()
+        ]
+        hours = (
+            F.assign(hit=F["size"] > 500).groupby(F["at"].dt.floor("h")).hit.agg(["sum", "size"])
+        )
+        assert locating.over_time(table, large, "at", "hour") == list(hours.itertuples(name=None))
+        assert locating.period_starts(table, "at", "week", 1) == [datetime(2024, 3, 11)]
+        assert table.between("at", datetime(2024, 3, 10), datetime(2024, 3, 11)).rows == 144
+
+
+def test_a_measure_that_fails_stops_no_other(as_batch):  # noqa: F811
+    with open_batch(as_batch(F[["site", "twice"]])) as table:
+        found = profile(table, [BROKEN, m.null("twice"), m.null("gone")])
+    assert found.errors.keys() == {BROKEN.key, m.null("gone").key}
+    assert found.values == {m.null("twice").key: F.twice.isna().sum()}
+
+
+def test_a_large_batch_is_sampled_for_shape_and_counted_exactly(as_batch):  # noqa: F811
+    frame = pd.DataFrame({"n": np.arange(300_000) % 299_998})
+    with open_batch(as_batch(frame)) as table:
+        found = profile(table, [m.summary("n"), m.repeats("n"), m.outside("n", 1, None)])
+    assert (found.rows, *found.values.values()) == (300_000, 2, 2)
+    assert found.sampled == pytest.approx(100_000, rel=0.02)
+    assert found.summaries["n"].ends == (0, 299_997)
+    assert found.summaries["n"].quantile(0.5) == pytest.approx(150_000, rel=0.02)
