@@ -91,8 +91,6 @@ def spark(tmp_path_factory):
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.sql.shuffle.partitions": "1",
         "spark.sql.adaptive.enabled": "false",
-        "spark.sql.codegen.wholeStage": "false",
-        "spark.sql.codegen.factoryMode": "NO_CODEGEN",  # compiling takes longer than small data
         "spark.sql.session.timeZone": "America/New_York",  # which must make no difference
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
@@ -127,7 +125,13 @@ def as_batch(request, tmp_path):
             case "spark":
                 table = arrow_of(frame).rename_columns([f"c{n}" for n in range(frame.shape[1])])
                 parquet.write_table(table, path, coerce_timestamps="us")
-                return request.getfixturevalue("spark").read.parquet(str(path)).toDF(*frame.columns)
+                session = request.getfixturevalue("spark")
+                large = len(frame) > 10_000  # for fewer rows, compiling takes longer than it saves
+                session.conf.set("spark.sql.codegen.wholeStage", large)
+                session.conf.set(
+                    "spark.sql.codegen.factoryMode", "FALLBACK" if large else "NO_CODEGEN"
+                )
+                return session.read.parquet(str(path)).toDF(*frame.columns)
             case "parquet":
                 parquet.write_table(arrow_of(frame), path)
             case "csv":

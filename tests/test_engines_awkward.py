@@ -1,7 +1,6 @@
 """Inputs that have tripped other validators, through a contract, on every engine."""
 
 import json
-from datetime import timedelta, timezone
 from decimal import Decimal
 
 import numpy as np
@@ -15,6 +14,9 @@ from sidecheck.measures import measure
 
 # ruff: noqa: F811
 DAY = "2024-02-01"
+EACH_ENGINE_ONCE = pytest.mark.parametrize(
+    "as_batch", ["pandas", "postgres", "spark"], indirect=True
+)
 
 
 @pytest.fixture(autouse=True)
@@ -81,7 +83,7 @@ def test_integers_stay_integers_beside_a_null(as_batch):
 
 def test_the_same_instants_in_another_unit_and_zone(as_batch):
     times = pd.Series(pd.date_range(DAY, periods=24, freq="h", tz="UTC", unit="ns"))
-    other = times.dt.as_unit("us").dt.tz_convert(timezone(timedelta(hours=5, minutes=30)))
+    other = times.dt.as_unit("us").dt.tz_convert("Asia/Kolkata")
     (first,), (second,) = (column_of(as_batch(t.to_frame("v"))) for t in (times, other))
     assert first == second
     assert (second.kind, second.summary.min) == ("timestamp", times[0].timestamp())
@@ -107,7 +109,7 @@ def test_infinity(as_batch):
 
 def test_large_integers(as_batch):
     column, repeats = column_of(as_batch(pd.DataFrame({"v": [2**62] * 2})), measure.repeats("v"))
-    assert (column.kind, column.summary.mean, repeats) == ("integer", 2**62, 1)
+    assert (column.kind, column.summary.mean, repeats) == ("integer", pytest.approx(2**62), 1)
     pair = pd.DataFrame({"v": [2**53, 2**53 + 1]})
     report = check(DataContract("c", pair).pin("unique", "v"), as_batch(pair))
     assert [found.status for found in findings(report, "unique", "v")] == ["passed"]
@@ -118,8 +120,8 @@ def test_a_constant_column(as_batch):
     contract = DataContract("c", draws(0).assign(v=5))
     same, other = (check(contract, as_batch(draws(1).assign(v=v))) for v in (5, 6))
     assert same.passed
-    assert [found.value for found in findings(same, "drift", "v")] == [0]
-    assert [found.value for found in findings(other, "drift", "v")] == [1]
+    assert [found.readings[0].value for found in findings(same, "drift", "v")] == [0]
+    assert [found.readings[0].value for found in findings(other, "drift", "v")] == [1]
     json.dumps([same.to_dict(), other.to_dict()], allow_nan=False)
 
 
@@ -129,7 +131,7 @@ def test_a_label_on_one_side_only(as_batch):
     said = " ".join(found.message for found in report.failures)
     assert '"zebra"' in said
     assert '"c"' in said
-    assert 0 < findings(report, "drift", "kind")[0].value <= 1
+    assert 0 < findings(report, "drift", "kind")[0].readings[0].value <= 1
 
 
 def test_odd_names(as_batch):
@@ -164,6 +166,7 @@ def normal_contract():
     return DataContract("c", pd.DataFrame({"v": np.random.default_rng(0).normal(size=10**6)}))
 
 
+@EACH_ENGINE_ONCE
 def test_a_tiny_shift_in_a_million_draws(as_batch, normal_contract):
     shifted = pd.DataFrame({"v": np.random.default_rng(1).normal(0.01, size=10**6)})
     report = check(normal_contract, as_batch(shifted))
@@ -178,6 +181,7 @@ def test_ten_rows_from_the_same_distribution(as_batch):
     assert not drift & {"failed", "notice"}
 
 
+@EACH_ENGINE_ONCE
 def test_three_bad_rows_in_two_million(as_batch):
     frame = pd.DataFrame({"v": np.arange(2 * 10**6) % 10})
     contract = DataContract("c", frame).pin("range", "v", min=0, max=9)

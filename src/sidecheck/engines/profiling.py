@@ -93,6 +93,8 @@ def _columns(table: Table, summarised: Sequence[str]) -> dict[str, Column]:
         if summary and (name, "min") in found:
             low, high, mean = (found[name, part] + 0.0 for part in ("min", "max", "avg"))
             summary = replace(summary, min=low, max=high, mean=float(f"{mean:.12g}"))
+            if field.kind == "integer" and max(-low, high) >= 2**53:
+                summary = summaries.recounted(table, name, summary)
         infinite = filled - found.get((name, "finite"), filled)
         nulls = table.rows - filled - unreadable
         columns[name] = Column(field.kind, field.stored, nulls, unreadable, infinite, summary)

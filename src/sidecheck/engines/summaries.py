@@ -5,6 +5,7 @@ once for each distinct value.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sidecheck.engines.conditions import (
@@ -97,6 +98,14 @@ def of_text(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary
             # The digest lets a fingerprint tell apart batches that differ only in their text.
             traits = _rounded(traits) | {"digest": int(digest[-10:], 16)}
             yield chunk[i], Summary(size, distinct, traits, counts=_labels(*rest[:4]))
+
+
+def recounted(table: Table, column: str, summary: Summary) -> Summary:
+    """Integers past 2^53 fall together as floats, and stay apart as text."""
+    ((_, exact),) = of_text(table, [column])
+    counts = list(exact.counts.items())[: None if exact.distinct <= _MAX_NUMBER_LABELS else 1]
+    traits = summary.traits | {"commonest": exact.traits["commonest"]}
+    return replace(summary, distinct=exact.distinct, counts=dict(counts), traits=traits)
 
 
 def shapes(table: Table, columns: Sequence[str]) -> Iterator[list[str] | None]:

@@ -71,7 +71,9 @@ class Layout:
             elif len(cells) >= named and _filled_width(cells) <= width:
                 yield first, (cells + [""] * (width - len(cells)))[:width]
             else:
-                rejected.append(f"{lines} has {len(cells)} fields of {width}")
+                rejected.append(
+                    f"{lines} has {len(cells)} field{'s' * (len(cells) > 1)} of {width}"
+                )
 
 
 def _filled_width(cells: Sequence[str]) -> int:

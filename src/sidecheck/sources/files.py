@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from sidecheck.errors import SidecheckError, first_line
 
+Location = str | os.PathLike[str]
 Format = Literal["Parquet", "CSV", "JSON", "Excel"]
 _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".parquet", ".pq", ".parq"), "Parquet"),
@@ -124,8 +125,7 @@ def _remote(source: str) -> tuple[str, list[str], Any]:
         raise SidecheckError(f"Cannot read {source}: {first_line(error)}") from None
 
 
-def find(source: str | os.PathLike[str]) -> Files:
-    text = os.fspath(source)
+def _members(text: str) -> list[File]:
     if not text.strip():
         raise SidecheckError("The batch's path is empty.")
     root, paths, system = _remote(text) if "://" in text else (*_local(text), None)
@@ -136,6 +136,17 @@ def find(source: str | os.PathLike[str]) -> Files:
     members = shown or (found if meant and text[-1] != "/" else [])
     if not members:
         raise SidecheckError(f"No file at {text}.")
-    if len(formats := sorted({file.format for file in members})) > 1:
-        raise SidecheckError(f"{text} mixes {' and '.join(formats)}. Name one kind with a glob.")
-    return Files(text, tuple(members))
+    return members
+
+
+def find(source: Location | Sequence[Location]) -> Files:
+    """A file, a folder or a glob. A list of them is one batch too."""
+    parts = [source] if isinstance(source, str | os.PathLike) else source
+    texts = [os.fspath(part) for part in parts]
+    members = {file.path: file for text in texts for file in _members(text)}
+    if not members:
+        raise SidecheckError("The batch's list of files is empty.")
+    name = texts[0] + (f" and {len(texts) - 1:,} more" if texts[1:] else "")
+    if len(formats := sorted({file.format for file in members.values()})) > 1:
+        raise SidecheckError(f"{name} mixes {' and '.join(formats)}. Name one kind with a glob.")
+    return Files(name, tuple(members.values()))

@@ -4,13 +4,15 @@ import csv
 import zipfile
 from pathlib import Path
 
-from python_calamine import CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.sources import limits
 
 
 def _text(value: object) -> str:
+    if isinstance(value, CellError):
+        return value.value
     if not isinstance(value, float):
         return str(value)
     if value.is_integer() and abs(value) < 1e18:
@@ -24,11 +26,15 @@ def export(workbook: Path, target: Path, wanted: str | None) -> dict[str, str]:
         with zipfile.ZipFile(workbook) as archive:
             if sum(part.file_size for part in archive.infolist()) > limits.SHEET_BYTES:
                 raise SidecheckError(f"it unpacks to over {limits.SHEET_BYTES:,} bytes, the limit.")
-    with workbook.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+    with (
+        workbook.open("rb") as stream,
+        CalamineWorkbook.from_filelike(stream) as book,
+    ):
         if wanted and wanted not in book.sheet_names:
             raise SidecheckError(f'it has no sheet "{wanted}". {suggest(wanted, book.sheet_names)}')
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = map(book.get_sheet_by_name, [wanted] if wanted else visible)
+        names = [wanted] if wanted else visible
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width, default=None)
         with target.open("w", encoding="utf-8", newline="") as copy:
             if sheet is None or not sheet.height:
