@@ -79,12 +79,10 @@ def readings_table(found: Series) -> Table:
     return Table(("Period", "Value", "Lowest expected", "Highest expected", "Anomalous"), rows)
 
 
-def cell(glyph: str, kind: str, tip: str, href: str | None, style: str = "") -> Markup:
-    """Written out, since a page has thousands and `tag` takes several times as long."""
-    name, target = ("a", f' href="{escape(href)}"') if href else ("span", "")
-    words_ = f'title="{escape(tip)}" aria-label="{escape(tip)}"'
-    return Markup(
-        f'<td><{name} class="mark {kind}" style="{style}" {words_}{target}>{glyph}</{name}></td>'
+def cell(glyph: str, kind: str, tip: str, href: str | None, style: str | None = None) -> Markup:
+    look = {"class_": f"mark {kind}", "style": style}
+    return tag(
+        "td", tag("a" if href else "span", glyph, href=href, title=tip, aria_label=tip, **look)
     )
 
 

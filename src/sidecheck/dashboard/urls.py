@@ -1,6 +1,7 @@
 """The URL holds all of a page's state. Links and controls read and change only that."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from hashlib import sha256
 from typing import TypeVar
@@ -36,8 +37,19 @@ def link(label: object, /, **parameters: object) -> Markup:
     return tag("a", label, href=url(**parameters))
 
 
+@dataclass(frozen=True)
+class _Link:
+    """Written only when shown, which few rows of a long table are."""
+
+    label: object
+    parameters: Mapping[str, object]
+
+    def __html__(self) -> str:
+        return link(self.label, **self.parameters)
+
+
 def linked(label: object, /, **parameters: object) -> Shown:
-    return Shown(link(label, **parameters), str(label))
+    return Shown(_Link(label, parameters), str(label))
 
 
 def tabs(links: Mapping[str, Mapping[str, object]], current: str, title: object = None) -> Markup:

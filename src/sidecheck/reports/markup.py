@@ -5,9 +5,10 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from sidecheck.reports import words
 
@@ -29,28 +30,26 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+@-])")
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
     """`class_` stands for class, and `aria_label` for aria-label."""
-    pairs = (
-        Markup(' {}="{}"').format(key.rstrip("_").replace("_", "-"), value)
+    pairs = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"'
         for key, value in attributes.items()
         if value is not None
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(name, join(pairs), join(children))
+    return Markup(f"<{name}{pairs}>{join(children)}</{name}>")
 
 
 def join(parts: Iterable[object], between: str = "") -> Markup:
-    return Markup.escape(between).join(part for part in parts if part not in (None, ""))  # type: ignore[misc]
+    return Markup(str(escape(between)).join(escape(p) for p in parts if p not in (None, "")))
 
 
 def note(*children: object) -> Markup:
     return tag("p", *children, class_="note")
 
 
-def mark(status: str) -> Markup:
-    return tag("span", MARKS[status], class_=f"mark {status.replace(' ', '-')}", aria_hidden="true")
-
-
+@cache
 def badge(status: str) -> Markup:
-    return tag("span", mark(status), status, class_="badge")
+    mark = tag("span", MARKS[status], class_=f"mark {status.replace(' ', '-')}", aria_hidden="true")
+    return tag("span", mark, status, class_="badge")
 
 
 def outward(label: str, url: str | None) -> Markup | None:
@@ -115,7 +114,7 @@ class Table:
 
 def _fit(cell: object) -> str | None:
     """A date or a short name must not be broken to make room for a sentence."""
-    text = re.sub("<[^>]*>", "", cell) if isinstance(cell, Markup) else str(cell)
+    text = re.sub("<[^>]*>", "", escape(cell))
     return "short" if len(text) <= 28 else None
 
 
