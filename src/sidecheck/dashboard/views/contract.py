@@ -50,7 +50,7 @@ def _measure(store: Store, seen: Sequence[Attempt]) -> None:
     changes = [now.period for was, now in pairwise(seen) if was.version != now.version]
     charts.banded(found, changes)
     about = CHECKS[metric.check].about if metric.check in CHECKS else ""
-    key = "The band is what was expected, ✕ is outside it, and a dashed line is a new version."
+    key = "The band is what was expected, ✕ is outside it, and a dashed line is a contract change."
     show(note(f"{about} {key}"))
 
 
@@ -65,9 +65,7 @@ def _heat_map(store: Store, name: str, seen: Sequence[Attempt]) -> None:
         beyond, limit = page.outside(reading), words.between(None, reading.high)
         tip = f"{column} {period}: drift {words.number(reading.value, 2)}, expected {limit}"
         to = url(view="column", contract=name, column=column, period=period)
-        colour = (
-            "#c2410c" if beyond else f"rgba(232,137,12,{0.06 + 0.6 * series.severity(reading):.2f})"
-        )
+        colour = f"rgba(232,110,12,{min(0.05 + 0.3 * series.severity(reading), 1):.2f})"
         return drawing.cell("▲" if beyond else "", "heat", tip, to, f"background:{colour}")
 
     periods = [batch.period for batch in seen]

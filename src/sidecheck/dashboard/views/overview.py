@@ -60,7 +60,9 @@ def _grids(found: Board) -> None:
     drawn = [
         drawing.status_grid(
             replace(grid, rows=rows),
-            grid.pipeline and link(grid.pipeline, view="pipeline", pipeline=grid.pipeline),
+            link(grid.pipeline, view="pipeline", pipeline=grid.pipeline)
+            if grid.pipeline
+            else "In no DAG",
         )
         for grid in found.grids
         if (rows := {name: row for name, row in grid.rows.items() if name in visible})
