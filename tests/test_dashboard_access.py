@@ -75,6 +75,8 @@ def test_under_streamlit_run_only_loopback_shows_anything(monkeypatch, address, 
     monkeypatch.setattr(config, "_config_options", None)
     bootstrap.load_config_options({"server.address": address, "browser.gatherUsageStats": False})
     monkeypatch.setattr(serving.runtime, "exists", lambda: True)
+    # Streamlit leaves its script as __main__, which a spawned process of a later test would run.
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     page = AppTest.from_file(str(ROOT / "dashboard" / "app.py"), default_timeout=60).run()
     assert not page.exception
     assert bool(page.get("html")) == shown
