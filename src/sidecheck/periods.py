@@ -91,9 +91,11 @@ def cadence(periods: Sequence[Period]) -> Every | None:
     if periods[0].every in _MONTHS and len(starts) < 4:
         return periods[0].every
     gaps = [(later - earlier) / timedelta(days=1) for earlier, later in pairwise(starts)]
+    usual = median_low(gaps)
     for every in reversed(DAYS):
-        distinct = len({containing(start, every) for start in starts}) == len(starts)
-        if distinct and median_low(gaps) >= 0.9 * DAYS[every]:
+        if usual >= 0.9 * DAYS[every] and len({containing(s, every) for s in starts}) == len(
+            starts
+        ):
             return every
     return "minute"
 

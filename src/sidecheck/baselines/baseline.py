@@ -42,6 +42,7 @@ class Baseline:
     observations: list[Observation] = field(default_factory=list)
     fitted: Draft = field(default_factory=Draft)
     backtest: Backtest = field(default_factory=Backtest)
+    withheld: list[str] = field(default_factory=list)  # columns whose values were taken out
     _pooled: dict[str, Summary | None] = field(default_factory=dict, init=False, compare=False)
 
     def reference(self, column: str) -> Summary | None:
@@ -65,6 +66,7 @@ class Baseline:
     def to_json(self) -> str:
         """One line for each batch, so that git shows an accepted change as one line."""
         head = {"format": FORMAT, "fitted": asdict(self.fitted), "backtest": asdict(self.backtest)}
+        head["withheld"] = self.withheld
         lines = ",\n".join(compact(_plain(seen)) for seen in self.observations)
         return f'{compact(head)[:-1]},"observations":[\n{lines}\n]}}\n'
 
@@ -75,7 +77,8 @@ class Baseline:
             if stored["format"] > FORMAT:
                 raise SidecheckError(f"A newer Sidecheck wrote {origin}. Upgrade Sidecheck.")
             observations = list(map(_observation, stored["observations"]))
-            return cls(observations, Draft(**stored["fitted"]), Backtest(**stored["backtest"]))
+            fitted, backtest = Draft(**stored["fitted"]), Backtest(**stored["backtest"])
+            return cls(observations, fitted, backtest, stored["withheld"])
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise SidecheckError(
                 f"{origin} is damaged ({error!r}). Restore it from git, or delete it and fit again."

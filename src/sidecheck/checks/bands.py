@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from math import expm1, sqrt
-from statistics import NormalDist, correlation, median
+from statistics import NormalDist, correlation, median, pstdev
 
 from sidecheck.checks.check import Sensitivity
+from sidecheck.measures import Summary
 
 # The share of good batches that may raise any alarm, and how small a change is worth one.
 BUDGET: dict[Sensitivity, float] = {"low": 0.001, "normal": 0.01, "high": 0.1}
@@ -147,3 +148,10 @@ def band(
         min(expected.centre - max(width, _ENVELOPE * expected.below), home - floor),
         max(expected.centre + max(width, _ENVELOPE * expected.above), home + floor),
     )
+
+
+def wanders(summaries: Sequence[Summary]) -> bool:
+    """Whether a column's level moves between batches by more than sampling explains."""
+    spread = median(summary.quantile(0.95) - summary.quantile(0.05) for summary in summaries)
+    noise = spread / median(summary.size for summary in summaries) ** 0.5
+    return pstdev(summary.quantile(0.5) for summary in summaries) > max(0.12 * spread, noise) > 0

@@ -14,6 +14,7 @@ from sidecheck.periods import Period
 from sidecheck.reports import Dimension, Finding, Reading, RuleKey, Status, words
 
 Sensitivity = Literal["low", "normal", "high"]
+_SINGULAR = {"are": "is", "do": "does", "cannot": "cannot"}
 
 
 class Settings(BaseModel):
@@ -110,6 +111,9 @@ class Case(Generic[S]):
         if share <= tolerate:
             return self.finding("passed", rule, readings=readings, count=count)
         allowed = f"{words.share(tolerate)} is tolerated" if tolerate else "none are allowed"
+        if count == 1:
+            verb, _, rest = fault.partition(" ")
+            fault = f"{_SINGULAR.get(verb, verb + 's')} {rest}"
         text = f"{words.count(count, 'row')} ({words.share(share)}) {fault}, where {allowed}."
         return self.finding("failed", text, readings=readings, count=count, suspects=rows)
 

@@ -30,7 +30,7 @@ class Scale:
 
 
 LINEAR = Scale(lambda x: x, lambda y: y)
-LOG = Scale(lambda x: log(max(x, 0.5)), lambda y: exp(min(y, 300)))
+LOG = Scale(lambda x: log(max(x, 0.5)), lambda y: round(exp(min(y, 300))))
 ANGLE = Scale(lambda x: asin(sqrt(min(x, 1))), lambda y: sin(min(max(y, 0), pi / 2)) ** 2)
 
 
@@ -110,6 +110,7 @@ def expect(
     if noise:  # a series that varies no more than sampling makes it needs no more caution
         caution = min(max(expected.deviation / noise - 0.5, 1), caution)
         caution *= sqrt(max(1, usual_rows / max(rows, 1)))
+    caution *= 1 if case.setup.strict else 1.5
     alpha = bands.BUDGET[case.setup.sensitivity] / case.peers
     low, high = bands.band(expected, alpha, floor, noise, caution)
     return signal.scale.back(low), signal.scale.back(high)
@@ -131,13 +132,19 @@ def series_of(history: Iterable[Observation], signal: Signal) -> list[tuple[Obse
 
 
 def _complaint(signal: Signal, reading: Reading, fixed: bool) -> str:
-    limits = words.between(reading.low, reading.high, signal.unit)
+    # Show enough digits to tell the value from the limit that it passed.
+    for digits in range(2 if signal.unit != "number" else 4, 12):
+        value, *ends = (
+            x is not None and words.amount(x, signal.unit, digits)
+            for x in (reading.value, reading.low, reading.high)
+        )
+        if value not in ends:
+            break
+    limits = words.between(reading.low, reading.high, signal.unit, digits)
     usual = f"{limits} is {'allowed' if fixed else 'expected'}"
     if signal.strict and reading.high == 0 and not fixed:
         usual = "that has never happened"
-    return (
-        f"{signal.says.replace('{}', words.amount(reading.value, signal.unit), 1)}, where {usual}."
-    )
+    return f"{signal.says.replace('{}', str(value), 1)}, where {usual}."
 
 
 def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) -> Finding:
@@ -172,7 +179,8 @@ def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) 
     if not readings:
         return case.finding("not checked", f"{case.rule.check} has nothing to compare with yet.")
     if not faults:
-        return case.finding("passed", f"{case.rule.check} is as usual", readings=tuple(readings))
+        names = words.listing((reading.name for reading in readings), most=3)
+        return case.finding("passed", f"{names} as usual", readings=tuple(readings))
     text, suspects = faults[0]
     return case.finding("failed", text, readings=tuple(readings), suspects=suspects)
 

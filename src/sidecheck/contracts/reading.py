@@ -75,7 +75,7 @@ def plain(node: Any, budget: Iterator[int] | None = None) -> Any:
         return [plain(item, budget) for item in node]
     if isinstance(node, bool | ScalarBoolean):
         return bool(node)
-    if isinstance(node, int) and (width := getattr(node, "_width", None)):
+    if isinstance(node, int) and (width := getattr(node, "_width", 0) or 0) > len(str(node)):
         return f"{node:0{width}}"  # 007 is a code
     if isinstance(node, date):
         return node.isoformat()

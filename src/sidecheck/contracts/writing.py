@@ -198,13 +198,19 @@ def set_header(text: str, values: Section) -> str:
     return _dump(document)
 
 
-def set_traits(text: str, column: str, values: Section, drop: Iterable[str] = ()) -> str:
+def set_traits(text: str, column: str, values: Section) -> str:
     document = load(text, "the contract")
-    section = _column(document, column)
-    section.update(values)
-    for key in drop:
-        section.pop(key, None)
-        section.ca.items.pop(key, None)
+    _column(document, column).update(values)
+    return _dump(document)
+
+
+def withhold(text: str, columns: Iterable[str]) -> str:
+    """Drop all that an outdated contract says about these columns, comments included."""
+    document = load(text, "the contract")
+    listed = _child(document, "columns")
+    for key in (_key(listed, name) for name in columns):
+        if key in listed:
+            listed[key] = CommentedMap(sensitive=True)
     return _dump(document)
 
 

@@ -26,11 +26,9 @@ def _outline(report: Report) -> Iterator[Line]:
     ran = f"{len(report.with_status('passed'))} of {len(report.findings)} rules passed"
     yield 0, colour, f"{report.status.upper()}  {report.contract} {report.period}  ({size}{ran})"
     for title, findings in report.incidents.items():
-        grouped = len(findings) > 1
-        if grouped:
-            yield 1, "red", f"✗ {title}"
-        for finding in findings:
-            yield (2, "", finding.message) if grouped else (1, "red", f"✗ {finding.message}")
+        lead = next((found for found in findings if title.startswith(found.shareable)), None)
+        yield 1, "red", f"✗ {lead.message if lead else title}"
+        yield from ((2, "", found.message) for found in findings if found is not lead)
         examples = next((finding.examples for finding in findings if finding.examples), ())
         for row in examples[:3]:
             yield 3, "dim", ", ".join(f"{name}={value}" for name, value in row.items())

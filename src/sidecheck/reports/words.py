@@ -16,9 +16,9 @@ def number(value: float, digits: int = 4) -> str:
     return text.rstrip("0").rstrip(".") if places else text
 
 
-def share(value: float) -> str:
+def share(value: float, digits: int = 2) -> str:
     """Never shows 0% or 100% for a share that is not quite that."""
-    return "over 99%" if 0.995 <= value < 1 else f"{number(100 * value, 2)}%"
+    return "over 99%" if 0.995 <= value < 1 else f"{number(100 * value, digits)}%"
 
 
 def moment(seconds: float) -> str:
@@ -26,18 +26,20 @@ def moment(seconds: float) -> str:
     return text.removesuffix(" 00:00")
 
 
-def amount(value: float, unit: str) -> str:
+def amount(value: float, unit: str, digits: int | None = None) -> str:
     if unit == "hours":
-        return f"{number(value, 2)} h" if abs(value) < 72 else f"{number(value / 24, 2)} days"
-    return share(value) if unit == "share" else number(value)
+        value, name = (value, "h") if abs(value) < 72 else (value / 24, "days")
+        return f"{number(round(value, 6), digits or 2)} {name}"
+    return share(value, digits or 2) if unit == "share" else number(value, digits or 4)
 
 
-def between(low: float | None, high: float | None, unit: str = "number") -> str:
-    if low is not None and high is not None:
-        return " to ".join(dict.fromkeys((amount(low, unit), amount(high, unit))))
-    if low is not None:
-        return f"at least {amount(low, unit)}"
-    return "any value" if high is None else f"at most {amount(high, unit)}"
+def between(
+    low: float | None, high: float | None, unit: str = "number", digits: int | None = None
+) -> str:
+    ends = [amount(end, unit, digits) for end in (low, high) if end is not None]
+    if len(ends) == 1:
+        return f"at {'most' if low is None else 'least'} {ends[0]}"
+    return " to ".join(dict.fromkeys(ends)) or "any value"
 
 
 def count(n: int, noun: str, plural: str = "") -> str:

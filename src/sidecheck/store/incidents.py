@@ -88,38 +88,45 @@ def _follow(
 ) -> Iterator[Incident]:
     running: list[Incident] = []
     for batch in batches:
-        failed: dict[RuleKey, str] = {}
-        unknown: set[RuleKey] = set()
-        for row in problems.get(batch.id, ()):
-            if row.status == "failed":
-                failed[row.check, row.column] = row.incident
-            else:
-                unknown.add((row.check, row.column))
-        carried = []
+        rows = problems.get(batch.id, ())
+        failed = {(row.check, row.column): row for row in rows if row.status == "failed"}
+        unknown = {(row.check, row.column) for row in rows} - failed.keys()
+        carried, left = [], dict(failed)
         for incident in running:
-            still = frozenset(incident.rules & failed.keys())
-            if still and (_settled(batch, still, decided) or not incident.decision):
-                periods, ids = (*incident.periods, batch.period), (*incident.reports, batch.id)
-                decision = _settled(batch, still, decided)
-                rules = still | (incident.rules & unknown)
-                carried.append(
-                    replace(incident, rules=rules, periods=periods, reports=ids, decision=decision)
+            still = _continuing(incident, left)
+            decision = _settled(batch, still, decided) if still else None
+            if still and (decision or not incident.decision):
+                grown = replace(
+                    incident,
+                    rules=still | (incident.rules & unknown),
+                    periods=(*incident.periods, batch.period),
+                    reports=(*incident.reports, batch.id),
+                    decision=decision,
                 )
-                failed = {key: title for key, title in failed.items() if key not in still}
+                carried.append(grown)
+                left = {key: row for key, row in left.items() if key not in still}
             elif incident.rules & unknown and not incident.decision:
                 carried.append(incident)
             else:
                 yield _closed(incident, batch.period)
         # Whatever no open incident accounts for is new, and opens its own.
-        for title in dict.fromkeys(failed.values()):
-            rules = frozenset(key for key, own in failed.items() if own == title)
+        for group in dict.fromkeys(row.incident for row in left.values()):
+            rules = [key for key, row in left.items() if row.incident == group]
+            whole = len(rules) == sum(row.incident == group for row in failed.values())
+            title, keys = (whole and group) or left[rules[0]].message, frozenset(rules)
             opened = Incident(
-                batch.contract, title, rules, (batch.period,), (batch.id,), batch.start
+                batch.contract, title, keys, (batch.period,), (batch.id,), batch.start
             )
-            carried.append(replace(opened, decision=_settled(batch, rules, decided)))
+            carried.append(replace(opened, decision=_settled(batch, keys, decided)))
         running = carried
     for incident in running:
         yield _closed(incident, incident.periods[-1]) if incident.decision else incident
+
+
+def _continuing(incident: Incident, failed: dict[RuleKey, Any]) -> frozenset[RuleKey]:
+    """The incident's rules that fail again, and others that see the same cause in their column."""
+    causes = {(failed[key].incident, key[1]) for key in incident.rules & failed.keys()}
+    return frozenset(key for key, row in failed.items() if (row.incident, key[1]) in causes)
 
 
 def _closed(incident: Incident, period: str) -> Incident:

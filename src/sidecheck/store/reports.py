@@ -51,7 +51,8 @@ def record(
             readings += [rule | vars(reading) for reading in finding.readings]
             if finding.status != "passed":
                 state = {"status": finding.status, "dimension": finding.dimension}
-                problems.append(rule | state | {"incident": finding.incident})
+                message = finding.shareable if finding.status == "failed" else None
+                problems.append(rule | state | {"incident": finding.incident, "message": message})
         for table, rows in ((findings, problems), (metrics, readings)):
             if rows:
                 db.execute(table.insert(), rows)

@@ -58,6 +58,7 @@ findings = Table(
     Column("status", Text, nullable=False),
     Column("dimension", Text, nullable=False),
     Column("incident", Text),
+    Column("message", Text),  # of a failure, without identifiers
 )
 metrics = Table(
     "sidecheck_metrics",

@@ -5,14 +5,15 @@ import getpass
 import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from sidecheck import contracts, periods
-from sidecheck.baselines import Backtest, Baseline
+from sidecheck.baselines import Backtest, Baseline, conceal
 from sidecheck.checks import Observation
 from sidecheck.checks.history import choose
 from sidecheck.contracts import Contract, writing
@@ -23,6 +24,7 @@ from sidecheck.periods import Every, Period
 from sidecheck.reports import Finding, Report, words
 from sidecheck.sources import FileFacts, describe
 from sidecheck.store import Store, StoreError, decisions, reports
+from sidecheck.store.forgetting import forget
 from sidecheck.store.incidents import Incident, incidents
 from sidecheck.store.lineage import Origin
 from sidecheck.validators import learning, project
@@ -94,8 +96,10 @@ class DataContract:
     def save(self, project_dir: Folder | None = None) -> Self:
         """Write the contract and its baseline. People's edits in a file already there are kept."""
         folder = self.project if project_dir is None else Path(project_dir).resolve()
+        withheld: list[str] = []
         if _exists(folder, self.name):
             theirs, their_baseline, _ = project.read(folder, self.name)
+            withheld = their_baseline.withheld
             if self._on_disk is None or folder != self.project:
                 edits = self._edits
                 self._set(*learning.merged(theirs, their_baseline, self.baseline))
@@ -108,10 +112,18 @@ class DataContract:
                 )
         self._set(*learning.protected(self.contract, self.baseline))
         where = project.paths(folder, self.name)
+        self._forget(folder, self.contract.setup.sensitive.difference(withheld))
         project.write(where.baseline, self.baseline.to_json())
         project.write(where.contract, self.contract.text)
         self._settle(folder, loaded=True)
         return self
+
+    def _forget(self, folder: Path, columns: Collection[str]) -> None:
+        if columns:
+            hide = partial(conceal, setup=self.contract.setup)
+            forget(
+                Store(folder), self.name, columns, hide, partial(writing.withhold, columns=columns)
+            )
 
     def _set(self, contract: Contract, baseline: Baseline, stored: str | None = None) -> None:
         self.contract, self.baseline = contract, baseline
@@ -147,7 +159,10 @@ class DataContract:
         `confirm` runs after the batch is read. It raises to keep the report off the record.
         """
         when, trouble = self.period(period), None
+        newly_sensitive = self.contract.setup.sensitive.difference(self.baseline.withheld)
         try:
+            if record and newly_sensitive and self._on_disk:  # marked in the YAML, by hand
+                self._purge()
             recorded = reports.history(self.store, self.name, when.start, self._recorded)
         except StoreError as error:
             recorded, trouble = [], error
@@ -166,6 +181,14 @@ class DataContract:
         except StoreError as error:
             error.report = report
             raise
+
+    def _purge(self) -> None:
+        try:
+            self.save()
+        except StoreError:
+            raise
+        except SidecheckError:  # a worker may have the project read-only, and must still check
+            self._set(*learning.protected(self.contract, self.baseline))
 
     def _record(
         self,
@@ -286,10 +309,8 @@ class DataContract:
         decisions.record(
             self.store, self.name, when, "dismissed", keys, who or getpass.getuser(), why
         )
-        if len(kept := [o for o in self.baseline.observations if o.period != when]) not in (
-            0,
-            len(self.baseline.observations),
-        ):
+        kept = [seen for seen in self.baseline.observations if seen.period != when]
+        if 0 < len(kept) < len(self.baseline.observations):
             self._apply((self.contract, replace(self.baseline, observations=kept)), dry_run=False)
         return str(when)
 

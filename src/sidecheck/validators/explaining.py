@@ -78,7 +78,7 @@ def _segment(
 
 
 def _span(scene: Scene, rows: Measure, count: int) -> tuple[datetime, datetime, int, Every] | None:
-    """The shortest stretch that holds most of the rows, if the batch's others lie elsewhere."""
+    """The stretch that holds most of the rows, and least of the batch's others."""
     if scene.time is None:
         return None
     first, last = scene.profile.summaries[scene.time].ends
@@ -87,17 +87,18 @@ def _span(scene: Scene, rows: Measure, count: int) -> tuple[datetime, datetime, 
     buckets = locating.over_time(scene.table, rows, scene.time, every)
     hits = [0, *accumulate(bucket[1] for bucket in buckets)]
     sizes = [0, *accumulate(bucket[2] for bucket in buckets)]
-    for share in (1, _MOST, 0.6):
-        windows = [
-            (end - start, start, end)
-            for start in range(len(buckets))
-            for end in range(start + 1, min(len(buckets), start + 100) + 1)
-            if hits[end] - hits[start] >= share * count
-        ]
-        _, start, end = min(windows, default=(0, 0, len(buckets)))
-        if sizes[end] - sizes[start] <= 0.5 * share * scene.table.rows:
-            return buckets[start][0], buckets[end - 1][0], hits[end] - hits[start], every
-    return None
+    windows = [
+        ((hits[end] - hits[start]) / count, (sizes[end] - sizes[start]) / sizes[-1], start, end)
+        for start in range(len(buckets))
+        for end in range(start + 1, min(len(buckets), start + 100) + 1)
+    ]
+    dense = [
+        (inside - 2 * size, start, end) for inside, size, start, end in windows if inside >= 0.5
+    ]
+    excess, start, end = max(dense, default=(0, 0, 0))
+    if excess <= 0.1:
+        return None
+    return buckets[start][0], buckets[end - 1][0], hits[end] - hits[start], every
 
 
 def _causes(scene: Scene, finding: Finding, rows: Measure, count: int) -> Iterator[tuple[str, str]]:
@@ -131,6 +132,8 @@ def _causes(scene: Scene, finding: Finding, rows: Measure, count: int) -> Iterat
                         "a change of unit?"
                     ),
                 )
+    if finding.check == "level":
+        return
     if top and same:
         yield "value", f"{'It is' if count == 1 else 'They are'} {words.number(float(top[0]))}."
     elif here is not None and count < table.rows / 2:
@@ -139,6 +142,12 @@ def _causes(scene: Scene, finding: Finding, rows: Measure, count: int) -> Iterat
 
 def _portion(hits: int, count: int) -> str:
     return "All" if hits == count else f"Most ({words.share(hits / count)})"
+
+
+def _columns_in(scene: Scene, finding: Finding, rows: Measure) -> list[str]:
+    if rows.name == "violates":
+        return [name for name in scene.table.fields if name in rows.args[0]]
+    return list(rows.columns) if finding.column is None else [finding.column]
 
 
 def _explain(scene: Scene, finding: Finding, rows: Measure) -> Finding:
@@ -160,6 +169,12 @@ def _explain(scene: Scene, finding: Finding, rows: Measure) -> Finding:
                 scene.public(found[0]),
             )
         )
+    shown = list(
+        dict.fromkeys([*scene.key, *filter(scene.shown, _columns_in(scene, finding, rows))])
+    )
+    examples = tuple(locating.examples(scene.table, rows, shown)) if shown else ()
+    if rows.name == "unreadable" and examples and "line" in examples[0]:
+        said.append((f"The first is on line {examples[0]['line']}.", True))
     span = None
     if count >= 5 and (when := _span(scene, rows, count)):
         span = str(Period(when[0], when[3])), str(Period(when[1], when[3]))
@@ -167,10 +182,6 @@ def _explain(scene: Scene, finding: Finding, rows: Measure) -> Finding:
         said.append((f"{_portion(when[2], count)} fall {stretch}.", True))
     cause, sentence = next(_causes(scene, finding, rows, count), (None, ""))
     said.append((sentence, True))
-    named = scene.key + list(filter(scene.shown, [finding.column or ""]))
-    if rows.name == "violates":
-        named += [name for name in scene.table.fields if name in rows.args[0] and scene.shown(name)]
-    shown = list(dict.fromkeys(named))
     hidden = f"It lies in one {segment[0]}." if segment else ""
     return replace(
         finding,
@@ -182,7 +193,7 @@ def _explain(scene: Scene, finding: Finding, rows: Measure) -> Finding:
         segment=segment if segment and scene.shown(segment[0]) else None,
         span=span,
         cause=finding.cause or (cause if cause != "value" else None),
-        examples=tuple(locating.examples(scene.table, rows, shown)) if shown else (),
+        examples=examples,
         suspects=rows,
     )
 

@@ -75,7 +75,8 @@ def _title(members: Sequence[Finding], swaps: dict[str | None, str]) -> str:
         return f"Nulls in {many}, mostly in the same rows: {words.listing(alike, 8)}."
     if lead.check == "schema" and len(alike) > 1:
         return f"The schema has changed in {many}: {words.listing(alike, 8)}."
-    return lead.shareable
+    others = dict.fromkeys(f.column for f in members if f.column and f.column != lead.column)
+    return lead.shareable + (f" It also shows in {words.listing(others)}." if others else "")
 
 
 def group(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
@@ -97,12 +98,13 @@ def group(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
     links = list(_same_rows(scene, failures))
     for index, finding in enumerate(failures):
         columns = (finding.column, swaps.get(finding.column), partners.get(finding.key))
-        tags: list[tuple[str, str | None]] = [("column", name) for name in columns if name]
-        tags += [
-            (c, None)
-            for c in present
-            if finding.check in (c, *_SHOWS_IN.get(c, ())) and c in _SHOWS_IN
-        ]
+        # Nulls and wrong values in one column are two faults, unless their rows tie them.
+        side = (
+            "nulls" if finding.check == "null_share" and finding.column not in swaps else "values"
+        )
+        tags: list[tuple[str, str | None]] = [(side, name) for name in columns if name]
+        for check in present & _SHOWS_IN.keys() if finding.cause != "renamed" else ():
+            tags += [(check, None)] if finding.check in (check, *_SHOWS_IN[check]) else []
         links += [(index, first_with.setdefault(tag, index)) for tag in tags]
     for first, second in links:
         root[find(first)] = find(second)

@@ -42,20 +42,21 @@ def merged(
 ) -> Fit:
     text, fitted = writing.merge(contract.text, old.fitted, new.fitted, only)
     result = contracts.parse(text, fitted=fitted)
-    return protected(result, replace(new, fitted=fitted))
+    return protected(result, replace(new, fitted=fitted, withheld=[]))
+
+
+def exposed_columns(contract: Contract, baseline: Baseline) -> set[str]:
+    """Columns that have been marked sensitive or excluded since the baseline was written."""
+    setup = contract.setup
+    return set(setup.sensitive | setup.excluded).difference(baseline.withheld)
 
 
 def protected(contract: Contract, baseline: Baseline) -> Fit:
     """Take out what was learned from the values of columns that are now sensitive or excluded."""
-    setup = contract.setup
-    exposed = {
-        name
-        for seen in baseline.observations
-        for name, summary in seen.profile.summaries.items()
-        if summary.counts and name in setup.sensitive | setup.excluded
-    }
-    if not exposed:
-        return contract, baseline
+    setup, exposed = contract.setup, exposed_columns(contract, baseline)
+    withheld = sorted(setup.sensitive | setup.excluded)
+    if not exposed or not baseline.observations:
+        return contract, replace(baseline, withheld=withheld) if exposed else baseline
     history = [
         replace(seen, profile=conceal(seen.profile, setup)) for seen in baseline.observations
     ]
@@ -70,7 +71,7 @@ def protected(contract: Contract, baseline: Baseline) -> Fit:
         for period, message in baseline.backtest.fired.items()
     }
     backtest = replace(baseline.backtest, fired=fired)
-    return contracts.parse(text, fitted=fitted), Baseline(history, fitted, backtest)
+    return contracts.parse(text, fitted=fitted), Baseline(history, fitted, backtest, withheld)
 
 
 def from_batches(

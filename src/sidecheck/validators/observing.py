@@ -113,7 +113,12 @@ def batches_of(
         raise SidecheckError("There is no batch to fit on.")
     every = every or periods.cadence([period for period, _ in named if period])
     batches = [
-        Batch(period and periods.parse(period, every), partial(open_batch, source, options=options))
+        Batch(
+            period and periods.parse(period, every),
+            partial(
+                open_batch, source, options=options, period=period and periods.parse(period, every)
+            ),
+        )
         for period, source in named
     ]
     for period, count in Counter(batch.period for batch in batches).items():

@@ -18,7 +18,12 @@ def _fit(evidence: Evidence) -> Fitted[AllowedValues]:
     if evidence.role != "category" or not all(summary.complete for summary in summaries):
         return
     totals = sum((Counter(summary.counts) for summary in summaries), Counter[str]())
-    early = {label for s in summaries[: (len(summaries) + 1) // 2] for label in s.counts}
+    settled = summaries[: (len(summaries) + 1) // 2] + [
+        seen.profile.summaries[evidence.column]
+        for seen in evidence.history
+        if ("allowed_values", evidence.column) in seen.accepted
+    ]
+    early = {label for summary in settled for label in summary.counts}
     if evidence.kind == "text" and len(totals) <= _MOST and early == set(totals):
         # Where some labels are rare, others are likely that have not come up yet.
         rare = min(totals.values()) < max(5, 0.005 * totals.total())

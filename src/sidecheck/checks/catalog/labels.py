@@ -65,6 +65,8 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
 
     def signal(name: str, says: str, floor: float) -> Signal:
         def read(seen: Observation) -> float | None:
+            if case.rule.key in seen.accepted:  # one accepted renaming excuses no other
+                return 0
             if (change := changes.get(id(seen.profile))) is None:
                 return None if changes.keys() - {id(profile)} else 0
             renamed = min(len(change.new), len(change.lost))
@@ -83,11 +85,13 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
     names = _named("New", now.new) + _named("Lost", now.lost)
     if finding.status in ("failed", "notice"):
         rows = measure.among(case.column, now.new) if now.new else None
-        return [replace(finding, message=finding.message + names, suspects=rows)]
+        cause = "renamed" if now.new and now.lost else None
+        return [replace(finding, message=finding.message + names, suspects=rows, cause=cause)]
     if vanished := _vanished(case, now.lost, summary.size):
         labels = words.listing(map(words.quoted, vanished))
         text = f"no row has {labels}, which every batch has had.{_named('New', now.new)}"
-        return [case.finding("failed", text, readings=finding.readings)]
+        cause = "renamed" if now.new_share > 0.02 else None
+        return [case.finding("failed", text, readings=finding.readings, cause=cause)]
     return [case.finding("notice", names.strip(), readings=finding.readings) if names else finding]
 
 

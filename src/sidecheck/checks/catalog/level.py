@@ -1,7 +1,9 @@
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
 
+from sidecheck.checks.bands import wanders
 from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.history import Observation
 from sidecheck.checks.signals import LINEAR, Limits, Scale, Signal, banded, seen_range, soft_log
@@ -34,19 +36,22 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
         return
     low, middle, high = (median(s.quantile(level) for s in recent) for level in (0.05, 0.5, 0.95))
     medians = [summary.quantile(0.5) for summary in recent]
-    skewed = high - middle > 1.5 * (middle - low) or 0 < 4 * min(medians) < max(medians)
+    positive = all(not summary.traits["negative"] for summary in case.summaries)
+    skewed = high - middle > 2 * (middle - low) or (positive and 4 * min(medians) < max(medians))
     unit = max(abs(middle), abs(low), (high - low) / 20) / 5
     scale = soft_log(unit) if skewed and unit else LINEAR
     spread = scale.forward(high) - scale.forward(low)
     # The coordinates of ten sensors are ten observations, however many rows repeat them.
-    if all(s.complete and s.traits["fractional"] and s.size > 20 * s.distinct for s in recent):
-        spread *= 5
-    for level, reach in ((0.5, 1), (0.05, 1.7), (0.95, 1.7)):
+    few = all(s.complete and s.traits["fractional"] and s.size > 20 * s.distinct for s in recent)
+    for level, reach in ((0.5, 5),) if few else ((0.5, 1), (0.05, 1.7), (0.95, 1.7)):
         # A percentile that rests on one common value does not move but jumps, as rain does from 0.
         resting = Counter(summary.quantile(level) for summary in recent).most_common(1)[0][1]
         at_end = level != 0.5 or middle in (low, high)
         if spread and not (at_end and len(recent) > 3 and resting > 0.7 * len(recent)):
-            yield _signal(case.column, level, scale, 0.35 * reach * spread, 0.5 * reach * spread)
+            signal = _signal(case.column, level, scale, 0.35 * reach * spread, 0.5 * reach * spread)
+            # Where the level wanders, the tails close in whenever a day is calm.
+            outward = level != 0.5 and wanders(recent)
+            yield replace(signal, sides="up" if level > 0.5 else "down") if outward else signal
 
 
 def _why(evidence: Evidence) -> str | None:

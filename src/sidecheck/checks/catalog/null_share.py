@@ -1,7 +1,13 @@
-from sidecheck.checks.check import Evidence
+from dataclasses import replace
+from statistics import median
+
+from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import Signal, banded, seen_range, share_signal
+from sidecheck.checks.signals import Limits, Signal, banded, seen_range, share_signal
 from sidecheck.measures import measure
+
+_PROOF_ROWS = 3000
+_SMALL_BATCH = 100
 
 
 def _signal(name: str) -> Signal:
@@ -21,6 +27,21 @@ def _signal(name: str) -> Signal:
     )
 
 
+def _proven(case: Case[Limits]) -> bool:
+    """Where other columns are null now and then, a few small batches do not show that one never is."""
+    profiles = [seen.profile for seen in case.past if not seen.is_slice]
+    sizes = [profile.rows for profile in profiles]
+    if not sizes or sum(sizes) >= _PROOF_ROWS or median(sizes) >= _SMALL_BATCH:
+        return True
+    role = case.setup.roles.get(case.column)
+    unique = all(summary.distinct == summary.size for summary in case.summaries)
+    sporadic = any(
+        len({bool(p.columns[name].nulls) for p in profiles if name in p.columns}) == 2
+        for name in profiles[-1].columns
+    )
+    return not sporadic or role in ("clock", "counter") or (role == "identifier" and unique)
+
+
 def _why(evidence: Evidence) -> str:
     seen = seen_range(evidence.history, _signal(evidence.column))
     return {"0%": "never null", "100%": "always null"}.get(seen, f"{seen} null")
@@ -30,7 +51,7 @@ CHECK = banded(
     "null_share",
     "completeness",
     "The share of nulls. A column that was never null must stay so.",
-    lambda case: [_signal(case.column)],
+    lambda case: [replace(_signal(case.column), strict=_proven(case))],
     _why,
     needs=lambda case: (),
     needs_values=False,

@@ -14,7 +14,7 @@ ROWS = Signal(
     "rows",
     lambda seen: seen.profile.rows,
     "The batch has {} rows",
-    floor=log(1.1),
+    floor=log(1.07),
     scale=LOG,
     prior=log(2),
     sliceable=False,
@@ -31,9 +31,9 @@ def _from_slices(case: Case[Limits], profile: Profile, slices: list[Observation]
     """Each slice stands for the batch that its pace would fill."""
     sliced_days = sum(seen.period.days for seen in slices if seen.period)
     batches = [seen for seen in case.past if not seen.is_slice]
-    dated = batches[0].period is not None
+    dated = batches[-1].period is not None
     shorter = _span_in_days(profile) <= case.period.days < sliced_days / 1.5
-    factor = len(slices) * batches[0].profile.rows / sum(seen.profile.rows for seen in slices)
+    factor = len(slices) * batches[-1].profile.rows / sum(seen.profile.rows for seen in slices)
     factor *= case.period.days / sliced_days if shorter and not dated else 1
 
     def read(seen: Observation) -> float | None:
@@ -61,10 +61,10 @@ def _signal(case: Case[Limits], profile: Profile) -> Signal:
     if monthly and unevenness(map(for_this_length, batches)) < unevenness(
         seen.profile.rows for seen in batches
     ):
-        return replace(ROWS, read=for_this_length)
+        return replace(ROWS, read=for_this_length, floor=log(1.2))
     # A count that people drive has its holidays. One that never moves should not move much.
     steps = [abs(b - a) for a, b in pairwise(LOG.forward(seen.profile.rows) for seen in batches)]
-    floor = min(max(4 * fmean(steps or [0]), ROWS.floor), log(1.3))
+    floor = min(max(4 * fmean(steps), log(1.2)), log(1.35)) if any(steps) else ROWS.floor
     usual = batches[-1].profile.rows if batches else 1
     return replace(ROWS, floor=max(floor, log(1 + 3 / max(usual, 1))))
 

@@ -9,6 +9,7 @@ from sidecheck.reports import Reading
 
 _MOST_COLUMNS = 40
 _EMPTIED = 0.85
+_BUNCHED = 0.6
 _RATIO = Scale(log, lambda y: exp(min(y, 300)))
 
 
@@ -20,10 +21,17 @@ def _needs(case: Case[Limits]) -> list[Measure]:
     return _wanted(case.column, case.setup.segments)
 
 
-def _size(wanted: Measure, part: str, says: str) -> Signal:
+def _size(case: Case[Limits], wanted: Measure, part: str, says: str) -> Signal:
     def read(seen: Observation) -> float | None:
         value = (seen.profile.values.get(wanted.key) or {}).get(part)
         return None if value is None else exp(value)
+
+    def sizeable(reading: Reading, profile: Profile) -> bool:
+        """Ratios mean nothing while a level drifts across zero."""
+        signs = [
+            s.traits.get("negative", 0) for s in (*case.summaries, profile.summaries[case.column])
+        ]
+        return max(signs) - min(signs) < 0.1 or 0 < min(signs) <= max(signs) < 1
 
     return Signal(
         f"{part} by {wanted.columns[0]}",
@@ -34,6 +42,7 @@ def _size(wanted: Measure, part: str, says: str) -> Signal:
         sides="up",
         prior=log(3),
         caution=1.8,
+        confirmed=sizeable,
         suspects=lambda reading: measure.outermost(wanted, part),
     )
 
@@ -48,7 +57,7 @@ def _emptied(case: Case[Limits], wanted: Measure) -> Signal:
     def unheard_of(reading: Reading, profile: Profile) -> bool:
         """A station that has lost one of its instruments before may lose any of them."""
         return not any(
-            (seen.profile.get(measure.by_segment(segment, name)) or {}).get("nulls", 0) >= _EMPTIED
+            (seen.profile.get(measure.by_segment(segment, name)) or {}).get("nulls", 0) >= _BUNCHED
             for name, role in case.setup.roles.items()
             for seen in (case.history if role == "measure" else ())
             if ("segments", name) not in seen.failed
@@ -69,8 +78,8 @@ def _emptied(case: Case[Limits], wanted: Measure) -> Signal:
 
 def _signals(case: Case[Limits]) -> Iterator[Signal]:
     for wanted in _needs(case):
-        yield _size(wanted, "above", "the others'")
-        yield _size(wanted, "below", "below the others'")
+        yield _size(case, wanted, "above", "the others'")
+        yield _size(case, wanted, "below", "below the others'")
         yield _emptied(case, wanted)
 
 

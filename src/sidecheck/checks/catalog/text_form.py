@@ -15,8 +15,9 @@ def _signals(case: Case[Limits]) -> list[Signal]:
 
     def unfamiliar(reading: Reading, profile: Profile) -> bool:
         """Known labels in other proportions are no change of form."""
-        labels = profile.summaries[name].counts.keys()
-        return not labels or bool(labels - set().union(*(s.counts for s in case.summaries)))
+        batch, known = profile.summaries[name], set().union(*(s.counts for s in case.summaries))
+        familiar = sum(n for label, n in batch.counts.items() if label in known) / batch.size
+        return familiar < (1 if reading.high == 0 else 0.95)
 
     signals = [
         trait_share(name, "padded", "{} of values start or end with a space", 0.08, strict=True),

@@ -1,10 +1,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, floor, log10
-from statistics import median, pstdev
+from statistics import median
 
 from pydantic import Field, model_validator
 
+from sidecheck.checks.bands import wanders
 from sidecheck.checks.check import Case, Check, Evidence, Fitted, Tolerant
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import Finding, words
@@ -32,12 +33,6 @@ def _round(value: float, span: float, up: bool) -> float:
     return int(rounded) if places <= 0 and abs(rounded) < 1e15 else rounded
 
 
-def _wanders(summaries: Sequence[Summary]) -> bool:
-    spread = median(summary.quantile(0.95) - summary.quantile(0.05) for summary in summaries)
-    noise = spread / median(summary.size for summary in summaries) ** 0.5
-    return pstdev(summary.quantile(0.5) for summary in summaries) > max(0.12 * spread, noise) > 0
-
-
 def _fence(summaries: Sequence[Summary]) -> tuple[float | None, float | None, bool]:
     """Bounds that only a fault would cross, and whether single rows stray far all the same."""
     least, most = min(s.ends[0] for s in summaries), max(s.ends[1] for s in summaries)
@@ -49,7 +44,7 @@ def _fence(summaries: Sequence[Summary]) -> tuple[float | None, float | None, bo
     if not (span := high - low):
         return None, None, False
     wild = most - least > 1.5 * span or high - middle > 6 * (middle - low)
-    wild = wild or _wanders(summaries)
+    wild = wild or wanders(summaries)
     # Where most values rest on one end, as with rainfall, the rest say little about their reach.
     room = _ROOM * span * (20 if middle in (low, high) and wild else 1)
     return _round(low - room, span, up=False), _round(high + room, span, up=True), wild
@@ -61,9 +56,10 @@ def _never_negative(summaries: Sequence[Summary]) -> bool:
         return False
     if not (known := [summary for summary in summaries if summary.quantiles]):
         return True
-    low, middle, high = (median(s.quantile(level) for s in known) for level in (0.05, 0.5, 0.95))
-    skewed = high - middle > 2 * (middle - low)
-    return skewed or not _wanders(known) or not any(s.traits["fractional"] for s in known)
+    middle = median(summary.quantile(0.5) for summary in known)
+    low, high = min(s.quantile(0.05) for s in known), max(s.quantile(0.95) for s in known)
+    skewed = high - middle > 3 * (middle - low)
+    return skewed or not wanders(known) or not any(s.traits["fractional"] for s in known)
 
 
 def _fit(evidence: Evidence) -> Fitted[Range]:
@@ -123,7 +119,8 @@ def _judge(case: Case[Range], profile: Profile) -> list[Finding]:
     fault = f"are outside {limits}" if None not in (low, high) else f"are not {limits}"
     finding = case.counted(profile, rows, fault, f"values are {limits}")
     negative = summary and not case.rule.pinned and low == 0 and summary.traits.get("negative")
-    if negative and finding.status == "passed":  # the tolerance is for the open end only
+    unseen = negative and not any(earlier.traits.get("negative") for earlier in case.summaries)
+    if negative and unseen and finding.status == "passed":  # the tolerance is for the open end only
         text = f"{words.share(negative)} of values are negative, where that has never happened."
         rows = measure.trait(case.column, "negative")
         return [case.finding("failed", text, readings=finding.readings, suspects=rows)]

@@ -11,7 +11,9 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
         return float(summary.distinct == 1) if summary and summary.size >= 10 else None
 
     says = "{} of rows hold one and the same value"
-    yield share_signal("commonest", trait(case.column, "commonest"), says, 0.5, sides="up")
+    yield share_signal(
+        "commonest", trait(case.column, "commonest"), says, 0.6, sides="up", prior=0.6
+    )
     if case.summaries and min(summary.distinct for summary in case.summaries) >= 3:
         yield Signal("stuck", stuck, says, 1, unit="share", sides="up", strict=True)
 

@@ -44,6 +44,7 @@ def upgrade() -> None:
         *_required(sa.Text, "check", "status", "dimension"),
         sa.Column("column", sa.Text),
         sa.Column("incident", sa.Text),
+        sa.Column("message", sa.Text),
     )
     op.create_table(
         "sidecheck_metrics",
