@@ -1,1 +1,5 @@
 """Tell people when an incident opens and when it clears."""
+
+from sidecheck.alerts.sending import notify
+
+__all__ = ["notify"]

@@ -31,6 +31,7 @@ class Scale:
 
 LINEAR = Scale(lambda x: x, lambda y: y)
 LOG = Scale(lambda x: log(max(x, 0.5)), lambda y: round(exp(min(y, 300))))
+RATIO = Scale(lambda x: log(max(x, 1e-12)), lambda y: exp(min(y, 300)))
 ANGLE = Scale(lambda x: asin(sqrt(min(x, 1))), lambda y: sin(min(max(y, 0), pi / 2)) ** 2)
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from sidecheck.cli.console import FAILED, NOT_CHECKED, DryRun, Name, Project, app, show
+from sidecheck.cli.pipeline_state import send_alerts
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Every
 from sidecheck.reports import words
@@ -55,19 +56,24 @@ def fit(
 @app.command()
 def validate(
     name: Name,
-    source: Annotated[str, typer.Argument(help="A file, a folder or a glob.")],
+    source: Annotated[str, typer.Argument(help="A file, a folder, a glob or URL#table.")],
     period: Annotated[str, typer.Option(help="Such as 2024-02 or 2024-02-08.")],
     project: Project = Path(),
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     dry_run: DryRun = False,
+    parent: Annotated[
+        list[str] | None, typer.Option(help="A contract just upstream of this one.")
+    ] = None,
 ) -> None:
     """Judge a batch and record the report. Exits 0 on a pass, 1 on a failure, 2 if unchecked."""
     from sidecheck.store import StoreError
+    from sidecheck.store.lineage import Origin
     from sidecheck.validators import DataContract
 
     report = None
     try:
-        report = DataContract.load(project, name).validate(source, period, record=not dry_run)
+        contract = DataContract.load(project, name)
+        report = contract.validate(source, period, not dry_run, Origin(parents=parent))
     except StoreError as error:
         report = error.report
         raise
@@ -76,4 +82,6 @@ def validate(
             typer.echo(json.dumps(report.to_dict(), allow_nan=False))
         elif report:
             show(report)
+    if not dry_run:
+        send_alerts(project)
     raise typer.Exit({"passed": 0, "failed": FAILED}.get(report.status, NOT_CHECKED))

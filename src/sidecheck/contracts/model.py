@@ -14,6 +14,7 @@ from sidecheck.periods import Every
 from sidecheck.sources import ReadOptions
 
 FORMAT = 1
+Severity = Literal["low", "normal", "critical"]
 STRICT = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
 
@@ -24,6 +25,7 @@ class Header(BaseModel):
     name: str
     description: str | None = None
     owner: str | None = None
+    severity: Severity = "normal"
     every: Every | None = None
     sensitivity: Sensitivity = "normal"
     segments: list[str] = []

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 import charset_normalizer
 from pydantic import BaseModel, ValidationError
@@ -93,16 +93,25 @@ def located(document: Any, origin: str, mistake: Mistake) -> SidecheckError:
     return SidecheckError(f"{origin}, line {line + 1}: {mistake.message}".strip())
 
 
+def _model_at(annotation: Any, place: Place) -> Any:
+    """The model that holds the settings at a place, through any lists, mappings and unions."""
+    fields = getattr(annotation, "model_fields", None)
+    if fields is None:
+        return next(filter(None, (_model_at(inner, place) for inner in get_args(annotation))), None)
+    by_name = {field.alias or name: field for name, field in fields.items()}
+    for index, step in enumerate(place):
+        if step in by_name:
+            return _model_at(by_name[step].annotation, place[index + 1 :])
+    return annotation
+
+
 def validated(model: type[M], values: Any, place: Place) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:
         problems = error.errors()
     problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
-    inner: Any = model
-    for step in problem["loc"][:-1]:
-        found = getattr(inner, "model_fields", {}).get(step)
-        inner = found.annotation if found else inner
+    inner = _model_at(model, problem["loc"][:-1])
     name = next((step for step in reversed(problem["loc"]) if isinstance(step, str)), "")
     if problem["type"] == "extra_forbidden":
         known = [f.alias or key for key, f in getattr(inner, "model_fields", {}).items()]
@@ -114,7 +123,11 @@ def validated(model: type[M], values: Any, place: Place) -> M:
         given = str(problem["input"])
         message = f'"{given}" is not allowed here. {suggest(given, choices)}'
     else:
-        subject = f"{problem['loc'][0]} is {problem['input']!r:.60}: " if problem["loc"] else ""
+        # The value itself is left out: it is on the line, and may be a secret put in the wrong place.
+        simple = not isinstance(problem["input"], dict)
+        subject = (
+            f"{next(s for s in problem['loc'] if isinstance(s, str))}: " if name and simple else ""
+        )
         message = f"{subject}{problem['msg'].removeprefix('Value error, ')}."
     raise Mistake((*place, *problem["loc"]), message)
 
@@ -125,7 +138,7 @@ def is_off(value: Any) -> bool:
 
 def _section(value: Any, place: Place) -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
-        subject = f'"{place[-1]}"' if place else "a contract"
+        subject = f'"{place[-1]}"' if place else "the file"
         raise Mistake(place, f'{subject} must hold "name: value" lines, indented under it.')
     return value or {}
 
@@ -234,3 +247,17 @@ def parse(text: str, origin: str = "the contract", fitted: Draft | None = None) 
         raise located(document, origin, mistake) from None
     except RecursionError:
         raise SidecheckError(f"{origin}: an alias refers to itself.") from None
+
+
+def read_model(path: Path, model: type[M], skip: Sequence[str] = ()) -> M:
+    """Any of the project's YAML files, with the same care for mistakes as a contract gets."""
+    document = load(read_text(path), str(path))
+    try:
+        values = _section(plain(document), ())
+        return validated(model, {key: values[key] for key in values if key not in skip}, ())
+    except Mistake as mistake:
+        raise located(document, str(path), mistake) from None
+
+
+def read_header(path: Path) -> Header:
+    return read_model(path, Header, skip=("table", "columns"))

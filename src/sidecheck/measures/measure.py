@@ -106,6 +106,16 @@ def conflicts(key: str, column: str) -> Measure:
     return Measure("conflicts", (key, column))
 
 
+def upstream(contract: str) -> Measure:
+    """This batch over another contract's for the same period: in rows, totals and distinct keys."""
+    return Measure("upstream", (contract,))
+
+
+def orphans(column: str, contract: str, key: str, source: str | None) -> Measure:
+    """Rows whose value is not in the column `key` of another contract's batch."""
+    return Measure("orphans", (column,), (contract, key, source))
+
+
 def taken(keys: Iterable[str], name: str) -> list[Measure]:
     """The measures of one name among a profile's keys, for those that have columns only."""
     parts = map(json.loads, keys)

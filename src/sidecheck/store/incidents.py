@@ -88,7 +88,8 @@ def _follow(
 ) -> Iterator[Incident]:
     running: list[Incident] = []
     for batch in batches:
-        rows = problems.get(batch.id, ())
+        if not (rows := problems.get(batch.id, ())) and not running:
+            continue
         failed = {(row.check, row.column): row for row in rows if row.status == "failed"}
         unknown = {(row.check, row.column) for row in rows} - failed.keys()
         carried, left = [], dict(failed)

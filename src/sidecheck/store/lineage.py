@@ -71,6 +71,24 @@ def delivered(
     ]
 
 
+def as_of(store: Store, contract: str, start: datetime) -> Delivery | None:
+    """The delivery of the latest period that starts no later than `start`."""
+    if not store.exists:
+        return None
+    query = sa.select(reports.c.id).filter_by(contract=contract)
+    query = query.where(reports.c.start <= start, reports.c.rows.is_not(None))
+    with store.transaction() as db:
+        report = db.scalar(query.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1))
+    return None if report is None else delivered(store, contract, report)[0]
+
+
+@dataclass(frozen=True)
+class Lineage:
+    last: Delivery | None
+    ancestors: list[str]
+    descendants: list[str]
+
+
 @dataclass(frozen=True)
 class Graph:
     edges: frozenset[tuple[str, str]]  # parent, child
@@ -106,9 +124,9 @@ class Blast:
     downstream: list[str]
 
 
-def blast(store: Store, contract: str, start: datetime) -> Blast:
+def blast(store: Store, contract: str, start: datetime, parents: Iterable[str] = ()) -> Blast:
     """For a batch that failed: where its fault entered the pipeline, and what lies below."""
-    lineage = graph(store)
+    lineage = Graph(graph(store).edges | {(parent, contract) for parent in parents})
     above = [contract, *lineage.ancestors(contract)]
     query = sa.select(reports.c.contract, reports.c.status).filter_by(start=start)
     with store.transaction() as db:

@@ -110,14 +110,11 @@ alerts = Table(
     "sidecheck_alerts",
     metadata,
     Column("id", Integer, primary_key=True),
-    *(
-        Column(name, Text, nullable=False)
-        for name in ("contract", "event", "route", "title", "body")
-    ),
+    *(Column(name, Text, nullable=False) for name in ("contract", "route", "title", "body")),
     Column("rules", JSON, nullable=False),
-    Column("closed", Boolean, nullable=False),
-    Column("tries", Integer, nullable=False),
+    Column("clears", Boolean, nullable=False),
+    Column("closed", Boolean, nullable=False),  # false while it announces an open incident
+    Column("queued_at", DateTime, nullable=False),
     Column("due_at", DateTime, nullable=False),
     Column("sent_at", DateTime),
-    Column("error", Text),
 )

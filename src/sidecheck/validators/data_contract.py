@@ -23,11 +23,12 @@ from sidecheck.measures import Profile
 from sidecheck.periods import Every, Period
 from sidecheck.reports import Finding, Report, words
 from sidecheck.sources import FileFacts, describe
-from sidecheck.store import Store, StoreError, decisions, reports
+from sidecheck.store import Store, StoreError, decisions, lineage, reports
 from sidecheck.store.forgetting import forget
 from sidecheck.store.incidents import Incident, incidents
-from sidecheck.store.lineage import Origin
+from sidecheck.store.lineage import Lineage, Origin
 from sidecheck.validators import learning, project
+from sidecheck.validators.relating import Pipeline, origin_of_fault
 from sidecheck.validators.validating import examine
 
 Folder = str | os.PathLike[str]
@@ -159,16 +160,22 @@ class DataContract:
         `confirm` runs after the batch is read. It raises to keep the report off the record.
         """
         when, trouble = self.period(period), None
+        origin = origin or Origin()
+        parents = origin.parents
         newly_sensitive = self.contract.setup.sensitive.difference(self.baseline.withheld)
         try:
             if record and newly_sensitive and self._on_disk:  # marked in the YAML, by hand
                 self._purge()
             recorded = reports.history(self.store, self.name, when.start, self._recorded)
+            parents = lineage.graph(self.store).parents(self.name) if parents is None else parents
         except StoreError as error:
-            recorded, trouble = [], error
+            recorded, parents, trouble = [], [], error
         files = describe(batch) if record else []
         history = choose(self.baseline.observations, recorded, when)
-        findings, profile = examine(self.contract, self.baseline, batch, when, history)
+        pipeline = Pipeline(self.project, self.store, when, origin, list(parents))
+        findings, profile = examine(self.contract, self.baseline, batch, pipeline, history)
+        if not trouble and any(finding.status == "failed" for finding in findings):
+            findings += origin_of_fault(pipeline, self.name)
         if confirm:
             confirm()
         report = Report(
@@ -208,6 +215,13 @@ class DataContract:
         finding = Finding("source", None, "not checked", mask(reason), "completeness")
         return self._record(
             Report(self.name, str(when), self.version, None, (finding,)), when, None, origin
+        )
+
+    def lineage(self) -> Lineage:
+        """When this was last loaded and from which files, and the contracts above and below it."""
+        graph, last = lineage.graph(self.store), lineage.delivered(self.store, self.name)
+        return Lineage(
+            next(iter(last), None), graph.ancestors(self.name), graph.descendants(self.name)
         )
 
     def incidents(self) -> list[Incident]:

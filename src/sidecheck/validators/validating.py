@@ -9,20 +9,21 @@ from sidecheck.checks import Observation
 from sidecheck.contracts import Contract
 from sidecheck.engines import open_batch, profile
 from sidecheck.measures import Profile, measure
-from sidecheck.periods import Period
 from sidecheck.reports import Finding
 from sidecheck.validators.explaining import Scene, explain
 from sidecheck.validators.grouping import group
+from sidecheck.validators.relating import NAMES, Pipeline, relate
 
 
 def examine(
     contract: Contract,
     baseline: Baseline,
     batch: object,
-    period: Period,
+    pipeline: Pipeline,
     history: Sequence[Observation],
 ) -> tuple[list[Finding], Profile]:
     """The findings, and the profile as it may be stored."""
+    period = pipeline.period
     setup = replace(contract.setup, reference=baseline.reference)
     with open_batch(
         batch, contract.types, contract.header.read, period=period, names=list(contract.columns)
@@ -32,9 +33,15 @@ def examine(
         cases = checks.cases(rules, setup, period, history)
         # A new column is summarised too, so that accepting it has something to fit on.
         new = [measure.summary(name) for name in table.fields if name not in setup.roles]
-        found = profile(table, [*checks.needs(cases), *(new if baseline.observations else ())])
+        wanted = [*checks.needs(cases), *(new if baseline.observations else ())]
+        found = profile(table, (item for item in wanted if item.name not in NAMES))
+        found, finders = relate(pipeline, table, found, (m for m in wanted if m.name in NAMES))
         concealed = conceal(found, setup)
         # Checks see no value that must not be kept, so none can reach their messages.
         findings = checks.judge(cases, replace(concealed, errors=found.errors))
+        findings = [
+            replace(f, suspects=finders[f.suspects]) if f.suspects in finders else f
+            for f in findings
+        ]
         scene = Scene(table, found, setup, rules)
         return group(scene, explain(scene, findings)), concealed

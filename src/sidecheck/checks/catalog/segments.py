@@ -3,14 +3,13 @@ from math import exp, log
 
 from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import Limits, Scale, Signal, banded
+from sidecheck.checks.signals import RATIO, Limits, Signal, banded
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Reading
 
 _MOST_COLUMNS = 40
 _EMPTIED = 0.85
 _BUNCHED = 0.6
-_RATIO = Scale(log, lambda y: exp(min(y, 300)))
 
 
 def _wanted(column: str, segments: Sequence[str]) -> list[Measure]:
@@ -38,7 +37,7 @@ def _size(case: Case[Limits], wanted: Measure, part: str, says: str) -> Signal:
         read,
         f"one {wanted.columns[0]}'s values are {{}} times {says}",
         log(3),
-        _RATIO,
+        RATIO,
         sides="up",
         prior=log(3),
         caution=1.8,

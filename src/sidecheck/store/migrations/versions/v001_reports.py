@@ -84,11 +84,9 @@ def upgrade() -> None:
     op.create_table(
         "sidecheck_alerts",
         sa.Column("id", sa.Integer, primary_key=True),
-        *_required(sa.Text, "contract", "event", "route", "title", "body"),
+        *_required(sa.Text, "contract", "route", "title", "body"),
         *_required(sa.JSON, "rules"),
-        *_required(sa.Boolean, "closed"),
-        *_required(sa.Integer, "tries"),
-        *_required(sa.DateTime, "due_at"),
+        *_required(sa.Boolean, "clears", "closed"),
+        *_required(sa.DateTime, "queued_at", "due_at"),
         sa.Column("sent_at", sa.DateTime),
-        sa.Column("error", sa.Text),
     )
