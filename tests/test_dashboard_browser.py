@@ -77,7 +77,8 @@ def project(tmp_path_factory):
             first.validate(path, period, origin=Origin("shop", "run", "load", TASK, [STAGE]))
             below = Origin("shop", parents=["orders"])
             fitted["totals"].validate(batch[["shop", "price"]], period, origin=below)
-        first.protect("secret").save()
+        by_hand = first.contract.text.replace("  secret:\n", "  secret:\n    sensitive: true\n")
+        (folder / "contracts" / "orders.yaml").write_text(by_hand)
         fitted["refunds"].validate(
             orders(11)[["shop", "price"]].replace("east", "up"), "2024-01-11"
         )

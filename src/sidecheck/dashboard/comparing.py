@@ -34,7 +34,8 @@ def reference(project: Path, contract: str, column: str) -> Reference:
         return Reference(None, False)
     loaded = DataContract.load(project, contract)
     setup = loaded.contract.setup
-    return Reference(loaded.baseline.reference(column), column in setup.sensitive | setup.excluded)
+    hidden = column in setup.sensitive | setup.excluded
+    return Reference(None if hidden else loaded.baseline.reference(column), hidden)
 
 
 def values(column: Column | None) -> Summary | None:
