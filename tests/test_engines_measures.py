@@ -5,10 +5,11 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from engines import as_batch, spark  # noqa: F401
-from sidecheck.engines import locating, open_batch, profile
+from sidecheck.engines import keys, locating, open_batch, profile
 from sidecheck.measures import measure as m
 
 ROWS = 400
@@ -162,11 +163,49 @@ def test_a_measure_that_fails_stops_no_other(as_batch):  # noqa: F811
     assert found.values == {m.null("twice").key: F.twice.isna().sum()}
 
 
+@pytest.mark.parametrize(
+    "as_batch", ["pandas", "parquet", "csv", "postgres", "spark"], indirect=True
+)
 def test_a_large_batch_is_sampled_for_shape_and_counted_exactly(as_batch):  # noqa: F811
-    frame = pd.DataFrame({"n": np.arange(300_000) % 299_998})
+    frame = pd.DataFrame({"n": np.arange(300_000) % 299_998, "k": ["a", "ab", None] * 100_000})
+    frame.loc[299_998, "k"] = "a"
+    counts = {
+        m.repeats("n"): 2,
+        m.repeats("n", "k"): 1,
+        m.both(m.duplicates(), m.outside("n", 1, None)): 1,
+        m.outside("n", 1, None): 2,
+        m.outside("n", 0, 299_997): 0,
+        m.mismatch("k", "a|x"): 99_999,
+        m.among("k", ["ab"], False): 100_001,
+    }
     with open_batch(as_batch(frame)) as table:
-        found = profile(table, [m.summary("n"), m.repeats("n"), m.outside("n", 1, None)])
-    assert (found.rows, *found.values.values()) == (300_000, 2, 2)
+        found = profile(table, [m.summary("n"), *list(counts)[3:]])
+        repeats = profile(table, list(counts)[:3])
+    assert found.values | repeats.values == {measure.key: n for measure, n in counts.items()}
     assert found.sampled == pytest.approx(100_000, rel=0.02)
     assert found.summaries["n"].ends == (0, 299_997)
     assert found.summaries["n"].quantile(0.5) == pytest.approx(150_000, rel=0.02)
+
+
+@pytest.mark.parametrize("step", [1, 2**40])
+def test_keys_of_a_large_frame(step, monkeypatch):
+    monkeypatch.setattr(keys, "_HASHES", 100_000)
+    frame = pd.DataFrame({"n": np.arange(-150_000, 150_000) * step, "k": 0})
+    for copies in (0, 3):
+        with open_batch(pd.concat([frame, frame.head(copies)])) as table:
+            found = profile(table, [m.repeats("n"), m.duplicates()])
+        assert list(found.values.values()) == [copies, copies]
+
+
+@pytest.mark.parametrize("as_batch", ["arrow", "parquet", "postgres", "spark"], indirect=True)
+def test_nan_is_null_and_huge_values_do_not_overflow(as_batch, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("engines.array_of", lambda values: pa.array(values.to_numpy()))  # keeps NaN
+    frame = pd.DataFrame({"v": [np.nan, 1, 2], "w": [1.7e308, 1.7e308, 5e-324]})
+    with open_batch(as_batch(frame)) as table:
+        found = profile(table, [m.summary("v"), m.summary("w"), m.outside("v", 0, 1)])
+    assert (found.columns["v"].nulls, found.summaries["v"].mean, *found.values.values()) == (
+        1,
+        1.5,
+        1,
+    )
+    assert found.columns["w"].infinite == 2

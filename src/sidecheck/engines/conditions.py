@@ -12,18 +12,16 @@ from sidecheck.measures import Measure
 from sidecheck.measures.measure import PLACEHOLDER_NUMBERS, PLACEHOLDER_WORDS
 from sidecheck.measures.profile import NUMBERS
 
+_FEW = 30
+
 
 def literal(value: str | float) -> str:
     if isinstance(value, str):
         quoted = "'" + value.replace("'", "''") + "'"
         return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
-    return f"({value})" if isinstance(value, int) else f"CAST('{value!r}' AS DOUBLE)"
-
-
-def multiple_of(step: float) -> str:
-    """The margin is what single precision loses, so that 2.55 has two decimals in any type."""
-    scaled = f"({{v}} / {literal(step)})"
-    return f"abs({scaled} - round({scaled})) <= abs({scaled}) * 6e-8"
+    if isinstance(value, int):
+        return f"({value})"
+    return f"({value:.17e})" if isfinite(value) else f"CAST('{value}' AS DOUBLE)"
 
 
 NUMBER_TRAITS = {
@@ -49,7 +47,7 @@ def as_number(field: Field) -> str:
         return f"CAST(epoch({field.alias}) AS DOUBLE)"
     if field.kind not in NUMBERS:
         raise SidecheckError(f"it holds {field.kind}, not numbers")
-    return f"CAST({field.alias} AS DOUBLE)"
+    return field.alias if field.kind == "decimal" else f"CAST({field.alias} AS DOUBLE)"
 
 
 def as_finite(field: Field) -> str:
@@ -91,6 +89,8 @@ def condition(table: Table, measure: Measure) -> str:
             return f"{field.alias} IS NULL" + (f" AND {field.raw} IS NULL" if field.raw else "")
         case "unreadable", ():
             return f"{field.raw} IS NOT NULL" if field.raw else "1 = 0"
+        case "trait", ("fractional", True) if field.kind == "integer":
+            return "1 = 0"
         case "trait", (name, present):
             numeric = field.kind in NUMBERS
             test = (NUMBER_TRAITS if numeric else TEXT_TRAITS)[name]
@@ -107,9 +107,14 @@ def condition(table: Table, measure: Measure) -> str:
             if not listed:
                 return "1 = 0" if inside else f"{field.alias} IS NOT NULL"
             value = field.alias if numeric else as_text(field)
+            if table.engine.dictionaries and field.kind == "text" and len(labels) <= _FEW:
+                listing = f"list_position([{listed}], {value}) IS {'NOT ' * inside}NULL"
+                return f"{listing} AND {value} IS NOT NULL"
             return f"{value} {'' if inside else 'NOT '}IN ({listed})"
         case "mismatch", (pattern,):
-            return f"NOT regexp_full_match({as_text(field)}, {literal(pattern)})"
+            sql = f"NOT regexp_full_match({as_text(field)}, {literal(pattern)})"
+            found = f"regexp_extract({as_text(field)}, {literal(f'^(?:{pattern})$')})"
+            return f"CASE WHEN {found} = '' THEN {sql} END" if table.engine.dictionaries else sql
     raise ValueError(f"{measure.name} is not a condition")
 
 
@@ -118,6 +123,16 @@ def key_of(table: Table, measure: Measure) -> tuple[str, str]:
     aliases = [table[column].alias for column in measure.columns or table.fields]
     filled = [f"{alias} IS NOT NULL" for alias in aliases] if measure.columns else ["1 = 1"]
     return ", ".join(aliases), " AND ".join(filled)
+
+
+def suspects(table: Table, measure: Measure) -> str | None:
+    """A relation that holds every row whose key repeats, or None if it is sure that none does."""
+    if table.engine.narrow is None:
+        return table.whole
+    if measure.key not in table.kept:
+        key = [table[column] for column in measure.columns or table.fields]
+        table.kept[measure.key] = table.engine.narrow(table, key, key_of(table, measure)[1])
+    return table.kept[measure.key]  # type: ignore[no-any-return]
 
 
 def _mark(measure: Measure) -> str:
@@ -133,15 +148,15 @@ def joins(table: Table, measures: Iterable[Measure]) -> str:
             waiting += measure.args
         elif measure.name in ("repeats", "duplicates"):
             mark = _mark(measure)
-            if mark not in table.extra_rows:
-                table.extra_rows[mark] = table.engine.keep(_extra_rows(table, measure))
-            extra = f"SELECT pos AS {mark} FROM {table.extra_rows[mark]}"
+            if mark not in table.kept:
+                table.kept[mark] = table.engine.keep(_extra_rows(table, measure))
+            extra = f"SELECT pos AS {mark} FROM {table.kept[mark]}"
             found[mark] = f" LEFT JOIN ({extra}) AS j{mark} ON pos = {mark}"
     return "".join(found.values())
 
 
 def _extra_rows(table: Table, measure: Measure) -> str:
     key, filled = key_of(table, measure)
-    rows = table.engine.narrow(table.relation, key, filled) or table.relation
+    rows = suspects(table, measure) or table.whole
     ranked = f"SELECT pos, row_number() OVER (PARTITION BY {key} ORDER BY pos) AS nth"
     return f"SELECT pos FROM ({ranked} FROM {rows} WHERE {filled}) AS r WHERE nth > 1"

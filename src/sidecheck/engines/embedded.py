@@ -3,22 +3,24 @@
 import itertools
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
-from sidecheck.engines import loading
+from sidecheck.engines import keys, loading
 from sidecheck.engines.normalising import normalise
 from sidecheck.engines.table import SAMPLE_ABOVE, Engine, Table
 from sidecheck.sources import Files, Guide
 
 _SMALL_BYTES = 300_000
 _SMALL_CELLS = 500_000
+_WIDE = 60
+_MEGABYTES_A_THREAD = 350
 
 
 def _connect(**settings: Any) -> Connection:
@@ -51,6 +53,9 @@ def open_batch(source: object, guide: Guide) -> Iterator[Table]:
         db = _shared(os.getpid()).cursor() if small else _connect(temp_directory=str(scratch))
         stack.enter_context(db)
         db.execute("SET enable_progress_bar = false")
+        if not small and 0 < len(guide.names) <= _WIDE:  # beyond this, DuckDB spills to disk
+            ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
+            db.execute(f"SET memory_limit = '{_MEGABYTES_A_THREAD * max(threads, 2)}MB'")
         loaded = loading.load(db, source, guide, scratch)
         numbers = itertools.count()
 
@@ -59,10 +64,22 @@ def open_batch(source: object, guide: Guide) -> Iterator[Table]:
             db.execute(f"CREATE TEMP TABLE {name} AS {query}")
             return name
 
-        engine = Engine(lambda query: db.execute(query).fetchall(), keep)
+        def sweep(relation: str, outputs: Sequence[str], drawn: str) -> tuple[Sequence[Any], str]:
+            rows = f"list(t) FILTER (WHERE {drawn}) AS rows"
+            both = keep(f"SELECT {rows}, {', '.join(outputs)} FROM (FROM {relation}) AS t")
+            sample = keep(f"SELECT unnest(rows, max_depth := 2) FROM {both}")
+            (values,) = db.execute(f"SELECT * EXCLUDE rows FROM {both}").fetchall()
+            db.execute(f"DROP TABLE {both}")
+            return values, sample
+
+        def run(query: str) -> list[tuple[Any, ...]]:
+            return db.execute(query).fetchall()
+
+        wide = len(loaded.columns) > _WIDE  # whose sample must be free to spill to disk
+        engine = Engine(run, keep, partial(keys.suspects, db), None if wide else sweep, not small)
         # Text is parsed once. What has types is cheaper to scan again than to copy, if it is large.
-        lazy = not small and all(column.stored for column in loaded.columns[:1])
-        lazy = lazy and engine.run(f"SELECT count(*) FROM {loaded.relation}")[0][0] > SAMPLE_ABOVE
+        lazy = not small and getattr(source, "format", "Parquet") == "Parquet"
+        lazy = lazy and run(f"SELECT count(*) FROM {loaded.relation}")[0][0] > SAMPLE_ABOVE
 
         def store(query: str) -> str:
             db.execute(f"CREATE OR REPLACE TEMP {'VIEW' if lazy else 'TABLE'} batch AS {query}")

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 from sidecheck.engines import relations, summaries
-from sidecheck.engines.conditions import as_finite, condition, joins, key_of
+from sidecheck.engines.conditions import as_finite, as_number, condition, joins, key_of, suspects
 from sidecheck.engines.relations import Answers
-from sidecheck.engines.stacking import chunks
-from sidecheck.engines.table import OUTPUTS, Table, Unavailable
+from sidecheck.engines.table import Field, Table, Unavailable
 from sidecheck.errors import first_line
 from sidecheck.measures import Column, Measure, Profile, Summary
 from sidecheck.measures.profile import NUMBERS
+
+Totals = dict[str, Any]  # the values of aggregates over all rows, by their SQL
 
 
 def profile(table: Table, measures: Iterable[Measure]) -> Profile:
@@ -27,10 +28,27 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
             summarised.append(measure.columns[0])
         else:
             groups[_ANSWERS.get(measure.name, _count)].append(measure)
-    columns = _columns(table, summarised)
+    numeric = [name for name in summarised if table[name].kind in (*NUMBERS, "timestamp")]
     values: dict[str, Any] = {}
+    # A column's ends will show whether any value lies outside a range.
+    ended = set(numeric)
+    ranges = {m: None for m in groups[_count] if m.name == "outside" and m.columns[0] in ended}
+    counts, groups[_count] = [m for m in groups[_count] if m not in ranges], list(ranges)
+    try:  # decoding the batch is most of the work, so one scan serves all that it can
+        counted = {measure.key: _counted(table, measure) for measure in counts}
+        outputs = [*_basics(table, numeric, as_number), *counted.values()]
+        totals = table.aggregate(outputs, joins(table, counts), sampling=bool(summarised))
+        values = {key: totals[output] for key, output in counted.items()}
+    except Unavailable:
+        raise
+    except Exception:  # each engine has its own errors; the measure at fault is found below
+        totals = table.aggregate(_basics(table, numeric, as_finite))
+        groups[_count] += counts
+    columns = _columns(table, summarised, numeric, totals)
+    values |= {m.key: 0 for m in ranges if _is_within(columns[m.columns[0]], *m.args)}
     for answer, group in groups.items():
-        _attempt(answer, table, group, values, errors)
+        if unanswered := [measure for measure in group if measure.key not in values]:
+            _attempt(answer, table, unanswered, values, errors)
     sampled = table.sample_rows if summarised else table.rows
     return Profile(
         table.rows,
@@ -45,6 +63,14 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
     )
 
 
+def _is_within(column: Column, low: float | None, high: float | None) -> bool:
+    if column.infinite or not column.summary:
+        return False
+    least, most = column.summary.ends
+    exact = max(-least, most) < 2**53
+    return exact and (low is None or low <= least) and (high is None or most <= high)
+
+
 def _attempt(
     answer: Callable[..., Answers],
     table: Table,
@@ -56,7 +82,7 @@ def _attempt(
         values.update({measure.key: value for measure, value in answer(table, group)})
     except Unavailable:
         raise
-    except Exception as error:  # each engine has its own errors; halving finds the measure at fault
+    except Exception as error:  # halving finds the measure at fault
         if len(group) == 1:
             errors[group[0].key] = first_line(error)
             return
@@ -64,40 +90,53 @@ def _attempt(
             _attempt(answer, table, half, values, errors)
 
 
-def aggregate(table: Table, outputs: Sequence[str], joined: str = "") -> list[Any]:
-    return [
-        value
-        for chunk in chunks(outputs, OUTPUTS)
-        for value in table.run(f"SELECT {', '.join(chunk)} FROM {table.relation}{joined}")[0]
+def _spread(value: str) -> list[str]:
+    return [f"min({value})", f"max({value})", f"avg({value})"]
+
+
+def _basics(table: Table, numeric: Sequence[str], value: Callable[[Field], str]) -> list[str]:
+    fields = table.fields.values()
+    outputs = [f"count({alias})" for field in fields for alias in (field.alias, field.raw) if alias]
+    outputs += [output for name in numeric for output in _spread(value(table[name]))]
+    known = set(numeric)
+    return outputs + [
+        f"count({as_finite(field)})"
+        for name, field in table.fields.items()
+        if field.kind == "decimal" and (name not in known or value is as_finite)
     ]
 
 
-def _columns(table: Table, summarised: Sequence[str]) -> dict[str, Column]:
-    numeric = [name for name in summarised if table[name].kind in (*NUMBERS, "timestamp")]
+def _columns(
+    table: Table, summarised: Sequence[str], numeric: Sequence[str], totals: Totals
+) -> dict[str, Column]:
+    # Infinities are rare, so only a column whose ends show one is scanned again without them.
+    ends = {name: map(totals.get, _spread(as_number(table[name]))[:2]) for name in numeric}
+    again = [table[name] for name in numeric if any(abs(end or 0) >= 1e150 for end in ends[name])]
+    totals |= table.aggregate(
+        [
+            sql
+            for field in again
+            for sql in (*_spread(as_finite(field)), f"count({as_finite(field)})")
+        ]
+    )
     textual = [name for name in summarised if table[name].kind in ("text", "boolean")]
     shapes = dict([*summaries.of_numbers(table, numeric), *summaries.of_text(table, textual)])
-    outputs = {}
-    for name, field in table.fields.items():
-        outputs[name, "filled"] = f"count({field.alias})"
-        if field.raw:
-            outputs[name, "unreadable"] = f"count({field.raw})"
-        if field.kind == "decimal":
-            outputs[name, "finite"] = f"count({as_finite(field)})"
-    for name in numeric:
-        outputs |= {(name, f): f"{f}({as_finite(table[name])})" for f in ("min", "max", "avg")}
-    found = dict(zip(outputs, aggregate(table, list(outputs.values())), strict=True))
     columns = {}
     for name, field in table.fields.items():
-        filled, unreadable = found[name, "filled"], found.get((name, "unreadable"), 0)
-        summary = shapes.get(name)
-        if summary and (name, "min") in found:
-            low, high, mean = (found[name, part] + 0.0 for part in ("min", "max", "avg"))
+        filled, unreadable = totals[f"count({field.alias})"], totals.get(f"count({field.raw})", 0)
+        summary, finite = shapes.get(name), filled
+        if field.kind == "decimal":
+            finite = totals.get(f"count({as_finite(field)})", filled)
+        if summary and summary.quantiles:
+            value = as_finite if f"min({as_finite(field)})" in totals else as_number
+            low, high, mean = (totals[output] + 0.0 for output in _spread(value(field)))
             summary = replace(summary, min=low, max=high, mean=float(f"{mean:.12g}"))
             if field.kind == "integer" and max(-low, high) >= 2**53:
                 summary = summaries.recounted(table, name, summary)
-        infinite = filled - found.get((name, "finite"), filled)
         nulls = table.rows - filled - unreadable
-        columns[name] = Column(field.kind, field.stored, nulls, unreadable, infinite, summary)
+        columns[name] = Column(
+            field.kind, field.stored, nulls, unreadable, filled - finite, summary
+        )
     return columns
 
 
@@ -112,24 +151,29 @@ def _fingerprint(rows: int, columns: dict[str, Column]) -> str:
     return hashlib.sha256(repr((rows, parts)).encode()).hexdigest()[:16]
 
 
+def _counted(table: Table, measure: Measure) -> str:
+    return f"count(CASE WHEN {condition(table, measure)} THEN 1 END)"
+
+
 def _count(table: Table, measures: Sequence[Measure]) -> Answers:
-    outputs = [f"count(CASE WHEN {condition(table, m)} THEN 1 END)" for m in measures]
-    return zip(measures, aggregate(table, outputs, joins(table, measures)), strict=True)
+    outputs = {measure: _counted(table, measure) for measure in measures}
+    totals = table.aggregate(list(outputs.values()), joins(table, measures))
+    return ((measure, totals[output]) for measure, output in outputs.items())
 
 
 def _repeats(table: Table, measures: Sequence[Measure]) -> Answers:
-    has_key = False
+    keys: list[str] = []  # for each key without repeats, the rows that it covers
     for measure in sorted(measures, key=lambda measure: not measure.columns):
-        if has_key and not measure.columns:  # rows that differ in a key cannot be duplicates
-            yield measure, 0
+        gaps = (f"SELECT 1 FROM {table.whole} WHERE NOT ({filled}) LIMIT 1" for filled in keys)
+        if not measure.columns and not all(map(table.run, gaps)):
+            yield measure, 0  # rows that differ in a key cannot be duplicates
             continue
         key, filled = key_of(table, measure)
         extra = 0
-        if suspects := table.engine.narrow(table.relation, key, filled):
-            groups = f"SELECT count(*) AS n FROM {suspects} WHERE {filled} GROUP BY {key}"
+        if rows := suspects(table, measure):
+            groups = f"SELECT count(*) AS n FROM {rows} WHERE {filled} GROUP BY {key}"
             extra = int(table.run(f"SELECT sum(n - 1) FROM ({groups}) AS g")[0][0] or 0)
-        if measure.columns and not extra and not has_key:
-            has_key = not table.run(f"SELECT 1 FROM {table.relation} WHERE NOT ({filled}) LIMIT 1")
+        keys += [] if extra else [filled]
         yield measure, extra
 
 

@@ -6,8 +6,8 @@ from math import isfinite
 from statistics import median
 from typing import Any
 
-from sidecheck.engines.conditions import as_finite, as_text
-from sidecheck.engines.stacking import chunks
+from sidecheck.engines.conditions import as_finite, as_number, as_text
+from sidecheck.engines.stacking import chunks, stacked
 from sidecheck.engines.table import Table
 from sidecheck.measures import Measure
 from sidecheck.measures.profile import NUMBERS
@@ -25,19 +25,29 @@ def _by_first(measures: Sequence[Measure]) -> Iterator[tuple[str, Sequence[Measu
 
 def by_segment(table: Table, measures: Sequence[Measure]) -> Answers:
     least = max(_SEGMENT_ROWS, _SEGMENT_SHARE * table.sample_rows)
-    for segment, group in _by_first(measures):
-        outputs = []
-        for measure in group:
-            field = table[measure.columns[1]]
-            value = f"nullif(abs({as_finite(field)}), 0)" if field.kind in NUMBERS else "1"
-            outputs += [f"count({field.alias})", f"count({value})", f"avg(ln({value}))"]
-        alias = table[segment].alias
-        rows = table.run(
-            f"SELECT {as_text(table[segment])}, count(*), {', '.join(outputs)} FROM {table.sample} "
-            f"WHERE {alias} IS NOT NULL GROUP BY {alias} HAVING count(*) >= {least}"
+    for group in chunks(sorted(measures, key=lambda measure: measure.columns[1]), 300):
+        segments, columns = (list(dict.fromkeys(m.columns[n] for m in group)) for n in (0, 1))
+        fields = [table[column] for column in columns]
+        sizes = [f"abs({as_number(f)})" if f.kind in NUMBERS else "1" for f in fields]
+        # Neither 0 nor infinity has an order of magnitude.
+        logs = "".join(
+            f", CASE WHEN {size} BETWEEN 1e-300 AND 1e150 THEN ln({size}) END AS l{n}"
+            for n, size in enumerate(sizes)
         )
-        for index, measure in enumerate(group):
-            parts = [(*row[:2], *row[2 + 3 * index : 5 + 3 * index]) for row in rows]
+        carried = "".join(f", {field.alias}, l{n}" for n, field in enumerate(fields))
+        labels = [as_text(table[segment]) for segment in segments]
+        long = stacked(f"(SELECT *{logs} FROM {table.sample}) AS t", labels, carried)
+        outputs = (f"count({f.alias}), count(l{n}), avg(l{n})" for n, f in enumerate(fields))
+        rows = table.run(
+            f"SELECT i, v, count(*), {', '.join(outputs)} FROM ({long}) AS l "
+            f"WHERE v IS NOT NULL GROUP BY i, v HAVING count(*) >= {least}"
+        )
+        for measure in group:
+            index, at = (
+                segments.index(measure.columns[0]),
+                3 + 3 * columns.index(measure.columns[1]),
+            )
+            parts = [(*row[1:3], *row[at : at + 3]) for row in rows if row[0] == index]
             yield measure, _outermost(parts) if len(parts) > 1 else None
 
 

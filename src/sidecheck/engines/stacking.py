@@ -10,9 +10,14 @@ def chunks(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def value_counts(relation: str, values: Sequence[str]) -> str:
-    """A query for i, the index in `values`; v, a value that is not null; and n, its rows."""
+def stacked(relation: str, values: Sequence[str], more: str = "") -> str:
+    """A query with a row for each row and value: i, the index in `values`, v, and `more`."""
     cases = " ".join(f"WHEN {i} THEN {value}" for i, value in enumerate(values))
     indexes = ", ".join(f"({i})" for i in range(len(values)))
-    long = f"SELECT i, CASE i {cases} END AS v FROM {relation}, (VALUES {indexes}) AS s(i)"
+    return f"SELECT i, CASE i {cases} END AS v{more} FROM {relation}, (VALUES {indexes}) AS s(i)"
+
+
+def value_counts(relation: str, values: Sequence[str]) -> str:
+    """A query for i; v, a value that is not null; and n, its rows."""
+    long = stacked(relation, values)
     return f"SELECT i, v, count(*) AS n FROM ({long}) AS l WHERE v IS NOT NULL GROUP BY i, v"

@@ -4,6 +4,7 @@ Columns are stacked, so a query's size does not grow with the traits, and each t
 once for each distinct value.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,6 @@ from sidecheck.engines.conditions import (
     TEXT_TRAITS,
     as_finite,
     as_text,
-    multiple_of,
 )
 from sidecheck.engines.stacking import STACK, chunks, value_counts
 from sidecheck.engines.table import Table
@@ -26,17 +26,18 @@ _SIZES = "count(*) OVER w AS size, max(n) OVER w AS most"
 
 
 def _rows(test: str) -> str:
-    return f"sum(n) FILTER (WHERE {test.replace('{v}', 'v')})"
+    return f"sum(CASE WHEN {test.replace('{v}', 'v')} THEN n END)"
 
 
-def _frequent(value: str, most: int) -> str:
-    """Every value of a column that has up to `most`, and the commonest of any other."""
-    few = f"FILTER (WHERE size <= {most})"
-    return f"array_agg({value}) {few}, array_agg(n) {few}, min({value}) FILTER (WHERE n = most), max(n)"
+def _listed(test: str, *values: str) -> str:
+    """The values of the rows that pass, then the commonest value and its rows."""
+    lists = "".join(f"array_agg({value}) FILTER (WHERE {test}), " for value in values)
+    return f"{lists}min(CASE WHEN n = most THEN {values[0]} END), max(n)"
 
 
-def _labels(values: Any, counts: Any, commonest: Any, most: int) -> dict[Any, int]:
-    pairs = zip(values or [commonest], counts or [most], strict=True)
+def _labels(values: Any, counts: Any, commonest: Any, most: int, few: bool) -> dict[Any, int]:
+    """Every value of a column that has few, and the commonest of any other."""
+    pairs = zip(values, counts, strict=True) if few else [(commonest, most)]
     return {label: int(n) for label, n in sorted(pairs, key=lambda pair: (-pair[1], pair[0]))}
 
 
@@ -44,39 +45,53 @@ def _rounded(traits: dict[str, Any]) -> dict[str, float]:
     return {name: float(f"{value:.8g}") for name, value in traits.items() if value is not None}
 
 
-def of_numbers(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary]]:
+def _numbers_query(counts: str) -> str:
     known = NUMBER_TRAITS["placeholder"].replace("{v}", "v")
     # 999 is a placeholder only where it stands well apart from the column's other values.
-    apart = f"{known} AND (v > 3 * greatest(top, 0) OR v < 3 * least(bottom, 0))"
-    tests = NUMBER_TRAITS | {"placeholder": apart}
-    steps = " ".join(f"WHEN {multiple_of(10.0**-places)} THEN {places}" for places in range(-3, 7))
-    decimals = f"sum(n * CASE {steps} ELSE 7 END) FILTER (WHERE v <> 0)".replace("{v}", "v")
-    cuts = [f"min(v) FILTER (WHERE mille >= {round(1000 * level)})" for level in QUANTILES]
-    outputs = [*map(_rows, tests.values()), decimals, "max(digits)", "sum(n * digits)", *cuts]
-    upto = "sum(n) OVER (PARTITION BY i ORDER BY v ROWS UNBOUNDED PRECEDING)"
-    ordinary = f"(CASE WHEN NOT ({known}) THEN v END) OVER w"
+    apart = "plain IS NULL AND (v > 3 * greatest(top, 0) OR v < 3 * least(bottom, 0))"
+    shares = ", ".join(map(_rows, (NUMBER_TRAITS | {"placeholder": apart}).values()))
+    # The margin is what single precision loses, so that 2.55 has two decimals in any type.
+    steps = " ".join(
+        f"WHEN abs(v - round(v * 1e{places}) * 1e{-places}) <= margin THEN {places}"
+        for places in range(-3, 7)
+    )
+    each = (
+        f"SELECT i, v, n, CASE WHEN NOT ({known}) THEN v END AS plain, abs(v) * 6e-8 AS margin, "
+        f"floor(ln(greatest(abs(v), 1)) / ln(10) + 1e-12) + 1 AS digits FROM ({counts}) AS c"
+    )
+    ordered = (
+        f"SELECT *, {_SIZES}, max(plain) OVER w AS top, min(plain) OVER w AS bottom, "
+        "CAST(sum(n) OVER (PARTITION BY i ORDER BY v ROWS UNBOUNDED PRECEDING) AS DOUBLE) AS upto, "
+        f"CAST(sum(n) OVER w AS DOUBLE) AS total FROM ({each}) AS e WINDOW w AS (PARTITION BY i)"
+    )
+    # In thousandths of the column, where each value's rows start and end. All quantiles but the
+    # outermost are multiples of 25, so only the few values that cross such a mark are fetched.
+    spans = "floor((upto - n) * 1000 / total) AS low, floor(upto * 1000 / total) AS high"
+    crosses = "high > low AND (low < 10 OR high >= 990 OR floor(high / 25) * 25 > low)"
+    marked = f"SELECT *, size <= {_MAX_NUMBER_LABELS} OR ({crosses}) AS shown"
+    return (
+        f"SELECT i, sum(n), count(*), {_listed('shown', 'v', 'n', 'high')}, max(digits), "
+        f"sum(n * digits), sum(n * CASE WHEN v = 0 THEN NULL {steps} ELSE 7 END), {shares} "
+        f"FROM ({marked} FROM (SELECT *, {spans} FROM ({ordered}) AS o) AS s) AS m GROUP BY i"
+    )
+
+
+def of_numbers(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary]]:
     for chunk in chunks(columns, STACK):
         counts = value_counts(table.sample, [as_finite(table[column]) for column in chunk])
-        ordered = (
-            f"SELECT i, v, n, {_SIZES}, max{ordinary} AS top, min{ordinary} AS bottom, "
-            f"CAST({upto} AS DOUBLE) * 1000 / CAST(sum(n) OVER w AS DOUBLE) AS mille, "
-            "floor(ln(greatest(abs(v), 1)) / ln(10) + 1e-12) + 1 AS digits "
-            f"FROM ({counts}) AS c WINDOW w AS (PARTITION BY i)"
-        )
-        for i, size, distinct, *rest in table.run(
-            f"SELECT i, sum(n), count(*), {_frequent('v', _MAX_NUMBER_LABELS)}, "
-            f"{', '.join(outputs)} FROM ({ordered}) AS o GROUP BY i"
-        ):
-            labels = {repr(v + 0.0).removesuffix(".0"): n for v, n in _labels(*rest[:4]).items()}
-            rows = dict(zip(tests, rest[4:], strict=False))
-            places, most_digits, digits, *quantiles = rest[4 + len(tests) :]
-            traits = {name: (count or 0) / size for name, count in rows.items()} | {
-                "decimals": None if places is None else places / (size - (rows["zero"] or 0)),
-                "commonest": rest[3] / size,
+        for i, size, distinct, values, ns, highs, *rest in table.run(_numbers_query(counts)):
+            commonest, most, most_digits, digits, places, *shares = rest
+            rows = {name: n or 0 for name, n in zip(NUMBER_TRAITS, shares, strict=True)}
+            traits = {name: n / size for name, n in rows.items()} | {
+                "decimals": None if places is None else places / (size - rows["zero"]),
+                "commonest": most / size,
                 "most_digits": most_digits,
                 "digits": digits / size,
             }
-            quantiles = [cut + 0.0 for cut in quantiles]
+            cuts, marks = sorted(values), sorted(highs)
+            quantiles = [cuts[bisect_left(marks, round(1000 * q))] + 0.0 for q in QUANTILES]
+            found = _labels(values, ns, commonest, most, distinct <= _MAX_NUMBER_LABELS)
+            labels = {repr(v + 0.0).removesuffix(".0"): n for v, n in found.items()}
             yield (
                 chunk[i],
                 Summary(size, distinct, _rounded(traits), quantiles=quantiles, counts=labels),
@@ -84,7 +99,7 @@ def of_numbers(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summ
 
 
 def of_text(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary]]:
-    frequent = _frequent(f"left(v, {_LONGEST_LABEL})", MAX_LABELS)
+    frequent = _listed(f"size <= {MAX_LABELS}", f"left(v, {_LONGEST_LABEL})", "n")
     shares = ", ".join(map(_rows, TEXT_TRAITS.values()))
     for chunk in chunks(columns, STACK):
         counts = value_counts(table.sample, [as_text(table[column]) for column in chunk])
@@ -97,7 +112,8 @@ def of_text(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary
             traits |= {"commonest": rest[3] / size, "length": length / size, "longest": longest}
             # The digest lets a fingerprint tell apart batches that differ only in their text.
             traits = _rounded(traits) | {"digest": int(digest[-10:], 16)}
-            yield chunk[i], Summary(size, distinct, traits, counts=_labels(*rest[:4]))
+            labels = _labels(rest[0], rest[1], rest[2], rest[3], distinct <= MAX_LABELS)
+            yield chunk[i], Summary(size, distinct, traits, counts=labels)
 
 
 def recounted(table: Table, column: str, summary: Summary) -> Summary:
@@ -110,10 +126,12 @@ def recounted(table: Table, column: str, summary: Summary) -> Summary:
 
 def shapes(table: Table, columns: Sequence[str]) -> Iterator[list[str] | None]:
     shape = "v"
-    for characters, mark in (("[A-Z]", "A"), ("[a-z]", "a"), ("[0-9]", "9"), ("[^ -~]", "\u00bf")):
+    for characters, mark in (("[A-Z]", "A"), ("[a-z]", "a"), ("[^ -~]", "\u00bf")):
         shape = f"regexp_replace({shape}, '{characters}', '{mark}', 'g')"
     for chunk in chunks(columns, STACK):
-        counts = value_counts(table.sample, [as_text(table[column]) for column in chunk])
+        texts = [as_text(table[column]) for column in chunk]
+        nines = [f"translate({text}, '012345678', '999999999')" for text in texts]
+        counts = value_counts(table.sample, nines)
         forms = f"SELECT DISTINCT i, {shape} AS v FROM ({counts}) AS c"
         sized = f"SELECT i, v, count(*) OVER (PARTITION BY i) AS size FROM ({forms}) AS f"
         rows = table.run(f"SELECT i, v FROM ({sized}) AS s WHERE size <= {MAX_SHAPES}")

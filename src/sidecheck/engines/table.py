@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from sidecheck.engines.stacking import chunks
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.measures import Kind
 
@@ -27,8 +28,11 @@ class Engine:
 
     run: Run
     keep: Callable[[str], str]
-    # A quick way from a relation, a key and a filter to the rows that may repeat, if there are any.
-    narrow: Callable[[str, str, str], str | None] = lambda relation, key, filled: relation
+    # Short cuts. From a key and a filter to the rows that may repeat, or None if none does:
+    narrow: Callable[["Table", Sequence["Field"], str], str | None] | None = None
+    # From a relation, aggregates and a filter to their values and the filter's rows, in one scan:
+    sweep: Callable[[str, Sequence[str], str], tuple[Sequence[Any], str]] | None = None
+    dictionaries: bool = False  # some functions run once for each distinct text in a file
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class Table:
     form: dict[str, str] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
     place: Place | None = None
+    is_part: bool = False
 
     def run(self, query: str) -> list[tuple[Any, ...]]:
         return self.engine.run(query)
@@ -79,22 +84,50 @@ class Table:
         return int(self.run(f"SELECT count(*) FROM {self.relation}")[0][0])
 
     @cached_property
+    def kept(self) -> dict[str, Any]:
+        """Relations that have been worked out, by their purpose."""
+        return {}
+
+    @cached_property
+    def whole(self) -> str:
+        """The relation, or a copy where it is a small part of a large one."""
+        if self.is_part and self.rows <= SAMPLE_ABOVE:
+            return self.engine.keep(f"SELECT * FROM {self.relation}")
+        return self.relation
+
+    @property
+    def _drawn(self) -> str:
+        return f"hash(pos) % {self.rows // SAMPLE_ROWS} = 0"
+
+    @property
     def sample(self) -> str:
         if self.rows <= SAMPLE_ABOVE:
-            return self.relation
-        stride = self.rows // SAMPLE_ROWS
-        return self.engine.keep(f"SELECT * FROM {self.relation} WHERE hash(pos) % {stride} = 0")
+            return self.whole
+        if "sample" not in self.kept:
+            self.kept["sample"] = self.engine.keep(
+                f"SELECT * FROM {self.relation} WHERE {self._drawn}"
+            )
+        return str(self.kept["sample"])
+
+    def aggregate(
+        self, outputs: Sequence[str], joins: str = "", sampling: bool = False
+    ) -> dict[str, Any]:
+        """Each output's value over all rows. `sampling` says that the sample will be needed too."""
+        totals: dict[str, Any] = {}
+        sampling = sampling and not joins and self.rows > SAMPLE_ABOVE
+        for chunk in chunks(list(dict.fromkeys(outputs)), OUTPUTS):
+            if sampling and self.engine.sweep and "sample" not in self.kept:
+                values, self.kept["sample"] = self.engine.sweep(self.relation, chunk, self._drawn)
+            else:
+                (values,) = self.run(f"SELECT {', '.join(chunk)} FROM {self.whole}{joins}")
+            totals.update(zip(chunk, values, strict=True))
+        return totals
 
     @cached_property
     def sample_rows(self) -> int:
         if self.rows <= SAMPLE_ABOVE:
             return self.rows
         return int(self.run(f"SELECT count(*) FROM {self.sample}")[0][0])
-
-    @cached_property
-    def extra_rows(self) -> dict[str, str]:
-        """By key, the kept positions of the rows that repeat an earlier one."""
-        return {}
 
     def __getitem__(self, column: str) -> Field:
         if column not in self.fields:
@@ -109,4 +142,5 @@ class Table:
             )
         time = self[column].alias
         within = f"{time} >= TIMESTAMP '{start}' AND {time} < TIMESTAMP '{end}'"
-        return replace(self, relation=f"(SELECT * FROM {self.relation} WHERE {within}) AS slice")
+        part = f"(SELECT * FROM {self.relation} WHERE {within}) AS slice"
+        return replace(self, relation=part, is_part=self.rows > SAMPLE_ABOVE)
