@@ -134,7 +134,10 @@ def test_postgres_is_read_only_and_the_connection_goes_back_unchanged(postgres):
     engine.dispose()
 
 
-def test_postgres_times_out(postgres):
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+def test_postgres_times_out(postgres, driver):
+    postgres = postgres.replace("psycopg", driver)
+    assert rows(Sql(postgres, query="SELECT '2024-01-01' AS d, 1.5 AS n WHERE 'a' LIKE '%'")) == 1
     with pytest.raises(SidecheckError, match=r"read: \{timeout: 2\}"):
         rows(Sql(postgres, query="SELECT 1 AS n FROM pg_sleep(100)"), timeout=2)
 

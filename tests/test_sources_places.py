@@ -1,6 +1,7 @@
 """Folders, globs, packed files, object stores, frames and limits."""
 
 import multiprocessing
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,12 +9,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sqlalchemy as sa
+from ruamel.yaml import YAML
 
-from programs import free_port
+from programs import ROOT, free_port
 from sidecheck import DataContract, SidecheckError
 from sidecheck.engines import open_batch, profile
 from sidecheck.measures import measure
-from sidecheck.sources import describe, limits
+from sidecheck.sources import ReadOptions, describe, limits
 
 FRAME = pd.DataFrame({"n": range(6), "site": ["a b", "c/d", "it's"] * 2, "code": ["01", "02"] * 3})
 
@@ -173,3 +176,18 @@ def test_two_thousand_columns(tmp_path):
     frame.to_csv(tmp_path / "wide.csv", index=False)
     report = contract.validate(tmp_path / "wide.csv", "2024-01", record=False)
     assert {found.column for found in report.failures} == {"c1999"}
+
+
+def test_the_examples_in_the_docs(tmp_path, monkeypatch, postgres):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "sources.md").read_text(encoding="utf-8")
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+    settings = YAML(typ="safe").load(blocks["yaml"])["read"]
+    assert ReadOptions(**settings).dates == "day first"
+    assert all(f"| `{name}` |" in page for name in ReadOptions.model_fields)
+    orders = FRAME.assign(ordered_at=pd.Timestamp("2024-02-08"))
+    engine = sa.create_engine(postgres, poolclass=sa.NullPool)
+    orders.to_sql("orders", engine, index=False)
+    scope = {"contract": DataContract("orders", orders)}
+    exec(blocks["python"].replace("postgresql://reader@localhost/shop", postgres), scope)
+    assert (scope["report"].rows, scope["report"].passed) == (6, True)

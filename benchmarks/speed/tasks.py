@@ -28,14 +28,14 @@ def table(folder, rows, seed):
     """Flights repeated, with an id, two continuous floats and a text that is nearly unique."""
     path, rows, seed = Path(folder, f"flights-{rows}-{seed}.parquet"), int(rows), int(seed)
     if not path.exists():
-        year = flights()
+        year, first = flights(), (seed + 1) * 10**9
         drawn = "(hash(id, {}) % 1000000007) / 1000000007".format
         with duckdb.connect() as db:
             db.execute("SET enable_progress_bar = false")
             db.register("frame", year)
             db.execute("CREATE TABLE year AS FROM frame")
             copies = " UNION ALL ".join(
-                f"SELECT *, {(seed + 1) * 10**9 + start} + rowid AS id FROM year WHERE rowid < {rows - start}"
+                f"SELECT *, {first + start} + rowid AS id FROM year WHERE rowid < {rows - start}"
                 for start in range(0, rows, len(year))
             )
             db.execute(

@@ -26,14 +26,17 @@ _MEGABYTES_A_THREAD = 350
 def _connect(**settings: Any) -> Connection:
     safe = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
     db = duckdb.connect(config=safe | {"enable_external_file_cache": False} | settings)
-    db.execute("SET GLOBAL TimeZone = 'UTC'")
+    # Parquet's statistics leave NaN out, and DuckDB would conclude from them that there is none.
+    db.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_can_have_nan = true")
     return db
 
 
 @cache
 def _shared(process: int) -> Connection:
     """Starting DuckDB takes longer than measuring a small batch. No threads, so a fork is safe."""
-    return _connect(threads=1, async_threads=0, temp_directory="")
+    return _connect(
+        threads=1, async_threads=0, temp_directory="", disable_database_invalidation=True
+    )
 
 
 def _is_small(source: Any) -> bool:

@@ -65,10 +65,10 @@ def begin(db: sa.Connection, guide: Guide) -> None:
 
 
 def _native(alias: str, column: Any) -> tuple[Kind, str]:
-    code = column.type_code
+    code, scale = column[1], column[5]  # as in any driver's cursor.description
     if code in _INTEGERS:
         return "integer", alias
-    if code == _NUMERIC and column.scale == 0:
+    if code == _NUMERIC and scale == 0:
         return "integer", f"nullif({alias}, 'NaN')"
     if code in (*_FLOATS, _NUMERIC):
         return "decimal", f"nullif(CAST({alias} AS float8), 'NaN')"
@@ -81,7 +81,7 @@ def _native(alias: str, column: Any) -> tuple[Kind, str]:
 
 def _cut(columns: Sequence[Any], name: str | None, guide: Guide) -> str:
     """A time is compared as it is stored, so that an index or a partition can serve."""
-    names = [column.name for column in columns]
+    names = [column[0] for column in columns]
     if name is not None and name not in names:
         raise SidecheckError(f'there is no column "{name}". {suggest(name, names)}')
     if name is None or guide.period is None:
@@ -149,5 +149,5 @@ def open_table(db: sa.Connection, origin: Any, time_column: str | None, guide: G
         views[name] = f"NOT MATERIALIZED ({translate(query, 'postgres', templates)})"
         return name
 
-    raws = [Raw(c.name, f"n{index}", natives[index][0]) for index, c in enumerate(columns)]
+    raws = [Raw(c[0], f"n{index}", natives[index][0]) for index, c in enumerate(columns)]
     return normalise(Engine(run, keep), Loaded("raw", raws), guide, keep)

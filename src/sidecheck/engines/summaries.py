@@ -22,6 +22,7 @@ from sidecheck.measures.measure import MAX_LABELS, MAX_SHAPES, QUANTILES
 
 _MAX_NUMBER_LABELS = 50
 _LONGEST_LABEL = 200
+_TINY = 1e-290  # PostgreSQL refuses a product that rounds to 0
 _SIZES = "count(*) OVER w AS size, max(n) OVER w AS most"
 
 
@@ -56,7 +57,8 @@ def _numbers_query(counts: str) -> str:
         for places in range(-3, 7)
     )
     each = (
-        f"SELECT i, v, n, CASE WHEN NOT ({known}) THEN v END AS plain, abs(v) * 6e-8 AS margin, "
+        f"SELECT i, v, n, CASE WHEN NOT ({known}) THEN v END AS plain, "
+        f"CASE WHEN abs(v) > {_TINY} THEN abs(v) * 6e-8 END AS margin, "
         f"floor(ln(greatest(abs(v), 1)) / ln(10) + 1e-12) + 1 AS digits FROM ({counts}) AS c"
     )
     ordered = (
@@ -71,7 +73,8 @@ def _numbers_query(counts: str) -> str:
     marked = f"SELECT *, size <= {_MAX_NUMBER_LABELS} OR ({crosses}) AS shown"
     return (
         f"SELECT i, sum(n), count(*), {_listed('shown', 'v', 'n', 'high')}, max(digits), "
-        f"sum(n * digits), sum(n * CASE WHEN v = 0 THEN NULL {steps} ELSE 7 END), {shares} "
+        f"sum(n * digits), sum(n * CASE WHEN v = 0 THEN NULL WHEN margin IS NULL THEN 7 "
+        f"{steps} ELSE 7 END), {shares} "
         f"FROM ({marked} FROM (SELECT *, {spans} FROM ({ordered}) AS o) AS s) AS m GROUP BY i"
     )
 

@@ -105,7 +105,7 @@ def _local(source: str) -> tuple[str, list[str]]:
         root = _fixed_part(path.as_posix())
         found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     files = (file for top in found for file in (top.rglob("*") if top.is_dir() else [top]))
-    return root, [file.as_posix() for file in files if not file.is_dir()]
+    return root, [file.as_posix() for file in files if file.is_file()]
 
 
 def _remote(source: str) -> tuple[str, list[str], Any]:
