@@ -151,7 +151,8 @@ def test_limits(tmp_path):
     wide = pd.DataFrame(np.zeros((1, limits.COLUMNS + 1))).rename(columns="c{}".format)
     wide.to_csv(tmp_path / "wide.csv", index=False)
     (tmp_path / "long.csv").write_text("a,b\n1," + "x" * (limits.LINE + 1))
-    nested = 1
+    nested, endless = 1, {}
+    endless["self"] = endless
     for _ in range(limits.NESTING + 1):
         nested = [nested]
     for source, limit in (
@@ -159,6 +160,7 @@ def test_limits(tmp_path):
         (tmp_path / "wide.csv", "5,000"),
         (tmp_path / "long.csv", "16,000,000"),
         (pa.table({"a": [nested]}), "32"),
+        (pd.DataFrame({"a": [1, endless]}), "32"),
     ):
         with pytest.raises(SidecheckError, match=f"limit.*{limit}|{limit}.*limit"):
             summarised(source)

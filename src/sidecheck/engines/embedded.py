@@ -49,7 +49,7 @@ def _is_small(source: Any) -> bool:
 
 @contextmanager
 def open_batch(source: object, guide: Guide) -> Iterator[Table]:
-    """Everything is made TEMP, so it belongs to this connection and ends with it."""
+    """In the shared database all is TEMP, so it belongs to this connection and ends with it."""
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sidecheck-")))
         small = _is_small(source)
@@ -59,16 +59,18 @@ def open_batch(source: object, guide: Guide) -> Iterator[Table]:
         if not small and 0 < len(guide.names) <= _WIDE:  # beyond this, DuckDB spills to disk
             ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
             db.execute(f"SET memory_limit = '{_MEGABYTES_A_THREAD * max(threads, 2)}MB'")
+        if not small:  # threads share work by row group, and a sample would be only one
+            db.execute("ATTACH ':memory:' AS fine (ROW_GROUP_SIZE 16384)")
         loaded = loading.load(db, source, guide, scratch)
         numbers = itertools.count()
 
         def keep(query: str) -> str:
-            name = f"kept{next(numbers)}"
-            db.execute(f"CREATE TEMP TABLE {name} AS {query}")
+            name = f"{'temp' if small else 'fine'}.kept{next(numbers)}"
+            db.execute(f"CREATE {'TEMP' * small} TABLE {name} AS {query}")
             return name
 
-        def sweep(relation: str, outputs: Sequence[str], drawn: str) -> tuple[Sequence[Any], str]:
-            rows = f"list(t) FILTER (WHERE {drawn}) AS rows"
+        def sweep(relation: str, outputs: Sequence[str], stride: int) -> tuple[Sequence[Any], str]:
+            rows = f"list(t) FILTER (WHERE hash(pos) < {2**64 // stride}::UBIGINT) AS rows"
             both = keep(f"SELECT {rows}, {', '.join(outputs)} FROM (FROM {relation}) AS t")
             sample = keep(f"SELECT unnest(rows, max_depth := 2) FROM {both}")
             (values,) = db.execute(f"SELECT * EXCLUDE rows FROM {both}").fetchall()

@@ -22,6 +22,16 @@ def array_of(values: Any) -> Any:
         )
 
 
+def _check_depth(values: Any) -> None:
+    """Arrow would crash on objects that are nested very deep, or that hold themselves."""
+    for _ in range(limits.NESTING + 1):
+        nested = {id(value): value for value in values if isinstance(value, list | tuple | dict)}
+        if not nested:
+            return
+        values = [v for n in nested.values() for v in (n.values() if isinstance(n, dict) else n)]
+    raise SidecheckError(limits.TOO_DEEP)
+
+
 def _of_pandas(frame: Any) -> tuple[list[str], list[Any]]:
     import pandas as pd
 
@@ -33,6 +43,8 @@ def _of_pandas(frame: Any) -> tuple[list[str], list[Any]]:
             values = values.sparse.to_dense()
         elif isinstance(values.dtype, pd.PeriodDtype):
             values = values.dt.to_timestamp()
+        elif values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed"):
+            _check_depth(values)
         arrays.append(array_of(values))
     return list(map(str, frame.columns)), arrays
 

@@ -17,7 +17,7 @@ from sidecheck.sources.files import File
 
 def _check_depth(type_: object, depth: int = 0) -> None:
     if depth > limits.NESTING:
-        raise SidecheckError(f"a column is nested over {limits.NESTING} deep, which is the limit.")
+        raise SidecheckError(limits.TOO_DEEP)
     if getattr(type_, "id", "") in ("list", "array", "struct", "map", "union"):
         for _, child in type_.children:  # type: ignore[attr-defined]
             _check_depth(child, depth + 1)

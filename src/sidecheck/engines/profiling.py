@@ -36,7 +36,7 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
     counts, groups[_count] = [m for m in groups[_count] if m not in ranges], list(ranges)
     try:  # decoding the batch is most of the work, so one scan serves all that it can
         counted = {measure.key: _counted(table, measure) for measure in counts}
-        outputs = [*_basics(table, numeric, as_number), *counted.values()]
+        outputs = [*_basics(table, numeric, _as_stored), *counted.values()]
         totals = table.aggregate(outputs, joins(table, counts), sampling=bool(summarised))
         values = {key: totals[output] for key, output in counted.items()}
     except Unavailable:
@@ -90,6 +90,10 @@ def _attempt(
             _attempt(answer, table, half, values, errors)
 
 
+def _as_stored(field: Field) -> str:
+    return field.alias if field.kind in NUMBERS else as_number(field)
+
+
 def _spread(value: str) -> list[str]:
     return [f"min({value})", f"max({value})", f"avg({value})"]
 
@@ -110,7 +114,7 @@ def _columns(
     table: Table, summarised: Sequence[str], numeric: Sequence[str], totals: Totals
 ) -> dict[str, Column]:
     # Infinities are rare, so only a column whose ends show one is scanned again without them.
-    ends = {name: map(totals.get, _spread(as_number(table[name]))[:2]) for name in numeric}
+    ends = {name: map(totals.get, _spread(_as_stored(table[name]))[:2]) for name in numeric}
     again = [table[name] for name in numeric if any(abs(end or 0) >= 1e150 for end in ends[name])]
     totals |= table.aggregate(
         [
@@ -128,8 +132,8 @@ def _columns(
         if field.kind == "decimal":
             finite = totals.get(f"count({as_finite(field)})", filled)
         if summary and summary.quantiles:
-            value = as_finite if f"min({as_finite(field)})" in totals else as_number
-            low, high, mean = (totals[output] + 0.0 for output in _spread(value(field)))
+            value = as_finite if f"avg({as_finite(field)})" in totals else _as_stored
+            low, high, mean = (float(totals[output]) + 0.0 for output in _spread(value(field)))
             summary = replace(summary, min=low, max=high, mean=float(f"{mean:.12g}"))
             if field.kind == "integer" and max(-low, high) >= 2**53:
                 summary = summaries.recounted(table, name, summary)

@@ -30,8 +30,8 @@ class Engine:
     keep: Callable[[str], str]
     # Short cuts. From a key and a filter to the rows that may repeat, or None if none does:
     narrow: Callable[["Table", Sequence["Field"], str], str | None] | None = None
-    # From a relation, aggregates and a filter to their values and the filter's rows, in one scan:
-    sweep: Callable[[str, Sequence[str], str], tuple[Sequence[Any], str]] | None = None
+    # From a relation, aggregates and n to their values and one row in n, in one scan:
+    sweep: Callable[[str, Sequence[str], int], tuple[Sequence[Any], str]] | None = None
     dictionaries: bool = False  # some functions run once for each distinct text in a file
 
 
@@ -96,17 +96,12 @@ class Table:
         return self.relation
 
     @property
-    def _drawn(self) -> str:
-        return f"hash(pos) % {self.rows // SAMPLE_ROWS} = 0"
-
-    @property
     def sample(self) -> str:
         if self.rows <= SAMPLE_ABOVE:
             return self.whole
         if "sample" not in self.kept:
-            self.kept["sample"] = self.engine.keep(
-                f"SELECT * FROM {self.relation} WHERE {self._drawn}"
-            )
+            drawn = f"hash(pos) % {self.rows // SAMPLE_ROWS} = 0"
+            self.kept["sample"] = self.engine.keep(f"SELECT * FROM {self.relation} WHERE {drawn}")
         return str(self.kept["sample"])
 
     def aggregate(
@@ -117,7 +112,8 @@ class Table:
         sampling = sampling and not joins and self.rows > SAMPLE_ABOVE
         for chunk in chunks(list(dict.fromkeys(outputs)), OUTPUTS):
             if sampling and self.engine.sweep and "sample" not in self.kept:
-                values, self.kept["sample"] = self.engine.sweep(self.relation, chunk, self._drawn)
+                stride = self.rows // SAMPLE_ROWS
+                values, self.kept["sample"] = self.engine.sweep(self.relation, chunk, stride)
             else:
                 (values,) = self.run(f"SELECT {', '.join(chunk)} FROM {self.whole}{joins}")
             totals.update(zip(chunk, values, strict=True))
