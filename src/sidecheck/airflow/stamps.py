@@ -10,7 +10,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path
 from threading import Thread
 from typing import Any
 
@@ -29,18 +29,22 @@ def digest(text: object) -> str:
 
 
 def _version(place: str, since: float | None) -> str:
-    import fsspec
+    from sidecheck.sources import find
 
-    system, path = fsspec.core.url_to_fs(place, skip_instance_cache=True)
-    found = system.find(path, detail=True) or system.glob(path, detail=True)
-    files = {
-        name: [info.get(key) for key in _VERSION_KEYS]
-        for name, info in found.items()
-        if info["type"] != "directory" and (name == path or PurePath(name).name[0] not in "._")
-    }
-    if since and any(since < found[name].get("mtime", 0) <= time.time() for name in files):
-        return "already changed"
-    return digest(sorted(files.items()))
+    try:
+        files = find(place).members
+    except SidecheckError:
+        if "://" in place:
+            raise  # an object store may only have been out of reach
+        return "absent"
+    if files[0].system:
+        infos = (file.system.info(file.path) for file in files)
+        marks = [[info.get(key) for key in _VERSION_KEYS] for info in infos]
+    else:
+        marks = [[(status := Path(file.path).stat()).st_size, status.st_mtime] for file in files]
+        if since and any(since < modified <= time.time() for _, modified in marks):
+            return "already changed"
+    return digest([[file.path for file in files], marks])
 
 
 def versions(

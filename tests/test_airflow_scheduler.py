@@ -1,0 +1,275 @@
+"""Every scenario of airflow_dags/, at once, on one real scheduler."""
+
+import json
+import shutil
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+
+from airflow_cluster import running, until
+from sidecheck import DataContract
+from sidecheck.store import Store, database, lineage, reports, tables
+
+CONTRACTS = """plain pinned bad missing mapped mapped_apart sql left right grouped raw consumer parent
+child overwritten events declared declared_apart monitored"""
+STARTED = """killed last_fails tolerated cleared group past downstream timeout fast setup marked
+marked_late marked_success one_run overwritten missing mapped sql producer waiting gate_closed
+gate_open untouched untouched_fast sidecheck_alerts"""
+
+
+def write_contract(home, name, pinned=False):
+    (home / "contracts").mkdir(parents=True, exist_ok=True)
+    rule = f"{{min: 0, pinned: {str(pinned).lower()}}}"
+    text = f"name: {name}\nevery: day\ncolumns:\n  amount:\n    range: {rule}\n"
+    (home / "contracts" / f"{name}.yaml").write_text(text)
+
+
+def deliver(home, name, period="2024-02-08", parents=None):
+    origin = lineage.Origin(parents=parents)
+    DataContract.load(home, name).validate(home / "good.csv", period, origin=origin)
+
+
+def make_project(home):
+    shutil.copytree(Path(__file__).with_name("airflow_dags"), home / "dags")
+    (home / "good.csv").write_text("amount\n1\n2\n3\n")
+    (home / "bad.csv").write_text("amount\n1\n-2\n3\n")
+    for name in CONTRACTS.split():
+        write_contract(home, name, pinned=name == "pinned")
+    deliver(home, "parent")
+    deliver(home, "child", parents=["parent"])
+
+
+def make_late_project(home):
+    """A daily batch that last came five days ago."""
+    write_contract(home, "daily")
+    (home / "good.csv").write_text("amount\n1\n")
+    for age in range(10, 4, -1):
+        came = database.now() - timedelta(days=age)
+        deliver(home, "daily", came.date())
+        with Store(home).transaction(write=True) as db:
+            newest = sa.select(sa.func.max(tables.reports.c.id)).scalar_subquery()
+            db.execute(tables.reports.update().filter_by(id=newest).values(recorded_at=came))
+    (home / "alerts.yaml").write_text("routes:\n  - connection: chat\n")
+
+
+@pytest.fixture(scope="module")
+def chat():
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Webhook) as server:
+        server.messages = []
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory, postgres_server, chat):
+    home, server = tmp_path_factory.mktemp("airflow"), postgres_server.partition("://")[2]
+    with psycopg.connect(f"postgresql://{server}/postgres", autocommit=True) as db:
+        db.execute("CREATE DATABASE airflow")
+        db.execute(
+            "CREATE TABLE sales AS SELECT day::date, n AS amount FROM generate_series(1, 4) n, "
+            "unnest(ARRAY['2024-02-07', '2024-02-08']) day"
+        )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SIDECHECK_STORE", raising=False)
+        make_project(home)
+        make_late_project(home / "late")
+    hook = {"conn_type": "generic", "password": f"json://127.0.0.1:{chat.server_port}/hook"}
+    with running(
+        home,
+        f"postgresql+psycopg2://{server}/airflow",
+        AIRFLOW_CONN_WAREHOUSE=f"postgres://{server}/postgres",
+        AIRFLOW_CONN_CHAT=json.dumps(hook),
+        SIDECHECK_DASHBOARD_URL="https://quality.example",
+    ) as cluster:
+        cluster.call("dags/events__check_events", {"is_paused": True}, "PATCH")
+        for dag in STARTED.split():
+            cluster.trigger(dag)
+        for dag in ("past", "downstream", "one_run"):
+            cluster.trigger(dag, "second", "2024-02-09T00:00:00Z")
+        cluster.trigger("bad", date="2024-02-07T15:00:00Z")  # midnight in Tokyo
+        cluster.trigger("events", "first", "2020-01-01T00:00:00Z")
+        cluster.trigger("events", "second", None, conf={"file": str(home / "good.csv")})
+        yield cluster
+
+
+def report(airflow, contract):
+    return until(lambda: reports.latest(Store(airflow.home), contract), f"{contract}'s report")[0]
+
+
+def check_states(airflow, companion):
+    return [airflow.tasks(companion, run["dag_run_id"])["check"] for run in airflow.runs(companion)]
+
+
+def release(airflow, name):
+    (airflow.home / f"release_{name}").touch()
+
+
+def test_a_run_marked_failed_ends_failed(airflow):
+    airflow.reached("marked", "stage", "running")
+    airflow.call("dags/marked/dagRuns/r", {"state": "failed"}, "PATCH")
+    assert airflow.ended("marked") == "failed"
+    assert airflow.tasks("marked") == {"stage": "failed", "end": "skipped", "check_plain": "skipped"}
+
+
+def test_a_run_ends_as_marked_while_only_its_check_is_running(airflow):
+    airflow.reached("marked_success", "end", "upstream_failed")
+    for dag, state in (("marked_late", "failed"), ("marked_success", "success")):
+        airflow.reached(dag, "check_plain", "running")
+        airflow.call(f"dags/{dag}/dagRuns/r", {"state": state}, "PATCH")
+    release(airflow, "marked")
+    for dag, state in (("marked_late", "failed"), ("marked_success", "success")):
+        airflow.reached(dag, "check_plain", "success")
+        assert airflow.ended(dag) == state
+
+
+def test_a_slow_check_does_not_count_against_dagrun_timeout(airflow):
+    until(lambda: "running" in check_states(airflow, "timeout__check_plain"), "the check")
+    assert airflow.ended("timeout") == "success"
+    release(airflow, "timeout")
+
+
+def test_an_isolated_check_does_not_hold_up_the_next_run(airflow):
+    assert airflow.ended("one_run", "second") == "success"
+    assert "success" not in check_states(airflow, "one_run__check_plain")
+    release(airflow, "one_run")
+
+
+def test_a_killed_check_does_not_trip_fail_fast(airflow):
+    airflow.reached("fast", "stage", "success")
+    runs = "fast__check_plain"
+    until(lambda: (s := check_states(airflow, runs)) and set(s) == {"failed"}, "the kill")
+    release(airflow, "fast")
+    assert airflow.ended("fast") == "success"
+
+
+def test_overwritten_output_is_not_checked(airflow):
+    airflow.reached("overwritten", "again", "success")
+    release(airflow, "overwritten")
+    assert airflow.ended("overwritten") == "success"
+    found = report(airflow, "overwritten")
+    assert found.status == "not checked"
+    assert "latest.csv was moved or overwritten" in found.unchecked[0].message
+
+
+@pytest.mark.parametrize(
+    ("dag", "run", "state", "tasks"),
+    [
+        ("killed", "r", "success", {"check_plain": "failed"}),
+        ("last_fails", "r", "failed", {"check_plain": "success"}),
+        ("tolerated", "r", "success", {"check_plain": "upstream_failed"}),
+        ("group", "r", "success", {"check_plain": "failed", "end": "success"}),
+        ("past", "second", "success", {"check_plain": "failed", "stage": "success"}),
+        ("downstream", "second", "success", {"stage": "success"}),
+        ("setup", "r", "failed", {"fail": "failed"}),
+        ("missing", "r", "success", {"check_missing": "failed"}),
+        ("gate_closed", "r", "failed", {"gate": "failed", "publish": "upstream_failed"}),
+        ("gate_open", "r", "success", {"gate": "success", "publish": "success"}),
+    ],
+)
+def test_how_a_run_ends(airflow, dag, run, state, tasks):
+    assert airflow.ended(dag, run) == state
+    assert airflow.tasks(dag, run).items() >= tasks.items()
+
+
+def test_a_failed_last_task_can_be_cleared_alone(airflow):
+    assert airflow.ended("cleared") == "failed"
+    clear = {"dry_run": False, "dag_run_id": "r", "task_ids": ["last"]}
+    airflow.call("dags/cleared/clearTaskInstances", clear)
+    airflow.reached("cleared", "last", "success")
+    assert airflow.ended("cleared") == "success"
+
+
+def test_the_companion_loses_no_event_to_a_pause_or_a_kill(airflow):
+    companion = "events__check_events"
+    assert [airflow.ended("events", run) for run in ("first", "second")] == ["success"] * 2
+    airflow.call(f"dags/{companion}", {"is_paused": False}, "PATCH")
+    until(lambda: (s := check_states(airflow, companion)) and set(s) <= {"failed"}, "the kill")
+    airflow.trigger("events", "third", "2020-01-03T00:00:00Z")
+
+    def delivered():
+        found = lineage.delivered(Store(airflow.home), "events", most=9)
+        return len(found) >= 3 and {d.origin.run: (d.period, d.status) for d in found}
+
+    [dateless] = [run for run in airflow.runs("events") if run["dag_run_id"] == "second"]
+    assert until(delivered, "three reports") == {
+        "first": ("2020-01-01", "failed"),
+        "second": (dateless["run_after"][:10], "passed"),
+        "third": ("2020-01-03", "failed"),
+    }
+
+
+def test_bad_data_shows_in_the_task_and_not_in_the_run(airflow):
+    assert airflow.ended("bad") == "success"
+    assert airflow.tasks("bad")["check_bad"] == "failed"
+    assert report(airflow, "bad").failures[0].message in airflow.log("bad", "check_bad")
+    link = "https://quality.example/?view=report&contract=bad&period=2024-02-08"
+    xcom = airflow.of_task("bad", "check_bad", "xcomEntries/return_value")["value"]
+    assert (xcom["status"], xcom["rows"], xcom["url"]) == ("failed", 3, link)
+    until(lambda: link in str(airflow.of_task("bad", "check_bad", "links")), "the link")
+    [delivery] = lineage.delivered(Store(airflow.home), "bad")
+    assert delivery.origin.url.endswith("/dags/bad/runs/r/tasks/check_bad")
+    assert [Path(file.name).name for file in delivery.files] == ["bad.csv"]
+
+
+@pytest.mark.parametrize(
+    ("contract", "rows", "dag", "task"),
+    [
+        ("mapped", 2, "mapped", "write"),
+        ("mapped_apart", 2, "mapped", "write"),
+        ("sql", 4, "sql", "stage"),
+        ("left", 3, "producer", "split"),
+        ("right", 2, "producer", "split"),
+        ("grouped", 3, "producer", "group.work"),
+        ("raw", 3, "producer", "group.work"),
+        ("declared", 3, "untouched", "work"),
+        ("declared_apart", 3, "untouched_fast", "work"),
+        ("monitored", 8, "sidecheck_monitor_monitored", "check"),
+    ],
+)
+def test_each_way_to_attach_checks_its_batch_once(airflow, contract, rows, dag, task):
+    found = report(airflow, contract)
+    assert (found.status, found.rows) == ("passed", rows), found
+    [delivery] = lineage.delivered(Store(airflow.home), contract, most=9)
+    assert (delivery.origin.dag, delivery.origin.task) == (dag, task)
+
+
+def test_lineage_follows_the_graph_and_assets(airflow):
+    assert report(airflow, "consumer").passed
+    [run] = airflow.runs("consumer")
+    assert report(airflow, "consumer").period == run["run_after"][:10]
+    graph = lineage.graph(Store(airflow.home))
+    assert airflow.ended("producer") == "success"
+    assert graph.parents("left") == graph.parents("right") == ["grouped"]
+    assert lineage.graph(Store(airflow.home)).parents("grouped") == ["raw"]
+    assert {"left", "right"} <= set(graph.parents("consumer"))
+
+
+def test_a_sensor_frees_its_slot_until_the_ancestors_are_newer(airflow):
+    airflow.reached("waiting", "ancestors", "up_for_reschedule")
+    deliver(airflow.home, "parent", "2024-02-09")
+    assert airflow.ended("waiting") == "success"
+
+
+def test_a_batch_that_never_came_is_reported_through_a_connection(airflow, chat):
+    assert airflow.ended("sidecheck_alerts") == "success"
+    [message] = chat.messages
+    assert "daily" in message["title"]
+
+
+def test_airflow_lists_the_provider_and_the_dashboard(airflow):
+    assert "sidecheck" in [found["package_name"] for found in airflow.call("providers")["providers"]]
+    [plugin] = [p for p in airflow.call("plugins")["plugins"] if p["name"] == "sidecheck"]
+    assert plugin["external_views"][0]["href"] == "https://quality.example/"
+    assert airflow.call("importErrors")["import_errors"] == []
