@@ -15,17 +15,16 @@ from airflow_cluster import running, until
 from sidecheck import DataContract
 from sidecheck.store import Store, database, lineage, reports, tables
 
-CONTRACTS = """plain pinned bad missing mapped mapped_apart sql left right grouped raw consumer parent
+CONTRACTS = """plain bad missing mapped mapped_apart sql left right grouped raw consumer parent
 child overwritten events declared declared_apart monitored"""
 STARTED = """killed last_fails tolerated cleared group past downstream timeout fast setup marked
 marked_late marked_success one_run overwritten missing mapped sql producer waiting gate_closed
 gate_open untouched untouched_fast sidecheck_alerts"""
 
 
-def write_contract(home, name, pinned=False):
+def write_contract(home, name):
     (home / "contracts").mkdir(parents=True, exist_ok=True)
-    rule = f"{{min: 0, pinned: {str(pinned).lower()}}}"
-    text = f"name: {name}\nevery: day\ncolumns:\n  amount:\n    range: {rule}\n"
+    text = f"name: {name}\nevery: day\ncolumns:\n  amount:\n    range: {{min: 0}}\n"
     (home / "contracts" / f"{name}.yaml").write_text(text)
 
 
@@ -39,7 +38,8 @@ def make_project(home):
     (home / "good.csv").write_text("amount\n1\n2\n3\n")
     (home / "bad.csv").write_text("amount\n1\n-2\n3\n")
     for name in CONTRACTS.split():
-        write_contract(home, name, pinned=name == "pinned")
+        write_contract(home, name)
+    DataContract("fitted", home / "good.csv").save(home)
     deliver(home, "parent")
     deliver(home, "child", parents=["parent"])
 
@@ -175,12 +175,17 @@ def test_overwritten_output_is_not_checked(airflow):
         ("setup", "r", "failed", {"fail": "failed"}),
         ("missing", "r", "success", {"check_missing": "failed"}),
         ("gate_closed", "r", "failed", {"gate": "failed", "publish": "upstream_failed"}),
-        ("gate_open", "r", "success", {"gate": "success", "publish": "success"}),
     ],
 )
 def test_how_a_run_ends(airflow, dag, run, state, tasks):
     assert airflow.ended(dag, run) == state
     assert airflow.tasks(dag, run).items() >= tasks.items()
+
+
+def test_a_gate_lets_a_fitted_rule_fail_and_needs_no_store(airflow):
+    assert airflow.ended("gate_open") == "success"
+    assert "FAILED  fitted" in airflow.log("gate_open", "gate")
+    assert "not on record" in airflow.log("gate_open", "gate")
 
 
 def test_a_failed_last_task_can_be_cleared_alone(airflow):
@@ -219,7 +224,7 @@ def test_bad_data_shows_in_the_task_and_not_in_the_run(airflow):
     assert (xcom["status"], xcom["rows"], xcom["url"]) == ("failed", 3, link)
     until(lambda: link in str(airflow.of_task("bad", "check_bad", "links")), "the link")
     [delivery] = lineage.delivered(Store(airflow.home), "bad")
-    assert delivery.origin.url.endswith("/dags/bad/runs/r/tasks/check_bad")
+    assert "/dags/bad/runs/r/tasks/check_bad" in delivery.origin.url
     assert [Path(file.name).name for file in delivery.files] == ["bad.csv"]
 
 

@@ -10,6 +10,9 @@ from scenario_parts import BAD, GOOD, HOME, work, write
 
 from sidecheck.airflow import AncestorsSensor, PassingBatchSensor, Table, gate, watch
 
+# On a busy machine, Airflow can fail a sensor that is due again before its last process has ended.
+LOOK = {"project": HOME, "poke_interval": 15, "retries": 9, "retry_delay": 5}
+
 with DAG("bad", start_date=pendulum.datetime(2024, 1, 1, tz="Asia/Tokyo")):
     watch(EmptyOperator(task_id="stage"), "bad", BAD, project=HOME)
 
@@ -41,14 +44,13 @@ with DAG("producer"):
     watch(first, "raw", GOOD, project=HOME, before=True)
 
 with DAG("consumer", schedule=[clean], is_paused_upon_creation=False):
-    look = {"project": HOME, "poke_interval": 5}
     stage = EmptyOperator(task_id="stage")
     for name in ("left", "right"):
-        PassingBatchSensor(task_id=name, contract=name, within=timedelta(hours=1), **look) >> stage
+        PassingBatchSensor(task_id=name, contract=name, within=timedelta(hours=1), **LOOK) >> stage
     watch(stage, "consumer", GOOD, project=HOME)
 
 with DAG("waiting"):
-    AncestorsSensor(task_id="ancestors", contract="child", project=HOME, poke_interval=5)
+    AncestorsSensor(task_id="ancestors", contract="child", **LOOK)
 
 
 def lose_store(context):
@@ -56,8 +58,8 @@ def lose_store(context):
 
 
 for name, contract, source, arguments in [
-    ("gate_closed", "pinned", BAD, {}),
-    ("gate_open", "plain", BAD, {"pre_execute": lose_store}),
+    ("gate_closed", "plain", BAD, {}),
+    ("gate_open", "fitted", BAD, {"pre_execute": lose_store}),
 ]:
     with DAG(name):
         (stage := EmptyOperator(task_id="stage")) >> EmptyOperator(task_id="publish")

@@ -80,7 +80,7 @@ def die_once(context):
     """In the middle of the first batch."""
     from sidecheck import DataContract
 
-    if context["triggering_asset_events"] and not (HOME / "died").exists():
+    if not (HOME / "died").exists():
         DataContract.validate = lambda *_, **__: ((HOME / "died").touch(), kill())
 
 

@@ -15,7 +15,7 @@ from sidecheck.airflow.watches import Returned, Table, Watch
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.periods import Period
 from sidecheck.reports import Report
-from sidecheck.sources import Sql
+from sidecheck.sources import Files, Sql, find
 from sidecheck.store import Store, StoreError, lineage
 from sidecheck.validators import DataContract, project
 
@@ -38,7 +38,7 @@ def _batch(watch: Watch, facts: Facts, pull: Callable[[Returned], list[Any]]) ->
         raise SidecheckError(
             f"{', '.join(source.tasks)} returned nothing. Return a path, or name a source."
         )
-    if paths := stamps.paths(values):
+    if paths := list(dict.fromkeys(stamps.paths(values))):
         return paths[0] if len(paths) == 1 else paths
     import pandas as pd
 
@@ -76,9 +76,9 @@ def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) 
     return found
 
 
-def _period(contract: DataContract, text: str) -> Period:
+def period_for(contract: DataContract, text: str) -> Period:
     period = contract.period(text)
-    if period.days < 1 and (moment := datetime.fromisoformat(text)).tzinfo:
+    if period.days < 1 and (moment := datetime.fromisoformat(text.strip())).tzinfo:
         return contract.period(moment.astimezone(UTC))  # local hours repeat when the clocks change
     return period
 
@@ -86,7 +86,7 @@ def _period(contract: DataContract, text: str) -> Period:
 def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report:
     """Judge, log and record a batch. A `StoreError` carries the report that was not recorded."""
     contract = DataContract.load(watch.project, watch.contract)
-    period = _period(contract, facts["period"])
+    period = period_for(contract, facts["period"])
     try:
         parents = facts["parents"] + _across_dags(watch.project, contract.store, facts["producers"])
     except StoreError:
@@ -99,6 +99,9 @@ def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report
         )
         confirm = _guard(batch, watch, ti, run)
         confirm()
+        if isinstance(batch, list):
+            members = tuple(file for path in batch for file in find(path).members)
+            batch = Files(f"{batch[0]} and {len(batch) - 1} more", members)
         try:
             report = contract.validate(batch, period, origin=origin)
         finally:

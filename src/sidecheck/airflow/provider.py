@@ -8,5 +8,4 @@ def get_provider_info() -> dict[str, Any]:
         "package-name": "sidecheck",
         "name": "Sidecheck",
         "description": "Data contracts that watch a pipeline from the side.",
-        "plugins": [{"name": "sidecheck", "plugin-class": "sidecheck.airflow.plugin.Sidecheck"}],
     }
