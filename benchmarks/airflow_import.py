@@ -33,6 +33,7 @@ with tempfile.TemporaryDirectory() as home:
     for title, code in CASES.items():
         command = [sys.executable, "-c", DAG_FILE.format(code)]
         times = [
-            float(subprocess.check_output(command, env=settings).split()[-1]) for _ in range(SAMPLES)
+            float(subprocess.check_output(command, env=settings).split()[-1])
+            for _ in range(SAMPLES)
         ]
         print(f"{title}: {statistics.median(times):.0f} ms")

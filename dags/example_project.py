@@ -7,7 +7,7 @@ PROJECT = Path(os.environ.get("SIDECHECK_PROJECT") or Path(__file__).parent.pare
 DATA = PROJECT / ".sidecheck" / "data"
 
 # A folder of real files from archive.sensor.community. Without one, the readings are simulated.
-ARCHIVE = os.environ.get("AIR_QUALITY_DIR")
+ARCHIVE = os.environ.get("AIR_QUALITY_DIR") or None
 AIR_QUALITY = DATA / ("air_quality" if ARCHIVE else "simulated_air_quality")
 FLIGHTS = DATA / "flights"
 

@@ -1,6 +1,7 @@
 """Tests that import Airflow. That rewires a process's logging, so test_airflow.py runs them apart."""
 
 import logging
+import re
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from random import Random
@@ -13,7 +14,6 @@ from airflow.dag_processing.bundles.manager import DagBundlesManager
 from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, TaskGroup, task
 from airflow.utils.db import initdb
 from airflow.utils.session import create_session
@@ -102,11 +102,12 @@ def test_a_check_inherits_nothing():
     shared = [print]
     defaults = {"retries": 3, "pool": "small", "outlets": [Asset("a")], "depends_on_past": True}
     with DAG("d", default_args=defaults | {"on_success_callback": shared}):
-        with TaskGroup("g", default_args={"queue": "gpu"}), step("down").as_teardown(setups=step("up")):
+        down = step("down").as_teardown(setups=step("up"))
+        with TaskGroup("g", default_args={"queue": "gpu"}), down:
             stage, other = step(), step("other")
             check = watch(stage, "orders", "x.csv", project=".")
     assert (check.retries, check.pool, check.queue) == (0, "default_pool", "default")
-    assert not (check.outlets or check.depends_on_past or check.on_success_callback)
+    assert (check.outlets, check.depends_on_past, check.on_success_callback) == ([], False, [])
     assert (check.upstream_task_ids, check.downstream_task_ids) == ({"g.stage"}, set())
     assert shared == other.on_success_callback == stage.on_success_callback[:-1] == [print]
 
@@ -215,7 +216,9 @@ def test_the_sensor_wants_the_newest_batch_to_pass_in_time(tmp_path):
     contract.save(tmp_path)
 
     def ready(within=timedelta(hours=1)):
-        return PassingBatchSensor(task_id="s", contract="orders", project=tmp_path, within=within).poke({})
+        return PassingBatchSensor(
+            task_id="s", contract="orders", project=tmp_path, within=within
+        ).poke({})
 
     assert not ready()
     contract.validate(pd.DataFrame({"amount": [1]}), "2024-01-01")
@@ -244,7 +247,7 @@ ENTRY = "watch:\n  - dag: shop\n    task: load\n    contract: orders\n"
         (ENTRY + ENTRY.removeprefix("watch:\n"), "line 5: this repeats"),
         (ENTRY + "operator: {no_such_argument: 1}\n", "no_such_argument"),
         ("- dag: shop\n", "must hold sections"),
-        ("\0\0\1", "sidecheck.yaml"),
+        ("shop\0\0\1", "sidecheck.yaml"),
     ],
 )
 def test_a_mistake_in_the_yaml_never_stops_a_dag(tmp_path, caplog, text, message):
@@ -270,3 +273,26 @@ def test_the_examples_parse():
         "air_quality": 3,
         "flights": 3,
     }
+
+
+@pytest.mark.filterwarnings("ignore:.*airflow.utils.trigger_rule")
+def test_the_manuals_snippets(tmp_path):
+    page = (ROOT / "docs" / "airflow.md").read_text()
+    (tmp_path / "manual.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.S)))
+    (tmp_path / "sidecheck.yaml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0])
+    bag = parse(tmp_path)
+    assert bag.import_errors == {}
+    own = {"sidecheck_alerts", "sidecheck_companion", "sidecheck_monitor_payments"}
+    assert set(bag.dags) == {"shop", "report"} | own
+    assert {task.task_id for task in bag.dags["shop"].teardowns} == {
+        "check_raw_orders",
+        "check_orders",
+        "check_sales",
+        "check_orders_after_extract",
+        "validate_orders",
+    }
+
+
+def test_the_tutorial_quotes_its_dag():
+    [quoted] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.S)
+    assert (ROOT / "dags" / "air_quality.py").read_text().endswith(quoted)

@@ -36,8 +36,10 @@ watch(stage, "a", "a.csv", project=".")
 watch(stage, "b", Table("db", "b"), project=".", isolated=True)
 gate(stage, "c", project=".")
 alerts_dag(".")
-print(*{name.partition(".")[0] for name in set(sys.modules) - before})
+print(*set(sys.modules) - before)
 """
     loaded = set(python(tmp_path, "-c", script).split())
-    assert "sidecheck" in loaded
-    assert loaded.isdisjoint({"pandas", "numpy", "pyarrow", "duckdb", "sqlalchemy"})
+    assert "sidecheck.airflow.attaching" in loaded
+    assert loaded.isdisjoint(
+        {"pandas", "numpy", "pyarrow", "duckdb", "sqlalchemy", "sidecheck.store"}
+    )

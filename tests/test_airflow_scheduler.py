@@ -120,7 +120,11 @@ def test_a_run_marked_failed_ends_failed(airflow):
     airflow.reached("marked", "stage", "running")
     airflow.call("dags/marked/dagRuns/r", {"state": "failed"}, "PATCH")
     assert airflow.ended("marked") == "failed"
-    assert airflow.tasks("marked") == {"stage": "failed", "end": "skipped", "check_plain": "skipped"}
+    assert airflow.tasks("marked") == {
+        "stage": "failed",
+        "end": "skipped",
+        "check_plain": "skipped",
+    }
 
 
 def test_a_run_ends_as_marked_while_only_its_check_is_running(airflow):
@@ -274,7 +278,9 @@ def test_a_batch_that_never_came_is_reported_through_a_connection(airflow, chat)
 
 
 def test_airflow_lists_the_provider_and_the_dashboard(airflow):
-    assert "sidecheck" in [found["package_name"] for found in airflow.call("providers")["providers"]]
+    assert "sidecheck" in [
+        found["package_name"] for found in airflow.call("providers")["providers"]
+    ]
     [plugin] = [p for p in airflow.call("plugins")["plugins"] if p["name"] == "sidecheck"]
     assert plugin["external_views"][0]["href"] == "https://quality.example/"
     assert airflow.call("importErrors")["import_errors"] == []

@@ -102,10 +102,7 @@ def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report
         if isinstance(batch, list):
             members = tuple(file for path in batch for file in find(path).members)
             batch = Files(f"{batch[0]} and {len(batch) - 1} more", members)
-        try:
-            report = contract.validate(batch, period, origin=origin)
-        finally:
-            confirm()
+        report = contract.validate(batch, period, origin=origin, confirm=confirm)
     except StoreError as error:
         log.error("%s", error.report)
         raise

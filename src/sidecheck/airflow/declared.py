@@ -105,6 +105,8 @@ def read(path: Path) -> Declared:
 
 
 def apply(path: Path, dag: Any) -> None:
+    if dag.dag_id not in reading.read_text(path):
+        return  # this runs for every DAG at every task's start, and parsing YAML is slow
     declared = read(path)
     targets = dag.task_group.get_task_group_dict() | dag.task_dict
     for entry in declared.watch:
