@@ -123,9 +123,13 @@ class CompanionOperator(ReportingOperator):
         watch = replace(watch, stages=stages)
         if watch.source == Returned(()):
             watch = replace(watch, source=Returned(stages))
-        states = set(stamps.states(ti, watch, run))
-        if not states <= _ENDED:
-            return "void" if states & _BROKEN else None
+        states = stamps.states(ti, watch, run)
+        if not _ENDED.issuperset(states):
+            return "void" if _BROKEN.intersection(states) else None
+        if len(states) > 1:
+            since = context["inlet_events"][asset_of(watch)].after(event.timestamp.isoformat())
+            if any(e.source_run_id == run and e.timestamp > event.timestamp for e in since):
+                return "void"  # another of its tasks has just ended, and that event starts a run
         if give_up:
             facts["problem"] = (
                 f"The check was killed {_TRIES} times. Is the worker short of memory?"

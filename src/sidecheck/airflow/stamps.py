@@ -94,7 +94,7 @@ class Stamper:
             with suppress(SidecheckError):
                 places = [runs.render(watch, context).get(source, source)]
         ended = None if watch.before or not ti.end_date else ti.end_date.timestamp()
-        stamp = {"at": time.time(), "versions": versions(places, ended, _LISTING_SECONDS)}
+        stamp = {"at": ended or time.time(), "versions": versions(places, ended, _LISTING_SECONDS)}
         if self.isolated:
             stamp |= {"facts": _without_secrets(runs.facts_of(watch, context))}
             stamp |= {"stages": list(watch.stages)}
@@ -119,7 +119,8 @@ def states(ti: Any, watch: Watch, run: str) -> list[str | None]:
 
 
 def collect(ti: Any, watch: Watch, run: str) -> list[dict[str, Any]]:
-    """The stamps of a run's stages, oldest first. They come just after a stage's success."""
+    """The stamps of a run's stages, which come just after their success. The last one counts:
+    it is from the last task to end or, for an input, from the first to start."""
     if not watch.stamped:
         return []
     found = states(ti, watch, run)
@@ -129,5 +130,5 @@ def collect(ti: Any, watch: Watch, run: str) -> list[dict[str, Any]]:
     while True:
         stamps = pulled(ti, Returned(watch.stages, watch.id), dag_id=watch.dag, run_id=run)
         if watch.before or len(stamps) >= found.count("success") or time.monotonic() > deadline:
-            return sorted(stamps, key=lambda stamp: stamp["at"])
+            return sorted(stamps, key=lambda stamp: stamp["at"], reverse=watch.before)
         time.sleep(0.5)
