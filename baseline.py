@@ -64,6 +64,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     try:
         fit_air_quality(arguments.project, arguments.archive)
-    except FileNotFoundError as error:
+    except (FileNotFoundError, ValueError) as error:
         sys.exit(str(error))
     fit_flights(arguments.project)

@@ -28,19 +28,31 @@ def months(archive):
     return sorted(found)
 
 
+def _tidy(raw, sensor):
+    frame = raw[["sensor_id", "location"]].astype(str).astype("int64")
+    frame["timestamp"] = pd.to_datetime(raw["timestamp"], format="ISO8601")
+    for theirs, ours in ({"lat": "lat", "lon": "lon"} | READINGS[sensor]).items():
+        # A stray word is a lost reading. A column of them is a file in some other form.
+        frame[ours] = pd.to_numeric(raw[theirs], errors="coerce").astype("float64")
+        if frame[ours].count() < raw[theirs].count() / 2:
+            raise ValueError(f"{theirs} does not hold numbers such as 12.5")
+    return frame
+
+
+def _read(file, sensor):
+    try:
+        return _tidy(pd.read_csv(file, sep=";", low_memory=False), sensor)
+    except (KeyError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(f"{file} is not as the archive writes it: {cause}") from None
+
+
 def load(sensor, month, archive=None):
     """Stage 1: one kind of sensor's month, renamed and typed. None where it has no file."""
     if archive is None:
-        raw = simulate(sensor, month)
-    elif files := _files(archive, sensor, month):
-        raw = pd.concat(pd.read_csv(file, sep=";", low_memory=False) for file in files)
-    else:
-        return None
-    frame = raw[["sensor_id", "location"]].astype("int64")
-    frame["timestamp"] = pd.to_datetime(raw["timestamp"], format="ISO8601")
-    for theirs, ours in ({"lat": "lat", "lon": "lon"} | READINGS[sensor]).items():
-        frame[ours] = pd.to_numeric(raw[theirs], errors="coerce").astype("float64")
-    return frame.reset_index(drop=True)
+        return _tidy(simulate(sensor, month), sensor).reset_index(drop=True)
+    frames = [_read(file, sensor) for file in _files(archive, sensor, month)]
+    return pd.concat(frames, ignore_index=True) if frames else None
 
 
 def join_hourly(frames):

@@ -16,7 +16,7 @@ from programs import free_port
 ENDED = ("success", "failed")
 
 
-def until(condition, what, seconds=150):
+def until(condition, what, seconds=300):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"

@@ -15,11 +15,11 @@ from airflow_cluster import running, until
 from sidecheck import DataContract
 from sidecheck.store import Store, database, lineage, reports, tables
 
-CONTRACTS = """plain bad missing mapped mapped_apart sql left right grouped raw consumer parent
+CONTRACTS = """plain partitioned missing mapped mapped_apart sql left right grouped raw consumer parent
 child overwritten events declared declared_apart monitored"""
 STARTED = """killed last_fails tolerated cleared group past downstream timeout fast setup marked
 marked_late marked_success one_run overwritten missing mapped sql producer waiting gate_closed
-gate_open untouched untouched_fast sidecheck_alerts"""
+gate_open untouched untouched_fast"""
 
 
 def write_contract(home, name):
@@ -40,11 +40,13 @@ def make_project(home):
     for name in CONTRACTS.split():
         write_contract(home, name)
     DataContract("fitted", home / "good.csv").save(home)
+    write_contract(home / "alerting", "bad")
+    (home / "alerting" / "alerts.yaml").write_text("routes:\n  - connection: chat\n")
     deliver(home, "parent")
     deliver(home, "child", parents=["parent"])
 
 
-def make_late_project(home):
+def make_late(home):
     """A daily batch that last came five days ago."""
     write_contract(home, "daily")
     (home / "good.csv").write_text("amount\n1\n")
@@ -54,7 +56,6 @@ def make_late_project(home):
         with Store(home).transaction(write=True) as db:
             newest = sa.select(sa.func.max(tables.reports.c.id)).scalar_subquery()
             db.execute(tables.reports.update().filter_by(id=newest).values(recorded_at=came))
-    (home / "alerts.yaml").write_text("routes:\n  - connection: chat\n")
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +85,6 @@ def airflow(tmp_path_factory, postgres_server, chat):
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("SIDECHECK_STORE", raising=False)
         make_project(home)
-        make_late_project(home / "late")
     hook = {"conn_type": "generic", "password": f"json://127.0.0.1:{chat.server_port}/hook"}
     with running(
         home,
@@ -99,6 +99,7 @@ def airflow(tmp_path_factory, postgres_server, chat):
         for dag in ("past", "downstream", "one_run"):
             cluster.trigger(dag, "second", "2024-02-09T00:00:00Z")
         cluster.trigger("bad", date="2024-02-07T15:00:00Z")  # midnight in Tokyo
+        cluster.trigger("partitioned", date=None, partition_key="2021-03-04")
         cluster.trigger("events", "first", "2020-01-01T00:00:00Z")
         cluster.trigger("events", "second", None, conf={"file": str(home / "good.csv")})
         yield cluster
@@ -222,12 +223,13 @@ def test_the_companion_loses_no_event_to_a_pause_or_a_kill(airflow):
 def test_bad_data_shows_in_the_task_and_not_in_the_run(airflow):
     assert airflow.ended("bad") == "success"
     assert airflow.tasks("bad")["check_bad"] == "failed"
-    assert report(airflow, "bad").failures[0].message in airflow.log("bad", "check_bad")
+    store = Store(airflow.home / "alerting")
+    assert reports.latest(store, "bad")[0].failures[0].message in airflow.log("bad", "check_bad")
     link = "https://quality.example/?view=report&contract=bad&period=2024-02-08"
     xcom = airflow.of_task("bad", "check_bad", "xcomEntries/return_value")["value"]
     assert (xcom["status"], xcom["rows"], xcom["url"]) == ("failed", 3, link)
     until(lambda: link in str(airflow.of_task("bad", "check_bad", "links")), "the link")
-    [delivery] = lineage.delivered(Store(airflow.home), "bad")
+    [delivery] = lineage.delivered(store, "bad")
     assert "/dags/bad/runs/r/tasks/check_bad" in delivery.origin.url
     assert [Path(file.name).name for file in delivery.files] == ["bad.csv"]
 
@@ -271,10 +273,21 @@ def test_a_sensor_frees_its_slot_until_the_ancestors_are_newer(airflow):
     assert airflow.ended("waiting") == "success"
 
 
-def test_a_batch_that_never_came_is_reported_through_a_connection(airflow, chat):
+def test_a_partitioned_run_is_dated_by_its_key(airflow):
+    assert report(airflow, "partitioned").period == "2021-03-04"
+
+
+def test_alerts_go_through_a_connection_and_need_no_run_of_a_late_dag(airflow, chat):
+    def titles(word):
+        return [message["title"] for message in chat.messages if word in message["title"]]
+
+    airflow.ended("bad")
+    assert len(titles("bad")) == 1
+    make_late(airflow.home / "alerting")
+    assert titles("daily") == []
+    airflow.trigger("sidecheck_alerts")
     assert airflow.ended("sidecheck_alerts") == "success"
-    [message] = chat.messages
-    assert "daily" in message["title"]
+    assert (len(titles("daily")), len(chat.messages)) == (1, 2)
 
 
 def test_airflow_lists_the_provider_and_the_dashboard(airflow):

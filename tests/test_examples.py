@@ -67,6 +67,13 @@ def test_the_dag_runs_on_daily_files_of_one_kind_of_sensor(tmp_path):
     assert lineage.graph(Store(tmp_path)).parents("stage2_df") == ["stage1_sds"]
 
 
+def test_readings_with_decimal_commas_are_refused(tmp_path):
+    header = "sensor_id;location;lat;lon;timestamp;P1;P2"
+    (tmp_path / "2020-10_sds011.csv").write_text(f"{header}\n1;2;48;9;2020-10-01T00:00:37;9,2;4\n")
+    ended = python("baseline.py", tmp_path, "--project", tmp_path)
+    assert "2020-10_sds011.csv is not as the archive writes it: P1 does not hold" in ended.stderr
+
+
 def test_a_folder_without_readings_is_named(tmp_path):
     ended = python("baseline.py", tmp_path, "--project", tmp_path)
     assert ended.returncode == 1

@@ -3,4 +3,4 @@ from pathlib import Path
 from sidecheck.airflow import alerts_dag, declared_dags
 
 declared_dags(Path(__file__).with_name("sidecheck.yaml"))
-alerts_dag(Path(__file__).parent.parent / "late", schedule=None)
+alerts_dag(Path(__file__).parent.parent / "alerting", schedule=None)

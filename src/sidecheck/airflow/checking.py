@@ -12,6 +12,7 @@ from sidecheck.airflow import stamps
 from sidecheck.airflow.links import dashboard
 from sidecheck.airflow.runs import Facts
 from sidecheck.airflow.watches import Returned, Table, Watch
+from sidecheck.alerts import notify
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.periods import Period
 from sidecheck.reports import Report
@@ -115,8 +116,21 @@ def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report
     return report
 
 
+def _apprise_url(connection_id: str) -> str:
+    if url := BaseHook.get_connection(connection_id).password:  # the field that Airflow masks
+        return url
+    raise SidecheckError("its password must hold an Apprise URL")
+
+
 def alert(folder: str) -> list[str]:
-    return []
+    """Send the alerts that are due. Trouble with them is logged, and changes no verdict."""
+    try:
+        problems = notify(folder, _apprise_url)
+    except Exception as error:
+        problems = [first_line(error)]
+    for problem in problems:
+        log.warning("Alerts: %s", problem)
+    return problems
 
 
 def summary(report: Report) -> dict[str, Any]:

@@ -110,7 +110,7 @@ class CompanionOperator(ReportingOperator):
 
     def _check(self, watch: Watch, event: Any, context: Any, give_up: bool) -> str | None:
         """The batch's status, "void" where there is no batch, or None where it is not whole yet."""
-        from sidecheck.airflow.checking import check
+        from sidecheck.airflow.checking import alert, check
 
         ti, run = context["ti"], event.source_run_id
         watch = replace(watch, stages=(event.source_task_id,), stamped=True)
@@ -136,4 +136,5 @@ class CompanionOperator(ReportingOperator):
             )
         report = check(watch, facts, ti, run)
         self.publish(report, context)
+        alert(watch.project)
         return report.status

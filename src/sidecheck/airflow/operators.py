@@ -66,7 +66,7 @@ class WatchOperator(ReportingOperator):
         self.watch = watch
 
     def execute(self, context: Any) -> None:
-        from sidecheck.airflow.checking import check
+        from sidecheck.airflow.checking import alert, check
         from sidecheck.store import StoreError
 
         ti, trouble = context["ti"], None
@@ -78,6 +78,8 @@ class WatchOperator(ReportingOperator):
                 raise
             report, trouble = error.report, error
         self.publish(report, context)
+        if not trouble:
+            alert(self.watch.project)
         self.conclude(report, trouble)
 
     def conclude(self, report: "Report", trouble: SidecheckError | None) -> None:
