@@ -29,7 +29,7 @@ def months(archive):
 
 
 def _tidy(raw, sensor):
-    frame = raw[["sensor_id", "location"]].astype(str).astype("int64")
+    frame = raw[["sensor_id", "location"]].astype("Int64").astype("int64")  # refuses fractions
     frame["timestamp"] = pd.to_datetime(raw["timestamp"], format="ISO8601")
     for theirs, ours in ({"lat": "lat", "lon": "lon"} | READINGS[sensor]).items():
         # A stray word is a lost reading. A column of them is a file in some other form.
@@ -42,7 +42,7 @@ def _tidy(raw, sensor):
 def _read(file, sensor):
     try:
         return _tidy(pd.read_csv(file, sep=";", low_memory=False), sensor)
-    except (KeyError, ValueError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(f"{file} is not as the archive writes it: {cause}") from None
 

@@ -82,7 +82,7 @@ def _stop(process):
 
 @contextmanager
 def running(home, database, **variables):
-    """Runs the DAG files in home/dags."""
+    """Runs the DAG files in home/dags. SIDECHECK_TEST_AIRFLOW names another Airflow's Python."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "SIDECHECK"))}

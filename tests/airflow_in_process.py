@@ -244,9 +244,9 @@ ENTRY = "watch:\n  - dag: shop\n    task: load\n    contract: orders\n"
         (ENTRY + "    table: orders\n", 'need a "connection"'),
         (ENTRY + "    source: {{ ds }}.csv\n", "line 5"),
         (ENTRY.replace("task: load", "task: lod"), 'no task "lod". Did you mean "load"?'),
-        (ENTRY + ENTRY.removeprefix("watch:\n"), "line 5: this repeats"),
+        (ENTRY + ENTRY.removeprefix("watch:\n"), "two entries put orders at the same place"),
         (ENTRY + "operator: {no_such_argument: 1}\n", "no_such_argument"),
-        ("- dag: shop\n", "must hold sections"),
+        ("- dag: shop\n", "must hold"),
         ("shop\0\0\1", "sidecheck.yaml"),
     ],
 )

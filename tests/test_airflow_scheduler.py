@@ -99,7 +99,6 @@ def airflow(tmp_path_factory, postgres_server, chat):
         for dag in ("past", "downstream", "one_run"):
             cluster.trigger(dag, "second", "2024-02-09T00:00:00Z")
         cluster.trigger("bad", date="2024-02-07T15:00:00Z")  # midnight in Tokyo
-        cluster.trigger("partitioned", date=None, partition_key="2021-03-04")
         cluster.trigger("events", "first", "2020-01-01T00:00:00Z")
         cluster.trigger("events", "second", None, conf={"file": str(home / "good.csv")})
         yield cluster
@@ -205,7 +204,7 @@ def test_the_companion_loses_no_event_to_a_pause_or_a_kill(airflow):
     companion = "events__check_events"
     assert [airflow.ended("events", run) for run in ("first", "second")] == ["success"] * 2
     airflow.call(f"dags/{companion}", {"is_paused": False}, "PATCH")
-    until(lambda: (s := check_states(airflow, companion)) and set(s) <= {"failed"}, "the kill")
+    until((airflow.home / "died").exists, "the kill")
     airflow.trigger("events", "third", "2020-01-03T00:00:00Z")
 
     def delivered():
@@ -274,7 +273,10 @@ def test_a_sensor_frees_its_slot_until_the_ancestors_are_newer(airflow):
 
 
 def test_a_partitioned_run_is_dated_by_its_key(airflow):
-    assert report(airflow, "partitioned").period == "2021-03-04"
+    airflow.trigger("partitioned", date=None, partition_key="2021-03-04T00:00:00")
+    assert airflow.ended("partitioned") == "success"
+    found = lineage.delivered(Store(airflow.home), "partitioned", most=9)
+    assert [delivery.period for delivery in found if delivery.origin.run == "r"] == ["2021-03-04"]
 
 
 def test_alerts_go_through_a_connection_and_need_no_run_of_a_late_dag(airflow, chat):

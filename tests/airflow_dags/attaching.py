@@ -16,9 +16,6 @@ LOOK = {"project": HOME, "poke_interval": 15, "retries": 9, "retry_delay": 5}
 with DAG("bad", start_date=pendulum.datetime(2024, 1, 1, tz="Asia/Tokyo")):
     watch(EmptyOperator(task_id="stage"), "bad", BAD, project=HOME / "alerting")
 
-with DAG("partitioned"):
-    watch(EmptyOperator(task_id="stage"), "partitioned", GOOD, project=HOME)
-
 with DAG("missing"):
     watch(EmptyOperator(task_id="stage"), "missing", HOME / "{{ ds }}.csv", project=HOME)
 

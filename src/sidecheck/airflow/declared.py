@@ -1,6 +1,7 @@
 """sidecheck.yaml: checks that are declared beside the DAG files, and not in them."""
 
 import logging
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -82,24 +83,17 @@ class Declared(BaseModel):
     watch: list[Watched] = []
     monitors: list[Monitor] = []
 
+    @model_validator(mode="after")
+    def _no_repeats(self) -> Self:
+        listed = [entry.watch("") for entry in self.watch] + [m.watch("") for m in self.monitors]
+        for (dag, _, contract), times in Counter((w.dag, w.id, w.contract) for w in listed).items():
+            if times > 1:
+                raise ValueError(f"two entries put {contract} at the same place in {dag}")
+        return self
+
 
 def read(path: Path) -> Declared:
-    document = reading.load(reading.read_text(path), str(path))
-    try:
-        top = reading.plain(document)
-        if not isinstance(top, dict | None):
-            raise reading.Mistake((), 'the file must hold sections, such as "watch:".')
-        top = {name: value for name, value in (top or {}).items() if value is not None}
-        for name, model in (("watch", Watched), ("monitors", Monitor)):
-            seen = set()
-            for index, entry in enumerate(top[name] if isinstance(top.get(name), list) else ()):
-                found: Any = reading.validated(model, entry, (name, index)).watch("")  # type: ignore[attr-defined]
-                if (found.dag, found.id) in seen:
-                    raise reading.Mistake((name, index), "this repeats an earlier entry.")
-                seen.add((found.dag, found.id))
-        declared = reading.validated(Declared, top, ())
-    except reading.Mistake as mistake:
-        raise reading.located(document, str(path), mistake) from None
+    declared = reading.read_model(path, Declared)
     project = path.absolute().parent / Path(declared.project).expanduser()
     return declared.model_copy(update={"project": str(project)})
 
