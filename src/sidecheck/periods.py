@@ -74,7 +74,8 @@ def parse(value: Period | date | str, every: Every | None = None) -> Period:
         raise SidecheckError(
             f'"{value}" is not a period. Write it as 2024, 2024-02, 2024-02-08 or 2024-02-08T06:00.'
         ) from None
-    if moment.time() == time():
+    midnight = moment.time() == time() and DAYS[every or "day"] >= 1
+    if midnight:
         grain = grain or "day"
     elif moment.tzinfo and DAYS[every or "hour"] < 1:
         moment = moment.astimezone(UTC)

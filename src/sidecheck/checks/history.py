@@ -32,7 +32,7 @@ def choose(
 ) -> list[Observation]:
     """Earlier periods only. Where those are few, the rest of the baseline stands in for them.
 
-    A batch is its own reference only where the baseline holds nothing else.
+    A batch is its own reference only where the baseline holds nothing else, or it was accepted.
     """
     batches = {seen.start: seen for seen in (*recorded, *baseline) if not seen.is_slice}
     earlier = [seen for start, seen in batches.items() if start < period.start]
@@ -43,6 +43,9 @@ def choose(
             for seen in baseline
             if seen.is_slice or seen.start > period.start or (lone and seen.start == period.start)
         ]
+    own = batches.get(period.start)
+    if own and own.accepted and own not in earlier:
+        earlier.append(own)
     return sorted(earlier, key=lambda seen: seen.start)[-WINDOW:]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sidecheck.checks import CHECKS, Rule
 from sidecheck.contracts.model import Contract
-from sidecheck.contracts.writing import brief
+from sidecheck.contracts.writing import brief, subject
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,7 @@ def _looser(name: str, old: Any, new: Any) -> bool:
 
 def _by_identity(contract: Contract) -> dict[tuple[str, str | None, str], Rule]:
     def which(rule: Rule) -> str:
-        check = CHECKS[rule.check]
-        return str(getattr(rule.settings, check.shorthand or "")) if check.many else ""
+        return subject(rule.settings.model_dump()) if CHECKS[rule.check].many else ""
 
     return {(*rule.key, which(rule)): rule for rule in contract.rules}
 
@@ -45,16 +44,16 @@ def _rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
         check, column, _ = identity
         if column is not None and not (old.columns.get(column) and new.columns.get(column)):
             continue
-        subject = check if column is None else f"{column}: {check}"
+        name = check if column is None else f"{column}: {check}"
         was, now = before.get(identity), after.get(identity)
         if was is None:
-            yield Change(f"{subject} is new: {brief(check, after[identity].settings)}", False)
+            yield Change(f"{name} is new: {brief(check, after[identity].settings)}", False)
         elif now is None:
             promised = was.settings.severity == "fail" and (check != "drift" or was.pinned)
-            yield Change(f"{subject} is gone", promised)
+            yield Change(f"{name} is gone", promised)
         elif was.settings != now.settings:
             looser = any(_looser(k, value, getattr(now.settings, k)) for k, value in was.settings)
-            text = f"{subject} was {brief(check, was.settings)}, is {brief(check, now.settings)}"
+            text = f"{name} was {brief(check, was.settings)}, is {brief(check, now.settings)}"
             yield Change(text, looser and was.settings.severity == "fail")
 
 

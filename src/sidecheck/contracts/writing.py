@@ -33,6 +33,12 @@ def brief(check: str, settings: Settings) -> Any:
     )
 
 
+def subject(settings: Section) -> str:
+    """What tells apart several rules of one check: their words, not their limits."""
+    named = {k: v for k, v in settings.items() if k != "severity" and isinstance(v, str | list)}
+    return repr(sorted(named.items()))
+
+
 def _dump(document: CommentedMap) -> str:
     stream = io.StringIO()
     yaml().dump(document, stream)
@@ -234,11 +240,7 @@ def set_rule(text: str, check: str, column: str | None, settings: Section | None
     kind = CHECKS[check]
     rules = spelled_out(kind, plain(section.get(check, "off")))
     if kind.many and kind.shorthand in settings:
-        others = [
-            rule
-            for rule in rules
-            if rule.get(kind.shorthand) != plain(_inline(settings[kind.shorthand]))
-        ]
+        others = [rule for rule in rules if subject(rule) != subject(plain(_inline(settings)))]
         section[check] = CommentedSeq(map(_inline, [*others, settings]))
     else:
         changed = [rule | settings for rule in rules or [{}]]

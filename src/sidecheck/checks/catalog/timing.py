@@ -1,7 +1,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from statistics import median
+from statistics import median, pstdev
 from typing import Any
 
 from sidecheck.checks.check import Case, Evidence
@@ -66,7 +66,9 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
 
         # Summer time moves a clock by an hour, and is no fault.
         least = max(0.05, 1.1 / length) if length > 2 else 0.5
-        yield signal("shift", shift, "the clock is shifted by {}", least, prior=length / 2)
+        loose = max(pstdev([v for _, v in series_of(past, side)] or [0]) for side in (first, last))
+        floor = max(least, 3 * loose / length)
+        yield signal("shift", shift, "the clock is shifted by {}", floor, prior=length / 2)
         yield signal(
             "outside",
             _outside,

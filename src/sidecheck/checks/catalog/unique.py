@@ -1,6 +1,11 @@
+from collections.abc import Sequence
+from math import inf
+
 from sidecheck.checks.check import Case, Check, Evidence, Fitted, Tolerant
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import Finding, words
+
+_PAIRS = 100_000  # pairs of rows that must have differed, for a column besides the key
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:
@@ -12,18 +17,22 @@ def _candidates(evidence: Evidence) -> list[Measure]:
     return [measure.repeats(evidence.column)] if suits and may_be else []
 
 
-def _chance_repeats(summary: Summary) -> float:
-    """How many repeats there would be if these times fell at random, to the second."""
-    return (
-        summary.size**2 / 2 / max(summary.ends[1] - summary.ends[0], 1) if summary.quantiles else 0
-    )
+def _by_luck(evidence: Evidence, summaries: Sequence[Summary]) -> bool:
+    """Thirty customers of a thousand are often all different, and so are the seconds of events."""
+    pairs = [summary.size**2 / 2 for summary in summaries]
+    if evidence.kind == "timestamp":
+        seconds = [s.ends[1] - s.ends[0] if s.quantiles else inf for s in summaries]
+        return sum(n / max(span, 1) for n, span in zip(pairs, seconds, strict=True)) < 5
+    roles = evidence.setup.roles
+    keys = [n for n in roles if roles[n] != "clock" and evidence.holds(measure.repeats(n))]
+    return evidence.column not in keys[:1] and evidence.role != "counter" and sum(pairs) < _PAIRS
 
 
 def _fit(evidence: Evidence) -> Fitted[Tolerant]:
     summaries = [s for batch in evidence.batches if (s := batch.summaries.get(evidence.column))]
     size = sum(summary.size for summary in summaries)
-    by_luck = evidence.kind == "timestamp" and sum(map(_chance_repeats, summaries)) < 5
-    if evidence.holds(measure.repeats(evidence.column)) and size > len(summaries) and not by_luck:
+    holds = evidence.holds(measure.repeats(evidence.column)) and size > len(summaries)
+    if holds and not _by_luck(evidence, summaries):
         yield Tolerant(), f"no repeat in {words.count(size, 'value')}"
 
 

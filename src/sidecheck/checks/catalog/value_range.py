@@ -75,8 +75,12 @@ def _fit(evidence: Evidence) -> Fitted[Range]:
         low = max(low or 0, 0)
     least, most = min(s.ends[0] for s in known), max(s.ends[1] for s in known)
     strays = max(_share_outside(summary, low, high) for summary in known)
+    columns = ((b.columns.get(evidence.column), b.rows) for b in evidence.batches)
+    strays += max((c.infinite / rows for c, rows in columns if c and rows), default=0)
     if low is not None or high is not None:
-        tolerate = min(round(max(_WILD_SHARE * wild, 2 * strays), 3), 1) if wild or strays else 0
+        tolerate = (
+            min(ceil(1000 * max(_WILD_SHARE * wild, 2 * strays)) / 1000, 1) if wild or strays else 0
+        )
         yield Range(min=low, max=high, tolerate=tolerate), f"seen {words.between(least, most)}"
 
 

@@ -1,0 +1,136 @@
+"""The store under crowds, kills and outages, on SQLite and PostgreSQL."""
+
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+import shop
+from programs import free_port
+from sidecheck import DataContract, StoreError
+from sidecheck.store import Store, reports, tables
+
+# Forked from one process that has done its imports, the writers really do start at once.
+CROWD = """
+import multiprocessing, sys, alembic.command
+from sidecheck import DataContract
+def write(n):
+    contract = DataContract.load(sys.argv[1], "t")
+    gate.wait()
+    contract.record_unchecked(f"2024-01-{n + 1:02}", "absent")
+forks = multiprocessing.get_context("fork")
+gate = forks.Barrier(16)
+writers = [forks.Process(target=write, args=(n,)) for n in range(16)]
+[writer.start() for writer in writers], [writer.join() for writer in writers]
+sys.exit(any(writer.exitcode for writer in writers))
+"""
+# Each child kills itself after one statement more than the last, until one gets through.
+KILLS = """
+import itertools, os, pickle, sys, alembic.command, sqlalchemy as sa
+from sidecheck.store import Store, lineage, reports
+arguments = pickle.load(sys.stdin.buffer)
+for limit in itertools.count():
+    if not (child := os.fork()):
+        done = itertools.count()
+        def count(connection, cursor, statement, *rest):
+            if statement.lstrip().startswith(("INSERT", "CREATE")) and next(done) == limit:
+                os.kill(os.getpid(), 9)
+        sa.event.listen(sa.Engine, "after_cursor_execute", count)
+        reports.record(Store(sys.argv[1]), *arguments, "text", lineage.Origin(), [])
+        os._exit(0)
+    if (status := os.waitpid(child, 0)[1]) != 9:
+        print(limit)
+        sys.exit(status and 1)
+"""
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path, monkeypatch):
+    if request.param == "postgres":
+        monkeypatch.setenv("SIDECHECK_STORE", request.getfixturevalue("postgres"))
+    return Store(tmp_path)
+
+
+def count(store, table):
+    with store.transaction() as db:
+        return db.scalar(sa.select(sa.func.count()).select_from(table))
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(store):
+    with store.transaction() as db:
+        context = MigrationContext.configure(db, opts={"version_table": "sidecheck_version"})
+        differences = compare_metadata(context, tables.metadata)
+    assert differences == []
+
+
+def test_a_rerun_adds_an_attempt_and_the_newest_reads_back_whole(store, tmp_path):
+    contract, batch = shop.contract(tmp_path), shop.orders(21)
+    contract.validate(batch, shop.day(21))
+    second = contract.validate(batch.assign(amount=-batch.amount), shop.day(21))
+    contract.validate(batch, shop.day(21), record=False)
+    assert count(store, tables.reports) == 2
+    assert reports.latest(store, "orders")[0] == second
+    assert second.version == DataContract.load(tmp_path, "orders").version
+    assert [incident.state for incident in contract.incidents()] == ["open"]
+    contract.accept(why="signs")
+    assert contract.protect("store").save().validate(batch, shop.day(22)).id == 3
+
+
+def test_sixteen_processes_on_a_new_store_lose_no_report(store, tmp_path):
+    DataContract("t", pd.DataFrame({"a": [1.5, 2.5]})).save(tmp_path)
+    subprocess.run([sys.executable, "-c", CROWD, tmp_path], check=True, timeout=300)
+    assert count(store, tables.reports) == count(store, tables.documents) == 16
+
+
+def test_a_writer_killed_at_any_point_leaves_no_half_report(store, tmp_path):
+    import pickle
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SIDECHECK_STORE", raising=False)
+        elsewhere = shop.contract(tmp_path / "elsewhere")
+        elsewhere.validate(shop.orders(21).assign(amount=None), shop.day(21))
+        report, period, profile = reports.latest(elsewhere.store, "orders")
+    command, arguments = (
+        [sys.executable, "-c", KILLS, tmp_path],
+        pickle.dumps((report, period, profile)),
+    )
+    for _ in ("while migrating", "while recording"):
+        kills = subprocess.run(command, input=arguments, stdout=subprocess.PIPE, check=True)
+        assert int(kills.stdout) >= 5
+    assert [count(store, t) for t in (tables.reports, tables.documents, tables.deliveries)] == [
+        2
+    ] * 3
+    assert count(store, tables.metrics) == 2 * sum(len(f.readings) for f in report.findings)
+
+
+def test_an_unreachable_store_gives_an_error_and_the_verdict(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIDECHECK_STORE", f"postgresql://me:s3cret@127.0.0.1:{free_port()}/reports")
+    with pytest.raises(
+        StoreError, match=r"Cannot use the store at postgresql://me:\*\*\*@"
+    ) as error:
+        shop.contract(tmp_path).validate(shop.orders(21).assign(amount=None), shop.day(21))
+    assert shop.blamed(error.value.report) == {"amount"}
+
+
+@pytest.mark.parametrize(
+    ("statements", "complaint"),
+    [
+        (["UPDATE sidecheck_version SET version_num = 'v999'"], "A newer Sidecheck"),
+        (["CREATE TABLE dag_run (a int)", "CREATE TABLE task_instance (a int)"], "Airflow's own"),
+    ],
+)
+def test_a_database_that_is_not_ours_to_write_is_refused(tmp_path, statements, complaint):
+    with Store(tmp_path).transaction(write=True) as db:
+        for statement in statements:
+            db.exec_driver_sql(statement)
+    with pytest.raises(StoreError, match=complaint):
+        count(Store(tmp_path), tables.reports)
+
+
+def test_a_dry_run_creates_no_store(tmp_path):
+    shop.contract(tmp_path).validate(shop.orders(21), shop.day(21), record=False)
+    assert not (tmp_path / ".sidecheck").exists()
