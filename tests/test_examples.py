@@ -64,7 +64,8 @@ def test_the_dag_runs_on_daily_files_of_one_kind_of_sensor(tmp_path):
     assert ended.returncode == 0, ended.stderr
     lines = sum(len(f.read_text().splitlines()) - 1 for f in tmp_path.glob("files/**/2020-11-*"))
     assert lineage.delivered(Store(tmp_path), "stage1_sds")[0].rows == lines
-    assert lineage.graph(Store(tmp_path)).parents("stage2_df") == ["stage1_sds"]
+    assert lineage.delivered(Store(tmp_path), "stage2_df")[0].period == "2020-11"
+    assert lineage.delivered(Store(tmp_path), "stage1_bme") == []
 
 
 def test_readings_with_decimal_commas_are_refused(tmp_path):
