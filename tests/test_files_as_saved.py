@@ -108,18 +108,39 @@ def test_every_form_gives_the_same_table(save, form, types):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
 @given(
     st.lists(st.lists(st.text('ab ,;|\t"\n\\é#', min_size=1), min_size=2, max_size=2), max_size=6),
+    st.lists(st.lists(st.text('ab "\n'), max_size=1), max_size=3),
     st.sampled_from(",;\t|"),
     st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
     st.sampled_from([None, {"one": "text", "two": "text", "n": "integer"}]),
 )
-def test_what_a_csv_writer_wrote_comes_back(save, rows, separator, quoting, types):
+def test_what_a_csv_writer_wrote_comes_back(save, rows, title, separator, quoting, types):
     text = io.StringIO()
     numbered = ([*row, n] for n, row in enumerate(rows))
     csv.writer(text, delimiter=separator, quoting=quoting).writerows(
-        [["one", "two", "n"], *numbered]
+        [*title[: len(rows) + 1], ["one", "two", "n"], *numbered]
     )
     one, two = ([row[n] for row in rows] for n in (0, 1))
     assert read(save(text.getvalue()), types) == {"one": one, "two": two, "n": [*range(len(rows))]}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [
+        ("cp1251", "Нижний Новгород"),
+        ("cp932", "東京都"),
+        ("cp1252", "São Paulo"),
+        ("utf-16-be", "Łódź"),
+    ],
+)
+def test_long_files_in_other_encodings(save, encoding, word):
+    mark = "\ufeff" if encoding.startswith("utf") else ""
+    text = f"{mark}n,city\n" + "1,Rome\n" * 20_000 + f"2,{word}\n" * 20_001
+    assert set(read(save(text.encode(encoding)))["city"]) == {"Rome", word}
+
+
+def test_a_title_and_a_header_that_span_lines(save):
+    path = save('"Orders\n\nof March"\n\n"net\nprice",n,k\n1.5,1,a\n2.5,2,b\n')
+    assert read(path) == {"net\nprice": [1.5, 2.5], "n": [1, 2], "k": ["a", "b"]}
 
 
 def test_another_form_passes_with_a_notice(save, tmp_path):

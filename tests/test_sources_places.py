@@ -104,6 +104,7 @@ def test_s3(bucket):
         assert summarised("s3://lake/parts").rows == 3 * count
     assert same_as_frame("s3://lake/parts/")
     assert same_as_frame("s3://lake/parts/*/*.parquet")
+    assert summarised(bucket.url("lake/parts/code=01/0.parquet")).rows == 3  # a signed URL
     (facts,) = describe("s3://lake/one.csv.gz")
     assert (facts.name, facts.size) == ("s3://lake/one.csv.gz", bucket.size("lake/one.csv.gz"))
     assert facts.modified.endswith("+00:00")

@@ -70,7 +70,7 @@ def _insert(db: Connection, layout: Layout, index: int, targets: Sequence[str]) 
     width, rejected = len(layout.header), list[str]()
     insert = f"INSERT INTO cells (file, {', '.join(targets)}) SELECT {index}, * FROM "
     quotes = "quote = '\"', escape = '\"'"
-    if width > 1 and not layout.padded and not layout.escape:
+    if layout.is_regular:
         dialect = f"delim = {literal(layout.separator)}, skip = {layout.skip}, {quotes}"
         cells = ", ".join(f"f{n}" for n in range(width))
         filled = f"CASE WHEN f0 >= '!' THEN true ELSE trim(concat({cells}), ' \t') <> '' END"

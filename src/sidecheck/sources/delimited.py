@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from statistics import mode
+from statistics import multimode
 
 from sidecheck.errors import SidecheckError
 from sidecheck.sources import limits
@@ -37,6 +37,13 @@ class Layout:
     padded: bool = False  # a space follows each separator
     header: Sequence[str] = ()
     skip: int = 0  # the lines down to the header's last
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether DuckDB reads it as `rows` does. It skips records, where `skip` counts lines."""
+        with self.path.open(encoding="utf-8", newline="") as text:
+            paired = all(line.count('"') % 2 == 0 for line in islice(text, self.skip))
+        return paired and len(self.header) > 1 and not self.padded and not self.escape
 
     def records(self) -> Iterator[tuple[int, int, list[str] | None]]:
         """Each record's first line, last line and cells. It has none if its quotes do not pair."""
@@ -82,7 +89,7 @@ def _filled_width(cells: Sequence[str]) -> int:
 
 def _header_at(head: Sequence[list[str]], known: Sequence[str]) -> int:
     """The row with most of the contract's names, or else the first that spans the table."""
-    wanted, width = set(map(_folded, known)), mode(map(len, head))
+    wanted, width = set(map(_folded, known)), max(multimode(map(len, head)))
     for index, row in enumerate(head if wanted else ()):
         if len(row) > len(wanted) / 2 < len(wanted.intersection(map(_folded, row))):
             return index

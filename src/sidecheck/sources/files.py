@@ -30,13 +30,18 @@ class File:
     system: Any = None  # fsspec's; None on the local disk, which saves its import
 
     @property
+    def _plain(self) -> PurePosixPath:
+        """Without the query of a signed URL."""
+        return PurePosixPath(re.sub(r"^(https?://[^?]*).*", r"\1", self.path.lower()))
+
+    @property
     def packing(self) -> str | None:
-        return _PACKINGS.get(PurePosixPath(self.path).suffix.lower())
+        return _PACKINGS.get(self._plain.suffix)
 
     @property
     def format(self) -> Format:
-        path = PurePosixPath(self.path.lower())
-        return _FORMATS.get((path.with_suffix("") if self.packing else path).suffix, "CSV")
+        path = self._plain.with_suffix("") if self.packing else self._plain
+        return _FORMATS.get(path.suffix, "CSV")
 
     @property
     def partition(self) -> dict[str, str | None]:

@@ -60,7 +60,7 @@ def describe(source: object) -> list[FileFacts]:
     """
     found = resolve(source)
     if isinstance(found, sql.Sql):
-        return [FileFacts(repr(found))]
+        return [FileFacts(mask(repr(found)))]
     try:
         return list(map(_facts, found.members)) if isinstance(found, Files) else []
     except OSError as error:

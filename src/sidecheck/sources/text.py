@@ -41,9 +41,12 @@ def _copy(file: File, target: Path, encoding: str) -> dict[str, str]:
     return form | ({"the line end": " and ".join(_LINE_ENDS[end] for end in ends)} if ends else {})
 
 
-def _likeliest(sample: bytes) -> str:
+def _likeliest(error: UnicodeDecodeError) -> str:
     from charset_normalizer import from_bytes
 
+    # Whole lines from where UTF-8 failed, and an even number of bytes, so no character is cut.
+    rest = error.object[error.object.rfind(b"\n", 0, error.start) + 1 :][:100_000]
+    sample = rest[: (rest.rfind(b"\n") + 1) // 2 * 2] or rest
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
     ranked = [
         (round(match.chaos, 1), _ENCODINGS.index(name), name)
@@ -62,4 +65,4 @@ def transcode(file: File, target: Path, encoding: str | None) -> dict[str, str]:
             raise SidecheckError(
                 f"it is not text in {encoding}. Set its encoding, as in read: {{encoding: cp1250}}."
             ) from None
-        return transcode(file, target, _likeliest(error.object[:100_000]))
+        return transcode(file, target, _likeliest(error))
