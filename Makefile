@@ -11,7 +11,7 @@ export GX_ANALYTICS_ENABLED := false
 demo: .venv/demo
 	$(BIN)/python demo.py
 
-test: lint
+test: lint .venv/datacontract/bin/datacontract
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/test
@@ -23,6 +23,8 @@ lint: .venv/test
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --no-header \
 		--no-annotate --all-extras --group dev pyproject.toml --output-file requirements.lock
+	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --no-header \
+		--no-annotate tests/datacontract.in --output-file tests/datacontract.lock
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -34,4 +36,11 @@ $(BIN)/uv:
 
 .venv/test: $(BIN)/uv pyproject.toml requirements.lock
 	$(INSTALL) --editable '.[all,demo]' --group dev
+	touch $@
+
+# The reference tool for ODCS pins older libraries, so it gets an environment of its own.
+.venv/datacontract/bin/datacontract: $(BIN)/uv tests/datacontract.lock
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/datacontract
+	$(BIN)/uv pip install --quiet --system-certs --python .venv/datacontract/bin/python \
+		--requirements tests/datacontract.lock
 	touch $@

@@ -138,12 +138,15 @@ def test_endless_or_huge_yaml_is_refused(tmp_path):
         DataContract.load(tmp_path, "orders")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-8"])
 def test_a_contract_saved_on_windows_reads_the_same(tmp_path, encoding):
     before = shop.contract(tmp_path).tune(owner="Büro").save()
     path = tmp_path / "contracts/orders.yaml"
     path.write_bytes(before.contract.text.replace("\n", "\r\n").encode(encoding))
     assert DataContract.load(tmp_path, "orders").version == before.version
+    path.write_bytes(before.contract.text.encode("cp1252"))
+    with pytest.raises(SidecheckError, match=r"line \d+: this is not UTF-8"):
+        DataContract.load(tmp_path, "orders")
 
 
 def test_bad_names_and_files_get_clear_errors(tmp_path):

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
-from math import expm1, sqrt
-from statistics import NormalDist, correlation, median, pstdev
+from math import dist, expm1, sqrt
+from statistics import NormalDist, correlation, fmean, median
 
 from sidecheck.checks.check import Sensitivity
 from sidecheck.measures import Summary
@@ -121,16 +121,16 @@ def forecast(
     values: Sequence[float],
     at: float,
     cycles: Sequence[Cycle] = (),
-    negligible: float = 0,
+    floor: float = 0,
 ) -> Forecast:
     """Without times, the values are taken as a sample in no order."""
     if min(values) == max(values):
         return Forecast(values[0], 0, 0, 0, len(values) - 1)
-    if times is None or max(values) - min(values) < negligible:
+    if times is None or max(values) - min(values) < floor / 2:
         middle = median(values)
         return _fit(middle, [value - middle for value in values], 1)
     best = _level(times, values, at, 1)
-    for cycle in cycles:
+    for cycle in cycles if 8 * best.deviation > floor else ():  # else the floor sets the band
         cyclic = _cyclic(times, values, at, cycle)
         if cyclic and cyclic.deviation < _BETTER * best.deviation:
             best = cyclic
@@ -150,8 +150,13 @@ def band(
     )
 
 
+def deviation(values: Sequence[float]) -> float:
+    """As `statistics.pstdev`, without its exact fractions, which are fifty times slower."""
+    return dist(values, [fmean(values)] * len(values)) / sqrt(len(values)) if values else 0
+
+
 def wanders(summaries: Sequence[Summary]) -> bool:
     """Whether a column's level moves between batches by more than sampling explains."""
     spread = median(summary.quantile(0.95) - summary.quantile(0.05) for summary in summaries)
     noise = spread / median(summary.size for summary in summaries) ** 0.5
-    return pstdev(summary.quantile(0.5) for summary in summaries) > max(0.12 * spread, noise) > 0
+    return deviation([s.quantile(0.5) for s in summaries]) > max(0.12 * spread, noise) > 0

@@ -158,6 +158,10 @@ class Evidence:
     def values(self, measure: Measure) -> list[Any]:
         return [value for batch in self.batches if (value := batch.get(measure)) is not None]
 
+    def partners(self, name: str) -> list[Measure]:
+        """The measures of two columns, this one among them, that the latest batch has."""
+        return self.batches[-1].pairs.get((name, self.column), [])
+
     def holds(self, measure: Measure) -> bool:
         """The measure was taken on the latest batch, and has never counted a row."""
         return self.batches[-1].get(measure) == 0 and not any(self.values(measure))

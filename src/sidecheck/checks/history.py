@@ -1,9 +1,9 @@
 """The earlier batches that a rule learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
 
 from sidecheck.measures import Profile
 from sidecheck.periods import Period
@@ -13,6 +13,10 @@ WINDOW = 120
 ENOUGH = 8
 
 
+def day_number(moment: datetime) -> float:
+    return (moment - datetime.min) / timedelta(days=1) + 1
+
+
 @dataclass(frozen=True)
 class Observation:
     period: Period | None  # None for a reference batch that came without one
@@ -20,11 +24,15 @@ class Observation:
     failed: frozenset[RuleKey] = frozenset()  # these rules do not learn from it
     accepted: frozenset[RuleKey] = frozenset()  # for these, it starts a new normal
     is_slice: bool = False
-    memo: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False, init=False)
 
     @property
     def start(self) -> datetime:
         return self.period.start if self.period else datetime.min
+
+    @cached_property
+    def time(self) -> float:
+        """Its place in a series, or 0 if it has none."""
+        return day_number(self.start) if self.period and not self.is_slice else 0
 
 
 def choose(

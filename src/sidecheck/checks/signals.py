@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from math import asin, asinh, exp, log, pi, sin, sinh, sqrt
 from statistics import median
 from typing import Any, Literal
@@ -11,9 +10,11 @@ from pydantic import Field
 
 from sidecheck.checks import bands
 from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
-from sidecheck.checks.history import Observation
+from sidecheck.checks.history import Observation, day_number
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Dimension, Finding, Reading, words
+
+_BAND_WINDOW = 63
 
 
 class Limits(Settings):
@@ -32,7 +33,9 @@ class Scale:
 LINEAR = Scale(lambda x: x, lambda y: y)
 LOG = Scale(lambda x: log(max(x, 0.5)), lambda y: round(exp(min(y, 300))))
 RATIO = Scale(lambda x: log(max(x, 1e-12)), lambda y: exp(min(y, 300)))
-ANGLE = Scale(lambda x: asin(sqrt(min(x, 1))), lambda y: sin(min(max(y, 0), pi / 2)) ** 2)
+ANGLE = Scale(
+    lambda x: asin(sqrt(x)) if x < 1 else pi / 2, lambda y: sin(min(max(y, 0), pi / 2)) ** 2
+)
 
 
 def soft_log(unit: float) -> Scale:
@@ -82,29 +85,30 @@ def trait_share(column: str, name: str, says: str, floor: float, **more: Any) ->
     return share_signal(name, trait(column, name), says, floor, suspects=suspects, **more)
 
 
-def day_number(moment: datetime) -> float:
-    return (moment - datetime.min) / timedelta(days=1) + 1
-
-
 def expect(
     case: Case[Any], signal: Signal, series: Sequence[tuple[Observation, float]], rows: int
 ) -> tuple[float, float]:
     """The band for a batch of `rows` rows, from the earlier readings in `series`."""
-    values = [signal.scale.forward(value) for _, value in series]
-    key, start = case.rule.key, 0
-    for index, (seen, _) in enumerate(series):
-        if seen.accepted and key in seen.accepted and index:
-            # Carry the older variation over to the accepted level.
-            jump = values[index] - median(values[max(0, index - 3) : index])
-            values[:index], start = [value + jump for value in values[:index]], index
-    if signal.strict and case.setup.strict and not any(value for _, value in series[start:]):
+    key = case.rule.key
+    changes = [
+        i for i, (seen, _) in enumerate(series) if i and seen.accepted and key in seen.accepted
+    ]
+    values = [value for _, value in series]
+    if signal.strict and case.setup.strict and not any(values[max(changes, default=0) :]):
         return 0, 0
-    ordered = all(seen.period and not seen.is_slice for seen, _ in series)
-    times = [_time(seen) for seen, _ in series] if ordered else None
+    series, dropped = series[-_BAND_WINDOW:], max(0, len(series) - _BAND_WINDOW)
+    values = list(map(signal.scale.forward, values[dropped:]))
+    for index in (change - dropped for change in changes if change > dropped):
+        # Carry the older variation over to the accepted level.
+        jump = values[index] - median(values[max(0, index - 3) : index])
+        values[:index] = [value + jump for value in values[:index]]
+    times = [seen.time for seen, _ in series]
     prior = 2 * signal.floor if signal.prior is None else signal.prior
     floor = max(signal.floor, prior / len(values) ** 1.5) * bands.FLOOR[case.setup.sensitivity]
     cycles = bands.CYCLES.get(case.period.every, ())
-    expected = bands.forecast(times, values, day_number(case.period.start), cycles, floor / 2)
+    expected = bands.forecast(
+        times if all(times) else None, values, day_number(case.period.start), cycles, floor
+    )
     usual_rows = median(seen.profile.rows for seen, _ in series[-7:])
     noise = signal.noise / sqrt(max(min(rows, usual_rows * len(series)), 1))
     caution = signal.caution
@@ -115,12 +119,6 @@ def expect(
     alpha = bands.BUDGET[case.setup.sensitivity] / case.peers
     low, high = bands.band(expected, alpha, floor, noise, caution)
     return signal.scale.back(low), signal.scale.back(high)
-
-
-def _time(seen: Observation) -> float:
-    if "time" not in seen.memo:
-        seen.memo["time"] = day_number(seen.start)
-    return seen.memo["time"]  # type: ignore[no-any-return]
 
 
 def series_of(history: Iterable[Observation], signal: Signal) -> list[tuple[Observation, float]]:
@@ -162,7 +160,7 @@ def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) 
         fixed = limits is not None and (limits.min, limits.max) != (None, None)
         if limits and fixed:
             low, high = limits.min, limits.max
-        elif series := series_of(case.past, signal):
+        elif series := series_of(case.past[0 if signal.strict else -_BAND_WINDOW :], signal):
             low, high = expect(case, signal, series, profile.rows)
             low = None if signal.sides == "up" else low
             high = None if signal.sides == "down" else high

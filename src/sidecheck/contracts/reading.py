@@ -1,12 +1,12 @@
 """From YAML to a contract, with the line and the way out for each mistake."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
-import charset_normalizer
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
@@ -44,12 +44,12 @@ def read_text(path: Path) -> str:
         raise SidecheckError(f"Cannot read {path}: {error.strerror}.") from None
     if len(content) > MAX_BYTES:
         raise SidecheckError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
-    found = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, steps=1
-    ).best()
-    if found is None:
-        raise SidecheckError(f"{path} is not text. Save it as UTF-8.")
-    return str(found).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text = content.decode(json.detect_encoding(content))  # YAML's encodings are JSON's
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise SidecheckError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def load(text: str, origin: str) -> Any:
@@ -69,6 +69,8 @@ def plain(node: Any, budget: Iterator[int] | None = None) -> Any:
     budget = budget or iter(range(_MAX_VALUES, 0, -1))
     if not next(budget, 0):
         raise Mistake((), f"the file expands to more than {_MAX_VALUES:,} values.")
+    if type(node) is str:
+        return node
     if isinstance(node, Mapping):
         return {str(plain(key)): plain(value, budget) for key, value in node.items()}
     if isinstance(node, list):

@@ -153,13 +153,15 @@ def merge(
         wanted(None),
     )
     columns = _child(document, "columns")
-    for name in dict.fromkeys([*new.columns, *plain(columns)]):
-        key = _key(columns, name)
+    keys = {str(plain(key)): key for key in columns}
+    for name in dict.fromkeys([*new.columns, *keys]):
+        key = keys.get(name, name)
         dropped = is_off(columns[key]) if key in columns else name in old.columns
         whole = only is None or ("schema", name) in only
         if dropped or (not whole and (key not in columns or name not in new.columns)):
             continue
         if name in new.columns:
+            columns.setdefault(key, CommentedMap())
             before = kept.columns.setdefault(name, {}), kept.columns_why.setdefault(name, {})
             _merge(
                 _child(columns, name),

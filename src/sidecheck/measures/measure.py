@@ -120,3 +120,8 @@ def taken(keys: Iterable[str], name: str) -> list[Measure]:
     """The measures of one name among a profile's keys, for those that have columns only."""
     parts = map(json.loads, keys)
     return [Measure(name, tuple(columns)) for found, *columns in parts if found == name]
+
+
+def at(positions: Iterable[int | str], *columns: str) -> Measure:
+    """Rows that were picked outside the engine, for what they hold in these columns."""
+    return Measure("at", columns, tuple(positions))

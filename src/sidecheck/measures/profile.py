@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal
 
-from sidecheck.measures.measure import QUANTILES, Measure
+from sidecheck.measures.measure import QUANTILES, Measure, taken
 
 Kind = Literal["integer", "decimal", "text", "boolean", "timestamp"]
 Role = Literal["identifier", "category", "measure", "text", "clock", "counter", "empty"]
@@ -87,6 +87,15 @@ class Profile:
     @cached_property
     def summaries(self) -> dict[str, Summary]:
         return {name: column.summary for name, column in self.columns.items() if column.summary}
+
+    @cached_property
+    def pairs(self) -> dict[tuple[str, str], list[Measure]]:
+        """Its measures of relations, by their name and each of their columns."""
+        found: dict[tuple[str, str], list[Measure]] = {}
+        for pair in (*taken(self.values, "correlation"), *taken(self.values, "conflicts")):
+            for column in pair.columns:
+                found.setdefault((pair.name, column), []).append(pair)
+        return found
 
     def get(self, measure: Measure) -> Any:
         return self.values.get(measure.key)

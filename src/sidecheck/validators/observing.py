@@ -25,6 +25,7 @@ Track = Callable[[Sequence[Any], str], Iterable[Any]]
 _FIRST_LOOK = 14
 _SLICE_ROWS = 20
 _MOST_SLICES = 62
+_LARGE, _LARGE_SLICES = 1_000_000, 14
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,9 @@ def _slices(
         assert column is not None
         starts = locating.period_starts(table, column, every, _MOST_SLICES + 1)
         if 5 <= len(starts) <= min(_MOST_SLICES, whole.rows / _SLICE_ROWS):
-            for period in (Period(start, every) for start in starts):
+            # Each slice of a large batch costs a scan, so a run from its middle must do.
+            skip = max(0, len(starts) - _LARGE_SLICES) // 2 if whole.rows > _LARGE else 0
+            for period in (Period(start, every) for start in starts[skip : len(starts) - skip]):
                 part = table.between(column, period.start, period.end)
                 yield Observation(period, _summarise(part, more), is_slice=True)
             return

@@ -8,8 +8,7 @@ from math import isfinite
 
 from sidecheck import periods
 from sidecheck.checks import bands
-from sidecheck.checks.history import WINDOW
-from sidecheck.checks.signals import day_number
+from sidecheck.checks.history import WINDOW, day_number
 from sidecheck.errors import SidecheckError
 from sidecheck.store import Store, tracked
 

@@ -33,9 +33,10 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 
 
 def _fit(evidence: Evidence) -> Fitted[DeterminedBy]:
-    for key in evidence.setup.roles:
-        found = evidence.values(measure.conflicts(key, evidence.column))
-        if found and all(mixed <= 0.02 * keys for mixed, keys in found):
+    for pair in evidence.partners("conflicts"):
+        key, found = pair.columns[0], evidence.values(pair)
+        holds = found and all(mixed <= 0.02 * keys for mixed, keys in found)
+        if holds and key != evidence.column and key in evidence.setup.roles:
             yield DeterminedBy(column=key), "one value for each"
             return
 

@@ -35,8 +35,9 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 def _fit(evidence: Evidence) -> Fitted[Follows]:
     ties = {
         other: median(map(abs, values))
-        for other in evidence.setup.roles
-        if other != evidence.column and (values := evidence.values(_pair(evidence.column, other)))
+        for pair in evidence.partners("correlation")
+        for other in set(pair.columns) - {evidence.column}
+        if other in evidence.setup.roles and (values := evidence.values(pair))
     }
     other = max(ties, key=lambda name: ties[name], default=None)
     if other is not None and ties[other] >= _CLOSE:

@@ -1,6 +1,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
 from sidecheck.checks.history import Observation, since_accepted
@@ -31,11 +32,11 @@ def _changes(history: Sequence[Observation], column: str) -> Iterator[tuple[int,
         if recent:
             last = recent[-1]
             new = [label for label in counts if label not in known]
-            lost = [
-                x for x in last.counts if x not in counts and all(x in s.counts for s in recent)
-            ]
+            gone = [label for label in last.counts if label not in counts]
+            lost = [label for label in gone if all(label in s.counts for s in recent)]
+            common = [*islice(counts, 5), *islice(last.counts, 5)]
             shift = max(
-                abs(n / size - last.counts.get(x, 0) / last.size) for x, n in counts.items()
+                abs(counts.get(x, 0) / size - last.counts.get(x, 0) / last.size) for x in common
             )
             yield id(seen.profile), Change(new, lost, sum(counts[x] for x in new) / size, shift)
         known.update(counts)

@@ -43,6 +43,7 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
     spread = scale.forward(high) - scale.forward(low)
     # The coordinates of ten sensors are ten observations, however many rows repeat them.
     few = all(s.complete and s.traits["fractional"] and s.size > 20 * s.distinct for s in recent)
+    wandering = wanders(recent)
     for level, reach in ((0.5, 5),) if few else ((0.5, 1), (0.05, 1.7), (0.95, 1.7)):
         # A percentile that rests on one common value does not move but jumps, as rain does from 0.
         resting = Counter(summary.quantile(level) for summary in recent).most_common(1)[0][1]
@@ -50,7 +51,7 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
         if spread and not (at_end and len(recent) > 3 and resting > 0.7 * len(recent)):
             signal = _signal(case.column, level, scale, 0.35 * reach * spread, 0.5 * reach * spread)
             # Where the level wanders, the tails close in whenever a day is calm.
-            outward = level != 0.5 and wanders(recent)
+            outward = level != 0.5 and wandering
             yield replace(signal, sides="up" if level > 0.5 else "down") if outward else signal
 
 

@@ -29,8 +29,9 @@ def _span_in_days(profile: Profile) -> float:
 
 def _from_slices(case: Case[Limits], profile: Profile, slices: list[Observation]) -> Signal:
     """Each slice stands for the batch that its pace would fill."""
-    sliced_days = sum(seen.period.days for seen in slices if seen.period)
     batches = [seen for seen in case.past if not seen.is_slice]
+    sliced_days = sum(seen.period.days for seen in slices if seen.period)
+    sliced_days *= batches[0].profile.rows / sum(seen.profile.rows for seen in slices)
     dated = batches[-1].period is not None
     shorter = _span_in_days(profile) <= case.period.days < sliced_days / 1.5
     factor = len(slices) * batches[-1].profile.rows / sum(seen.profile.rows for seen in slices)

@@ -1,9 +1,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from statistics import median, pstdev
+from statistics import median
 from typing import Any
 
+from sidecheck.checks.bands import deviation
 from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.history import Observation, since_accepted
 from sidecheck.checks.signals import Limits, Signal, banded, series_of
@@ -38,7 +39,7 @@ def _outside(first: float, last: float) -> float:
 def _signals(case: Case[Limits]) -> Iterator[Signal]:
     name, length = case.column, case.period.days * 24
     start, end = _seconds(case.period.start), _seconds(case.period.end)
-    past = since_accepted(case.past, case.rule.key)
+    past = since_accepted(case.past, case.rule.key)[-28:]
 
     def signal(
         title: str, offset: Callable[[float, float], float], says: str, floor: float, **more: Any
@@ -66,7 +67,7 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
 
         # Summer time moves a clock by an hour, and is no fault.
         least = max(0.05, 1.1 / length) if length > 2 else 0.5
-        loose = max(pstdev([v for _, v in series_of(past, side)] or [0]) for side in (first, last))
+        loose = max(deviation([v for _, v in series_of(past, side)]) for side in (first, last))
         floor = max(least, 3 * loose / length)
         yield signal("shift", shift, "the clock is shifted by {}", floor, prior=length / 2)
         yield signal(

@@ -97,7 +97,9 @@ def _share_outside(summary: Summary, low: float | None, high: float | None) -> f
 def _bounds(case: Case[Range]) -> tuple[float | None, float | None]:
     """A fitted range widens as passing batches spread, so that growth never reaches it."""
     low, high = case.settings.min, case.settings.max
-    known = [] if case.rule.pinned or low == high else [s for s in case.summaries if s.quantiles]
+    known = (
+        [] if case.rule.pinned or low == high else [s for s in case.summaries[-28:] if s.quantiles]
+    )
     if known:
         wider_low, wider_high, _ = _fence(known)
         if low and wider_low is not None:
