@@ -148,6 +148,9 @@ def test_rows_are_located(as_batch):  # noqa: F811
         assert [(row["id"], row["at"], row["flag"]) for row in examples] == [
             (row.id, str(row.at), row.flag) for row in F.tail(3).itertuples()
         ]
+        positions = [pos for (pos,) in table.run(f"SELECT pos FROM {table.relation} ORDER BY pos")]
+        picked = locating.examples(table, m.at(positions[7:9], "id"), ["id"])
+        assert [row["id"] for row in picked] == [7, 8]
         hours = (
             F.assign(hit=F["size"] > 500).groupby(F["at"].dt.floor("h")).hit.agg(["sum", "size"])
         )

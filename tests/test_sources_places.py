@@ -169,7 +169,6 @@ def test_limits(tmp_path):
     assert summarised(tmp_path / "long.csv").summaries["b"].traits["longest"] == 3_000_000
 
 
-@pytest.mark.skip(reason="too slow so far")
 def test_two_thousand_columns(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2000))).rename(
         columns="c{}".format

@@ -77,6 +77,8 @@ def _numbers(labels: Iterable[str], field: Field) -> Iterator[float]:
 def condition(table: Table, measure: Measure) -> str:
     if measure.name == "both":
         return " AND ".join(f"({condition(table, part)})" for part in measure.args)
+    if measure.name == "at":
+        return f"pos IN ({', '.join(map(literal, measure.args))})" if measure.args else "1 = 0"
     if measure.name == "violates":
         from sidecheck.engines.dialects import bind
 
