@@ -6,20 +6,16 @@ from math import asin, asinh, exp, log, pi, sin, sinh, sqrt
 from statistics import median
 from typing import Any, Literal
 
-from pydantic import Field
-
 from sidecheck.checks import bands
 from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
 from sidecheck.checks.history import Observation, day_number
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Dimension, Finding, Reading, words
 
-_BAND_WINDOW = 63
-
 
 class Limits(Settings):
-    min: float | None = Field(None, description="a fixed lower limit, in place of the band")
-    max: float | None = Field(None, description="a fixed upper limit, in place of the band")
+    min: float | None = None
+    max: float | None = None
 
 
 @dataclass(frozen=True)
@@ -96,9 +92,8 @@ def expect(
     values = [value for _, value in series]
     if signal.strict and case.setup.strict and not any(values[max(changes, default=0) :]):
         return 0, 0
-    series, dropped = series[-_BAND_WINDOW:], max(0, len(series) - _BAND_WINDOW)
-    values = list(map(signal.scale.forward, values[dropped:]))
-    for index in (change - dropped for change in changes if change > dropped):
+    values = list(map(signal.scale.forward, values))
+    for index in changes:
         # Carry the older variation over to the accepted level.
         jump = values[index] - median(values[max(0, index - 3) : index])
         values[:index] = [value + jump for value in values[:index]]
@@ -160,7 +155,7 @@ def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) 
         fixed = limits is not None and (limits.min, limits.max) != (None, None)
         if limits and fixed:
             low, high = limits.min, limits.max
-        elif series := series_of(case.past[0 if signal.strict else -_BAND_WINDOW :], signal):
+        elif series := series_of(case.past, signal):
             low, high = expect(case, signal, series, profile.rows)
             low = None if signal.sides == "up" else low
             high = None if signal.sides == "down" else high

@@ -1,0 +1,100 @@
+"""The core manual's snippets run, and its list of checks is the code's."""
+
+import glob
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from programs import ROOT
+from shop import day, orders
+from sidecheck.alerts import routes
+from sidecheck.checks import CHECKS, Settings
+from sidecheck.cli import app
+from sidecheck.contracts import parse
+
+
+def shell(line):
+    command, _, code = line.partition("  # exits ")
+    program, *words = shlex.split(command)
+    arguments = [path for word in words for path in sorted(glob.glob(word)) or [word]]  # noqa: PTH207
+    if program == "cp":
+        shutil.copy(*arguments)
+    elif program == "sidecheck" and arguments[0] != "dashboard":
+        result = CliRunner().invoke(app, arguments)
+        assert result.exit_code == int(code or 0), (line, result.output)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README",
+        *(f"docs/{name}" for name in ("contracts", "feedback", "store", "stages", "alerts")),
+    ],
+)
+def test_snippets_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    batches = {f"past/{day(n)}": orders(n, 150) for n in range(14, 21)}
+    batches[f"new/{day(21)}"] = orders(21, 150)
+    batches["new/half_null"] = orders(21, 150).assign(
+        amount=lambda f: f.amount.mask(f.index % 2 == 0)
+    )
+    batches["new/in_cents"] = orders(22, 150).assign(amount=lambda f: (f.amount * 100).round())
+    for name, batch in batches.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        batch.to_csv(f"{name}.csv", index=False)
+    blocks = re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / f"{page}.md").read_text(), re.S)
+    assert blocks
+    names = {}
+    for language, code in blocks:
+        if language == "sh":
+            for line in filter(None, code.splitlines()):
+                shell(line)
+        elif language == "python" and "sidecheck.airflow" in code:
+            compile(code, page, "exec")  # the Airflow page's tests run this form
+        elif language == "python":
+            exec(code, names)
+        elif code.startswith("routes:"):
+            Path("alerts.yaml").write_text(code)
+            assert routes.read(tmp_path)
+        else:
+            assert parse(code, page).rules
+
+
+def table_of_checks():
+    lines = ["| Check | Under | Dimension | What it holds | Settings |", "|---|---|---|---|---|"]
+    for check in sorted(CHECKS.values(), key=lambda check: (check.scope != "table", check.name)):
+        settings = [
+            (f"**`{name}`**" if name == check.shorthand else f"`{name}`")
+            + (f": {field.description}" if field.description and key not in ("tolerate",) else "")
+            for key, field in check.settings.model_fields.items()
+            for name in [field.alias or key]
+            if key not in Settings.model_fields
+        ]
+        name = f"`{check.name}`" + " (learned)" * check.learns + " (list)" * check.many
+        lines.append(
+            f"| {name} | {check.scope} | {check.dimension} | {check.about} | {'; '.join(settings)} |"
+        )
+    return "\n".join(lines) + "\n"
+
+
+def test_the_list_of_checks_is_current():
+    assert (ROOT / "docs/checks.md").read_text().endswith(table_of_checks()), (
+        "Run python tests/test_docs.py"
+    )
+
+
+def test_links_between_pages_lead_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    links = [
+        p.parent / to for p in pages for to in re.findall(r"\]\(([\w./-]+)[#)]", p.read_text())
+    ]
+    assert [link for link in links if not link.exists()] == []
+
+
+if __name__ == "__main__":
+    page = ROOT / "docs/checks.md"
+    page.write_text(page.read_text().partition("| Check |")[0] + table_of_checks())
