@@ -13,6 +13,7 @@ from airflow.sdk import DAG, Asset, AssetAny, Variable
 
 from sidecheck.airflow import stamps
 from sidecheck.airflow.operators import ReportingOperator, add_apart
+from sidecheck.airflow.runs import events_of
 from sidecheck.airflow.watches import Returned, Watch
 from sidecheck.errors import SidecheckError
 
@@ -70,7 +71,7 @@ class CompanionOperator(ReportingOperator):
     def execute(self, context: Any) -> None:
         key, started = f"sidecheck.{self.dag_id}", datetime.now(UTC)
         record = Variable.get(key, {"since": None, "tries": {}}, deserialize_json=True)
-        events = self._last_events(context, record["since"])
+        events = self._last_events(record["since"] and datetime.fromisoformat(record["since"]))
         tries = {str(event.id): record["tries"].get(str(event.id), 0) for _, event in events}
 
         def note(event: Any, state: int | str) -> None:
@@ -98,12 +99,11 @@ class CompanionOperator(ReportingOperator):
         if set(outcomes) != {"passed"}:
             raise AirflowFailException(f"Batches: {', '.join(outcomes)}.")
 
-    def _last_events(self, context: Any, since: str | None) -> list[tuple[Watch, Any]]:
+    def _last_events(self, since: datetime | None) -> list[tuple[Watch, Any]]:
         """One for each watch and run, oldest first: every index of a mapped task sends its own."""
         last = {}
         for watch in self.watches:
-            events = context["inlet_events"][asset_of(watch)]
-            for event in events.after(since) if since else events:
+            for event in events_of(asset_of(watch), since):
                 if event.source_dag_id == watch.dag and event.source_run_id:
                     last[watch, event.source_run_id] = watch, event
         return sorted(last.values(), key=lambda pair: pair[1].timestamp)
@@ -126,10 +126,9 @@ class CompanionOperator(ReportingOperator):
         states = stamps.states(ti, watch, run)
         if not _ENDED.issuperset(states):
             return "void" if _BROKEN.intersection(states) else None
-        if len(states) > 1:
-            since = context["inlet_events"][asset_of(watch)].after(event.timestamp.isoformat())
-            if any(e.source_run_id == run and e.timestamp > event.timestamp for e in since):
-                return "void"  # another of its tasks has just ended, and that event starts a run
+        later = events_of(asset_of(watch), event.timestamp) if len(states) > 1 else []
+        if any(other.source_run_id == run for other in later):
+            return "void"  # another of its tasks has just ended, and that event starts a run
         if give_up:
             facts["problem"] = (
                 f"The check was killed {_TRIES} times. Is the worker short of memory?"

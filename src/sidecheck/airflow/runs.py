@@ -1,6 +1,7 @@
 """What a DAG run knows about a batch: its period, its place and its ancestors."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, TypedDict
 
 from airflow.sdk import Asset, AssetAlias
@@ -71,14 +72,25 @@ def upstream(watch: Watch, dag: Any) -> tuple[list[str], list[Any]]:
     return sorted(contracts), assets
 
 
+def events_of(asset: Any, since: datetime | None = None, last_only: bool = False) -> list[Any]:
+    """An asset's events as they are now, oldest first."""
+    from airflow.sdk.execution_time.context import InletEventsAccessors
+
+    events: Any = InletEventsAccessors([asset])[asset]
+    if not isinstance(events, list):  # Airflow 3.1 has already fetched them all
+        events = events.after(since.isoformat()) if since else events
+        events = events.ascending(False).limit(1) if last_only else events
+    found = sorted(events, key=lambda event: event.timestamp)
+    return found[-1:] if last_only else [e for e in found if not since or e.timestamp > since]
+
+
 def _producers(assets: list[Any]) -> list[list[str]]:
     from airflow.sdk.exceptions import AirflowRuntimeError
-    from airflow.sdk.execution_time.context import InletEventsAccessors
 
     found = []
     for asset in assets:
         try:
-            events = list(InletEventsAccessors([asset])[asset].ascending(False).limit(1))
+            events = events_of(asset, last_only=True)
         except AirflowRuntimeError:  # a reference to an asset that no DAG defines
             continue
         found += [[e.source_dag_id, e.source_task_id or ""] for e in events if e.source_dag_id]
