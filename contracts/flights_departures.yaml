@@ -6,41 +6,41 @@ every: day
 segments: [carrier, origin, dest]
 description: Departures from New York (nycflights13), fitted on January 2013
 table:
-  learned: [schema, rows, duplicates, form, gaps, redelivery] # 674 to 943 rows; 0% duplicates
+  learned: [schema, rows, duplicates, form, gaps, redelivery, stages] # 674 to 943 rows; 0% duplicates
 columns:
   dep_time:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # 0.12% to 11% null; median 1,323 to 1,453
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.12% to 11% null; median 1,323 to 1,453
     follows: sched_dep_time # rank correlation 0.99
     range: {min: 0, max: 7000} # seen 1 to 2,359
   sched_dep_time:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 1,320 to 1,445
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 1,320 to 1,445
     follows: dep_time # rank correlation 0.99
     range: {min: 0, max: 5600} # seen 500 to 2,359
   dep_delay:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # 0.12% to 11% null; median -4 to 3
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.12% to 11% null; median -4 to 5
     range: {tolerate: 0.02, min: -600, max: 900} # seen -30 to 1,301
   arr_time:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # 0.12% to 11% null; median 1,427 to 1,656
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.12% to 11% null; median 1,427 to 1,656
     follows: sched_arr_time # rank correlation 0.93
     range: {min: 0, max: 8000} # seen 1 to 2,400
   sched_arr_time:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 1,535 to 1,654
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 1,535 to 1,654
     follows: arr_time # rank correlation 0.93
     range: {min: 0, max: 7000} # seen 2 to 2,359
   arr_delay:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # 0.32% to 12% null; median -16 to 21
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.32% to 12% null; median -16 to 21
     range: {tolerate: 0.02, min: -800, max: 1000} # seen -70 to 1,272
   carrier:
     role: category
@@ -49,7 +49,7 @@ columns:
   flight:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 1,162 to 1,567
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 1,162 to 1,567
     range: {tolerate: 0.02, min: 0, max: 17000} # seen 1 to 8,500
   tailnum:
     role: identifier
@@ -59,7 +59,7 @@ columns:
     role: category
     type: text
     learned: [null_share, drift, labels, special_share, text_form, variety] # never null; 3 labels; always upper case
-    allowed_values: [EWR, JFK, LGA] # no other in 27,004 values
+    allowed_values: [EWR, JFK, LGA] # no other in 31 batches
   dest:
     role: category
     type: text
@@ -67,13 +67,13 @@ columns:
   air_time:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # 0.32% to 12% null; median 124 to 149
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.32% to 12% null; median 124 to 149
     follows: distance # rank correlation 0.99
     range: {tolerate: 0.02, min: 0, max: 1200} # seen 20 to 667
   distance:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 762 to 950
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 762 to 950
     follows: air_time # rank correlation 0.99
     range: {tolerate: 0.02, min: 0, max: 8000} # seen 80 to 4,983
   time_hour:

@@ -6,7 +6,7 @@ every: month
 segments: [sensor_id]
 description: Simulated BME280 readings, fitted on 2019-09
 table:
-  learned: [schema, rows, duplicates, form, gaps, redelivery] # 25,399 rows; 0% duplicates
+  learned: [schema, rows, duplicates, form, gaps, redelivery, stages] # 25,399 rows; 0% duplicates
   key: [sensor_id, timestamp] # no repeat in 25,399 rows
 columns:
   sensor_id:
@@ -17,7 +17,7 @@ columns:
   location:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 505 to 506
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 505 to 506
     determined_by: sensor_id # one value for each
     follows: lat # rank correlation 1
     range: {min: 478, max: 533} # seen 500 to 511
@@ -28,30 +28,30 @@ columns:
   lat:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 48.75 to 48.76
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 48.75 to 48.76
     determined_by: sensor_id # one value for each
     follows: location # rank correlation 1
     range: {min: 48.48, max: 49.03} # seen 48.7 to 48.81
   lon:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 9.15 to 9.16
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 9.15 to 9.16
     determined_by: sensor_id # one value for each
     range: {min: 8.87, max: 9.44} # seen 9.1 to 9.21
   temperature:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 10.91 to 18.31
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 10.91 to 18.31
     follows: humidity # rank correlation 0.87
-    range: {min: -32, max: 62} # seen 4.26 to 25.52
+    range: {tolerate: 0.02, min: -32, max: 62} # seen 4.26 to 25.52
   pressure:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 97,730 to 99,430
-    range: {min: 92000, max: 105000} # seen 97,296 to 99,918
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 97,730 to 99,430
+    range: {tolerate: 0.02, min: 92000, max: 105000} # seen 97,296 to 99,918
   humidity:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 57.16 to 71.33
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 57.16 to 71.33
     follows: temperature # rank correlation 0.87
-    range: {min: 0, max: 190} # seen 33.19 to 94.74
+    range: {tolerate: 0.02, min: -70, max: 190} # seen 33.19 to 94.74

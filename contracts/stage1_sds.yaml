@@ -6,7 +6,7 @@ every: month
 segments: [sensor_id]
 description: Simulated SDS011 readings, fitted on 2019-09
 table:
-  learned: [schema, rows, duplicates, form, gaps, redelivery] # 25,440 rows; 0% duplicates
+  learned: [schema, rows, duplicates, form, gaps, redelivery, stages] # 25,440 rows; 0% duplicates
   key: [sensor_id, timestamp] # no repeat in 25,440 rows
 columns:
   sensor_id:
@@ -17,7 +17,7 @@ columns:
   location:
     role: measure
     type: integer
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 505 to 506
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 505 to 506
     determined_by: sensor_id # one value for each
     follows: lat # rank correlation 1
     range: {min: 478, max: 533} # seen 500 to 511
@@ -28,25 +28,25 @@ columns:
   lat:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 48.75 to 48.76
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 48.75 to 48.76
     determined_by: sensor_id # one value for each
     follows: location # rank correlation 1
     range: {min: 48.48, max: 49.03} # seen 48.7 to 48.81
   lon:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 9.15 to 9.16
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 9.15 to 9.16
     determined_by: sensor_id # one value for each
     range: {min: 8.87, max: 9.44} # seen 9.1 to 9.21
   pm10:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 7.32 to 17.69
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 7.32 to 17.69
     follows: pm25 # rank correlation 0.92
-    range: {min: 0, max: 140} # seen 1.63 to 64.59
+    range: {tolerate: 0.02, min: 0, max: 140} # seen 1.63 to 64.59
   pm25:
     role: measure
     type: decimal
-    learned: [null_share, drift, level, precision, segments, special_share, variety] # never null; median 4.38 to 10.57
+    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 4.38 to 10.57
     follows: pm10 # rank correlation 0.92
     range: {tolerate: 0.02, min: 0, max: 90} # seen 0.83 to 49.93

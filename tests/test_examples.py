@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 from programs import ROOT, shared_data
-from sidecheck import periods
+from sidecheck import DataContract, periods
 from sidecheck.store import Store, lineage, reports, tracked
 
 ONE_PIPELINE = """
@@ -44,6 +44,11 @@ def test_the_demo_finds_the_known_incidents(tmp_path):
     assert graph.parents("stage2_df") == ["stage1_bme", "stage1_sds"]
     assert graph.parents("flights_joined") == ["flights_departures", "flights_weather"]
     assert len(tracked.series(Store(tmp_path), "flights_on_time_share")) == 59
+
+
+def test_the_committed_contracts_load():
+    names = [path.stem for path in (ROOT / "contracts").glob("*.yaml")]
+    assert len([name for name in names if DataContract.load(ROOT, name).baseline.observations]) == 6
 
 
 def test_the_dag_runs_on_real_monthly_files(tmp_path):
