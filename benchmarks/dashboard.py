@@ -3,7 +3,7 @@
     python benchmarks/dashboard.py
 
 One contract is fitted and a good and a bad batch are validated for real. Their reports, profiles
-and metrics are then copied to every contract and period, which takes about 16 GB of disk.
+and metrics are then copied to every contract and period, which takes about 17 GB of disk.
 """
 
 import argparse
