@@ -10,6 +10,7 @@ from sidecheck.contracts import Contract
 from sidecheck.engines import open_batch, profile
 from sidecheck.measures import Profile, measure
 from sidecheck.reports import Finding
+from sidecheck.validators import delegating
 from sidecheck.validators.explaining import Scene, explain
 from sidecheck.validators.grouping import group
 from sidecheck.validators.relating import NAMES, Pipeline, relate
@@ -34,11 +35,14 @@ def examine(
         # A new column is summarised too, so that accepting it has something to fit on.
         new = [measure.summary(name) for name in table.fields if name not in setup.roles]
         wanted = [*checks.needs(cases), *(new if baseline.observations else ())]
-        found = profile(table, (item for item in wanted if item.name not in NAMES))
+        found = profile(table, (m for m in wanted if m.name not in (*NAMES, delegating.NAME)))
         found, finders = relate(pipeline, table, found, (m for m in wanted if m.name in NAMES))
         concealed = conceal(found, setup)
         # Checks see no value that must not be kept, so none can reach their messages.
-        findings = checks.judge(cases, replace(concealed, errors=found.errors))
+        judged = replace(concealed, errors=found.errors)
+        theirs = [item for item in wanted if item.name == delegating.NAME]
+        judged = delegating.delegate(pipeline.folder, batch, table, judged, theirs)
+        findings = checks.judge(cases, judged)
         findings = [
             replace(f, suspects=finders[f.suspects]) if f.suspects in finders else f
             for f in findings

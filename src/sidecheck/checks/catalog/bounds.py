@@ -1,0 +1,75 @@
+from datetime import UTC, datetime
+from math import inf, nextafter
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from sidecheck.checks.check import Case, Check, Tolerant
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.reports import Finding, words
+
+_WORDS = {"min": "at least", "above": "above", "max": "at most", "below": "below"}
+
+
+def _read(end: object) -> object:
+    """Times are kept as text, in UTC."""
+    if not isinstance(end, str | datetime):
+        return end
+    try:
+        time = datetime.fromisoformat(str(end))
+    except ValueError:
+        raise ValueError("a bound is a number, or a time such as 2024-02-08 14:00") from None
+    return str(time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time)
+
+
+End = Annotated[int | float | str | None, BeforeValidator(_read)]
+
+
+class Bounds(Tolerant):
+    min: End = None
+    above: End = Field(None, description="a lower bound that is itself not allowed")
+    max: End = None
+    below: End = Field(None, description="an upper bound that is itself not allowed")
+
+    @property
+    def ends(self) -> dict[str, float | str]:
+        return {name: end for name in _WORDS if (end := getattr(self, name)) is not None}
+
+    @model_validator(mode="after")
+    def _bounded(self) -> "Bounds":
+        if not self.ends:
+            raise ValueError("bounds need min, above, max or below")
+        return self
+
+
+def _inclusive(name: str, end: float | str) -> float:
+    if isinstance(end, str):
+        end = (datetime.fromisoformat(end) - words.EPOCH).total_seconds()
+    if name in ("min", "max"):
+        return end
+    way = 1 if name == "above" else -1
+    return end + way if abs(end) >= 2**53 and isinstance(end, int) else nextafter(end, way * inf)
+
+
+def _needs(case: Case[Bounds]) -> list[Measure]:
+    ends = {name: _inclusive(name, end) for name, end in case.settings.ends.items()}
+    low = max((ends[name] for name in ("min", "above") if name in ends), default=None)
+    high = min((ends[name] for name in ("max", "below") if name in ends), default=None)
+    return [measure.outside(case.column, low, high)]
+
+
+def _judge(case: Case[Bounds], profile: Profile) -> list[Finding]:
+    limits = " and ".join(f"{_WORDS[name]} {end}" for name, end in case.settings.ends.items())
+    return [case.counted(profile, _needs(case)[0], f"are not {limits}", f"values are {limits}")]
+
+
+CHECK = Check(
+    "bounds",
+    "validity",
+    "Numbers or times lie within fixed bounds, which may exclude their ends.",
+    "column",
+    Bounds,
+    _judge,
+    _needs,
+    many=True,
+)

@@ -1,0 +1,28 @@
+from pydantic import Field
+
+from sidecheck.checks.check import Case, Check, Settings
+from sidecheck.measures import Profile
+from sidecheck.reports import Finding
+
+
+class RequiredColumns(Settings):
+    names: list[str] = Field(min_length=1)
+
+
+def _judge(case: Case[RequiredColumns], profile: Profile) -> list[Finding]:
+    missing = [name for name in case.settings.names if name not in profile.columns]
+    findings = [case.finding("failed", "the column is missing.", column=name) for name in missing]
+    return findings or [case.finding("passed", "The required columns are there")]
+
+
+CHECK = Check(
+    "required_columns",
+    "consistency",
+    "These columns are there. Unlike `schema`, it allows others.",
+    "table",
+    RequiredColumns,
+    _judge,
+    shorthand="names",
+    many=True,
+    needs_values=False,
+)

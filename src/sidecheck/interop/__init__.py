@@ -1,0 +1,1 @@
+"""Great Expectations, pandera and ODCS: run their rules, import them, and export ours."""

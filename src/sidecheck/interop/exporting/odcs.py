@@ -1,0 +1,155 @@
+"""To the Open Data Contract Standard, 3.1."""
+
+import io
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from sidecheck.errors import SidecheckError
+from sidecheck.interop.exporting.portable import NO_SUCH_RULE, Portable, Term
+from sidecheck.interop.spelling import anchored, quoted
+
+Node = dict[str, Any]
+_TYPES = {"decimal": "number", "text": "string"}
+_OPERATORS = {"min": "mustBeGreaterOrEqualTo", "max": "mustBeLessOrEqualTo"}
+_ENDS = {"min": "minimum", "max": "maximum"}
+_BEYOND = {"min": "<", "above": "<=", "max": ">", "below": ">="}
+_FORMATS = {".parquet": "parquet", ".csv": "csv", ".json": "json", ".jsonl": "json"}
+_PLACEHOLDER = re.compile(
+    r"\$\{|\{(object|table|model|schema|dataset|project|catalog|database|property|field|column)\}"
+)
+_REPLACED = "tools would take some of its text for a placeholder"
+
+
+def _limited(limits: Node, scale: float = 1, **rule: Any) -> list[Node]:
+    """One rule for each end, since a rule takes one operator and tools disagree on "between"."""
+    return [
+        rule | {_OPERATORS[end]: limit if scale == 1 else round(limit * scale, 10)}
+        for end, limit in limits.items()
+    ]
+
+
+def _metric(metric: str, term: Term, **arguments: Any) -> list[Node]:
+    rule: Node = {"type": "library", "metric": metric}
+    rule |= {"arguments": arguments} if arguments else {}
+    if term.tolerate:
+        return _limited({"max": term.tolerate}, 100, **rule, unit="percent")
+    return [rule | {"mustBe": 0}]
+
+
+def _query(fault: str, term: Term) -> list[Node]:
+    if term.tolerate:
+        query = f"SELECT avg(CASE WHEN {fault} THEN 1.0 ELSE 0.0 END) FROM {{object}}"
+        return _limited({"max": term.tolerate}, type="sql", query=query)
+    return [{"type": "sql", "query": f"SELECT count(*) FROM {{object}} WHERE {fault}", "mustBe": 0}]
+
+
+def _literal(value: Any) -> str:
+    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else repr(value)
+
+
+def _quality(term: Term) -> list[Node]:
+    given, name = term.settings, quoted(term.column or "")
+    match term.check:
+        case "rows":
+            return _limited(given, type="library", metric="rowCount")
+        case "null_share":
+            return _limited(given, 100, type="library", metric="nullValues", unit="percent")
+        case "key" if not term.tolerate:
+            return _metric("duplicateValues", term, properties=given["columns"])
+        case "unique" if not term.tolerate:
+            return _metric("duplicateValues", term)
+        case "allowed_values":
+            return _metric("invalidValues", term, validValues=given["values"])
+        case "pattern":
+            return _metric("invalidValues", term, pattern=anchored(given["regex"]))
+        case "forbidden_values":
+            return _query(f"{name} IN ({', '.join(map(_literal, given['values']))})", term)
+        case "range" | "bounds" | "length":
+            value = f"length(CAST({name} AS VARCHAR))" if term.check == "length" else name
+            faults = (
+                f"{value} {_BEYOND[end]} {'TIMESTAMP ' * isinstance(limit, str)}{_literal(limit)}"
+                for end, limit in given.items()
+            )
+            return _query(" OR ".join(faults), term)
+        case "mean":
+            return _limited(given, type="sql", query=f"SELECT avg({name}) FROM {{object}}")
+        case "sql":
+            return _query(f"NOT ({given['expect']})", term)
+    return []
+
+
+def _own_field(term: Term, node: Node, kind: str | None) -> bool:
+    """Set the field that the standard has for a strict rule, if there is one."""
+    given, options = term.settings, {}
+    if term.tolerate or term.notice:
+        return False
+    if term.check == "unique" or (term.check, given) == ("null_share", {"max": 0}):
+        node["unique" if term.check == "unique" else "required"] = True
+        return True
+    # datacontract-cli cannot test an exclusive end beside another, so those become queries.
+    if kind in ("integer", "decimal") and term.check == "range":
+        options = {_ENDS[end]: limit for end, limit in given.items()}
+    elif term.check == "length" and kind == "text":
+        options = {f"{end}Length": limit for end, limit in given.items()}
+    if not options or options.keys() & node.get("logicalTypeOptions", {}).keys():
+        return False
+    node.setdefault("logicalTypeOptions", {}).update(options)
+    return True
+
+
+def _server(data: str) -> Node:
+    if (form := _FORMATS.get(PurePosixPath(data).suffix.lower())) is None or "://" in data:
+        raise SidecheckError(f"--data takes a local path that ends in {', '.join(_FORMATS)}.")
+    return {"server": "local", "type": "local", "format": form, "path": data}
+
+
+def _described(text: str | None) -> Node:
+    return {"description": text} if text and not _PLACEHOLDER.search(text) else {}
+
+
+def write(source: Portable, data: str | None = None) -> str:
+    contract, kinds = source.contract, source.contract.types
+    name = contract.header.name
+    table: Node = {"name": name, "physicalType": "table", **_described(contract.header.description)}
+    nodes: dict[str | None, Node] = {}
+    for column in source.required:
+        if _PLACEHOLDER.search(column):
+            source.leave("the presence", column, _REPLACED)
+            continue
+        nodes[column] = {"name": column}
+        if traits := contract.columns.get(column):
+            nodes[column] |= _described(traits.description)
+            nodes[column] |= {"classification": "restricted"} if traits.sensitive else {}
+    table["properties"] = list(nodes.values())
+    nodes[None] = table
+
+    def translate(term: Term) -> str | None:
+        if _PLACEHOLDER.search(f"{term.column} {term.settings}"):
+            return _REPLACED
+        if (node := nodes.get(term.column)) is None:
+            return "the standard has no optional columns"
+        if term.check == "schema":
+            return "the columns are required, but the standard cannot forbid new ones"
+        if term.check == "type":
+            node["logicalType"] = _TYPES.get(term.settings["is"], term.settings["is"])
+        elif not _own_field(term, node, kinds.get(term.column or "")):
+            if not (rules := _quality(term)):
+                return NO_SUCH_RULE
+            severity = {"severity": "warning"} if term.notice else {}
+            node.setdefault("quality", []).extend(rule | severity for rule in rules)
+        return None
+
+    source.each(translate)
+    head = {"apiVersion": "v3.1.0", "kind": "DataContract", "id": name, "name": name}
+    servers = {"servers": [_server(data)]} if data else {}
+    # Readers differ in their YAML, and 1.1 quotes what either would misread, such as NO.
+    dialect, text = YAML(), io.StringIO()
+    dialect.version, dialect.width = (1, 1), 4096
+    dialect.representer.ignore_aliases = lambda value: True
+    dialect.dump(
+        head | {"version": "1.0.0", "status": "active", **servers, "schema": [table]}, text
+    )
+    return text.getvalue()

@@ -1,0 +1,97 @@
+"""A contract's rules as fixed terms, which is all that the other tools know."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import ceil, floor
+from typing import Any
+
+from sidecheck.baselines import Baseline
+from sidecheck.checks import CHECKS, Rule
+from sidecheck.contracts import Contract
+from sidecheck.measures import Kind
+from sidecheck.reports import words
+
+NO_SUCH_RULE = "there is no such rule"
+
+
+@dataclass(frozen=True)
+class Term:
+    check: str
+    column: str | None
+    settings: dict[str, Any]
+    tolerate: float = 0
+    notice: bool = False
+
+
+@dataclass
+class Portable:
+    contract: Contract
+    terms: list[Term] = field(default_factory=list)
+    _left: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name, traits in self.contract.columns.items() if traits is not None]
+
+    @property
+    def required(self) -> list[str]:
+        named = [name for t in self.terms if not t.notice for name in t.settings.get("names", ())]
+        optional = self.contract.setup.optional
+        return list(dict.fromkeys([*(n for n in self.columns if n not in optional), *named]))
+
+    def leave(self, check: str, column: str | None, why: str) -> None:
+        self._left.setdefault((check, why), []).append(column or "the table")
+
+    def each(self, write: Callable[[Term], str | None]) -> None:
+        """`write` answers with the reason where it has no equivalent."""
+        for term in self.terms:
+            if term.check != "required_columns" and (why := write(term)):
+                self.leave(term.check, term.column, why)
+
+    @property
+    def left(self) -> list[str]:
+        return [
+            f"{check} of {words.listing(dict.fromkeys(columns), len(columns))}: {why}."
+            for (check, why), columns in self._left.items()
+        ]
+
+
+def _typed(values: list[Any], kind: Kind | None) -> Iterator[Any]:
+    """Sidecheck compares values as labels, and the others by type."""
+    for value in values:
+        label = value if isinstance(value, str) else str(value).lower().removesuffix(".0")
+        if kind in ("integer", "decimal") and isinstance(value, str):
+            with suppress(ValueError):
+                yield int(value) if value.lstrip("-").isdigit() else float(value)
+        else:
+            yield {"text": label, "boolean": label == "true"}.get(kind or "", value)
+
+
+def _always(rule: Rule, baseline: Baseline) -> dict[str, Any]:
+    """What a rule that follows history holds to, however the history goes on."""
+    profiles = [seen.profile for seen in baseline.observations if rule.key not in seen.failed]
+    if rule.check == "rows" and profiles and all(profile.rows for profile in profiles):
+        return {"min": 1}
+    columns = [p.columns[rule.column] for p in profiles if rule.column in p.columns]
+    never_null = columns and not any(column.nulls for column in columns)
+    return {"max": 0} if rule.check == "null_share" and never_null else {}
+
+
+def portable(contract: Contract, baseline: Baseline) -> Portable:
+    result, types = Portable(contract), contract.types
+    for rule in contract.rules:
+        settings = rule.settings.model_dump(by_alias=True, exclude_none=True, exclude={"pinned"})
+        tolerate, notice = settings.pop("tolerate", 0), settings.pop("severity") == "notice"
+        if CHECKS[rule.check].learns and not settings and rule.check != "schema":
+            settings = _always(rule, baseline)
+            if "max" not in settings:
+                result.leave(rule.check, rule.column, "it follows history")
+            if not settings:
+                continue
+        if "values" in settings:
+            settings["values"] = list(_typed(settings["values"], types.get(rule.column or "")))
+        if rule.check == "rows":
+            settings = {end: ceil(n) if end == "min" else floor(n) for end, n in settings.items()}
+        result.terms.append(Term(rule.check, rule.column, settings, tolerate, notice))
+    return result

@@ -1,0 +1,155 @@
+"""To a Python module that defines a pandera `schema`. Every name and value goes through repr."""
+
+from collections import defaultdict
+from typing import Any
+
+from sidecheck.interop.exporting.portable import NO_SUCH_RULE, Portable, Term
+from sidecheck.interop.spelling import anchored
+
+# What pandera lacks. The names and statistics are those by which `sidecheck import` knows them.
+_DEFINITIONS = {
+    "own_check": """
+def own_check(name, test, settings, **options):
+    return pa.Check(test, name=f"sidecheck_{name}", statistics=settings, ignore_na=False, **options)
+""",
+    "tolerating": '''
+def tolerating(share, check, **options):
+    """The check may fail on this share of all rows."""
+
+    def test(values):
+        good = check(values).check_output
+        return True if (~good).sum() / max(len(values), 1) <= share else good
+
+    return own_check("tolerating", test, {"tolerate": share, "check": check}, **options)
+''',
+    "of_type": '''
+def of_type(kind, **options):
+    """Any dtype will do that holds such values. 1.0 is an integer, and 1.5 is not."""
+    numbers = ["integer", "floating", "mixed-integer-float", "decimal"]
+    times = ["datetime64", "datetime", "date"]
+    suitable = {"text": ["string"], "boolean": ["boolean"], "timestamp": times}.get(kind, numbers)
+
+    def test(values):
+        known = values.dropna()
+        known = known.cat.categories if known.dtype == "category" else known
+        if len(known) and pd.api.types.infer_dtype(known) not in suitable:
+            return values.isna()
+        return ~(values.astype("float64") % 1 > 0) if kind == "integer" else values.isna() | True
+
+    return own_check("type", test, {"is": kind}, **options)
+''',
+    "unique": '''
+def unique(**options):
+    """Nulls are not repeats."""
+    return own_check("unique", lambda values: ~values.duplicated() | values.isna(), {}, **options)
+''',
+    "key": '''
+def key(columns, **options):
+    """Keys that hold a null are not repeats."""
+
+    def test(frame):
+        return ~frame.duplicated(columns) | frame[columns].isna().any(axis="columns")
+
+    return own_check("key", test, {"columns": columns}, **options)
+''',
+    "within": """
+def within(name, limits, **options):
+    measure = {"rows": len, "mean": pd.Series.mean, "null_share": lambda v: v.isna().mean()}[name]
+
+    def test(data):
+        found = measure(data)
+        return pd.isna(found) or bool(limits.get("min", found) <= found <= limits.get("max", found))
+
+    return own_check(name, test, limits, **options)
+""",
+    "in_time": '''
+def in_time(limits, **options):
+    """Times without a zone count as UTC."""
+    signs = {"min": "ge", "above": "gt", "max": "le", "below": "lt"}
+
+    def test(values):
+        times = pd.to_datetime(values, utc=True)
+        ends = [getattr(times, signs[end])(pd.Timestamp(at, tz="UTC")) for end, at in limits.items()]
+        return pd.concat(ends, axis="columns").all(axis="columns") | values.isna()
+
+    return own_check("bounds", test, limits, **options)
+''',
+}
+_SIGNS = {"min": "ge", "above": "gt", "max": "le", "below": "lt"}
+Call = tuple[str, list[str]]
+
+
+def _call(function: str, *values: Any, **named: Any) -> Call:
+    return function, [*map(repr, values), *(f"{key}={value!r}" for key, value in named.items())]
+
+
+def _bounds(given: dict[str, Any]) -> list[Call]:
+    if any(isinstance(end, str) for end in given.values()):
+        return [_call("in_time", given)]
+    if [end in ("min", "above") for end in given] != [True, False]:
+        return [_call(f"pa.Check.{_SIGNS[end]}", value) for end, value in given.items()]
+    strict = {"include_min": "above", "include_max": "below"}
+    open_ends = {flag: False for flag, end in strict.items() if end in given}
+    return [_call("pa.Check.in_range", *given.values(), **open_ends)]
+
+
+def _calls(term: Term) -> list[Call]:
+    given = term.settings
+    match term.check:
+        case "type":
+            return [_call("of_type", given["is"])]
+        case "unique" | "key":
+            return [_call(term.check, *given.values())]
+        case "rows" | "mean" | "null_share":
+            return [_call("within", term.check, given)]
+        case "range" | "bounds":
+            return _bounds(given)
+        case "allowed_values":
+            return [_call("pa.Check.isin", given["values"])]
+        case "forbidden_values":
+            return [_call("pa.Check.notin", given["values"])]
+        case "pattern":
+            return [_call("pa.Check.str_matches", anchored(given["regex"]))]
+        case "length":
+            return [_call("pa.Check.str_length", **{f"{k}_value": n for k, n in given.items()})]
+    return []
+
+
+def write(source: Portable) -> str:
+    setup, kinds = source.contract.setup, source.contract.types
+    checks: dict[str | None, list[str]] = defaultdict(list)
+    used, filled, strict = set(), set(), []
+
+    def translate(term: Term) -> str | None:
+        if term.check == "schema" and not term.notice:
+            strict.append("    strict=True,")
+            return None
+        if (term.check, term.settings, term.notice) == ("null_share", {"max": 0}, False):
+            filled.add(term.column)
+            return None
+        if term.check in ("pattern", "length") and kinds.get(term.column or "", "text") != "text":
+            return "pandera applies it to text only"
+        calls = _calls(term)
+        for function, arguments in calls:
+            used.add(function)
+            if term.tolerate:
+                arguments = [repr(term.tolerate), f"{function}({', '.join(arguments)})"]
+                used.add(function := "tolerating")
+            arguments += ["raise_warning=True"] * term.notice
+            checks[term.column].append(f"{function}({', '.join(arguments)})")
+        return None if calls else NO_SUCH_RULE
+
+    source.each(translate)
+    lines, required = ["schema = pa.DataFrameSchema(", "    {"], source.required
+    for name in dict.fromkeys([*source.contract.columns, *required]):
+        options = [f"checks=[{', '.join(checks[name])}]"] * bool(checks[name])
+        options += ["nullable=True"] * (name not in filled)
+        options += ["required=False"] * (name not in required)
+        if strict or name not in setup.excluded:
+            lines.append(f"        {name!r}: pa.Column({', '.join(options)}),")
+    lines += ["    },", f"    checks=[{', '.join(checks[None])}],", *strict]
+    lines += [f"    name={source.contract.header.name!r},", ")"]
+    wanted = ["own_check", *used] if used & _DEFINITIONS.keys() else []
+    head = '"""Exported by Sidecheck."""\n\nimport pandas as pd\nimport pandera.pandas as pa'
+    definitions = (text.strip() for name, text in _DEFINITIONS.items() if name in wanted)
+    return "\n\n\n".join([head, *definitions, "\n".join(lines)]) + "\n"

@@ -1,0 +1,202 @@
+"""From the Open Data Contract Standard, 3.x: one contract for each of its tables."""
+
+import re
+from typing import Any
+
+from sidecheck.errors import SidecheckError
+from sidecheck.interop.documents import Document
+from sidecheck.interop.dtypes import kind_of
+from sidecheck.interop.importing import queries
+from sidecheck.interop.importing.carried import Carried, NoEquivalent
+from sidecheck.interop.spelling import contract_name, whole
+
+Node = dict[str, Any]
+_OPERATORS = {
+    "mustBe": ("min", "max"),
+    "mustBeGreaterThan": ("above",),
+    "mustBeGreaterOrEqualTo": ("min",),
+    "mustBeLessThan": ("below",),
+    "mustBeLessOrEqualTo": ("max",),
+}
+_ENDS = {
+    "minimum": "min",
+    "exclusiveMinimum": "above",
+    "maximum": "max",
+    "exclusiveMaximum": "below",
+}
+_FROM_3_0 = {
+    "nullCheck": "nullValues",
+    "duplicateCount": "duplicateValues",
+    "validValues": "invalidValues",
+}
+_SENSITIVE = ("restricted", "confidential", "sensitive", "secret", "pii")
+_HAIR = 1e-12  # turns "less than" into "at most"
+
+
+def _limits(rule: Node) -> Node:
+    limits = {end: rule[key] for key, ends in _OPERATORS.items() if key in rule for end in ends}
+    if "mustBeBetween" in rule:  # the standard excludes both ends
+        limits["above"], limits["below"] = rule["mustBeBetween"]
+    if not limits or {"mustNotBe", "mustNotBeBetween"} & rule.keys():
+        raise NoEquivalent("it has no lower or upper limit")
+    return limits
+
+
+def _inclusive(limits: Node, step: float, scale: float = 1) -> Node:
+    shifts = {"min": 0, "above": step, "max": 0, "below": -step}
+    return {
+        "min" if name in ("min", "above") else "max": round(end / scale + shifts[name], 12)
+        for name, end in limits.items()
+    }
+
+
+def _shares(rule: Node) -> Node:
+    if rule.get("unit") == "percent":
+        return _inclusive(_limits(rule), _HAIR, 100)
+    if not queries.allows_none(_limits(rule)):
+        raise NoEquivalent("its limit is a number of rows, and Sidecheck's is a share")
+    return {"max": 0}
+
+
+def _tolerance(rule: Node) -> Any:
+    shares = _shares(rule)
+    if shares.get("min"):
+        raise NoEquivalent("it asks for a least share of faults")
+    return shares["max"]
+
+
+def _quality(to: Carried, table: Node, column: str | None, rule: Node) -> None:
+    options = {"severity": "notice" if rule.get("severity") in ("warning", "info") else "fail"}
+    metric = rule.get("metric") or _FROM_3_0.get(rule.get("rule", ""), rule.get("rule"))
+    given = rule.get("arguments") or {}
+    if "validValues" in rule:  # as 3.0 has it
+        given = {"validValues": rule["validValues"]}
+        rule = rule if any(key.startswith("must") for key in rule) else rule | {"mustBe": 0}
+    match rule.get("type", "library"), metric, column:
+        case "sql", _, _:
+            names = {table["name"], _stored(table)}
+            queries.carry(to, names, column, rule["query"], _limits(rule), **options)
+        case "custom", _, _:
+            raise NoEquivalent(f"it is for the engine {rule.get('engine')}")
+        case "library", "rowCount", _:
+            to.add("rows", None, **_inclusive(_limits(rule), 1), **options)
+        case "library", "nullValues", str():
+            to.add("null_share", column, **_shares(rule), **options)
+        case "library", "missingValues", str(name):
+            values = [value for value in given.get("missingValues") or () if value is not None]
+            if values and _tolerance(rule):
+                raise NoEquivalent("nulls and other values share its tolerance")
+            to.add("null_share", name, **_shares(rule), **options)
+            if values:
+                to.among("forbidden_values", name, values, **options)
+        case "library", "invalidValues", str(name) if given.keys() & {"validValues", "pattern"}:
+            options["tolerate"] = _tolerance(rule)
+            if "validValues" in given:
+                to.among("allowed_values", name, given["validValues"], **options)
+            if "pattern" in given:
+                to.match(name, whole(given["pattern"]), **options)
+        case "library", "duplicateValues", str():
+            to.add("unique", column, tolerate=_tolerance(rule), **options)
+        case "library", "duplicateValues", None:
+            stored = {part["name"]: _stored(part) for part in table["properties"]}
+            columns = [stored.get(name, name) for name in given["properties"]]
+            to.add("key", None, columns=columns, tolerate=_tolerance(rule), **options)
+        case _:
+            raise NoEquivalent("it is a description" if metric is None else "it is no known metric")
+
+
+def _stored(part: Node) -> str:
+    return str(part.get("physicalName") or part["name"])
+
+
+def _options(to: Carried, name: str, given: Node) -> None:
+    given = dict(given)
+    for flag, end in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(given.get(flag), bool):  # as 3.0 has it
+            given[flag] = given.pop(end, None) if given[flag] else None
+    with to.trying("minimum and maximum", name):
+        if given.get("defaultTimezone", "UTC") not in ("UTC", "Etc/UTC") and any(
+            not re.search(r"(Z|[+-]\d\d:\d\d)$", str(given[k])) for k in _ENDS if given.get(k)
+        ):
+            raise NoEquivalent("its times have a zone, but no offset")
+        to.bound(name, {end: given.get(key) for key, end in _ENDS.items()})
+    if given.keys() & {"minLength", "maxLength"}:
+        with to.trying("minLength and maxLength", name):
+            to.add("length", name, min=given.get("minLength"), max=given.get("maxLength"))
+    if "pattern" in given:
+        with to.trying("pattern", name):
+            to.match(name, whole(given["pattern"]))
+    carried = (*_ENDS, "minLength", "maxLength", "pattern", "defaultTimezone")
+    if others := [key for key in given if key not in carried]:
+        to.left.append(f"{name}: {', '.join(others)}: Sidecheck has no such rule.")
+
+
+def _property(to: Carried, part: Node) -> None:
+    name = _stored(part)
+    if part.get("description"):
+        to.column(name)["description"] = str(part["description"]).strip()
+    if str(part.get("classification")).lower() in _SENSITIVE:
+        to.column(name)["sensitive"] = True
+    if type_ := part.get("logicalType") or part.get("physicalType"):
+        with to.trying(f"type {type_}", name):
+            if (kind := kind_of(type_)) is None:
+                raise NoEquivalent("Sidecheck has no such type, and does not look inside it")
+            to.add("type", name, **{"is": kind})
+    if part.get("required") or part.get("primaryKey"):
+        to.add("null_share", name, max=0)
+    if part.get("unique"):
+        to.add("unique", name)
+    if part.get("enum"):
+        with to.trying("enum", name):
+            values = [item["value"] if isinstance(item, dict) else item for item in part["enum"]]
+            to.among("allowed_values", name, values)
+    _options(to, name, part.get("logicalTypeOptions") or {})
+
+
+def _reference(to: Carried, tables: list[Node], column: str | None, link: Node) -> None:
+    with to.trying(f"relationship to {link.get('to')}", column):
+        if column is None or not isinstance(link["to"], str):
+            raise NoEquivalent("only a foreign key on one property is carried")
+        table, _, key = link["to"].rpartition(".")
+        parts = (p for t in tables if t["name"] == table for p in t.get("properties") or ())
+        if not (target := next((part for part in parts if part["name"] == key), None)):
+            raise NoEquivalent("its target is not in this file")
+        to.add("references", column, contract=contract_name(table), column=_stored(target))
+
+
+def _table(table: Node, tables: list[Node]) -> Carried:
+    to, parts = Carried(str(table["name"])), table.get("properties") or []
+    if table.get("description"):
+        to.header["description"] = str(table["description"]).strip()
+    to.require(map(_stored, parts))
+    for part in parts:
+        _property(to, part)
+    if keys := [part for part in parts if part.get("primaryKey")]:
+        keys.sort(key=lambda part: part.get("primaryKeyPosition", 0))
+        to.add("key", None, columns=list(map(_stored, keys)))
+    for column, node in [*((_stored(part), part) for part in parts), (None, table)]:
+        for rule in node.get("quality") or ():
+            title = next(filter(None, map(rule.get, ("name", "metric", "rule", "type"))), "text")
+            with to.trying(f"quality rule {title}", column):
+                _quality(to, table, column, rule)
+        for link in node.get("relationships") or ():
+            _reference(to, tables, column, link)
+    return to
+
+
+def carry(document: Document) -> list[Carried]:
+    values = document.content
+    if not str(values["apiVersion"]).startswith("v3."):
+        raise SidecheckError(
+            f"its apiVersion is {values['apiVersion']}, and only ODCS 3.x is read."
+        )
+    if not (tables := values.get("schema")):
+        how = "is empty" if "schema" in values else "is missing"
+        levels = " It sets only service levels." if values.get("slaProperties") else ""
+        raise SidecheckError(f'it holds no table: its "schema" {how}.{levels}')
+    carried = [_table(table, tables) for table in tables]
+    if promises := dict.fromkeys(item["property"] for item in values.get("slaProperties") or ()):
+        carried[-1].left.append(
+            f"service levels: {', '.join(promises)}: they are no rules on a batch."
+        )
+    return carried

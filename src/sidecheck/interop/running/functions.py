@@ -1,0 +1,38 @@
+"""A plain function of a frame, which answers with a boolean, one for each row, or a dict of those."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sidecheck.checks.catalog.validator import Outcome
+from sidecheck.interop.documents import Document
+from sidecheck.interop.running.rows import Rows
+
+
+def _outcome(name: str, answer: Any, index: Any, rows: Rows) -> Outcome:
+    if isinstance(answer, bool | np.bool_):
+        return Outcome(name, "passed" if answer else "failed")
+    if isinstance(answer, np.ndarray) and answer.shape == index.shape:
+        answer = pd.Series(answer, index)
+    if not isinstance(answer, pd.Series) or pd.api.types.infer_dtype(answer) != "boolean":
+        why = f"it returned {type(answer).__name__}, not a boolean or a Series of them"
+        return Outcome(name, "not checked", why=why)
+    broken = ~answer.astype("boolean").fillna(True).to_numpy(bool)
+    columns = (str(answer.name),) if answer.name in rows.table.fields else ()
+    outcome = Outcome(name, "failed" if broken.any() else "passed", columns)
+    if answer.index.names == [None] and answer.index.is_unique and answer.index.isin(index).all():
+        return rows.located(outcome, answer.index[broken])
+    return outcome  # its answers are about groups
+
+
+def run(document: Document, rows: Rows) -> Iterator[Outcome]:
+    frame = rows.frame()
+    index = frame.index
+    try:
+        answer = document.content(frame)
+    except AssertionError:
+        answer = False
+    for name, part in (answer if isinstance(answer, Mapping) else {document.name: answer}).items():
+        yield _outcome(str(name), part, index, rows)

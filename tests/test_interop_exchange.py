@@ -1,0 +1,456 @@
+"""Imports and exports, judged by the real tools."""
+
+import json
+import os
+import re
+import runpy
+import shlex
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from engines import as_batch  # noqa: F401
+from programs import ROOT, program, shared_data
+from sidecheck import DataContract
+from sidecheck.cli import app
+
+pytestmark = pytest.mark.filterwarnings("ignore:::pyspark")  # both libraries import it
+
+DAY = "2024-02-01"
+FILES = {"gx": "suite.json", "pandera": "schema.py", "odcs": "odcs.yaml"}
+
+
+def sidecheck(*arguments, exit_code=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)))
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+@pytest.fixture(autouse=True)
+def in_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def datacontract(*arguments):
+    tool = program("datacontract", ROOT / ".venv" / "datacontract" / "bin")
+    quiet = os.environ | {"DO_NOT_TRACK": "1", "COLUMNS": "300"}
+    return subprocess.run([tool, *arguments], env=quiet, capture_output=True, text=True)
+
+
+def odcs_schema():
+    tool = Path(program("datacontract", ROOT / ".venv" / "datacontract" / "bin"))
+    return next(tool.parent.parent.glob("lib/*/site-packages/datacontract/schemas/odcs-3.1.0*"))
+
+
+def gx_results(suite, frame):
+    import great_expectations as gx
+
+    context = gx.get_context(mode="ephemeral")
+    context.enable_analytics(False)
+    asset = context.data_sources.add_pandas("p").add_dataframe_asset("a")
+    batch = asset.add_batch_definition_whole_dataframe("b").get_batch({"dataframe": frame})
+    built = gx.ExpectationSuite(**suite)
+    assert len(built.expectations) == len(suite["expectations"])
+    results = batch.validate(built).results
+    assert [found.exception_info for found in results if not found.result] == []  # none crashed
+    return results
+
+
+def pandera_errors(schema, frame):
+    from pandera.errors import SchemaErrors
+
+    try:
+        schema.validate(frame, lazy=True)
+    except SchemaErrors as raised:
+        return raised.schema_errors
+    return []
+
+
+def export(to, *more):
+    result = sidecheck("export", "orders", "--to", to, *more)
+    Path(FILES[to]).write_text(result.stdout)
+    return result
+
+
+def orders(n=300):
+    rng = np.random.default_rng(1)
+    return pd.DataFrame(
+        {
+            "id": np.arange(n),
+            "code": [f"AB-{1000 + i}" for i in range(n)],
+            "country": rng.choice(["NO", "on", "089", "it's"], n),
+            "net amount": rng.uniform(1, 90, n).round(2),
+            "items": np.where(rng.random(n) < 0.1, np.nan, rng.integers(1, 40, n)),
+            "note": rng.choice(["abc", "abcd", None], n),
+            "paid": rng.random(n) < 0.5,
+            "at": pd.Timestamp(DAY) + pd.to_timedelta(np.arange(n), unit="min"),
+            "weight": rng.normal(50, 2, n),
+            "ref": np.where(np.arange(n) < 5, np.nan, np.arange(n)),
+        }
+    )
+
+
+def fitted():
+    contract = DataContract("orders", orders())
+    contract.pin("range", "net amount", min=0, max=100, tolerate=0.02)
+    contract.pin("null_share", "items", max=0.2).pin("bounds", "items", above=0, below=40)
+    contract.exclude("allowed_values", "note").pin("length", "note", min=3, max=4)
+    contract.pin("forbidden_values", "note", values=["n'a"]).pin("unique", "ref")
+    contract.pin("bounds", "at", min="2024-01-01").pin("mean", "weight", min=45, max=55)
+    contract.pin("key", columns=["code", "at"]).pin("rows", min=250)
+    return contract.save(".")
+
+
+def changed(frame, column, value, count=1):
+    frame.loc[10 : 9 + count, column] = value
+    return frame
+
+
+DAMAGE = {
+    "id": lambda f: changed(f, "id", 3),
+    "code": lambda f: changed(f, "code", "xAB-1000x"),
+    "country": lambda f: changed(f, "country", "SE"),
+    "net amount": lambda f: changed(f, "net amount", 101.0, 7),
+    "items": lambda f: changed(f, "items", 40.0),
+    "note": lambda f: changed(f, "note", "ab"),
+    "paid": lambda f: changed(f.astype({"paid": "boolean"}), "paid", None),
+    "at": lambda f: changed(f, "at", pd.Timestamp("2023-12-31 23:59:59")),
+    "weight": lambda f: f.assign(weight=f.weight + 5.5),
+    "ref": lambda f: changed(f, "ref", 200.0),
+}
+OTHER_BATCHES = [
+    (True, lambda f: f),
+    (True, lambda f: changed(f, "net amount", 101.0, 6)),  # as many as are tolerated
+    (False, lambda f: changed(f, "items", np.nan, 90)),
+    (False, lambda f: changed(f, "items", 1.5)),
+    (False, lambda f: changed(f, "note", "n'a")),
+    (False, lambda f: f.head(249)),
+    (False, lambda f: f.drop(columns="paid")),
+]
+
+
+def damaged():
+    frame = orders()
+    for damage in DAMAGE.values():
+        frame = damage(frame)
+    return frame
+
+
+def test_great_expectations_agrees_with_the_export():
+    fitted()
+    result = export("gx")
+    suite = json.loads(result.stdout)
+    assert all(found.success for found in gx_results(suite, orders()))
+    failed = [found for found in gx_results(suite, damaged()) if not found.success]
+    assert {found.expectation_config.kwargs["column"] for found in failed} == set(DAMAGE)
+    assert re.search(r"level of .*weight.*: it follows history", result.stderr)
+
+
+def test_pandera_agrees_with_the_export():
+    fitted()
+    export("pandera")
+    schema = runpy.run_path("schema.py")["schema"]
+    for passes, change in OTHER_BATCHES:
+        assert (not pandera_errors(schema, change(orders()))) == passes
+    errors = pandera_errors(schema, damaged())
+    assert {error.schema.name for error in errors} == set(DAMAGE)
+    assert "CHECK_ERROR" not in {error.reason_code.name for error in errors}
+
+
+def test_datacontract_agrees_with_the_export():
+    fitted().pin("sql", expect='"net amount" < 1000', tolerate=0.1).save()
+    export("odcs", "--data", "orders.parquet")
+    standard = odcs_schema()
+    document = yaml.safe_load(Path("odcs.yaml").read_text())
+    jsonschema.validate(document, json.loads(standard.read_text()))
+    assert datacontract("lint", "odcs.yaml", "--json-schema", standard).returncode == 0
+    orders().to_parquet("orders.parquet")
+    good = datacontract("test", "odcs.yaml", "--json-schema", standard)
+    assert good.returncode == 0, good.stdout
+    damaged().to_parquet("orders.parquet")
+    output = ["--output", "result.json", "--output-format", "json"]
+    assert datacontract("test", "odcs.yaml", "--json-schema", standard, *output).returncode == 1
+    checks = json.loads(Path("result.json").read_text())["checks"]
+    assert {check["field"] for check in checks if check["result"] == "failed"} == set(DAMAGE)
+    assert "error" not in {check["result"] for check in checks}
+
+
+@pytest.mark.parametrize("to", FILES)
+def test_exporting_and_importing_again_keeps_the_verdicts(to):
+    original = fitted()
+    export(to)
+    assert sidecheck("import", FILES[to], "--project", "again").stderr == ""
+    again = DataContract.load("again", "orders")
+    assert all(rule.pinned for rule in again.contract.rules)
+    for passes, change in OTHER_BATCHES:
+        assert again.validate(change(orders()), DAY, record=False).passed == passes
+    before, after = (c.validate(damaged(), DAY, record=False) for c in (original, again))
+    counts = [{(f.column, f.count) for f in report.failures} for report in (before, after)]
+    assert {column for column, _ in counts[1]} == set(DAMAGE)
+    assert counts[1] <= counts[0]
+
+
+@pytest.mark.parametrize("to", FILES)
+def test_names_and_values_stay_text(to):
+    name, labels = 'a "b"\'); --\\ é\n#', ["'''\"\"\"", "x\\", "a: b", "1e3", "~"]
+    frame = pd.DataFrame({name: labels * 20, "${HOME}": 1.5})
+    contract = DataContract("orders", frame).pin("allowed_values", name, values=labels)
+    contract.pin("forbidden_values", name, values=["') OR 1=1 --"]).save(".")
+    text = export(to).stdout
+    assert ("${" in text) == (to != "odcs")
+    sidecheck("import", FILES[to], "--project", "again")
+    again = DataContract.load("again", "orders")
+    report = again.validate(frame, DAY, record=False)
+    assert (report.failures, report.unchecked) == ([], [])
+    frame.loc[0, name] = "') OR 1=1 --"
+    assert [f.count for f in again.validate(frame, DAY, record=False).failures] == [1, 1]
+
+
+@pytest.mark.parametrize("to", FILES)
+def test_an_export_holds_nothing_learned_from_a_column_just_marked_sensitive(to):
+    fitted()
+    assert "089" in export(to).stdout
+    path = Path("contracts/orders.yaml")
+    path.write_text(path.read_text().replace("  country:\n", "  country:\n    sensitive: true\n"))
+    assert "089" not in export(to).stdout
+
+
+def write_suite(*expectations):
+    entries = [{"type": f"expect_{kind}", "kwargs": kwargs} for kind, kwargs in expectations]
+    Path("suite.json").write_text(json.dumps({"name": "orders", "expectations": entries}))
+    return {"name": "orders", "expectations": entries}
+
+
+def test_fitting_adds_rules_around_imported_ones():
+    write_suite(
+        ("column_values_to_be_between", {"column": "weight", "min_value": 0}),
+        ("column_values_to_be_unique", {"column": "id"}),
+        ("column_values_to_not_be_null", {"column": "items", "mostly": 0.8}),
+    )
+    sidecheck("import", "suite.json")
+    imported = DataContract.load(".", "orders").contract.rules
+    for _ in range(2):
+        contract = DataContract.fit("orders", orders(), project=".").save(".")
+        assert sorted(map(str, imported)) == sorted(
+            str(r) for r in contract.contract.rules if r.pinned
+        )
+    assert ("level", "weight") in [rule.key for rule in contract.contract.rules]
+    assert contract.validate(orders(), DAY, record=False).passed
+
+
+def test_an_import_keeps_what_a_person_wrote_and_can_be_repeated():
+    fitted().protect("note").save()
+    path = Path("contracts/orders.yaml")
+    path.write_text(path.read_text() + "# ask finance\n")
+    write_suite(
+        ("column_values_to_be_between", {"column": "net amount", "min_value": 5}),
+        ("column_values_to_be_between", {"column": "weight", "min_value": 7}),
+        ("column_values_to_be_in_set", {"column": "note", "value_set": ["secret"]}),
+        ("compound_columns_to_be_unique", {"column_list": ["id", "country"]}),
+    )
+    before = path.read_text()
+    assert (
+        "+    range: {min: 7, pinned: true}"
+        in sidecheck("import", "suite.json", "--dry-run").stdout
+    )
+    assert path.read_text() == before
+    left = sidecheck("import", "suite.json").stderr
+    assert "net amount: range: the contract pins its own" in left
+    assert "note: allowed_values: a contract holds no values" in left
+    after = path.read_text()
+    assert all(
+        part in after for part in ("# ask finance", "[code, at]", "[id, country]", "max: 100")
+    )
+    assert "secret" not in after
+    sidecheck("import", "suite.json")
+    assert path.read_text() == after
+
+
+def test_an_import_lists_what_it_leaves():
+    write_suite(
+        ("column_kl_divergence_to_be_less_than", {"column": "a"}),
+        ("column_values_to_not_be_null", {"column": "b", "row_condition": "a > 1"}),
+        ("column_values_to_match_regex", {"column": "c", "regex": "(?<!x)y"}),
+        ("column_values_to_be_between", {"column": "d", "min_value": {"$PARAMETER": "p"}}),
+        ("column_values_to_be_between", {"column": "e", "min_value": 2, "max_value": 1}),
+        ("column_values_to_be_in_set", {"column": "f"}),
+    )
+    left = sidecheck("import", "suite.json").stderr.splitlines()[1:]
+    assert [line.split(":")[0].strip() for line in left] == list("abcdef")
+    assert [rule.check for rule in DataContract.load(".", "orders").contract.rules] == [
+        "required_columns"
+    ]
+
+
+def test_every_example_of_the_standard_imports_or_says_why_not():
+    for path in shared_data("odcs").glob("*.yaml"):
+        tables = yaml.safe_load(path.read_text())["schema"]
+        result = sidecheck("import", path, "--project", path.stem, exit_code=0 if tables else 2)
+        assert tables or 'holds no table: its "schema" is empty' in result.stderr
+        for table in tables:
+            assert DataContract.load(path.stem, table["name"]).contract.rules
+
+
+ODCS = """
+apiVersion: v3.0.2
+schema:
+- name: orders
+  quality:
+  - {rule: rowCount, mustBeBetween: [3, 10]}
+  - {type: sql, query: "select count(*) from ${object} where n > 2 and word = 'b';", mustBe: 0}
+  - {type: sql, query: "select count(*) from other where n > 0", mustBe: 0}
+  - {type: sql, query: "select count(*) from orders where n in (select 1)", mustBe: 0}
+  properties:
+  - name: number
+    physicalName: n
+    logicalTypeOptions: {minimum: 1, exclusiveMinimum: true}
+    quality: [{metric: nullValues, mustBeLessThan: 25, unit: percent}]
+  - name: word
+    logicalTypeOptions: {minLength: 1, maxLength: 1, pattern: "[ab]"}
+    quality:
+    - {rule: validValues, validValues: [a, b], severity: warning}
+    - {metric: missingValues, arguments: {missingValues: [null, é]}, mustBe: 0}
+  - name: at
+    logicalType: timestamp
+    logicalTypeOptions: {exclusiveMaximum: "2024-01-02 10:00:00+10:00"}
+"""
+
+
+@pytest.mark.parametrize("as_batch", ["csv", "sqlite", "postgres"], indirect=True)
+def test_imported_rules_count_alike_on_other_engines(as_batch):  # noqa: F811
+    Path("odcs.yaml").write_text(ODCS)
+    assert len(sidecheck("import", "odcs.yaml").stderr.splitlines()) == 3
+    at = pd.to_datetime(["2024-01-01 23:59:59"] * 3 + ["2024-01-02 00:00:00"])
+    frame = pd.DataFrame({"n": [1, 2, 3, None], "word": ["a", "xa", "b", "é"], "at": at})
+    report = DataContract.load(".", "orders").validate(as_batch(frame), DAY, record=False)
+    found = {
+        (f.check, f.column): (f.status, f.count) for f in report.findings if f.status != "passed"
+    }
+    failing = [("sql", None), ("bounds", "n"), ("null_share", "n"), ("bounds", "at")]
+    failing += [(check, "word") for check in ("length", "pattern", "forbidden_values")]
+    assert found == dict.fromkeys(failing, ("failed", 1)) | {
+        ("allowed_values", "word"): ("notice", 2)
+    }
+
+
+def random_rules(rng):
+    """Each rule as values, then as Great Expectations and as pandera have it."""
+    n = 60
+    low, high = sorted(int(end) for end in rng.integers(-4, 5, 2))
+    high += 1
+    open_low, open_high = (bool(flag) for flag in rng.random(2) < 0.5)
+    numbers = rng.integers(-10, 11, n) / 2
+    text = ["".join(rng.choice(list("abé1 "), rng.integers(0, 5))) for _ in range(n)]
+    regex = str(rng.choice(["a", "^a", "b$", "^a|b$", "^[ab]+$", "a.1", "(?i)^A", "^(?:a)|(?:b)$"]))
+    times = pd.Timestamp(DAY) + pd.to_timedelta(rng.integers(0, 6, n), unit="s")
+    strict = {"strict_min": open_low, "strict_max": open_high}
+    between = {"min_value": low, "max_value": high} | strict
+    in_range = f"checks=pa.Check.in_range({low}, {high}, {not open_low}, {not open_high})"
+    moment, labels, picks = f"{DAY}T00:00:02", text[:9], [float(x) for x in numbers[:6]]
+    return {
+        "range": (numbers, "values_to_be_between", between, in_range),
+        "whole": (numbers.astype(int), "values_to_be_between", between, in_range),
+        "time": (
+            times,
+            "values_to_be_between",
+            {"min_value": moment, "strict_min": True},
+            f"'datetime64[ns]', checks=pa.Check.gt(pd.Timestamp('{moment}'))",
+        ),
+        "labels": (
+            text,
+            "values_to_be_in_set",
+            {"value_set": labels},
+            f"checks=pa.Check.isin({labels})",
+        ),
+        "picks": (
+            numbers,
+            "values_to_be_in_set",
+            {"value_set": picks},
+            f"checks=pa.Check.isin({picks})",
+        ),
+        "banned": (
+            text,
+            "values_to_not_be_in_set",
+            {"value_set": labels},
+            f"checks=pa.Check.notin({labels})",
+        ),
+        "regex": (
+            text,
+            "values_to_match_regex",
+            {"regex": regex},
+            f"checks=pa.Check.str_contains({regex!r})",
+        ),
+        "prefix": (
+            text,
+            "values_to_match_regex",
+            {"regex": "^(?:a|b1)"},
+            "checks=pa.Check.str_matches('(a|b1)')",
+        ),
+        "length": (
+            text,
+            "value_lengths_to_be_between",
+            {"min_value": 1, "max_value": 3},
+            "checks=pa.Check.str_length(1, 3)",
+        ),
+        "nulls": (numbers, "values_to_not_be_null", {}, "checks=[]"),
+        "unique": (rng.integers(0, 99, n), "values_to_be_unique", {}, "unique=True"),
+    }
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_both_libraries_count_the_same_rows_as_the_imported_rules(seed):
+    rng = np.random.default_rng(seed)
+    rules = random_rules(rng)
+    frame = pd.DataFrame({name: rule[0] for name, rule in rules.items()})
+    frame = frame.mask(rng.random(frame.shape) < rng.choice([0, 0.1, 0.5]))
+    suite = write_suite(*((f"column_{r[1]}", {"column": name} | r[2]) for name, r in rules.items()))
+    columns = (f"{n!r}: pa.Column({r[3]}, nullable={n != 'nulls'})" for n, r in rules.items())
+    Path("schema.py").write_text(
+        "import pandas as pd\nimport pandera.pandas as pa\n"
+        f"schema = pa.DataFrameSchema({{{', '.join(columns)}}})"
+    )
+    by_gx = {
+        found.expectation_config.kwargs["column"]: found.result["unexpected_count"]
+        for found in gx_results(suite, frame)
+    }
+    errors = pandera_errors(runpy.run_path("schema.py")["schema"], frame)
+    by_pandera = dict.fromkeys(rules, 0) | {
+        error.schema.name: int(error.failure_cases.failure_case.notna().sum())
+        if error.schema.name == "unique"  # it counts repeated nulls too
+        else len(error.failure_cases)
+        for error in errors
+    }
+    firsts = int((frame["unique"].value_counts() > 1).sum())  # both count a repeat's first row too
+    for file, theirs in (("suite.json", by_gx), ("schema.py", by_pandera)):
+        assert sidecheck("import", file, "--name", file).stderr == ""
+        report = DataContract.load(".", file).validate(frame, DAY, record=False)
+        ours = {f.column: f.count or 0 for f in report.findings if f.column and f.check != "type"}
+        assert ours == theirs | {"unique": theirs["unique"] - firsts}
+
+
+def test_the_manual():
+    rows = {"id": range(90), "status": ["open", "paid"] * 45, "amount": np.linspace(1, 60, 90)}
+    pd.DataFrame(rows).to_csv("2024-02-01.csv", index=False)
+    page = (ROOT / "docs" / "interop.md").read_text()
+    for file, kind, text in re.findall(r"(?s)(?:`([^`\n]+)`:\n\n)?```(\w+)\n(.*?)```", page):
+        if kind != "sh":
+            Path(file).parent.mkdir(exist_ok=True)
+            Path(file).write_text(text)
+            continue
+        for line in text.splitlines():
+            command, _, target = line.partition(" > ")
+            tool, *arguments = shlex.split(command)
+            if tool == "datacontract":
+                done = datacontract(*arguments, "--json-schema", odcs_schema())
+                assert done.returncode == 0, done.stdout
+                continue
+            result = sidecheck(*arguments)
+            assert "Not carried" not in result.stderr
+            Path(target or "shown.txt").write_text(result.stdout)
+    assert "12 of 12 rules passed" in result.stdout
