@@ -117,6 +117,8 @@ def test_a_hand_written_contract_needs_no_baseline(tmp_path):
         ("    rows: off", 'belongs under "table"'),
         ("    role: measure", "duplicate key"),
         ("\trange: off", "tabs"),
+        ("    range:\xa0off", "no-break space"),
+        ("every: DAY", 'Did you mean "day"?'),
         ("sensitivty: low", 'Did you mean "sensitivity"?'),
         ("format: 99", "Upgrade Sidecheck"),
     ],

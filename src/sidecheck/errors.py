@@ -28,7 +28,8 @@ def first_line(error: BaseException) -> str:
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
-    if close := difflib.get_close_matches(word, known, n=1):
+    same = [choice for choice in known if choice.casefold() == word.casefold()]
+    if close := same or difflib.get_close_matches(word, known, n=1):
         return f'Did you mean "{close[0]}"?'
     return f"Choose from: {', '.join(known[:30])}." if known else ""
 

@@ -1,6 +1,8 @@
 """What the commands share: options, output and exit codes."""
 
+import io
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +23,8 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and cha
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         """Exit code 1 means bad data, so no crash may end with it."""
+        if isinstance(sys.stdout, io.TextIOWrapper):  # not every pipe takes every character
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except SidecheckError as error:

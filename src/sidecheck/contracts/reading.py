@@ -1,6 +1,7 @@
 """From YAML to a contract, with the line and the way out for each mistake."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
@@ -53,6 +54,11 @@ def read_text(path: Path) -> str:
 
 
 def load(text: str, origin: str) -> Any:
+    if pasted := re.search(r"^ *(?:- )?(?:\w+:)?\xa0", text, re.MULTILINE):
+        number = text.count("\n", 0, pasted.start()) + 1
+        raise SidecheckError(
+            f"{origin}, line {number}: replace the no-break space with a plain one."
+        )
     try:
         return yaml().load(text)
     except (YAMLError, RecursionError, ValueError) as error:

@@ -1,11 +1,11 @@
-from math import asin, pi, sin
+from math import asin, log, pi, sin
 from statistics import median
 
 from pydantic import Field
 
 from sidecheck.checks.check import Case, Check, Evidence, Fitted
 from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import Limits, Scale, Signal, judge_signals
+from sidecheck.checks.signals import RATIO, Limits, Scale, Signal, judge_signals
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Finding, words
 
@@ -52,15 +52,22 @@ def _judge(case: Case[Follows], profile: Profile) -> list[Finding]:
         value = seen.profile.values.get(pair.key)
         return None if value is None else abs(value)
 
+    def ratio(seen: Observation) -> float | None:
+        both = [seen.profile.summaries.get(name) for name in (case.column, other)]
+        medians = [s.quantile(0.5) for s in both if s and s.quantiles and s.quantile(0.05) > 0]
+        return medians[0] / medians[1] if len(medians) == 2 else None
+
     says = f"its rank correlation with {other} is {{}}"
     signal = Signal("correlation", read, says, 0.7, _ARC, sides="down", prior=0.7, noise=1)
-    return [judge_signals(case, profile, [signal])]
+    says = f"its median is {{}} times that of {other}"
+    sizes = Signal("ratio", ratio, says, log(2), RATIO, prior=log(4), caution=1.3)
+    return [judge_signals(case, profile, [signal, sizes])]
 
 
 CHECK = Check(
     "follows",
     "consistency",
-    "The column rises and falls with another as closely as usual, which shows a misaligned join.",
+    "The column follows another as closely, and in the same ratio, as usual. This shows a bad join.",
     "column",
     Follows,
     _judge,

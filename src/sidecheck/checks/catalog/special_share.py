@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sidecheck.checks.bands import wanders
 from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.history import Observation
 from sidecheck.checks.signals import Limits, Signal, banded, share_signal, trait_share
@@ -17,6 +18,9 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
     says = "{} of values are placeholders"
     yield trait_share(name, "placeholder", says, 0.15, sides="up", strict=True)
     yield trait_share(name, "zero", "{} of values are 0", 0.25, sides="up", prior=0.25)
+    known = [summary for summary in case.summaries[-28:] if summary.quantiles]
+    if known and all(0 < s.traits["negative"] < 1 for s in known) and not wanders(known):
+        yield trait_share(name, "negative", "{} of values are negative", 0.4, prior=0.4)
     yield share_signal(
         "infinite",
         infinite,
@@ -36,7 +40,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = banded(
     "special_share",
     "completeness",
-    'The shares of placeholders (-999, 99999, "N/A", ""), of zeros and of infinities.',
+    'The shares of placeholders (-999, 99999, "N/A", ""), zeros, negatives and infinities.',
     _signals,
     _why,
 )

@@ -10,7 +10,7 @@ _LENGTH = Scale(lambda x: log(x + 0.5), lambda y: exp(y) - 0.5)
 
 
 def _signals(case: Case[Limits]) -> list[Signal]:
-    name = case.column
+    name, coded = case.column, case.setup.roles.get(case.column) == "identifier"
     length = "values have {} characters on average"
 
     def unfamiliar(reading: Reading, profile: Profile) -> bool:
@@ -25,6 +25,7 @@ def _signals(case: Case[Limits]) -> list[Signal]:
         trait_share(name, "upper", "{} of values hold upper case", 0.25, strict=True),
         trait_share(name, "garbled", "{} of values look wrongly decoded", 0.1, strict=True),
         trait_share(name, "digit", "{} of values hold a digit", 0.3),
+        trait_share(name, "symbol", "{} of values hold punctuation", 0.25, strict=coded),
         Signal("length", trait(name, "length"), length, 0.25, _LENGTH, noise=0.2),
     ]
     return [replace(signal, confirmed=unfamiliar) for signal in signals]
@@ -40,7 +41,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = banded(
     "text_form",
     "validity",
-    "Padding, case, broken encoding, digits and length of text. What was never seen stays so.",
+    "Padding, case, broken encoding, digits, punctuation and length. What never came must not.",
     _signals,
     _why,
 )

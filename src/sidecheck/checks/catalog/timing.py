@@ -54,7 +54,8 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
         return median(values) if narrow or max(map(abs, values)) <= length else None
 
     def short_of_rows(reading: Reading, profile: Profile) -> bool:
-        return profile.rows < 0.6 * median(seen.profile.rows for seen in past)
+        alike = [s.profile.rows for s in past if s.start.weekday() == case.period.start.weekday()]
+        return profile.rows < 0.6 * median(alike or [min(seen.profile.rows for seen in past)])
 
     first = signal("first", lambda a, _: a, "the first time is {} after the period's start", 1 / 3)
     last = signal("last", lambda _, b: -b, "the last time is {} before the period's end", 1 / 3)
@@ -80,9 +81,13 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
             suspects=lambda reading: measure.outside(name, start, end - 1e-6),
         )
     if usual_last is not None:
+        if overrun := usual_last < 0:
+            last = signal(
+                "last", lambda _, b: b, "the last time is {} after the period's end", 1 / 3
+            )
         yield last
-        early = replace(last, name="cut short", floor=length / 8, prior=length / 2, sides="up")
-        yield replace(early, caution=0.5, confirmed=short_of_rows)
+        early = replace(last, name="cut short", floor=length / 8, prior=length / 2, caution=0.5)
+        yield replace(early, sides="down" if overrun else "up", confirmed=short_of_rows)
     if usual_first is not None:
         yield first
 

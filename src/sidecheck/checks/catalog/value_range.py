@@ -114,6 +114,17 @@ def _needs(case: Case[Range]) -> list[Measure]:
     return [rows] if case.rule.pinned else [rows, measure.summary(case.column)]
 
 
+def _wrong_sign(case: Case[Range], batch: Summary, low: float | None) -> bool:
+    """The tolerance is not for first negatives, unless a wandering level has just crossed zero."""
+    if any(earlier.traits.get("negative") for earlier in case.summaries):
+        return False
+    medians = [s.quantile(0.5) for s in (*case.summaries, batch) if s.quantiles]
+    mirrored = (
+        bool(batch.quantiles) and -batch.quantile(0.05) > max(median(medians), medians[-1]) > 0
+    )
+    return low == 0 or (mirrored and medians[-1] > 0)
+
+
 def _judge(case: Case[Range], profile: Profile) -> list[Finding]:
     low, high = _bounds(case)
     rows, summary = measure.outside(case.column, low, high), profile.summaries.get(case.column)
@@ -124,9 +135,8 @@ def _judge(case: Case[Range], profile: Profile) -> list[Finding]:
     limits = words.between(low, high)
     fault = f"are outside {limits}" if None not in (low, high) else f"are not {limits}"
     finding = case.counted(profile, rows, fault, f"values are {limits}")
-    negative = summary and not case.rule.pinned and low == 0 and summary.traits.get("negative")
-    unseen = negative and not any(earlier.traits.get("negative") for earlier in case.summaries)
-    if negative and unseen and finding.status == "passed":  # the tolerance is for the open end only
+    negative = summary.traits.get("negative") if summary and not case.rule.pinned else 0
+    if summary and negative and finding.status == "passed" and _wrong_sign(case, summary, low):
         text = f"{words.share(negative)} of values are negative, where that has never happened."
         rows = measure.trait(case.column, "negative")
         return [case.finding("failed", text, readings=finding.readings, suspects=rows)]
