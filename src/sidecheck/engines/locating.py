@@ -5,7 +5,7 @@ from datetime import datetime
 from math import isfinite
 from typing import Any
 
-from sidecheck.engines.conditions import as_finite, as_text, condition, joins
+from sidecheck.engines.conditions import as_finite, as_text, condition, joins, literal
 from sidecheck.engines.table import Table
 from sidecheck.measures import Measure
 from sidecheck.periods import Every
@@ -13,24 +13,31 @@ from sidecheck.periods import Every
 _EXAMPLES = 5
 
 
-def _tally(table: Table, rows: Measure, value: str, order: str) -> list[tuple[Any, ...]]:
-    hit = f"CASE WHEN {condition(table, rows)} THEN 1 END"
-    marked = f"SELECT {value} AS v, {hit} AS hit FROM {table.relation}{joins(table, [rows])}"
-    return table.run(
-        f"SELECT v, count(hit), count(*) FROM ({marked}) AS m WHERE v IS NOT NULL GROUP BY v {order}"
-    )
-
-
 def top_label(table: Table, rows: Measure, column: str) -> tuple[str, int, int] | None:
     """The value of `column` that most of the rows have: it, how many of them, and of all rows."""
-    found = _tally(table, rows, as_text(table[column]), "ORDER BY count(hit) DESC, v LIMIT 1")
-    return (found[0][0], found[0][1], found[0][2]) if found else None
+    value = as_text(table[column])
+    # Only the rows at fault are grouped, since the column may have millions of values.
+    found = table.run(
+        f"SELECT {value} AS v, count(*) AS n FROM {table.whole}{joins(table, [rows])} "
+        f"WHERE ({condition(table, rows)}) AND {value} IS NOT NULL "
+        "GROUP BY 1 ORDER BY n DESC, v LIMIT 1"
+    )
+    if not found:
+        return None
+    ((label, hits),) = found
+    ((size,),) = table.run(f"SELECT count(*) FROM {table.whole} WHERE {value} = {literal(label)}")
+    return label, hits, size
 
 
 def over_time(
     table: Table, rows: Measure, column: str, every: Every
 ) -> list[tuple[datetime, int, int]]:
-    found = _tally(table, rows, _floor(table, column, every), "ORDER BY v")
+    hit = f"CASE WHEN {condition(table, rows)} THEN 1 END"
+    marked = f"SELECT {_floor(table, column, every)} AS v, {hit} AS hit FROM {table.whole}"
+    found = table.run(
+        f"SELECT v, count(hit), count(*) FROM ({marked}{joins(table, [rows])}) AS m "
+        "WHERE v IS NOT NULL GROUP BY v ORDER BY v"
+    )
     return [(start, hits, size) for start, hits, size in found]
 
 
