@@ -16,10 +16,10 @@ from sidecheck import DataContract
 from sidecheck.store import Store, database, lineage, reports, tables
 
 CONTRACTS = """plain partitioned missing mapped mapped_apart sql left right grouped raw consumer parent
-child overwritten events declared declared_apart monitored"""
+child overwritten events declared declared_apart monitored slow_parent"""
 STARTED = """killed last_fails tolerated cleared group past downstream timeout fast setup marked
 marked_late marked_success one_run overwritten missing mapped sql producer waiting gate_closed
-gate_open untouched untouched_fast"""
+gate_open untouched untouched_fast racing"""
 
 
 def write_contract(home, name):
@@ -39,6 +39,9 @@ def make_project(home):
     (home / "bad.csv").write_text("amount\n1\n-2\n3\n")
     for name in CONTRACTS.split():
         write_contract(home, name)
+    (home / "contracts/quick_child.yaml").write_text(
+        "name: quick_child\nevery: day\ntable: {upstream: slow_parent}"
+    )
     DataContract("fitted", home / "good.csv").save(home)
     write_contract(home / "alerting", "bad")
     (home / "alerting" / "alerts.yaml").write_text("routes:\n  - connection: chat\n")
@@ -264,6 +267,12 @@ def test_lineage_follows_the_graph_and_assets(airflow):
     assert graph.parents("left") == graph.parents("right") == ["grouped"]
     assert lineage.graph(Store(airflow.home)).parents("grouped") == ["raw"]
     assert {"left", "right"} <= set(graph.parents("consumer"))
+
+
+def test_a_check_lets_its_parents_check_finish(airflow):
+    assert [(f.check, f.status) for f in report(airflow, "quick_child").findings] == [
+        ("upstream", "passed")
+    ]
 
 
 def test_a_sensor_frees_its_slot_until_the_ancestors_are_newer(airflow):

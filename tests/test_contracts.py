@@ -266,6 +266,12 @@ def test_periods(given_as, every, label):
     assert str(periods.parse(given_as, every)) == label
 
 
+@pytest.mark.parametrize("text", ["yesterday", "2024-13", "9999-12", ""])
+def test_what_is_no_period_is_refused(text):
+    with pytest.raises(SidecheckError, match="is not a period"):
+        periods.parse(text)
+
+
 def test_dates_in_names():
     names = ["a_2024-02-08.csv", "20240209.parquet", "2019-09_bme280.csv.gz", "sensor_21810.csv"]
     assert list(map(str, periods.in_names(names))) == [

@@ -70,6 +70,7 @@ def parse(value: Period | date | str, every: Every | None = None) -> Period:
         grain = "year" if len(text) == 4 else "month"
     try:
         moment = datetime.fromisoformat(f"{text}-01-01"[:10] if grain else text)
+        moment.replace(year=moment.year + 1, day=1)  # a period needs an end
     except ValueError:
         raise SidecheckError(
             f'"{value}" is not a period. Write it as 2024, 2024-02, 2024-02-08 or 2024-02-08T06:00.'

@@ -1,12 +1,13 @@
 """Each way to attach a check."""
 
 import os
+import time
 from datetime import timedelta
 
 import pendulum
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, TaskGroup, task
-from scenario_parts import BAD, GOOD, HOME, work, write
+from scenario_parts import BAD, GOOD, HOME, held, work, write
 
 from sidecheck.airflow import AncestorsSensor, PassingBatchSensor, Table, gate, watch
 
@@ -48,6 +49,19 @@ with DAG("consumer", schedule=[clean], is_paused_upon_creation=False):
     for name in ("left", "right"):
         PassingBatchSensor(task_id=name, contract=name, within=timedelta(hours=1), **LOOK) >> stage
     watch(stage, "consumer", GOOD, project=HOME)
+
+
+def dawdle(context):
+    held("second_check_runs")()
+    time.sleep(8)
+
+
+with DAG("racing"):
+    (one := EmptyOperator(task_id="one")) >> (two := work())
+    watch(one, "slow_parent", GOOD, project=HOME, pre_execute=dawdle)
+    watch(
+        two, "quick_child", project=HOME, pre_execute=lambda _: (HOME / "second_check_runs").touch()
+    )
 
 with DAG("waiting"):
     AncestorsSensor(task_id="ancestors", contract="child", **LOOK)

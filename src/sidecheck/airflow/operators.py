@@ -1,5 +1,6 @@
 """The tasks that run a check inside a DAG."""
 
+import time
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,8 @@ from sidecheck.errors import SidecheckError
 if TYPE_CHECKING:
     from sidecheck.reports import Report
 
+# Seconds to wait for a parent's check. A queued one may need the very slot that we hold.
+_PATIENCE = {"running": 300, "queued": 15}
 _DEFAULTS: dict[str, Any] = {
     "retries": 0,
     "priority_weight": 0,  # any more would raise the priority of every task upstream
@@ -71,8 +74,10 @@ class WatchOperator(ReportingOperator):
 
         ti, trouble = context["ti"], None
         own = {"map_indexes": [ti.map_index]} if ti.map_index >= 0 else {}
+        facts = runs.facts_of(self.watch, context)
+        self._let_finish(facts["parents"], ti)
         try:
-            report = check(self.watch, runs.facts_of(self.watch, context), ti, ti.run_id, **own)
+            report = check(self.watch, facts, ti, ti.run_id, **own)
         except StoreError as error:
             if error.report is None:
                 raise
@@ -81,6 +86,18 @@ class WatchOperator(ReportingOperator):
         if not trouble:
             alert(self.watch.project)
         self.conclude(report, trouble)
+
+    def _let_finish(self, parents: list[str], ti: Any) -> None:
+        """Rules between stages need the parents' reports. A dependency would tie our fate to theirs."""
+        checks = (task for task in self.dag.tasks if isinstance(task, WatchOperator))
+        above = [task.task_id for task in checks if task.watch.contract in parents]
+        started = time.monotonic()
+        while above:
+            found = ti.get_task_states(ti.dag_id, task_ids=above, run_ids=[ti.run_id])
+            patience = [_PATIENCE.get(state, 0) for state in found.get(ti.run_id, {}).values()]
+            if time.monotonic() - started >= max(patience, default=0):
+                return
+            time.sleep(1)
 
     def conclude(self, report: "Report", trouble: SidecheckError | None) -> None:
         if trouble:

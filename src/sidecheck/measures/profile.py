@@ -55,7 +55,10 @@ class Summary:
             return float(above > 0)
         if self.complete:
             return levels[above - 1]
-        part = (value - points[above - 1]) / (points[above] - points[above - 1])
+        width = points[above] - points[above - 1]
+        beside = points[min(above + 1, len(points) - 1)] - points[max(above - 2, 0)] - width
+        # A step far wider than those beside it is the gap between two humps, and holds nothing.
+        part = 0.5 if width > 20 * beside > 0 else (value - points[above - 1]) / width
         return levels[above - 1] + part * (levels[above] - levels[above - 1])
 
     def without_values(self) -> "Summary":

@@ -37,12 +37,15 @@ def incidents(store: Store, contract: str | None = None) -> list[Incident]:
     """Oldest first within each contract, and then the contracts whose batch is late now."""
     if not store.exists:
         return []
-    current = reports.c.id.in_(newest(contract))
-    failing = sa.select(reports.c.contract).where(current, reports.c.status == "failed")
-    batches = sa.select(*reports.c["id", "contract", "period", "start", "status", "recorded_at"])
-    batches = batches.where(
-        current, reports.c.contract.in_(failing), reports.c.status != "not checked"
+    checked = sa.select(*reports.c["id", "contract", "period", "start", "status", "recorded_at"])
+    checked = checked.where(reports.c.id.in_(newest(contract)), reports.c.status != "not checked")
+    troubled = sa.select(findings.c.report).where(findings.c.status != "notice")
+    before = sa.func.lag(reports.c.id).over(
+        partition_by=reports.c.contract, order_by=reports.c.start
     )
+    ordered = checked.add_columns(before.label("before")).subquery()
+    # Only a batch with a problem, or the one after it, can open, carry or close an incident.
+    batches = sa.select(ordered).where(ordered.c.id.in_(troubled) | ordered.c.before.in_(troubled))
     problems = sa.select(findings).where(
         findings.c.report.in_(newest(contract)), findings.c.status != "notice"
     )
@@ -50,7 +53,7 @@ def incidents(store: Store, contract: str | None = None) -> list[Incident]:
     with store.transaction() as db:
         for row in db.execute(problems):
             by_report[row.report].append(row)
-        rows = db.execute(batches.order_by(reports.c.contract, reports.c.start)).all()
+        rows = db.execute(batches.order_by(ordered.c.contract, ordered.c.start)).all()
     decided = decisions.listed(store, contract)
     followed = [
         incident
@@ -88,8 +91,7 @@ def _follow(
 ) -> Iterator[Incident]:
     running: list[Incident] = []
     for batch in batches:
-        if not (rows := problems.get(batch.id, ())) and not running:
-            continue
+        rows = problems.get(batch.id, ())
         failed = {(row.check, row.column): row for row in rows if row.status == "failed"}
         unknown = {(row.check, row.column) for row in rows} - failed.keys()
         carried, left = [], dict(failed)

@@ -3,11 +3,11 @@ from statistics import median
 
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted
+from sidecheck.checks.check import Case, Check, Evidence, Fitted, summaries_of
 from sidecheck.checks.history import Observation
 from sidecheck.checks.signals import RATIO, Limits, Scale, Signal, judge_signals
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding, words
+from sidecheck.reports import Finding, Reading, words
 
 _MOST_COLUMNS = 30
 _CLOSE = 0.85
@@ -57,10 +57,21 @@ def _judge(case: Case[Follows], profile: Profile) -> list[Finding]:
         medians = [s.quantile(0.5) for s in both if s and s.quantiles and s.quantile(0.05) > 0]
         return medians[0] / medians[1] if len(medians) == 2 else None
 
+    def moved(name: str) -> float:
+        usual = [s.quantile(0.5) for s in summaries_of(case.past[-7:], name) if s.quantiles]
+        known = usual and median(usual) > 0
+        return abs(log(profile.summaries[name].quantile(0.5) / median(usual))) if known else 0
+
+    def at_fault(reading: Reading, profile: Profile) -> bool:
+        """Both columns see the ratio break. It is the fault of the one that has moved."""
+        return moved(case.column) >= moved(other)
+
     says = f"its rank correlation with {other} is {{}}"
     signal = Signal("correlation", read, says, 0.7, _ARC, sides="down", prior=0.7, noise=1)
     says = f"its median is {{}} times that of {other}"
-    sizes = Signal("ratio", ratio, says, log(2), RATIO, prior=log(4), caution=1.3)
+    sizes = Signal(
+        "ratio", ratio, says, log(2), RATIO, prior=log(4), caution=1.3, confirmed=at_fault
+    )
     return [judge_signals(case, profile, [signal, sizes])]
 
 

@@ -59,7 +59,8 @@ def _never_negative(summaries: Sequence[Summary]) -> bool:
     middle = median(summary.quantile(0.5) for summary in known)
     low, high = min(s.quantile(0.05) for s in known), max(s.quantile(0.95) for s in known)
     skewed = high - middle > 3 * (middle - low)
-    return skewed or not wanders(known) or not any(s.traits["fractional"] for s in known)
+    floored = sum(summary.ends[0] == 0 for summary in known) > 1
+    return skewed or floored or not wanders(known) or not any(s.traits["fractional"] for s in known)
 
 
 def _fit(evidence: Evidence) -> Fitted[Range]:
