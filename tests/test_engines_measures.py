@@ -56,6 +56,7 @@ COUNTS = {
     m.trait("word", "lower"): F.word != F.word.str.upper(),
     m.trait("word", "upper"): F.word != F.word.str.lower(),
     m.trait("word", "digit"): F.word == "100%s",
+    m.trait("word", "symbol"): F.word.isin([*HOSTILE, "a@b.c"]),
     m.trait("word", "space"): F.word.str.strip().str.contains(" "),
     m.trait("word", "padded"): F.word == " padded",
     m.trait("word", "garbled"): F.word == "CafÃ©",

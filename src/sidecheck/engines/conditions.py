@@ -35,6 +35,7 @@ TEXT_TRAITS = {
     "lower": "{v} <> upper({v})",
     "upper": "{v} <> lower({v})",
     "digit": "regexp_matches({v}, '[0-9]')",
+    "symbol": r"regexp_matches({v}, '[!-/:-@\[-`{-~]')",
     "space": "trim({v}) LIKE '% %'",
     "padded": "regexp_matches({v}, '^[ \t\r\n\u00a0]|[ \t\r\n\u00a0]$')",
     "garbled": "regexp_matches({v}, '\ufffd|[ÃÂ][\u0080-\u00bf]|â€')",
