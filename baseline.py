@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,9 +15,20 @@ import air_quality_stages
 import flights_stages
 from example_project import ARCHIVE, PROJECT
 
+VALIDATORS = {
+    "stage1_sds": "sds011_suite.json",  # Great Expectations
+    "flights_weather": "weather_schema.py",  # pandera
+    "flights_departures": "departure_times.py",  # a plain function
+}
+
 
 def fit(name, batches, project, description):
     contract = DataContract.fit(name, batches, project=project).tune(description=description)
+    if file := VALIDATORS.get(name):
+        if not (wanted := project / "validators" / file).exists():
+            wanted.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(Path(__file__).parent / "validators" / file, wanted)
+        contract.pin("validator", file=file)
     contract.save(project)
     print(f"Wrote {os.path.relpath(project / 'contracts' / name)}.yaml: {description}")
 

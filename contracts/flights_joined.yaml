@@ -44,7 +44,7 @@ columns:
     role: measure
     type: decimal
     learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0% to 4.6% null; median 5.754 to 28.77
-    range: {tolerate: 0.02, min: -90, max: 130} # seen 0 to 42.58
+    range: {tolerate: 0.02, min: 0, max: 130} # seen 0 to 42.58
   precip:
     role: measure
     type: decimal

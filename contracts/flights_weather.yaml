@@ -8,6 +8,8 @@ description: Hourly weather at New York's airports (nycflights13), fitted on Jan
 table:
   learned: [schema, rows, duplicates, form, gaps, redelivery, stages] # 67 to 72 rows; 0% duplicates
   key: [origin, time_hour] # no repeat in 2,226 rows
+  validator:
+    - {file: weather_schema.py, pinned: true}
 columns:
   origin:
     role: category
@@ -38,7 +40,7 @@ columns:
     role: measure
     type: decimal
     learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 4.603 to 27.62
-    range: {tolerate: 0.02, min: -90, max: 130} # seen 0 to 42.58
+    range: {tolerate: 0.02, min: 0, max: 130} # seen 0 to 42.58
   wind_gust:
     role: measure
     type: decimal

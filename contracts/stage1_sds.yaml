@@ -8,6 +8,8 @@ description: Simulated SDS011 readings, fitted on 2019-09
 table:
   learned: [schema, rows, duplicates, form, gaps, redelivery, stages] # 25,440 rows; 0% duplicates
   key: [sensor_id, timestamp] # no repeat in 25,440 rows
+  validator:
+    - {file: sds011_suite.json, pinned: true}
 columns:
   sensor_id:
     role: identifier

@@ -54,6 +54,7 @@ class Signal:
     # those of chance, and below 1 where `confirmed` asks for a second sign.
     caution: float = 1
     confirmed: Callable[[Reading, Profile], bool] = lambda reading, profile: True
+    of_rows: bool = False  # it rests on all rows, not only on those with a value
     sliceable: bool = True  # a slice of a batch gives a comparable number
     suspects: Callable[[Reading], Measure | None] = lambda reading: None
 
@@ -82,9 +83,9 @@ def trait_share(column: str, name: str, says: str, floor: float, **more: Any) ->
 
 
 def expect(
-    case: Case[Any], signal: Signal, series: Sequence[tuple[Observation, float]], rows: int
+    case: Case[Any], signal: Signal, series: Sequence[tuple[Observation, float]], batch: Profile
 ) -> tuple[float, float]:
-    """The band for a batch of `rows` rows, from the earlier readings in `series`."""
+    """The band for a batch, from the earlier readings in `series`."""
     key = case.rule.key
     changes = [
         i for i, (seen, _) in enumerate(series) if i and seen.accepted and key in seen.accepted
@@ -105,7 +106,10 @@ def expect(
         times if all(times) else None, values, day_number(case.period.start), cycles, floor
     )
     usual_rows = median(seen.profile.rows for seen, _ in series[-7:])
-    noise = signal.noise / sqrt(max(min(rows, usual_rows * len(series)), 1))
+    rows, summary = batch.rows, None if signal.of_rows else batch.summaries.get(key[1] or "")
+    noise = signal.noise / sqrt(
+        max(min(summary.size if summary else rows, usual_rows * len(series)), 1)
+    )
     caution = signal.caution
     if noise:  # a series that varies no more than sampling makes it needs no more caution
         caution = min(max(expected.deviation / noise - 0.5, 1), caution)
@@ -156,7 +160,7 @@ def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) 
         if limits and fixed:
             low, high = limits.min, limits.max
         elif series := series_of(case.past, signal):
-            low, high = expect(case, signal, series, profile.rows)
+            low, high = expect(case, signal, series, profile)
             low = None if signal.sides == "up" else low
             high = None if signal.sides == "down" else high
         else:

@@ -62,9 +62,16 @@ def _segment(
         for name, role in scene.setup.roles.items()
         if role in ("category", "identifier") and name in summaries and summaries[name].distinct > 1
     ]
-    names = [n for n in dict.fromkeys([*scene.setup.segments, *grouped]) if n != finding.column]
+    named = [*scene.setup.segments, *grouped]
+    # Small codes, such as a shop's number, cannot be told from counts. They are the last resort.
+    codes = [
+        n
+        for n, s in summaries.items()
+        if scene.table[n].kind == "integer" and 1 < s.distinct <= 150
+    ]
+    names = [n for n in dict.fromkeys([*named, *codes]) if n != finding.column]
     found = [
-        (hits, -size, -index, name, label)
+        (name in named, hits, -size, -index, name, label)
         for index, name in enumerate(list(filter(scene.shown, names))[:8])
         for label, hits, size in filter(None, [locating.top_label(scene.table, rows, name)])
         if hits >= _MOST * count
@@ -73,7 +80,7 @@ def _segment(
     ]
     if not found:
         return None
-    hits, _, _, name, label = max(found)
+    _, hits, _, _, name, label = max(found)
     return name, label, hits
 
 

@@ -23,6 +23,7 @@ def _signal(name: str) -> Signal:
         sides="up",
         strict=True,
         prior=0.3,
+        of_rows=True,
         suspects=lambda reading: measure.null(name),
     )
 
