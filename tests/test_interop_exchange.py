@@ -92,6 +92,9 @@ def orders(n=300):
             "at": pd.Timestamp(DAY) + pd.to_timedelta(np.arange(n), unit="min"),
             "weight": rng.normal(50, 2, n),
             "ref": np.where(np.arange(n) < 5, np.nan, np.arange(n)),
+            "PM2.5": rng.uniform(1, 90, n),
+            "unused": np.nan,
+            "sent": pd.date_range(DAY, periods=n, freq="min").strftime("%Y-%m-%dT%H:%M:%SZ"),
         }
     )
 
@@ -199,11 +202,12 @@ def test_exporting_and_importing_again_keeps_the_verdicts(to):
 @pytest.mark.parametrize("to", FILES)
 def test_names_and_values_stay_text(to):
     name, labels = 'a "b"\'); --\\ é\n#', ["'''\"\"\"", "x\\", "a: b", "1e3", "~"]
-    frame = pd.DataFrame({name: labels * 20, "${HOME}": 1.5})
+    name = name.replace('"', "") if to == "odcs" else name  # it leaves such a column out
+    frame = pd.DataFrame({name: labels * 20, "${HOME}": 1.5, 'x" INT); --': 2.5})
     contract = DataContract("orders", frame).pin("allowed_values", name, values=labels)
     contract.pin("forbidden_values", name, values=["') OR 1=1 --"]).save(".")
     text = export(to).stdout
-    assert ("${" in text) == (to != "odcs")
+    assert ("${" in text) == ("INT);" in text) == (to != "odcs")
     sidecheck("import", FILES[to], "--project", "again")
     again = DataContract.load("again", "orders")
     report = again.validate(frame, DAY, record=False)

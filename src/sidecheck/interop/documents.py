@@ -103,7 +103,9 @@ def _values(path: Path, text: str) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise SidecheckError(f"{path}, line {error.lineno}: {error.msg}.") from None
+        raise SidecheckError(
+            f"{path}, line {error.lineno}: this is not JSON. {error.msg}."
+        ) from None
 
 
 def _from_data(path: Path) -> Document:

@@ -7,6 +7,8 @@ from sidecheck.measures import Kind
 # Great Expectations has no test for whole numbers, and sees a number as this text.
 WHOLE_NUMBER = r"^-?[0-9]+(?:\.0|(?:\.[0-9]+)?e\+[0-9]+)?$"
 
+ASSUMED_TYPE = "type-assumed"  # an ODCS tag for a type that is no rule
+
 _NAMES: dict[Kind, str] = {
     "integer": "u?int|integer|(big|small|tiny|byte)int|long|short|byte",
     "decimal": "float|double|double.precision|decimal|numeric|number|real",

@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from sidecheck.errors import SidecheckError
+from sidecheck.interop.dtypes import ASSUMED_TYPE
 from sidecheck.interop.exporting.portable import NO_SUCH_RULE, Portable, Term
 from sidecheck.interop.spelling import anchored, quoted
 
@@ -20,7 +21,7 @@ _FORMATS = {".parquet": "parquet", ".csv": "csv", ".json": "json", ".jsonl": "js
 _PLACEHOLDER = re.compile(
     r"\$\{|\{(object|table|model|schema|dataset|project|catalog|database|property|field|column)\}"
 )
-_REPLACED = "tools would take some of its text for a placeholder"
+_PATH = re.compile(r'[."]|\[\]')
 
 
 def _limited(limits: Node, scale: float = 1, **rule: Any) -> list[Node]:
@@ -106,6 +107,17 @@ def _server(data: str) -> Node:
     return {"server": "local", "type": "local", "format": form, "path": data}
 
 
+def _assumed(source: Portable, column: str) -> str:
+    own = [term for term in source.terms if term.column == column]
+    ends = [
+        end for t in own if t.check in ("range", "bounds", "mean") for end in t.settings.values()
+    ]
+    listed = [value for term in own for value in term.settings.get("values", ())]
+    if any(isinstance(end, str) for end in ends):
+        return "timestamp"
+    return "number" if any(type(v) in (int, float) for v in (*ends, *listed)) else "string"
+
+
 def _described(text: str | None) -> Node:
     return {"description": text} if text and not _PLACEHOLDER.search(text) else {}
 
@@ -115,22 +127,32 @@ def write(source: Portable, data: str | None = None) -> str:
     name = contract.header.name
     table: Node = {"name": name, "physicalType": "table", **_described(contract.header.description)}
     nodes: dict[str | None, Node] = {}
+    absent = dict.fromkeys(contract.columns, "the standard has no optional columns")
     for column in source.required:
-        if _PLACEHOLDER.search(column):
-            source.leave("the presence", column, _REPLACED)
+        if _PLACEHOLDER.search(column) or _PATH.search(column):
+            absent[column] = "tools would read the name as a path, a placeholder or SQL"
+            source.leave("the presence", column, absent[column])
             continue
         nodes[column] = {"name": column}
+        if column not in kinds:  # datacontract-cli cannot read a file without every type
+            nodes[column] |= {"logicalType": _assumed(source, column), "tags": [ASSUMED_TYPE]}
         if traits := contract.columns.get(column):
             nodes[column] |= _described(traits.description)
             nodes[column] |= {"classification": "restricted"} if traits.sensitive else {}
     table["properties"] = list(nodes.values())
     nodes[None] = table
+    absent = {column: why for column, why in absent.items() if column not in nodes}
 
     def translate(term: Term) -> str | None:
-        if _PLACEHOLDER.search(f"{term.column} {term.settings}"):
-            return _REPLACED
-        if (node := nodes.get(term.column)) is None:
-            return "the standard has no optional columns"
+        named, text = (term.column, *term.settings.get("columns", ())), term.settings.get("expect")
+        for column, why in absent.items():
+            if column in named or (
+                text and re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", text)
+            ):
+                return why
+        if _PLACEHOLDER.search(str(term.settings)):
+            return "tools would take some of its text for a placeholder"
+        node = nodes[term.column]
         if term.check == "schema":
             return "the columns are required, but the standard cannot forbid new ones"
         if term.check == "type":

@@ -32,7 +32,11 @@ def of_type(kind, **options):
     def test(values):
         known = values.dropna()
         known = known.cat.categories if known.dtype == "category" else known
-        if len(known) and pd.api.types.infer_dtype(known) not in suitable:
+        found = pd.api.types.infer_dtype(known)
+        if (kind, found) == ("timestamp", "string"):
+            times = pd.to_datetime(values.astype(object), errors="coerce", utc=True, format="mixed")
+            return times.notna() | values.isna()
+        if len(known) and found not in suitable:
             return values.isna()
         return ~(values.astype("float64") % 1 > 0) if kind == "integer" else values.isna() | True
 
@@ -68,7 +72,7 @@ def in_time(limits, **options):
     signs = {"min": "ge", "above": "gt", "max": "le", "below": "lt"}
 
     def test(values):
-        times = pd.to_datetime(values, utc=True)
+        times = pd.to_datetime(values, utc=True, format="mixed")
         ends = [getattr(times, signs[end])(pd.Timestamp(at, tz="UTC")) for end, at in limits.items()]
         return pd.concat(ends, axis="columns").all(axis="columns") | values.isna()
 

@@ -1,9 +1,10 @@
 """The native rules that one table's foreign rules come to, and what had to be left behind."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
+from decimal import Decimal
 from math import inf
 from typing import Any
 
@@ -29,6 +30,13 @@ def _plain(value: Any) -> Any:
     value = value.item() if hasattr(value, "item") else value  # a NumPy number
     whole_number = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
     return int(value) if whole_number else value
+
+
+def _number(end: Any) -> Any:
+    """A bound may be a number in quotes, or a Decimal."""
+    with suppress(ValueError):
+        return float(end) if isinstance(end, str | Decimal) else end
+    return end
 
 
 @dataclass
@@ -95,7 +103,7 @@ class Carried:
 
     def bound(self, column: str, ends: dict[str, Any], **options: Any) -> None:
         """`ends` has any of min, above, max and below."""
-        ends = {name: _plain(end) for name, end in ends.items() if end is not None}
+        ends = {name: _plain(_number(end)) for name, end in ends.items() if end is not None}
         ends = {n: e for n, e in ends.items() if e != (-inf if n in ("min", "above") else inf)}
         simple = set(ends) <= {"min", "max"} and all(type(e) in (int, float) for e in ends.values())
         if ends:

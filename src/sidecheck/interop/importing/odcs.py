@@ -5,7 +5,7 @@ from typing import Any
 
 from sidecheck.errors import SidecheckError
 from sidecheck.interop.documents import Document
-from sidecheck.interop.dtypes import kind_of
+from sidecheck.interop.dtypes import ASSUMED_TYPE, kind_of
 from sidecheck.interop.importing import queries
 from sidecheck.interop.importing.carried import Carried, NoEquivalent
 from sidecheck.interop.spelling import contract_name, whole
@@ -137,7 +137,8 @@ def _property(to: Carried, part: Node) -> None:
         to.column(name)["description"] = str(part["description"]).strip()
     if str(part.get("classification")).lower() in _SENSITIVE:
         to.column(name)["sensitive"] = True
-    if type_ := part.get("logicalType") or part.get("physicalType"):
+    type_ = part.get("logicalType") or part.get("physicalType")
+    if type_ and ASSUMED_TYPE not in (part.get("tags") or ()):
         with to.trying(f"type {type_}", name):
             if (kind := kind_of(type_)) is None:
                 raise NoEquivalent("Sidecheck has no such type, and does not look inside it")
