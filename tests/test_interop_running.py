@@ -113,6 +113,13 @@ def test_every_source_gives_the_same_rows(run, as_batch):  # noqa: F811
     assert [row["id"] for row in failure.examples] == [2, 7, 12, 17, 22]
 
 
+def test_many_failing_rows_are_located_from_a_sample(run, monkeypatch):
+    monkeypatch.setattr(rows, "_MOST_LOCATED", 10)
+    (failure,) = run("function.py", POSITIVE["function.py"], damaged())
+    assert (failure.count, failure.segment) == (40, ("shop", "east"))
+    assert "a sample of 10 of them" in failure.message
+
+
 def test_parquet_keeps_its_types_and_partitions(run, tmp_path):
     frame = damaged().astype({"id": "int32"})
     frame["at"] = frame["at"].dt.tz_localize("UTC").dt.as_unit("ns")

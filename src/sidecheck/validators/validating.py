@@ -16,6 +16,25 @@ from sidecheck.validators.grouping import group
 from sidecheck.validators.relating import NAMES, Pipeline, relate
 
 
+def _explained(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
+    """Where a validator failed many rows, a sample of them stands in for all."""
+    sizes = {
+        index: len(f.suspects.args)
+        for index, f in enumerate(findings)
+        if f.suspects and f.suspects.name == "at" and len(f.suspects.args) < (f.count or 0)
+    }
+    found = explain(
+        scene, [replace(f, count=sizes.get(i, f.count)) for i, f in enumerate(findings)]
+    )
+    for index, size in sizes.items():
+        one, note = found[index], f" (Located from a sample of {size:,} of them.)"
+        if one.message != findings[index].message:
+            redacted = one.redacted and one.redacted + note
+            found[index] = replace(one, message=one.message + note, redacted=redacted)
+    found = group(scene, found)
+    return [replace(f, count=findings[i].count) if i in sizes else f for i, f in enumerate(found)]
+
+
 def examine(
     contract: Contract,
     baseline: Baseline,
@@ -48,4 +67,4 @@ def examine(
             for f in findings
         ]
         scene = Scene(table, found, setup, rules)
-        return group(scene, explain(scene, findings)), concealed
+        return _explained(scene, findings), concealed

@@ -11,7 +11,9 @@ class RequiredColumns(Settings):
 
 def _judge(case: Case[RequiredColumns], profile: Profile) -> list[Finding]:
     missing = [name for name in case.settings.names if name not in profile.columns]
-    findings = [case.finding("failed", "the column is missing.", column=name) for name in missing]
+    findings = [
+        case.finding("failed", "a required column is absent.", column=name) for name in missing
+    ]
     return findings or [case.finding("passed", "The required columns are there")]
 
 

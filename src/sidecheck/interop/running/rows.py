@@ -24,8 +24,7 @@ from sidecheck.sources import Files, resolve
 
 MAX_CELLS = 50_000_000
 _CELLS_AT_ONCE = 2_000_000  # they pass through Python objects
-_MOST_LOCATED = 20_000
-_SAMPLE = 2_000
+_MOST_LOCATED = 3_000  # each is a literal in the queries that explain a failure
 _TYPES = {"decimal": pa.float64(), "text": pa.string(), "timestamp": pa.timestamp("us")}
 
 log = logging.getLogger("sidecheck")
@@ -122,8 +121,10 @@ class Rows:
         outcome = replace(outcome, count=len(numbers))
         if outcome.status != "failed" or not len(numbers):
             return outcome
-        if len(numbers) > _MOST_LOCATED:  # an even sample still gives examples and a typical value
-            numbers = numbers[:: len(numbers) // _SAMPLE]
+        if len(numbers) > _MOST_LOCATED:
+            numbers = np.sort(
+                np.random.default_rng(0).choice(numbers, _MOST_LOCATED, replace=False)
+            )
         columns = tuple(name for name in outcome.columns if name in self.table.fields)
         positions = (self._positions[number] for number in numbers)
         return replace(outcome, rows=measure.at(positions, *columns))
