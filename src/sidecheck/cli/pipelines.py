@@ -1,0 +1,73 @@
+"""pipeline run, rebuild and export."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sidecheck.cli.console import FAILED, NOT_CHECKED, Project, app, show
+from sidecheck.cli.pipeline_state import send_alerts
+
+if TYPE_CHECKING:
+    from sidecheck.pipelines.running import Outcome
+
+pipeline = typer.Typer(help="Load the datasets that a YAML file declares.", no_args_is_help=True)
+app.add_typer(pipeline, name="pipeline")
+
+File = Annotated[Path, typer.Argument(help="The pipeline's YAML file.")]
+Only = Annotated[list[str] | None, typer.Argument(help="The datasets. By default, all.")]
+_COLOURS = {"published": "green", "refused": "red", "failed": "red"}
+
+
+def _told(outcomes: Iterable["Outcome"]) -> int:
+    """Prints each as it comes, and returns the exit code."""
+    states = set()
+    for outcome in outcomes:
+        states.add(outcome.state)
+        text = f"{outcome.dataset}: {outcome.state}. {outcome.remark}"
+        typer.secho(text, fg=_COLOURS.get(outcome.state))
+        if outcome.report:
+            show(outcome.report)
+    return FAILED if "refused" in states else NOT_CHECKED if "failed" in states else 0
+
+
+@pipeline.command()
+def run(
+    file: File,
+    period: Annotated[str, typer.Option(help="Such as 2024-02 or 2024-02-08.")],
+    datasets: Only = None,
+    project: Project = Path(),
+    fetch_again: Annotated[
+        bool, typer.Option("--fetch-again", help="Take a new delivery in place of the kept one.")
+    ] = False,
+) -> None:
+    """Load one period. Exits 1 if a gate stops a dataset, and 2 on any other failure."""
+    from sidecheck.pipelines import running
+
+    code = _told(running.run(running.depots(file, project, datasets), period, fetch_again))
+    send_alerts(project)
+    raise typer.Exit(code)
+
+
+@pipeline.command()
+def rebuild(file: File, datasets: Only = None, project: Project = Path()) -> None:
+    """Make datasets again from their raw deliveries, in order."""
+    from sidecheck.pipelines import running
+
+    raise typer.Exit(_told(running.rebuild(running.depots(file, project, datasets))))
+
+
+@pipeline.command()
+def export(
+    file: File,
+    dataset: str,
+    output: Annotated[Path, typer.Argument(help="The Parquet file to write.")],
+    period: Annotated[str | None, typer.Option(help="As of this period.")] = None,
+    delivery: Annotated[int | None, typer.Option(min=1, help="As of this delivery.")] = None,
+    project: Project = Path(),
+) -> None:
+    """Write a dataset as it stands, or as it once stood."""
+    from sidecheck.pipelines import running
+
+    running.export(running.depots(file, project, [dataset])[0], output, period, delivery)

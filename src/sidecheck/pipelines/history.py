@@ -1,0 +1,88 @@
+"""The changes from each batch to the next, in the order of their periods."""
+
+from pathlib import Path
+from typing import Any
+
+from duckdb import DuckDBPyConnection as Connection
+
+from sidecheck.pipelines import columns
+from sidecheck.pipelines.columns import quoted, scan
+from sidecheck.pipelines.depot import Depot, replacing
+
+MARKS = ("_hash", "_change", "_delivery", columns.PERIOD, "_ingested_at")
+
+
+def _hash(schema: Any) -> str:
+    """Of the values that are there, by name, so that neither order nor empty columns count."""
+    parts = []
+    for field in sorted(schema, key=lambda field: field.name.lower()):
+        text = f"CAST(b.{quoted(field.name)} AS VARCHAR)"
+        if str(field.type).startswith(("double", "float", "decimal")):  # 5.0 is 5
+            text = rf"regexp_replace({text}, '(\.\d*[1-9])0+$|\.0+$', '\1')"
+        parts.append(f"'{field.name.lower().encode().hex()}:' || length({text}) || ':' || {text}")
+    return f"md5(concat_ws(',', {', '.join(parts)}))"
+
+
+def _add(
+    db: Connection, depot: Depot, schema: Any, own: set[str], seen: set[str], marks: list[Any]
+) -> None:
+    """Add to `log` how `batch`, whose columns are `own`, differs from the rows that stand."""
+    key = [quoted(name) for name in depot.dataset.key]
+    same = " AND ".join(f"b.{name} = s.{name}" for name in key)
+    db.execute(
+        f"CREATE OR REPLACE TABLE standing AS FROM log QUALIFY _change <> 'deleted' "
+        f"AND _delivery = max(_delivery) OVER (PARTITION BY {', '.join(key)})"
+    )
+    compared = [quoted(name) for name in schema.names if name.lower() in own & seen]
+    differs = " OR ".join(f"b.{name} IS DISTINCT FROM s.{name}" for name in compared) or "true"
+    # A new column is no change to a row. Its values join the row that stands.
+    if new := [quoted(name) for name in schema.names if name.lower() in own - seen]:
+        stands = " AND ".join(f"log.{name} = s.{name}" for name in (*key, "_delivery"))
+        db.execute(
+            f"UPDATE log SET {', '.join(f'{name} = b.{name}' for name in new)} "
+            f"FROM batch b, standing s WHERE {same} AND {stands} AND NOT ({differs})"
+        )
+    db.execute(
+        f"INSERT INTO log SELECT b.*, {_hash(schema)}, "
+        f"CASE WHEN s._change IS NULL THEN 'created' ELSE 'updated' END, $1, $2, $3 "
+        f"FROM batch b LEFT JOIN standing s ON {same} WHERE s._change IS NULL OR {differs}",
+        marks,
+    )
+    db.execute(
+        f"INSERT INTO log SELECT s.* EXCLUDE ({', '.join(MARKS[1:])}), 'deleted', $1, $2, $3 "
+        f"FROM standing s ANTI JOIN batch b ON {same}",
+        marks,
+    )
+
+
+def update(depot: Depot, schema: Any, since: str | None) -> tuple[Path, list[str] | None]:
+    """Work the history out from a period on. Returns its file, and the periods that were redone.
+
+    None stands for all periods, in both places.
+    """
+    path, batches, scratch = depot.folder / "history.parquet", depot.batches(), depot.scratch()
+    owns = {period: set(map(str.lower, columns.names(file))) for period, file in batches.items()}
+    seen = {name for period in batches if since and period < since for name in owns[period]}
+    if len(seen) < len(schema) or not path.exists():  # a new column reaches back to earlier rows
+        since, seen = None, set()
+    redone = [period for period in batches if period >= (since or "")]
+    with columns.connect(scratch) as db:
+        no_rows = scan(columns.write(scratch / "none", schema, []))
+        db.execute(
+            "CREATE TABLE log AS SELECT *, '' AS _hash, '' AS _change, 0::BIGINT AS _delivery, "
+            f"'' AS _period, now() AS _ingested_at FROM {no_rows}"
+        )
+        if since:
+            db.execute(f"INSERT INTO log FROM {scan(path)} WHERE _period < ?", [since])
+        for number, period in enumerate(redone, len(batches) - len(redone) + 1):
+            rows = columns.conformed(batches[period], schema)
+            batch = columns.write(scratch / str(number), schema, rows)
+            db.execute(f"CREATE OR REPLACE VIEW batch AS FROM {scan(batch)}")
+            marks = [number, period, depot.delivery(period).taken_at.isoformat()]
+            _add(db, depot, schema, owns[period], seen, marks)
+            seen |= owns[period]
+            batch.unlink()
+        order = ", ".join(map(quoted, ["_delivery", *depot.dataset.key]))
+        with replacing(path) as draft:
+            columns.save(db, f"FROM log ORDER BY {order}", draft)
+    return path, redone if since else None
