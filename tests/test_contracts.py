@@ -283,3 +283,12 @@ def test_dates_in_names():
     assert str(periods.in_names(["03-04-2020.csv", "03-14-2020.csv"])[0]) == "2020-03-04"
     with pytest.raises(SidecheckError, match="day or its month first"):
         periods.in_names(["03-04-2020.csv"])
+
+
+def test_fitting_around_a_few_hand_written_columns_gives_no_notice_of_order(tmp_path):
+    (tmp_path / "contracts").mkdir()
+    (tmp_path / "contracts/orders.yaml").write_text(
+        "name: orders\ncolumns:\n  rating: {range: {max: 5}}"
+    )
+    report = shop.contract(tmp_path).validate(orders(21), day(21))
+    assert (report.passed, report.notices) == (True, [])

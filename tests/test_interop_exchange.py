@@ -19,6 +19,7 @@ from engines import as_batch  # noqa: F401
 from programs import ROOT, program, shared_data
 from sidecheck import DataContract
 from sidecheck.cli import app
+from sidecheck.interop.running.expectations import imported
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pyspark")  # both libraries import it
 
@@ -49,8 +50,7 @@ def odcs_schema():
 
 
 def gx_results(suite, frame):
-    import great_expectations as gx
-
+    gx = imported()
     context = gx.get_context(mode="ephemeral")
     context.enable_analytics(False)
     asset = context.data_sources.add_pandas("p").add_dataframe_asset("a")

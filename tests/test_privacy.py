@@ -69,3 +69,11 @@ def test_a_sensitive_column_has_no_value_stored_anywhere_even_from_before(tmp_pa
 def test_passwords_are_masked(url):
     assert "s3cr" not in mask(f"cannot reach {url} today")
     assert "db/reports" in mask(url)
+
+
+def test_an_engines_error_does_not_quote_a_sensitive_value(tmp_path):
+    contract = (
+        shop.contract(tmp_path).protect("buyer").pin("sql", expect="CAST(BUYER AS INT) > 0").save()
+    )
+    assert [found.check for found in contract.validate(orders(21), day(21)).unchecked] == ["sql"]
+    assert b"example.org" not in stored(tmp_path, ".sidecheck")

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import pairwise
+from functools import cache, lru_cache
 from math import dist, expm1, sqrt
+from operator import sub, truediv
 from statistics import NormalDist, correlation, fmean, median
 
 from sidecheck.checks.check import Sensitivity
@@ -65,45 +65,46 @@ def critical(alpha: float, freedom: int) -> float:
     return min(sqrt(freedom * expm1(z * z * (freedom - 1.5) / (freedom - 1) ** 2)), 15)
 
 
-def _fit(centre: float, errors: Sequence[float], fitted: int, stretch: float = 1) -> Forecast:
+def _fit(
+    centre: float, errors: Sequence[float], fitted: int, home: float | None = None
+) -> Forecast:
     freedom = len(errors) - fitted
     deviation = 1.25 * sum(map(abs, errors)) / freedom if freedom > 0 else 0
-    return Forecast(centre, deviation, -min(errors), max(errors), freedom, stretch)
-
-
-def _steady(values: Sequence[float], fitted: int) -> Forecast:
-    middle = median(values)
-    spread = _fit(median(values[-_RECENT:]), [value - middle for value in values], fitted)
-    return replace(spread, home=middle)
-
-
-def _moving(times: Sequence[float], values: Sequence[float], at: float, fitted: int) -> Forecast:
-    gaps = [later - earlier for earlier, later in pairwise(times)]
-    steps = [later - earlier for earlier, later in pairwise(values)]
-    slopes = [step / gap for step, gap in zip(steps, gaps, strict=True)]
-    slope, overall, usual_gap = median(slopes[-_RECENT // 2 :]), median(slopes), median(gaps)
-    nearest = min(range(len(times)), key=lambda index: abs(times[index] - at))
-    ahead = at - times[nearest]
-    errors = [step - overall * gap for step, gap in zip(steps, gaps, strict=True)]
-    stretch = min(sqrt(max(1, abs(ahead) / usual_gap)), 3)
-    spread = _fit(values[nearest], errors, fitted, stretch)
-    if abs(correlation(times, values)) < _TREND:
-        return replace(spread, home=median(values))
-    return replace(spread, centre=values[nearest] + slope * ahead)
+    return Forecast(centre, deviation, -min(errors), max(errors), freedom, home=home)
 
 
 def _level(times: Sequence[float], values: Sequence[float], at: float, fitted: int) -> Forecast:
-    steady = _steady(values, fitted)
+    """The recent median, or else the nearest value and a trend where that predicts much better."""
+    middle = median(values)
+    steady = _fit(median(values[-_RECENT:]), [value - middle for value in values], fitted, middle)
     if len(values) < 4 + fitted or not steady.deviation:
         return steady
-    moving = _moving(times, values, at, fitted)
-    return moving if moving.deviation < _BETTER * steady.deviation else steady
+    gaps, steps = list(map(sub, times[1:], times)), list(map(sub, values[1:], values))
+    slopes = list(map(truediv, steps, gaps))
+    overall = median(slopes)
+    errors = [step - overall * gap for step, gap in zip(steps, gaps, strict=True)]
+    moving = _fit(0, errors, fitted, middle)
+    if moving.deviation >= _BETTER * steady.deviation:
+        return steady
+    nearest = min(range(len(times)), key=lambda index: abs(times[index] - at))
+    ahead = at - times[nearest]
+    stretch = min(sqrt(max(1, abs(ahead) / median(gaps))), 3)
+    moving = replace(moving, centre=values[nearest], stretch=stretch)
+    if abs(correlation(times, values)) < _TREND:
+        return moving
+    slope = median(slopes[-_RECENT // 2 :])
+    return replace(moving, centre=values[nearest] + slope * ahead, home=None)
+
+
+@lru_cache(maxsize=16)
+def _slots(cycle: Cycle, times: tuple[float, ...]) -> list[int]:
+    return list(map(cycle, times))
 
 
 def _cyclic(
     times: Sequence[float], values: Sequence[float], at: float, cycle: Cycle
 ) -> Forecast | None:
-    slots, members = list(map(cycle, times)), defaultdict(list)
+    slots, members = _slots(cycle, tuple(times)), defaultdict(list)
     half = len(values) // 2
     slope = (median(values[half:]) - median(values[:half])) / (times[-1] - times[0]) * 2
     for slot, time, value in zip(slots, times, values, strict=True):

@@ -87,6 +87,10 @@ class Case(Generic[S]):
         return [seen for seen in self.history if key not in seen.failed]
 
     @cached_property
+    def changed(self) -> bool:
+        return any(seen.accepted for seen in self.past)
+
+    @cached_property
     def summaries(self) -> list[Summary]:
         return summaries_of(self.past, self.column)
 
@@ -122,7 +126,8 @@ def summaries_of(history: Iterable[Observation], column: str) -> list[Summary]:
     """A column's summaries, for as long as it has had its latest type."""
     found = [c for seen in history if (c := seen.profile.columns.get(column)) and c.summary]
     latest = family(found[-1].kind) if found else None
-    return [c.summary for c in found if c.summary and family(c.kind) == latest]
+    kinds = NUMBERS if latest == "number" else (latest,)
+    return [column.summary for column in found if column.kind in kinds and column.summary]
 
 
 @dataclass(frozen=True)

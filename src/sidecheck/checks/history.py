@@ -1,7 +1,7 @@
 """The earlier batches that a rule learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -24,6 +24,9 @@ class Observation:
     failed: frozenset[RuleKey] = frozenset()  # these rules do not learn from it
     accepted: frozenset[RuleKey] = frozenset()  # for these, it starts a new normal
     is_slice: bool = False
+    readings: dict[str, float | None] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
 
     @property
     def start(self) -> datetime:

@@ -1,16 +1,20 @@
 """Rules that read numbers off each profile, and hold them to the band of their own history."""
 
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import asin, asinh, exp, log, pi, sin, sinh, sqrt
 from statistics import median
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from sidecheck.checks import bands
 from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
 from sidecheck.checks.history import Observation, day_number
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Dimension, Finding, Reading, words
+
+Series = tuple[Sequence[Observation], list[float]]
 
 
 class Limits(Settings):
@@ -30,7 +34,7 @@ LINEAR = Scale(lambda x: x, lambda y: y)
 LOG = Scale(lambda x: log(max(x, 0.5)), lambda y: round(exp(min(y, 300))))
 RATIO = Scale(lambda x: log(max(x, 1e-12)), lambda y: exp(min(y, 300)))
 ANGLE = Scale(
-    lambda x: asin(sqrt(x)) if x < 1 else pi / 2, lambda y: sin(min(max(y, 0), pi / 2)) ** 2
+    lru_cache(2**14)(lambda x: asin(sqrt(min(x, 1)))), lambda y: sin(min(max(y, 0), pi / 2)) ** 2
 )
 
 
@@ -54,6 +58,7 @@ class Signal:
     # those of chance, and below 1 where `confirmed` asks for a second sign.
     caution: float = 1
     confirmed: Callable[[Reading, Profile], bool] = lambda reading, profile: True
+    contextual: bool = False  # `read` looks beyond the one observation, so it cannot be remembered
     of_rows: bool = False  # it rests on all rows, not only on those with a value
     sliceable: bool = True  # a slice of a batch gives a comparable number
     suspects: Callable[[Reading], Measure | None] = lambda reading: None
@@ -82,15 +87,12 @@ def trait_share(column: str, name: str, says: str, floor: float, **more: Any) ->
     return share_signal(name, trait(column, name), says, floor, suspects=suspects, **more)
 
 
-def expect(
-    case: Case[Any], signal: Signal, series: Sequence[tuple[Observation, float]], batch: Profile
-) -> tuple[float, float]:
+def expect(case: Case[Any], signal: Signal, series: Series, batch: Profile) -> tuple[float, float]:
     """The band for a batch, from the earlier readings in `series`."""
-    key = case.rule.key
-    changes = [
-        i for i, (seen, _) in enumerate(series) if i and seen.accepted and key in seen.accepted
-    ]
-    values = [value for _, value in series]
+    key, (earlier, values) = case.rule.key, series
+    changes = (
+        [i for i, seen in enumerate(earlier) if i and key in seen.accepted] if case.changed else []
+    )
     if signal.strict and case.setup.strict and not any(values[max(changes, default=0) :]):
         return 0, 0
     values = list(map(signal.scale.forward, values))
@@ -98,17 +100,17 @@ def expect(
         # Carry the older variation over to the accepted level.
         jump = values[index] - median(values[max(0, index - 3) : index])
         values[:index] = [value + jump for value in values[:index]]
-    times = [seen.time for seen, _ in series]
+    times = [seen.time for seen in earlier]
     prior = 2 * signal.floor if signal.prior is None else signal.prior
     floor = max(signal.floor, prior / len(values) ** 1.5) * bands.FLOOR[case.setup.sensitivity]
     cycles = bands.CYCLES.get(case.period.every, ())
     expected = bands.forecast(
         times if all(times) else None, values, day_number(case.period.start), cycles, floor
     )
-    usual_rows = median(seen.profile.rows for seen, _ in series[-7:])
+    usual_rows = median(seen.profile.rows for seen in earlier[-7:])
     rows, summary = batch.rows, None if signal.of_rows else batch.summaries.get(key[1] or "")
     noise = signal.noise / sqrt(
-        max(min(summary.size if summary else rows, usual_rows * len(series)), 1)
+        max(min(summary.size if summary else rows, usual_rows * len(values)), 1)
     )
     caution = signal.caution
     if noise:  # a series that varies no more than sampling makes it needs no more caution
@@ -127,6 +129,24 @@ def series_of(history: Iterable[Observation], signal: Signal) -> list[tuple[Obse
         for seen in history
         if (sliceable or not seen.is_slice) and (value := read(seen)) is not None
     ]
+
+
+def _remembered(case: Case[Any], signal: Signal) -> Series:
+    """Each observation keeps its readings, since every later batch asks for them again."""
+    if signal.contextual or not signal.sliceable:
+        pairs = series_of(case.past, signal)
+        return [seen for seen, _ in pairs], [value for _, value in pairs]
+    key = sys.intern(f"{case.rule.key}{signal.name}{signal.says}")
+    try:
+        values = [seen.readings[key] for seen in case.past]
+    except KeyError:
+        values = [o.readings[key] if key in o.readings else signal.read(o) for o in case.past]
+        for seen, value in zip(case.past, values, strict=True):
+            seen.readings[key] = value
+    if None not in values:
+        return case.past, cast(list[float], values)
+    kept = [seen for seen, value in zip(case.past, values, strict=True) if value is not None]
+    return kept, [value for value in values if value is not None]
 
 
 def _complaint(signal: Signal, reading: Reading, fixed: bool) -> str:
@@ -159,7 +179,7 @@ def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) 
         fixed = limits is not None and (limits.min, limits.max) != (None, None)
         if limits and fixed:
             low, high = limits.min, limits.max
-        elif series := series_of(case.past, signal):
+        elif (series := _remembered(case, signal))[0]:
             low, high = expect(case, signal, series, profile)
             low = None if signal.sides == "up" else low
             high = None if signal.sides == "down" else high

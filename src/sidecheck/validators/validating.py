@@ -1,5 +1,6 @@
 """Profile a batch, judge it, and explain what failed."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -58,7 +59,13 @@ def examine(
         found, finders = relate(pipeline, table, found, (m for m in wanted if m.name in NAMES))
         concealed = conceal(found, setup)
         # Checks see no value that must not be kept, so none can reach their messages.
-        judged = replace(concealed, errors=found.errors)
+        errors = {
+            key: "it failed on the data"
+            if any(json.dumps(n)[1:-1].lower() in key.lower() for n in setup.sensitive)
+            else error
+            for key, error in found.errors.items()  # an engine's error may quote a value
+        }
+        judged = replace(concealed, errors=errors)
         theirs = [item for item in wanted if item.name == delegating.NAME]
         judged = delegating.delegate(pipeline.folder, batch, table, judged, theirs)
         findings = checks.judge(cases, judged)

@@ -31,8 +31,8 @@ def _changes(history: Sequence[Observation], column: str) -> Iterator[tuple[int,
         counts, size = summary.counts, summary.size
         if recent:
             last = recent[-1]
-            new = [label for label in counts if label not in known]
-            gone = [label for label in last.counts if label not in counts]
+            new = sorted(counts.keys() - known, key=lambda label: (-counts[label], label))
+            gone = sorted(last.counts.keys() - counts.keys(), key=lambda x: (-last.counts[x], x))
             lost = [label for label in gone if all(label in s.counts for s in recent)]
             common = [*islice(counts, 5), *islice(last.counts, 5)]
             shift = max(
@@ -74,8 +74,8 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
             return {"new": change.new_share, "shift": change.shift, "renamed": renamed}[name]
 
         if name == "renamed":
-            return Signal(name, read, says, floor, sides="up")
-        return share_signal(name, read, says, floor, sides="up", prior=0.5)
+            return Signal(name, read, says, floor, sides="up", contextual=True)
+        return share_signal(name, read, says, floor, sides="up", prior=0.5, contextual=True)
 
     signals = [
         signal("renamed", "{} regular labels have given way to new ones", 1.5),
@@ -93,7 +93,8 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
         text = f"no row has {labels}, which every batch has had.{_named('New', now.new)}"
         cause = "renamed" if now.new_share > 0.02 else None
         return [case.finding("failed", text, readings=finding.readings, cause=cause)]
-    return [case.finding("notice", names.strip(), readings=finding.readings) if names else finding]
+    told = names and not profile.sampled  # rare labels come and go with the sample
+    return [case.finding("notice", names.strip(), readings=finding.readings) if told else finding]
 
 
 def _fit(evidence: Evidence) -> Fitted[Settings]:

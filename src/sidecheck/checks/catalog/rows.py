@@ -42,7 +42,7 @@ def _from_slices(case: Case[Limits], profile: Profile, slices: list[Observation]
             return seen.profile.rows * factor
         return seen.profile.rows if seen.profile is profile else None
 
-    return replace(ROWS, read=read, sliceable=True, floor=log(1.5), caution=1.8)
+    return replace(ROWS, read=read, sliceable=True, contextual=True, floor=log(1.5), caution=1.8)
 
 
 def _signal(case: Case[Limits], profile: Profile) -> Signal:

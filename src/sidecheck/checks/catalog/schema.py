@@ -18,8 +18,8 @@ def _problems(case: Case[Settings], profile: Profile) -> Iterator[Finding]:
         yield case.finding("failed", "the column is new.", column=name)
     for name in profile.repeated_names:
         yield case.finding("failed", "several columns have this name.", column=name)
-    expected = [name for name in setup.roles if name in profile.columns]
-    if expected != [name for name in profile.columns if name in setup.roles]:
+    usual = case.past[-1].profile.columns if case.past else setup.roles
+    if [n for n in usual if n in profile.columns] != [n for n in profile.columns if n in usual]:
         yield case.finding("notice", "The columns come in a new order.")
 
 

@@ -1,12 +1,15 @@
 """A Great Expectations suite."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from importlib import import_module
 from math import isfinite
 from numbers import Real
 from typing import Any
+from unittest.mock import patch
 
 from sidecheck.checks.catalog.validator import Outcome
 from sidecheck.errors import require
@@ -19,11 +22,17 @@ _FORMAT = {"result_format": "COMPLETE", "exclude_unexpected_values": True}
 _FROM_0_18 = ("parse_strings_as_datetimes", "allow_cross_type_comparisons", "include_config")
 
 
+def imported() -> Any:
+    """It imports PySpark 4, which exits if the main module has no file and there is no prompt."""
+    require("great_expectations", "gx")
+    with patch.object(sys, "ps1", getattr(sys, "ps1", ""), create=True):
+        return import_module("great_expectations")
+
+
 @contextmanager
 def _library() -> Iterator[tuple[Any, Any]]:
     """The module, and a context that sends nothing and draws nothing. The caller's own is put back."""
-    require("great_expectations", "gx")
-    import great_expectations as gx
+    gx = imported()
     from great_expectations.data_context import project_manager
     from great_expectations.data_context.types import base
 
