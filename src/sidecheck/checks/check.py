@@ -74,6 +74,7 @@ class Case(Generic[S]):
     period: Period
     history: Sequence[Observation]
     peers: int  # rules that share the report's false-alarm budget
+    known: dict[tuple[str, RuleKey | None], list[Summary]]  # summaries, shared with those rules
 
     @property
     def column(self) -> str:
@@ -92,7 +93,10 @@ class Case(Generic[S]):
 
     @cached_property
     def summaries(self) -> list[Summary]:
-        return summaries_of(self.past, self.column)
+        which = self.column, None if len(self.past) == len(self.history) else self.rule.key
+        if which not in self.known:
+            self.known[which] = summaries_of(self.past, self.column)
+        return self.known[which]
 
     def finding(self, status: Status, text: str, **details: Any) -> Finding:
         column = details.pop("column", self.rule.column)

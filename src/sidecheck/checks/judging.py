@@ -22,10 +22,8 @@ CHECKS: dict[str, Check[Any]] = {
 def cases(
     rules: Sequence[Rule], setup: Setup, period: Period, history: Sequence[Observation]
 ) -> list[Case[Any]]:
-    return [
-        Case(rule, rule.settings, CHECKS[rule.check].dimension, setup, period, history, len(rules))
-        for rule in rules
-    ]
+    shared: tuple[Any, ...] = setup, period, history, len(rules), {}
+    return [Case(rule, rule.settings, CHECKS[rule.check].dimension, *shared) for rule in rules]
 
 
 def needs(cases: Iterable[Case[Any]]) -> list[Measure]:

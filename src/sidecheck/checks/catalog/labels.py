@@ -20,6 +20,10 @@ class Change:
     new_share: float
     shift: float  # the largest change in any label's share, since the batch before
 
+    @property
+    def renamed(self) -> int:
+        return min(len(self.new), len(self.lost))
+
 
 def _changes(history: Sequence[Observation], column: str) -> Iterator[tuple[int, Change]]:
     known: set[str] = set()
@@ -65,21 +69,23 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
         return [case.finding("not checked", "labels has nothing to compare with.")]
 
     def signal(name: str, says: str, floor: float) -> Signal:
+        values = {key: getattr(change, name) for key, change in changes.items()}
+        unknown = None if len(changes) > 1 else 0  # after one batch, no change is all that is known
+
         def read(seen: Observation) -> float | None:
-            if case.rule.key in seen.accepted:  # one accepted renaming excuses no other
+            if seen.accepted and case.rule.key in seen.accepted:  # it excuses no other change
                 return 0
-            if (change := changes.get(id(seen.profile))) is None:
-                return None if changes.keys() - {id(profile)} else 0
-            renamed = min(len(change.new), len(change.lost))
-            return {"new": change.new_share, "shift": change.shift, "renamed": renamed}[name]
+            return values.get(id(seen.profile), unknown)
 
         if name == "renamed":
             return Signal(name, read, says, floor, sides="up", contextual=True)
-        return share_signal(name, read, says, floor, sides="up", prior=0.5, contextual=True)
+        return share_signal(
+            name.replace("_", " "), read, says, floor, sides="up", prior=0.5, contextual=True
+        )
 
     signals = [
         signal("renamed", "{} regular labels have given way to new ones", 1.5),
-        signal("new", "{} of rows hold a label never seen before", 0.35),
+        signal("new_share", "{} of rows hold a label never seen before", 0.35),
         signal("shift", "a label's share has moved by {}", 0.45),
     ]
     finding = judge_signals(case, profile, signals)
