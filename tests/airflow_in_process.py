@@ -269,10 +269,7 @@ def test_the_policy_needs_no_contract_file_and_no_store(tmp_path, monkeypatch):
 def test_the_examples_parse():
     bag = parse(ROOT / "dags")
     assert bag.import_errors == {}
-    assert {name: len(dag.teardowns) for name, dag in bag.dags.items()} == {
-        "air_quality": 3,
-        "flights": 3,
-    }
+    assert [len(bag.dags[name].teardowns) for name in ("air_quality", "flights")] == [3, 3]
 
 
 @pytest.mark.filterwarnings("ignore:.*airflow.utils.trigger_rule")

@@ -1,7 +1,7 @@
 """The numbers that stand for one batch."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Literal
@@ -62,7 +62,8 @@ class Summary:
         return levels[above - 1] + part * (levels[above] - levels[above - 1])
 
     def without_values(self) -> "Summary":
-        return replace(self, min=None, max=None, mean=None, quantiles=[], counts={})
+        traits = {name: value for name, value in self.traits.items() if name != "digest"}
+        return Summary(self.size, self.distinct, traits)
 
 
 @dataclass(frozen=True)
