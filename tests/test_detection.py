@@ -222,3 +222,21 @@ def test_tracked_metrics_get_bands_and_are_replaced(tmp_path):
     assert track_metric("accuracy", {day(15): 0.7}, tmp_path)[0].anomalous
     (again,) = track_metric("accuracy", {day(15): 0.9}, tmp_path)
     assert (again.value, again.anomalous) == (0.9, False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_reference_batch_is_quiet_on_columns_that_move_by_nature(tmp_path, seed):
+    def batch(n):
+        rng, start = np.random.default_rng([seed, n]), pd.Timestamp(day(n))
+        columns = {
+            "row": np.arange(1000) + 2000 * n,
+            "at": start + pd.to_timedelta(rng.integers(0, 86400, 1000), unit="s"),
+            "weekday": start.day_name(),
+            "quantity": rng.geometric(0.5, 1000),
+            "near_zero": rng.normal(10, 3, 1000),
+            "heavy": rng.pareto(1.3, 1000),
+        }
+        return pd.DataFrame(columns)
+
+    fitted = DataContract("t", batch(0)).save(tmp_path)
+    assert [fitted.validate(batch(n), day(n)).failures for n in range(1, 7)] == [[]] * 6

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
+from operator import methodcaller
 from statistics import median
 
 from sidecheck.checks import Observation
@@ -11,7 +12,8 @@ from sidecheck.checks.check import summaries_of
 from sidecheck.measures import Role, Summary
 
 _MOST_SEGMENTS = 5
-_CALENDAR: tuple[Callable[[datetime], int], ...] = (
+_CALENDAR: tuple[Callable[[datetime], int | str], ...] = (
+    *(methodcaller("strftime", form) for form in ("%A", "%a", "%B", "%b", "%Y-%m")),
     lambda day: day.year,
     lambda day: day.month,
     lambda day: day.day,
@@ -38,13 +40,20 @@ def _personal(heading: str) -> bool:
 
 
 def _is_calendar(history: Sequence[Observation], column: str) -> bool:
+    def values(summary: Summary) -> set[object]:
+        return (
+            {*summary.counts}
+            if summary.min is None and summary.counts
+            else {summary.min, summary.max}
+        )
+
     dated = [(o.period, s) for o in history if o.period and (s := o.profile.summaries.get(column))]
     spans = [
         ([period.start + timedelta(days=n) for n in range(max(1, int(period.days)))], summary)
         for period, summary in dated
     ]
     return bool(spans) and any(
-        all({s.min, s.max} <= set(map(part, days)) for days, s in spans) for part in _CALENDAR
+        all(values(s) <= set(map(part, days)) for days, s in spans) for part in _CALENDAR
     )
 
 
@@ -111,7 +120,7 @@ def role_of(history: Sequence[Observation], column: str) -> Role:
         case "boolean":
             return "category"
         case "text":
-            return _of_text(column, summaries)
+            return "clock" if _is_calendar(history, column) else _of_text(column, summaries)
     return _of_numbers(history, column, summaries)
 
 

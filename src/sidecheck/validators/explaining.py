@@ -31,6 +31,9 @@ class Scene:
         hidden = self.setup.sensitive | self.setup.excluded
         return column in self.table.fields and column not in hidden
 
+    def labelled(self, column: str) -> bool:
+        return self.shown(column) and self.setup.roles.get(column) == "category"
+
     def public(self, column: str) -> bool:
         return self.shown(column) and self.setup.roles.get(column) in ("category", "measure")
 
@@ -167,13 +170,13 @@ def _explain(scene: Scene, finding: Finding, rows: Measure) -> Finding:
         return finding
     said: list[tuple[str, bool]] = []  # each sentence, and whether it may leave the store
     if segment and scene.shown(segment[0]):
-        said.append((f"It is {segment[0]} {segment[1]}.", scene.public(segment[0])))
+        said.append((f"It is {segment[0]} {segment[1]}.", scene.labelled(segment[0])))
     elif found := _segment(scene, finding, rows, count):
         segment = found[:2]
         said.append(
             (
                 f"{_portion(found[2], count)} come from {found[0]} {found[1]}.",
-                scene.public(found[0]),
+                scene.labelled(found[0]),
             )
         )
     shown = list(

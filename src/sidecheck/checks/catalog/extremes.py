@@ -1,3 +1,5 @@
+from statistics import median
+
 from sidecheck.checks.bands import FLOOR
 from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
 from sidecheck.measures import Profile, measure
@@ -12,6 +14,8 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
     if not (batch and batch.quantiles and ends and max(ends) > min(ends)):
         return [case.finding("not checked", "extremes has nothing to compare with yet.")]
     room = _SPANS * (max(ends) - min(ends)) * FLOOR[case.setup.sensitivity]
+    bulk = median(s.quantile(0.75) - s.quantile(0.25) for s in case.summaries if s.quantiles)
+    room *= _SPANS if max(ends) - min(ends) > 30 * bulk else 1  # a heavy tail sets records by far
     low, high = min(ends) - room, max(ends) + room
     least, most = batch.ends
     readings = (Reading("least", least, low, None), Reading("greatest", most, None, high))
@@ -35,7 +39,7 @@ def _fit(evidence: Evidence) -> Fitted[Settings]:
 CHECK = Check(
     "extremes",
     "accuracy",
-    "No single value lies ten times further out than the whole span seen so far.",
+    "No single value lies ten times further out than the whole span seen, or 100 in heavy tails.",
     "column",
     Settings,
     _judge,

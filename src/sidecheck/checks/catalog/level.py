@@ -1,13 +1,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from statistics import median
 
 from sidecheck.checks.bands import wanders
 from sidecheck.checks.check import Case, Evidence
 from sidecheck.checks.history import Observation
 from sidecheck.checks.signals import LINEAR, Limits, Scale, Signal, banded, seen_range, soft_log
-from sidecheck.measures import Measure, measure
+from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import Reading
 
 
@@ -27,6 +28,16 @@ def _signal(
     return Signal(
         name, read, f"the {name} is {{}}", floor, scale, noise=noise, caution=1.8, suspects=suspects
     )
+
+
+def _shifted(usual: Summary, column: str, level: float, reading: Reading, profile: Profile) -> bool:
+    """Among few values, a percentile jumps from one to the next when a handful of rows move."""
+    batch = profile.summaries[column]
+    if not (usual.complete and batch.complete):
+        return True
+    values = [float(label) for label in usual.counts | batch.counts]
+    gap = max(abs(usual.share_up_to(value) - batch.share_up_to(value)) for value in values)
+    return gap > (0.15 if level == 0.5 else 0.05)
 
 
 def _signals(case: Case[Limits]) -> Iterator[Signal]:
@@ -50,6 +61,7 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
         at_end = level != 0.5 or middle in (low, high)
         if spread and not (at_end and len(recent) > 3 and resting > 0.7 * len(recent)):
             signal = _signal(case.column, level, scale, 0.35 * reach * spread, 0.5 * reach * spread)
+            signal = replace(signal, confirmed=partial(_shifted, recent[-1], case.column, level))
             # Where the level wanders, the tails close in whenever a day is calm.
             outward = level != 0.5 and wandering
             yield replace(signal, sides="up" if level > 0.5 else "down") if outward else signal

@@ -32,7 +32,7 @@ def _signals(case: Case[Limits]) -> list[Signal]:
 
 
 def _why(evidence: Evidence) -> str | None:
-    if evidence.kind != "text":
+    if evidence.kind != "text" or evidence.role == "clock":
         return None
     lower, upper = (any(s.traits[case] for s in evidence.summaries) for case in ("lower", "upper"))
     return "" if lower == upper else f"always {'lower' if lower else 'upper'} case"

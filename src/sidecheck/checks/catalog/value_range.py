@@ -51,7 +51,7 @@ def _fence(summaries: Sequence[Summary]) -> tuple[float | None, float | None, bo
 
 
 def _never_negative(summaries: Sequence[Summary]) -> bool:
-    """A level that wanders with thin tails, as temperature does, has only not crossed zero yet."""
+    """A bell near zero, or a level that wanders as temperature does, has only not crossed it yet."""
     if any(summary.traits["negative"] for summary in summaries):
         return False
     if not (known := [summary for summary in summaries if summary.quantiles]):
@@ -60,7 +60,10 @@ def _never_negative(summaries: Sequence[Summary]) -> bool:
     low, high = min(s.quantile(0.05) for s in known), max(s.quantile(0.95) for s in known)
     skewed = high - middle > 3 * (middle - low)
     floored = sum(summary.ends[0] == 0 for summary in known) > 1
-    return skewed or floored or not wanders(known) or not any(s.traits["fractional"] for s in known)
+    far, near = (median(summary.quantile(level) for summary in known) for level in (0.01, 0.1))
+    bell_reaches_zero = near - far > max(0.6 * (middle - near), far / 1.9)
+    free = (wanders(known) or bell_reaches_zero) and any(s.traits["fractional"] for s in known)
+    return skewed or floored or not free
 
 
 def _fit(evidence: Evidence) -> Fitted[Range]:
@@ -135,6 +138,9 @@ def _judge(case: Case[Range], profile: Profile) -> list[Finding]:
         profile = replace(profile, values={rows.key: estimate})
     limits = words.between(low, high)
     fault = f"are outside {limits}" if None not in (low, high) else f"are not {limits}"
+    if case.settings.tolerate and not case.rule.pinned:  # a small batch may have one stray too
+        tolerate = max(case.settings.tolerate, 1 / profile.rows)
+        case = replace(case, settings=case.settings.model_copy(update={"tolerate": tolerate}))
     finding = case.counted(profile, rows, fault, f"values are {limits}")
     negative = summary.traits.get("negative") if summary and not case.rule.pinned else 0
     if summary and negative and finding.status == "passed" and _wrong_sign(case, summary, low):
