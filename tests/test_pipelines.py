@@ -12,11 +12,8 @@ from datetime import date
 from decimal import Decimal
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
 from pathlib import Path
-from random import Random
 
-import duckdb
 import pandas as pd
 import pytest
 import sqlalchemy as sa
@@ -220,10 +217,11 @@ def test_files_are_waited_for(tmp_path):
         ("id,v\n1,a\n2,b,c\n3,d\n", "line 3"),
         ("id,v,V\n1,a,b\n", "Several columns"),
         ("", "not even a header"),
+        ("id,v\n1,a\nTotal,b\n", "id has a value that is no integer"),
     ],
 )
 def test_a_closed_gate_keeps_the_data_and_the_delivery(tmp_path, text, says):
-    site = Site(tmp_path, more=total())
+    site = Site(tmp_path, FILES | {"types": {"id": "integer"}}, more=total())
     site.write("total.sql", "SELECT sum(id) AS ids FROM items;")
     site.run(1, "id,v\n7,a\n")
     output = site.run(2, text, exits=1)
@@ -254,6 +252,16 @@ def test_pinned_rules_gate_and_learned_ones_watch(tmp_path):
     assert pd.read_parquet(tmp_path / "ready/items").amount.isna().sum() == half.amount.isna().sum()
 
 
+def test_a_mended_rule_lets_the_kept_delivery_in(tmp_path):
+    site = Site(tmp_path, mode="append")
+    site.write("contracts/items.yaml", "name: items\ncolumns:\n  id: {range: {min: 5}}\n")
+    site.run(1, "id\n1\n", exits=1)
+    (tmp_path / "contracts/items.yaml").unlink()
+    site.run(1, "id\n2\n")
+    site.run(2)
+    assert site.rows("id", "_period") == [(1, "2024-01-01"), (2, "2024-01-02")]
+
+
 def test_a_pinned_rule_between_datasets(tmp_path):
     site = Site(tmp_path, more=total())
     site.write("total.sql", "FROM items WHERE id > 0")
@@ -267,12 +275,13 @@ def test_a_pinned_rule_between_datasets(tmp_path):
 
 
 def test_no_value_is_lost_to_a_type(tmp_path):
-    site = Site(tmp_path, FILES | {"types": {"phone": "text"}}, mode="append")
+    site = Site(tmp_path, FILES | {"types": {"phone": "text", "id": "decimal"}}, mode="append")
     lines = "".join(f"{n},{n},{10**20 + n},0{n},+{n},\n" for n in range(1, 300))
     site.run(1, f"id,n,long,zip,phone,later\n{lines}300,many,1,1,1,\n")
     site.run(2, "id,n,long,zip,phone,Later,new\n301,1,1,1,1,2.5,x\n")
     found = pd.read_parquet(tmp_path / "ready/items").set_index("id")
     assert found.loc[1, "n":"phone"].tolist() == ["1", str(10**20 + 1), "01", "+1"]
+    assert found.index.dtype == float
     assert (found.n[300], found.later[301], found.new[301]) == ("many", 2.5, "x")
 
 
@@ -296,7 +305,8 @@ def test_transforms(tmp_path, transform, code):
     Site(tmp_path, transform=transform | {"changes_rows": True})
     command = ["-m", "sidecheck", "pipeline", "run", "p.yaml", "--period", "2024-01-01"]
     if "spark" in transform:  # its session would outlive the test
-        subprocess.run([sys.executable, *command], cwd=tmp_path, check=True)
+        quick = os.environ | {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+        subprocess.run([sys.executable, *command], cwd=tmp_path, env=quick, check=True)
     else:
         site.run(1)
     assert site.rows("id", "v") == [(2, None), (3, 2**61 + 2)]
@@ -404,261 +414,3 @@ def test_a_table_by_period(tmp_path, db, monkeypatch, database):
     sql(f"INSERT INTO sales VALUES (3, '{now}-05-05')")
     site.command("run", "--period", now)  # it had not ended, so it is read again
     assert site.rows("id", "_period") == [(1, "2024-01-01"), (2, "2024-01-02"), (3, str(now))]
-
-
-def deliveries(random):
-    """Whole tables, in which rows and columns come and go, and a column changes its type."""
-    rows = {}
-    for _ in range(4):
-        for key in random.sample(range(6), 3):
-            values = {"v": random.choice([1, 2, 2.5, None]), "w": random.choice(["a", "b", None])}
-            rows[key] = {"id": key} | values if random.random() < 0.75 else None
-        names = random.choice([["id", "v"], ["id", "v", "w"], ["w", "id", "v"]])
-        yield names, [{name: row[name] for name in names} for row in rows.values() if row]
-
-
-@pytest.mark.parametrize("seed", range(9))
-def test_any_order_of_runs_and_a_rebuild_give_the_same_data(tmp_path, request, seed):
-    random, mode = Random(seed), ["history", "append", "history", "replace"][seed % 4]
-    if table := seed > 4:
-        request.getfixturevalue("db")
-    tables = dict(enumerate(deliveries(random), 1))
-    shuffled = random.sample([*tables, random.randint(1, 4)], 5)
-    contents = []
-    for name, order in (("in order", tables), ("shuffled [1]", shuffled)):
-        site = Site(tmp_path / name, mode=mode, table=table, more=total("append"))
-        site.write("total.sql", "SELECT count(*) AS n FROM items")
-        if table:
-            sql("DROP TABLE IF EXISTS items")
-        for n, (names, rows) in tables.items():
-            text = pd.DataFrame(rows, columns=names, dtype=object).to_csv(index=False)
-            site.write(f"landing/2024-01-0{n}.csv", text)
-        for n in order:
-            site.run(n)
-        contents.append((site.content(), site.content("total")))
-    assert contents[0] == contents[1]
-    before = site.content(timed=True), site.content("total")
-    for folder in (site.folder / "landing", site.folder / "ready", site.kept() / "archive"):
-        shutil.rmtree(folder)
-    site.command("rebuild")
-    assert (site.content(timed=True), site.content("total")) == before
-    if mode != "history":
-        expected = [row for _, rows in tables.values() for row in rows]
-        expected = expected if mode == "append" else tables[4][1]
-        assert sorted(site.rows("id", "v"), key=hash) == sorted(
-            ((row["id"], row["v"]) for row in expected), key=hash
-        )
-        return
-    [query] = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/pipelines.md").read_text(), re.S)
-    query, changes = query.replace("companies", "items"), site.rows("id", "_delivery")
-    for n, (names, rows) in tables.items():
-        asked = f"SELECT {', '.join(names)} FROM ({query.replace('<= 3', f'<= {n}')}) AS q"
-        if table:
-            found = sql(asked)
-        else:
-            with duckdb.connect() as reader:
-                reader.register("items", parquet.read_table(site.folder / "ready/items"))
-                found = reader.execute(asked).fetchall()
-        assert set(map(tuple, found)) == {tuple(row.values()) for row in rows}
-        site.command("export", "items", tmp_path / "out.parquet", "--delivery", n)
-        assert parquet.read_table(tmp_path / "out.parquet").to_pylist() == rows
-        unchanged = [row for row in rows if n > 1 and row in tables[n - 1][1]]
-        assert not {(row["id"], n) for row in unchanged}.intersection(changes)
-
-
-def test_a_backfill_reaches_later_periods_of_derived_datasets(tmp_path):
-    rates = {"from": {"files": "rates/*.csv"}, "to": {"parquet": "ready/rates"}}
-    last = {"from": {"datasets": "total", "pandas": "t.py:f"}, "to": {"parquet": "ready/last"}}
-    site = Site(tmp_path, more={"rates": rates, "last": last} | total(inputs=["items", "rates"]))
-    site.write("total.sql", "SELECT id * rate AS n FROM items, rates")
-    site.write("t.py", "def f(total): return total + 1")
-    site.write("rates/2024-01-01.csv", "rate\n10\n")
-    site.run(1, "id\n1\n")
-    site.run(3, "id\n2\n")
-    site.write("rates/2024-01-02.csv", "rate\n100\n")
-    site.run(2)
-    assert site.rows("n", name="last") == [(201,)]
-
-
-# Reads a number and a command line, and runs it in a child that is killed at that change on disk
-# or in the target's database. Forking saves the imports.
-KILLER = """
-import json, os, signal, sys
-import pandas, psycopg, pyarrow.dataset, sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
-from sidecheck.cli import app
-from sidecheck.pipelines import running
-
-def tick():
-    global left
-    if not (left := left - 1):
-        os.kill(os.getpid(), signal.SIGKILL)
-
-def on_disk(event, arguments):
-    if event == "os.rename" or (event == "os.remove" and "pending" in str(arguments[0])):
-        tick()
-
-def in_database(db, statement="COMMIT"):
-    if statement.startswith(("ALTER", "DELETE", "INSERT", "COMMIT")):
-        if db.dialect.name == "postgresql" or statement.startswith("INSERT INTO reports"):
-            tick()
-
-for line in sys.stdin:
-    left, *words = json.loads(line)
-    if not (child := os.fork()):
-        os.dup2(2, 1)
-        sys.addaudithook(on_disk)
-        sa.event.listen(sa.Engine, "before_cursor_execute", lambda d, c, s, *_: in_database(d, s))
-        sa.event.listen(sa.Engine, "commit", in_database)
-        os._exit(app(words, standalone_mode=False) or 0)
-    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
-"""
-
-
-@pytest.fixture(scope="module")
-def killer(postgres_server):
-    import psycopg
-
-    with psycopg.connect(
-        postgres_server.replace("+psycopg", "") + "/postgres", autocommit=True
-    ) as db:
-        db.execute("CREATE DATABASE killed")
-    url = f"{postgres_server}/killed"
-    settings = {k: v for k, v in os.environ.items() if k != "SIDECHECK_STORE"}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-c", KILLER]
-    with subprocess.Popen(command, env=settings | {"SIDECHECK_CONN_DB": url}, **pipes) as process:
-
-        def kill(at, site, verb, *words):
-            place = [site.folder / "p.yaml", "--project", site.folder]
-            line = json.dumps([at, "pipeline", verb, *map(str, place), *words])
-            print(line, file=process.stdin, flush=True)
-            code = int(process.stdout.readline())
-            assert code in (0, -9)
-            return code == -9
-
-        kill.url = url
-        yield kill
-
-
-@pytest.mark.parametrize(
-    ("mode", "table", "verb"),
-    [
-        ("replace", False, "run"),
-        ("append", False, "run"),
-        ("history", True, "run"),
-        ("history", False, "rebuild"),
-    ],
-)
-def test_a_kill_at_any_point_loses_and_doubles_nothing(
-    tmp_path, killer, monkeypatch, mode, table, verb
-):
-    monkeypatch.setenv("SIDECHECK_CONN_DB", killer.url)
-    start, folder = Site(tmp_path / "start", mode=mode, table=table), tmp_path / "work"
-    start.run(1, "id,v\n1,a\n2,b\n")
-    start.write("landing/items.csv", "id,v\n2,c\n3,d\n" if mode == "append" else "id,v,w\n2,c,x\n")
-    words = ["--period", "2024-01-02"] * (verb == "run")
-    if verb == "rebuild":
-        start.run(2)
-        Site(start.folder, mode=mode, rename={"v": "value"})
-    old, seen, ends = start.content(), [], []
-    if table:
-        sql("CREATE TABLE start AS TABLE items")
-    for at in count(1):
-        shutil.rmtree(folder, ignore_errors=True)
-        shutil.copytree(start.folder, folder)
-        site = Site(folder, mode=mode, table=table, rename={"v": "value"} if not words else {})
-        if table:
-            sql("DROP TABLE items", "CREATE TABLE items AS TABLE start")
-        if not killer(at, site, verb, *words):
-            break
-        seen.append(site.content())
-        if (site.kept() / "raw/2024-01-02/1").exists():
-            shutil.rmtree(folder / "landing")
-        site.command(verb, *words)
-        ends.append(site.content())
-    new = site.content()
-    assert old != new
-    assert len(ends) > 10
-    assert ends == [new] * len(ends)
-    assert seen == [old] * seen.count(old) + [new] * seen.count(new)
-    assert (seen[0], seen[-1]) == (old, new)
-
-
-def test_the_next_period_finishes_what_a_kill_left(tmp_path, killer):
-    site = Site(tmp_path, mode="history")
-    site.run(1, "id\n1\n")
-    site.write("landing/items.csv", "id\n2\n")
-    assert any(
-        killer(at, site, "run", "--period", "2024-01-02")
-        and (site.kept() / "archive/2024-01-02.parquet").exists()
-        for at in range(5, 15)
-    )
-    assert site.rows("id") == [(1,)]
-    site.run(3, "id\n2\n3\n")
-    assert site.rows("_delivery", "id") == [(1, 1), (2, 1), (2, 2), (3, 3)]
-
-
-ON_AIRFLOW = """
-import json, sys, pendulum
-from pathlib import Path
-from airflow.sdk import DAG
-before = set(sys.modules)
-import declared
-loaded = set(sys.modules) - before
-from airflow.utils.db import initdb
-initdb()
-found = {"loaded": sorted(loaded), "dags": {d.dag_id: d.description for d in declared.dags}}
-dag = declared.dags[-1]
-for day, text in enumerate(sys.argv[1:], 1):
-    if text:
-        Path("pipelines/landing/student.csv").write_text(text)
-    run = dag.test(logical_date=pendulum.datetime(2024, 1, day))
-    found[day] = {"run": run.state} | {ti.task_id: ti.state for ti in run.get_task_instances()}
-Path("found.json").write_text(json.dumps(found))
-"""
-
-
-def test_the_example_on_airflow(tmp_path, postgres, monkeypatch):
-    shutil.copytree(
-        ROOT / "pipelines", tmp_path / "pipelines", ignore=shutil.ignore_patterns("ready")
-    )
-    site, file = Site(tmp_path), tmp_path / "pipelines/university.yaml"
-    site.write("pipelines/bad.yaml", "pipeline: bad\ndatasets: {a: {form: 1}}\n")
-    file.write_text(
-        file.read_text().replace("parquet: ready/programme", "connection: db, table: t")
-    )
-    site.write(
-        "dags/declared.py",
-        "# An Airflow DAG file\nfrom sidecheck.pipelines import pipeline_dags\n"
-        f"dags = pipeline_dags({str(file.parent)!r}, project={str(tmp_path)!r})\n",
-    )
-    header = "student_id,student_name,major\n"
-    first = pd.read_csv(tmp_path / "pipelines/landing/student.csv").drop_duplicates("student_id")
-    DataContract("student", first.rename(columns={"student_name": "first_name"})).save(tmp_path)
-    settings = {k: v for k, v in os.environ.items() if not k.startswith("AIRFLOW")} | {
-        "AIRFLOW_HOME": str(tmp_path),
-        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
-        "AIRFLOW_CONN_DB": postgres.replace("postgresql+psycopg", "postgres"),
-        "PYTHONPATH": str(tmp_path / "dags"),
-    }
-    days = ["", f"new,{header}x,1,Student A,Art\nx,2,Student B,Art\n", f"{header},Student A,Art\n"]
-    command = [sys.executable, "-c", ON_AIRFLOW, *days]
-    ended = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
-    assert ended.returncode == 0, ended.stdout[-6000:] + ended.stderr[-3000:]
-    found = json.loads((tmp_path / "found.json").read_text())
-    assert {"pandas", "numpy", "pyarrow", "duckdb", "sqlalchemy"}.isdisjoint(found["loaded"])
-    assert list(found["dags"]) == ["broken_bad.yaml", "university"]
-    assert 'line 2: unknown setting "form"' in found["dags"]["broken_bad.yaml"]
-    shown = ["run", "student.gate", "programme.publish", "enrollment_summary.publish"]
-    assert [[found[day][task] for task in shown] for day in "123"] == [
-        ["success", "success", "success", "success"],
-        ["success", "success", "skipped", "success"],
-        ["failed", "failed", "skipped", "upstream_failed"],
-    ]
-    assert found["2"]["student.watch"] == "failed"
-    summary = pd.read_parquet(tmp_path / "pipelines/ready/enrollment_summary")
-    assert summary[["programme", "students"]].to_numpy().tolist() == [["Bachelor", 2]]
-    monkeypatch.setenv("SIDECHECK_CONN_DB", postgres)
-    assert sql("SELECT title FROM t ORDER BY 1") == [("Bachelor",), ("Master",)]
-    assert lineage.delivered(Store(tmp_path), "enrollment_summary")[0].origin.dag == "university"

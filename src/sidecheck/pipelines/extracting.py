@@ -7,6 +7,7 @@ from typing import Literal
 from sidecheck import periods
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Period
+from sidecheck.pipelines import gating, transforming
 from sidecheck.pipelines.depot import Delivery, Depot, note
 from sidecheck.pipelines.fetching import SOURCES, Request
 from sidecheck.reports import words
@@ -19,9 +20,15 @@ class Extracted:
 
 
 def _stands(depot: Depot, period: Period, kept: Delivery) -> bool:
-    """Not if the gate refused it, or if it was cut from a table before the period had ended."""
-    early = depot.dataset.source.time_column and kept.taken_at < period.end.replace(tzinfo=UTC)
-    return not early and (kept.marked("published") or not kept.marked("refused"))
+    """Not if it was cut from a table before the period had ended, or the gate still refuses it."""
+    if depot.dataset.source.time_column and kept.taken_at < period.end.replace(tzinfo=UTC):
+        return False
+    if kept.marked("refused") and not kept.marked("published"):
+        try:  # a rule may have been mended, and the source may hold the next period's data by now
+            gating.check(depot, str(period), transforming.transform(depot, str(period), kept)[0])
+        except gating.Refused:
+            return False
+    return True
 
 
 def _is_fresh(depot: Depot, period: str) -> bool:

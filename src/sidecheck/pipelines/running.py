@@ -59,8 +59,8 @@ def _load(depot: Depot, period: Period, again: bool) -> Outcome:
     remark, report = f"{_through(depot, str(period))} {found.remark}".strip(), None
     try:
         report = steps.watch(depot, str(period))
-    except SidecheckError as error:  # the watch has no say in the run
-        remark += f" Not watched: {error}"
+    except Exception as error:  # the watch has no say in the run
+        remark += f" Not watched: {first_line(error)}"
     if not gating.has_contract(depot):
         return Outcome(depot.name, "published", f"{remark} No contract yet.")
     return Outcome(depot.name, "published", remark, report)

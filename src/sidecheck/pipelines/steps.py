@@ -54,7 +54,6 @@ def transform(depot: Depot, run: str) -> None:
         except SidecheckError as error:
             problem = str(error)
             if not isinstance(error, Refused) and _matters(depot, run, period):
-                note(delivery.folder / "refused", problem)  # the fault may be the delivery's
                 raise
         plan[period] = {"delivery": delivery.folder.name, "problem": problem, "dropped": dropped}
     note(staging / "staged.json", plan)

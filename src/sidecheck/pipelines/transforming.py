@@ -27,6 +27,8 @@ from sidecheck.sources import Files
 from sidecheck.sources.files import File
 
 Inputs = dict[str, Path]
+_CASTS = {"integer": "::BIGINT", "decimal": "::DOUBLE"}
+_WHOLE = ("integer", "decimal")  # found and expected: decimals that happen to have no fractions
 
 
 def _unfit(table: Table) -> list[str]:
@@ -58,15 +60,19 @@ def _parse(depot: Depot, period: str, files: Files, path: Path) -> None:
                 raise Refused(f'Several columns have the name "{table.repeated_names[0]}".')
             if files.format == "CSV" and "the header" not in table.form:
                 raise Refused("The delivery is empty, and has not even a header.")
-            if unread := _unfit(table):
+            unread = _unfit(table)
+            kinds = {name: field.kind for name, field in table.fields.items()}
+            kinds |= {n: "decimal" for n in kinds if (kinds[n], types.get(n)) == _WHOLE}
+            for name, kind in dataset.source.types.items():
+                if name in unread or kinds.get(name, kind) != kind:
+                    raise Refused(f"{name} has a value that is no {kind}.")
+            if unread:
                 types |= dict.fromkeys(unread, "text")
                 continue
-            _check_names(list(table.fields))
+            _check_names(list(kinds))
             outputs = ", ".join(
-                f"CAST({field.alias} AS BIGINT) AS {quoted(name)}"
-                if field.kind == "integer"
-                else f"{field.alias} AS {quoted(name)}"
-                for name, field in table.fields.items()
+                f"{table[name].alias}{_CASTS.get(kind, '')} AS {quoted(name)}"
+                for name, kind in kinds.items()
             )
             query = f"SELECT {outputs} FROM {table.relation} ORDER BY pos"
             table.run(f"COPY ({query}) TO {literal(str(path))} (FORMAT parquet)")
