@@ -230,7 +230,7 @@ def test_a_closed_gate_keeps_the_data_and_the_delivery(tmp_path, text, says):
     assert site.rows("id") == site.rows("ids", name="total") == [(7,)]
     assert [found.state for found in incidents(Store(tmp_path), "items")] == ["open"]
     assert "Refused: 2024-01-02" in site.command("rebuild")
-    site.run(2, "id,v\n8,a\n")
+    site.run(2, "id,v\n8.0,a\n")
     assert site.rows("id") == site.rows("ids", name="total") == [(8,)]
     assert (site.kept() / "raw/2024-01-02/1/files/items.csv").read_text() == text
     assert "open" not in [found.state for found in incidents(Store(tmp_path), "items")]

@@ -28,7 +28,6 @@ from sidecheck.sources.files import File
 
 Inputs = dict[str, Path]
 _CASTS = {"integer": "::BIGINT", "decimal": "::DOUBLE"}
-_WHOLE = ("integer", "decimal")  # found and expected: decimals that happen to have no fractions
 
 
 def _unfit(table: Table) -> list[str]:
@@ -40,6 +39,16 @@ def _unfit(table: Table) -> list[str]:
     }
     long = table.aggregate(list(counts.values()))
     return [n for n, field in table.fields.items() if field.raw or long.get(counts.get(n, ""))]
+
+
+def _kind(table: Table, name: str, expected: Kind | None) -> Kind:
+    """Whole numbers, as 2 or as 2.0, are integers or decimals as expected."""
+    field = table[name]
+    if expected is None or {field.kind, expected} != {"integer", "decimal"}:
+        return field.kind
+    inexact = f"{field.alias} <> floor({field.alias}) OR abs({field.alias}) >= {2**53}"
+    found = table.run(f"SELECT 1 FROM {table.relation} WHERE {inexact} LIMIT 1")
+    return field.kind if found else expected
 
 
 def _parse(depot: Depot, period: str, files: Files, path: Path) -> None:
@@ -61,8 +70,7 @@ def _parse(depot: Depot, period: str, files: Files, path: Path) -> None:
             if files.format == "CSV" and "the header" not in table.form:
                 raise Refused("The delivery is empty, and has not even a header.")
             unread = _unfit(table)
-            kinds = {name: field.kind for name, field in table.fields.items()}
-            kinds |= {n: "decimal" for n in kinds if (kinds[n], types.get(n)) == _WHOLE}
+            kinds = {name: _kind(table, name, types.get(name)) for name in table.fields}
             for name, kind in dataset.source.types.items():
                 if name in unread or kinds.get(name, kind) != kind:
                     raise Refused(f"{name} has a value that is no {kind}.")
