@@ -125,9 +125,9 @@ def forecast(
     floor: float = 0,
 ) -> Forecast:
     """Without times, the values are taken as a sample in no order."""
-    if min(values) == max(values):
+    if not (span := max(values) - min(values)):
         return Forecast(values[0], 0, 0, 0, len(values) - 1)
-    if times is None or max(values) - min(values) < floor / 2:
+    if times is None or span < floor / 2:
         middle = median(values)
         return _fit(middle, [value - middle for value in values], 1)
     best = _level(times, values, at, 1)

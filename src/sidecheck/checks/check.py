@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from sidecheck.checks.history import Observation
+from sidecheck.checks.history import Digest, Observation
 from sidecheck.measures import Kind, Measure, Profile, Role, Summary
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Period
@@ -74,7 +74,7 @@ class Case(Generic[S]):
     period: Period
     history: Sequence[Observation]
     peers: int  # rules that share the report's false-alarm budget
-    known: dict[tuple[str, RuleKey | None], list[Summary]]  # summaries, shared with those rules
+    digest: Digest
 
     @property
     def column(self) -> str:
@@ -82,21 +82,18 @@ class Case(Generic[S]):
         return self.rule.column
 
     @cached_property
-    def past(self) -> list[Observation]:
+    def past(self) -> Sequence[Observation]:
         """The history that this rule may learn from."""
-        key = self.rule.key
+        if (key := self.rule.key) not in self.digest.failed:
+            return self.history
         return [seen for seen in self.history if key not in seen.failed]
 
     @cached_property
-    def changed(self) -> bool:
-        return any(seen.accepted for seen in self.past)
-
-    @cached_property
     def summaries(self) -> list[Summary]:
-        which = self.column, None if len(self.past) == len(self.history) else self.rule.key
-        if which not in self.known:
-            self.known[which] = summaries_of(self.past, self.column)
-        return self.known[which]
+        which = self.column, None if self.past is self.history else self.rule.key
+        if which not in self.digest.summaries:
+            self.digest.summaries[which] = summaries_of(self.past, self.column)
+        return self.digest.summaries[which]
 
     def finding(self, status: Status, text: str, **details: Any) -> Finding:
         column = details.pop("column", self.rule.column)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from sidecheck.measures import Profile
+from sidecheck.measures import Profile, Summary
 from sidecheck.periods import Period
 from sidecheck.reports import RuleKey
 
@@ -63,3 +63,22 @@ def choose(
 def since_accepted(history: Sequence[Observation], key: RuleKey) -> Sequence[Observation]:
     starts = [index for index, seen in enumerate(history) if key in seen.accepted]
     return history[max(starts, default=0) :]
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What all of a report's rules would otherwise each work out from the same history."""
+
+    failed: frozenset[RuleKey]
+    accepted: frozenset[RuleKey]
+    times: list[float]
+    summaries: dict[tuple[str, RuleKey | None], list[Summary]]
+
+
+def digest(history: Sequence[Observation]) -> Digest:
+    return Digest(
+        frozenset(key for seen in history for key in seen.failed),
+        frozenset(key for seen in history for key in seen.accepted),
+        [seen.time for seen in history],
+        {},
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 from sidecheck.checks import catalog
 from sidecheck.checks.check import Case, Check, Rule, Setup
-from sidecheck.checks.history import Observation
+from sidecheck.checks.history import Observation, digest
 from sidecheck.errors import first_line
 from sidecheck.measures import Measure, Profile
 from sidecheck.periods import Period
@@ -22,7 +22,7 @@ CHECKS: dict[str, Check[Any]] = {
 def cases(
     rules: Sequence[Rule], setup: Setup, period: Period, history: Sequence[Observation]
 ) -> list[Case[Any]]:
-    shared: tuple[Any, ...] = setup, period, history, len(rules), {}
+    shared: tuple[Any, ...] = setup, period, history, len(rules), digest(history)
     return [Case(rule, rule.settings, CHECKS[rule.check].dimension, *shared) for rule in rules]
 
 

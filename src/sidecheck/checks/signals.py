@@ -32,7 +32,7 @@ class Scale:
 
 LINEAR = Scale(lambda x: x, lambda y: y)
 LOG = Scale(lambda x: log(max(x, 0.5)), lambda y: round(exp(min(y, 300))))
-RATIO = Scale(lambda x: log(max(x, 1e-12)), lambda y: exp(min(y, 300)))
+RATIO = Scale(lru_cache(2**14)(lambda x: log(max(x, 1e-12))), lambda y: exp(min(y, 300)))
 ANGLE = Scale(
     lru_cache(2**14)(lambda x: asin(sqrt(min(x, 1)))), lambda y: sin(min(max(y, 0), pi / 2)) ** 2
 )
@@ -91,22 +91,23 @@ def expect(case: Case[Any], signal: Signal, series: Series, batch: Profile) -> t
     """The band for a batch, from the earlier readings in `series`."""
     key, (earlier, values) = case.rule.key, series
     changes = (
-        [i for i, seen in enumerate(earlier) if i and key in seen.accepted] if case.changed else []
+        [i for i, seen in enumerate(earlier) if i and key in seen.accepted]
+        if key in case.digest.accepted
+        else []
     )
     if signal.strict and case.setup.strict and not any(values[max(changes, default=0) :]):
         return 0, 0
-    values = list(map(signal.scale.forward, values))
+    values = list(values if signal.scale is LINEAR else map(signal.scale.forward, values))
     for index in changes:
         # Carry the older variation over to the accepted level.
         jump = values[index] - median(values[max(0, index - 3) : index])
         values[:index] = [value + jump for value in values[:index]]
-    times = [seen.time for seen in earlier]
+    times = case.digest.times if earlier is case.history else [seen.time for seen in earlier]
     prior = 2 * signal.floor if signal.prior is None else signal.prior
     floor = max(signal.floor, prior / len(values) ** 1.5) * bands.FLOOR[case.setup.sensitivity]
     cycles = bands.CYCLES.get(case.period.every, ())
-    expected = bands.forecast(
-        times if all(times) else None, values, day_number(case.period.start), cycles, floor
-    )
+    at = day_number(case.period.start)
+    expected = bands.forecast(None if 0 in times else times, values, at, cycles, floor)
     usual_rows = median(seen.profile.rows for seen in earlier[-7:])
     rows, summary = batch.rows, None if signal.of_rows else batch.summaries.get(key[1] or "")
     noise = signal.noise / sqrt(

@@ -7,7 +7,7 @@ are exact. The others describe shape, and come from a sample where a batch is la
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 QUANTILES = (0.001, 0.005, 0.01, 0.025, *(n / 20 for n in range(1, 20)), 0.975, 0.99, 0.995, 0.999)
@@ -86,6 +86,7 @@ def shapes(column: str) -> Measure:
     return Measure("shapes", (column,))
 
 
+@lru_cache(maxsize=1024)  # asked for very often, and its key is worth keeping
 def by_segment(segment: str, column: str) -> Measure:
     """How far the most unusual segments stand from the others, in size of values and in nulls."""
     return Measure("by_segment", (segment, column))

@@ -27,11 +27,11 @@ class Summary:
     quantiles: list[float] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # the most frequent values first
 
-    @property
+    @cached_property
     def complete(self) -> bool:
         return len(self.counts) == self.distinct
 
-    @property
+    @cached_property
     def ends(self) -> tuple[float, float]:
         assert self.min is not None
         assert self.max is not None

@@ -35,7 +35,8 @@ def _judge(case: Case[Type], profile: Profile) -> list[Finding]:
         text = f"the type is {column.kind}, where {expected} is expected."
         return [case.finding("failed", text, cause="retyped")]
     past = (
-        seen.profile.columns.get(case.column) for seen in since_accepted(case.past, case.rule.key)
+        seen.profile.columns.get(case.column)
+        for seen in since_accepted(case.past[-10:], case.rule.key)
     )
     stored = {earlier.stored for earlier in past if earlier and earlier.stored}
     if column.stored == "text" and stored == {"timestamp"}:

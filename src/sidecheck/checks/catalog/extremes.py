@@ -10,11 +10,12 @@ _SPANS = 10
 
 def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
     batch = profile.summaries.get(case.column)
-    ends = [end for summary in case.summaries if summary.quantiles for end in summary.ends]
+    known = [summary for summary in case.summaries if summary.quantiles]
+    ends = [end for summary in known for end in summary.ends]
     if not (batch and batch.quantiles and ends and max(ends) > min(ends)):
         return [case.finding("not checked", "extremes has nothing to compare with yet.")]
     room = _SPANS * (max(ends) - min(ends)) * FLOOR[case.setup.sensitivity]
-    bulk = median(s.quantile(0.75) - s.quantile(0.25) for s in case.summaries if s.quantiles)
+    bulk = median(s.quantile(0.75) - s.quantile(0.25) for s in known[-28:])
     room *= _SPANS if max(ends) - min(ends) > 30 * bulk else 1  # a heavy tail sets records by far
     low, high = min(ends) - room, max(ends) + room
     least, most = batch.ends

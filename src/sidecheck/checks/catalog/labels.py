@@ -38,10 +38,9 @@ def _changes(history: Sequence[Observation], column: str) -> Iterator[tuple[int,
             new = sorted(counts.keys() - known, key=lambda label: (-counts[label], label))
             gone = sorted(last.counts.keys() - counts.keys(), key=lambda x: (-last.counts[x], x))
             lost = [label for label in gone if all(label in s.counts for s in recent)]
-            common = [*islice(counts, 5), *islice(last.counts, 5)]
-            shift = max(
-                abs(counts.get(x, 0) / size - last.counts.get(x, 0) / last.size) for x in common
-            )
+            common = {*islice(counts, 5), *islice(last.counts, 5)}
+            before, scale = last.counts, size / last.size
+            shift = max(abs(counts.get(x, 0) - before.get(x, 0) * scale) for x in common) / size
             yield id(seen.profile), Change(new, lost, sum(counts[x] for x in new) / size, shift)
         known.update(counts)
         recent.append(summary)

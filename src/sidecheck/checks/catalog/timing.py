@@ -39,7 +39,7 @@ def _outside(first: float, last: float) -> float:
 def _signals(case: Case[Limits]) -> Iterator[Signal]:
     name, length = case.column, case.period.days * 24
     start, end = _seconds(case.period.start), _seconds(case.period.end)
-    past = since_accepted(case.past, case.rule.key)[-28:]
+    past = since_accepted(case.past[-28:], case.rule.key)
 
     def signal(
         title: str, offset: Callable[[float, float], float], says: str, floor: float, **more: Any

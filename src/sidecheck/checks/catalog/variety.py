@@ -26,7 +26,7 @@ def _signals(case: Case[Limits]) -> Iterator[Signal]:
     if measured and all(s.quantiles and s.traits["commonest"] < 0.12 for s in case.summaries):
         piled = share_signal("pile", trait(case.column, "commonest"), says, 0.3, sides="up")
         yield replace(piled, confirmed=above_the_floor)
-    if case.summaries and min(summary.distinct for summary in case.summaries) >= 3:
+    if case.summaries and all(summary.distinct >= 3 for summary in case.summaries):
         yield Signal("stuck", stuck, says, 1, unit="share", sides="up", strict=True)
 
 
