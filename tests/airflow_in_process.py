@@ -21,7 +21,7 @@ from airflow.utils.types import DagRunTriggeredByType, DagRunType
 
 from programs import ROOT
 from sidecheck import DataContract, SidecheckError, periods
-from sidecheck.airflow import PassingBatchSensor, checking, gate, runs, stamps, watch, watches
+from sidecheck.airflow import PassingBatchSensor, gate, runs, stamps, watch, watches
 
 RULES = ["all_success"] * 4 + ["all_done", "none_failed", "one_success", "one_failed", "all_failed"]
 
@@ -184,9 +184,7 @@ def test_a_runs_period(key, logical, zone, every, period):
     )
     dag = DAG("d", start_date=pendulum.datetime(2020, 1, 1, tz=zone))
     found = runs.period_of({"dag_run": run, "dag": dag})
-    assert checking.period_for(DataContract("d").tune(every=every), found) == periods.parse(
-        period, every
-    )
+    assert DataContract("d").tune(every=every).period(found) == periods.parse(period, every)
 
 
 @pytest.mark.parametrize(

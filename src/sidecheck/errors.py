@@ -26,11 +26,16 @@ def first_line(error: BaseException) -> str:
     return mask(str(error).strip().partition("\n")[0] or type(error).__name__)
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def closest(word: str, choices: Iterable[str]) -> str | None:
     known = sorted(choices)
     same = [choice for choice in known if choice.casefold() == word.casefold()]
-    if close := same or difflib.get_close_matches(word, known, n=1):
-        return f'Did you mean "{close[0]}"?'
+    return next(iter(same or difflib.get_close_matches(word, known, n=1)), None)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    known = sorted(choices)
+    if (close := closest(word, known)) is not None:
+        return f'Did you mean "{close}"?'
     return f"Choose from: {', '.join(known[:30])}." if known else ""
 
 

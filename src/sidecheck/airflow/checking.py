@@ -2,21 +2,19 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from airflow.sdk import BaseHook
 
 from sidecheck.airflow import stamps
-from sidecheck.airflow.links import dashboard
 from sidecheck.airflow.runs import Facts
 from sidecheck.airflow.watches import Returned, Table, Watch
 from sidecheck.alerts import notify
 from sidecheck.errors import SidecheckError, first_line
-from sidecheck.periods import Period
+from sidecheck.links import dashboard
 from sidecheck.reports import Report
-from sidecheck.sources import Files, Sql, find
+from sidecheck.sources import Sql
 from sidecheck.store import Store, StoreError, lineage
 from sidecheck.validators import DataContract, project
 
@@ -77,17 +75,10 @@ def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) 
     return found
 
 
-def period_for(contract: DataContract, text: str) -> Period:
-    period = contract.period(text)
-    if period.days < 1 and (moment := datetime.fromisoformat(text.strip())).tzinfo:
-        return contract.period(moment.astimezone(UTC))  # local hours repeat when the clocks change
-    return period
-
-
 def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report:
     """Judge, log and record a batch. A `StoreError` carries the report that was not recorded."""
     contract = DataContract.load(watch.project, watch.contract)
-    period = period_for(contract, facts["period"])
+    period = contract.period(facts["period"])
     try:
         parents = facts["parents"] + _across_dags(watch.project, contract.store, facts["producers"])
     except StoreError:
@@ -100,9 +91,6 @@ def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report
         )
         confirm = _guard(batch, watch, ti, run)
         confirm()
-        if isinstance(batch, list):
-            members = tuple(file for path in batch for file in find(path).members)
-            batch = Files(f"{batch[0]} and {len(batch) - 1} more", members)
         report = contract.validate(batch, period, origin=origin, confirm=confirm)
     except StoreError as error:
         log.error("%s", error.report)

@@ -10,9 +10,9 @@ from airflow.sdk.definitions._internal.contextmanager import DagContext
 from airflow.sdk.definitions._internal.setup_teardown import SetupTeardownContext
 
 from sidecheck.airflow import runs
-from sidecheck.airflow.links import dashboard
 from sidecheck.airflow.watches import Watch
 from sidecheck.errors import SidecheckError
+from sidecheck.links import dashboard
 
 if TYPE_CHECKING:
     from sidecheck.reports import Report

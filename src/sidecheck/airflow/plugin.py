@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.plugins_manager import AirflowPlugin
 
-from sidecheck.airflow.links import dashboard
+from sidecheck.links import dashboard
 
 
 class _InApiServerOnly:

@@ -1,9 +1,8 @@
 """An alert's text, safe for chat and mail."""
 
-import os
 import re
-from urllib.parse import urlencode
 
+from sidecheck.links import dashboard
 from sidecheck.reports import Report, words
 from sidecheck.store.incidents import Incident
 from sidecheck.store.lineage import Blast
@@ -21,9 +20,7 @@ def inert(text: str) -> str:
 
 
 def link(contract: str, period: str | None) -> str:
-    base = os.environ.get("SIDECHECK_DASHBOARD_URL", "http://127.0.0.1:8501").rstrip("/")
-    view = {"view": "report", "contract": contract, "period": period}
-    return f"{base}/?{urlencode(view)}" if period else f"{base}/"
+    return dashboard(view="report", contract=contract, period=period) if period else dashboard()
 
 
 def opened(incident: Incident, report: Report | None, blast: Blast | None) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from sidecheck.checks.check import Case, Check, Settings
-from sidecheck.errors import suggest
+from sidecheck.errors import closest
 from sidecheck.measures import Profile
 from sidecheck.reports import Finding
 
@@ -11,8 +11,8 @@ def _problems(case: Case[Settings], profile: Profile) -> Iterator[Finding]:
     new = [name for name in profile.columns if name not in setup.roles]
     for name in setup.roles:
         if name not in profile.columns and name not in setup.optional | setup.excluded:
-            close = suggest(name, new).removeprefix("Did you mean")
-            hint = f" Was it renamed to{close}" if close.endswith("?") else ""
+            close = closest(name, new)
+            hint = "" if close is None else f' Was it renamed to "{close}"?'
             yield case.finding("failed", f"the column is missing.{hint}", column=name)
     for name in new:
         yield case.finding("failed", "the column is new.", column=name)
