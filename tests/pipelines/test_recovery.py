@@ -14,8 +14,8 @@ import pandas as pd
 import pytest
 from pyarrow import parquet
 
+from pipeline_site import Site, sql, total
 from programs import ROOT
-from test_pipelines import Site, sql, total
 
 
 def deliveries(random):

@@ -7,8 +7,8 @@ from datetime import timedelta
 import pendulum
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, TaskGroup, task
-from scenario_parts import BAD, GOOD, HOME, held, work, write
 
+from scenario_parts import BAD, GOOD, HOME, held, work, write
 from sidecheck.airflow import AncestorsSensor, PassingBatchSensor, Table, gate, watch
 
 # On a busy machine, Airflow can fail a sensor that is due again before its last process has ended.

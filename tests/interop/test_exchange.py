@@ -15,7 +15,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from engines import as_batch  # noqa: F401
+from batches import as_batch  # noqa: F401
 from programs import ROOT, program, shared_data
 from sidecheck import DataContract
 from sidecheck.cli import app

@@ -1,7 +1,7 @@
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, CronPartitionTimetable
-from scenario_parts import GOOD, HOME
 
+from scenario_parts import GOOD, HOME
 from sidecheck.airflow import watch
 
 with DAG("partitioned", schedule=CronPartitionTimetable("@yearly", timezone="UTC")):

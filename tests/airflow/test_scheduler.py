@@ -1,4 +1,4 @@
-"""Every scenario of airflow_dags/, at once, on one real scheduler."""
+"""Every scenario of dags/, at once, on one real scheduler."""
 
 import json
 import shutil
@@ -34,7 +34,7 @@ def deliver(home, name, period="2024-02-08", parents=None):
 
 
 def make_project(home):
-    shutil.copytree(Path(__file__).with_name("airflow_dags"), home / "dags")
+    shutil.copytree(Path(__file__).with_name("dags"), home / "dags")
     (home / "good.csv").write_text("amount\n1\n2\n3\n")
     (home / "bad.csv").write_text("amount\n1\n-2\n3\n")
     for name in CONTRACTS.split():

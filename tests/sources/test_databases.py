@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from engines import to_postgres, to_sqlite
+from batches import to_postgres, to_sqlite
 from sidecheck import DataContract, SidecheckError, periods
 from sidecheck.engines import open_batch, profile
 from sidecheck.measures import measure

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from engines import as_batch, spark  # noqa: F401
+from batches import as_batch, spark  # noqa: F401
 from sidecheck.engines import keys, locating, open_batch, profile
 from sidecheck.measures import measure as m
 

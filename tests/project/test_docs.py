@@ -83,7 +83,7 @@ def table_of_checks():
 
 def test_the_list_of_checks_is_current():
     assert (ROOT / "docs/checks.md").read_text().endswith(table_of_checks()), (
-        "Run python tests/test_docs.py"
+        "Run PYTHONPATH=tests/support python tests/project/test_docs.py"
     )
 
 

@@ -19,7 +19,7 @@ def python(tmp_path, *arguments):
 
 
 def test_attaching_inside_an_airflow_process(tmp_path):
-    arguments = ["tests/airflow_in_process.py", f"--basetemp={tmp_path / 'tests'}"]
+    arguments = ["tests/airflow/in_process.py", f"--basetemp={tmp_path / 'tests'}"]
     assert " passed" in python(tmp_path, "-m", "pytest", "--show-capture=no", *arguments)
 
 

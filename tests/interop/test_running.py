@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from engines import as_batch  # noqa: F401
+from batches import as_batch  # noqa: F401
 from programs import ROOT
 from sidecheck import DataContract
 from sidecheck.interop.running import rows

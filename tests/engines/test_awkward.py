@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from engines import as_batch, spark  # noqa: F401
+from batches import as_batch, spark  # noqa: F401
 from sidecheck import DataContract
 from sidecheck.engines import open_batch, profile
 from sidecheck.measures import measure

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, TaskGroup, task
-from scenario_parts import BAD, GOOD, HOME, fail, held, kill, work, write
 
+from scenario_parts import BAD, GOOD, HOME, fail, held, kill, work, write
 from sidecheck.airflow import watch
 
 

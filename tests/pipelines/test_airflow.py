@@ -8,10 +8,10 @@ import sys
 
 import pandas as pd
 
+from pipeline_site import Site, sql
 from programs import ROOT
 from sidecheck import DataContract
 from sidecheck.store import Store, lineage
-from test_pipelines import Site, sql
 
 ON_AIRFLOW = """
 import json, sys, pendulum
