@@ -41,6 +41,7 @@ class Traits(BaseModel):
     description: str | None = None
     sensitive: bool = False
     optional: bool = False
+    may_be_empty: bool = False
     severity: Literal["fail", "notice"] = "fail"
 
 
