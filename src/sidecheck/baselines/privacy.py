@@ -1,6 +1,5 @@
 """Take out of a profile the values that must not be kept."""
 
-import json
 from dataclasses import replace
 
 from sidecheck.baselines.roles import role_of
@@ -28,17 +27,11 @@ def conceal(profile: Profile, setup: Setup) -> Profile:
             return column
         return replace(column, summary=column.summary.without_values())
 
-    def names_values(key: str) -> bool:
-        """A rule's labels and bounds are part of its measure's key."""
-        name, *subjects = json.loads(key)
-        return name in ("among", "outside") and subjects[0] in setup.sensitive | setup.excluded
-
     values = {
         key: {part: found for part, found in value.items() if part != "labels"}
         if isinstance(value, dict)
         else value
         for key, value in profile.values.items()
-        if not names_values(key)
     }
     columns = {name: concealed(name, column) for name, column in profile.columns.items()}
     return replace(

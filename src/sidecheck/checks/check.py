@@ -51,6 +51,7 @@ class Setup:
 
     roles: Mapping[str, Role] = field(default_factory=dict)  # every known column, in order
     optional: frozenset[str] = frozenset()
+    may_be_empty: frozenset[str] = frozenset()
     excluded: frozenset[str] = frozenset()
     sensitive: frozenset[str] = frozenset()
     segments: Sequence[str] = ()

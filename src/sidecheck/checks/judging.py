@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sidecheck.checks import catalog
-from sidecheck.checks.check import Case, Check, Rule, Setup
+from sidecheck.checks.check import Case, Check, Rule, Setup, Tolerant
 from sidecheck.checks.history import Observation, digest
 from sidecheck.errors import first_line
 from sidecheck.measures import Measure, Profile
@@ -35,6 +35,9 @@ def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
     retyped: set[str | None] = set()
     findings: dict[int, list[Finding]] = {}
     for index, case in sorted(enumerate(cases), key=lambda pair: pair[1].rule.check != "type"):
+        if _holds_without_values(case, profile):
+            findings[index] = [case.finding("passed", "the column is empty, as it may be")]
+            continue
         if obstacle := _obstacle(case, profile, retyped):
             findings[index] = [case.finding("not checked", obstacle)]
             continue
@@ -45,6 +48,13 @@ def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
             findings[index] = [case.finding("not checked", reason)]
         retyped |= {found.column for found in findings[index] if found.cause == "retyped"}
     return [finding for index in range(len(cases)) for finding in findings[index]]
+
+
+def _holds_without_values(case: Case[Any], profile: Profile) -> bool:
+    column = profile.columns.get(case.rule.column or "")
+    if column is None or case.column not in case.setup.may_be_empty:
+        return False
+    return isinstance(case.settings, Tolerant) and column.nulls == profile.rows > 0
 
 
 def _obstacle(case: Case[Any], profile: Profile, retyped: set[str | None]) -> str | None:

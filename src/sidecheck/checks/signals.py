@@ -193,10 +193,11 @@ def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) 
         elif beyond:
             reading = Reading(signal.name, value, unit=signal.unit)
         readings.append(reading)
-        if fixed:
-            break
+        limits = None
     if not readings:
-        return case.finding("not checked", f"{case.rule.check} has nothing to compare with yet.")
+        return case.finding(
+            "not checked", f"{case.rule.check} has nothing to compare with yet.", waiting=True
+        )
     if not faults:
         names = words.listing((reading.name for reading in readings), most=3)
         return case.finding("passed", f"{names} as usual", readings=tuple(readings))

@@ -63,6 +63,7 @@ class Contract:
         return Setup(
             {name: traits.role for name, traits in columns.items()},
             frozenset(name for name, traits in columns.items() if traits.optional),
+            frozenset(name for name, t in columns.items() if t.may_be_empty or t.optional),
             frozenset(name for name, traits in self.columns.items() if traits is None),
             frozenset(name for name, traits in columns.items() if traits.sensitive),
             self.header.segments,

@@ -39,6 +39,7 @@ class Finding:
     examples: tuple[dict[str, Any], ...] = ()
     incident: str | None = None  # the title that failures with one cause share
     redacted: str | None = None  # the message without identifiers, where it names any
+    waiting: bool = False  # not checked only for want of history, or of a parent's report
     suspects: Measure | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -98,14 +99,17 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return self.status == "passed"
 
     @property
     def status(self) -> Status:
-        """A report in which nothing could run has no failures, and is no pass either."""
         if self.failures:
             return "failed"
-        return "not checked" if len(self.unchecked) == len(self.findings) else "passed"
+        skipped = [finding for finding in self.unchecked if not finding.waiting]
+        ran = len(self.findings) - len(self.unchecked)
+        if ran <= len(skipped) or any(finding.pinned for finding in skipped):
+            return "not checked"
+        return "passed"
 
     @property
     def incidents(self) -> dict[str, list[Finding]]:

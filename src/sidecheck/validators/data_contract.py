@@ -170,10 +170,15 @@ class DataContract:
             parents = lineage.graph(self.store).parents(self.name) if parents is None else parents
         except StoreError as error:
             recorded, parents, trouble = [], [], error
-        files = describe(batch) if record else []
         history = choose(self.baseline.observations, recorded, when)
         pipeline = Pipeline(self.project, self.store, when, origin, list(parents))
-        findings, profile = examine(self.contract, self.baseline, batch, pipeline, history)
+        try:
+            files = describe(batch) if record else []
+            findings, profile = examine(self.contract, self.baseline, batch, pipeline, history)
+        except SidecheckError as error:
+            if record and not trouble:
+                self.record_unchecked(when, str(error), origin)
+            raise
         if not trouble and any(finding.status == "failed" for finding in findings):
             findings += origin_of_fault(pipeline, self.name)
         if confirm:

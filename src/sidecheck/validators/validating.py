@@ -74,4 +74,6 @@ def examine(
             for f in findings
         ]
         scene = Scene(table, found, setup, rules)
-        return _explained(scene, findings), concealed
+        listed = {m.key for m in wanted if m.name in ("among", "outside")}
+        kept = {key: value for key, value in concealed.values.items() if key not in listed}
+        return _explained(scene, findings), replace(concealed, values=kept)

@@ -13,7 +13,9 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
     known = [summary for summary in case.summaries if summary.quantiles]
     ends = [end for summary in known for end in summary.ends]
     if not (batch and batch.quantiles and ends and max(ends) > min(ends)):
-        return [case.finding("not checked", "extremes has nothing to compare with yet.")]
+        return [
+            case.finding("not checked", "extremes has nothing to compare with yet.", waiting=True)
+        ]
     room = _SPANS * (max(ends) - min(ends)) * FLOOR[case.setup.sensitivity]
     bulk = median(s.quantile(0.75) - s.quantile(0.25) for s in known[-28:])
     room *= _SPANS if max(ends) - min(ends) > 30 * bulk else 1  # a heavy tail sets records by far

@@ -12,7 +12,7 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
         if seen.period and not seen.is_slice and seen.start < case.period.start
     ]
     if len(earlier) < 2:
-        return [case.finding("not checked", "gaps has nothing to compare with yet.")]
+        return [case.finding("not checked", "gaps has nothing to compare with yet.", waiting=True)]
     usual = max(later.start - first.end for first, later in pairwise(earlier))
     if case.period.start - earlier[-1].end > usual:
         # The batch in hand is not at fault, so it does not fail.

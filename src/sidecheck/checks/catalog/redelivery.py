@@ -17,7 +17,9 @@ def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
         s.profile.fingerprint for s in others if case.rule.key not in s.failed and s.profile.rows
     ]
     if len(marks) < 2:
-        return [case.finding("not checked", "redelivery has nothing to compare with yet.")]
+        return [
+            case.finding("not checked", "redelivery has nothing to compare with yet.", waiting=True)
+        ]
     twins = [seen.period for seen in others if seen.profile.fingerprint == profile.fingerprint]
     if twins and len(set(marks)) == len(marks):
         text = f"This is the batch of {twins[0]} again, where batches have always differed."

@@ -36,7 +36,7 @@ def _signals(case: Case[Settings], wanted: Measure, parts: dict[str, float]) -> 
 def _judge(case: Case[Settings], profile: Profile) -> Iterator[Finding]:
     for wanted in measure.taken([*profile.values, *profile.errors], "upstream"):
         if (parts := profile.get(wanted)) is None:
-            yield case.finding("not checked", f"stages: {profile.errors[wanted.key]}")
+            yield case.finding("not checked", f"stages: {profile.errors[wanted.key]}", waiting=True)
         else:
             yield judge_signals(case, profile, _signals(case, wanted, parts))
 

@@ -29,7 +29,9 @@ def _judge(case: Case[Upstream], profile: Profile) -> list[Finding]:
     name = f"{part} over {rule.contract}"
     if (ratio := (profile.get(wanted) or {}).get(part)) is None:
         reason = profile.errors.get(wanted.key, "it is not known exactly for both batches.")
-        return [case.finding("not checked", f"{name}: {reason}")]
+        return [
+            case.finding("not checked", f"{name}: {reason}", waiting=wanted.key in profile.errors)
+        ]
     low, high = (1, 1) if rule.min is None and rule.max is None else (rule.min, rule.max)
     within = (low is None or ratio >= low - 1e-9) and (high is None or ratio <= high + 1e-9)
     allowed = words.between(low, high)
