@@ -203,7 +203,7 @@ def test_keys_of_a_large_frame(step, monkeypatch):
 
 @pytest.mark.parametrize("as_batch", ["arrow", "parquet", "postgres", "spark"], indirect=True)
 def test_nan_is_null_and_huge_values_do_not_overflow(as_batch, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("engines.array_of", lambda values: pa.array(values.to_numpy()))  # keeps NaN
+    monkeypatch.setattr("batches.array_of", lambda values: pa.array(values.to_numpy()))  # keeps NaN
     frame = pd.DataFrame({"v": [np.nan, 1, 2], "w": [1.7e308, 1.7e308, 5e-324]})
     with open_batch(as_batch(frame)) as table:
         found = profile(table, [m.summary("v"), m.summary("w"), m.outside("v", 0, 1)])

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from programs import shared_data
 from sidecheck import DataContract, SidecheckError, periods
-from sidecheck.engines import locating, open_batch
+from sidecheck.engines import locating, open_batch, profile
 from sidecheck.measures import measure
 from sidecheck.sources import ReadOptions
 
@@ -278,6 +278,18 @@ def test_json(save):
         "a/b": ['{"c":[1]}'],
         "A/B": [1],
     }
+
+
+def test_json_may_leave_out_a_column_that_may_be_empty(save):
+    types, optional = {"n": "integer", "tip": "decimal", "tax": "decimal"}, ["n", "tip"]
+    with open_batch(save('{"n": 1}\n{"n": 2}', "a.jsonl"), types, may_be_empty=optional) as table:
+        columns = profile(table, []).columns
+    assert {name: (c.kind, c.nulls) for name, c in columns.items()} == {
+        "n": ("integer", 0),
+        "tip": ("decimal", 2),
+    }
+    with open_batch(save("n,k\n1,a\n"), types, may_be_empty=optional) as table:
+        assert list(table.fields) == ["n", "k"]
 
 
 def test_excel(tmp_path):

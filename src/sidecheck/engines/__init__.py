@@ -1,6 +1,6 @@
 """Compute measures on a batch, wherever it lives."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from sidecheck.engines import embedded
@@ -34,9 +34,14 @@ def open_batch(
     *,
     period: Period | None = None,
     names: Sequence[str] = (),
+    may_be_empty: Collection[str] = (),
 ) -> Iterator[Table]:
-    """Open a batch for measuring. The contract's `types` and `names` guide how text is read."""
-    guide = Guide(types or {}, options or ReadOptions(), period, list(names or types or ()))
+    """Open a batch for measuring. The contract's `types` and `names` guide how text is read.
+
+    In JSON, a column in `may_be_empty` that no record holds is a column of nulls.
+    """
+    names = list(names or types or ())
+    guide = Guide(types or {}, options or ReadOptions(), period, names, may_be_empty)
     found = resolve(source)
     with ExitStack() as stack:
         try:

@@ -193,6 +193,10 @@ def load_json(db: Connection, files: Files, guide: Guide, scratch: Path) -> Load
         Raw(key, f"v[{index + 1}]", "text" if strings and key not in times else None)
         for index, (key, strings) in enumerate(keys)
     ]
+    if columns:  # writers of JSON leave out what is null
+        held = {key for key, _ in keys}.union(*(file.partition for file in files.members))
+        absent = sorted(set(guide.may_be_empty) - held)
+        columns += [Raw(name, "CAST(NULL AS VARCHAR)", None) for name in absent]
 
     def place(positions: Sequence[int]) -> list[dict[str, Any]]:
         return [_where(files, pos >> 40, pos & _ROW) for pos in positions]

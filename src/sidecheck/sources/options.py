@@ -1,6 +1,6 @@
 """What guides the reading of a batch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,3 +42,4 @@ class Guide:
     options: ReadOptions
     period: Period | None
     names: Sequence[str]
+    may_be_empty: Collection[str] = ()
