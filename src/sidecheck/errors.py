@@ -5,10 +5,36 @@ import importlib.util
 import re
 from collections.abc import Iterable
 
-_PASSWORD = re.compile(
-    r"(?P<user>://[^\s:/]*:)\S+(?=@)|(?P<key>(?:password|pwd|secret|token|sig(?:nature)?)=)[^\s&;]+",
-    re.IGNORECASE,
+# A password may hold any character. It ends before a source's query, or before the next URL.
+_ANY = r"(?:(?!#\s*(?:select|with)\s|\s\S*://).)"
+_HOST = r"@[\w.\[\]:-]*(?:[/#]|:\d)"
+_FILE = r"@[\w.-]*\.(?:csv|tsv|txt|parquet|jsonl?|xlsx?|ya?ml|py)\b"
+_URL_USER = r"(?::/|[/\\]{2})(?![a-z]:[/\\])[^\s:/#\[]*:"  # however its slashes are mistyped
+_BARE_USER = r"""(?<![^\s"'(=])(?![a-z]:[/\\]|[\dT-]+:\d\d\b)\w[\w.+%@/;-]*:(?!\s|//|/\S*:)"""
+_PORT = r"\d{1,5}(?:[/?#]|: )"
+_QUOTED = r"""'(?:\\.|''|[^'])*'|"(?:\\.|""|[^"])*"|\{(?:\}\}|[^}])*\}"""
+_NEXT_KEY = r"[;&]\s*\w[\w ]*=|\s\w+\s*="
+_PASSWORD_KEY = r"(?:passw(?:or)?d|passphrase|pwd|\bpass)"
+_TOKEN_KEY = (
+    r"(?:secret|token|sig(?:nature)?|credentials?|[?&](?:key|auth|code)"
+    r"|(?:api|access|account|private|secret)[_-]?key)"
 )
+# Each row is what stands before a secret, and the secret.
+_SECRETS = [
+    re.compile(rf"(?P<before>{before})(?!\*\*\*@)(?P<secret>{secret})", re.IGNORECASE)
+    for before, secret in [
+        # Without quotes, a password runs to the next key or to the end of the clause.
+        (rf"{_PASSWORD_KEY}\s*(?:=|%3D)\s*", rf"(?:{_QUOTED})?.*?(?={_NEXT_KEY}|: |\n|$)"),
+        (_URL_USER, rf"(?!{_PORT}|\s){_ANY}+(?=@)|{_ANY}+(?={_HOST})|[^\s#]+(?=@)"),
+        (_BARE_USER, rf"{_ANY}+(?={_HOST})|\S+(?=@)(?!{_FILE})"),
+        (r"://[^\s:/#\[@]+:", r"(?!\d+\b|[{<$])[^\s/]+"),  # the @ was forgotten
+        (r"https?://", r"[^\s:/@]+(?=@)"),  # a token in place of the user
+        (r"(?<!\S)\w+/", r"\S+(?=@/*[\w.-]+:\d+[/:])"),  # Oracle's user/password@host:port/name
+        (rf"{_TOKEN_KEY}(?:=|%3D)", rf"{_QUOTED}|[^\s&;]+"),
+        (rf"""(?:{_PASSWORD_KEY}|{_TOKEN_KEY})["']: ?""", _QUOTED),
+        (r"\bBearer ", r"[\w.~+/=-]{8,}"),
+    ]
+]
 
 
 class SidecheckError(Exception):
@@ -19,11 +45,23 @@ class SidecheckError(Exception):
 
 
 def mask(text: str) -> str:
-    return _PASSWORD.sub(lambda match: f"{match['user'] or match['key']}***", text)
+    """The text with *** for each password, token and signature."""
+    for pattern in _SECRETS:
+        text = pattern.sub(r"\g<before>***", text)
+    return text
 
 
-def first_line(error: BaseException) -> str:
-    return mask(str(error).strip().partition("\n")[0] or type(error).__name__)
+def secret_words(text: str) -> set[str]:
+    """The words that stand in the text's secrets and nowhere else."""
+    return set(re.findall(r"\w+", text)) - set(re.findall(r"\w+", mask(text)))
+
+
+def first_line(error: BaseException, source: str = "") -> str:
+    """A library that misreads `source` may quote a piece of its password as a host or a port."""
+    line = mask(str(error).strip().partition("\n")[0] or type(error).__name__)
+    for word in secret_words(source):
+        line = re.sub(rf"(?i)(?<![a-z]){word}\b", "***", line)
+    return line
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

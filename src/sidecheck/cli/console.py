@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,11 +10,14 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from sidecheck.errors import SidecheckError, first_line
+from sidecheck.errors import SidecheckError, first_line, mask
 from sidecheck.reports import Report
 from sidecheck.reports.printing import lines
 
 FAILED, NOT_CHECKED = 1, 2
+# The shell splits a password at its spaces, and nothing marks the pieces as secret.
+_EXTRA_ARGUMENTS = re.compile(r"Got unexpected extra argument.*", re.DOTALL)
+_QUOTE_THEM = "Got unexpected extra arguments. Put quotes around one that holds a space or a *."
 
 Name = Annotated[str, typer.Argument(help="The contract's name.")]
 Project = Annotated[Path, typer.Option(help="The folder that holds contracts/ and baselines/.")]
@@ -31,6 +35,8 @@ class _Commands(TyperGroup):
             typer.secho(f"Error: {error}", fg="red", err=True)
         except Exception as error:
             own = type(error).__module__.startswith(("typer", "click"))
+            if own and hasattr(error, "message"):  # a usage error quotes what was typed
+                error.message = _EXTRA_ARGUMENTS.sub(_QUOTE_THEM, mask(error.message))
             if own or os.environ.get("SIDECHECK_DEBUG"):
                 raise
             problem = f"{type(error).__name__}: {first_line(error)}"

@@ -127,7 +127,7 @@ def _remote(source: str) -> tuple[str, list[str], Any]:
             return _fixed_part(path), [path for paths in nested for path in paths], system
         return path, system.find(path), system
     except Exception as error:  # each store has its own errors
-        raise SidecheckError(f"Cannot read {source}: {first_line(error)}") from None
+        raise SidecheckError(f"Cannot read {source}: {first_line(error, source)}") from None
 
 
 def _members(text: str) -> list[File]:

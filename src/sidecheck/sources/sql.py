@@ -4,13 +4,42 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sidecheck.errors import SidecheckError
+from sidecheck.errors import SidecheckError, mask, secret_words
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
 
-_SPELLED = re.compile(r"(?P<url>[\w+]+://(?:[^/\s]*@)?[^#]*)(?:#(?P<what>.*))?", re.DOTALL)
-_QUERY = re.compile(r"\s*(select|with)\s", re.IGNORECASE)
+_SCHEME = re.compile(r"([\w+]+)://")
+_QUERY = re.compile(r"#(?=\s*(?:select|with)\s)", re.IGNORECASE)
+# A password may hold a # too, but then an @ follows it.
+_TABLE = re.compile(r"#(?P<table>[^#@:]*)(?::(?P<time_column>@?[^#@/]*))?\Z")
+
+
+def database_url(connection: "str | URL | Engine") -> "URL":
+    """Refuses, without quoting it, a URL in which part of a password could be taken for the host."""
+    from sqlalchemy import make_url
+    from sqlalchemy.exc import ArgumentError
+
+    try:
+        url = make_url(getattr(connection, "url", connection))  # type: ignore[arg-type]
+    except (ArgumentError, ValueError):  # their text would repeat the password
+        raise SidecheckError(
+            "A connection is a SQLAlchemy Engine or URL, such as postgresql://user@host/name."
+        ) from None
+    place = re.findall(r"\w+", f"{url.host} {url.port} {url.database}")
+    typed = str(connection)
+    stray_at = "@" in (url.host or "") or (url.password and re.search(r"\?\w+=.*@", typed))
+    if stray_at or secret_words(typed).intersection(place):
+        raise SidecheckError(
+            "It is unclear where the password in a database URL ends. Spell it as in "
+            "postgresql://user@host/name, and write any other @ as %40."
+        )
+    return url
+
+
+def describe_url(url: "URL") -> str:
+    """Without the password or the options, which may hold one."""
+    return mask(url.set(query={}).render_as_string(hide_password=True))
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,33 +60,24 @@ class Sql:
 
     @property
     def url(self) -> "URL":
-        from sqlalchemy import make_url
-        from sqlalchemy.exc import ArgumentError
-
-        try:
-            return make_url(getattr(self.connection, "url", self.connection))  # type: ignore[arg-type]
-        except (ArgumentError, ValueError):  # their text would repeat the password
-            raise SidecheckError(
-                "A connection is a SQLAlchemy Engine or URL, such as postgresql://user@host/name."
-            ) from None
+        return database_url(self.connection)
 
     def __repr__(self) -> str:
-        """As on the command line, without the password or the options, which may hold one."""
-        place = self.url.set(query={}).render_as_string(hide_password=True)
+        """As on the command line."""
         cut = f":{self.time_column}" if self.table and self.time_column else ""
-        return f"{place}#{self.table or self.query}{cut}"
+        return f"{describe_url(self.url)}#{self.table or self.query}{cut}"
 
 
 def parse(text: str) -> Sql | None:
     """Read URL#TABLE, URL#TABLE:TIME_COLUMN or URL#QUERY. Any other URL is left to fsspec."""
-    if not (match := _SPELLED.fullmatch(text)):
+    if not (scheme := _SCHEME.match(text)):
         return None
     import fsspec
 
-    if text.partition("://")[0].lower() in fsspec.available_protocols():
+    if scheme[1].lower() in fsspec.available_protocols():
         return None
-    what = match["what"] or ""
-    if _QUERY.match(what):
-        return Sql(match["url"], query=what)
-    table, _, time_column = what.partition(":")
-    return Sql(match["url"], table, time_column=time_column or None)
+    if query := _QUERY.search(text):
+        return Sql(text[: query.start()], query=text[query.end() :])
+    if table := _TABLE.search(text):
+        return Sql(text[: table.start()], table["table"], time_column=table["time_column"] or None)
+    return Sql(text)

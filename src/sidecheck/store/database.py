@@ -10,8 +10,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sidecheck.errors import SidecheckError, first_line, mask, require
+from sidecheck.errors import SidecheckError, first_line, require
 from sidecheck.reports import Report
+from sidecheck.sources.sql import database_url, describe_url
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _REVISIONS = sorted(file.name[:4] for file in (_MIGRATIONS / "versions").glob("v*.py"))
@@ -39,7 +40,12 @@ class Store:
         self._ready = False
 
     def __repr__(self) -> str:
-        return mask(self._url or str(self._folder / "reports.db"))
+        if not self._url:
+            return str(self._folder / "reports.db")
+        try:
+            return describe_url(database_url(self._url))
+        except SidecheckError:
+            return "SIDECHECK_STORE"
 
     @property
     def exists(self) -> bool:
@@ -49,7 +55,10 @@ class Store:
     @cached_property
     def _engine(self) -> sa.Engine:
         if self._url:
-            url = sa.make_url(self._url)
+            try:
+                url = database_url(self._url)
+            except SidecheckError as error:
+                raise StoreError(f"Cannot use the store at {self!r}: {error}") from None
         else:
             self._folder.mkdir(parents=True, exist_ok=True)
             if not (ignore := self._folder / ".gitignore").exists():
