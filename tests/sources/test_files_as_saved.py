@@ -330,3 +330,19 @@ def test_real_files_are_read_as_pandas_reads_them(tmp_path, archive, time):
             assert list(ours[name]) == list(pd.to_datetime(theirs[name]))
         for name in theirs.select_dtypes("number"):
             assert ours[name].astype(float).sum() == pytest.approx(theirs[name].sum())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.csv", b'n,v\r\n1,""\r\n2,\r\n3,"a\r\nb"\r\n4,+07\r\n', ["", None, "a\r\nb", "+07"]),
+        ("a.csv", b'n, v\r\n1, ""\n2,\n\n3, "a,"",\rb"\n', ["", None, 'a,",\rb']),
+        ("a.csv", b'v\n""\n1\n', ["", "1"]),
+        ("a.json", b'{"v": 0.12345678901234567891}\n{"v": 1.5}', ["0.12345678901234567891", "1.5"]),
+    ],
+)
+def test_text_can_be_read_verbatim(tmp_path, name, content, expected):
+    (tmp_path / name).write_bytes(content)
+    with open_batch(tmp_path / name, verbatim=True) as table:
+        found = table.run(f"SELECT {table['v'].alias} FROM {table.relation} ORDER BY pos")
+    assert [value for (value,) in found] == expected

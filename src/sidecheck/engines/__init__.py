@@ -35,13 +35,14 @@ def open_batch(
     period: Period | None = None,
     names: Sequence[str] = (),
     may_be_empty: Collection[str] = (),
+    verbatim: bool = False,
 ) -> Iterator[Table]:
     """Open a batch for measuring. The contract's `types` and `names` guide how text is read.
 
     In JSON, a column in `may_be_empty` that no record holds is a column of nulls.
     """
     names = list(names or types or ())
-    guide = Guide(types or {}, options or ReadOptions(), period, names, may_be_empty)
+    guide = Guide(types or {}, options or ReadOptions(), period, names, may_be_empty, verbatim)
     found = resolve(source)
     with ExitStack() as stack:
         try:

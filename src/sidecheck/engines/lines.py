@@ -22,6 +22,15 @@ from sidecheck.sources.files import File
 
 _ROW = 2**40 - 1
 _MOST_REJECTED = 100
+# DuckDB reads JSON's fractions as floats. One that has more digits than a float becomes a string.
+_QUOTE_LONG_NUMBERS = r"""
+    UPDATE lines SET j = array_to_string([
+        CASE WHEN regexp_full_match(t, '-?\d+\.\d+') AND trim(replace(t, '.', ''), '-0') <>
+            trim(replace(split_part(TRY_CAST(t AS DOUBLE)::VARCHAR, 'e', 1), '.', ''), '-0')
+        THEN '"' || t || '"' ELSE t END
+        FOR t IN regexp_extract_all(j, '"(?:[^"\\]|\\.)*"|[\d.eE+-]+|[^"\d.eE+-]+')
+    ], '') WHERE regexp_matches(j, '[\d.]{17}')
+"""
 
 
 def path_literal(path: Path) -> str:
@@ -59,17 +68,25 @@ def _reader(path: Path, width: int, dialect: str) -> str:
     columns = ", ".join(f"f{index}: 'VARCHAR'" for index in range(width))
     longest = min(4 * limits.LINE, path.stat().st_size + 1000)
     return (
-        f"read_csv({path_literal(path)}, auto_detect = false, header = false, new_line = '\\n', "
+        f"read_csv({path_literal(path)}, auto_detect = false, header = false, "
         f"columns = {{{columns}}}, max_line_size = {longest}, buffer_size = {longest + 1000}, "
         f"hive_partitioning = false, {dialect})"
     )
 
 
-def _insert(db: Connection, layout: Layout, index: int, targets: Sequence[str]) -> list[str]:
+def _line(cells: Sequence[str | None]) -> str:
+    quoted = ("" if cell is None else '"' + cell.replace('"', '""') + '"' for cell in cells)
+    return ",".join(quoted) + "\n"
+
+
+def _insert(
+    db: Connection, layout: Layout, index: int, targets: Sequence[str], verbatim: bool
+) -> list[str]:
     """DuckDB reads a regular file. One that it refuses is gone through line by line."""
     width, rejected = len(layout.header), list[str]()
     insert = f"INSERT INTO cells (file, {', '.join(targets)}) SELECT {index}, * FROM "
-    quotes = "quote = '\"', escape = '\"'"
+    quotes = "quote = '\"', escape = '\"', "
+    quotes += "allow_quoted_nulls = false" if verbatim else "new_line = '\\n'"
     if layout.is_regular:
         dialect = f"delim = {literal(layout.separator)}, skip = {layout.skip}, {quotes}"
         cells = ", ".join(f"f{n}" for n in range(width))
@@ -81,8 +98,11 @@ def _insert(db: Connection, layout: Layout, index: int, targets: Sequence[str]) 
             pass
     tidy = layout.path.with_suffix(".tidy")
     with tidy.open("w", encoding="utf-8", newline="") as copy:
-        writer = csv.writer(copy, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        writer.writerows(cells for _, cells in layout.rows(rejected))
+        if verbatim:
+            copy.writelines(map(_line, layout.verbatim_rows(rejected)))
+        else:
+            writer = csv.writer(copy, lineterminator="\n", quoting=csv.QUOTE_ALL)
+            writer.writerows(cells for _, cells in layout.rows(rejected))
     db.execute(insert + _reader(tidy, width, f"delim = ',', {quotes}"))
     tidy.unlink()
     return rejected
@@ -104,10 +124,11 @@ def _load_layouts(
     limits.check_width(len(aliases))
     declared = "".join(f", {alias} VARCHAR" for alias in aliases.values())
     db.execute(f"CREATE TEMP TABLE cells (file BIGINT{declared})")
-    rejected = []
+    rejected, verbatim = [], guide.verbatim and files.format == "CSV"
     for index, (file, layout) in enumerate(zip(files.members, layouts, strict=True)):
         with _naming(files, file):
-            rejected.append(_insert(db, layout, index, targets[index]) if layout.header else [])
+            ragged = _insert(db, layout, index, targets[index], verbatim) if layout.header else []
+            rejected.append(ragged)
     db.execute("CREATE TEMP VIEW raw AS SELECT *, (file << 40) + rowid AS pos FROM cells")
     columns = [
         Raw(name or f"unnamed {nth}", alias, None)
@@ -136,7 +157,9 @@ def load_csv(db: Connection, files: Files, guide: Guide, scratch: Path) -> Loade
     for index, file in enumerate(files.members):
         with _naming(files, file):
             path = scratch / f"{index}.csv"
-            form = text.transcode(file, path, guide.options.encoding)
+            form = text.transcode(
+                file, path, guide.options.encoding, "" if guide.verbatim else None
+            )
             layout = delimited.lay_out(path, guide.options.separator, guide)
         if len(layout.header) > 1:
             name = delimited.SEPARATORS.get(layout.separator, repr(layout.separator))
@@ -154,8 +177,9 @@ def load_sheets(
     layouts, forms = [], []
     for index, (file, workbook) in enumerate(zip(files.members, paths, strict=True)):
         with _naming(files, file):
-            forms.append(sheets.export(workbook, scratch / f"{index}.csv", guide.options.sheet))
-            layouts.append(delimited.lay_out(scratch / f"{index}.csv", ",", guide))
+            path = scratch / f"{index}.csv"
+            forms.append(sheets.export(workbook, path, guide.options.sheet, guide.verbatim))
+            layouts.append(delimited.lay_out(path, ",", guide))
     return _load_layouts(db, files, layouts, forms, guide)
 
 
@@ -169,7 +193,7 @@ def load_json(db: Connection, files: Files, guide: Guide, scratch: Path) -> Load
             forms.append(text.transcode(file, path, guide.options.encoding))
             with path.open(encoding="utf-8") as start:
                 is_array = start.read(1000).lstrip().startswith("[")
-            reader = _reader(path, 1, "delim = '\x01', quote = '', escape = ''")
+            reader = _reader(path, 1, "delim = '\x01', quote = '', escape = '', new_line = '\\n'")
             if is_array:
                 size = f"maximum_object_size = {limits.LINE}, hive_partitioning = false"
                 reader = f"read_json_objects({path_literal(path)}, format = 'array', {size})"
@@ -180,6 +204,8 @@ def load_json(db: Connection, files: Files, guide: Guide, scratch: Path) -> Load
     rejected = [list[str]() for _ in files.members]
     for pos, filled in sorted(bad.fetchall()):
         rejected[pos >> 40] += [f"line {pos & _ROW} is not a JSON object"] if filled else []
+    if guide.verbatim:
+        db.execute(_QUOTE_LONG_NUMBERS)
     keys = db.execute(
         "SELECT key, bool_and(type IN ('VARCHAR', 'NULL')) AND bool_or(type = 'VARCHAR') "
         "FROM lines, json_each(j) GROUP BY key ORDER BY min((pos, id))"

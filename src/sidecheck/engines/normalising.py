@@ -66,6 +66,7 @@ def normalise(engine: Engine, loaded: Loaded, guide: Guide, store: Callable[[str
         column
         for column in columns
         if column.stored in (None, "text")
+        and not guide.verbatim
         and candidates(bool(column.stored), guide.types.get(column.name))
     ]
     head = f"(SELECT * FROM {loaded.relation} LIMIT {_HEAD}) AS h"

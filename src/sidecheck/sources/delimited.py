@@ -45,12 +45,16 @@ class Layout:
             paired = all(line.count('"') % 2 == 0 for line in islice(text, self.skip))
         return paired and len(self.header) > 1 and not self.padded and not self.escape
 
-    def records(self) -> Iterator[tuple[int, int, list[str] | None]]:
-        """Each record's first line, last line and cells. It has none if its quotes do not pair."""
+    def records(self, marked: bool = False) -> Iterator[tuple[int, int, list[str] | None]]:
+        """Each record's first line, last line and cells. It has none if its quotes do not pair.
+
+        `marked` doubles each pair of quotes, so that a cell written as "" is no longer empty.
+        """
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE))
         with self.path.open(encoding="utf-8", newline="") as text:
+            lines = islice(text, self.skip, None)
             reader = csv.reader(
-                islice(text, self.skip, None),
+                (line.replace('""', '""""') for line in lines) if marked else lines,
                 delimiter=self.separator,
                 escapechar=self.escape,
                 skipinitialspace=self.padded,
@@ -81,6 +85,14 @@ class Layout:
                 rejected.append(
                     f"{lines} has {len(cells)} field{'s' * (len(cells) > 1)} of {width}"
                 )
+
+    def verbatim_rows(self, rejected: list[str]) -> Iterator[list[str | None]]:
+        """The rows, with None in each empty cell that is not written in quotes."""
+        marked = self.records(marked=True)
+        for line, cells in self.rows(rejected):
+            twins = next(twins for first, _, twins in marked if first >= line) or cells
+            twins = twins + [""] * len(cells)
+            yield [cell if twin else None for cell, twin in zip(cells, twins, strict=False)]
 
 
 def _filled_width(cells: Sequence[str]) -> int:

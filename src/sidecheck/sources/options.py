@@ -43,3 +43,4 @@ class Guide:
     period: Period | None
     names: Sequence[str]
     may_be_empty: Collection[str] = ()
+    verbatim: bool = False  # text stays as it is written, and "" is not null

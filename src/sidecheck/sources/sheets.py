@@ -10,17 +10,20 @@ from sidecheck.errors import SidecheckError, suggest
 from sidecheck.sources import limits
 
 
-def _text(value: object) -> str:
+def _text(value: object, verbatim: bool) -> str:
     if isinstance(value, CellError):
         return value.value
     if not isinstance(value, float):
         return str(value)
     if value.is_integer() and abs(value) < 1e18:
         return str(int(value))
-    return f"{value!r}0" if repr(value)[-4:-3] == "." else repr(value)  # 1.234 might be 1,234
+    doubtful = repr(value)[-4:-3] == "." and not verbatim  # 1.234 might be 1,234
+    return f"{value!r}0" if doubtful else repr(value)
 
 
-def export(workbook: Path, target: Path, wanted: str | None) -> dict[str, str]:
+def export(
+    workbook: Path, target: Path, wanted: str | None, verbatim: bool = False
+) -> dict[str, str]:
     """Copies the sheet that is named, or else the visible one with the most cells."""
     if zipfile.is_zipfile(workbook):
         with zipfile.ZipFile(workbook) as archive:
@@ -40,6 +43,8 @@ def export(workbook: Path, target: Path, wanted: str | None) -> dict[str, str]:
             if sheet is None or not sheet.height:
                 return {}
             limits.check_width(sheet.width)
-            rows = (map(_text, row) for row in sheet.iter_rows(preserve_errors=True))
+            rows = (
+                [_text(v, verbatim) for v in row] for row in sheet.iter_rows(preserve_errors=True)
+            )
             csv.writer(copy, lineterminator="\n").writerows(rows)
     return {"the sheet": f'"{sheet.name}"'}

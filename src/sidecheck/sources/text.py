@@ -14,10 +14,10 @@ _LINE_ENDS = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 _CHUNK = 1_000_000
 
 
-def _copy(file: File, target: Path, encoding: str) -> dict[str, str]:
+def _copy(file: File, target: Path, encoding: str, newline: str | None) -> dict[str, str]:
     with (
         file.unpacked() as stream,
-        io.TextIOWrapper(stream, encoding) as text,
+        io.TextIOWrapper(stream, encoding, newline=newline) as text,
         target.open("w", encoding="utf-8", newline="") as copy,
     ):
         first, unbroken = text.read(_CHUNK), 0
@@ -56,13 +56,15 @@ def _likeliest(error: UnicodeDecodeError) -> str:
     return min(ranked)[2] if ranked else "cp1252"
 
 
-def transcode(file: File, target: Path, encoding: str | None) -> dict[str, str]:
-    """Returns how the file was written."""
+def transcode(
+    file: File, target: Path, encoding: str | None, newline: str | None = None
+) -> dict[str, str]:
+    """Returns how the file was written. With `newline=""`, its line ends are kept."""
     try:
-        return _copy(file, target, encoding or "utf-8")
+        return _copy(file, target, encoding or "utf-8", newline)
     except UnicodeError as error:
         if encoding or not isinstance(error, UnicodeDecodeError):
             raise SidecheckError(
                 f"it is not text in {encoding}. Set its encoding, as in read: {{encoding: cp1250}}."
             ) from None
-        return transcode(file, target, _likeliest(error))
+        return transcode(file, target, _likeliest(error), newline)
