@@ -72,7 +72,7 @@ def table_of_checks():
             + (f": {field.description}" if field.description and key not in ("tolerate",) else "")
             for key, field in check.settings.model_fields.items()
             for name in [field.alias or key]
-            if key not in Settings.model_fields
+            if key not in (*Settings.model_fields, "share_of")
         ]
         name = f"`{check.name}`" + " (learned)" * check.learns + " (list)" * check.many
         lines.append(

@@ -28,6 +28,7 @@ class Settings(BaseModel):
 
 class Tolerant(Settings):
     tolerate: float = Field(0, ge=0, le=1, description="share of rows that may break the rule")
+    share_of: Literal["rows", "values"] = "rows"  # "values" leaves nulls out of that share
 
 
 S = TypeVar("S", bound=Settings)
@@ -105,14 +106,22 @@ class Case(Generic[S]):
             self.rule.check, column, status, message, self.dimension, self.rule.pinned, **details
         )
 
-    def counted(self, profile: Profile, rows: Measure, fault: str, rule: str) -> Finding:
-        """Judge a rule that a tolerated share of rows may break. `fault` follows "3 rows"."""
+    def counted(
+        self, profile: Profile, rows: Measure, fault: str, rule: str, nulls: int = 0
+    ) -> Finding:
+        """Judge a rule that a tolerated share of rows may break. `fault` follows "3 rows".
+
+        A rule on the table says in `nulls` how many rows it skipped for their nulls.
+        """
         if (count := profile.get(rows)) is None:
             return self.finding(
                 "not checked", f"{rule}: {profile.errors.get(rows.key, 'not measured')}"
             )
         tolerate = self.settings.tolerate if isinstance(self.settings, Tolerant) else 0
-        share = count / profile.rows
+        size = profile.rows
+        if isinstance(self.settings, Tolerant) and self.settings.share_of == "values":
+            size -= profile.columns[self.column].nulls if self.rule.column else nulls
+        share = count / max(size, 1)
         readings = (Reading("rows at fault", share, None, tolerate, "share"),)
         if share <= tolerate:
             return self.finding("passed", rule, readings=readings, count=count)

@@ -124,13 +124,20 @@ def condition(table: Table, measure: Measure) -> str:
 def key_of(table: Table, measure: Measure) -> tuple[str, str]:
     """The columns that `repeats` or `duplicates` compares, and the rows that take part."""
     aliases = [table[column].alias for column in measure.columns or table.fields]
-    filled = [f"{alias} IS NOT NULL" for alias in aliases] if measure.columns else ["1 = 1"]
-    return ", ".join(aliases), " AND ".join(filled)
+    if not measure.columns or "never" in measure.args:
+        return ", ".join(aliases), "1 = 1"
+    joint = " OR " if "all" in measure.args else " AND "
+    filled = joint.join(f"{alias} IS NOT NULL" for alias in aliases)
+    return ", ".join(aliases), f"({filled})"
+
+
+def counts_first(measure: Measure) -> bool:
+    return True in measure.args
 
 
 def suspects(table: Table, measure: Measure) -> str | None:
     """A relation that holds every row whose key repeats, or None if it is sure that none does."""
-    if table.engine.narrow is None:
+    if table.engine.narrow is None or "never" in measure.args:  # narrowing overlooks nulls
         return table.whole
     if measure.key not in table.kept:
         key = [table[column] for column in measure.columns or table.fields]
@@ -162,4 +169,6 @@ def _extra_rows(table: Table, measure: Measure) -> str:
     key, filled = key_of(table, measure)
     rows = suspects(table, measure) or table.whole
     ranked = f"SELECT pos, row_number() OVER (PARTITION BY {key} ORDER BY pos) AS nth"
+    if counts_first(measure):
+        ranked = f"SELECT pos, count(*) OVER (PARTITION BY {key}) AS nth"
     return f"SELECT pos FROM ({ranked} FROM {rows} WHERE {filled}) AS r WHERE nth > 1"

@@ -7,7 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from sidecheck.engines import relations, summaries
-from sidecheck.engines.conditions import as_finite, as_number, condition, joins, key_of, suspects
+from sidecheck.engines.conditions import (
+    as_finite,
+    as_number,
+    condition,
+    counts_first,
+    joins,
+    key_of,
+    suspects,
+)
 from sidecheck.engines.relations import Answers
 from sidecheck.engines.table import Field, Table, Unavailable
 from sidecheck.errors import first_line
@@ -176,7 +184,9 @@ def _repeats(table: Table, measures: Sequence[Measure]) -> Answers:
         extra = 0
         if rows := suspects(table, measure):
             groups = f"SELECT count(*) AS n FROM {rows} WHERE {filled} GROUP BY {key}"
-            extra = int(table.run(f"SELECT sum(n - 1) FROM ({groups}) AS g")[0][0] or 0)
+            at_fault = "n" if counts_first(measure) else "n - 1"
+            query = f"SELECT sum({at_fault}) FROM ({groups}) AS g WHERE n > 1"
+            extra = int(table.run(query)[0][0] or 0)
         keys += [] if extra else [filled]
         yield measure, extra
 

@@ -67,9 +67,14 @@ def both(first: Measure, second: Measure) -> Measure:
     return Measure("both", (), (first, second))
 
 
-def repeats(*columns: str) -> Measure:
-    """Rows beyond the first with the same key. Keys that hold a null never repeat."""
-    return Measure("repeats", columns)
+def repeats(*columns: str, skip_nulls: str = "any", count_first: bool = False) -> Measure:
+    """Rows beyond the first with the same key, or with `count_first` all that share a key.
+
+    A row takes no part if "any" of its key is null, if "all" is, or "never".
+    """
+    if skip_nulls == "any" and not count_first:
+        return Measure("repeats", columns)
+    return Measure("repeats", columns, (skip_nulls, count_first))
 
 
 def duplicates() -> Measure:

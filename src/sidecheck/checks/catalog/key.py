@@ -1,5 +1,6 @@
 from itertools import combinations
 from math import prod
+from typing import Literal
 
 from pydantic import Field
 
@@ -13,6 +14,10 @@ _TRIES = 24
 
 class Key(Tolerant):
     columns: list[str] = Field(min_length=1)
+    skip_nulls: Literal["any", "all", "never"] = Field(
+        "any", description="leave out a row if any of its key is null, if all is, or never"
+    )
+    count_first: bool = Field(False, description="a repeated key's first row is at fault too")
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:
@@ -50,20 +55,32 @@ def _fit(evidence: Evidence) -> Fitted[Key]:
         yield Key(columns=list(known[0].columns)), f"no repeat in {words.count(rows, 'row')}"
 
 
+def _needs(case: Case[Key]) -> list[Measure]:
+    """The repeats, then the rows that are left out, where the share depends on them."""
+    key = case.settings
+    repeats = measure.repeats(*key.columns, skip_nulls=key.skip_nulls, count_first=key.count_first)
+    if key.share_of == "rows" or key.skip_nulls == "never":
+        return [repeats]
+    filled = ['"{}" IS NOT NULL'.format(name.replace('"', '""')) for name in key.columns]
+    joint = " AND " if key.skip_nulls == "any" else " OR "
+    return [repeats, measure.violates(joint.join(filled))]
+
+
 def _judge(case: Case[Key], profile: Profile) -> list[Finding]:
-    columns = case.settings.columns
-    key = f"the key ({', '.join(columns)})"
-    return [case.counted(profile, measure.repeats(*columns), f"repeat {key}", f"{key} is unique")]
+    repeats, *skipped = _needs(case)
+    nulls = sum(profile.get(rows) or 0 for rows in skipped)
+    key = f"the key ({', '.join(case.settings.columns)})"
+    return [case.counted(profile, repeats, f"repeat {key}", f"{key} is unique", nulls)]
 
 
 CHECK = Check(
     "key",
     "integrity",
-    "No two rows share these columns' values. Keys that hold a null are not repeats.",
+    "No two rows share these columns' values. By default, keys that hold a null are not repeats.",
     "table",
     Key,
     _judge,
-    lambda case: [measure.repeats(*case.settings.columns)],
+    _needs,
     _fit,
     _candidates,
     shorthand="columns",

@@ -1,4 +1,6 @@
 import re
+import sys
+from functools import cache
 from itertools import groupby
 
 from pydantic import Field, field_validator
@@ -8,10 +10,34 @@ from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Finding, words
 
 _CLASSES = {"A": "[A-Z]", "a": "[a-z]", "9": "[0-9]"}
+_ESCAPE_OR_SET = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]", re.DOTALL)
+_SHORTHANDS = (r"\d", r"\D", r"\w", r"\W", r"\s", r"\S")
+_SURROGATES = range(0xD800, 0xE000)
+
+
+@cache
+def _members(escape: str) -> str:
+    """What Python matches with a shorthand, as ranges: the one spelling that all engines share."""
+    if escape not in _SHORTHANDS:
+        return escape
+    codes = [*range(1, _SURROGATES.start), *range(_SURROGATES.stop, sys.maxunicode + 1)]
+    runs = re.findall(f"{escape}+", "".join(map(chr, codes)))
+    return "".join(f"{re.escape(run[0])}-{re.escape(run[-1])}" for run in runs)
+
+
+def _in_any_script(part: re.Match[str]) -> str:
+    if part[0] in _SHORTHANDS:
+        return f"[{_members(part[0])}]"
+    return re.sub(r"\\.", lambda escape: _members(escape[0]), part[0])
 
 
 class Pattern(Tolerant):
     regex: str = Field(description="must match the whole value")
+    unicode: bool = Field(False, description=r"`\d`, `\w` and `\s` match any script")
+
+    @property
+    def for_engines(self) -> str:
+        return _ESCAPE_OR_SET.sub(_in_any_script, self.regex) if self.unicode else self.regex
 
     @field_validator("regex")
     @classmethod
@@ -61,7 +87,7 @@ def _fit(evidence: Evidence) -> Fitted[Pattern]:
 
 def _needs(case: Case[Pattern]) -> list[Measure]:
     for_refit = [] if case.rule.pinned else [measure.shapes(case.column)]
-    return [measure.mismatch(case.column, case.settings.regex), *for_refit]
+    return [measure.mismatch(case.column, case.settings.for_engines), *for_refit]
 
 
 def _judge(case: Case[Pattern], profile: Profile) -> list[Finding]:

@@ -1,7 +1,7 @@
 from pydantic import Field
 
 from sidecheck.checks.check import Case, Check, Tolerant
-from sidecheck.measures import Profile, measure
+from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Finding
 
 
@@ -9,9 +9,18 @@ class RowRule(Tolerant):
     expect: str = Field(description="a SQL condition on one row; null does not break it")
 
 
-def _judge(case: Case[RowRule], profile: Profile) -> list[Finding]:
+def _needs(case: Case[RowRule]) -> list[Measure]:
+    """The rows that break the rule, then those that keep it. For the others it is null."""
     expect = case.settings.expect
-    return [case.counted(profile, measure.violates(expect), f"break {expect}", expect)]
+    if case.settings.share_of == "rows":
+        return [measure.violates(expect)]
+    return [measure.violates(expect), measure.violates(f"NOT ({expect}\n)")]
+
+
+def _judge(case: Case[RowRule], profile: Profile) -> list[Finding]:
+    expect, needs = case.settings.expect, _needs(case)
+    nulls = profile.rows - sum(profile.get(rows) or 0 for rows in needs)
+    return [case.counted(profile, needs[0], f"break {expect}", expect, nulls)]
 
 
 CHECK = Check(
@@ -21,7 +30,7 @@ CHECK = Check(
     "table",
     RowRule,
     _judge,
-    lambda case: [measure.violates(case.settings.expect)],
+    _needs,
     shorthand="expect",
     many=True,
 )

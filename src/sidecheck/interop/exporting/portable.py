@@ -81,8 +81,10 @@ def _always(rule: Rule, baseline: Baseline) -> dict[str, Any]:
 def portable(contract: Contract, baseline: Baseline) -> Portable:
     result, types = Portable(contract), contract.types
     for rule in contract.rules:
-        settings = rule.settings.model_dump(by_alias=True, exclude_none=True, exclude={"pinned"})
-        tolerate, notice = settings.pop("tolerate", 0), settings.pop("severity") == "notice"
+        settings = rule.settings.model_dump(
+            by_alias=True, exclude_defaults=True, exclude={"pinned"}
+        )
+        tolerate, notice = settings.pop("tolerate", 0), settings.pop("severity", None) == "notice"
         if CHECKS[rule.check].learns and not settings and rule.check != "schema":
             settings = _always(rule, baseline)
             if "max" not in settings:
