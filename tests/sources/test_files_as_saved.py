@@ -143,6 +143,36 @@ def test_a_title_and_a_header_that_span_lines(save):
     assert read(path) == {"net\nprice": [1.5, 2.5], "n": [1, 2], "k": ["a", "b"]}
 
 
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"name": list("abc"), "": [1.5, 2.5, 3.5]}),
+        pd.DataFrame({"name": list("abc")}),
+        pd.DataFrame({"name": list("abc")}, index=list("xyz")),
+        pd.DataFrame([["a", None, None], ["b", "c", 2], ["d", "e", 3]], columns=["name", "", ""]),
+        pd.Series([1, 2, 3]),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_pandas_index_costs_no_row(save, frame, line_end):
+    table = read(save(frame.to_csv(lineterminator=line_end)))
+    assert table["unnamed 1"] == list(frame.index)
+
+
+@pytest.mark.parametrize(
+    ("text", "types"),
+    [
+        ("name,,\na,1,2\nb,3,4\n", None),
+        ("Title,,\ncity,street,name\na,b,c\n", None),
+        ("name\n1,a\n2,b\n", None),
+        ("1,a\n2,b\nn,k\n3,c\n", {"n": "integer", "k": "text"}),
+    ],
+)
+def test_a_line_that_may_be_no_title_needs_the_setting(save, text, types):
+    with pytest.raises(SidecheckError, match=r"line 1 may be a title.*header: "):
+        read(save(text), types)
+
+
 def test_another_form_passes_with_a_notice(save, tmp_path):
     contract = DataContract("c", save(CLEAN)).save(tmp_path)
     other = SEMICOLONS.replace(".", ",").replace("full name", "FULL_NAME").encode("cp1252")

@@ -1,27 +1,16 @@
 """Conditions on rows, as SQL."""
 
 import hashlib
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from math import isfinite
 
-from sidecheck.engines.table import Field, Table
-from sidecheck.errors import SidecheckError
+from sidecheck.engines import comparisons
+from sidecheck.engines.table import Field, Table, literal
 from sidecheck.measures import Measure
 from sidecheck.measures.measure import PLACEHOLDER_NUMBERS, PLACEHOLDER_WORDS
 from sidecheck.measures.profile import NUMBERS
 
 _FEW = 30
-
-
-def literal(value: str | float) -> str:
-    if isinstance(value, str):
-        quoted = "'" + value.replace("'", "''") + "'"
-        return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
-    if isinstance(value, int):
-        return f"({value})"
-    return f"({value:.17e})" if isfinite(value) else f"CAST('{value}' AS DOUBLE)"
 
 
 NUMBER_TRAITS = {
@@ -44,35 +33,36 @@ TEXT_TRAITS = {
 
 
 def as_number(field: Field) -> str:
-    if field.kind == "timestamp":
-        return f"CAST(epoch({field.alias}) AS DOUBLE)"
-    if field.kind not in NUMBERS:
-        raise SidecheckError(f"it holds {field.kind}, not numbers")
-    return field.alias if field.kind == "decimal" else f"CAST({field.alias} AS DOUBLE)"
+    return field.number
 
 
 def as_finite(field: Field) -> str:
-    value = as_number(field)
+    value = field.number
     return f"CASE WHEN abs({value}) < 1e150 THEN {value} END" if field.kind == "decimal" else value
 
 
 def as_text(field: Field) -> str:
-    """A whole number reads the same whether it is stored as 7 or as 7.0."""
-    plain = f"CAST({field.alias} AS VARCHAR)"
-    if field.kind != "decimal":
-        return field.alias if field.kind == "text" else plain
-    whole = f"{field.alias} = floor({field.alias}) AND abs({field.alias}) < 9e18"
-    return f"CASE WHEN {whole} THEN CAST(CAST({field.alias} AS BIGINT) AS VARCHAR) ELSE {plain} END"
+    return field.text
 
 
-def _numbers(labels: Iterable[str], field: Field) -> Iterator[float]:
-    """The labels that a number is written as. 007 is none of them."""
-    for label in labels:
-        with suppress(ValueError):
-            if re.fullmatch(r"0|-?[1-9][0-9]*", label):
-                yield int(label) if field.kind == "integer" else float(label)
-            elif repr(float(label)) == label and not label.endswith((".0", "nan")):
-                yield float(label)
+def _beyond(field: Field, bounds: Iterable[tuple[str, float | str | None]]) -> str:
+    tests = [
+        comparisons.compare(field, sign, bound)
+        for sign, bound in bounds
+        if isinstance(bound, str) or (bound is not None and isfinite(bound))
+    ]
+    return " OR ".join(tests) or "1 = 0"
+
+
+def _among(table: Table, field: Field, labels: Sequence[str]) -> str:
+    if field.kind == "timestamp":
+        return comparisons.among_times(field, labels)
+    values = ", ".join(comparisons.listed(field, labels))
+    if not values:
+        return "1 = 0"
+    if table.engine.dictionaries and field.kind == "text" and len(labels) <= _FEW:
+        return f"list_position([{values}], {field.alias}) IS NOT NULL"
+    return f"{field.alias} IN ({values})"
 
 
 def condition(table: Table, measure: Measure) -> str:
@@ -81,7 +71,7 @@ def condition(table: Table, measure: Measure) -> str:
     if measure.name == "at":
         return f"pos IN ({', '.join(map(literal, measure.args))})" if measure.args else "1 = 0"
     if measure.name == "violates":
-        from sidecheck.engines.dialects import bind
+        from sidecheck.engines.row_rules import bind
 
         return f"NOT ({bind(measure.args[0], table)})"
     if measure.name in ("repeats", "duplicates"):
@@ -100,20 +90,12 @@ def condition(table: Table, measure: Measure) -> str:
             sql = test.replace("{v}", as_number(field) if numeric else as_text(field))
             return sql if present else f"NOT ({sql})"
         case "outside", (low, high):
-            value = field.alias if field.kind == "integer" else as_number(field)
-            ends = [(sign, end) for sign, end in (("<", low), (">", high)) if end is not None]
-            tests = [f"{value} {sign} {literal(end)}" for sign, end in ends if isfinite(end)]
-            return " OR ".join(tests) or "1 = 0"
+            return _beyond(field, [("<", low), (">", high)])
+        case "beyond", bounds:
+            return _beyond(field, bounds)
         case "among", (labels, inside):
-            numeric = field.kind in NUMBERS
-            listed = ", ".join(map(literal, _numbers(labels, field) if numeric else labels))
-            if not listed:
-                return "1 = 0" if inside else f"{field.alias} IS NOT NULL"
-            value = field.alias if numeric else as_text(field)
-            if table.engine.dictionaries and field.kind == "text" and len(labels) <= _FEW:
-                listing = f"list_position([{listed}], {value}) IS {'NOT ' * inside}NULL"
-                return f"{listing} AND {value} IS NOT NULL"
-            return f"{value} {'' if inside else 'NOT '}IN ({listed})"
+            test = f"({_among(table, field, labels)})"
+            return f"{test if inside else f'NOT {test}'} AND {field.alias} IS NOT NULL"
         case "mismatch", (pattern,):
             sql = f"NOT regexp_full_match({as_text(field)}, {literal(pattern)})"
             found = f"regexp_extract({as_text(field)}, {literal(f'^(?:{pattern})$')})"
@@ -123,12 +105,13 @@ def condition(table: Table, measure: Measure) -> str:
 
 def key_of(table: Table, measure: Measure) -> tuple[str, str]:
     """The columns that `repeats` or `duplicates` compares, and the rows that take part."""
-    aliases = [table[column].alias for column in measure.columns or table.fields]
+    fields = [table[column] for column in measure.columns or table.fields]
+    key = ", ".join(alias for field in fields for alias in (field.alias, field.nanos) if alias)
     if not measure.columns or "never" in measure.args:
-        return ", ".join(aliases), "1 = 1"
+        return key, "1 = 1"
     joint = " OR " if "all" in measure.args else " AND "
-    filled = joint.join(f"{alias} IS NOT NULL" for alias in aliases)
-    return ", ".join(aliases), f"({filled})"
+    filled = joint.join(f"{field.alias} IS NOT NULL" for field in fields)
+    return key, f"({filled})"
 
 
 def counts_first(measure: Measure) -> bool:

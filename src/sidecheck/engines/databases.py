@@ -96,6 +96,16 @@ def _spool(db: sa.Connection, source: Sql, guide: Guide, folder: Path) -> list[s
     return names
 
 
+def _with_text_as_times(table: Table) -> Table:
+    """SQLite has no other way to hold a time."""
+    times = {
+        name: replace(field, stored="timestamp")
+        for name, field in table.fields.items()
+        if field.kind == "timestamp"
+    }
+    return replace(table, fields=table.fields | times)
+
+
 @contextmanager
 def open_batch(source: Sql, guide: Guide) -> Iterator[Table]:
     """Nothing is ever committed."""
@@ -111,6 +121,8 @@ def open_batch(source: Sql, guide: Guide) -> Iterator[Table]:
                 db.close()
                 rows = replace(find(scratch), names=names)
                 table = stack.enter_context(embedded.open_batch(rows, guide))
+                if db.dialect.name == "sqlite":
+                    table = _with_text_as_times(table)
         except sa.exc.DBAPIError as error:
             raise postgres.explained(error, guide) from None
         if source.time_column and guide.period and table.rows and db.dialect.name != "postgresql":

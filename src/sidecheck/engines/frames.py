@@ -49,6 +49,11 @@ def _of_pandas(frame: Any) -> tuple[list[str], list[Any]]:
     return list(map(str, frame.columns)), arrays
 
 
+def _widened(halves: Any) -> Any:
+    """DuckDB has no half precision. By way of text, 0.1 stays 0.1."""
+    return pa.array(halves.to_numpy(zero_copy_only=False).astype(str).astype("float32"))
+
+
 def to_arrow(frame: Any) -> tuple[list[str], Any]:
     """The frame's names, and a table whose columns are r0, r1, ... and pos."""
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
@@ -61,7 +66,7 @@ def to_arrow(frame: Any) -> tuple[list[str], Any]:
         raise SidecheckError(
             f"it is a {type(frame).__name__}. A batch is a frame, a path, a glob or a Sql source."
         )
-    arrays = [a.cast(pa.float32()) if a.type == pa.float16() else a for a in arrays]
+    arrays = [_widened(a) if a.type == pa.float16() else a for a in arrays]
     positions = np.arange(len(arrays[0]) if arrays else 0)
     aliases = [f"r{index}" for index in range(len(arrays))]
     return names, pa.table([*arrays, positions], names=[*aliases, "pos"])

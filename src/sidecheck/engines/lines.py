@@ -13,8 +13,7 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
-from sidecheck.engines.conditions import literal
-from sidecheck.engines.table import Loaded, Raw
+from sidecheck.engines.table import Loaded, Raw, literal
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.sources import Files, Guide, delimited, limits, text
 from sidecheck.sources.delimited import Layout

@@ -4,12 +4,12 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from duckdb import DuckDBPyConnection as Connection
 
 from sidecheck.engines import lines
-from sidecheck.engines.conditions import literal
-from sidecheck.engines.table import Loaded, Raw
+from sidecheck.engines.table import Loaded, Raw, literal
 from sidecheck.errors import SidecheckError
 from sidecheck.sources import Files, Guide, limits
 from sidecheck.sources.files import File
@@ -23,27 +23,34 @@ def _check_depth(type_: object, depth: int = 0) -> None:
             _check_depth(child, depth + 1)
 
 
+def _column(name: str, alias: str, type_: Any) -> Raw:
+    if type_.id.endswith(("int", "integer")):
+        return Raw(name, alias, "integer")
+    if type_.id in ("float", "double"):
+        value = f"nullif(CAST({alias} AS DOUBLE), 'NaN')"
+        return Raw(name, value, "decimal", single=type_.id == "float")
+    if type_.id == "decimal" and not dict(type_.children)["scale"]:
+        return Raw(name, f"CAST({alias} AS HUGEINT)", "integer")
+    if type_.id == "decimal":
+        return Raw(name, f"CAST({alias} AS DOUBLE)", "decimal")
+    if type_.id in ("timestamp_ns", "timestamptz_ns"):  # a cast would round, even to the next day
+        nanos = f"(epoch_ns({alias}) % 1000 + 1000) % 1000"
+        time = f"make_timestamp((epoch_ns({alias}) - {nanos}) // 1000)"
+        return Raw(name, time, "timestamp", nanos=nanos)
+    if type_.id.startswith(("timestamp", "date")):
+        return Raw(name, f"CAST({alias} AS TIMESTAMP)", "timestamp")
+    if type_.id == "boolean":
+        return Raw(name, alias, "boolean")
+    return Raw(name, f"CAST({alias} AS VARCHAR)", "text")
+
+
 def _typed(db: Connection, names: Sequence[str], relation: str) -> list[Raw]:
     """The relation's columns are r0, r1, ..."""
     limits.check_width(len(names))
-    columns = []
-    for index, type_ in enumerate(db.sql(f"FROM {relation}").types[: len(names)]):
-        name, alias = names[index], f"r{index}"
+    types = db.sql(f"FROM {relation}").types[: len(names)]
+    for type_ in types:
         _check_depth(type_)
-        if type_.id.endswith(("int", "integer")):
-            column = Raw(name, alias, "integer")
-        elif type_.id == "decimal" and not dict(type_.children)["scale"]:
-            column = Raw(name, f"CAST({alias} AS HUGEINT)", "integer")
-        elif type_.id in ("float", "double", "decimal"):
-            column = Raw(name, f"nullif(CAST({alias} AS DOUBLE), 'NaN')", "decimal")
-        elif type_.id.startswith(("timestamp", "date")):
-            column = Raw(name, f"CAST({alias} AS TIMESTAMP)", "timestamp")
-        elif type_.id == "boolean":
-            column = Raw(name, alias, "boolean")
-        else:
-            column = Raw(name, f"CAST({alias} AS VARCHAR)", "text")
-        columns.append(column)
-    return columns
+    return [_column(names[index], f"r{index}", type_) for index, type_ in enumerate(types)]
 
 
 def _parquet(db: Connection, paths: Sequence[Path], given: list[str] | None = None) -> Loaded:

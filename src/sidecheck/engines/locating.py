@@ -5,8 +5,8 @@ from datetime import datetime
 from math import isfinite
 from typing import Any
 
-from sidecheck.engines.conditions import as_finite, as_text, condition, joins, literal
-from sidecheck.engines.table import Table
+from sidecheck.engines.conditions import as_finite, as_text, condition, joins
+from sidecheck.engines.table import Table, literal
 from sidecheck.measures import Measure
 from sidecheck.periods import Every
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from sidecheck.engines.spellings import Spelling, candidates
+from sidecheck.engines.spellings import ISO, Spelling, candidates, split_nanos
 from sidecheck.engines.stacking import chunks
 from sidecheck.engines.surveying import Vote, cell, decide, rivals, survey
 from sidecheck.engines.table import OUTPUTS, Engine, Field, Loaded, Raw, Table
@@ -14,22 +14,36 @@ from sidecheck.sources import Guide, limits
 _HEAD = 2000
 
 
+def _convert(column: Raw, index: int, way: Spelling | None) -> tuple[Field, dict[str, str]]:
+    """The column's field, and the SQL for each of its aliases."""
+    field = Field(f"c{index}", column.stored or "text", column.stored, single=column.single)
+    value, nanos = column.value, column.nanos
+    if way is not None:
+        text = column.value if column.stored else f"trim({column.value})"
+        field = replace(field, kind=way.kind, raw=f"u{index}")
+        if way is ISO:
+            text, nanos = split_nanos(text)
+        value = way.of(text)
+    outputs = {field.alias: value}
+    if nanos:
+        field = replace(field, nanos=f"ns{index}")
+        outputs[f"ns{index}"] = nanos
+    return field, outputs
+
+
 def _select(
     relation: str, columns: Sequence[Raw], chosen: Mapping[Raw, Spelling]
 ) -> tuple[str, dict[str, Field]]:
     fields, inner, outer = {}, ["pos"], ["pos"]
     for index, column in enumerate(columns):
-        alias, way = f"c{index}", chosen.get(column)
-        outer.append(alias)
-        if way is None:
-            inner.append(f"{column.value} AS {alias}")
-            fields[column.name] = Field(alias, column.stored or "text", column.stored)
-            continue
-        text = column.value if column.stored else f"trim({column.value})"
-        inner += [f"{way.of(text)} AS {alias}", f"{column.value} AS t{index}"]
-        unread = cell(replace(column, value=f"t{index}"))
-        outer.append(f"CASE WHEN {alias} IS NULL THEN {unread} END AS u{index}")
-        fields[column.name] = Field(alias, way.kind, column.stored, f"u{index}")
+        field, outputs = _convert(column, index, chosen.get(column))
+        fields[column.name] = field
+        inner += [f"{value} AS {alias}" for alias, value in outputs.items()]
+        outer += outputs
+        if field.raw:
+            inner.append(f"{column.value} AS t{index}")
+            unread = cell(replace(column, value=f"t{index}"))
+            outer.append(f"CASE WHEN {field.alias} IS NULL THEN {unread} END AS {field.raw}")
     query = f"SELECT {', '.join(inner)} FROM {relation}"
     return f"SELECT {', '.join(outer)} FROM ({query}) AS n" if chosen else query, fields
 

@@ -149,5 +149,8 @@ def open_table(db: sa.Connection, origin: Any, time_column: str | None, guide: G
         views[name] = f"NOT MATERIALIZED ({translate(query, 'postgres', templates)})"
         return name
 
-    raws = [Raw(c[0], f"n{index}", natives[index][0]) for index, c in enumerate(columns)]
+    raws = [
+        Raw(column[0], f"n{index}", natives[index][0], single=column[1] == _FLOATS[0])
+        for index, column in enumerate(columns)
+    ]
     return normalise(Engine(run, keep), Loaded("raw", raws), guide, keep)

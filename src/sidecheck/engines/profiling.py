@@ -142,7 +142,7 @@ def _columns(
         if summary and summary.quantiles:
             value = as_finite if f"avg({as_finite(field)})" in totals else _as_stored
             low, high, mean = (float(totals[output]) + 0.0 for output in _spread(value(field)))
-            summary = replace(summary, min=low, max=high, mean=float(f"{mean:.12g}"))
+            summary = summaries.with_mean(replace(summary, min=low, max=high), mean, field.single)
             if field.kind == "integer" and max(-low, high) >= 2**53:
                 summary = summaries.recounted(table, name, summary)
         nulls = table.rows - filled - unreadable

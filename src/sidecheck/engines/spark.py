@@ -73,5 +73,8 @@ def open_batch(frame: Any, guide: Guide) -> Iterator[Table]:
             lambda query: list(map(tuple, plan(query).collect())),
             lambda query: view(plan(query).persist()),
         )
-        raws = [Raw(f.name, f"n{index}", natives[index][0]) for index, f in enumerate(fields)]
+        raws = [
+            Raw(field.name, f"n{n}", natives[n][0], single=field.dataType.typeName() == "float")
+            for n, field in enumerate(fields)
+        ]
         yield normalise(engine, Loaded(raw, raws), guide, lambda query: view(plan(query)))

@@ -36,6 +36,20 @@ ISO = Spelling(
     "ISO",
     plain=True,
 )
+
+
+def split_nanos(text: str) -> tuple[str, str]:
+    """An ISO time's text up to the microsecond, with its zone, and its further nanoseconds."""
+    is_finer = f"length({text}) > 26 AND regexp_matches({text}, '^.{{19}}[.][0-9]{{7}}')"
+    further = f"substring({text}, 27)"
+    zone = f"regexp_replace({further}, '^[0-9]+', '')"
+    digits = f"rpad(regexp_replace({further}, '[^0-9].*', ''), 3, '0')"
+    return (
+        f"CASE WHEN {is_finer} THEN left({text}, 26) || {zone} ELSE {text} END",
+        f"CASE WHEN {is_finer} THEN CAST({digits} AS SMALLINT) ELSE 0 END",
+    )
+
+
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
 
 

@@ -7,6 +7,7 @@ once for each distinct value.
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import floor, log10
 from typing import Any
 
 from sidecheck.engines.conditions import (
@@ -22,6 +23,7 @@ from sidecheck.measures.measure import MAX_LABELS, MAX_SHAPES, QUANTILES
 
 _MAX_NUMBER_LABELS = 50
 _LONGEST_LABEL = 200
+_SINGLE_DIGITS, _DOUBLE_DIGITS = 7, 12  # that are sure, in a mean of such floats
 _TINY = 1e-290  # PostgreSQL refuses a product that rounds to 0
 _SIZES = "count(*) OVER w AS size, max(n) OVER w AS most"
 
@@ -117,6 +119,19 @@ def of_text(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary
             traits = _rounded(traits) | {"digest": int(digest[-10:], 16)}
             labels = _labels(rest[0], rest[1], rest[2], rest[3], distinct <= MAX_LABELS)
             yield chunk[i], Summary(size, distinct, traits, counts=labels)
+
+
+def with_mean(summary: Summary, mean: float, single: bool) -> Summary:
+    """Without the digits that only rounding made, so that the mean of 0.1 and 0.5 is 0.3."""
+    low, high = summary.ends
+    if single:
+        import numpy as np
+
+        low, high = (float(str(np.float32(end))) for end in summary.ends)
+    size = max(abs(mean), abs(summary.quantile(0.25)), abs(summary.quantile(0.75))) or 1
+    places = (_SINGLE_DIGITS if single else _DOUBLE_DIGITS) - 1 - floor(log10(size))
+    mean = round(mean, max(places, 1)) + 0.0
+    return replace(summary, mean=min(max(mean, low), high))
 
 
 def recounted(table: Table, column: str, summary: Summary) -> Summary:

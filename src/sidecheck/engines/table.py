@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from math import isfinite
 from typing import Any
 
 from sidecheck.engines.stacking import chunks
@@ -16,6 +17,18 @@ OUTPUTS = 1500  # PostgreSQL allows 1,664 in one query
 
 Run = Callable[[str], list[tuple[Any, ...]]]
 Place = Callable[[Sequence[int]], list[dict[str, Any]]]  # from pos to the file and the line
+
+
+def literal(value: str | float) -> str:
+    """A value as SQL."""
+    if isinstance(value, str):
+        quoted = "'" + value.replace("'", "''") + "'"
+        if "\0" in value:
+            return "(" + quoted.replace("\0", "' || chr(0) || '") + ")"
+        return quoted
+    if isinstance(value, int):
+        return f"({value})"
+    return f"({value:.17e})" if isfinite(value) else f"CAST('{value}' AS DOUBLE)"
 
 
 class Unavailable(SidecheckError):
@@ -42,6 +55,8 @@ class Raw:
     name: str
     value: str  # SQL
     stored: Kind | None
+    single: bool = False  # floats of single precision
+    nanos: str | None = None  # SQL for a time's nanoseconds past the microsecond
 
 
 @dataclass(frozen=True)
@@ -61,6 +76,32 @@ class Field:
     kind: Kind
     stored: Kind | None
     raw: str | None = None  # alias of the text that could not be read as `kind`
+    single: bool = False  # its doubles were floats of single precision
+    nanos: str | None = None  # alias of a time's nanoseconds past the microsecond
+
+    @property
+    def number(self) -> str:
+        """SQL for its value as a double. A time is its seconds since 1970."""
+        if self.kind == "decimal":
+            return self.alias
+        if self.kind == "integer":
+            return f"CAST({self.alias} AS DOUBLE)"
+        if self.kind == "timestamp":
+            return f"CAST(epoch({self.alias}) AS DOUBLE)"
+        raise SidecheckError(f"it holds {self.kind}, not numbers")
+
+    @property
+    def text(self) -> str:
+        """SQL for its value as text. A whole number reads the same as 7 and as 7.0."""
+        if self.kind == "text":
+            return self.alias
+        plain = f"CAST({self.alias} AS VARCHAR)"
+        if self.kind != "decimal":
+            return plain
+        whole = f"{self.alias} = floor({self.alias}) AND abs({self.alias}) < 9e18"
+        return (
+            f"CASE WHEN {whole} THEN CAST(CAST({self.alias} AS BIGINT) AS VARCHAR) ELSE {plain} END"
+        )
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,11 @@ def outside(column: str, low: float | None, high: float | None) -> Measure:
     return Measure("outside", (column,), (low, high))
 
 
+def beyond(column: str, *bounds: tuple[str, float | str]) -> Measure:
+    """Values that meet any comparison, such as ("<=", 0) or (">", "2024-02-08 14:00")."""
+    return Measure("beyond", (column,), bounds)
+
+
 def among(column: str, labels: Iterable[str], inside: bool = True) -> Measure:
     return Measure("among", (column,), (tuple(labels), inside))
 

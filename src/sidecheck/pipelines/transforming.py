@@ -13,8 +13,8 @@ from pyarrow import parquet
 from sidecheck import periods
 from sidecheck.contracts import reading
 from sidecheck.engines import Table, open_batch
-from sidecheck.engines.conditions import literal
 from sidecheck.engines.frames import to_arrow
+from sidecheck.engines.table import literal
 from sidecheck.errors import SidecheckError, first_line, require
 from sidecheck.measures import Kind
 from sidecheck.pipelines import columns

@@ -14,7 +14,9 @@ from sidecheck.sources import limits
 from sidecheck.sources.options import Guide
 
 SEPARATORS = {",": "a comma", ";": "a semicolon", "\t": "a tab", "|": "a bar"}
+Record = tuple[int, int, list[str]]  # its first line, its last line and its cells
 _HEAD = 100
+_VALUE = re.compile(r"\s*([+-]?\d[\d.,:/ TZeE+-]*|n/?a|nan|null|none)\s*", re.IGNORECASE)
 _NUMBER = re.compile(r"\s*[+-]?\d[\d.,]*\s*")
 
 
@@ -37,6 +39,7 @@ class Layout:
     padded: bool = False  # a space follows each separator
     header: Sequence[str] = ()
     skip: int = 0  # the lines down to the header's last
+    doubt: int = 0  # a line above the header that may be part of the table
 
     @property
     def is_regular(self) -> bool:
@@ -99,32 +102,72 @@ def _filled_width(cells: Sequence[str]) -> int:
     return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if cell.strip()), 0)
 
 
-def _header_at(head: Sequence[list[str]], known: Sequence[str]) -> int:
-    """The row with most of the contract's names, or else the first that spans the table."""
-    wanted, width = set(map(_folded, known)), max(multimode(map(len, head)))
-    for index, row in enumerate(head if wanted else ()):
-        if len(row) > len(wanted) / 2 < len(wanted.intersection(map(_folded, row))):
+def _is_full(row: Sequence[str], width: int) -> bool:
+    return sum(bool(cell.strip()) for cell in row) > width / 2
+
+
+def _named_row(rows: Sequence[list[str]], known: Sequence[str]) -> int | None:
+    """The first row with most of the contract's names."""
+    wanted = set(map(_folded, known))
+    for index, row in enumerate(rows):
+        if len(wanted.intersection(map(_folded, row))) > len(wanted) / 2:
             return index
-    full = [i for i, row in enumerate(head) if sum(map(bool, map(str.strip, row))) > width / 2]
-    worded = (i for i in full[:10] if not any(map(_NUMBER.fullmatch, head[i])))
-    first = next((i for i in worded if len(head[i]) == width), 0)
-    # Only narrower rows can be a title. A header may be narrower too, where all rows are ragged.
-    return next((i for i in full if i >= first or _filled_width(head[i]) >= width), 0)
+    return None
+
+
+def _spanning_row(rows: Sequence[list[str]]) -> int:
+    """The first row that spans the table. A header may be narrower, where all rows are ragged."""
+    width = max(multimode(map(len, rows)))
+    full = [index for index, row in enumerate(rows) if _is_full(row, width)]
+    worded = (index for index in full[:10] if not any(map(_NUMBER.fullmatch, rows[index])))
+    first = next((index for index in worded if len(rows[index]) == width), 0)
+    return next((i for i in full if i >= first or _filled_width(rows[i]) >= width), 0)
+
+
+def _heads_values(rows: Sequence[list[str]]) -> bool:
+    """Whether the first row is only words, with numbers or times below one of them."""
+    header, *body = rows
+    below = (cell for row in body for name, cell in zip(header, row, strict=False) if name.strip())
+    return not any(map(_VALUE.fullmatch, header)) and any(map(_VALUE.fullmatch, below))
+
+
+def _header_at(head: Sequence[Record], known: Sequence[str]) -> tuple[int, int]:
+    """The header's index, and the line of a row above it that may be no title, or else 0."""
+    rows = [cells for _, _, cells in head]
+    named = _named_row(rows, known)
+    at = _spanning_row(rows) if named is None else named
+    if at == 0:
+        return 0, 0
+    header, is_sure = rows[at], named is not None or _heads_values(rows[at:])
+    stands_apart = head[at][0] > head[at - 1][1] + 1
+    # pandas gives its index no name, while a title starts where the table does.
+    is_indexed = len(rows[0]) == len(header) and not rows[0][0] and bool(header[0])
+    if is_indexed and not is_sure and (not stands_apart or _VALUE.fullmatch(header[0])):
+        return 0, 0
+    if not is_sure and not stands_apart and len(rows[at - 1]) >= len(header) - 1:
+        return at, head[at - 1][0]
+    full = [line for line, _, row in head[:at] if _is_full(row, len(header))]
+    wide = [line for line, _, row in head[:at] if len(row) >= len(header) and line in full]
+    if wide and not (stands_apart and len(wide) == 1):
+        return at, wide[0]
+    return at, 0
 
 
 def _fit(layout: Layout, guide: Guide) -> tuple[tuple[int, ...], Layout]:
     """The table under one separator, and how well that reads the first lines."""
     records = list(islice(layout.records(), _HEAD))
-    head = [(first, cells) for first, _, cells in records if cells and _filled_width(cells)]
+    head = [
+        (first, last, cells) for first, last, cells in records if cells and _filled_width(cells)
+    ]
     if not head:
         return (), layout
-    at = 0 if guide.options.header else _header_at([cells for _, cells in head], guide.names)
-    line, header = head[at]
+    at, doubt = (0, 0) if guide.options.header else _header_at(head, guide.names)
+    line, _, header = head[at]
     known = len(set(map(_folded, guide.names)).intersection(map(_folded, header)))
     worded = len(header) > 1 and not all(map(_NUMBER.fullmatch, header))
-    fitting = sum(_filled_width(row) <= len(header) <= len(row) for _, row in head[at:])
+    fitting = sum(_filled_width(row) <= len(header) <= len(row) for _, _, row in head[at:])
     padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    found = replace(layout, padded=padded, header=header, skip=line - 1)
+    found = replace(layout, padded=padded, header=header, skip=line - 1, doubt=doubt)
     return (known, worded, fitting, len(header)), found
 
 
@@ -142,6 +185,11 @@ def lay_out(path: Path, separator: str | None, guide: Guide) -> Layout:
     if not score:
         return layout
     limits.check_width(len(layout.header))
+    if layout.doubt:
+        raise SidecheckError(
+            f"line {layout.doubt} may be a title or part of the table. Set the header's line, "
+            f"as in read: {{header: {layout.skip + 1}}}."
+        )
     if guide.names and not score[0] and any(map(_NUMBER.fullmatch, layout.header)):
         raise SidecheckError("no line holds the contract's column names. Is the header missing?")
     _, last, header = next(layout.records())

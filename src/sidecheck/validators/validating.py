@@ -74,6 +74,6 @@ def examine(
             for f in findings
         ]
         scene = Scene(table, found, setup, rules)
-        listed = {m.key for m in wanted if m.name in ("among", "outside")}
+        listed = {m.key for m in wanted if m.name in ("among", "outside", "beyond")}
         kept = {key: value for key, value in concealed.values.items() if key not in listed}
         return _explained(scene, findings), replace(concealed, values=kept)

@@ -1,14 +1,15 @@
+import re
 from datetime import UTC, datetime
-from math import inf, nextafter
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from sidecheck.checks.check import Case, Check, Tolerant
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding, words
+from sidecheck.reports import Finding
 
 _WORDS = {"min": "at least", "above": "above", "max": "at most", "below": "below"}
+_BREAKS = {"min": "<", "above": "<=", "max": ">", "below": ">="}
 
 
 def _read(end: object) -> object:
@@ -19,6 +20,8 @@ def _read(end: object) -> object:
         time = datetime.fromisoformat(str(end))
     except ValueError:
         raise ValueError("a bound is a number, or a time such as 2024-02-08 14:00") from None
+    if re.search(r"[.][0-9]{7}", str(end)):  # a datetime has no nanoseconds
+        return str(end)
     return str(time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time)
 
 
@@ -42,20 +45,9 @@ class Bounds(Tolerant):
         return self
 
 
-def _inclusive(name: str, end: float | str) -> float:
-    if isinstance(end, str):
-        end = (datetime.fromisoformat(end) - words.EPOCH).total_seconds()
-    if name in ("min", "max"):
-        return end
-    way = 1 if name == "above" else -1
-    return end + way if abs(end) >= 2**53 and isinstance(end, int) else nextafter(end, way * inf)
-
-
 def _needs(case: Case[Bounds]) -> list[Measure]:
-    ends = {name: _inclusive(name, end) for name, end in case.settings.ends.items()}
-    low = max((ends[name] for name in ("min", "above") if name in ends), default=None)
-    high = min((ends[name] for name in ("max", "below") if name in ends), default=None)
-    return [measure.outside(case.column, low, high)]
+    breaks = ((_BREAKS[name], end) for name, end in case.settings.ends.items())
+    return [measure.beyond(case.column, *breaks)]
 
 
 def _judge(case: Case[Bounds], profile: Profile) -> list[Finding]:

@@ -12,7 +12,7 @@ import duckdb
 
 from sidecheck.checks import CHECKS
 from sidecheck.contracts.reading import Mistake, validated
-from sidecheck.engines.conditions import literal
+from sidecheck.engines.table import literal
 from sidecheck.errors import first_line
 from sidecheck.interop.spelling import quoted
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from sidecheck.engines.dialects import bind
+from sidecheck.engines.row_rules import bind
 from sidecheck.engines.table import Engine, Field, Table
 from sidecheck.errors import SidecheckError
 from sidecheck.interop.importing.carried import Carried, NoEquivalent

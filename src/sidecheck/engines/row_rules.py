@@ -1,0 +1,141 @@
+"""Turn a hand-written SQL condition into one on our aliases, which float rounding cannot break."""
+
+from collections.abc import Mapping
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.optimizer.annotate_types import annotate_types
+
+from sidecheck.engines.comparisons import compare_times, parse_time
+from sidecheck.engines.table import Field, Table
+from sidecheck.errors import SidecheckError, first_line
+
+Fields = Mapping[str, Field]  # by alias
+_BEYOND_THE_ROW = (exp.Query, exp.Table, exp.AggFunc, exp.Window, exp.Star, exp.Placeholder)
+_TYPES = {"integer": "BIGINT", "decimal": "DOUBLE"}
+_SIGNS: dict[type[exp.Expr], str] = {
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
+}
+_TRUE_OF_EQUALS = (exp.EQ, exp.LTE, exp.GTE, exp.NullSafeEQ)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Paren, exp.Neg, exp.Abs)
+# What rounding may add, as a share of the terms' size, and up to where whole numbers have none.
+_DOUBLE = (1e-15, 2**53)
+_SINGLE = (2**-23, 2**24)
+_TINY = 1e-290  # PostgreSQL refuses a product that rounds to 0
+
+
+def _parse(sql: str) -> exp.Expr:
+    return sqlglot.parse_one(sql, dialect="duckdb", into=exp.Condition)
+
+
+def _sql(node: exp.Expr) -> str:
+    return f"({node.sql('duckdb', comments=False)})"
+
+
+def _size(node: exp.Expr) -> str:
+    """The sum of the terms' sizes. The rounding in a - b goes by a and b, not by the result."""
+    if isinstance(node, exp.Add | exp.Sub):
+        return f"({_size(node.left)} + {_size(node.right)})"
+    if isinstance(node, exp.Mul):
+        return f"({_size(node.left)} * {_size(node.right)})"
+    if isinstance(node, exp.Div):
+        return f"({_size(node.left)} / abs({_sql(node.right)}))"
+    if isinstance(node, exp.Paren | exp.Neg | exp.Abs):
+        return _size(node.this)
+    return f"abs(CAST({_sql(node)} AS DOUBLE))"
+
+
+def _allow_rounding(node: exp.Expr, fields: Fields) -> exp.Expr:
+    single = any(fields[column.name].single for column in node.find_all(exp.Column))
+    error, exact_below = _SINGLE if single else _DOUBLE
+    left, right = (f"CAST({_sql(side)} AS DOUBLE)" for side in (node.this, node.expression))
+    size = f"({_size(node.this)} + {_size(node.expression)})"
+    near = f"abs({left} - {right}) < greatest({size}, {_TINY}) * {error:e}"
+    exact = f"{left} = floor({left}) AND {right} = floor({right}) AND abs({left}) < {exact_below}"
+    verdict = isinstance(node, _TRUE_OF_EQUALS)
+    return _parse(f"CASE WHEN {near} AND NOT ({exact}) THEN {verdict} ELSE {_sql(node)} END")
+
+
+def _widen(node: exp.Expr) -> None:
+    """A sum of two integers may not fit their type."""
+    if isinstance(node, _ARITHMETIC):
+        for term in list(node.iter_expressions()):
+            _widen(term)
+    elif isinstance(node.parent, _ARITHMETIC):
+        node.replace(exp.cast(node, "DECIMAL(38, 0)"))
+
+
+def _time(node: exp.Expr, fields: Fields) -> tuple[str, str | int] | None:
+    """A column of times or a written time, with its nanoseconds."""
+    if isinstance(node, exp.Column) and fields[node.name].kind == "timestamp":
+        return node.name, fields[node.name].nanos or 0
+    if isinstance(node, exp.Cast) and node.to.this.name.startswith("TIMESTAMP"):
+        node = node.this
+    try:
+        return parse_time(node.name) if node.is_string else None
+    except ValueError:
+        return None
+
+
+def _mend(node: exp.Expr, fields: Fields) -> exp.Expr:
+    """A comparison as its sides' types require."""
+    sides = (node.this, node.expression)
+    left, right = (_time(side, fields) for side in sides)
+    if left and right and node.find(exp.Column):
+        return exp.paren(_parse(compare_times(left, _SIGNS[type(node)], right)))
+    if all(side.is_type(*exp.DataType.INTEGER_TYPES) for side in sides):
+        for side in sides:
+            _widen(side)
+        return node
+    numeric = all(side.is_type(*exp.DataType.NUMERIC_TYPES) for side in sides)
+    terms = [term for term in node.walk() if isinstance(term, exp.Column | exp.Div | exp.Func)]
+    if numeric and any(term.is_type(*exp.DataType.REAL_TYPES) for term in terms):
+        return _allow_rounding(node, fields)
+    return node
+
+
+def _spell_out(node: exp.Expr, fields: Fields) -> exp.Expr:
+    """BETWEEN and IN as single comparisons."""
+    if isinstance(node, exp.Between) and not node.args.get("symmetric"):
+        return exp.paren(exp.and_(node.this >= node.args["low"], node.this <= node.args["high"]))
+    if isinstance(node, exp.In) and node.expressions:
+        kinds = {fields[column.name].kind for column in node.this.find_all(exp.Column)}
+        if kinds & {"decimal", "timestamp"}:
+            return exp.paren(exp.or_(*map(node.this.eq, node.expressions), copy=False, wrap=False))
+    return node
+
+
+def bind(expression: str, table: Table) -> str:
+    """Refuses what is not a test of one row."""
+    try:
+        tree = _parse(expression)
+    except sqlglot.errors.SqlglotError as error:
+        raise SidecheckError(f"it is not a SQL condition: {first_line(error)}") from None
+    if not isinstance(tree, exp.Condition) or tree.find(*_BEYOND_THE_ROW):
+        raise SidecheckError("a row rule can use the row's own columns only, and no query")
+    root, fields = exp.paren(tree), {}
+    folded = {name.casefold(): name for name in table.fields}
+    for column in list(root.find_all(exp.Column)):
+        name = ".".join(part.name for part in column.parts)
+        field = table[name if name in table.fields else folded.get(name.casefold(), name)]
+        fields[field.alias] = field
+        column.replace(exp.column(field.alias))
+    for node in reversed(list(root.find_all(exp.Between, exp.In))):
+        node.replace(_spell_out(node, fields))
+    for column in root.find_all(exp.Column):
+        kind = fields[column.name].kind
+        column.type = exp.DataType.build(_TYPES.get(kind, kind))
+    annotate_types(root, dialect="duckdb", overwrite_types=False)
+    for comparison in reversed(list(root.find_all(*_SIGNS))):
+        comparison.replace(_mend(comparison, fields))
+    for cast in list(root.find_all(exp.Cast)):
+        if cast.to.is_type(*exp.DataType.TEXT_TYPES) and isinstance(cast.this, exp.Column):
+            cast.replace(_parse(fields[cast.this.name].text))  # 7.0 is "7", as in other rules
+    return _sql(root.this)
