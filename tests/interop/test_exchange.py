@@ -19,7 +19,7 @@ from batches import as_batch  # noqa: F401
 from programs import ROOT, program, shared_data
 from sidecheck import DataContract
 from sidecheck.cli import app
-from sidecheck.interop.running.expectations import imported
+from sidecheck.interop.running.great_expectations import imported
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pyspark")  # both libraries import it
 

@@ -12,7 +12,7 @@ import pytest
 from batches import as_batch  # noqa: F401
 from programs import ROOT
 from sidecheck import DataContract
-from sidecheck.interop.running import rows
+from sidecheck.interop.running import frames
 
 DAY = "2024-02-01"
 
@@ -114,7 +114,7 @@ def test_every_source_gives_the_same_rows(run, as_batch):  # noqa: F811
 
 
 def test_many_failing_rows_are_located_from_a_sample(run, monkeypatch):
-    monkeypatch.setattr(rows, "_MOST_LOCATED", 10)
+    monkeypatch.setattr(frames, "_MOST_LOCATED", 10)
     (failure,) = run("function.py", POSITIVE["function.py"], damaged())
     assert (failure.count, failure.segment) == (40, ("shop", "east"))
     assert "a sample of 10 of them" in failure.message
@@ -235,7 +235,7 @@ def test_a_function_cannot_change_the_batch_and_may_assert(run):
 
 
 def test_a_source_too_large_to_load_is_refused(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_CELLS", 999)
+    monkeypatch.setattr(frames, "MAX_CELLS", 999)
     orders().to_parquet(tmp_path / "batch.parquet")
     (finding,) = run("function.py", POSITIVE["function.py"], tmp_path / "batch.parquet")
     assert finding.status == "not checked"

@@ -29,7 +29,7 @@ def import_(
     from sidecheck.interop import importing
     from sidecheck.validators.adopting import adopt
 
-    tables = importing.carry(file)
+    tables = importing.read_rules(file)
     names = [table.name for table in tables]
     if name and len(tables) > 1:
         raise SidecheckError(f"--name fits one table, and {file} has {words.listing(names)}.")

@@ -63,6 +63,11 @@ def mismatch(column: str, pattern: str) -> Measure:
     return Measure("mismatch", (column,), (pattern,))
 
 
+def quoted(column: str) -> str:
+    """A column's name as it stands in a SQL expression."""
+    return '"' + column.replace('"', '""') + '"'
+
+
 def violates(expression: str) -> Measure:
     """Rows where a SQL expression is false. As in a CHECK constraint, null is no violation."""
     return Measure("violates", (), (expression,))

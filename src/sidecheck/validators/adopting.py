@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sidecheck import contracts
 from sidecheck.contracts import writing
-from sidecheck.interop.importing import Carried, write_into
+from sidecheck.interop.importing import ImportedRules, write_into
 from sidecheck.validators import project
 from sidecheck.validators.data_contract import DataContract
 
@@ -25,9 +25,9 @@ class Adopted:
             DataContract.load(folder, name).save()
 
 
-def adopt(folder: Path, name: str, carried: Carried) -> Adopted:
+def adopt(folder: Path, name: str, imported: ImportedRules) -> Adopted:
     path = project.paths(folder, name).contract
     old = project.read(folder, name)[0] if path.exists() else contracts.parse(writing.blank(name))
-    text, rules, left = write_into(old, carried)
+    text, rules, left = write_into(old, imported)
     contracts.parse(text, f"the imported contract {name}")
     return Adopted(path, old.text if path.exists() else "", text, rules, left)

@@ -17,9 +17,9 @@ def delegate(
     """The profile with each validator's outcomes. They are for judging, and are never stored."""
     if not wanted:
         return own
-    from sidecheck.interop.running import Rows, run
+    from sidecheck.interop.running import PandasBatch, run
 
-    rows, values, errors = Rows(batch, table), dict(own.values), dict(own.errors)
+    rows, values, errors = PandasBatch(batch, table), dict(own.values), dict(own.errors)
     for item in dict.fromkeys(wanted):
         try:
             values[item.key] = run(item.args[0], project, rows)

@@ -61,7 +61,7 @@ def _needs(case: Case[Key]) -> list[Measure]:
     repeats = measure.repeats(*key.columns, skip_nulls=key.skip_nulls, count_first=key.count_first)
     if key.share_of == "rows" or key.skip_nulls == "never":
         return [repeats]
-    filled = ['"{}" IS NOT NULL'.format(name.replace('"', '""')) for name in key.columns]
+    filled = [f"{measure.quoted(name)} IS NOT NULL" for name in key.columns]
     joint = " AND " if key.skip_nulls == "any" else " OR "
     return [repeats, measure.violates(joint.join(filled))]
 

@@ -17,9 +17,8 @@ class Length(Tolerant):
 
 
 def _needs(case: Case[Length]) -> list[Measure]:
-    name = case.column.replace('"', '""')
     ends = ((">=", case.settings.min), ("<=", case.settings.max))
-    length = f'length(CAST("{name}" AS VARCHAR))'
+    length = f"length(CAST({measure.quoted(case.column)} AS VARCHAR))"
     tests = (f"{length} {sign} {end}" for sign, end in ends if end is not None)
     return [measure.violates(" AND ".join(tests))]
 

@@ -5,8 +5,8 @@ from typing import Literal
 from sidecheck.baselines import Baseline
 from sidecheck.contracts import Contract
 from sidecheck.errors import SidecheckError
-from sidecheck.interop.exporting import expectations, odcs, schemas
-from sidecheck.interop.exporting.portable import portable
+from sidecheck.interop.exporting import great_expectations, odcs, pandera
+from sidecheck.interop.exporting.rules import fixed_rules
 
 
 def export(
@@ -16,9 +16,9 @@ def export(
     data: str | None = None,
 ) -> tuple[str, list[str]]:
     """The text, and the rules that have no equivalent."""
-    source = portable(contract, baseline)
+    source = fixed_rules(contract, baseline)
     if to == "odcs":
-        return odcs.write(source, data), source.left
+        return odcs.write(source, data), source.skipped
     if data:
         raise SidecheckError("--data is for --to odcs only.")
-    return (expectations if to == "gx" else schemas).write(source), source.left
+    return (great_expectations if to == "gx" else pandera).write(source), source.skipped

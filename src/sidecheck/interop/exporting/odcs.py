@@ -9,8 +9,9 @@ from ruamel.yaml import YAML
 
 from sidecheck.errors import SidecheckError
 from sidecheck.interop.dtypes import ASSUMED_TYPE
-from sidecheck.interop.exporting.portable import NO_SUCH_RULE, Portable, Term
-from sidecheck.interop.spelling import anchored, quoted
+from sidecheck.interop.exporting.rules import NO_SUCH_RULE, ExportedRules, FixedRule
+from sidecheck.interop.regexes import anchored
+from sidecheck.measures.measure import quoted
 
 Node = dict[str, Any]
 _TYPES = {"decimal": "number", "text": "string"}
@@ -32,18 +33,19 @@ def _limited(limits: Node, scale: float = 1, **rule: Any) -> list[Node]:
     ]
 
 
-def _metric(metric: str, term: Term, **arguments: Any) -> list[Node]:
-    rule: Node = {"type": "library", "metric": metric}
-    rule |= {"arguments": arguments} if arguments else {}
-    if term.tolerate:
-        return _limited({"max": term.tolerate}, 100, **rule, unit="percent")
-    return [rule | {"mustBe": 0}]
+def _metric(metric: str, rule: FixedRule, **arguments: Any) -> list[Node]:
+    quality: Node = {"type": "library", "metric": metric}
+    if arguments:
+        quality["arguments"] = arguments
+    if rule.tolerate:
+        return _limited({"max": rule.tolerate}, 100, **quality, unit="percent")
+    return [quality | {"mustBe": 0}]
 
 
-def _query(fault: str, term: Term) -> list[Node]:
-    if term.tolerate:
+def _query(fault: str, rule: FixedRule) -> list[Node]:
+    if rule.tolerate:
         query = f"SELECT avg(CASE WHEN {fault} THEN 1.0 ELSE 0.0 END) FROM {{object}}"
-        return _limited({"max": term.tolerate}, type="sql", query=query)
+        return _limited({"max": rule.tolerate}, type="sql", query=query)
     return [{"type": "sql", "query": f"SELECT count(*) FROM {{object}} WHERE {fault}", "mustBe": 0}]
 
 
@@ -51,49 +53,49 @@ def _literal(value: Any) -> str:
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else repr(value)
 
 
-def _quality(term: Term) -> list[Node]:
-    given, name = term.settings, quoted(term.column or "")
-    match term.check:
+def _quality(rule: FixedRule) -> list[Node]:
+    given, name = rule.settings, quoted(rule.column or "")
+    match rule.check:
         case "rows":
             return _limited(given, type="library", metric="rowCount")
         case "null_share":
             return _limited(given, 100, type="library", metric="nullValues", unit="percent")
-        case "key" if not term.tolerate:
-            return _metric("duplicateValues", term, properties=given["columns"])
-        case "unique" if not term.tolerate:
-            return _metric("duplicateValues", term)
+        case "key" if not rule.tolerate:
+            return _metric("duplicateValues", rule, properties=given["columns"])
+        case "unique" if not rule.tolerate:
+            return _metric("duplicateValues", rule)
         case "allowed_values":
-            return _metric("invalidValues", term, validValues=given["values"])
+            return _metric("invalidValues", rule, validValues=given["values"])
         case "pattern":
-            return _metric("invalidValues", term, pattern=anchored(given["regex"]))
+            return _metric("invalidValues", rule, pattern=anchored(given["regex"]))
         case "forbidden_values":
-            return _query(f"{name} IN ({', '.join(map(_literal, given['values']))})", term)
+            return _query(f"{name} IN ({', '.join(map(_literal, given['values']))})", rule)
         case "range" | "bounds" | "length":
-            value = f"length(CAST({name} AS VARCHAR))" if term.check == "length" else name
+            value = f"length(CAST({name} AS VARCHAR))" if rule.check == "length" else name
             faults = (
                 f"{value} {_BEYOND[end]} {'TIMESTAMP ' * isinstance(limit, str)}{_literal(limit)}"
                 for end, limit in given.items()
             )
-            return _query(" OR ".join(faults), term)
+            return _query(" OR ".join(faults), rule)
         case "mean":
             return _limited(given, type="sql", query=f"SELECT avg({name}) FROM {{object}}")
         case "sql":
-            return _query(f"NOT ({given['expect']})", term)
+            return _query(f"NOT ({given['expect']})", rule)
     return []
 
 
-def _own_field(term: Term, node: Node, kind: str | None) -> bool:
+def _own_field(rule: FixedRule, node: Node, kind: str | None) -> bool:
     """Set the field that the standard has for a strict rule, if there is one."""
-    given, options = term.settings, {}
-    if term.tolerate or term.notice:
+    given, options = rule.settings, {}
+    if rule.tolerate or rule.notice:
         return False
-    if term.check == "unique" or (term.check, given) == ("null_share", {"max": 0}):
-        node["unique" if term.check == "unique" else "required"] = True
+    if rule.check == "unique" or (rule.check, given) == ("null_share", {"max": 0}):
+        node["unique" if rule.check == "unique" else "required"] = True
         return True
     # datacontract-cli cannot test an exclusive end beside another, so those become queries.
-    if kind in ("integer", "decimal") and term.check == "range":
+    if kind in ("integer", "decimal") and rule.check == "range":
         options = {_ENDS[end]: limit for end, limit in given.items()}
-    elif term.check == "length" and kind == "text":
+    elif rule.check == "length" and kind == "text":
         options = {f"{end}Length": limit for end, limit in given.items()}
     if not options or options.keys() & node.get("logicalTypeOptions", {}).keys():
         return False
@@ -107,12 +109,12 @@ def _server(data: str) -> Node:
     return {"server": "local", "type": "local", "format": form, "path": data}
 
 
-def _assumed(source: Portable, column: str) -> str:
-    own = [term for term in source.terms if term.column == column]
+def _assumed(source: ExportedRules, column: str) -> str:
+    own = [rule for rule in source.rules if rule.column == column]
     ends = [
         end for t in own if t.check in ("range", "bounds", "mean") for end in t.settings.values()
     ]
-    listed = [value for term in own for value in term.settings.get("values", ())]
+    listed = [value for rule in own for value in rule.settings.get("values", ())]
     if any(isinstance(end, str) for end in ends):
         return "timestamp"
     return "number" if any(type(v) in (int, float) for v in (*ends, *listed)) else "string"
@@ -122,7 +124,7 @@ def _described(text: str | None) -> Node:
     return {"description": text} if text and not _PLACEHOLDER.search(text) else {}
 
 
-def write(source: Portable, data: str | None = None) -> str:
+def write(source: ExportedRules, data: str | None = None) -> str:
     contract, kinds = source.contract, source.contract.types
     name = contract.header.name
     table: Node = {"name": name, "physicalType": "table", **_described(contract.header.description)}
@@ -131,7 +133,7 @@ def write(source: Portable, data: str | None = None) -> str:
     for column in source.required:
         if _PLACEHOLDER.search(column) or _PATH.search(column):
             absent[column] = "tools would read the name as a path, a placeholder or SQL"
-            source.leave("the presence", column, absent[column])
+            source.skip("the presence", column, absent[column])
             continue
         nodes[column] = {"name": column}
         if column not in kinds:  # datacontract-cli cannot read a file without every type
@@ -143,25 +145,25 @@ def write(source: Portable, data: str | None = None) -> str:
     nodes[None] = table
     absent = {column: why for column, why in absent.items() if column not in nodes}
 
-    def translate(term: Term) -> str | None:
-        named, text = (term.column, *term.settings.get("columns", ())), term.settings.get("expect")
+    def translate(rule: FixedRule) -> str | None:
+        named, text = (rule.column, *rule.settings.get("columns", ())), rule.settings.get("expect")
         for column, why in absent.items():
             if column in named or (
                 text and re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", text)
             ):
                 return why
-        if _PLACEHOLDER.search(str(term.settings)):
+        if _PLACEHOLDER.search(str(rule.settings)):
             return "tools would take some of its text for a placeholder"
-        node = nodes[term.column]
-        if term.check == "schema":
+        node = nodes[rule.column]
+        if rule.check == "schema":
             return "the columns are required, but the standard cannot forbid new ones"
-        if term.check == "type":
-            node["logicalType"] = _TYPES.get(term.settings["is"], term.settings["is"])
-        elif not _own_field(term, node, kinds.get(term.column or "")):
-            if not (rules := _quality(term)):
+        if rule.check == "type":
+            node["logicalType"] = _TYPES.get(rule.settings["is"], rule.settings["is"])
+        elif not _own_field(rule, node, kinds.get(rule.column or "")):
+            if not (entries := _quality(rule)):
                 return NO_SUCH_RULE
-            severity = {"severity": "warning"} if term.notice else {}
-            node.setdefault("quality", []).extend(rule | severity for rule in rules)
+            severity = {"severity": "warning"} if rule.notice else {}
+            node.setdefault("quality", []).extend(entry | severity for entry in entries)
         return None
 
     source.each(translate)

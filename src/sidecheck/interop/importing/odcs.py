@@ -6,9 +6,9 @@ from typing import Any
 from sidecheck.errors import SidecheckError
 from sidecheck.interop.documents import Document
 from sidecheck.interop.dtypes import ASSUMED_TYPE, kind_of
-from sidecheck.interop.importing import queries
-from sidecheck.interop.importing.carried import Carried, NoEquivalent
-from sidecheck.interop.spelling import contract_name, whole
+from sidecheck.interop.importing import odcs_sql
+from sidecheck.interop.importing.rules import ImportedRules, NoEquivalent, contract_name
+from sidecheck.interop.regexes import full_match
 
 Node = dict[str, Any]
 _OPERATORS = {
@@ -53,7 +53,7 @@ def _inclusive(limits: Node, step: float, scale: float = 1) -> Node:
 def _shares(rule: Node) -> Node:
     if rule.get("unit") == "percent":
         return _inclusive(_limits(rule), _HAIR, 100)
-    if not queries.allows_none(_limits(rule)):
+    if not odcs_sql.allows_none(_limits(rule)):
         raise NoEquivalent("its limit is a number of rows, and Sidecheck's is a share")
     return {"max": 0}
 
@@ -65,7 +65,7 @@ def _tolerance(rule: Node) -> Any:
     return shares["max"]
 
 
-def _quality(to: Carried, table: Node, column: str | None, rule: Node) -> None:
+def _quality(to: ImportedRules, table: Node, column: str | None, rule: Node) -> None:
     options = {"severity": "notice" if rule.get("severity") in ("warning", "info") else "fail"}
     metric = rule.get("metric") or _FROM_3_0.get(rule.get("rule", ""), rule.get("rule"))
     given = rule.get("arguments") or {}
@@ -75,7 +75,7 @@ def _quality(to: Carried, table: Node, column: str | None, rule: Node) -> None:
     match rule.get("type", "library"), metric, column:
         case "sql", _, _:
             names = {table["name"], _stored(table)}
-            queries.carry(to, names, column, rule["query"], _limits(rule), **options)
+            odcs_sql.read_rules(to, names, column, rule["query"], _limits(rule), **options)
         case "custom", _, _:
             raise NoEquivalent(f"it is for the engine {rule.get('engine')}")
         case "library", "rowCount", _:
@@ -88,13 +88,13 @@ def _quality(to: Carried, table: Node, column: str | None, rule: Node) -> None:
                 raise NoEquivalent("nulls and other values share its tolerance")
             to.add("null_share", name, **_shares(rule), **options)
             if values:
-                to.among("forbidden_values", name, values, **options)
+                to.add_values("forbidden_values", name, values, **options)
         case "library", "invalidValues", str(name) if given.keys() & {"validValues", "pattern"}:
             options["tolerate"] = _tolerance(rule)
             if "validValues" in given:
-                to.among("allowed_values", name, given["validValues"], **options)
+                to.add_values("allowed_values", name, given["validValues"], **options)
             if "pattern" in given:
-                to.match(name, whole(given["pattern"]), **options)
+                to.add_pattern(name, full_match(given["pattern"]), **options)
         case "library", "duplicateValues", str():
             to.add("unique", column, tolerate=_tolerance(rule), **options)
         case "library", "duplicateValues", None:
@@ -109,7 +109,7 @@ def _stored(part: Node) -> str:
     return str(part.get("physicalName") or part["name"])
 
 
-def _options(to: Carried, name: str, given: Node) -> None:
+def _options(to: ImportedRules, name: str, given: Node) -> None:
     given = dict(given)
     for flag, end in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(given.get(flag), bool):  # as 3.0 has it
@@ -119,19 +119,19 @@ def _options(to: Carried, name: str, given: Node) -> None:
             not re.search(r"(Z|[+-]\d\d:\d\d)$", str(given[k])) for k in _ENDS if given.get(k)
         ):
             raise NoEquivalent("its times have a zone, but no offset")
-        to.bound(name, {end: given.get(key) for key, end in _ENDS.items()})
+        to.add_bounds(name, {end: given.get(key) for key, end in _ENDS.items()})
     if given.keys() & {"minLength", "maxLength"}:
         with to.trying("minLength and maxLength", name):
             to.add("length", name, min=given.get("minLength"), max=given.get("maxLength"))
     if "pattern" in given:
         with to.trying("pattern", name):
-            to.match(name, whole(given["pattern"]))
+            to.add_pattern(name, full_match(given["pattern"]))
     carried = (*_ENDS, "minLength", "maxLength", "pattern", "defaultTimezone")
     if others := [key for key in given if key not in carried]:
-        to.left.append(f"{name}: {', '.join(others)}: Sidecheck has no such rule.")
+        to.skipped.append(f"{name}: {', '.join(others)}: Sidecheck has no such rule.")
 
 
-def _property(to: Carried, part: Node) -> None:
+def _property(to: ImportedRules, part: Node) -> None:
     name = _stored(part)
     if part.get("description"):
         to.column(name)["description"] = str(part["description"]).strip()
@@ -150,11 +150,11 @@ def _property(to: Carried, part: Node) -> None:
     if part.get("enum"):
         with to.trying("enum", name):
             values = [item["value"] if isinstance(item, dict) else item for item in part["enum"]]
-            to.among("allowed_values", name, values)
+            to.add_values("allowed_values", name, values)
     _options(to, name, part.get("logicalTypeOptions") or {})
 
 
-def _reference(to: Carried, tables: list[Node], column: str | None, link: Node) -> None:
+def _reference(to: ImportedRules, tables: list[Node], column: str | None, link: Node) -> None:
     with to.trying(f"relationship to {link.get('to')}", column):
         if column is None or not isinstance(link["to"], str):
             raise NoEquivalent("only a foreign key on one property is carried")
@@ -165,8 +165,8 @@ def _reference(to: Carried, tables: list[Node], column: str | None, link: Node) 
         to.add("references", column, contract=contract_name(table), column=_stored(target))
 
 
-def _table(table: Node, tables: list[Node]) -> Carried:
-    to, parts = Carried(str(table["name"])), table.get("properties") or []
+def _table(table: Node, tables: list[Node]) -> ImportedRules:
+    to, parts = ImportedRules(str(table["name"])), table.get("properties") or []
     if table.get("description"):
         to.header["description"] = str(table["description"]).strip()
     to.require(map(_stored, parts))
@@ -185,7 +185,7 @@ def _table(table: Node, tables: list[Node]) -> Carried:
     return to
 
 
-def carry(document: Document) -> list[Carried]:
+def read_rules(document: Document) -> list[ImportedRules]:
     values = document.content
     if not str(values["apiVersion"]).startswith("v3."):
         raise SidecheckError(
@@ -197,7 +197,7 @@ def carry(document: Document) -> list[Carried]:
         raise SidecheckError(f'it holds no table: its "schema" {how}.{levels}')
     carried = [_table(table, tables) for table in tables]
     if promises := dict.fromkeys(item["property"] for item in values.get("slaProperties") or ()):
-        carried[-1].left.append(
+        carried[-1].skipped.append(
             f"service levels: {', '.join(promises)}: they are no rules on a batch."
         )
     return carried

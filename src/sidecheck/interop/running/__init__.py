@@ -8,12 +8,12 @@ from pathlib import Path
 from sidecheck.checks.catalog.validator import Outcome
 from sidecheck.errors import SidecheckError
 from sidecheck.interop import documents
-from sidecheck.interop.running import expectations, functions, schemas
-from sidecheck.interop.running.rows import Rows, crash
+from sidecheck.interop.running import functions, great_expectations, pandera
+from sidecheck.interop.running.frames import PandasBatch, crash
 
-__all__ = ["Rows", "run"]
+__all__ = ["PandasBatch", "run"]
 
-_RUNNERS = {"gx": expectations.run, "pandera": schemas.run, "function": functions.run}
+_RUNNERS = {"gx": great_expectations.run, "pandera": pandera.run, "function": functions.run}
 
 
 def _distinct(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
@@ -24,7 +24,7 @@ def _distinct(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
         yield replace(outcome, rule=f"{outcome.rule} #{nth}") if nth > 1 else outcome
 
 
-def run(file: str, project: Path, rows: Rows) -> list[Outcome]:
+def run(file: str, project: Path, batch: PandasBatch) -> list[Outcome]:
     if ".." in Path(file).parts:
         raise SidecheckError("a validator must lie inside validators/.")
     document = documents.read(file, project / "validators")
@@ -32,7 +32,7 @@ def run(file: str, project: Path, rows: Rows) -> list[Outcome]:
         raise SidecheckError("an ODCS contract has no library to run it. Use sidecheck import.")
     try:
         with warnings.catch_warnings(action="ignore"):  # they can quote the data
-            return list(_distinct(_RUNNERS[document.kind](document, rows)))
+            return list(_distinct(_RUNNERS[document.kind](document, batch)))
     except SidecheckError:
         raise
     except (Exception, SystemExit) as error:

@@ -8,10 +8,10 @@ import pandas as pd
 
 from sidecheck.checks.catalog.validator import Outcome
 from sidecheck.interop.documents import Document
-from sidecheck.interop.running.rows import Rows
+from sidecheck.interop.running.frames import PandasBatch
 
 
-def _outcome(name: str, answer: Any, index: Any, rows: Rows) -> Outcome:
+def _outcome(name: str, answer: Any, index: Any, batch: PandasBatch) -> Outcome:
     if isinstance(answer, bool | np.bool_):
         return Outcome(name, "passed" if answer else "failed")
     if isinstance(answer, np.ndarray) and answer.shape == index.shape:
@@ -20,19 +20,19 @@ def _outcome(name: str, answer: Any, index: Any, rows: Rows) -> Outcome:
         why = f"it returned {type(answer).__name__}, not a boolean or a Series of them"
         return Outcome(name, "not checked", why=why)
     broken = ~answer.astype("boolean").fillna(True).to_numpy(bool)
-    columns = (str(answer.name),) if answer.name in rows.table.fields else ()
+    columns = (str(answer.name),) if answer.name in batch.table.fields else ()
     outcome = Outcome(name, "failed" if broken.any() else "passed", columns)
     if answer.index.names == [None] and answer.index.is_unique and answer.index.isin(index).all():
-        return rows.located(outcome, answer.index[broken])
+        return batch.located(outcome, answer.index[broken])
     return outcome  # its answers are about groups
 
 
-def run(document: Document, rows: Rows) -> Iterator[Outcome]:
-    frame = rows.frame()
+def run(document: Document, batch: PandasBatch) -> Iterator[Outcome]:
+    frame = batch.frame()
     index = frame.index
     try:
         answer = document.content(frame)
     except AssertionError:
         answer = False
     for name, part in (answer if isinstance(answer, Mapping) else {document.name: answer}).items():
-        yield _outcome(str(name), part, index, rows)
+        yield _outcome(str(name), part, index, batch)

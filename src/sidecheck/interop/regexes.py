@@ -1,16 +1,8 @@
-"""Names and patterns, as Sidecheck and the other tools each write them."""
+"""Sidecheck's patterns match whole values, and the other tools' match anywhere in one."""
 
 import re
 
 _ANY = r"[\s\S]*"
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def contract_name(name: str) -> str:
-    return re.sub(r"[^\w.-]+", "_", name).lstrip(".-")
 
 
 def _flags(regex: str) -> tuple[str, str]:
@@ -32,7 +24,7 @@ def anchored(regex: str) -> str:
     return "{}^(?:{})$".format(*_flags(regex))
 
 
-def whole(regex: str, at_start: bool = False) -> str:
+def full_match(regex: str, at_start: bool = False) -> str:
     """A pattern for whole values, from one that may match anywhere, or at the start."""
     flags, regex = _flags(regex)
     if regex.startswith("^(?:") and regex.endswith(")$") and _compiles(regex[4:-2]):

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from sidecheck.interop.exporting.portable import NO_SUCH_RULE, Portable, Term
-from sidecheck.interop.spelling import anchored
+from sidecheck.interop.exporting.rules import NO_SUCH_RULE, ExportedRules, FixedRule
+from sidecheck.interop.regexes import anchored
 
 # What pandera lacks. The names and statistics are those by which `sidecheck import` knows them.
 _DEFINITIONS = {
@@ -97,15 +97,15 @@ def _bounds(given: dict[str, Any]) -> list[Call]:
     return [_call("pa.Check.in_range", *given.values(), **open_ends)]
 
 
-def _calls(term: Term) -> list[Call]:
-    given = term.settings
-    match term.check:
+def _calls(rule: FixedRule) -> list[Call]:
+    given = rule.settings
+    match rule.check:
         case "type":
             return [_call("of_type", given["is"])]
         case "unique" | "key":
-            return [_call(term.check, *given.values())]
+            return [_call(rule.check, *given.values())]
         case "rows" | "mean" | "null_share":
-            return [_call("within", term.check, given)]
+            return [_call("within", rule.check, given)]
         case "range" | "bounds":
             return _bounds(given)
         case "allowed_values":
@@ -119,28 +119,28 @@ def _calls(term: Term) -> list[Call]:
     return []
 
 
-def write(source: Portable) -> str:
+def write(source: ExportedRules) -> str:
     setup, kinds = source.contract.setup, source.contract.types
     checks: dict[str | None, list[str]] = defaultdict(list)
     used, filled, strict = set(), set(), []
 
-    def translate(term: Term) -> str | None:
-        if term.check == "schema" and not term.notice:
+    def translate(rule: FixedRule) -> str | None:
+        if rule.check == "schema" and not rule.notice:
             strict.append("    strict=True,")
             return None
-        if (term.check, term.settings, term.notice) == ("null_share", {"max": 0}, False):
-            filled.add(term.column)
+        if (rule.check, rule.settings, rule.notice) == ("null_share", {"max": 0}, False):
+            filled.add(rule.column)
             return None
-        if term.check in ("pattern", "length") and kinds.get(term.column or "", "text") != "text":
+        if rule.check in ("pattern", "length") and kinds.get(rule.column or "", "text") != "text":
             return "pandera applies it to text only"
-        calls = _calls(term)
+        calls = _calls(rule)
         for function, arguments in calls:
             used.add(function)
-            if term.tolerate:
-                arguments = [repr(term.tolerate), f"{function}({', '.join(arguments)})"]
+            if rule.tolerate:
+                arguments = [repr(rule.tolerate), f"{function}({', '.join(arguments)})"]
                 used.add(function := "tolerating")
-            arguments += ["raise_warning=True"] * term.notice
-            checks[term.column].append(f"{function}({', '.join(arguments)})")
+            arguments += ["raise_warning=True"] * rule.notice
+            checks[rule.column].append(f"{function}({', '.join(arguments)})")
         return None if calls else NO_SUCH_RULE
 
     source.each(translate)

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from sidecheck.checks.catalog.validator import Outcome
 from sidecheck.errors import require
 from sidecheck.interop.documents import Document, Expectation
-from sidecheck.interop.running.rows import Rows, crash, log
+from sidecheck.interop.running.frames import PandasBatch, crash, log
 from sidecheck.reports import Status
 
 _SHOWN = ("min_value", "max_value", "value", "mostly", "type_")
@@ -85,7 +85,7 @@ def _crashed(result: Any) -> bool:
     return crashed
 
 
-def _judged(outcome: Outcome, result: Any, expectation: Expectation, rows: Rows) -> Outcome:
+def _judged(outcome: Outcome, result: Any, expectation: Expectation, batch: PandasBatch) -> Outcome:
     if _crashed(result):
         return replace(outcome, why="it crashed (SIDECHECK_DEBUG=1 shows why)")
     found = result.result
@@ -94,7 +94,7 @@ def _judged(outcome: Outcome, result: Any, expectation: Expectation, rows: Rows)
     failed: Status = "notice" if expectation.notice else "failed"
     outcome = replace(outcome, status="passed" if result.success else failed, why="")
     if (numbers := found.get("unexpected_index_list")) is not None:
-        outcome = rows.located(outcome, numbers)
+        outcome = batch.located(outcome, numbers)
     if "unexpected_count" in found:
         judged = 1 - (found.get("missing_count") or 0) / max(found["element_count"], 1)
         allowed = round((1 - result.expectation_config.kwargs.get("mostly", 1)) * judged, 12)
@@ -110,8 +110,8 @@ def _judged(outcome: Outcome, result: Any, expectation: Expectation, rows: Rows)
     return outcome
 
 
-def run(document: Document, rows: Rows) -> Iterator[Outcome]:
-    frame, suite = rows.frame(), document.content
+def run(document: Document, batch: PandasBatch) -> Iterator[Outcome]:
+    frame, suite = batch.frame(), document.content
     outcomes, built = [], []
     with _library() as (gx, context):
         for number, expectation in enumerate(suite):
@@ -129,9 +129,11 @@ def run(document: Document, rows: Rows) -> Iterator[Outcome]:
             )
             outcomes.append(replace(outcome, why=why))
         asset = context.data_sources.add_pandas("batch").add_dataframe_asset("batch")
-        batch = asset.add_batch_definition_whole_dataframe("batch").get_batch({"dataframe": frame})
-        results = _results(gx, batch, built)
+        gx_batch = asset.add_batch_definition_whole_dataframe("batch").get_batch(
+            {"dataframe": frame}
+        )
+        results = _results(gx, gx_batch, built)
     for result in results:
         number = result.expectation_config.meta["number"]
-        outcomes[number] = _judged(outcomes[number], result, suite[number], rows)
+        outcomes[number] = _judged(outcomes[number], result, suite[number], batch)
     yield from outcomes

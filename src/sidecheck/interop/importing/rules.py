@@ -1,5 +1,6 @@
 """The native rules that one table's foreign rules come to, and what had to be left behind."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -14,12 +15,16 @@ from sidecheck.checks import CHECKS
 from sidecheck.contracts.reading import Mistake, validated
 from sidecheck.engines.table import literal
 from sidecheck.errors import first_line
-from sidecheck.interop.spelling import quoted
+from sidecheck.measures.measure import quoted
 
 
 class NoEquivalent(Exception):
     def __init__(self, why: str = "Sidecheck has no such rule") -> None:
         super().__init__(why)
+
+
+def contract_name(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name).lstrip(".-")
 
 
 def _plain(value: Any) -> Any:
@@ -40,13 +45,13 @@ def _number(end: Any) -> Any:
 
 
 @dataclass
-class Carried:
+class ImportedRules:
     name: str
     header: dict[str, str] = field(default_factory=dict)
     traits: dict[str, dict[str, Any]] = field(default_factory=dict)  # every column, in order
     required: dict[str, dict[str, None]] = field(default_factory=dict)  # names, by severity
     rules: dict[tuple[str, str | None], list[dict[str, Any]]] = field(default_factory=dict)
-    left: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
 
     @contextmanager
     def trying(self, rule: str, *columns: str | None) -> Iterator[None]:
@@ -54,11 +59,11 @@ class Carried:
         try:
             yield
         except NoEquivalent as error:
-            self.left.append(f"{place}: {rule}: {error}.")
+            self.skipped.append(f"{place}: {rule}: {error}.")
         except Mistake as mistake:
-            self.left.append(f"{place}: {rule}: {mistake.message}")
+            self.skipped.append(f"{place}: {rule}: {mistake.message}")
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            self.left.append(f"{place}: {rule}: its settings are not understood ({error!r}).")
+            self.skipped.append(f"{place}: {rule}: its settings are not understood ({error!r}).")
 
     def column(self, name: str) -> dict[str, Any]:
         return self.traits.setdefault(name, {})
@@ -101,7 +106,7 @@ class Carried:
         else:
             raise NoEquivalent(f"there is another {check} rule already")
 
-    def bound(self, column: str, ends: dict[str, Any], **options: Any) -> None:
+    def add_bounds(self, column: str, ends: dict[str, Any], **options: Any) -> None:
         """`ends` has any of min, above, max and below."""
         ends = {name: _plain(_number(end)) for name, end in ends.items() if end is not None}
         ends = {n: e for n, e in ends.items() if e != (-inf if n in ("min", "above") else inf)}
@@ -109,14 +114,14 @@ class Carried:
         if ends:
             self.add("range" if simple else "bounds", column, **ends, **options)
 
-    def match(self, column: str, regex: str, **options: Any) -> None:
+    def add_pattern(self, column: str, regex: str, **options: Any) -> None:
         try:
             duckdb.execute("SELECT regexp_full_match('', ?)", [regex]).fetchall()
         except duckdb.Error as error:
             raise NoEquivalent(f"the engines cannot run it ({first_line(error)})") from None
         self.add("pattern", column, regex=regex, **options)
 
-    def among(self, check: str, column: str, values: Iterable[Any], **options: Any) -> None:
+    def add_values(self, check: str, column: str, values: Iterable[Any], **options: Any) -> None:
         if isinstance(values, str | dict):
             raise NoEquivalent("its values are not a list")
         known = [value for value in values if value is not None and value == value]

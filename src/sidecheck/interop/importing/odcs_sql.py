@@ -6,8 +6,8 @@ from typing import Any
 from sidecheck.engines.row_rules import bind
 from sidecheck.engines.table import Engine, Field, Table
 from sidecheck.errors import SidecheckError
-from sidecheck.interop.importing.carried import Carried, NoEquivalent
-from sidecheck.interop.spelling import quoted
+from sidecheck.interop.importing.rules import ImportedRules, NoEquivalent
+from sidecheck.measures.measure import quoted
 
 _FLAGS = re.IGNORECASE | re.DOTALL
 _NAME = r'(?P<column>"(?:[^"]|"")+"|\w+)'
@@ -29,7 +29,7 @@ def allows_none(limits: dict[str, Any]) -> bool:
     return limits in ({"max": 0}, {"min": 0, "max": 0}, {"below": 1})
 
 
-def _column(to: Carried, written: str) -> str:
+def _column(to: ImportedRules, written: str) -> str:
     """The query has been bound, or names one column only."""
     name = written[1:-1].replace('""', '"') if written[0] == '"' else written
     return name if name in to.traits else {n.casefold(): n for n in to.traits}[name.casefold()]
@@ -39,7 +39,7 @@ def _end(part: re.Match[str]) -> float | str:
     return part["time"] or (int(part["whole"]) if part["whole"] else float(part["number"]))
 
 
-def _fault(to: Carried, fault: str, **options: Any) -> None:
+def _fault(to: ImportedRules, fault: str, **options: Any) -> None:
     fields = {name: Field("c", "text", None) for name in to.traits}
     try:
         bind(fault, Table(Engine(lambda query: [], str), "", fields))
@@ -49,13 +49,13 @@ def _fault(to: Carried, fault: str, **options: Any) -> None:
     ends = {_ALLOWED[part["sign"]]: _end(part) for part in parts if part}
     columns = {_column(to, part["column"]) for part in parts if part and len(ends) == len(parts)}
     if len(columns) == 1:
-        to.bound(columns.pop(), ends, **options)
+        to.add_bounds(columns.pop(), ends, **options)
     else:
         to.add("sql", None, expect=f"NOT ({fault})", **options)
 
 
-def carry(
-    to: Carried,
+def read_rules(
+    to: ImportedRules,
     tables: set[str],
     column: str | None,
     query: str,

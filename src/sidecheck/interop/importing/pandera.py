@@ -5,8 +5,8 @@ from typing import Any
 
 from sidecheck.interop.documents import Document
 from sidecheck.interop.dtypes import kind_of
-from sidecheck.interop.importing.carried import Carried, NoEquivalent
-from sidecheck.interop.spelling import whole
+from sidecheck.interop.importing.rules import ImportedRules, NoEquivalent
+from sidecheck.interop.regexes import full_match
 
 _ENDS = {
     "greater_than": ("above", "min_value"),
@@ -24,29 +24,29 @@ def _regex(pattern: Any) -> str:
     return f"{'(?i)' if pattern.flags & re.IGNORECASE else ''}{pattern.pattern}"
 
 
-def _of_column(to: Carried, column: str, check: Any, **options: Any) -> None:
+def _of_column(to: ImportedRules, column: str, check: Any, **options: Any) -> None:
     given = check.statistics
     match check.name:
         case name if name in _ENDS:
-            to.bound(column, {_ENDS[name][0]: given[_ENDS[name][1]]}, **options)
+            to.add_bounds(column, {_ENDS[name][0]: given[_ENDS[name][1]]}, **options)
         case "in_range":
             low = "min" if given.get("include_min", True) else "above"
             high = "max" if given.get("include_max", True) else "below"
-            to.bound(column, {low: given["min_value"], high: given["max_value"]}, **options)
+            to.add_bounds(column, {low: given["min_value"], high: given["max_value"]}, **options)
         case "isin" | "equal_to":
             values = given["allowed_values"] if check.name == "isin" else [given["value"]]
-            to.among("allowed_values", column, values, **options)
+            to.add_values("allowed_values", column, values, **options)
         case "notin" | "not_equal_to":
             values = given["forbidden_values"] if check.name == "notin" else [given["value"]]
-            to.among("forbidden_values", column, values, **options)
+            to.add_values("forbidden_values", column, values, **options)
         case "str_matches" | "str_contains":
-            to.match(
-                column, whole(_regex(given["pattern"]), check.name == "str_matches"), **options
+            to.add_pattern(
+                column, full_match(_regex(given["pattern"]), check.name == "str_matches"), **options
             )
         case "str_startswith":
-            to.match(column, whole(f"^{re.escape(given['string'])}"), **options)
+            to.add_pattern(column, full_match(f"^{re.escape(given['string'])}"), **options)
         case "str_endswith":
-            to.match(column, whole(f"{re.escape(given['string'])}$"), **options)
+            to.add_pattern(column, full_match(f"{re.escape(given['string'])}$"), **options)
         case "str_length":
             exact = given.get("exact_value")
             low, high = (
@@ -57,7 +57,7 @@ def _of_column(to: Carried, column: str, check: Any, **options: Any) -> None:
             raise NoEquivalent
 
 
-def _check(to: Carried, column: str | None, check: Any) -> None:
+def _check(to: ImportedRules, column: str | None, check: Any) -> None:
     """An exported schema's own checks name the rule that they stand for."""
     with to.trying(check.name, column):
         options = {"severity": "notice" if check.raise_warning else "fail"}
@@ -73,7 +73,7 @@ def _check(to: Carried, column: str | None, check: Any) -> None:
             _of_column(to, column, check, **options)
 
 
-def _column(to: Carried, schema: Any, name: str, part: Any) -> None:
+def _column(to: ImportedRules, schema: Any, name: str, part: Any) -> None:
     if getattr(part, "required", True) and not schema.add_missing_columns:
         to.require([name])
     else:
@@ -98,8 +98,8 @@ def _column(to: Carried, schema: Any, name: str, part: Any) -> None:
         _check(to, name, check)
 
 
-def carry(document: Document) -> list[Carried]:
-    schema, to = document.content, Carried(document.name)
+def read_rules(document: Document) -> list[ImportedRules]:
+    schema, to = document.content, ImportedRules(document.name)
     if schema.description:
         to.header["description"] = schema.description.strip()
     levels = getattr(schema.index, "indexes", [schema.index] if schema.index else [])
@@ -120,5 +120,5 @@ def carry(document: Document) -> list[Carried]:
         if schema.strict is True:
             to.add("schema", None)
     if schema.ordered:
-        to.left.append("table: ordered: a new order is only a notice.")
+        to.skipped.append("table: ordered: a new order is only a notice.")
     return [to]

@@ -4,8 +4,9 @@ from typing import Any
 
 from sidecheck.interop.documents import Document, Expectation
 from sidecheck.interop.dtypes import WHOLE_NUMBER, kind_of
-from sidecheck.interop.importing.carried import Carried, NoEquivalent
-from sidecheck.interop.spelling import quoted, whole
+from sidecheck.interop.importing.rules import ImportedRules, NoEquivalent
+from sidecheck.interop.regexes import full_match
+from sidecheck.measures.measure import quoted
 
 
 def _ends(given: dict[str, Any]) -> dict[str, Any]:
@@ -23,7 +24,9 @@ def _counts(given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _of_column(to: Carried, rule: str, column: str, given: dict[str, Any], **options: Any) -> None:
+def _of_column(
+    to: ImportedRules, rule: str, column: str, given: dict[str, Any], **options: Any
+) -> None:
     tolerate, severity = options["tolerate"], options["severity"]
     low, high = given.get("min_value"), given.get("max_value")
     match rule.removeprefix("expect_column_"):
@@ -39,17 +42,17 @@ def _of_column(to: Carried, rule: str, column: str, given: dict[str, Any], **opt
             least, most = (None if end is None else round(1 - end, 12) for end in (high, low))
             to.add("null_share", column, min=least, max=most, severity=severity)
         case "values_to_be_between":
-            to.bound(column, _ends(given), **options)
+            to.add_bounds(column, _ends(given), **options)
         case "min_to_be_between" if high is None:
-            to.bound(column, _ends(given), **options)
+            to.add_bounds(column, _ends(given), **options)
         case "max_to_be_between" if low is None:
-            to.bound(column, _ends(given), **options)
+            to.add_bounds(column, _ends(given), **options)
         case "mean_to_be_between" if set(_ends(given)) == {"min", "max"}:
             to.add("mean", column, min=low, max=high, severity=severity)
         case "values_to_be_in_set" | "distinct_values_to_be_in_set":
-            to.among("allowed_values", column, given["value_set"], **options)
+            to.add_values("allowed_values", column, given["value_set"], **options)
         case "values_to_not_be_in_set":
-            to.among("forbidden_values", column, given["value_set"], **options)
+            to.add_values("forbidden_values", column, given["value_set"], **options)
         case "values_to_be_unique":
             to.add("unique", column, **options)
         case "value_lengths_to_be_between" | "value_lengths_to_equal":
@@ -57,9 +60,9 @@ def _of_column(to: Carried, rule: str, column: str, given: dict[str, Any], **opt
         case "values_to_match_regex" if given["regex"] == WHOLE_NUMBER:
             to.add("type", column, **{"is": "integer"}, **options)
         case "values_to_match_regex":
-            to.match(column, whole(given["regex"]), **options)
+            to.add_pattern(column, full_match(given["regex"]), **options)
         case "values_to_match_regex_list" if given.get("match_on", "any") == "any":
-            to.match(column, whole("|".join(given["regex_list"])), **options)
+            to.add_pattern(column, full_match("|".join(given["regex_list"])), **options)
         case "values_to_be_of_type" | "values_to_be_in_type_list":
             kinds = {kind_of(name) for name in given.get("type_list") or [given["type_"]]}
             kind, *others = {"decimal"} if kinds == {"integer", "decimal"} else kinds
@@ -70,7 +73,7 @@ def _of_column(to: Carried, rule: str, column: str, given: dict[str, Any], **opt
             raise NoEquivalent
 
 
-def _of_table(to: Carried, expectation: Expectation, **options: Any) -> None:
+def _of_table(to: ImportedRules, expectation: Expectation, **options: Any) -> None:
     given, columns, severity = expectation.kwargs, expectation.columns, options["severity"]
     match expectation.type.removeprefix("expect_"):
         case "table_row_count_to_be_between" | "table_row_count_to_equal":
@@ -95,8 +98,8 @@ def _of_table(to: Carried, expectation: Expectation, **options: Any) -> None:
             raise NoEquivalent
 
 
-def carry(document: Document) -> list[Carried]:
-    to = Carried(document.name)
+def read_rules(document: Document) -> list[ImportedRules]:
+    to = ImportedRules(document.name)
     for expectation in document.content:
         given, columns = expectation.kwargs, expectation.columns
         # Any expectation fails where its column is missing.

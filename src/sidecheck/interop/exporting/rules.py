@@ -1,4 +1,4 @@
-"""A contract's rules as fixed terms, which is all that the other tools know."""
+"""A contract's rules with fixed limits, which is all that the other tools know."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,7 +16,7 @@ NO_SUCH_RULE = "there is no such rule"
 
 
 @dataclass(frozen=True)
-class Term:
+class FixedRule:
     check: str
     column: str | None
     settings: dict[str, Any]
@@ -25,10 +25,10 @@ class Term:
 
 
 @dataclass
-class Portable:
+class ExportedRules:
     contract: Contract
-    terms: list[Term] = field(default_factory=list)
-    _left: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    rules: list[FixedRule] = field(default_factory=list)
+    _skipped: dict[tuple[str, str], list[str]] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -36,24 +36,24 @@ class Portable:
 
     @property
     def required(self) -> list[str]:
-        named = [name for t in self.terms if not t.notice for name in t.settings.get("names", ())]
+        named = [name for t in self.rules if not t.notice for name in t.settings.get("names", ())]
         optional = self.contract.setup.optional
         return list(dict.fromkeys([*(n for n in self.columns if n not in optional), *named]))
 
-    def leave(self, check: str, column: str | None, why: str) -> None:
-        self._left.setdefault((check, why), []).append(column or "the table")
+    def skip(self, check: str, column: str | None, why: str) -> None:
+        self._skipped.setdefault((check, why), []).append(column or "the table")
 
-    def each(self, write: Callable[[Term], str | None]) -> None:
+    def each(self, write: Callable[[FixedRule], str | None]) -> None:
         """`write` answers with the reason where it has no equivalent."""
-        for term in self.terms:
-            if term.check != "required_columns" and (why := write(term)):
-                self.leave(term.check, term.column, why)
+        for rule in self.rules:
+            if rule.check != "required_columns" and (why := write(rule)):
+                self.skip(rule.check, rule.column, why)
 
     @property
-    def left(self) -> list[str]:
+    def skipped(self) -> list[str]:
         return [
             f"{check} of {words.listing(dict.fromkeys(columns), len(columns))}: {why}."
-            for (check, why), columns in self._left.items()
+            for (check, why), columns in self._skipped.items()
         ]
 
 
@@ -78,8 +78,8 @@ def _always(rule: Rule, baseline: Baseline) -> dict[str, Any]:
     return {"max": 0} if rule.check == "null_share" and never_null else {}
 
 
-def portable(contract: Contract, baseline: Baseline) -> Portable:
-    result, types = Portable(contract), contract.types
+def fixed_rules(contract: Contract, baseline: Baseline) -> ExportedRules:
+    result, types = ExportedRules(contract), contract.types
     for rule in contract.rules:
         settings = rule.settings.model_dump(
             by_alias=True, exclude_defaults=True, exclude={"pinned"}
@@ -88,12 +88,12 @@ def portable(contract: Contract, baseline: Baseline) -> Portable:
         if CHECKS[rule.check].learns and not settings and rule.check != "schema":
             settings = _always(rule, baseline)
             if "max" not in settings:
-                result.leave(rule.check, rule.column, "it follows history")
+                result.skip(rule.check, rule.column, "it follows history")
             if not settings:
                 continue
         if "values" in settings:
             settings["values"] = list(_typed(settings["values"], types.get(rule.column or "")))
         if rule.check == "rows":
             settings = {end: ceil(n) if end == "min" else floor(n) for end, n in settings.items()}
-        result.terms.append(Term(rule.check, rule.column, settings, tolerate, notice))
+        result.rules.append(FixedRule(rule.check, rule.column, settings, tolerate, notice))
     return result

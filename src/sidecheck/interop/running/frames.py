@@ -44,7 +44,7 @@ def crash(error: BaseException, kind: str = "") -> str:
 
 
 @dataclass(frozen=True)
-class Rows:
+class PandasBatch:
     batch: Any
     table: Table
 

@@ -11,7 +11,7 @@ import pandas as pd
 from sidecheck.checks.catalog.validator import Outcome
 from sidecheck.errors import SidecheckError
 from sidecheck.interop.documents import Document
-from sidecheck.interop.running.rows import Rows, crash
+from sidecheck.interop.running.frames import PandasBatch, crash
 
 Key = tuple[Any, str | int]  # a column or None, and a built-in rule's name or a check's number
 _RULES = {
@@ -111,14 +111,14 @@ def _failing(error: Any, frame: pd.DataFrame) -> Any:
     return numbers if len(numbers) else None
 
 
-def _failed(outcome: Outcome, error: Any, frame: pd.DataFrame, rows: Rows) -> Outcome:
+def _failed(outcome: Outcome, error: Any, frame: pd.DataFrame, batch: PandasBatch) -> Outcome:
     reason = error.reason_code.name
     if reason in ("CHECK_ERROR", "PARSER_ERROR"):
         raised = str(error.failure_cases).partition("(")[0]
         why = crash(error, raised if raised.isidentifier() else "an error")
         return replace(outcome, status="not checked", why=why)
     if (numbers := _failing(error, frame)) is not None:
-        return rows.located(outcome, numbers)
+        return batch.located(outcome, numbers)
     if reason == "WRONG_DATATYPE" and error.schema.name in frame:
         found = frame.dtypes[error.schema.name]
         return replace(outcome, why=f"the type is {found}, where {error.schema.dtype} is expected")
@@ -127,7 +127,7 @@ def _failed(outcome: Outcome, error: Any, frame: pd.DataFrame, rows: Rows) -> Ou
     return replace(outcome, why="the column is missing") if outcome.rule == "required" else outcome
 
 
-def run(document: Document, rows: Rows) -> Iterator[Outcome]:
+def run(document: Document, batch: PandasBatch) -> Iterator[Outcome]:
     from pandera import config, errors
 
     settings, schema = config.get_config_context(), document.content
@@ -135,7 +135,7 @@ def run(document: Document, rows: Rows) -> Iterator[Outcome]:
         raise SidecheckError(
             "pandera is switched off, by PANDERA_VALIDATION_ENABLED or PANDERA_VALIDATION_DEPTH."
         )
-    frame = rows.frame(own_index=schema.index is not None)
+    frame = batch.frame(own_index=schema.index is not None)
     levels = [part.name for part in _parts(schema)[len(schema.columns) :]]
     if levels and frame.index.names == [None] and set(levels) <= set(frame):
         frame = frame.set_index(levels)  # a file or a table has its index among its columns
@@ -151,7 +151,7 @@ def run(document: Document, rows: Rows) -> Iterator[Outcome]:
         if outcome.status == "not checked":
             yield outcome
         elif found := failures.pop(key, None):
-            yield _failed(outcome, found[0], frame, rows)
+            yield _failed(outcome, found[0], frame, batch)
         elif column in stopped or None in stopped:
             yield replace(outcome, status="not checked", why="a parser crashed")
         elif isinstance(rule, int) and column in frame and frame[column].isna().all(axis=None):
@@ -161,4 +161,4 @@ def run(document: Document, rows: Rows) -> Iterator[Outcome]:
             yield replace(outcome, status="passed", count=0 if by_row else None)
     for (column, rule), found in failures.items():
         columns = () if column is None else (str(column),)
-        yield _failed(Outcome(str(rule), "failed", columns), found[0], frame, rows)
+        yield _failed(Outcome(str(rule), "failed", columns), found[0], frame, batch)

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from sidecheck.interop.dtypes import WHOLE_NUMBER
-from sidecheck.interop.exporting.portable import NO_SUCH_RULE, Portable, Term
-from sidecheck.interop.spelling import anchored
+from sidecheck.interop.exporting.rules import NO_SUCH_RULE, ExportedRules, FixedRule
+from sidecheck.interop.regexes import anchored
 
 _SIZES = (8, 16, 32, 64)
 _NUMBERS = [
@@ -23,17 +23,17 @@ def _between(settings: dict[str, Any]) -> dict[str, Any]:
     return {_ENDS[end]: value for end, value in settings.items()} | strict
 
 
-def write(source: Portable) -> str:
+def write(source: ExportedRules) -> str:
     suite: list[dict[str, Any]] = []
     setup = source.contract.setup
 
-    def expect(term: Term, rule: str, **kwargs: Any) -> None:
+    def expect(term: FixedRule, rule: str, **kwargs: Any) -> None:
         column = {} if term.column is None else {"column": term.column}
         mostly = {"mostly": round(1 - term.tolerate, 12)} if term.tolerate else {}
         entry = {"type": f"expect_{rule}", "kwargs": column | kwargs | mostly, "meta": {}}
         suite.append(entry | ({"severity": "warning"} if term.notice else {}))
 
-    def translate(term: Term) -> str | None:
+    def translate(term: FixedRule) -> str | None:
         given = term.settings
         if term.column in setup.optional:
             return "an expectation fails where an optional column is absent"
@@ -86,7 +86,7 @@ def write(source: Portable) -> str:
 
     source.each(translate)
     if source.required and not any(entry["type"].endswith("match_set") for entry in suite):
-        whole = Term("required_columns", None, {})
+        whole = FixedRule("required_columns", None, {})
         expect(whole, "table_columns_to_match_set", column_set=source.required, exact_match=False)
     document = {"name": source.contract.header.name, "expectations": suite, "meta": {}}
     return json.dumps(document, indent=2) + "\n"
