@@ -1,11 +1,9 @@
 """Imports and exports, judged by the real tools."""
 
 import json
-import os
 import re
 import runpy
 import shlex
-import subprocess
 from pathlib import Path
 
 import jsonschema
@@ -13,13 +11,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 from batches import as_batch  # noqa: F401
-from programs import ROOT, program, shared_data
+from other_tools import (
+    datacontract,
+    gx_results,
+    odcs_schema,
+    pandera_errors,
+    sidecheck,
+    write_suite,
+)
+from programs import ROOT, shared_data
 from sidecheck import DataContract
-from sidecheck.cli import app
-from sidecheck.interop.running.great_expectations import imported
 
 pytestmark = pytest.mark.filterwarnings("ignore:::pyspark")  # both libraries import it
 
@@ -27,49 +30,9 @@ DAY = "2024-02-01"
 FILES = {"gx": "suite.json", "pandera": "schema.py", "odcs": "odcs.yaml"}
 
 
-def sidecheck(*arguments, exit_code=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)))
-    assert result.exit_code == exit_code, result.output
-    return result
-
-
 @pytest.fixture(autouse=True)
 def in_project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def datacontract(*arguments):
-    tool = program("datacontract", ROOT / ".venv" / "datacontract" / "bin")
-    quiet = os.environ | {"DO_NOT_TRACK": "1", "COLUMNS": "300"}
-    return subprocess.run([tool, *arguments], env=quiet, capture_output=True, text=True)
-
-
-def odcs_schema():
-    tool = Path(program("datacontract", ROOT / ".venv" / "datacontract" / "bin"))
-    return next(tool.parent.parent.glob("lib/*/site-packages/datacontract/schemas/odcs-3.1.0*"))
-
-
-def gx_results(suite, frame):
-    gx = imported()
-    context = gx.get_context(mode="ephemeral")
-    context.enable_analytics(False)
-    asset = context.data_sources.add_pandas("p").add_dataframe_asset("a")
-    batch = asset.add_batch_definition_whole_dataframe("b").get_batch({"dataframe": frame})
-    built = gx.ExpectationSuite(**suite)
-    assert len(built.expectations) == len(suite["expectations"])
-    results = batch.validate(built).results
-    assert [found.exception_info for found in results if not found.result] == []  # none crashed
-    return results
-
-
-def pandera_errors(schema, frame):
-    from pandera.errors import SchemaErrors
-
-    try:
-        schema.validate(frame, lazy=True)
-    except SchemaErrors as raised:
-        return raised.schema_errors
-    return []
 
 
 def export(to, *more):
@@ -106,7 +69,7 @@ def fitted():
     contract.exclude("allowed_values", "note").pin("length", "note", min=3, max=4)
     contract.pin("forbidden_values", "note", values=["n'a"]).pin("unique", "ref")
     contract.pin("bounds", "at", min="2024-01-01").pin("mean", "weight", min=45, max=55)
-    contract.pin("key", columns=["code", "at"]).pin("rows", min=250)
+    contract.pin("key", columns=["code", "at"]).pin("rows", min=250, max=300)
     return contract.save(".")
 
 
@@ -134,6 +97,7 @@ OTHER_BATCHES = [
     (False, lambda f: changed(f, "items", 1.5)),
     (False, lambda f: changed(f, "note", "n'a")),
     (False, lambda f: f.head(249)),
+    (False, lambda f: changed(f, "code", "AB-9000\n")),
     (False, lambda f: f.drop(columns="paid")),
 ]
 
@@ -225,12 +189,6 @@ def test_an_export_holds_nothing_learned_from_a_column_just_marked_sensitive(to)
     assert "089" not in export(to).stdout
 
 
-def write_suite(*expectations):
-    entries = [{"type": f"expect_{kind}", "kwargs": kwargs} for kind, kwargs in expectations]
-    Path("suite.json").write_text(json.dumps({"name": "orders", "expectations": entries}))
-    return {"name": "orders", "expectations": entries}
-
-
 def test_fitting_adds_rules_around_imported_ones():
     write_suite(
         ("column_values_to_be_between", {"column": "weight", "min_value": 0}),
@@ -266,12 +224,12 @@ def test_an_import_keeps_what_a_person_wrote_and_can_be_repeated():
     assert path.read_text() == before
     left = sidecheck("import", "suite.json").stderr
     assert "net amount: range: the contract pins its own" in left
-    assert "note: allowed_values: a contract holds no values" in left
+    assert "note:" not in left  # a pinned list is the user's own text
     after = path.read_text()
     assert all(
         part in after for part in ("# ask finance", "[code, at]", "[id, country]", "max: 100")
     )
-    assert "secret" not in after
+    assert "secret" in after
     sidecheck("import", "suite.json")
     assert path.read_text() == after
 
@@ -343,101 +301,6 @@ def test_imported_rules_count_alike_on_other_engines(as_batch):  # noqa: F811
     }
 
 
-def random_rules(rng):
-    """Each rule as values, then as Great Expectations and as pandera have it."""
-    n = 60
-    low, high = sorted(int(end) for end in rng.integers(-4, 5, 2))
-    high += 1
-    open_low, open_high = (bool(flag) for flag in rng.random(2) < 0.5)
-    numbers = rng.integers(-10, 11, n) / 2
-    text = ["".join(rng.choice(list("abé1 "), rng.integers(0, 5))) for _ in range(n)]
-    regex = str(rng.choice(["a", "^a", "b$", "^a|b$", "^[ab]+$", "a.1", "(?i)^A", "^(?:a)|(?:b)$"]))
-    times = pd.Timestamp(DAY) + pd.to_timedelta(rng.integers(0, 6, n), unit="s")
-    strict = {"strict_min": open_low, "strict_max": open_high}
-    between = {"min_value": low, "max_value": high} | strict
-    in_range = f"checks=pa.Check.in_range({low}, {high}, {not open_low}, {not open_high})"
-    moment, labels, picks = f"{DAY}T00:00:02", text[:9], [float(x) for x in numbers[:6]]
-    return {
-        "range": (numbers, "values_to_be_between", between, in_range),
-        "whole": (numbers.astype(int), "values_to_be_between", between, in_range),
-        "time": (
-            times,
-            "values_to_be_between",
-            {"min_value": moment, "strict_min": True},
-            f"'datetime64[ns]', checks=pa.Check.gt(pd.Timestamp('{moment}'))",
-        ),
-        "labels": (
-            text,
-            "values_to_be_in_set",
-            {"value_set": labels},
-            f"checks=pa.Check.isin({labels})",
-        ),
-        "picks": (
-            numbers,
-            "values_to_be_in_set",
-            {"value_set": picks},
-            f"checks=pa.Check.isin({picks})",
-        ),
-        "banned": (
-            text,
-            "values_to_not_be_in_set",
-            {"value_set": labels},
-            f"checks=pa.Check.notin({labels})",
-        ),
-        "regex": (
-            text,
-            "values_to_match_regex",
-            {"regex": regex},
-            f"checks=pa.Check.str_contains({regex!r})",
-        ),
-        "prefix": (
-            text,
-            "values_to_match_regex",
-            {"regex": "^(?:a|b1)"},
-            "checks=pa.Check.str_matches('(a|b1)')",
-        ),
-        "length": (
-            text,
-            "value_lengths_to_be_between",
-            {"min_value": 1, "max_value": 3},
-            "checks=pa.Check.str_length(1, 3)",
-        ),
-        "nulls": (numbers, "values_to_not_be_null", {}, "checks=[]"),
-        "unique": (rng.integers(0, 99, n), "values_to_be_unique", {}, "unique=True"),
-    }
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_both_libraries_count_the_same_rows_as_the_imported_rules(seed):
-    rng = np.random.default_rng(seed)
-    rules = random_rules(rng)
-    frame = pd.DataFrame({name: rule[0] for name, rule in rules.items()})
-    frame = frame.mask(rng.random(frame.shape) < rng.choice([0, 0.1, 0.5]))
-    suite = write_suite(*((f"column_{r[1]}", {"column": name} | r[2]) for name, r in rules.items()))
-    columns = (f"{n!r}: pa.Column({r[3]}, nullable={n != 'nulls'})" for n, r in rules.items())
-    Path("schema.py").write_text(
-        "import pandas as pd\nimport pandera.pandas as pa\n"
-        f"schema = pa.DataFrameSchema({{{', '.join(columns)}}})"
-    )
-    by_gx = {
-        found.expectation_config.kwargs["column"]: found.result["unexpected_count"]
-        for found in gx_results(suite, frame)
-    }
-    errors = pandera_errors(runpy.run_path("schema.py")["schema"], frame)
-    by_pandera = dict.fromkeys(rules, 0) | {
-        error.schema.name: int(error.failure_cases.failure_case.notna().sum())
-        if error.schema.name == "unique"  # it counts repeated nulls too
-        else len(error.failure_cases)
-        for error in errors
-    }
-    firsts = int((frame["unique"].value_counts() > 1).sum())  # both count a repeat's first row too
-    for file, theirs in (("suite.json", by_gx), ("schema.py", by_pandera)):
-        assert sidecheck("import", file, "--name", file).stderr == ""
-        report = DataContract.load(".", file).validate(frame, DAY, record=False)
-        ours = {f.column: f.count or 0 for f in report.findings if f.column and f.check != "type"}
-        assert ours == theirs | {"unique": theirs["unique"] - firsts}
-
-
 def test_the_manual():
     rows = {"id": range(90), "status": ["open", "paid"] * 45, "amount": np.linspace(1, 60, 90)}
     pd.DataFrame(rows).to_csv("2024-02-01.csv", index=False)
@@ -455,6 +318,7 @@ def test_the_manual():
                 assert done.returncode == 0, done.stdout
                 continue
             result = sidecheck(*arguments)
-            assert "Not carried" not in result.stderr
+            if arguments[0] == "import":
+                assert all(": dtype: " in line for line in result.stderr.splitlines()[1:])
             Path(target or "shown.txt").write_text(result.stdout)
     assert "12 of 12 rules passed" in result.stdout

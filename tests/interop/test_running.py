@@ -153,10 +153,11 @@ def test_what_great_expectations_could_not_run_is_no_pass(run):
         ("compound_columns_to_be_unique", {"column_list": ["shop", "id"]}),
     )
     found = run("s.json", text, orders().assign(amount=np.nan))
-    assert statuses(found) == [*["not checked"] * 5, "failed", "failed", "notice", *["passed"] * 2]
+    assert statuses(found)[:5] == [*["not checked"] * 3, "passed", "not checked"]
+    assert statuses(found)[5:] == ["failed", "failed", "notice", "passed", "passed"]
     assert (found[6].readings[0].value, found[6].readings[0].high) == (200, 3)
     assert (found[8].count, found[8].readings[0].high) == (10, 0.1)
-    assert len({(f.column, r.name) for f in found for r in f.readings}) == 5
+    assert len({(f.column, r.name) for f in found for r in f.readings}) == 6
 
 
 def test_pandera_rules_are_told_apart(run):

@@ -7,6 +7,7 @@ from sidecheck.measures import Kind
 # Great Expectations has no test for whole numbers, and sees a number as this text.
 WHOLE_NUMBER = r"^-?[0-9]+(?:\.0|(?:\.[0-9]+)?e\+[0-9]+)?$"
 
+NEVER_NULL = r"u?int\d*|bool"  # pandas stores a column with a null in another dtype
 ASSUMED_TYPE = "type-assumed"  # an ODCS tag for a type that is no rule
 
 _NAMES: dict[Kind, str] = {

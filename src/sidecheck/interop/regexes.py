@@ -3,6 +3,8 @@
 import re
 
 _ANY = r"[\s\S]*"
+_ASCII = {"d": "0-9", "w": "0-9A-Za-z_", "s": r"\t\n\f\r "}
+_TOKEN = re.compile(r"\\n\?\$|\\.|\[\^?\]?(?:\\.|[^\]])*\]|.", re.DOTALL)
 
 
 def _flags(regex: str) -> tuple[str, str]:
@@ -19,9 +21,44 @@ def _compiles(regex: str) -> bool:
     return True
 
 
+def _has_branches(regex: str) -> bool:
+    """It has a | outside all brackets."""
+    depth = 0
+    for token in _TOKEN.findall(regex):
+        depth += (token == "(") - (token == ")")
+        if token == "|" and not depth:
+            return True
+    return False
+
+
 def anchored(regex: str) -> str:
     """From a pattern for whole values, one for tools that match anywhere or at the start."""
     return "{}^(?:{})$".format(*_flags(regex))
+
+
+def _in_ascii(token: re.Match[str]) -> str:
+    text = token[0]
+    if text.startswith("["):
+        return re.sub(r"\\(.)", lambda escape: _ASCII.get(escape[1], escape[0]), text)
+    if members := _ASCII.get(text[1:].lower()):
+        return f"[{members}]" if text.islower() else f"[^{members}]"
+    return text
+
+
+def to_python(regex: str, unicode: bool = False) -> str:
+    """From a pattern for whole values, one that Python's re finds in just those values."""
+    if not unicode:
+        regex = _TOKEN.sub(_in_ascii, regex)
+    return anchored(regex).removesuffix("$") + r"\Z"
+
+
+def from_python(regex: str) -> str:
+    r"""Python's $ also matches before a final newline. Its \Z is what the engines write as $."""
+
+    def translated(token: re.Match[str]) -> str:
+        return {"$": r"\n?$", r"\Z": "$"}.get(token[0], token[0])
+
+    return _TOKEN.sub(translated, regex)
 
 
 def full_match(regex: str, at_start: bool = False) -> str:
@@ -30,7 +67,7 @@ def full_match(regex: str, at_start: bool = False) -> str:
     if regex.startswith("^(?:") and regex.endswith(")$") and _compiles(regex[4:-2]):
         return flags + regex[4:-2]
     before, after = "" if at_start else _ANY, _ANY
-    if "|" in regex:
+    if _has_branches(regex):
         return f"{flags}{before}(?:{regex}){after}"
     if regex.startswith("^"):
         regex, before = regex[1:], ""

@@ -5,7 +5,7 @@ from typing import Any
 
 from sidecheck.interop.dtypes import WHOLE_NUMBER
 from sidecheck.interop.exporting.rules import NO_SUCH_RULE, ExportedRules, FixedRule
-from sidecheck.interop.regexes import anchored
+from sidecheck.interop.regexes import to_python
 
 _SIZES = (8, 16, 32, 64)
 _NUMBERS = [
@@ -15,6 +15,7 @@ _NUMBERS = [
 ]
 _TYPES = {"integer": _NUMBERS, "decimal": _NUMBERS, "boolean": ["bool", "BooleanDtype"]}
 _ENDS = {"min": "min_value", "above": "min_value", "max": "max_value", "below": "max_value"}
+_IGNORE = {"any": "any_value_is_missing", "all": "all_values_are_missing", "never": "never"}
 _STRICT = {"above": "strict_min", "below": "strict_max"}
 
 
@@ -27,61 +28,65 @@ def write(source: ExportedRules) -> str:
     suite: list[dict[str, Any]] = []
     setup = source.contract.setup
 
-    def expect(term: FixedRule, rule: str, **kwargs: Any) -> None:
-        column = {} if term.column is None else {"column": term.column}
-        mostly = {"mostly": round(1 - term.tolerate, 12)} if term.tolerate else {}
-        entry = {"type": f"expect_{rule}", "kwargs": column | kwargs | mostly, "meta": {}}
-        suite.append(entry | ({"severity": "warning"} if term.notice else {}))
+    def expect(rule: FixedRule, name: str, **kwargs: Any) -> None:
+        column = {} if rule.column is None else {"column": rule.column}
+        mostly = {"mostly": round(1 - rule.tolerate, 12)} if rule.tolerate else {}
+        entry = {"type": f"expect_{name}", "kwargs": column | kwargs | mostly, "meta": {}}
+        suite.append(entry | ({"severity": "warning"} if rule.notice else {}))
 
-    def translate(term: FixedRule) -> str | None:
-        given = term.settings
-        if term.column in setup.optional:
+    def translate(rule: FixedRule) -> str | None:
+        given, skip_nulls = rule.settings, rule.settings.get("skip_nulls", "any")
+        if rule.column in setup.optional:
             return "an expectation fails where an optional column is absent"
-        match term.check:
+        match rule.check:
             case "schema" if setup.optional or setup.excluded:
                 return "some columns may come or not, so only the others are required"
             case "schema":
-                expect(term, "table_columns_to_match_set", column_set=source.columns)
+                expect(rule, "table_columns_to_match_set", column_set=source.columns)
             case "rows":
-                expect(term, "table_row_count_to_be_between", **_between(given))
-            case "unique" | "key" if term.tolerate:
+                expect(rule, "table_row_count_to_be_between", **_between(given))
+            case "unique" | "key" if rule.tolerate and not given.get("count_first"):
                 return "Great Expectations counts repeats in another way"
             case "key" if len(given["columns"]) > 1:
                 expect(
-                    term,
+                    rule,
                     "compound_columns_to_be_unique",
                     column_list=given["columns"],
-                    ignore_row_if="any_value_is_missing",
+                    ignore_row_if=_IGNORE[skip_nulls],
                 )
             case "key" | "unique":
-                column = term.column or given["columns"][0]
-                expect(term, "column_values_to_be_unique", column=column)
+                column = rule.column or given["columns"][0]
+                expect(rule, "column_values_to_be_unique", column=column)
+                if skip_nulls == "never":
+                    return "the values must be unique, but nulls may repeat"
             case "type" if given["is"] not in _TYPES:
                 return "no list of types covers text or times in every version of pandas"
             case "type":
-                expect(term, "column_values_to_be_in_type_list", type_list=_TYPES[given["is"]])
+                expect(rule, "column_values_to_be_in_type_list", type_list=_TYPES[given["is"]])
                 if given["is"] == "integer":
-                    expect(term, "column_values_to_match_regex", regex=WHOLE_NUMBER)
+                    expect(rule, "column_values_to_match_regex", regex=WHOLE_NUMBER)
             case "null_share":
                 if "max" in given:
                     mostly = round(1 - min(given["max"], 1), 12)
-                    expect(term, "column_values_to_not_be_null", mostly=mostly)
+                    expect(rule, "column_values_to_not_be_null", mostly=mostly)
                 if "min" in given:
-                    expect(term, "column_values_to_be_null", mostly=given["min"])
+                    expect(rule, "column_values_to_be_null", mostly=given["min"])
             case "range" | "bounds":
-                expect(term, "column_values_to_be_between", **_between(given))
+                expect(rule, "column_values_to_be_between", **_between(given))
             case "mean":
-                expect(term, "column_mean_to_be_between", **_between(given))
+                expect(rule, "column_mean_to_be_between", **_between(given))
             case "length":
-                expect(term, "column_value_lengths_to_be_between", **_between(given))
+                expect(rule, "column_value_lengths_to_be_between", **_between(given))
             case "allowed_values":
-                expect(term, "column_values_to_be_in_set", value_set=given["values"])
+                expect(rule, "column_values_to_be_in_set", value_set=given["values"])
             case "forbidden_values":
-                expect(term, "column_values_to_not_be_in_set", value_set=given["values"])
+                expect(rule, "column_values_to_not_be_in_set", value_set=given["values"])
             case "pattern":
-                expect(term, "column_values_to_match_regex", regex=anchored(given["regex"]))
+                expect(rule, "column_values_to_match_regex", regex=to_python(**given))
             case _:
                 return NO_SUCH_RULE
+        if rule.tolerate and not (rule.of_values or source.never_null(rule.column)):
+            return "it is exported, but mostly is a share of the values that are not null"
         return None
 
     source.each(translate)

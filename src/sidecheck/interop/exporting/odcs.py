@@ -25,12 +25,15 @@ _PLACEHOLDER = re.compile(
 _PATH = re.compile(r'[."]|\[\]')
 
 
-def _limited(limits: Node, scale: float = 1, **rule: Any) -> list[Node]:
-    """One rule for each end, since a rule takes one operator and tools disagree on "between"."""
-    return [
-        rule | {_OPERATORS[end]: limit if scale == 1 else round(limit * scale, 10)}
-        for end, limit in limits.items()
-    ]
+def _limited(limits: Node, scale: float = 1, **quality: Any) -> list[Node]:
+    """A rule takes one operator, and datacontract-cli takes a metric once for each column."""
+    if scale != 1:
+        limits = {end: round(limit * scale, 10) for end, limit in limits.items()}
+    if limits.get("min") == limits.get("max"):
+        return [quality | {"mustBe": limits["max"]}]
+    if len(limits) == 2 and "metric" in quality:
+        return [quality | {"mustBeBetween": [limits["min"], limits["max"]]}]
+    return [quality | {_OPERATORS[end]: limit} for end, limit in limits.items()]
 
 
 def _metric(metric: str, rule: FixedRule, **arguments: Any) -> list[Node]:
@@ -43,10 +46,13 @@ def _metric(metric: str, rule: FixedRule, **arguments: Any) -> list[Node]:
 
 
 def _query(fault: str, rule: FixedRule) -> list[Node]:
-    if rule.tolerate:
-        query = f"SELECT avg(CASE WHEN {fault} THEN 1.0 ELSE 0.0 END) FROM {{object}}"
-        return _limited({"max": rule.tolerate}, type="sql", query=query)
-    return [{"type": "sql", "query": f"SELECT count(*) FROM {{object}} WHERE {fault}", "mustBe": 0}]
+    if not rule.tolerate:
+        query = f"SELECT count(*) FROM {{object}} WHERE {fault}"
+        return [{"type": "sql", "query": query, "mustBe": 0}]
+    share = f"avg(CASE WHEN {fault} THEN 1.0 ELSE 0.0 END)"
+    if rule.of_values:
+        share = f"coalesce(avg(CASE WHEN {fault} THEN 1.0 WHEN NOT ({fault}) THEN 0.0 END), 0)"
+    return _limited({"max": rule.tolerate}, type="sql", query=f"SELECT {share} FROM {{object}}")
 
 
 def _literal(value: Any) -> str:
@@ -57,25 +63,29 @@ def _quality(rule: FixedRule) -> list[Node]:
     given, name = rule.settings, quoted(rule.column or "")
     match rule.check:
         case "rows":
+            if len(given) == 2:  # tools disagree on whether "between" includes its ends
+                given = {"min": given["min"] - 0.5, "max": given["max"] + 0.5}
             return _limited(given, type="library", metric="rowCount")
         case "null_share":
             return _limited(given, 100, type="library", metric="nullValues", unit="percent")
-        case "key" if not rule.tolerate:
+        case "key" if not rule.tolerate and "skip_nulls" not in given:
             return _metric("duplicateValues", rule, properties=given["columns"])
         case "unique" if not rule.tolerate:
             return _metric("duplicateValues", rule)
+        case "allowed_values" if rule.of_values:
+            return _query(f"{name} NOT IN ({', '.join(map(_literal, given['values']))})", rule)
         case "allowed_values":
             return _metric("invalidValues", rule, validValues=given["values"])
-        case "pattern":
+        case "pattern" if not rule.of_values:
             return _metric("invalidValues", rule, pattern=anchored(given["regex"]))
         case "forbidden_values":
             return _query(f"{name} IN ({', '.join(map(_literal, given['values']))})", rule)
         case "range" | "bounds" | "length":
             value = f"length(CAST({name} AS VARCHAR))" if rule.check == "length" else name
-            faults = (
-                f"{value} {_BEYOND[end]} {'TIMESTAMP ' * isinstance(limit, str)}{_literal(limit)}"
-                for end, limit in given.items()
-            )
+            faults = []
+            for end, limit in given.items():
+                cast = "TIMESTAMP " if isinstance(limit, str) else ""
+                faults.append(f"{value} {_BEYOND[end]} {cast}{_literal(limit)}")
             return _query(" OR ".join(faults), rule)
         case "mean":
             return _limited(given, type="sql", query=f"SELECT avg({name}) FROM {{object}}")
@@ -97,6 +107,8 @@ def _own_field(rule: FixedRule, node: Node, kind: str | None) -> bool:
         options = {_ENDS[end]: limit for end, limit in given.items()}
     elif rule.check == "length" and kind == "text":
         options = {f"{end}Length": limit for end, limit in given.items()}
+    elif rule.check == "pattern" and kind == "text":
+        options = {"pattern": anchored(given["regex"])}
     if not options or options.keys() & node.get("logicalTypeOptions", {}).keys():
         return False
     node.setdefault("logicalTypeOptions", {}).update(options)
@@ -140,17 +152,17 @@ def write(source: ExportedRules, data: str | None = None) -> str:
             nodes[column] |= {"logicalType": _assumed(source, column), "tags": [ASSUMED_TYPE]}
         if traits := contract.columns.get(column):
             nodes[column] |= _described(traits.description)
-            nodes[column] |= {"classification": "restricted"} if traits.sensitive else {}
+            if traits.sensitive:
+                nodes[column]["classification"] = "restricted"
     table["properties"] = list(nodes.values())
     nodes[None] = table
     absent = {column: why for column, why in absent.items() if column not in nodes}
 
     def translate(rule: FixedRule) -> str | None:
-        named, text = (rule.column, *rule.settings.get("columns", ())), rule.settings.get("expect")
+        named = (rule.column, *rule.settings.get("columns", ()))
+        text = rule.settings.get("expect", "")
         for column, why in absent.items():
-            if column in named or (
-                text and re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", text)
-            ):
+            if column in named or re.search(rf"(?i)(?<!\w){re.escape(column)}(?!\w)", text):
                 return why
         if _PLACEHOLDER.search(str(rule.settings)):
             return "tools would take some of its text for a placeholder"
@@ -162,8 +174,15 @@ def write(source: ExportedRules, data: str | None = None) -> str:
         elif not _own_field(rule, node, kinds.get(rule.column or "")):
             if not (entries := _quality(rule)):
                 return NO_SUCH_RULE
+            metric = entries[0].get("metric")
+            if metric == "invalidValues" and any(
+                entry.get("metric") == metric for entry in node.get("quality", ())
+            ):
+                return "datacontract-cli takes one invalidValues rule for each column"
             severity = {"severity": "warning"} if rule.notice else {}
             node.setdefault("quality", []).extend(entry | severity for entry in entries)
+        if rule.settings.get("unicode"):
+            return "it is exported, but datacontract-cli knows only ASCII letters and digits"
         return None
 
     source.each(translate)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from sidecheck.interop.exporting.rules import NO_SUCH_RULE, ExportedRules, FixedRule
-from sidecheck.interop.regexes import anchored
+from sidecheck.interop.regexes import to_python
 
 # What pandera lacks. The names and statistics are those by which `sidecheck import` knows them.
 _DEFINITIONS = {
@@ -13,14 +13,16 @@ def own_check(name, test, settings, **options):
     return pa.Check(test, name=f"sidecheck_{name}", statistics=settings, ignore_na=False, **options)
 """,
     "tolerating": '''
-def tolerating(share, check, **options):
-    """The check may fail on this share of all rows."""
+def tolerating(share, check, share_of="rows", **options):
+    """The check may fail on this share of all rows, or of the values that are not null."""
 
     def test(values):
         good = check(values).check_output
-        return True if (~good).sum() / max(len(values), 1) <= share else good
+        size = values.count() if share_of == "values" else len(values)
+        return True if (~good).sum() / max(size, 1) <= share else good
 
-    return own_check("tolerating", test, {"tolerate": share, "check": check}, **options)
+    settings = {"tolerate": share, "share_of": share_of, "check": check}
+    return own_check("tolerating", test, settings, **options)
 ''',
     "of_type": '''
 def of_type(kind, **options):
@@ -48,13 +50,16 @@ def unique(**options):
     return own_check("unique", lambda values: ~values.duplicated() | values.isna(), {}, **options)
 ''',
     "key": '''
-def key(columns, **options):
-    """Keys that hold a null are not repeats."""
+def key(columns, skip_nulls="any", count_first=False, **options):
+    """A row is left out if any of its key is null, if all is, or never."""
 
     def test(frame):
-        return ~frame.duplicated(columns) | frame[columns].isna().any(axis="columns")
+        nulls = frame[columns].isna().sum(axis="columns")
+        skipped = {"any": nulls > 0, "all": nulls == len(columns), "never": False}[skip_nulls]
+        return ~frame.duplicated(columns, keep=False if count_first else "first") | skipped
 
-    return own_check("key", test, {"columns": columns}, **options)
+    settings = {"columns": columns, "skip_nulls": skip_nulls, "count_first": count_first}
+    return own_check("key", test, settings, **options)
 ''',
     "within": """
 def within(name, limits, **options):
@@ -66,6 +71,17 @@ def within(name, limits, **options):
 
     return own_check(name, test, limits, **options)
 """,
+    "among_times": '''
+def among_times(name, listed, **options):
+    """Times without a zone count as UTC."""
+
+    def test(values):
+        times = pd.to_datetime(values, utc=True, format="mixed")
+        found = times.isin(pd.to_datetime(listed, utc=True, format="mixed"))
+        return (found == (name == "allowed_values")) | values.isna()
+
+    return own_check(name, test, {"values": listed}, **options)
+''',
     "in_time": '''
 def in_time(limits, **options):
     """Times without a zone count as UTC."""
@@ -97,23 +113,25 @@ def _bounds(given: dict[str, Any]) -> list[Call]:
     return [_call("pa.Check.in_range", *given.values(), **open_ends)]
 
 
-def _calls(rule: FixedRule) -> list[Call]:
+def _calls(rule: FixedRule, kind: str | None) -> list[Call]:
     given = rule.settings
     match rule.check:
         case "type":
             return [_call("of_type", given["is"])]
         case "unique" | "key":
-            return [_call(rule.check, *given.values())]
+            return [_call(rule.check, **given)]
         case "rows" | "mean" | "null_share":
             return [_call("within", rule.check, given)]
         case "range" | "bounds":
             return _bounds(given)
+        case "allowed_values" | "forbidden_values" if kind == "timestamp":
+            return [_call("among_times", rule.check, given["values"])]
         case "allowed_values":
             return [_call("pa.Check.isin", given["values"])]
         case "forbidden_values":
             return [_call("pa.Check.notin", given["values"])]
         case "pattern":
-            return [_call("pa.Check.str_matches", anchored(given["regex"]))]
+            return [_call("pa.Check.str_matches", to_python(**given))]
         case "length":
             return [_call("pa.Check.str_length", **{f"{k}_value": n for k, n in given.items()})]
     return []
@@ -131,24 +149,35 @@ def write(source: ExportedRules) -> str:
         if (rule.check, rule.settings, rule.notice) == ("null_share", {"max": 0}, False):
             filled.add(rule.column)
             return None
-        if rule.check in ("pattern", "length") and kinds.get(rule.column or "", "text") != "text":
+        kind = kinds.get(rule.column or "")
+        if rule.check in ("pattern", "length") and kind not in (None, "text"):
             return "pandera applies it to text only"
-        calls = _calls(rule)
+        if rule.check == "key" and rule.of_values:
+            return "a key's tolerance can only be a share of all rows"
+        calls = _calls(rule, kind)
         for function, arguments in calls:
             used.add(function)
             if rule.tolerate:
                 arguments = [repr(rule.tolerate), f"{function}({', '.join(arguments)})"]
-                used.add(function := "tolerating")
-            arguments += ["raise_warning=True"] * rule.notice
+                function = "tolerating"
+                used.add(function)
+            if rule.of_values:
+                arguments.append("share_of='values'")
+            if rule.notice:
+                arguments.append("raise_warning=True")
             checks[rule.column].append(f"{function}({', '.join(arguments)})")
         return None if calls else NO_SUCH_RULE
 
     source.each(translate)
     lines, required = ["schema = pa.DataFrameSchema(", "    {"], source.required
     for name in dict.fromkeys([*source.contract.columns, *required]):
-        options = [f"checks=[{', '.join(checks[name])}]"] * bool(checks[name])
-        options += ["nullable=True"] * (name not in filled)
-        options += ["required=False"] * (name not in required)
+        options = []
+        if checks[name]:
+            options.append(f"checks=[{', '.join(checks[name])}]")
+        if name not in filled:
+            options.append("nullable=True")
+        if name not in required:
+            options.append("required=False")
         if strict or name not in setup.excluded:
             lines.append(f"        {name!r}: pa.Column({', '.join(options)}),")
     lines += ["    },", f"    checks=[{', '.join(checks[None])}],", *strict]

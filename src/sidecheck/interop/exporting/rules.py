@@ -22,6 +22,7 @@ class FixedRule:
     settings: dict[str, Any]
     tolerate: float = 0
     notice: bool = False
+    of_values: bool = False  # nulls are left out of the tolerated share
 
 
 @dataclass
@@ -39,6 +40,9 @@ class ExportedRules:
         named = [name for t in self.rules if not t.notice for name in t.settings.get("names", ())]
         optional = self.contract.setup.optional
         return list(dict.fromkeys([*(n for n in self.columns if n not in optional), *named]))
+
+    def never_null(self, column: str | None) -> bool:
+        return FixedRule("null_share", column, {"max": 0}) in self.rules
 
     def skip(self, check: str, column: str | None, why: str) -> None:
         self._skipped.setdefault((check, why), []).append(column or "the table")
@@ -85,6 +89,7 @@ def fixed_rules(contract: Contract, baseline: Baseline) -> ExportedRules:
             by_alias=True, exclude_defaults=True, exclude={"pinned"}
         )
         tolerate, notice = settings.pop("tolerate", 0), settings.pop("severity", None) == "notice"
+        of_values = settings.pop("share_of", None) == "values" and bool(tolerate)
         if CHECKS[rule.check].learns and not settings and rule.check != "schema":
             settings = _always(rule, baseline)
             if "max" not in settings:
@@ -95,5 +100,7 @@ def fixed_rules(contract: Contract, baseline: Baseline) -> ExportedRules:
             settings["values"] = list(_typed(settings["values"], types.get(rule.column or "")))
         if rule.check == "rows":
             settings = {end: ceil(n) if end == "min" else floor(n) for end, n in settings.items()}
-        result.rules.append(FixedRule(rule.check, rule.column, settings, tolerate, notice))
+        result.rules.append(
+            FixedRule(rule.check, rule.column, settings, tolerate, notice, of_values)
+        )
     return result

@@ -5,7 +5,7 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap
 
-from sidecheck.checks import CHECKS, Setup
+from sidecheck.checks import CHECKS
 from sidecheck.contracts import Contract, reading
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.interop import documents
@@ -19,7 +19,8 @@ _READERS = {
     "pandera": pandera.read_rules,
     "odcs": odcs.read_rules,
 }
-_HOLD_VALUES = ("allowed_values", "forbidden_values")
+
+_VALUES_ONLY = "the values must be of its kind, but how they are stored is not checked"
 
 
 def read_rules(file: str) -> list[ImportedRules]:
@@ -37,6 +38,8 @@ def read_rules(file: str) -> list[ImportedRules]:
         table.name = contract_name(table.name)
         for severity, names in table.required.items():
             table.add("required_columns", None, names=list(names), severity=severity)
+        if table.with_dtype:
+            table.skipped.append(f"{', '.join(table.with_dtype)}: dtype: {_VALUES_ONLY}.")
     return tables
 
 
@@ -52,17 +55,6 @@ def _pinned(settings: dict[str, Any]) -> CommentedMap:
     return line
 
 
-def _obstacle(setup: Setup, imported: ImportedRules, check: str, column: str | None) -> str | None:
-    if column is None:
-        return None
-    if column in setup.excluded:
-        return "the contract excludes the column"
-    private = column in setup.sensitive or imported.traits[column].get("sensitive")
-    if check in _HOLD_VALUES and (private or setup.roles.get(column) in ("identifier", "text")):
-        return "a contract holds no values of such a column"
-    return None
-
-
 def write_into(contract: Contract, imported: ImportedRules) -> tuple[str, int, list[str]]:
     """The contract's new text, how many rules it took, and what was left. A person's rules stay."""
     document, setup = reading.load(contract.text, "the contract"), contract.setup
@@ -75,7 +67,7 @@ def write_into(contract: Contract, imported: ImportedRules) -> tuple[str, int, l
     for name, traits in imported.traits.items():
         if name not in setup.excluded:
             section = sections[name] = _section(columns, keys.get(name, name))
-            section.update({key: value for key, value in traits.items() if key not in section})
+            section.update({k: v for k, v in traits.items() if v and k not in section})
     by_hand: dict[object, list[Any]] = {}
     for rule in filter(lambda rule: rule.pinned, contract.rules):
         by_hand.setdefault(rule.key, []).append(rule.settings.model_copy(update={"pinned": False}))
@@ -83,9 +75,12 @@ def write_into(contract: Contract, imported: ImportedRules) -> tuple[str, int, l
     for (check, column), rules in imported.rules.items():
         kind, theirs = CHECKS[check], by_hand.get((check, column), [])
         new = [rule for rule in rules if kind.settings.model_validate(rule) not in theirs]
-        why = _obstacle(setup, imported, check, column)
-        if why or (new and theirs and not kind.many):
-            skipped.append(f"{column or 'table'}: {check}: {why or 'the contract pins its own'}.")
+        place = f"{column or 'table'}: {check}"
+        if column in setup.excluded:
+            skipped.append(f"{place}: the contract excludes the column.")
+            continue
+        if new and theirs and not kind.many:
+            skipped.append(f"{place}: the contract pins its own.")
             continue
         count += len(rules)
         if new:

@@ -1,12 +1,42 @@
 """From a Great Expectations suite. The library itself is not needed."""
 
+import re
+from math import ceil
 from typing import Any
 
 from sidecheck.interop.documents import Document, Expectation
-from sidecheck.interop.dtypes import WHOLE_NUMBER, kind_of
+from sidecheck.interop.dtypes import NEVER_NULL, WHOLE_NUMBER
 from sidecheck.interop.importing.rules import ImportedRules, NoEquivalent
-from sidecheck.interop.regexes import full_match
 from sidecheck.measures.measure import quoted
+
+_SKIP_NULLS = {
+    "either_value_is_missing": "any",
+    "any_value_is_missing": "any",
+    "both_values_are_missing": "all",
+    "all_values_are_missing": "all",
+    "neither": "never",
+    "never": "never",
+}
+_PLACES = 10**12
+
+
+def _tolerance(mostly: float) -> float:
+    """1 - mostly without the noise of floats, and rounded up, so that 2/3 lets one in three fail."""
+    return ceil(round((1 - mostly) * _PLACES, 2)) / _PLACES
+
+
+def _skip_nulls(given: dict[str, Any]) -> str:
+    return _SKIP_NULLS[given.get("ignore_row_if", "all_values_are_missing")]
+
+
+def _comparison(test: str, names: list[str], skip_nulls: str) -> str:
+    """A null in a row that is not skipped fails, where in SQL it would pass."""
+    nulls = []
+    if skip_nulls == "never":
+        nulls = [f"{name} IS NOT NULL" for name in names]
+    elif skip_nulls == "all":
+        nulls = [f"({names[0]} IS NULL) = ({name} IS NULL)" for name in names[1:]]
+    return " AND ".join([test, *nulls])
 
 
 def _ends(given: dict[str, Any]) -> dict[str, Any]:
@@ -18,10 +48,11 @@ def _ends(given: dict[str, Any]) -> dict[str, Any]:
 
 def _counts(given: dict[str, Any]) -> dict[str, Any]:
     low, high = (given.get(key, given.get("value")) for key in ("min_value", "max_value"))
-    return {
-        "min": low + 1 if low is not None and given.get("strict_min") else low,
-        "max": high - 1 if high is not None and given.get("strict_max") else high,
-    }
+    if low is not None and given.get("strict_min"):
+        low += 1
+    if high is not None and given.get("strict_max"):
+        high -= 1
+    return {"min": low, "max": high}
 
 
 def _of_column(
@@ -29,6 +60,10 @@ def _of_column(
 ) -> None:
     tolerate, severity = options["tolerate"], options["severity"]
     low, high = given.get("min_value"), given.get("max_value")
+    if "values_" in rule or "lengths_" in rule:  # these hold where there are no values
+        to.allow_empty(column)
+    elif rule.startswith(("expect_column_min", "expect_column_max")):
+        to.allow_empty(column, severity == "notice")
     match rule.removeprefix("expect_column_"):
         case "to_exist":
             to.require([column], severity)
@@ -53,6 +88,8 @@ def _of_column(
             to.add_values("allowed_values", column, given["value_set"], **options)
         case "values_to_not_be_in_set":
             to.add_values("forbidden_values", column, given["value_set"], **options)
+        case "values_to_be_unique" if tolerate:
+            to.add("key", None, columns=[column], count_first=True, **options)
         case "values_to_be_unique":
             to.add("unique", column, **options)
         case "value_lengths_to_be_between" | "value_lengths_to_equal":
@@ -60,21 +97,23 @@ def _of_column(
         case "values_to_match_regex" if given["regex"] == WHOLE_NUMBER:
             to.add("type", column, **{"is": "integer"}, **options)
         case "values_to_match_regex":
-            to.add_pattern(column, full_match(given["regex"]), **options)
+            to.add_python_pattern(column, given["regex"], **options)
         case "values_to_match_regex_list" if given.get("match_on", "any") == "any":
-            to.add_pattern(column, full_match("|".join(given["regex_list"])), **options)
+            to.add_python_pattern(column, "|".join(given["regex_list"]), **options)
         case "values_to_be_of_type" | "values_to_be_in_type_list":
-            kinds = {kind_of(name) for name in given.get("type_list") or [given["type_"]]}
-            kind, *others = {"decimal"} if kinds == {"integer", "decimal"} else kinds
-            if kind is None or others:
-                raise NoEquivalent("it names no single one of Sidecheck's types")
-            to.add("type", column, **{"is": kind}, **options)
+            dtypes = given.get("type_list") or [given["type_"]]
+            to.add_dtype(column, dtypes, **options)
+            # In a column of objects it looks at each value, so there a bool may stand beside nulls.
+            if "bool" not in dtypes and all(re.fullmatch(NEVER_NULL, dtype) for dtype in dtypes):
+                to.add("null_share", column, max=0, severity=severity)
         case _:
             raise NoEquivalent
 
 
 def _of_table(to: ImportedRules, expectation: Expectation, **options: Any) -> None:
     given, columns, severity = expectation.kwargs, expectation.columns, options["severity"]
+    names = list(map(quoted, columns))
+    test = None
     match expectation.type.removeprefix("expect_"):
         case "table_row_count_to_be_between" | "table_row_count_to_equal":
             to.add("rows", None, **_counts(given), severity=severity)
@@ -85,17 +124,18 @@ def _of_table(to: ImportedRules, expectation: Expectation, **options: Any) -> No
             if rule.endswith("list"):
                 raise NoEquivalent("the columns are required, but a new order is only a notice")
         case "compound_columns_to_be_unique":
-            to.add("key", None, columns=columns, **options)
+            nulls = _skip_nulls(given)
+            to.add("key", None, columns=columns, skip_nulls=nulls, count_first=True, **options)
         case "column_pair_values_a_to_be_greater_than_b":
-            sign = " >= " if given.get("or_equal") else " > "
-            to.add("sql", None, expect=sign.join(map(quoted, columns)), **options)
+            test = (" >= " if given.get("or_equal") else " > ").join(names)
         case "column_pair_values_to_be_equal":
-            to.add("sql", None, expect=" = ".join(map(quoted, columns)), **options)
+            test = " = ".join(names)
         case "multicolumn_sum_to_equal":
-            total = f"{' + '.join(map(quoted, columns))} = {float(given['sum_total'])!r}"
-            to.add("sql", None, expect=total, **options)
+            test = f"{' + '.join(names)} = {float(given['sum_total'])!r}"
         case _:
             raise NoEquivalent
+    if test:
+        to.add("sql", None, expect=_comparison(test, names, _skip_nulls(given)), **options)
 
 
 def read_rules(document: Document) -> list[ImportedRules]:
@@ -110,7 +150,8 @@ def read_rules(document: Document) -> list[ImportedRules]:
             if any(isinstance(value, dict) and "$PARAMETER" in value for value in given.values()):
                 raise NoEquivalent("it takes a parameter at run time")
             options = {
-                "tolerate": round(1 - given.get("mostly", 1), 12),
+                "tolerate": _tolerance(given.get("mostly", 1)),
+                "share_of": "values",
                 "severity": "notice" if expectation.notice else "fail",
             }
             if "column" in given:

@@ -1,6 +1,7 @@
 """From the Open Data Contract Standard, 3.x: one contract for each of its tables."""
 
 import re
+from math import ceil, floor
 from typing import Any
 
 from sidecheck.errors import SidecheckError
@@ -30,13 +31,15 @@ _FROM_3_0 = {
     "validValues": "invalidValues",
 }
 _SENSITIVE = ("restricted", "confidential", "sensitive", "secret", "pii")
+_WARNINGS = ("info", "warning", "warn", "low", "minor", "trivial")  # as in datacontract-cli
+_HALF_A_ROW = 0.5
 _HAIR = 1e-12  # turns "less than" into "at most"
 
 
 def _limits(rule: Node) -> Node:
     limits = {end: rule[key] for key, ends in _OPERATORS.items() if key in rule for end in ends}
-    if "mustBeBetween" in rule:  # the standard excludes both ends
-        limits["above"], limits["below"] = rule["mustBeBetween"]
+    if "mustBeBetween" in rule:  # datacontract-cli includes both ends
+        limits["min"], limits["max"] = rule["mustBeBetween"]
     if not limits or {"mustNotBe", "mustNotBeBetween"} & rule.keys():
         raise NoEquivalent("it has no lower or upper limit")
     return limits
@@ -66,12 +69,14 @@ def _tolerance(rule: Node) -> Any:
 
 
 def _quality(to: ImportedRules, table: Node, column: str | None, rule: Node) -> None:
-    options = {"severity": "notice" if rule.get("severity") in ("warning", "info") else "fail"}
+    warns = str(rule.get("severity")).strip().lower() in _WARNINGS
+    options = {"severity": "notice" if warns else "fail"}
     metric = rule.get("metric") or _FROM_3_0.get(rule.get("rule", ""), rule.get("rule"))
     given = rule.get("arguments") or {}
     if "validValues" in rule:  # as 3.0 has it
         given = {"validValues": rule["validValues"]}
-        rule = rule if any(key.startswith("must") for key in rule) else rule | {"mustBe": 0}
+        if not any(key.startswith("must") for key in rule):
+            rule = rule | {"mustBe": 0}
     match rule.get("type", "library"), metric, column:
         case "sql", _, _:
             names = {table["name"], _stored(table)}
@@ -79,7 +84,9 @@ def _quality(to: ImportedRules, table: Node, column: str | None, rule: Node) -> 
         case "custom", _, _:
             raise NoEquivalent(f"it is for the engine {rule.get('engine')}")
         case "library", "rowCount", _:
-            to.add("rows", None, **_inclusive(_limits(rule), 1), **options)
+            ends = _inclusive(_limits(rule), _HALF_A_ROW).items()
+            counts = {end: ceil(n) if end == "min" else floor(n) for end, n in ends}
+            to.add("rows", None, **counts, **options)
         case "library", "nullValues", str():
             to.add("null_share", column, **_shares(rule), **options)
         case "library", "missingValues", str(name):
@@ -91,16 +98,20 @@ def _quality(to: ImportedRules, table: Node, column: str | None, rule: Node) -> 
                 to.add_values("forbidden_values", name, values, **options)
         case "library", "invalidValues", str(name) if given.keys() & {"validValues", "pattern"}:
             options["tolerate"] = _tolerance(rule)
+            if options["tolerate"] and given.keys() >= {"validValues", "pattern"}:
+                raise NoEquivalent("a list and a pattern share its tolerance")
             if "validValues" in given:
                 to.add_values("allowed_values", name, given["validValues"], **options)
             if "pattern" in given:
                 to.add_pattern(name, full_match(given["pattern"]), **options)
+        case "library", "duplicateValues", _ if not odcs_sql.allows_none(_limits(rule)):
+            raise NoEquivalent("datacontract-cli holds its limit against a number of values")
         case "library", "duplicateValues", str():
-            to.add("unique", column, tolerate=_tolerance(rule), **options)
+            to.add("unique", column, **options)
         case "library", "duplicateValues", None:
             stored = {part["name"]: _stored(part) for part in table["properties"]}
             columns = [stored.get(name, name) for name in given["properties"]]
-            to.add("key", None, columns=columns, tolerate=_tolerance(rule), **options)
+            to.add("key", None, columns=columns, **options)
         case _:
             raise NoEquivalent("it is a description" if metric is None else "it is no known metric")
 
@@ -112,12 +123,14 @@ def _stored(part: Node) -> str:
 def _options(to: ImportedRules, name: str, given: Node) -> None:
     given = dict(given)
     for flag, end in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(given.get(flag), bool):  # as 3.0 has it
-            given[flag] = given.pop(end, None) if given[flag] else None
+        if given.get(flag) is True:  # as 3.0 has it
+            given[flag] = given.pop(end, None)
+        elif given.get(flag) is False:
+            del given[flag]
     with to.trying("minimum and maximum", name):
-        if given.get("defaultTimezone", "UTC") not in ("UTC", "Etc/UTC") and any(
-            not re.search(r"(Z|[+-]\d\d:\d\d)$", str(given[k])) for k in _ENDS if given.get(k)
-        ):
+        ends = [str(given[key]) for key in _ENDS if given.get(key)]
+        in_utc = given.get("defaultTimezone", "UTC") in ("UTC", "Etc/UTC")
+        if not in_utc and not all(re.search(r"(Z|[+-]\d\d:\d\d)$", end) for end in ends):
             raise NoEquivalent("its times have a zone, but no offset")
         to.add_bounds(name, {end: given.get(key) for key, end in _ENDS.items()})
     if given.keys() & {"minLength", "maxLength"}:
@@ -126,8 +139,8 @@ def _options(to: ImportedRules, name: str, given: Node) -> None:
     if "pattern" in given:
         with to.trying("pattern", name):
             to.add_pattern(name, full_match(given["pattern"]))
-    carried = (*_ENDS, "minLength", "maxLength", "pattern", "defaultTimezone")
-    if others := [key for key in given if key not in carried]:
+    known = (*_ENDS, "minLength", "maxLength", "pattern", "defaultTimezone")
+    if others := [key for key in given if key not in known]:
         to.skipped.append(f"{name}: {', '.join(others)}: Sidecheck has no such rule.")
 
 
@@ -143,6 +156,7 @@ def _property(to: ImportedRules, part: Node) -> None:
             if (kind := kind_of(type_)) is None:
                 raise NoEquivalent("Sidecheck has no such type, and does not look inside it")
             to.add("type", name, **{"is": kind})
+    to.allow_empty(name)
     if part.get("required") or part.get("primaryKey"):
         to.add("null_share", name, max=0)
     if part.get("unique"):
@@ -177,8 +191,8 @@ def _table(table: Node, tables: list[Node]) -> ImportedRules:
         to.add("key", None, columns=list(map(_stored, keys)))
     for column, node in [*((_stored(part), part) for part in parts), (None, table)]:
         for rule in node.get("quality") or ():
-            title = next(filter(None, map(rule.get, ("name", "metric", "rule", "type"))), "text")
-            with to.trying(f"quality rule {title}", column):
+            title = rule.get("name") or rule.get("metric") or rule.get("rule") or rule.get("type")
+            with to.trying(f"quality rule {title or 'text'}", column):
                 _quality(to, table, column, rule)
         for link in node.get("relationships") or ():
             _reference(to, tables, column, link)
@@ -195,9 +209,9 @@ def read_rules(document: Document) -> list[ImportedRules]:
         how = "is empty" if "schema" in values else "is missing"
         levels = " It sets only service levels." if values.get("slaProperties") else ""
         raise SidecheckError(f'it holds no table: its "schema" {how}.{levels}')
-    carried = [_table(table, tables) for table in tables]
+    imported = [_table(table, tables) for table in tables]
     if promises := dict.fromkeys(item["property"] for item in values.get("slaProperties") or ()):
-        carried[-1].skipped.append(
+        imported[-1].skipped.append(
             f"service levels: {', '.join(promises)}: they are no rules on a batch."
         )
-    return carried
+    return imported

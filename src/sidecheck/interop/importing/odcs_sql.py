@@ -16,6 +16,11 @@ _COUNT = re.compile(rf"select\s+count\((?:\*|1)\){_FROM}\s+where\s+(?P<fault>.+)
 _SHARE = re.compile(
     rf"select avg\(case when (?P<fault>.+) then 1\.0 else 0\.0 end\){_FROM}", _FLAGS
 )
+_SHARE_OF_VALUES = re.compile(
+    r"select coalesce\(avg\(case when (?P<fault>.+) then 1\.0 "
+    rf"when not \((?P=fault)\) then 0\.0 end\), 0\){_FROM}",
+    _FLAGS,
+)
 _MEAN = re.compile(rf"select\s+avg\({_NAME}\){_FROM}", _FLAGS)
 _COMPARISON = re.compile(
     rf"{_NAME}\s*(?P<sign>[<>]=?)\s*"
@@ -36,7 +41,9 @@ def _column(to: ImportedRules, written: str) -> str:
 
 
 def _end(part: re.Match[str]) -> float | str:
-    return part["time"] or (int(part["whole"]) if part["whole"] else float(part["number"]))
+    if part["whole"]:
+        return int(part["whole"])
+    return part["time"] or float(part["number"])
 
 
 def _fault(to: ImportedRules, fault: str, **options: Any) -> None:
@@ -66,7 +73,8 @@ def read_rules(
     query = query.strip().rstrip(";").rstrip()
     if column is not None:
         query = re.sub(r'"?\$?\{(property|field|column)\}"?', lambda _: quoted(column), query)
-    found = _COUNT.fullmatch(query) or _SHARE.fullmatch(query) or _MEAN.fullmatch(query)
+    matches = (form.fullmatch(query) for form in (_COUNT, _SHARE, _SHARE_OF_VALUES, _MEAN))
+    found = next(filter(None, matches), None)
     if not found:
         raise NoEquivalent("the query is no count of rows that meet a condition")
     own = {"{object}", "{table}", "{model}", *(name.casefold() for name in tables)}
@@ -77,6 +85,8 @@ def read_rules(
         to.add("mean", _column(to, found["column"]), **limits, **options)
     elif found.re is _SHARE and set(limits) == {"max"}:
         _fault(to, found["fault"], tolerate=limits["max"], **options)
+    elif found.re is _SHARE_OF_VALUES and set(limits) == {"max"}:
+        _fault(to, found["fault"], tolerate=limits["max"], share_of="values", **options)
     elif found.re is _COUNT and allows_none(limits):
         _fault(to, found["fault"], **options)
     else:

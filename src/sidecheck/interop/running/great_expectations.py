@@ -89,8 +89,6 @@ def _judged(outcome: Outcome, result: Any, expectation: Expectation, batch: Pand
     if _crashed(result):
         return replace(outcome, why="it crashed (SIDECHECK_DEBUG=1 shows why)")
     found = result.result
-    if found.get("element_count") and found.get("missing_count") == found["element_count"]:
-        return replace(outcome, why="the column has no values")
     failed: Status = "notice" if expectation.notice else "failed"
     outcome = replace(outcome, status="passed" if result.success else failed, why="")
     if (numbers := found.get("unexpected_index_list")) is not None:

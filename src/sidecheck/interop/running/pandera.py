@@ -154,8 +154,6 @@ def run(document: Document, batch: PandasBatch) -> Iterator[Outcome]:
             yield _failed(outcome, found[0], frame, batch)
         elif column in stopped or None in stopped:
             yield replace(outcome, status="not checked", why="a parser crashed")
-        elif isinstance(rule, int) and column in frame and frame[column].isna().all(axis=None):
-            yield replace(outcome, status="not checked", why="the column has no values")
         else:
             by_row = rule not in ("required", "dtype") and bool(outcome.columns)
             yield replace(outcome, status="passed", count=0 if by_row else None)
