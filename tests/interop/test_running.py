@@ -308,3 +308,19 @@ def test_the_example_validators_catch_a_real_fault(tmp_path, monkeypatch):
         contract = DataContract(file).pin("validator", file=file).save(tmp_path)
         report = contract.validate(batch, day, record=False)
         assert ([f.column for f in report.failures], report.unchecked) == (columns, [])
+
+
+@pytest.mark.parametrize("as_batch", ["csv", "sqlite"], indirect=True)
+def test_a_rule_that_its_library_passes_on_a_column_of_nulls_passes(run, as_batch):  # noqa: F811
+    frame = orders().assign(amount=np.nan, email=None)
+    in_gx = suite(
+        ("column_values_to_be_between", {"column": "amount", "min_value": 0}),
+        ("column_values_to_match_regex", {"column": "email", "regex": "@"}),
+    )
+    in_pandera = schema(
+        "'amount': pa.Column(float, pa.Check.ge(0), nullable=True),"
+        "'email': pa.Column(str, pa.Check.str_contains('@'), nullable=True)"
+    )
+    for batch in (frame, as_batch(frame)):
+        assert set(statuses(run("s.json", in_gx, batch))) == {"passed"}
+        assert set(statuses(run("s.py", in_pandera, batch))) == {"passed"}

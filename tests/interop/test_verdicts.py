@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from batches import as_batch  # noqa: F401
 from other_tools import (
     datacontract,
     gx_results,
@@ -255,3 +256,47 @@ def test_datacontract(seed):
     compare("odcs.yaml", trial.frame, failing)
     exported("odcs", "again.yaml", "--data", "a.parquet")
     assert failing_in_datacontract("again.yaml") == failing
+
+
+@pytest.mark.parametrize("as_batch", ["csv", "sqlite", "postgres"], indirect=True)
+def test_a_comparison_with_a_column_of_nulls_on_other_engines(as_batch):  # noqa: F811
+    pair = {"column_A": "a", "column_B": "b"}
+    write_suite(
+        ("column_pair_values_a_to_be_greater_than_b", pair),
+        ("column_pair_values_to_be_equal", pair | {"ignore_row_if": "either_value_is_missing"}),
+        ("multicolumn_sum_to_equal", {"column_list": ["a", "b"], "sum_total": 3, "mostly": 0.5}),
+    )
+    sidecheck("import", "suite.json")
+    batch = as_batch(pd.DataFrame({"a": [float("nan")] * 3, "b": [1, 2, None], "c": "x"}))
+    report = DataContract.load(".", "orders").validate(batch, "2024", record=False)
+    found = [(f.status, f.count) for f in report.findings if f.check == "sql"]
+    assert found == [("failed", 2), ("passed", 0), ("failed", 2)], report.unchecked
+
+
+@pytest.mark.parametrize(
+    ("records", "status"),
+    [
+        ('{"id": 1}\n{"id": 2}\n', "passed"),
+        ('{"id": 1, "note": "long"}\n{"id": 2}\n', "failed"),
+        ('{"note": "a"}\n', "failed"),
+    ],
+)
+def test_a_property_that_is_not_required_may_be_absent_from_json(records, status):
+    properties = [
+        {"name": "id", "logicalType": "integer", "required": True},
+        {"name": "note", "logicalType": "string", "logicalTypeOptions": {"maxLength": 2}},
+    ]
+    document = {"apiVersion": "v3.1.0", "schema": [{"name": "orders", "properties": properties}]}
+    Path("odcs.yaml").write_text(yaml.safe_dump(document))
+    sidecheck("import", "odcs.yaml")
+    Path("a.jsonl").write_text(records)
+    contract = DataContract.load(".", "orders")
+    assert contract.validate("a.jsonl", "2024", record=False).status == status
+
+
+def test_floats_are_compared_as_great_expectations_compares_them():
+    frame = pd.DataFrame({"a": [0.1, 0.15], "b": [0.2, 0.15]})
+    suite = write_suite(("multicolumn_sum_to_equal", {"column_list": ["a", "b"], "sum_total": 0.3}))
+    sidecheck("import", "suite.json")
+    (ours,) = DataContract.load(".", "orders").validate(frame, "2024", record=False).failures
+    assert ours.count == gx_results(suite, frame)[0].result["unexpected_count"] == 1

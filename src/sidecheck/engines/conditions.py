@@ -73,7 +73,7 @@ def condition(table: Table, measure: Measure) -> str:
     if measure.name == "violates":
         from sidecheck.engines.row_rules import bind
 
-        return f"NOT ({bind(measure.args[0], table)})"
+        return f"NOT ({bind(measure.args[0], table, *measure.args[1:])})"
     if measure.name in ("repeats", "duplicates"):
         return f"{_mark(measure)} IS NOT NULL"
     field = table[measure.columns[0]]

@@ -84,7 +84,7 @@ def _time(node: exp.Expr, fields: Fields) -> tuple[str, str | int] | None:
         return None
 
 
-def _mend(node: exp.Expr, fields: Fields) -> exp.Expr:
+def _mend(node: exp.Expr, fields: Fields, exact: bool) -> exp.Expr:
     """A comparison as its sides' types require."""
     sides = (node.this, node.expression)
     left, right = (_time(side, fields) for side in sides)
@@ -96,7 +96,7 @@ def _mend(node: exp.Expr, fields: Fields) -> exp.Expr:
         return node
     numeric = all(side.is_type(*exp.DataType.NUMERIC_TYPES) for side in sides)
     terms = [term for term in node.walk() if isinstance(term, exp.Column | exp.Div | exp.Func)]
-    if numeric and any(term.is_type(*exp.DataType.REAL_TYPES) for term in terms):
+    if numeric and not exact and any(term.is_type(*exp.DataType.REAL_TYPES) for term in terms):
         return _allow_rounding(node, fields)
     return node
 
@@ -112,7 +112,17 @@ def _spell_out(node: exp.Expr, fields: Fields) -> exp.Expr:
     return node
 
 
-def bind(expression: str, table: Table) -> str:
+def _lacks_a_type(column: exp.Column, field: Field, table: Table) -> bool:
+    """A column without values is read as text, which cannot be compared with a number."""
+    parent = column.parent or column
+    if field.kind != "text" or not isinstance(parent, (*_ARITHMETIC, *_SIGNS, exp.Div)):
+        return False
+    if any(side.is_string for side in parent.iter_expressions()):
+        return False
+    return not table.run(f"SELECT 1 FROM {table.whole} WHERE {field.alias} IS NOT NULL LIMIT 1")
+
+
+def bind(expression: str, table: Table, exact: bool = False) -> str:
     """Refuses what is not a test of one row."""
     try:
         tree = _parse(expression)
@@ -129,12 +139,14 @@ def bind(expression: str, table: Table) -> str:
         column.replace(exp.column(field.alias))
     for node in reversed(list(root.find_all(exp.Between, exp.In))):
         node.replace(_spell_out(node, fields))
-    for column in root.find_all(exp.Column):
-        kind = fields[column.name].kind
-        column.type = exp.DataType.build(_TYPES.get(kind, kind))
+    for column in list(root.find_all(exp.Column)):
+        field = fields[column.name]
+        column.type = exp.DataType.build(_TYPES.get(field.kind, field.kind))
+        if _lacks_a_type(column, field, table):
+            column.replace(exp.null())
     annotate_types(root, dialect="duckdb", overwrite_types=False)
     for comparison in reversed(list(root.find_all(*_SIGNS))):
-        comparison.replace(_mend(comparison, fields))
+        comparison.replace(_mend(comparison, fields, exact))
     for cast in list(root.find_all(exp.Cast)):
         if cast.to.is_type(*exp.DataType.TEXT_TYPES) and isinstance(cast.this, exp.Column):
             cast.replace(_parse(fields[cast.this.name].text))  # 7.0 is "7", as in other rules

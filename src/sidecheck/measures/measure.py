@@ -68,8 +68,10 @@ def quoted(column: str) -> str:
     return '"' + column.replace('"', '""') + '"'
 
 
-def violates(expression: str) -> Measure:
+def violates(expression: str, exact: bool = False) -> Measure:
     """Rows where a SQL expression is false. As in a CHECK constraint, null is no violation."""
+    if exact:  # floats get no allowance for rounding
+        return Measure("violates", (), (expression, exact))
     return Measure("violates", (), (expression,))
 
 

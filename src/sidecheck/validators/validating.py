@@ -47,7 +47,12 @@ def examine(
     period = pipeline.period
     setup = replace(contract.setup, reference=baseline.reference)
     with open_batch(
-        batch, contract.types, contract.header.read, period=period, names=list(contract.columns)
+        batch,
+        contract.types,
+        contract.header.read,
+        period=period,
+        names=list(contract.columns),
+        may_be_empty=setup.may_be_empty,
     ) as table:
         absent = setup.optional - table.fields.keys()
         rules = [rule for rule in contract.rules if rule.column not in absent]

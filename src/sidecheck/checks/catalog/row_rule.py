@@ -7,14 +7,15 @@ from sidecheck.reports import Finding
 
 class RowRule(Tolerant):
     expect: str = Field(description="a SQL condition on one row; null does not break it")
+    exact: bool = Field(False, description="floats get no allowance for rounding")
 
 
 def _needs(case: Case[RowRule]) -> list[Measure]:
     """The rows that break the rule, then those that keep it. For the others it is null."""
-    expect = case.settings.expect
+    expect, exact = case.settings.expect, case.settings.exact
     if case.settings.share_of == "rows":
-        return [measure.violates(expect)]
-    return [measure.violates(expect), measure.violates(f"NOT ({expect}\n)")]
+        return [measure.violates(expect, exact)]
+    return [measure.violates(expect, exact), measure.violates(f"NOT ({expect}\n)", exact)]
 
 
 def _judge(case: Case[RowRule], profile: Profile) -> list[Finding]:

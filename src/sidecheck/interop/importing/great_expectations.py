@@ -135,7 +135,8 @@ def _of_table(to: ImportedRules, expectation: Expectation, **options: Any) -> No
         case _:
             raise NoEquivalent
     if test:
-        to.add("sql", None, expect=_comparison(test, names, _skip_nulls(given)), **options)
+        expect = _comparison(test, names, _skip_nulls(given))
+        to.add("sql", None, expect=expect, exact=True, **options)
 
 
 def read_rules(document: Document) -> list[ImportedRules]:

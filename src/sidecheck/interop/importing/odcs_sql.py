@@ -58,7 +58,7 @@ def _fault(to: ImportedRules, fault: str, **options: Any) -> None:
     if len(columns) == 1:
         to.add_bounds(columns.pop(), ends, **options)
     else:
-        to.add("sql", None, expect=f"NOT ({fault})", **options)
+        to.add("sql", None, expect=f"NOT ({fault})", exact=True, **options)
 
 
 def read_rules(

@@ -45,13 +45,13 @@ def crash(error: BaseException, kind: str = "") -> str:
 
 @dataclass(frozen=True)
 class PandasBatch:
-    batch: Any
+    source: Any
     table: Table
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
-        if isinstance(self.batch, pd.DataFrame):
-            return self.batch
+        if isinstance(self.source, pd.DataFrame):
+            return self.source
         rows, columns = self.table.rows, len(self.table.fields)
         if rows * columns > MAX_CELLS:
             raise SidecheckError(
@@ -66,9 +66,9 @@ class PandasBatch:
 
     def _with_own_types(self) -> pd.DataFrame | None:
         """A schema may ask for int32, a category or a time zone, which the engines do not keep."""
-        if hasattr(self.batch, "__arrow_c_stream__") and hasattr(self.batch, "shape"):
-            return pd.DataFrame(pa.table(self.batch).to_pandas())
-        found = resolve(self.batch)
+        if hasattr(self.source, "__arrow_c_stream__") and hasattr(self.source, "shape"):
+            return pd.DataFrame(pa.table(self.source).to_pandas())
+        found = resolve(self.source)
         if not isinstance(found, Files) or found.format != "Parquet" or found.names:
             return None
         parts = []

@@ -139,9 +139,13 @@ def run(document: Document, batch: PandasBatch) -> Iterator[Outcome]:
     levels = [part.name for part in _parts(schema)[len(schema.columns) :]]
     if levels and frame.index.names == [None] and set(levels) <= set(frame):
         frame = frame.set_index(levels)  # a file or a table has its index among its columns
+    outspoken = _outspoken(schema)
+    if not isinstance(batch.source, pd.DataFrame):  # there a column without values has no dtype
+        for name, part in outspoken.columns.items():
+            part.coerce |= part.nullable and name in frame and bool(frame[name].isna().all())
     failures: dict[Key, list[Any]] = {}
     try:
-        _outspoken(schema).validate(frame, lazy=True)
+        outspoken.validate(frame, lazy=True)
     except errors.SchemaErrors as raised:
         for error in raised.schema_errors:
             failures.setdefault(_key(error), []).append(error)
