@@ -14,7 +14,7 @@ import pytest
 from pyarrow import parquet
 
 from programs import program
-from sidecheck.engines.frames import array_of
+from sidecheck.readers.frames import array_of
 from sidecheck.sources import Sql
 
 ENGINES = ["pandas", "polars", "arrow", "parquet", "csv", "jsonl", "sqlite", "postgres", "spark"]

@@ -20,7 +20,6 @@ from sidecheck.errors import SidecheckError, mask
 
 _LISTING_SECONDS = 5
 _WAIT_SECONDS = 25  # Airflow ends a task's callbacks after 20
-_VERSION_KEYS = ("size", "mtime", "LastModified", "last_modified", "ETag", "etag", "generation")
 _NOT_STARTED = (None, "scheduled", "queued", "skipped", "upstream_failed", "removed")
 
 
@@ -38,8 +37,7 @@ def _version(place: str, since: float | None) -> str:
             raise  # an object store may only have been out of reach
         return "absent"
     if files[0].system:
-        infos = (file.system.info(file.path) for file in files)
-        marks = [[info.get(key) for key in _VERSION_KEYS] for info in infos]
+        marks: list[list[Any]] = [[file.size, file.version] for file in files]
     else:
         marks = [[(status := Path(file.path).stat()).st_size, status.st_mtime] for file in files]
         if since and any(since < modified <= time.time() for _, modified in marks):

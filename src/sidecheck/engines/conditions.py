@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from math import isfinite
 
 from sidecheck.engines import comparisons
-from sidecheck.engines.table import Field, Table, literal
+from sidecheck.engines.table import Field, Table
 from sidecheck.measures import Measure
 from sidecheck.measures.measure import PLACEHOLDER_NUMBERS, PLACEHOLDER_WORDS
 from sidecheck.measures.profile import NUMBERS
+from sidecheck.readers.literals import literal
 
 _FEW = 30
 
@@ -30,10 +31,6 @@ TEXT_TRAITS = {
     "garbled": "regexp_matches({v}, '\ufffd|[ÃÂ][\u0080-\u00bf]|â€')",
     "address": "{v} LIKE '%@%'",
 }
-
-
-def as_number(field: Field) -> str:
-    return field.number
 
 
 def as_finite(field: Field) -> str:
@@ -87,7 +84,7 @@ def condition(table: Table, measure: Measure) -> str:
         case "trait", (name, present):
             numeric = field.kind in NUMBERS
             test = (NUMBER_TRAITS if numeric else TEXT_TRAITS)[name]
-            sql = test.replace("{v}", as_number(field) if numeric else as_text(field))
+            sql = test.replace("{v}", field.number if numeric else as_text(field))
             return sql if present else f"NOT ({sql})"
         case "outside", (low, high):
             return _beyond(field, [("<", low), (">", high)])

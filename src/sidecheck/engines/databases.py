@@ -60,7 +60,7 @@ def _spool(db: sa.Connection, source: Sql, guide: Guide, folder: Path) -> list[s
     import pyarrow as pa
     from pyarrow import parquet
 
-    from sidecheck.engines.frames import array_of
+    from sidecheck.readers.frames import array_of
 
     origin = _origin(db, source)
     query = sa.select(sa.text("*")).select_from(origin)

@@ -12,9 +12,10 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
-from sidecheck.engines import keys, loading
-from sidecheck.engines.normalising import normalise
+from sidecheck.engines import keys
+from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.table import SAMPLE_ABOVE, Engine, Table
+from sidecheck.readers import loading
 from sidecheck.sources import Files, Guide
 
 _SMALL_BYTES = 300_000
@@ -41,10 +42,10 @@ def _shared(process: int) -> Connection:
 
 def _is_small(source: Any) -> bool:
     if isinstance(source, Files):
-        sizes = (_SMALL_BYTES if f.system else Path(f.path).stat().st_size for f in source.members)
-        return sum(sizes) < _SMALL_BYTES
-    rows, columns = (*getattr(source, "shape", ()), _SMALL_CELLS, 1)[:2]
-    return bool(rows * columns < _SMALL_CELLS)
+        packed = any(file.packing or file.format == "Excel" for file in source.members)
+        return not packed and sum(file.size for file in source.members) < _SMALL_BYTES
+    shape: Sequence[int] = getattr(source, "shape", ())
+    return len(shape) == 2 and shape[0] * shape[1] < _SMALL_CELLS
 
 
 @contextmanager
@@ -90,4 +91,4 @@ def open_batch(source: object, guide: Guide) -> Iterator[Table]:
             db.execute(f"CREATE OR REPLACE TEMP {'VIEW' if lazy else 'TABLE'} batch AS {query}")
             return "batch"
 
-        yield normalise(engine, loaded, guide, store)
+        yield cast_columns(engine, loaded, guide, store)

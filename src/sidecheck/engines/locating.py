@@ -6,9 +6,10 @@ from math import isfinite
 from typing import Any
 
 from sidecheck.engines.conditions import as_finite, as_text, condition, joins
-from sidecheck.engines.table import Table, literal
+from sidecheck.engines.table import Table
 from sidecheck.measures import Measure
 from sidecheck.periods import Every
+from sidecheck.readers.literals import literal
 
 _EXAMPLES = 5
 

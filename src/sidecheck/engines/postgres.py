@@ -6,12 +6,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import SPACES, translate
-from sidecheck.engines.normalising import normalise
-from sidecheck.engines.spellings import ISO
-from sidecheck.engines.table import Engine, Loaded, Raw, Table, Unavailable
+from sidecheck.engines.table import Engine, Table, Unavailable
+from sidecheck.engines.text_formats import ISO
 from sidecheck.errors import SidecheckError, first_line, suggest
 from sidecheck.measures import Kind
+from sidecheck.readers.raw_table import RawColumn, RawTable
 from sidecheck.sources import Guide
 
 _TEMPLATES = {
@@ -150,7 +151,7 @@ def open_table(db: sa.Connection, origin: Any, time_column: str | None, guide: G
         return name
 
     raws = [
-        Raw(column[0], f"n{index}", natives[index][0], single=column[1] == _FLOATS[0])
+        RawColumn(column[0], f"n{index}", natives[index][0], single=column[1] == _FLOATS[0])
         for index, column in enumerate(columns)
     ]
-    return normalise(Engine(run, keep), Loaded("raw", raws), guide, keep)
+    return cast_columns(Engine(run, keep), RawTable("raw", raws), guide, keep)

@@ -9,7 +9,6 @@ from typing import Any
 from sidecheck.engines import relations, summaries
 from sidecheck.engines.conditions import (
     as_finite,
-    as_number,
     condition,
     counts_first,
     joins,
@@ -99,7 +98,7 @@ def _attempt(
 
 
 def _as_stored(field: Field) -> str:
-    return field.alias if field.kind in NUMBERS else as_number(field)
+    return field.alias if field.kind in NUMBERS else field.number
 
 
 def _spread(value: str) -> list[str]:

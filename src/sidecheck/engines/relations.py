@@ -6,9 +6,9 @@ from math import isfinite
 from statistics import median
 from typing import Any
 
-from sidecheck.engines.conditions import as_finite, as_number, as_text
-from sidecheck.engines.stacking import chunks, stacked
+from sidecheck.engines.conditions import as_finite, as_text
 from sidecheck.engines.table import Table
+from sidecheck.engines.unpivot import chunks, stacked
 from sidecheck.measures import Measure
 from sidecheck.measures.profile import NUMBERS
 
@@ -28,7 +28,7 @@ def by_segment(table: Table, measures: Sequence[Measure]) -> Answers:
     for group in chunks(sorted(measures, key=lambda measure: measure.columns[1]), 300):
         segments, columns = (list(dict.fromkeys(m.columns[n] for m in group)) for n in (0, 1))
         fields = [table[column] for column in columns]
-        sizes = [f"abs({as_number(f)})" if f.kind in NUMBERS else "1" for f in fields]
+        sizes = [f"abs({f.number})" if f.kind in NUMBERS else "1" for f in fields]
         # Neither 0 nor infinity has an order of magnitude.
         logs = "".join(
             f", CASE WHEN {size} BETWEEN 1e-300 AND 1e150 THEN ln({size}) END AS l{n}"

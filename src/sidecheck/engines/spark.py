@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import SPACES, translate
-from sidecheck.engines.normalising import normalise
-from sidecheck.engines.table import Engine, Loaded, Raw, Table
+from sidecheck.engines.table import Engine, Table
 from sidecheck.measures import Kind
+from sidecheck.readers.raw_table import RawColumn, RawTable
 from sidecheck.sources import Guide, limits
 
 # Times are held without a zone, in UTC, so that the session's own zone plays no part.
@@ -74,7 +75,9 @@ def open_batch(frame: Any, guide: Guide) -> Iterator[Table]:
             lambda query: view(plan(query).persist()),
         )
         raws = [
-            Raw(field.name, f"n{n}", natives[n][0], single=field.dataType.typeName() == "float")
+            RawColumn(
+                field.name, f"n{n}", natives[n][0], single=field.dataType.typeName() == "float"
+            )
             for n, field in enumerate(fields)
         ]
-        yield normalise(engine, Loaded(raw, raws), guide, lambda query: view(plan(query)))
+        yield cast_columns(engine, RawTable(raw, raws), guide, lambda query: view(plan(query)))

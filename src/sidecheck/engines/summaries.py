@@ -16,8 +16,8 @@ from sidecheck.engines.conditions import (
     as_finite,
     as_text,
 )
-from sidecheck.engines.stacking import STACK, chunks, value_counts
 from sidecheck.engines.table import Table
+from sidecheck.engines.unpivot import STACK, chunks, value_counts
 from sidecheck.measures import Summary
 from sidecheck.measures.measure import MAX_LABELS, MAX_SHAPES, QUANTILES
 

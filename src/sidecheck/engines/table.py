@@ -4,31 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from math import isfinite
 from typing import Any
 
-from sidecheck.engines.stacking import chunks
+from sidecheck.engines.unpivot import chunks
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.measures import Kind
+from sidecheck.readers.raw_table import Place
 
 SAMPLE_ABOVE = 200_000
 SAMPLE_ROWS = 100_000
 OUTPUTS = 1500  # PostgreSQL allows 1,664 in one query
 
 Run = Callable[[str], list[tuple[Any, ...]]]
-Place = Callable[[Sequence[int]], list[dict[str, Any]]]  # from pos to the file and the line
-
-
-def literal(value: str | float) -> str:
-    """A value as SQL."""
-    if isinstance(value, str):
-        quoted = "'" + value.replace("'", "''") + "'"
-        if "\0" in value:
-            return "(" + quoted.replace("\0", "' || chr(0) || '") + ")"
-        return quoted
-    if isinstance(value, int):
-        return f"({value})"
-    return f"({value:.17e})" if isfinite(value) else f"CAST('{value}' AS DOUBLE)"
 
 
 class Unavailable(SidecheckError):
@@ -46,26 +33,6 @@ class Engine:
     # From a relation, aggregates and n to their values and one row in n, in one scan:
     sweep: Callable[[str, Sequence[str], int], tuple[Sequence[Any], str]] | None = None
     dictionaries: bool = False  # some functions run once for each distinct text in a file
-
-
-@dataclass(frozen=True)
-class Raw:
-    """A column as its source has it. `stored` is None in a format that has no types."""
-
-    name: str
-    value: str  # SQL
-    stored: Kind | None
-    single: bool = False  # floats of single precision
-    nanos: str | None = None  # SQL for a time's nanoseconds past the microsecond
-
-
-@dataclass(frozen=True)
-class Loaded:
-    relation: str  # has pos, and whatever the columns' values refer to
-    columns: list[Raw]
-    form: dict[str, str] = field(default_factory=dict)
-    rejected: list[str] = field(default_factory=list)
-    place: Place | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 from pyarrow import parquet
 
-from sidecheck.engines.lines import path_literal
+from sidecheck.readers.literals import path_literal
 
 PERIOD = "_period"
 _CHUNK_ROWS = 65_536

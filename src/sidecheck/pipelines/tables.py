@@ -13,11 +13,11 @@ import pyarrow as pa
 import sqlalchemy as sa
 from pyarrow import parquet
 
-from sidecheck.engines.frames import array_of
 from sidecheck.errors import SidecheckError, first_line, require, suggest
 from sidecheck.periods import Period
 from sidecheck.pipelines import columns
 from sidecheck.pipelines.depot import Depot, emptied
+from sidecheck.readers.frames import array_of
 from sidecheck.sources import Sql
 
 _CHUNK_CELLS = 500_000

@@ -13,8 +13,6 @@ from pyarrow import parquet
 from sidecheck import periods
 from sidecheck.contracts import reading
 from sidecheck.engines import Table, open_batch
-from sidecheck.engines.frames import to_arrow
-from sidecheck.engines.table import literal
 from sidecheck.errors import SidecheckError, first_line, require
 from sidecheck.measures import Kind
 from sidecheck.pipelines import columns
@@ -22,6 +20,8 @@ from sidecheck.pipelines.columns import quoted, scan
 from sidecheck.pipelines.depot import Delivery, Depot, emptied
 from sidecheck.pipelines.gating import Refused, contract_of
 from sidecheck.pipelines.model import Code
+from sidecheck.readers.frames import to_arrow
+from sidecheck.readers.literals import literal
 from sidecheck.reports import words
 from sidecheck.sources import Files
 from sidecheck.sources.files import File

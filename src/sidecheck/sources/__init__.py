@@ -1,8 +1,9 @@
-"""Where a batch lives."""
+"""Find a batch: where it lives, and what guides its reading."""
 
 from sidecheck.sources.files import Files, find
+from sidecheck.sources.metadata import FileFacts, describe
 from sidecheck.sources.options import Guide, ReadOptions
-from sidecheck.sources.places import FileFacts, describe, resolve
+from sidecheck.sources.resolver import resolve
 from sidecheck.sources.sql import Sql
 
 __all__ = ["FileFacts", "Files", "Guide", "ReadOptions", "Sql", "describe", "find", "resolve"]

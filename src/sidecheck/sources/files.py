@@ -3,9 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal
 from urllib.parse import unquote
@@ -20,6 +20,8 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "Excel"),
 }
 _PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
+TIME_KEYS = ("LastModified", "last_modified", "mtime", "updated")  # as stores name it in listings
+_VERSION_KEYS = ("ETag", "etag", "generation", *TIME_KEYS, "created")
 _HIDDEN = re.compile(r"(^|/)(\.|~\$|_[^=/]*(/|$))")  # as _SUCCESS, .crc and Excel's lock files
 
 
@@ -28,6 +30,16 @@ class File:
     path: str
     name: str  # below the folder or glob that named it
     system: Any = None  # fsspec's; None on the local disk, which saves its import
+    info: Mapping[str, Any] = field(default_factory=dict, compare=False)  # from its listing
+
+    @property
+    def size(self) -> int:
+        return (self.info.get("size") or 0) if self.system else Path(self.path).stat().st_size
+
+    @property
+    def version(self) -> str:
+        """What an object store changes whenever the file is written."""
+        return next((str(self.info[key]) for key in _VERSION_KEYS if self.info.get(key)), "")
 
     @property
     def _plain(self) -> PurePosixPath:
@@ -58,11 +70,11 @@ class File:
 
     @contextmanager
     def unpacked(self) -> Iterator[IO[bytes]]:
-        with self.open() as stream, _unpack(stream, self.packing) as content:
+        with self.open() as stream, unpack(stream, self.packing) as content:
             yield content
 
 
-def _unpack(stream: IO[bytes], packing: str | None) -> Any:
+def unpack(stream: IO[bytes], packing: str | None) -> Any:
     if packing is None:
         return stream
     if packing == "zstd":
@@ -97,48 +109,91 @@ class Files:
     def __str__(self) -> str:
         return self.source
 
+    @contextmanager
+    def naming(self, file: File) -> Iterator[None]:
+        """Let an error say which of the files it is about."""
+        try:
+            yield
+        except Exception as error:
+            name = f"in {file.name}, " if len(self.members) > 1 else ""
+            cause = re.sub(r' in file ".*?"', "", first_line(error))  # DuckDB names our copy
+            raise SidecheckError(name + cause) from None
+
 
 def _fixed_part(pattern: str) -> str:
     return re.split(r"[*?\[]", pattern)[0].rpartition("/")[0]
 
 
-def _local(source: str) -> tuple[str, list[str]]:
+def _name(path: str, root: str) -> str:
+    return path.removeprefix(root).lstrip("/")
+
+
+def _local(source: str) -> list[File]:
     path = Path(source).expanduser().absolute()
     if path.exists():
-        root, found = str(path if path.is_dir() else path.parent), [path]
+        root, tops = (path if path.is_dir() else path.parent).as_posix(), [path]
     else:
         root = _fixed_part(path.as_posix())
-        found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    files = (file for top in found for file in (top.rglob("*") if top.is_dir() else [top]))
-    return root, [file.as_posix() for file in files if file.is_file()]
+        tops = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    below = (file for top in tops if top.is_dir() for file in top.rglob("*"))
+    paths = {file.as_posix() for file in (*tops, *below) if file.is_file()}
+    return [File(path, _name(path, root)) for path in sorted(paths)]
 
 
-def _remote(source: str) -> tuple[str, list[str], Any]:
+def _listing(system: Any, path: str) -> tuple[str, dict[str, Any]]:
+    """The folder that names are relative to, and what the store says of all that is below."""
+    try:
+        info = system.info(path)
+    except FileNotFoundError:
+        info = {}
+    is_file = info.get("type") == "file"
+    if is_file and info.get("size") != 0:
+        return path.rpartition("/")[0], {path: info}
+    if glob.has_magic(path) and not info:
+        found = system.glob(path, detail=True)
+        if any(top["type"] != "file" or not top["size"] for top in found.values()):
+            found |= system.glob(path.removesuffix("/**") + "/**", detail=True)
+        return _fixed_part(path), found
+    below = system.find(path, detail=True)
+    if is_file and below.keys() <= {path}:
+        return path.rpartition("/")[0], {path: info}
+    return path, below
+
+
+def _remote(source: str) -> list[File]:
     import fsspec
 
     try:
         # A listing that was cached for an earlier batch would hide this one's files.
         system, path = fsspec.url_to_fs(source, use_listings_cache=False)
-        if system.isfile(path):
-            return path.rpartition("/")[0], [path], system
-        if glob.has_magic(path):
-            tops = system.glob(path, detail=True)
-            nested = ([p] if top["type"] == "file" else system.find(p) for p, top in tops.items())
-            return _fixed_part(path), [path for paths in nested for path in paths], system
-        return path, system.find(path), system
+        root, found = _listing(system, path)
     except Exception as error:  # each store has its own errors
         raise SidecheckError(f"Cannot read {source}: {first_line(error, source)}") from None
+    paths = sorted(path for path, info in found.items() if info["type"] != "directory")
+    return [File(path, _name(path, root), system, found[path]) for path in paths]
+
+
+def _without_markers(found: Sequence[File]) -> list[File]:
+    """Tools mark a folder with an empty object, such as day=1/, day=1 or day=1_$folder$."""
+    folders = {str(folder) for file in found for folder in PurePosixPath(file.name).parents}
+
+    def is_marker(file: File) -> bool:
+        if file.path.endswith(("/", "_$folder$")) or file.name in folders:
+            return True
+        return len(found) > 1 and not PurePosixPath(file.name).suffix
+
+    return [file for file in found if file.name and not (is_marker(file) and not file.size)]
 
 
 def _members(text: str) -> list[File]:
     if not text.strip():
         raise SidecheckError("The batch's path is empty.")
-    root, paths, system = _remote(text) if "://" in text else (*_local(text), None)
-    found = [File(p, p.removeprefix(root).lstrip("/"), system) for p in sorted(set(paths))]
+    found = _without_markers(_remote(text) if "://" in text else _local(text))
+    members = [file for file in found if not _HIDDEN.search(file.name)]
     # A name that is spelled out, such as _draft.csv or _*.csv, is meant.
-    meant = text.rpartition("/")[2][:1] in "_." and not any("/" in file.name for file in found)
-    shown = [file for file in found if not _HIDDEN.search(file.name) and file.name]
-    members = shown or (found if meant and text[-1] != "/" else [])
+    is_spelled_out = text.rpartition("/")[2].startswith(("_", "."))
+    if not members and is_spelled_out and not any("/" in file.name for file in found):
+        members = found
     if not members:
         raise SidecheckError(f"No file at {text}.")
     return members

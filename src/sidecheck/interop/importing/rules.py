@@ -13,11 +13,11 @@ import duckdb
 
 from sidecheck.checks import CHECKS
 from sidecheck.contracts.reading import Mistake, validated
-from sidecheck.engines.table import literal
 from sidecheck.errors import first_line
 from sidecheck.interop import regexes
 from sidecheck.interop.dtypes import kind_of
 from sidecheck.measures.measure import quoted
+from sidecheck.readers.literals import literal
 
 Settings = dict[str, Any]
 _ROW_OPTIONS = {"tolerate": 0, "severity": "fail"}

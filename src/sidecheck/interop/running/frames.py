@@ -16,10 +16,10 @@ from pyarrow import parquet
 
 from sidecheck.checks.catalog.validator import Outcome
 from sidecheck.engines import Table
-from sidecheck.engines.frames import array_of
-from sidecheck.engines.stacking import chunks
+from sidecheck.engines.unpivot import chunks
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import measure
+from sidecheck.readers.frames import array_of
 from sidecheck.sources import Files, resolve
 
 MAX_CELLS = 50_000_000

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sidecheck.engines.spellings import ISO, Spelling, candidates
-from sidecheck.engines.stacking import STACK, chunks, value_counts
-from sidecheck.engines.table import Raw, Run
+from sidecheck.engines.table import Run
+from sidecheck.engines.text_formats import ISO, TextFormat, candidates
+from sidecheck.engines.unpivot import STACK, chunks, value_counts
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Kind
 from sidecheck.periods import Period
+from sidecheck.readers.raw_table import RawColumn
 from sidecheck.sources import Guide
 
 _MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n', '<na>', 'nat')"
@@ -20,7 +21,7 @@ _RIVALS = {
 }
 
 
-def cell(column: Raw) -> str:
+def cell(column: RawColumn) -> str:
     """The text that is to be read, or null where it only says that the value is missing."""
     text = f"trim({column.value})"
     return (
@@ -34,18 +35,22 @@ def cell(column: Raw) -> str:
 class Vote:
     """The spellings that read the most of a column's values, the narrowest first."""
 
-    best: list[Spelling]
+    best: list[TextFormat]
     read: int
     filled: int
     with_t: bool = False
 
 
-def _tally(run: Run, relation: str, columns: Sequence[Raw], ways: Sequence[Spelling]) -> list[Vote]:
+def _tally(
+    run: Run, relation: str, columns: Sequence[RawColumn], ways: Sequence[TextFormat]
+) -> list[Vote]:
     reads = ", ".join(f"sum(CASE WHEN ({way.of('v')}) IS NULL THEN 0 ELSE n END)" for way in ways)
     votes = []
     for chunk in chunks(columns, STACK):
         counts = value_counts(relation, [column.value for column in chunk])
-        cells = f"SELECT i, {cell(Raw('', 'v', chunk[0].stored))} AS v, n FROM ({counts}) AS c"
+        cells = (
+            f"SELECT i, {cell(RawColumn('', 'v', chunk[0].stored))} AS v, n FROM ({counts}) AS c"
+        )
         found = run(
             f"SELECT i, sum(n), max(CASE WHEN v LIKE '__________T%' THEN 1 ELSE 0 END), {reads} "
             f"FROM ({cells}) AS t WHERE v IS NOT NULL GROUP BY i"
@@ -58,14 +63,14 @@ def _tally(run: Run, relation: str, columns: Sequence[Raw], ways: Sequence[Spell
     return votes
 
 
-def survey(
-    run: Run, relation: str, columns: Sequence[Raw], types: Mapping[str, Kind]
-) -> dict[Raw, Vote]:
+def infer(
+    run: Run, relation: str, columns: Sequence[RawColumn], types: Mapping[str, Kind]
+) -> dict[RawColumn, Vote]:
     """A column takes the expected kind if that reads most of it, else a kind that reads all.
 
     One that stays text has no vote.
     """
-    groups: dict[tuple[bool, tuple[Spelling, ...]], list[Raw]] = defaultdict(list)
+    groups: dict[tuple[bool, tuple[TextFormat, ...]], list[RawColumn]] = defaultdict(list)
     for column in columns:
         if ways := candidates(bool(column.stored), types.get(column.name)):
             groups[bool(column.stored), ways].append(column)
@@ -77,10 +82,10 @@ def survey(
                 votes[column] = vote
             elif expected and not typed:
                 unexpected.append(column)
-    return votes | (survey(run, relation, unexpected, {}) if unexpected else {})
+    return votes | (infer(run, relation, unexpected, {}) if unexpected else {})
 
 
-def rivals(vote: Vote) -> tuple[str, Spelling, Spelling] | None:
+def rivals(vote: Vote) -> tuple[str, TextFormat, TextFormat] | None:
     """The setting and the two spellings, if both read the column and nothing narrower does."""
     for setting, (*names, _) in _RIVALS.items():
         pair = [next((way for way in vote.best if way.way == name), None) for name in names]
@@ -98,8 +103,8 @@ def _near(period: Period | None, time: str) -> str:
 
 
 def _break_tie(
-    run: Run, relation: str, column: Raw, vote: Vote, shown: set[str], guide: Guide
-) -> Spelling:
+    run: Run, relation: str, column: RawColumn, vote: Vote, shown: set[str], guide: Guide
+) -> TextFormat:
     """By the setting, by the batch's other columns, and last by the expected type or period."""
     tie = rivals(vote)
     assert tie is not None
@@ -126,8 +131,8 @@ def _break_tie(
 
 
 def decide(
-    run: Run, relation: str, votes: Mapping[Raw, Vote], guide: Guide
-) -> tuple[dict[Raw, Spelling], dict[str, str]]:
+    run: Run, relation: str, votes: Mapping[RawColumn, Vote], guide: Guide
+) -> tuple[dict[RawColumn, TextFormat], dict[str, str]]:
     """Each column's spelling, and what that says of how the file was written."""
     clear = {column: vote for column, vote in votes.items() if vote.filled and not rivals(vote)}
     shown = {vote.best[0].way for vote in clear.values()}

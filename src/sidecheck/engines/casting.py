@@ -4,17 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from sidecheck.engines.spellings import ISO, Spelling, candidates, split_nanos
-from sidecheck.engines.stacking import chunks
-from sidecheck.engines.surveying import Vote, cell, decide, rivals, survey
-from sidecheck.engines.table import OUTPUTS, Engine, Field, Loaded, Raw, Table
+from sidecheck.engines.table import OUTPUTS, Engine, Field, Table
+from sidecheck.engines.text_formats import ISO, TextFormat, candidates, split_nanos
+from sidecheck.engines.type_inference import Vote, cell, decide, infer, rivals
+from sidecheck.engines.unpivot import chunks
 from sidecheck.errors import SidecheckError
+from sidecheck.readers.raw_table import RawColumn, RawTable, null_column
 from sidecheck.sources import Guide, limits
 
 _HEAD = 2000
 
 
-def _convert(column: Raw, index: int, way: Spelling | None) -> tuple[Field, dict[str, str]]:
+def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Field, dict[str, str]]:
     """The column's field, and the SQL for each of its aliases."""
     field = Field(f"c{index}", column.stored or "text", column.stored, single=column.single)
     value, nanos = column.value, column.nanos
@@ -32,7 +33,7 @@ def _convert(column: Raw, index: int, way: Spelling | None) -> tuple[Field, dict
 
 
 def _select(
-    relation: str, columns: Sequence[Raw], chosen: Mapping[Raw, Spelling]
+    relation: str, columns: Sequence[RawColumn], chosen: Mapping[RawColumn, TextFormat]
 ) -> tuple[str, dict[str, Field]]:
     fields, inner, outer = {}, ["pos"], ["pos"]
     for index, column in enumerate(columns):
@@ -64,16 +65,18 @@ def _is_sure(vote: Vote | None) -> bool:
     )
 
 
-def normalise(engine: Engine, loaded: Loaded, guide: Guide, store: Callable[[str], str]) -> Table:
+def cast_columns(
+    engine: Engine, loaded: RawTable, guide: Guide, store: Callable[[str], str]
+) -> Table:
     """`store` turns the query that converts the columns into the batch's relation.
 
     The first rows suggest how text is spelled. Wherever that is in doubt, all rows decide.
     """
     limits.check_width(len(loaded.columns))
-    firsts: dict[str, Raw] = {}
+    firsts: dict[str, RawColumn] = {}
     columns = [c for c in loaded.columns if firsts.setdefault(c.name, c) is c]
     if not columns:  # what a failed export leaves: a batch without rows
-        columns = [Raw(name, "CAST(NULL AS VARCHAR)", None) for name in guide.names or guide.types]
+        columns = list(map(null_column, guide.names))
     if not columns:
         raise SidecheckError("it is empty, and has no columns.")
     texts = [
@@ -84,20 +87,20 @@ def normalise(engine: Engine, loaded: Loaded, guide: Guide, store: Callable[[str
         and candidates(bool(column.stored), guide.types.get(column.name))
     ]
     head = f"(SELECT * FROM {loaded.relation} LIMIT {_HEAD}) AS h"
-    votes = survey(engine.run, head, texts, guide.types)
+    votes = infer(engine.run, head, texts, guide.types)
     partial = bool(texts) and engine.run(f"SELECT count(*) FROM {head}")[0][0] == _HEAD
     unsure = [c for c in texts if partial and not _is_sure(votes.get(c))]
     unsure += [c for c in texts if partial and c.name in guide.types and c not in votes]
-    surveyed = set() if partial else set(texts)
+    inferred = set() if partial else set(texts)
     while True:
         votes = {column: vote for column, vote in votes.items() if column not in unsure}
-        votes |= survey(engine.run, loaded.relation, unsure, guide.types)
-        surveyed.update(unsure)
+        votes |= infer(engine.run, loaded.relation, unsure, guide.types)
+        inferred.update(unsure)
         chosen, form = decide(engine.run, loaded.relation, votes, guide)
         query, fields = _select(loaded.relation, columns, chosen)
         relation = store(query)
         fields = _without_clean(engine, relation, fields)
-        if not (unsure := [c for c in texts if fields[c.name].raw and c not in surveyed]):
+        if not (unsure := [c for c in texts if fields[c.name].raw and c not in inferred]):
             break
     names = Counter(column.name for column in loaded.columns)
     repeated = [name for name, count in names.items() if count > 1]

@@ -123,19 +123,24 @@ def test_what_a_csv_writer_wrote_comes_back(save, rows, title, separator, quotin
     assert read(save(text.getvalue()), types) == {"one": one, "two": two, "n": [*range(len(rows))]}
 
 
+def cities(word):
+    return "n,city\n" + "1,Rome\n" * 200_000 + f"2,{word}\n" * 2001
+
+
 @pytest.mark.parametrize(
-    ("encoding", "word"),
-    [
-        ("cp1251", "Нижний Новгород"),
-        ("cp932", "東京都"),
-        ("cp1252", "São Paulo"),
-        ("utf-16-be", "Łódź"),
-    ],
+    ("encoding", "mark", "word"),
+    [("cp1252", "", "São Paulo"), ("utf-16-be", "\ufeff", "Łódź"), ("utf-32", "", "東京都")],
 )
-def test_long_files_in_other_encodings(save, encoding, word):
-    mark = "\ufeff" if encoding.startswith("utf") else ""
-    text = f"{mark}n,city\n" + "1,Rome\n" * 20_000 + f"2,{word}\n" * 20_001
-    assert set(read(save(text.encode(encoding)))["city"]) == {"Rome", word}
+def test_long_files_in_other_encodings(save, encoding, mark, word):
+    assert set(read(save((mark + cities(word)).encode(encoding)))["city"]) == {"Rome", word}
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp1251", "Нижний Новгород"), ("cp932", "大阪府")])
+def test_other_code_pages_need_the_setting(save, encoding, word):
+    path = save(cities(word).encode(encoding))
+    with pytest.raises(SidecheckError, match="Set its encoding"):
+        read(path)
+    assert read(path, encoding=encoding)["city"][-1] == word
 
 
 def test_a_title_and_a_header_that_span_lines(save):

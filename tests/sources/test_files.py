@@ -92,6 +92,7 @@ def bucket(monkeypatch, tmp_path):
     server.start()
     S3FileSystem().mkdir("lake")
     yield S3FileSystem()
+    S3FileSystem().rm("lake", recursive=True)
     S3FileSystem.clear_instance_cache()
     server.stop()
 
@@ -110,6 +111,26 @@ def test_s3(bucket):
     assert facts.modified.endswith("+00:00")
     with pytest.raises(SidecheckError, match="s3://lake/none"):
         summarised("s3://lake/none")
+
+
+@pytest.mark.parametrize("marker", ["{}/", "{}", "{}_$folder$"])
+def test_folder_markers_are_no_files(bucket, marker):
+    bucket.pipe("lake/parts/a/0.parquet", FRAME.to_parquet())
+    for folder in ("parts", "parts/a", "parts/empty"):
+        bucket.call_s3("put_object", Bucket="lake", Key=marker.format(folder))
+    for source in ("s3://lake/parts", "s3://lake/parts/", "s3://lake/parts/*"):
+        assert same_as_frame(source)
+
+
+def test_a_file_in_an_object_store_costs_one_request(bucket, caplog):
+    bucket.pipe({f"lake/parts/{n}/0.csv": b"n,k\n1,a\n" for n in range(30)})
+    caplog.set_level("DEBUG", "s3fs")
+    for source in ("s3://lake/parts", "s3://lake/parts/*"):
+        caplog.clear()
+        facts = describe(source)
+        assert (len(facts), summarised(source).rows) == (30, 30)
+        assert 30 <= sum(record.msg.startswith("CALL") for record in caplog.records) < 45
+    assert describe(facts[0].name) == facts[:1]
 
 
 def test_frames_of_every_sort():

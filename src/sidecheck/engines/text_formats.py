@@ -7,7 +7,7 @@ from sidecheck.measures import Kind
 
 
 @dataclass(frozen=True)
-class Spelling:
+class TextFormat:
     kind: Kind
     sql: str  # null where the text is not spelled this way
     way: str = ""  # the setting that picks it over a rival, or else how a notice names it
@@ -28,7 +28,7 @@ _DAY = (
 )
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
 _ZONE = "(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
-ISO = Spelling(
+ISO = TextFormat(
     "timestamp",
     f"CASE WHEN regexp_full_match({{v}}, '{_DAY}([T ]{_CLOCK})?') THEN CAST({{v}} AS TIMESTAMP) "
     f"WHEN regexp_full_match({{v}}, '{_DAY}[T ]{_CLOCK}{_ZONE}') "
@@ -53,12 +53,12 @@ def split_nanos(text: str) -> tuple[str, str]:
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
 
 
-def _dates(way: str, start: str, *days: str) -> Spelling:
+def _dates(way: str, start: str, *days: str) -> TextFormat:
     """A column may mix these with ISO, as when a batch's files come from different days."""
     formats = ", ".join(f"'{day}{clock}'" for clock in _CLOCKS for day in days)
     tidy = r"regexp_replace(regexp_replace({v}, ' (UTC|GMT)$', ''), '(\d)T|,', '\1 ', 'g')"
     read = _when(f"({start}).*", f"CAST(try_strptime({tidy}, [{formats}]) AS TIMESTAMP)")
-    return Spelling("timestamp", f"coalesce({read}, {ISO.sql})", way)
+    return TextFormat("timestamp", f"coalesce({read}, {ISO.sql})", way)
 
 
 _SLASHED = r"\d\d?/\d\d?/\d\d|\d\d?-\d\d?-\d{4}|\d\d-\d\d-\d\d"
@@ -76,12 +76,12 @@ _TIMES = (
 )
 
 
-def _boolean(yes: str, no: str, way: str) -> Spelling:
+def _boolean(yes: str, no: str, way: str) -> TextFormat:
     sql = f"CASE WHEN lower({{v}}) IN ({yes}) THEN true WHEN lower({{v}}) IN ({no}) THEN false END"
-    return Spelling("boolean", sql, way, plain=not way)
+    return TextFormat("boolean", sql, way, plain=not way)
 
 
-def _numbers(zeros: str) -> tuple[Spelling, ...]:
+def _numbers(zeros: str) -> tuple[TextFormat, ...]:
     whole = f"{zeros}(0|[1-9][0-9]{{0,37}})"
 
     def decimal(mark: str, groups: str) -> str:
@@ -96,16 +96,16 @@ def _numbers(zeros: str) -> tuple[Spelling, ...]:
 
     spaces = " \u00a0\u202f\u2019''"
     return (
-        Spelling("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS BIGINT)"), plain=True),
-        Spelling("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS HUGEINT)")),
-        Spelling("decimal", decimal(".", ""), "point", plain=True),
-        Spelling("decimal", decimal(".", f",{spaces}"), "point"),
-        Spelling("decimal", decimal(",", f".{spaces}"), "comma"),
+        TextFormat("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS BIGINT)"), plain=True),
+        TextFormat("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS HUGEINT)")),
+        TextFormat("decimal", decimal(".", ""), "point", plain=True),
+        TextFormat("decimal", decimal(".", f",{spaces}"), "point"),
+        TextFormat("decimal", decimal(",", f".{spaces}"), "comma"),
     )
 
 
 @cache
-def candidates(typed: bool, expected: Kind | None) -> tuple[Spelling, ...]:
+def candidates(typed: bool, expected: Kind | None) -> tuple[TextFormat, ...]:
     """The narrowest first. A source that has types of its own means its text, but for ISO times."""
     true = _boolean("'true'", "'false'", "")
     if typed:

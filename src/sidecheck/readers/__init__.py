@@ -1,0 +1,1 @@
+"""Turn files and frames into a table in DuckDB, with their values as they are."""

@@ -1,0 +1,20 @@
+"""Values as DuckDB's SQL, so that users' text stays text."""
+
+import glob
+from math import isfinite
+from pathlib import Path
+
+
+def literal(value: str | float) -> str:
+    if isinstance(value, str):
+        quoted = "'" + value.replace("'", "''") + "'"
+        if "\0" in value:
+            return "(" + quoted.replace("\0", "' || chr(0) || '") + ")"
+        return quoted
+    if isinstance(value, int):
+        return f"({value})"
+    return f"({value:.17e})" if isfinite(value) else f"CAST('{value}' AS DOUBLE)"
+
+
+def path_literal(path: Path) -> str:
+    return literal(glob.escape(str(path)))

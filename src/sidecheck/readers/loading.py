@@ -1,0 +1,45 @@
+"""Choose the reader for a frame or for some files."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection as Connection
+
+from sidecheck.readers import csv_files, json_files, parquet
+from sidecheck.readers.literals import literal
+from sidecheck.readers.raw_table import ROW_BITS, RawColumn, RawTable, typed_columns
+from sidecheck.readers.unpacking import local_paths
+from sidecheck.sources import Files, Guide
+
+
+def _load_files(db: Connection, files: Files, guide: Guide, scratch: Path) -> RawTable:
+    paths = local_paths(files, scratch)
+    if files.format == "Parquet":
+        return parquet.load(db, paths, files.names)
+    if files.format == "JSON":
+        return json_files.load(db, files, paths, guide, scratch)
+    return csv_files.load(db, files, paths, guide, scratch)
+
+
+def _with_partitions(table: RawTable, files: Files) -> RawTable:
+    partitions = [file.partition for file in files.members]
+    taken, columns = {column.name for column in table.columns}, list(table.columns)
+    for key in dict.fromkeys(key for found in partitions for key in found if key not in taken):
+        values = (found.get(key) for found in partitions)
+        by_file = ", ".join("NULL" if value is None else literal(value) for value in values)
+        value = f"CAST([{by_file}][(pos >> {ROW_BITS}) + 1] AS VARCHAR)"
+        columns.append(RawColumn(key, value, None))
+    return replace(table, columns=columns)
+
+
+def load(db: Connection, source: object, guide: Guide, scratch: Path) -> RawTable:
+    if isinstance(source, Files):
+        return _with_partitions(_load_files(db, source, guide, scratch), source)
+    if hasattr(source, "sink_parquet"):  # a lazy Polars frame may not fit in memory
+        source.sink_parquet(scratch / "frame.parquet")
+        return parquet.load(db, [scratch / "frame.parquet"])
+    from sidecheck.readers import frames
+
+    names, table = frames.to_arrow(source)
+    db.register("raw", table)
+    return RawTable("raw", typed_columns(db, names, "raw"))
