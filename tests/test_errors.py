@@ -12,7 +12,7 @@ from sidecheck.errors import SidecheckError, first_line, mask
 from sidecheck.sources.sql import database_url, parse
 
 MARK = "zqx"  # in every piece of every password
-SIGNS = [*" @/#?:'\"\\&;%+!*,.()[]{}", "%40", "%2F", "", "é"]
+SIGNS = [*" @/#?:'\"\\&;%+!*,.()[]{}", "%40", "%2F", ": ", "", "é"]
 SCHEMES = [
     *("postgresql://", "postgresql-psycopg://", "postgresql+psycopg3://", "postgress://"),
     *("postgresql:/", "postgresql:///", "postgresql//", "postgresql:", "postgresql:\\\\"),
@@ -85,6 +85,8 @@ def test_an_unescaped_at_sign_is_refused_with_the_way_out():
         ("pg://me:a b@db/shop#t: refused", "pg://me:***@db/shop#t: refused"),
         ("pg://me:ab@db/x#select '@'", "pg://me:***@db/x#select '@'"),
         ("pg://me:ab127.0.0.1/shop", "pg://me:***/shop"),
+        ("pg://me:a b127.0.0.1/shop", "pg://me:***/shop"),
+        ("No file at me:a b@db.", "No file at me:***@db."),
         ("me:ab@db", "me:***@db"),
         ("scott/tiger@db:1521/shop", "scott/***@db:1521/shop"),
         ("host=db password='one two' user=me", "host=db password=*** user=me"),
@@ -115,6 +117,7 @@ def test_only_the_secret_is_masked(text, masked):
         "Cannot read postgresql://[::1]:5432/shop#orders",
         'Cannot read postgresql://me:***@db/shop#orders: no role "ana@corp"',
         "rules.py:paid_orders failed at 14:00 for ana@example.org",
+        "Cannot fetch https://example.org/rates?code=USD: timed out",
         'password: unknown rule "nul_share"',
     ],
 )

@@ -6,28 +6,28 @@ import re
 from collections.abc import Iterable
 
 # A password may hold any character. It ends before a source's query, or before the next URL.
-_ANY = r"(?:(?!#\s*(?:select|with)\s|\s\S*://).)"
-_HOST = r"@[\w.\[\]:-]*(?:[/#]|:\d)"
+_ANY = r"(?:(?!#\s*(?:select|with)\s|\s\S*://)[\s\S])"
+_HOST = r"@[\w.\[\]:-]*(?:[/#]|:\d)|@(?:[\w-]+|[\d.]+)\.?$"
 _FILE = r"@[\w.-]*\.(?:csv|tsv|txt|parquet|jsonl?|xlsx?|ya?ml|py)\b"
 _URL_USER = r"(?::/|[/\\]{2})(?![a-z]:[/\\])[^\s:/#\[]*:"  # however its slashes are mistyped
 _BARE_USER = r"""(?<![^\s"'(=])(?![a-z]:[/\\]|[\dT-]+:\d\d\b)\w[\w.+%@/;-]*:(?!\s|//|/\S*:)"""
 _PORT = r"\d{1,5}(?:[/?#]|: )"
 _QUOTED = r"""'(?:\\.|''|[^'])*'|"(?:\\.|""|[^"])*"|\{(?:\}\}|[^}])*\}"""
 _NEXT_KEY = r"[;&]\s*\w[\w ]*=|\s\w+\s*="
-_PASSWORD_KEY = r"(?:passw(?:or)?d|passphrase|pwd|\bpass)"
+_PASSWORD_KEY = r"(?:passw\w*|passphrase|pwd|\bpass)"
 _TOKEN_KEY = (
-    r"(?:secret|token|sig(?:nature)?|credentials?|[?&](?:key|auth|code)"
+    r"(?:secret|token|sig(?:nature)?|credentials?|[?&](?:key|auth|code(?==[\w%-]{20}))"
     r"|(?:api|access|account|private|secret)[_-]?key)"
 )
 # Each row is what stands before a secret, and the secret.
 _SECRETS = [
     re.compile(rf"(?P<before>{before})(?!\*\*\*@)(?P<secret>{secret})", re.IGNORECASE)
     for before, secret in [
-        # Without quotes, a password runs to the next key or to the end of the clause.
-        (rf"{_PASSWORD_KEY}\s*(?:=|%3D)\s*", rf"(?:{_QUOTED})?.*?(?={_NEXT_KEY}|: |\n|$)"),
+        # Without quotes, a password runs to the next key or to the end of the line.
+        (rf"{_PASSWORD_KEY}\s*(?:=|%3D)\s*", rf"(?:{_QUOTED})?.*?(?={_NEXT_KEY}|\n|$)"),
         (_URL_USER, rf"(?!{_PORT}|\s){_ANY}+(?=@)|{_ANY}+(?={_HOST})|[^\s#]+(?=@)"),
         (_BARE_USER, rf"{_ANY}+(?={_HOST})|\S+(?=@)(?!{_FILE})"),
-        (r"://[^\s:/#\[@]+:", r"(?!\d+\b|[{<$])[^\s/]+"),  # the @ was forgotten
+        (r"://[^\s:/#\[@]+:", r"(?!\d+\b|[{<$\s])(?:[^/\n]+(?=/)|\S+)"),  # the @ was forgotten
         (r"https?://", r"[^\s:/@]+(?=@)"),  # a token in place of the user
         (r"(?<!\S)\w+/", r"\S+(?=@/*[\w.-]+:\d+[/:])"),  # Oracle's user/password@host:port/name
         (rf"{_TOKEN_KEY}(?:=|%3D)", rf"{_QUOTED}|[^\s&;]+"),
