@@ -47,6 +47,13 @@ def _expectation(entry: dict[str, Any]) -> Expectation:
     return Expectation(kind, kwargs, severity in ("warning", "info"))
 
 
+def index_levels(schema: Any) -> list[Any]:
+    """The parts of a pandera schema that describe the frame's index."""
+    if schema.index is None:
+        return []
+    return list(getattr(schema.index, "indexes", [schema.index]))
+
+
 def _module(path: Path) -> ModuleType:
     """Compiled afresh each time, so that an edit counts at once."""
     module = ModuleType(f"sidecheck_validator_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
@@ -56,8 +63,9 @@ def _module(path: Path) -> ModuleType:
     try:
         exec(compile(code, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        if isinstance(error, ImportError) and (top := str(error.name).split(".")[0]) in _EXTRAS:
-            require(top, _EXTRAS[top])
+        package = str(getattr(error, "name", "")).partition(".")[0]
+        if isinstance(error, ImportError) and package in _EXTRAS:
+            require(package, _EXTRAS[package])
         raise SidecheckError(f"{path}: {type(error).__name__}: {first_line(error)}") from None
     return module
 
@@ -77,12 +85,14 @@ def _from_module(path: Path, name: str) -> Document:
         if value.__module__ == module.__name__ and not key.startswith("_")
     }
     own |= {k: v for k, v in vars(module).items() if type(v).__name__ == "DataFrameSchema"}
-    if not name and "schema" not in own and len(own) != 1:
+    if not name and "schema" in own:
+        name = "schema"
+    if not name and len(own) != 1:
         raise SidecheckError(
             f"{path} defines {len(own)} schemas and functions. Name one, as in {path.name}:NAME. "
             + suggest("", own)
         )
-    name = name or ("schema" if "schema" in own else next(iter(own)))
+    name = name or next(iter(own))
     found = getattr(module, name, None)
     if schema := _schema(found):
         if not any(c.__module__ == "pandera.api.pandas.container" for c in type(schema).__mro__):

@@ -9,8 +9,8 @@ _TOKEN = re.compile(r"\\n\?\$|\\.|\[\^?\]?(?:\\.|[^\]])*\]|.", re.DOTALL)
 
 def _flags(regex: str) -> tuple[str, str]:
     """Flags must stay in front."""
-    end = found.end() if (found := re.match(r"\(\?[is]+\)", regex)) else 0
-    return regex[:end], regex[end:]
+    flags = "".join(re.findall(r"^\(\?[is]+\)", regex))
+    return flags, regex.removeprefix(flags)
 
 
 def _compiles(regex: str) -> bool:
@@ -66,7 +66,8 @@ def full_match(regex: str, at_start: bool = False) -> str:
     flags, regex = _flags(regex)
     if regex.startswith("^(?:") and regex.endswith(")$") and _compiles(regex[4:-2]):
         return flags + regex[4:-2]
-    before, after = "" if at_start else _ANY, _ANY
+    before = "" if at_start else _ANY
+    after = _ANY
     if _has_branches(regex):
         return f"{flags}{before}(?:{regex}){after}"
     if regex.startswith("^"):

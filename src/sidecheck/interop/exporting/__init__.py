@@ -21,4 +21,5 @@ def export(
         return odcs.write(source, data), source.skipped
     if data:
         raise SidecheckError("--data is for --to odcs only.")
-    return (great_expectations if to == "gx" else pandera).write(source), source.skipped
+    write = great_expectations.write if to == "gx" else pandera.write
+    return write(source), source.skipped

@@ -29,10 +29,13 @@ def write(source: ExportedRules) -> str:
     setup = source.contract.setup
 
     def expect(rule: FixedRule, name: str, **kwargs: Any) -> None:
-        column = {} if rule.column is None else {"column": rule.column}
-        mostly = {"mostly": round(1 - rule.tolerate, 12)} if rule.tolerate else {}
-        entry = {"type": f"expect_{name}", "kwargs": column | kwargs | mostly, "meta": {}}
-        suite.append(entry | ({"severity": "warning"} if rule.notice else {}))
+        if rule.column is not None:
+            kwargs = {"column": rule.column} | kwargs
+        if rule.tolerate:
+            kwargs["mostly"] = round(1 - rule.tolerate, 12)
+        suite.append({"type": f"expect_{name}", "kwargs": kwargs, "meta": {}})
+        if rule.notice:
+            suite[-1]["severity"] = "warning"
 
     def translate(rule: FixedRule) -> str | None:
         given, skip_nulls = rule.settings, rule.settings.get("skip_nulls", "any")

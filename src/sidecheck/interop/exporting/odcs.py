@@ -116,7 +116,8 @@ def _own_field(rule: FixedRule, node: Node, kind: str | None) -> bool:
 
 
 def _server(data: str) -> Node:
-    if (form := _FORMATS.get(PurePosixPath(data).suffix.lower())) is None or "://" in data:
+    form = _FORMATS.get(PurePosixPath(data).suffix.lower())
+    if form is None or "://" in data:
         raise SidecheckError(f"--data takes a local path that ends in {', '.join(_FORMATS)}.")
     return {"server": "local", "type": "local", "format": form, "path": data}
 

@@ -127,7 +127,8 @@ def _of_table(to: ImportedRules, expectation: Expectation, **options: Any) -> No
             nulls = _skip_nulls(given)
             to.add("key", None, columns=columns, skip_nulls=nulls, count_first=True, **options)
         case "column_pair_values_a_to_be_greater_than_b":
-            test = (" >= " if given.get("or_equal") else " > ").join(names)
+            sign = " >= " if given.get("or_equal") else " > "
+            test = sign.join(names)
         case "column_pair_values_to_be_equal":
             test = " = ".join(names)
         case "multicolumn_sum_to_equal":

@@ -47,10 +47,8 @@ def _limits(rule: Node) -> Node:
 
 def _inclusive(limits: Node, step: float, scale: float = 1) -> Node:
     shifts = {"min": 0, "above": step, "max": 0, "below": -step}
-    return {
-        "min" if name in ("min", "above") else "max": round(end / scale + shifts[name], 12)
-        for name, end in limits.items()
-    }
+    sides = {"min": "min", "above": "min", "max": "max", "below": "max"}
+    return {sides[name]: round(end / scale + shifts[name], 12) for name, end in limits.items()}
 
 
 def _shares(rule: Node) -> Node:

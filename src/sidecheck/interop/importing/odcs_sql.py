@@ -36,8 +36,9 @@ def allows_none(limits: dict[str, Any]) -> bool:
 
 def _column(to: ImportedRules, written: str) -> str:
     """The query has been bound, or names one column only."""
-    name = written[1:-1].replace('""', '"') if written[0] == '"' else written
-    return name if name in to.traits else {n.casefold(): n for n in to.traits}[name.casefold()]
+    name = written.removeprefix('"').removesuffix('"').replace('""', '"')
+    folded = {known.casefold(): known for known in to.traits}
+    return name if name in to.traits else folded[name.casefold()]
 
 
 def _end(part: re.Match[str]) -> float | str:

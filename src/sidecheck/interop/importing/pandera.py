@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from sidecheck.interop.documents import Document
+from sidecheck.interop.documents import Document, index_levels
 from sidecheck.interop.dtypes import NEVER_NULL, kind_of
 from sidecheck.interop.importing.rules import ImportedRules, NoEquivalent, is_null
 from sidecheck.interop.regexes import full_match
@@ -13,6 +13,12 @@ _ENDS = {
     "greater_than_or_equal_to": ("min", "min_value"),
     "less_than": ("below", "max_value"),
     "less_than_or_equal_to": ("max", "max_value"),
+}
+_LISTS = {
+    "isin": "allowed_values",
+    "equal_to": "allowed_values",
+    "notin": "forbidden_values",
+    "not_equal_to": "forbidden_values",
 }
 
 
@@ -33,12 +39,9 @@ def _of_column(to: ImportedRules, column: str, check: Any, **options: Any) -> No
             low = "min" if given.get("include_min", True) else "above"
             high = "max" if given.get("include_max", True) else "below"
             to.add_bounds(column, {low: given["min_value"], high: given["max_value"]}, **options)
-        case "isin" | "equal_to":
-            values = given["allowed_values"] if check.name == "isin" else [given["value"]]
-            to.add_values("allowed_values", column, values, **options)
-        case "notin" | "not_equal_to":
-            values = given["forbidden_values"] if check.name == "notin" else [given["value"]]
-            to.add_values("forbidden_values", column, values, **options)
+        case name if name in _LISTS:
+            values = given.get(_LISTS[name], [given.get("value")])
+            to.add_values(_LISTS[name], column, values, **options)
         case "str_matches" | "str_contains":
             at_start = check.name == "str_matches"
             to.add_python_pattern(column, _regex(given["pattern"]), at_start, **options)
@@ -135,8 +138,7 @@ def read_rules(document: Document) -> list[ImportedRules]:
     schema, to = document.content, ImportedRules(document.name)
     if schema.description:
         to.header["description"] = schema.description.strip()
-    levels = getattr(schema.index, "indexes", [schema.index] if schema.index else [])
-    parts = [*levels, *schema.columns.values()]
+    parts = [*index_levels(schema), *schema.columns.values()]
     for part in parts:
         with to.trying("all rules", str(part.name or "index")):
             if part.name is None or getattr(part, "regex", False):

@@ -34,5 +34,7 @@ def run(document: Document, batch: PandasBatch) -> Iterator[Outcome]:
         answer = document.content(frame)
     except AssertionError:
         answer = False
-    for name, part in (answer if isinstance(answer, Mapping) else {document.name: answer}).items():
+    if not isinstance(answer, Mapping):
+        answer = {document.name: answer}
+    for name, part in answer.items():
         yield _outcome(str(name), part, index, batch)

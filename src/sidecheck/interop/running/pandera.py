@@ -10,7 +10,7 @@ import pandas as pd
 
 from sidecheck.checks.catalog.validator import Outcome
 from sidecheck.errors import SidecheckError
-from sidecheck.interop.documents import Document
+from sidecheck.interop.documents import Document, index_levels
 from sidecheck.interop.running.frames import PandasBatch, crash
 
 Key = tuple[Any, str | int]  # a column or None, and a built-in rule's name or a check's number
@@ -29,15 +29,10 @@ _RULES = {
 }
 
 
-def _parts(schema: Any) -> list[Any]:
-    index = schema.index
-    return [*schema.columns.values(), *getattr(index, "indexes", [index] if index else [])]
-
-
 def _outspoken(schema: Any) -> Any:
     """A copy that reports what the schema would drop, cut short or only warn of."""
     schema = copy.deepcopy(schema)
-    for part in (schema, *_parts(schema)):
+    for part in (schema, *schema.columns.values(), *index_levels(schema)):
         part.drop_invalid_rows = False
         for check in part.checks:
             check.raise_warning, check.n_failure_cases = False, None
@@ -56,7 +51,7 @@ def _checks(part: Any, column: Any) -> Iterator[tuple[Key, Outcome]]:
 
 
 def _rules(schema: Any, frame: pd.DataFrame) -> Iterator[tuple[Key, Outcome]]:
-    for part in _parts(schema):
+    for part in (*schema.columns.values(), *index_levels(schema)):
         names, present = [part.name or "index"], True
         if getattr(part, "regex", False):
             names = list(frame.columns[frame.columns.astype(str).str.match(part.name)])
@@ -136,7 +131,7 @@ def run(document: Document, batch: PandasBatch) -> Iterator[Outcome]:
             "pandera is switched off, by PANDERA_VALIDATION_ENABLED or PANDERA_VALIDATION_DEPTH."
         )
     frame = batch.frame(own_index=schema.index is not None)
-    levels = [part.name for part in _parts(schema)[len(schema.columns) :]]
+    levels = [part.name for part in index_levels(schema)]
     if levels and frame.index.names == [None] and set(levels) <= set(frame):
         frame = frame.set_index(levels)  # a file or a table has its index among its columns
     outspoken = _outspoken(schema)
