@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 # A password may hold any character. It ends before a source's query, or before the next URL.
 _ANY = r"(?:(?!#\s*(?:select|with)\s|\s\S*://)[\s\S])"
-_HOST = r"@[\w.\[\]:-]*(?:[/#]|:\d)|@(?:[\w-]+|[\d.]+)\.?$"
+_HOST = r"@[\w.\[\]:-]*(?:[/#]|:\d)"
+_LAST_HOST = r"@(?:[\w-]+|[\d.]+)\.?$"  # and so no mail address
 _FILE = r"@[\w.-]*\.(?:csv|tsv|txt|parquet|jsonl?|xlsx?|ya?ml|py)\b"
 _URL_USER = r"(?::/|[/\\]{2})(?![a-z]:[/\\])[^\s:/#\[]*:"  # however its slashes are mistyped
 _BARE_USER = r"""(?<![^\s"'(=])(?![a-z]:[/\\]|[\dT-]+:\d\d\b)\w[\w.+%@/;-]*:(?!\s|//|/\S*:)"""
@@ -26,7 +27,7 @@ _SECRETS = [
         # Without quotes, a password runs to the next key or to the end of the line.
         (rf"{_PASSWORD_KEY}\s*(?:=|%3D)\s*", rf"(?:{_QUOTED})?.*?(?={_NEXT_KEY}|\n|$)"),
         (_URL_USER, rf"(?!{_PORT}|\s){_ANY}+(?=@)|{_ANY}+(?={_HOST})|[^\s#]+(?=@)"),
-        (_BARE_USER, rf"{_ANY}+(?={_HOST})|\S+(?=@)(?!{_FILE})"),
+        (_BARE_USER, rf"{_ANY}+(?={_HOST}|{_LAST_HOST})|\S+(?=@)(?!{_FILE})"),
         (r"://[^\s:/#\[@]+:", r"(?!\d+\b|[{<$\s])(?:[^/\n]+(?=/)|\S+)"),  # the @ was forgotten
         (r"https?://", r"[^\s:/@]+(?=@)"),  # a token in place of the user
         (r"(?<!\S)\w+/", r"\S+(?=@/*[\w.-]+:\d+[/:])"),  # Oracle's user/password@host:port/name

@@ -14,12 +14,7 @@ from sidecheck.interop.importing.rules import ImportedRules, contract_name
 
 __all__ = ["ImportedRules", "read_rules", "write_into"]
 
-_READERS = {
-    "gx": great_expectations.read_rules,
-    "pandera": pandera.read_rules,
-    "odcs": odcs.read_rules,
-}
-
+_READERS = {"gx": great_expectations, "pandera": pandera, "odcs": odcs}
 _VALUES_ONLY = "the values must be of its kind, but how they are stored is not checked"
 
 
@@ -28,7 +23,7 @@ def read_rules(file: str) -> list[ImportedRules]:
     if document.kind not in _READERS:
         raise SidecheckError(f"{file} is a function. Name it as a validator in a contract instead.")
     try:
-        tables = _READERS[document.kind](document)
+        tables: list[ImportedRules] = _READERS[document.kind].read_rules(document)
     except SidecheckError as error:
         raise SidecheckError(f"{file}: {error}") from None
     except (KeyError, TypeError, AttributeError) as error:

@@ -9,14 +9,7 @@ from sidecheck.interop.dtypes import NEVER_NULL, WHOLE_NUMBER
 from sidecheck.interop.importing.rules import ImportedRules, NoEquivalent
 from sidecheck.measures.measure import quoted
 
-_SKIP_NULLS = {
-    "either_value_is_missing": "any",
-    "any_value_is_missing": "any",
-    "both_values_are_missing": "all",
-    "all_values_are_missing": "all",
-    "neither": "never",
-    "never": "never",
-}
+_SYNONYMS = {"either": "any", "both": "all", "neither": "never"}  # as said of a pair of columns
 _PLACES = 10**12
 
 
@@ -26,7 +19,8 @@ def _tolerance(mostly: float) -> float:
 
 
 def _skip_nulls(given: dict[str, Any]) -> str:
-    return _SKIP_NULLS[given.get("ignore_row_if", "all_values_are_missing")]
+    word = str(given.get("ignore_row_if", "all_values_are_missing")).partition("_")[0]
+    return _SYNONYMS.get(word, word)
 
 
 def _comparison(test: str, names: list[str], skip_nulls: str) -> str:

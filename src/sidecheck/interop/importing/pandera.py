@@ -14,12 +14,6 @@ _ENDS = {
     "less_than": ("below", "max_value"),
     "less_than_or_equal_to": ("max", "max_value"),
 }
-_LISTS = {
-    "isin": "allowed_values",
-    "equal_to": "allowed_values",
-    "notin": "forbidden_values",
-    "not_equal_to": "forbidden_values",
-}
 
 
 def _regex(pattern: Any) -> str:
@@ -39,9 +33,12 @@ def _of_column(to: ImportedRules, column: str, check: Any, **options: Any) -> No
             low = "min" if given.get("include_min", True) else "above"
             high = "max" if given.get("include_max", True) else "below"
             to.add_bounds(column, {low: given["min_value"], high: given["max_value"]}, **options)
-        case name if name in _LISTS:
-            values = given.get(_LISTS[name], [given.get("value")])
-            to.add_values(_LISTS[name], column, values, **options)
+        case "isin" | "equal_to":
+            values = given.get("allowed_values", [given.get("value")])
+            to.add_values("allowed_values", column, values, **options)
+        case "notin" | "not_equal_to":
+            values = given.get("forbidden_values", [given.get("value")])
+            to.add_values("forbidden_values", column, values, **options)
         case "str_matches" | "str_contains":
             at_start = check.name == "str_matches"
             to.add_python_pattern(column, _regex(given["pattern"]), at_start, **options)
