@@ -15,7 +15,7 @@ from programs import free_port
 from shop import day
 from sidecheck import DataContract, SidecheckError
 from sidecheck.alerts import notify, queueing
-from sidecheck.store import database, freshness
+from sidecheck.store import database
 
 
 class Hook(BaseHTTPRequestHandler):

@@ -67,8 +67,7 @@ def test_a_period_comes_from_the_name_the_time_column_or_the_user(sidecheck):
     sidecheck(f"fit a {day(1)}.csv undated.parquet bad.parquet")
     sidecheck("fit b 2020-05=undated.parquet")
     found = [
-        [str(o.period) for o in DataContract.load(".", n).baseline.observations if not o.is_slice]
-        for n in "ab"
+        [str(o.period) for o in DataContract.load(".", n).baseline.history.batches] for n in "ab"
     ]
     assert found == [[day(1), day(3), day(5)], ["2020-05"]]
 

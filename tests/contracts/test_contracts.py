@@ -12,12 +12,13 @@ from shop import blamed, day, edit, failed, orders
 from sidecheck import DataContract, SidecheckError, periods
 from sidecheck.contracts import parse
 from sidecheck.contracts.comparing import compare
+from sidecheck.detection import Series
 
 
 def test_one_reference_batch_learns_from_its_slices(tmp_path):
     month, following = (pd.concat(map(orders, range(n, n + 14))) for n in (0, 14))
     fitted = DataContract("orders", month).save(tmp_path)
-    assert sum(seen.is_slice for seen in fitted.baseline.observations) == 14
+    assert sum(seen.is_slice for seen in fitted.baseline.history.entries) == 14
     assert fitted.validate(month, "2031", record=False).passed
     assert fitted.validate(following, day(14), record=False).passed
     assert fitted.validate(orders(15), day(15), record=False).passed
@@ -29,7 +30,9 @@ def test_one_reference_batch_learns_from_its_slices(tmp_path):
 def test_a_table_is_cut_by_its_time_column(tmp_path):
     table = pd.concat(orders(n, 80) for n in range(9))
     fitted = DataContract.fit("orders", table, time_column="ordered_at", every="day")
-    sizes = {str(seen.period): seen.profile.rows for seen in fitted.baseline.observations}
+    history = fitted.baseline.history
+    periods = (str(entry.period) for entry in history.entries)
+    sizes = dict(zip(periods, history.past(Series("rows", None, "rows")), strict=True))
     assert sizes == {day(n): len(orders(n, 80)) for n in range(9)}
 
 
@@ -43,7 +46,7 @@ def test_a_compound_key_is_found(tmp_path):
 
 def test_reports_print_and_are_strict_json(tmp_path):
     batch = orders(21)
-    batch.loc[0, ["store", "amount"]] = "<b>\x1b[2J", float("inf")
+    batch.loc[0, ["store", "amount"]] = "<b>\x1b", float("inf")
     report = shop.contract(tmp_path).validate(batch, day(21))
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["passed"] is False
     assert f"order_no={batch.order_no[0]}" in repr(report)

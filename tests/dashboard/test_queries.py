@@ -15,14 +15,16 @@ from sidecheck import periods
 from sidecheck.cli import app
 from sidecheck.dashboard import comparing
 from sidecheck.errors import SidecheckError
+from sidecheck.incidents import LATE, Incident
 from sidecheck.measures import Column, Profile, Summary
 from sidecheck.measures.measure import QUANTILES
 from sidecheck.reports import Finding, Reading, Report, markup
-from sidecheck.store import Store, batches, board, reports, series, stages
+from sidecheck.store import Store, batches, reports
 from sidecheck.store.batches import ALWAYS, Span
 from sidecheck.store.database import now
-from sidecheck.store.incidents import LATE, Incident
 from sidecheck.store.lineage import Origin
+from sidecheck.views import overview, series
+from sidecheck.views import pipeline as stages
 
 ROWS = series.Metric("rows", None, "rows")
 
@@ -52,7 +54,7 @@ def record(store, name, period, rows, text="name: x", more=(), **origin):
 
 
 def whole_board(store, span=ALWAYS):
-    return board.board(store, batches.entries(store), span, 30)
+    return overview.board(store, batches.entries(store), span, 30)
 
 
 def test_the_board_shows_the_newest_attempts_gaps_and_unchecked_batches(store):
@@ -67,9 +69,9 @@ def test_the_board_shows_the_newest_attempts_gaps_and_unchecked_batches(store):
     assert [incident.title for incident in found.open] == ["3 rows"]
     assert [incident.title for incident in found.closed] == ["7 rows"]
     assert [(str(b.period), why) for b, why in found.unchecked] == [("2024-03-06", "No file.")]
-    assert found.scores["completeness"] == board.Score(3, 6)
-    assert found.scores["validity"] == board.Score(5, 5)
-    assert found.scores["accuracy"] == board.Score(0, 0)
+    assert found.scores["completeness"] == overview.Score(3, 6)
+    assert found.scores["validity"] == overview.Score(5, 5)
+    assert found.scores["accuracy"] == overview.Score(0, 0)
 
     narrowed = whole_board(store, Span(datetime(2024, 3, 5), datetime(2024, 3, 6)))
     assert [grid.rows for grid in narrowed.grids] == [{"orders": ["passed"]}]
@@ -82,8 +84,8 @@ def test_a_feed_that_stopped_long_ago_is_late_and_keeps_its_batches_in_sight(sto
         record(store, "orders", str(day.date()), 100, dag="shop")
     found = whole_board(store)
     assert found.grids[0].rows == {"orders": ["passed"] * 4 + ["late"] * 7}
-    assert [board.is_late(incident) for incident in found.open] == [True]
-    assert found.scores["timeliness"] == board.Score(0, 7)
+    assert [overview.is_late(incident) for incident in found.open] == [True]
+    assert found.scores["timeliness"] == overview.Score(0, 7)
     last = stages.periods_of(store, ["orders"])[-1]
     assert [stage.status for stage in stages.stages(store, ["orders"], last)] == ["late"]
 
@@ -91,7 +93,7 @@ def test_a_feed_that_stopped_long_ago_is_late_and_keeps_its_batches_in_sight(sto
 def test_late_hours_keep_their_names_across_midnight():
     hours = ("2024-03-01T23:00", "2024-03-02T00:00", "2024-03-02T01:00")
     late = Incident("orders", "", frozenset([LATE]), hours, (), datetime(2024, 3, 1, 23))
-    grid = board.grid(None, {"orders": []}, board.overdue([late], ALWAYS), 30)
+    grid = overview.grid(None, {"orders": []}, overview.overdue([late], ALWAYS), 30)
     assert tuple(map(str, grid.periods)) == hours
 
 
@@ -101,7 +103,7 @@ def test_a_dimension_whose_rules_could_not_run_does_not_score_as_passed(store):
     record(
         store, "orders", "2024-03-02", 100, more=[Finding("level", "x", "passed", "", "accuracy")]
     )
-    assert whole_board(store).scores["accuracy"] == board.Score(1, 1)
+    assert whole_board(store).scores["accuracy"] == overview.Score(1, 1)
 
 
 @pytest.mark.parametrize(

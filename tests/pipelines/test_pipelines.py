@@ -22,8 +22,8 @@ from programs import ROOT, program
 from shop import day, orders
 from sidecheck import DataContract
 from sidecheck.cli import app
+from sidecheck.incidents import incidents
 from sidecheck.store import Store, lineage
-from sidecheck.store.incidents import incidents
 
 MODES = ["replace", "append", "history"]
 

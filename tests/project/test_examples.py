@@ -8,7 +8,7 @@ from pathlib import Path
 
 from programs import ROOT, shared_data
 from sidecheck import DataContract, periods
-from sidecheck.store import Store, lineage, reports, tracked
+from sidecheck.store import Store, lineage, reports
 
 ONE_PIPELINE = """
 import demo, sys

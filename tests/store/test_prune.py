@@ -5,16 +5,17 @@ import pytest
 import sqlalchemy as sa
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sidecheck.checks.history import WINDOW
 from typer.testing import CliRunner
 
-from sidecheck.checks.history import WINDOW
 from sidecheck.cli import app
+from sidecheck.incidents import incidents
 from sidecheck.measures import Profile
 from sidecheck.periods import Period
 from sidecheck.reports import Finding, Reading, Report
-from sidecheck.store import Store, batches, decisions, pruning, reports, tables, tracked
-from sidecheck.store.incidents import incidents
+from sidecheck.store import Store, batches, decisions, reports, tables
 from sidecheck.store.lineage import Origin
+from sidecheck.workflows import prune as pruning
 
 FUTURE = datetime(2100, 1, 1)
 

@@ -45,9 +45,10 @@ def test_an_unchecked_batch_clears_nothing_and_a_good_rerun_does(tmp_path):
     contract = shop.contract(tmp_path)
     contract.validate(with_nulls(21, "amount"), day(21))
     assert contract.record_unchecked(day(22), "The file has moved.").status == "not checked"
-    assert states(contract) == [("open", (day(21),), {"amount"})]
+    unchecked = ("open", (day(22),), {None})
+    assert states(contract) == [("open", (day(21),), {"amount"}), unchecked]
     contract.validate(orders(21), day(21))
-    assert states(contract) == []
+    assert states(contract) == [unchecked]
 
 
 def test_a_backfill_gets_the_verdict_it_would_have_got_on_time(tmp_path):
@@ -110,4 +111,7 @@ def test_a_dismissed_batch_is_never_learned_from(tmp_path):
     assert contract.dismiss(why="outage") == day(21)
     assert states(contract) == [("dismissed", (day(21),), {"amount"})]
     contract.refit()
-    assert [str(seen.period) for seen in contract.baseline.observations[-2:]] == [day(20), day(22)]
+    assert [str(seen.period) for seen in contract.baseline.history.entries[-2:]] == [
+        day(20),
+        day(22),
+    ]

@@ -7,8 +7,8 @@ import pytest
 
 from shop import day, failed, orders
 from sidecheck import DataContract
+from sidecheck.incidents.lateness import overdue
 from sidecheck.periods import parse
-from sidecheck.store.freshness import overdue
 from sidecheck.store.lineage import Origin
 
 COLUMNS = ["order_no", "store", "amount"]

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from airflow.sdk import BaseHook
@@ -16,7 +15,9 @@ from sidecheck.links import dashboard
 from sidecheck.reports import Report
 from sidecheck.sources import Sql
 from sidecheck.store import Store, StoreError, lineage
-from sidecheck.validators import DataContract, project
+from sidecheck.workflows import DataContract
+from sidecheck.workflows.project import Project
+from sidecheck.workflows.validate import UnreadableBatch, record_broken
 
 log = logging.getLogger("airflow.task")
 _MOST_IN_XCOM = 10
@@ -66,7 +67,7 @@ def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) 
     """For each asset, the contracts on the task that updates it, or else its DAG's last ones."""
     if not producers:
         return []
-    last = [d for name in project.names(Path(folder)) for d in lineage.delivered(store, name)]
+    last = [d for name in Project(folder).names() for d in lineage.delivered(store, name)]
     graph, found = lineage.graph(store), []
     for dag, task in producers:
         own = {d.contract: d.origin.task for d in last if d.origin.dag == dag}
@@ -77,7 +78,12 @@ def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) 
 
 def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report:
     """Judge, log and record a batch. A `StoreError` carries the report that was not recorded."""
-    contract = DataContract.load(watch.project, watch.contract)
+    try:
+        contract = DataContract.load(watch.project, watch.contract)
+    except SidecheckError as error:
+        origin = lineage.Origin(watch.dag, run, ti.task_id, ti.log_url)
+        record_broken(Project(watch.project), watch.contract, facts["period"], str(error), origin)
+        raise
     period = contract.period(facts["period"])
     try:
         parents = facts["parents"] + _across_dags(watch.project, contract.store, facts["producers"])
@@ -95,6 +101,8 @@ def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report
     except StoreError as error:
         log.error("%s", error.report)
         raise
+    except UnreadableBatch as error:
+        report = error.report
     except Exception as error:
         if not isinstance(error, SidecheckError):
             log.exception("Cannot read the batch")

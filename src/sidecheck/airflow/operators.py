@@ -118,9 +118,7 @@ class GateOperator(WatchOperator):
     def conclude(self, report: "Report", trouble: SidecheckError | None) -> None:
         if trouble:
             self.log.error("The report is not on record. %s", trouble)
-        failed = [found for found in report.failures if found.pinned or not self.pinned_only]
-        unsure = [f for f in report.unchecked if f.pinned or report.status == "not checked"]
-        if blocking := failed + unsure:
+        if blocking := report.blocking(self.pinned_only):
             raise AirflowFailException(f"{report.contract} blocks the run. {blocking[0].shareable}")
         if self.pinned_only and not any(found.pinned for found in report.findings):
             self.log.warning(

@@ -52,9 +52,9 @@ class PassingBatchSensor(ContractSensor):
     def missing(self, store: "Store") -> str | None:
         from sidecheck.store import database, lineage, reports
 
-        if not (found := store.exists and reports.latest(store, self.contract)):
+        if not (found := reports.latest(store, self.contract)):
             return f"{self.contract} has no batch on record."
-        [last] = lineage.delivered(store, self.contract, found[0].id)
+        [last] = lineage.delivered(store, self.contract, found.report.id)
         if last.status == "passed" and last.recorded_at >= database.now() - self.within:
             return None
         return f"{self.contract} {last.period}: {last.status}, at {last.recorded_at:%F %R} UTC."

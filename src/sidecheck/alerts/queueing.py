@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from sidecheck import periods
 from sidecheck.alerts import wording
-from sidecheck.baselines.baseline import rule_keys
+from sidecheck.baselines.file_format import rule_keys
+from sidecheck.incidents import Incident, incidents
 from sidecheck.store import Store, lineage, reports
 from sidecheck.store.database import now
-from sidecheck.store.incidents import Incident, incidents
 from sidecheck.store.tables import alerts
 
 _BURST = 4
@@ -32,7 +32,7 @@ def _announcement(store: Store, incident: Incident) -> tuple[str, str]:
         return wording.opened(incident, None, None)
     found = reports.latest(store, incident.contract, periods.Period(incident.opened, "minute"))
     blast = lineage.blast(store, incident.contract, incident.opened)
-    return wording.opened(incident, found[0] if found else None, blast)
+    return wording.opened(incident, found.report if found else None, blast)
 
 
 def _changes(
@@ -61,10 +61,10 @@ def _changes(
         }
 
 
-def enqueue(store: Store, routes: Mapping[str, Sequence[str]]) -> None:
+def enqueue(store: Store, routes: Mapping[str, Sequence[str]], only: str | None) -> None:
     """`routes` names the routes of each contract."""
     with store.transaction(write=True) as db:  # inside the lock, so that two tasks never both tell
-        found = incidents(store)
+        found = incidents(store, only)
         relevant = sa.or_(~alerts.c.closed, alerts.c.queued_at > now() - _QUIET)
         rows = db.execute(sa.select(alerts).where(relevant).order_by(alerts.c.id)).all()
         for contract, names in routes.items():

@@ -12,7 +12,7 @@ from sidecheck import contracts
 from sidecheck.alerts import queueing, routes
 from sidecheck.alerts.routes import Route
 from sidecheck.errors import SidecheckError, first_line
-from sidecheck.store import Store
+from sidecheck.store import Store, batches
 from sidecheck.store.database import now
 from sidecheck.store.tables import alerts
 
@@ -49,25 +49,32 @@ def _deliver(route: Route, connection: Resolver | None, row: Any) -> str | None:
     return None if sent else "the service could not be reached, or refused it"
 
 
-def notify(project: str | os.PathLike[str] = ".", connection: Resolver | None = None) -> list[str]:
+def notify(
+    project: str | os.PathLike[str] = ".",
+    connection: Resolver | None = None,
+    contract: str | None = None,
+) -> list[str]:
     """Announce incidents that opened or cleared, retry what is unsent, and return any problems.
 
     `connection` turns an Airflow connection's id into an Apprise URL. Without it, messages for
-    such routes wait in the outbox.
+    such routes wait in the outbox. With `contract`, only its incidents are looked at.
     """
     folder, problems = Path(project), []
     store, listed = Store(folder), routes.read(folder)
     if not listed or not store.exists:
         return []
     wanted = {}
-    for path in sorted((folder / "contracts").glob("*.yaml")):
+    for path in sorted((folder / "contracts").glob(f"{contract or '*'}.yaml")):
         try:
             header = contracts.read_header(path)
         except SidecheckError as error:
             problems.append(str(error))
             continue
         wanted[path.stem] = list({route.name: route for route in listed if route.takes(header)})
-    queueing.enqueue(store, wanted)
+    for name in batches.names(store, tracked=True) if contract is None else [contract]:
+        if name.startswith(batches.TRACKED):
+            wanted[name] = list({r.name: r for r in listed if r.takes(contracts.Header(name=name))})
+    queueing.enqueue(store, wanted, contract)
     for route in {r.name: r for r in listed if r.env or connection}.values():
         while row := _claim(store, route):
             reason = _deliver(route, connection, row)

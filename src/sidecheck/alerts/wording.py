@@ -2,9 +2,9 @@
 
 import re
 
+from sidecheck.incidents import Incident
 from sidecheck.links import dashboard
 from sidecheck.reports import Report, words
-from sidecheck.store.incidents import Incident
 from sidecheck.store.lineage import Blast
 
 # Every service has its own markup and its own escapes, so these become look-alikes instead.
@@ -25,7 +25,11 @@ def link(contract: str, period: str | None) -> str:
 
 def opened(incident: Incident, report: Report | None, blast: Blast | None) -> tuple[str, str]:
     period = incident.periods[0]
-    own = [f.shareable for f in (report.failures if report else ()) if f.key in incident.rules]
+    own = [
+        f.shareable
+        for f in (report.blocking(pinned_only=False) if report else ())
+        if f.key in incident.rules
+    ]
     lines = [
         incident.title,
         *[text for text in own if not incident.title.startswith(text)][:_FINDINGS],
@@ -34,7 +38,10 @@ def opened(incident: Incident, report: Report | None, blast: Blast | None) -> tu
         lines.append(f"The first stage that broke is {words.listing(blast.first)}.")
     if blast and blast.downstream:
         lines.append(f"Downstream: {words.listing(blast.downstream)}.")
-    title = f"{incident.contract} {'failed in' if report else 'is late for'} {period}"
+    verb = "is late for"
+    if report:
+        verb = "failed in" if report.failures else "was not checked in"
+    title = f"{incident.contract} {verb} {period}"
     return title, "\n".join(
         [*map(inert, lines), link(incident.contract, period if report else None)]
     )

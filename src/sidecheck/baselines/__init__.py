@@ -1,7 +1,6 @@
-"""Profiles in, contract out."""
+"""Profiles in, contract and baseline out. All of it is pure."""
 
-from sidecheck.baselines.baseline import Backtest, Baseline
-from sidecheck.baselines.fitting import backtest, candidates, draft
-from sidecheck.baselines.privacy import conceal
+from sidecheck.baselines.baseline import Amendment, Backtest, Baseline, Fit
+from sidecheck.baselines.roles import Profiled
 
-__all__ = ["Backtest", "Baseline", "backtest", "candidates", "conceal", "draft"]
+__all__ = ["Amendment", "Backtest", "Baseline", "Fit", "Profiled"]

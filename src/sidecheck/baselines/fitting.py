@@ -1,136 +1,185 @@
-"""Propose the rules that a history supports, and try them on that history."""
+"""Make a contract and its baseline from profiles, and renew them from stored ones."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
-from sidecheck.baselines.baseline import Backtest
-from sidecheck.baselines.roles import role_of, segments_of
-from sidecheck.checks import CHECKS, Check, Evidence, Observation, Rule, Setup, cases, judge
-from sidecheck.checks.history import ENOUGH
-from sidecheck.contracts import Draft
-from sidecheck.contracts.model import Section
-from sidecheck.contracts.reading import rules_of
-from sidecheck.contracts.writing import brief
-from sidecheck.measures import Measure
-from sidecheck.reports import RuleKey
+import numpy as np
 
-_LASTING = 4  # a change that holds for this many batches is no incident
-_ORDER = ("type", "schema", "rows", "null_share")
-
-
-def _checks(column: str | None) -> list[Check[Any]]:
-    scope = "table" if column is None else "column"
-    ordered = [CHECKS[name] for name in dict.fromkeys([*_ORDER, *CHECKS])]
-    return [check for check in ordered if check.scope == scope]
+from sidecheck.baselines import drafting
+from sidecheck.baselines.backtest import Progress, backtest
+from sidecheck.baselines.baseline import Amendment, Backtest, Baseline, Fit
+from sidecheck.baselines.drafting import Wanted
+from sidecheck.baselines.file_format import rounded
+from sidecheck.baselines.roles import Profiled, roles_of, whole
+from sidecheck.checks import CHECKS, Setup
+from sidecheck.contracts.model import checksum
+from sidecheck.contracts.writing import Edit
+from sidecheck.detection import History, thresholds
+from sidecheck.detection.history import memory
+from sidecheck.measures import Profile
+from sidecheck.measures.marks import mark
+from sidecheck.measures.pooling import pool_column
+from sidecheck.privacy import Door, personal
 
 
-def set_up(history: Sequence[Observation], known: Setup, segments: bool) -> Setup:
-    """The latest batch's columns, each with the role that it was given or that its values show."""
-    latest = next(seen for seen in reversed(history) if not seen.is_slice)
-    roles = {
-        name: role
-        if (role := known.roles.get(name, "empty")) != "empty"
-        else role_of(history, name)
-        for name in latest.profile.columns
-        if name not in known.excluded
+def reference_of(columns: Mapping[str, Sequence[Profile]]) -> Profile:
+    """Each column pooled over its own batches."""
+    pooled = {name: pool_column(own, name) for name, own in columns.items() if own}
+    return Profile(max((sum(p.rows for p in own) for own in columns.values()), default=0), pooled)
+
+
+def sound_batches(
+    history: History, batches: Sequence[Profiled], column: str | None
+) -> list[Profile]:
+    """Those that a column's rules are fitted on: since its last change, and not set aside."""
+    entries = {entry.start: entry for entry in history.batches}
+    having = [b for b in batches if not b.is_slice and column in (None, *b.profile.columns)]
+    sound: list[Profile] = []
+    for batch in having:
+        entry = entries.get(batch.period.start if batch.period else datetime.min)
+        if entry and column is not None and any(name == column for _, name in entry.accepted):
+            sound = [batch.profile]
+        elif not entry or all(
+            name not in (column, None) for _, name in entry.failed - entry.accepted
+        ):
+            sound.append(batch.profile)
+    return [profile for profile in sound if profile.rows] or whole(having)
+
+
+def _own_labels(profiles: Sequence[Profile], setup: Setup) -> dict[str, set[str]]:
+    """The labels that a fit may keep. Beside a sensitive column, they must recur and not be its."""
+    secret = {
+        label.strip().casefold()
+        for profile in profiles
+        for name in setup.sensitive & profile.summaries.keys()
+        for label in profile.summaries[name].counts
     }
-    usable = {name: role for name, role in roles.items() if name not in known.sensitive}
-    chosen = [name for name in known.segments if name in usable]
-    return replace(
-        known, roles=roles, segments=segments_of(history, usable) if segments else chosen
+    known = {}
+    for name in setup.roles.keys() - setup.sensitive:
+        own = [p.summaries[name] for p in profiles if name in p.summaries]
+        batches = Counter(label for s in own if s.complete for label in s.counts)
+        rows = sum((Counter(s.counts) for s in own), Counter[str]())
+        known[name] = {label for label in batches if not personal.is_personal(label)}
+        if setup.sensitive:
+            common = {x for x in known[name] if batches[x] > len(own) / 2 and rows[x] > len(own)}
+            known[name] = {label for label in common if label.strip().casefold() not in secret}
+    return known
+
+
+def concealed(batches: Sequence[Profiled], setup: Setup) -> list[Profiled]:
+    profiles = whole(batches)
+    hidden = {name: [p for p in profiles if name in p.columns] for name in setup.sensitive}
+    usual = {
+        name: replace(summary, counts={mark(label): n for label, n in summary.counts.items()})
+        for name, summary in reference_of(hidden).summaries.items()
+    }
+    known, setup = _own_labels(profiles, setup), replace(setup, reference=usual)
+    return [b._replace(profile=Door(b.profile, setup, known).conceal()) for b in batches]
+
+
+def _edits(
+    old: Fit, setup: Setup, evidence: Mapping[str | None, Sequence[Profile]], wanted: Wanted
+) -> list[Edit]:
+    made: list[Edit] = []
+    for column, profiles in evidence.items():
+        made += drafting.edits(old, drafting.draft(profiles, setup, column), wanted)
+    return made
+
+
+def _evidence(
+    history: History, batches: Sequence[Profiled], columns: Iterable[str]
+) -> dict[str | None, list[Profile]]:
+    return {name: sound_batches(history, batches, name) for name in (None, *columns)}
+
+
+def _pooled(evidence: Mapping[str | None, Sequence[Profile]]) -> Profile:
+    return reference_of({name: own for name, own in evidence.items() if name is not None})
+
+
+def fit(
+    old: Fit, batches: Sequence[Profiled], setup: Setup, header: dict[str, Any], progress: Progress
+) -> Fit:
+    """`batches` have been concealed. What a person set in `old` stays."""
+    recent = batches[-memory(header.get("every")) :]
+    columns = [name for name in setup.roles if name not in setup.excluded]
+    around = list(drafting.header_edits(old, header))
+    for name in old.contract.columns.keys() - setup.roles.keys():
+        around += drafting.retirement(old, name)
+
+    def fitted_on(history: History) -> Fit:
+        evidence = _evidence(history, recent, columns)
+        made = [*around, *_edits(old, setup, evidence, lambda check: True)]
+        new = drafting.rewritten(old, made, set())
+        return Fit(new.contract, replace(new.baseline, reference=_pooled(evidence)))
+
+    new = fitted_on(History())
+    history, result = backtest(batches, new.contract.rules, new.setup, progress)
+    if any(entry.failed or entry.accepted for entry in history.entries):
+        new = fitted_on(history)
+    baseline = replace(
+        new.baseline,
+        history=rounded(history, History()),
+        backtest=result,
+        withheld=setup.sensitive | setup.excluded,
+        amendments=[Amendment(a.id, a.start) for a in old.baseline.amendments],
     )
+    return Fit(new.contract, baseline)
 
 
-def _evidence(history: Sequence[Observation], setup: Setup, column: str | None) -> Evidence:
-    def sound(seen: Observation) -> bool:
-        accepted = any(name == column for _, name in seen.accepted)
-        return accepted or all(name not in (column, None) for _, name in seen.failed)
+def _remembered(history: History, every: Any) -> History:
+    """Shapes for months, and volumes and metrics for years."""
+    if len([entry for entry in history.batches if entry.period]) >= thresholds.ENOUGH_BATCHES:
+        history = history.take(
+            i for i, e in enumerate(history.entries) if e.period and not e.is_slice
+        )
+    history = history.last(thresholds.LASTING_BATCHES)
+    values = history.values.copy()
+    shapes = [key.check not in CHECKS or not CHECKS[key.check].lasting for key in history.series]
+    values[: -memory(every), shapes] = np.nan
+    return replace(history, values=values)
 
-    good = list(filter(sound, history))
-    return Evidence(good if any(not seen.is_slice for seen in good) else history, setup, column)
 
+def refit(old: Fit, history: History, recorded: Sequence[Profiled], header: dict[str, Any]) -> Fit:
+    """`old` and `history` have all decisions applied. `recorded` are the store's latest profiles."""
+    setup, evidence = old.setup, dict[str | None, list[Profile]]()
+    columns = [name for name, traits in old.contract.columns.items() if traits]
+    for name, own in _evidence(history, recorded, columns).items():
+        is_known = name is None or name in old.baseline.reference.columns
+        if len(own) < thresholds.ENOUGH_BATCHES and is_known and old.baseline.reference.rows:
+            own = [old.baseline.reference, *own]
+        if own:
+            evidence[name] = own
+    if recorded:
+        setup = replace(setup, roles={**setup.roles, **roles_of(recorded, setup.roles)})
+    # A stored profile holds only what the rules measured, so those that need more stay as they are.
+    made = list(drafting.header_edits(old, header))
+    made += _edits(old, setup, evidence, lambda check: check.candidates is None) if recorded else []
 
-def candidates(history: Sequence[Observation], setup: Setup) -> list[Measure]:
-    return [
-        measure
-        for column in (None, *setup.roles)
-        for evidence in [_evidence(history, setup, column)]
-        for check in _checks(column)
-        for measure in check.candidates(evidence)
+    amendments = [
+        Amendment(a.id, a.start, a.renames, a.edits, a.checksums) for a in old.baseline.amendments
     ]
-
-
-def _section(evidence: Evidence) -> tuple[Section, dict[str, str]]:
-    values: Section = {} if evidence.name is None else {"role": evidence.role}
-    why: dict[str, str] = {}
-    for check in _checks(evidence.name):
-        for settings, reason in check.fit(evidence):
-            key = "learned" if check.learns else check.name
-            if check.learns:
-                values.setdefault(key, []).append(check.name)
-            else:
-                values[key] = brief(check.name, settings)
-            why[key] = "; ".join(filter(None, (why.get(key), reason)))
-    return values, why
-
-
-def draft(history: Sequence[Observation], setup: Setup, header: Section) -> Draft:
-    table, table_why = _section(_evidence(history, setup, None))
-    columns = {name: _section(_evidence(history, setup, name)) for name in setup.roles}
-    return Draft(
-        header | ({"segments": list(setup.segments)} if setup.segments else {}),
-        table,
-        {name: values for name, (values, _) in columns.items()},
-        table_why,
-        {name: why for name, (_, why) in columns.items()},
+    changes = [edit for edit in made if edit.before != edit.after]
+    if changes and (last := history.batches[-1].period):
+        checksums = frozenset(drafting.rule_checksums([edit.reversed() for edit in changes]))
+        amendments.append(Amendment(checksum(last.end, changes), last.end, {}, changes, checksums))
+    new = drafting.rewritten(old, made, {amendment.id for amendment in amendments})
+    history = _remembered(history, old.contract.header.every)
+    failed = {str(e.period): e.failed - e.accepted for e in history.batches[-memory(None) :]}
+    fired = {
+        period: ", ".join(sorted(f"{check} of {column or 'the table'}" for check, column in rules))
+        for period, rules in failed.items()
+        if rules
+    }
+    baseline = Baseline(
+        rounded(history, old.baseline.history),
+        _pooled(evidence),
+        new.baseline.written,
+        new.baseline.checksums,
+        Backtest(len(failed), fired, list(fired)),
+        old.baseline.withheld,
+        amendments,
     )
-
-
-def backtest(
-    history: Sequence[Observation], setup: Setup, track: Callable[[range], Iterable[int]] = iter
-) -> tuple[list[Observation], Backtest]:
-    """Judge each batch by those before it, and mark what looks like an incident or a change."""
-    proposed = draft(history, setup, {})
-    sections: dict[str | None, Section] = {None: proposed.table, **proposed.columns}  # type: ignore[dict-item]
-    rules: list[Rule] = [
-        rule
-        for column, section in sections.items()
-        for rule in rules_of(section, column)
-        if rule.check not in ("schema", "type", "drift")  # these describe the latest batch
-    ]
-    slices = [seen for seen in history if seen.is_slice]
-    batches = [seen for seen in history if not seen.is_slice]
-    if len(batches) < ENOUGH:
-        return list(history), Backtest()
-    fired: dict[int, dict[RuleKey, str]] = {}
-    for index in track(range(len(batches))):
-        seen = batches[index]
-        assert seen.period is not None
-        others = batches[:index] + (batches[index + 1 :] if index < ENOUGH else [])
-        tried = cases(rules, setup, seen.period, others)
-        fired[index] = {
-            f.key: f.message for f in judge(tried, seen.profile) if f.status == "failed"
-        }
-        lenient = replace(setup, strict=False, sensitivity="low")
-        again = [replace(case, setup=lenient) for case in tried if case.rule.key in fired[index]]
-        gross = {
-            finding.key for finding in judge(again, seen.profile) if finding.status == "failed"
-        }
-        batches[index] = replace(seen, failed=seen.failed | gross)
-        _adopt_lasting(batches, index, gross)
-    labels = {index: str(batches[index].period) for index, found in fired.items() if found}
-    result = Backtest(
-        len(batches),
-        {label: next(iter(fired[index].values())) for index, label in labels.items()},
-        [label for index, label in labels.items() if batches[index].failed],
-    )
-    return sorted([*batches, *slices], key=lambda seen: seen.start), result
-
-
-def _adopt_lasting(batches: list[Observation], index: int, keys: set[RuleKey]) -> None:
-    run = range(index - _LASTING + 1, index + 1)
-    lasting = {key for key in keys if run[0] >= 0 and all(key in batches[i].failed for i in run)}
-    for i in run if lasting else ():
-        accepted = batches[i].accepted | (lasting if i == run[0] else set())
-        batches[i] = replace(batches[i], failed=batches[i].failed - lasting, accepted=accepted)
+    return Fit(new.contract, baseline)

@@ -1,17 +1,25 @@
 """What each column is for, from its values."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 from operator import methodcaller
 from statistics import median
+from typing import NamedTuple
 
-from sidecheck.checks import Observation
-from sidecheck.checks.check import summaries_of
-from sidecheck.measures import Role, Summary
+from sidecheck.measures import Profile, Role, Summary
+from sidecheck.measures.marks import is_mark
+from sidecheck.measures.profile import summaries_of
+from sidecheck.periods import Period
+from sidecheck.privacy import personal
 
 _MOST_SEGMENTS = 5
+_MOST_SEGMENT_LABELS = 150
+_BEST_SEGMENT_LABELS = 12
+_ROWS_IN_A_SEGMENT = 8
+_LABEL_LENGTH = 30
+_MANY_CODES = 30
+_LONG_NUMBER = 7  # digits, as in a phone number
 _CALENDAR: tuple[Callable[[datetime], int | str], ...] = (
     *(methodcaller("strftime", form) for form in ("%A", "%a", "%B", "%b", "%Y-%m")),
     lambda day: day.year,
@@ -25,42 +33,34 @@ _CALENDAR: tuple[Callable[[datetime], int | str], ...] = (
     lambda day: day.year * 100 + day.month,
     lambda day: day.year * 10000 + day.month * 100 + day.day,
 )
-# Thirty first names look exactly like thirty product lines. So a heading may also mark a column
-# as personal. That only withholds its values: no heading ever gives a column a rule.
-_PERSONAL = re.compile(
-    r"\b(id|uid|uuid|(first|last|sur|user|full|nick)?name|e?mail|phone|mobile|address|street|ssn"
-    r"|iban|passport|password|token|secret|ip|login|user|customer|patient|employee|author"
-    r"|comments?|notes?)$"
-)
 
 
-def _personal(heading: str) -> bool:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+|\d+", " ", heading)
-    return _PERSONAL.search(spaced.lower().strip()) is not None
+class Profiled(NamedTuple):
+    period: Period | None  # None for a reference batch that came without one
+    profile: Profile
+    is_slice: bool = False
 
 
-def _is_calendar(history: Sequence[Observation], column: str) -> bool:
-    def values(summary: Summary) -> set[object]:
-        return (
-            {*summary.counts}
-            if summary.min is None and summary.counts
-            else {summary.min, summary.max}
-        )
+def whole(batches: Sequence[Profiled]) -> list[Profile]:
+    return [batch.profile for batch in batches if not batch.is_slice]
 
-    dated = [(o.period, s) for o in history if o.period and (s := o.profile.summaries.get(column))]
-    spans = [
-        ([period.start + timedelta(days=n) for n in range(max(1, int(period.days)))], summary)
-        for period, summary in dated
-    ]
+
+def _is_calendar(batches: Sequence[Profiled], column: str) -> bool:
+    spans = []
+    for period, profile, _ in batches:
+        if period and (summary := profile.summaries.get(column)):
+            days = [period.start + timedelta(days=n) for n in range(max(1, int(period.days)))]
+            values = {summary.min, summary.max} if summary.quantiles else set(summary.counts)
+            spans.append((days, values or {None}))
     return bool(spans) and any(
-        all(values(s) <= set(map(part, days)) for days, s in spans) for part in _CALENDAR
+        all(values <= set(map(part, days)) for days, values in spans) for part in _CALENDAR
     )
 
 
-def _advances(history: Sequence[Observation], column: str) -> bool:
+def _advances(batches: Sequence[Profiled], column: str) -> bool:
     """Each batch starts about where the one before it ended."""
-    sliced = [seen for seen in history if seen.is_slice]
-    known = [s for s in summaries_of(sliced or history, column) if s.quantiles]
+    profiles = [batch.profile for batch in batches if batch.is_slice] or whole(batches)
+    known = [summary for summary in summaries_of(profiles, column) if summary.quantiles]
     steps = [a.quantile(0.9) < b.quantile(0.1) for a, b in pairwise(known)]
     return len(steps) >= 3 and sum(steps) >= 0.9 * len(steps)
 
@@ -71,67 +71,78 @@ def _is_code(summary: Summary) -> bool:
     if low < 0 or summary.traits.get("decimals", 0) < -0.6:
         return False
     digits = summary.traits["most_digits"]
-    even_length = digits - summary.traits["digits"] < 0.6
+    is_even = digits - summary.traits["digits"] < 0.6
     if summary.distinct == summary.size:
-        return (summary.size >= 5 and high - low < 2 * summary.size) or (
-            even_length and digits >= 7
-        )
-    sparse = summary.distinct < 0.1 * (high - low) and summary.size >= 3 * summary.distinct
-    return (even_length and digits >= 9) or (sparse and even_length and low >= 1000)
+        is_dense = summary.size >= 5 and high - low < 2 * summary.size
+        return is_dense or (is_even and digits >= _LONG_NUMBER)
+    is_sparse = summary.distinct < 0.1 * (high - low) and summary.size >= 3 * summary.distinct
+    is_long = summary.traits["digits"] >= _LONG_NUMBER
+    return (is_even and digits >= 9) or (is_sparse and (is_long or (is_even and low >= 1000)))
 
 
-def _of_numbers(history: Sequence[Observation], column: str, whole: Sequence[Summary]) -> Role:
-    if any(summary.traits["fractional"] for summary in whole):
-        return "counter" if _advances(history, column) else "measure"
-    if _is_calendar(history, column):
+def _of_numbers(batches: Sequence[Profiled], column: str, summaries: Sequence[Summary]) -> Role:
+    if any(summary.traits["fractional"] for summary in summaries):
+        return "counter" if _advances(batches, column) else "measure"
+    if _is_calendar(batches, column):
         return "clock"
-    if _advances(history, column):
+    if _advances(batches, column):
         return "counter"
-    codes = sum(not summary.quantiles or _is_code(summary) for summary in whole)
-    return "identifier" if codes > len(whole) / 2 or _personal(column) else "measure"
+    codes = sum(not summary.quantiles or _is_code(summary) for summary in summaries)
+    is_named = personal.heads_people(column) or personal.heads_codes(column)
+    return "identifier" if is_named or codes > len(summaries) / 2 else "measure"
 
 
 def _of_text(column: str, summaries: Sequence[Summary]) -> Role:
-    spaced = median(summary.traits["space"] for summary in summaries) > 0.3
-    other: Role = "text" if spaced else "identifier"
-    if _personal(column) or any(s.traits["address"] > 0.5 or not s.complete for s in summaries):
-        return other
+    def usual(trait: str) -> float:
+        return median(summary.traits[trait] for summary in summaries)
+
+    other: Role = "text" if usual("space") > 0.3 else "identifier"
     labels = {label for summary in summaries for label in summary.counts}
+    named = {label for label in labels if not is_mark(label)}
+    if not all(summary.complete for summary in summaries) or personal.are_personal(column, named):
+        return other
     earlier = {label for summary in summaries[:-1] for label in summary.counts}
     last = summaries[-1]
-    recurring = (
-        not earlier or sum(n for x, n in last.counts.items() if x in earlier) > last.size / 2
-    )
+    recurs = not earlier or sum(n for x, n in last.counts.items() if x in earlier) > last.size / 2
     # A table with one row for each customer repeats its names in every batch, but not within one.
-    shared = median(summary.size / summary.distinct for summary in summaries) >= 1.5
-    short = median(summary.traits["length"] for summary in summaries) <= 30
-    coded = len(labels) > 30 and median(summary.traits["digit"] for summary in summaries) > 0.9
-    return "category" if recurring and shared and short and not coded else other
+    is_shared = median(summary.size / summary.distinct for summary in summaries) >= 1.5
+    is_coded = len(labels) > _MANY_CODES and usual("digit") > 0.9
+    is_label = (is_shared or personal.heads_things(column)) and not is_coded
+    return "category" if recurs and is_label and usual("length") <= _LABEL_LENGTH else other
 
 
-def role_of(history: Sequence[Observation], column: str) -> Role:
-    batches = [seen for seen in history if not seen.is_slice]
-    if not (summaries := summaries_of(batches, column)):
+def role_of(batches: Sequence[Profiled], column: str) -> Role:
+    profiles = [profile for profile in whole(batches) if column in profile.summaries]
+    if not profiles:
         return "empty"
-    latest = next(seen for seen in reversed(batches) if column in seen.profile.summaries)
-    match latest.profile.columns[column].kind:
+    summaries = summaries_of(profiles, column)
+    match profiles[-1].columns[column].kind:
         case "timestamp":
             return "clock"
         case "boolean":
             return "category"
         case "text":
-            return "clock" if _is_calendar(history, column) else _of_text(column, summaries)
-    return _of_numbers(history, column, summaries)
+            return "clock" if _is_calendar(batches, column) else _of_text(column, summaries)
+    return _of_numbers(batches, column, summaries)
 
 
-def segments_of(history: Sequence[Observation], roles: Mapping[str, Role]) -> list[str]:
+def roles_of(batches: Sequence[Profiled], given: Mapping[str, Role]) -> dict[str, Role]:
+    """The latest batch's columns, each with the role that it was given or that its values show."""
+    roles = {name: given.get(name, "empty") for name in whole(batches)[-1].columns}
+    return {
+        name: role_of(batches, name) if role == "empty" else role for name, role in roles.items()
+    }
+
+
+def segments_of(profiles: Sequence[Profile], roles: Mapping[str, Role]) -> list[str]:
     """Columns that split a batch into a few sizeable groups."""
-    batches = [seen for seen in history if not seen.is_slice]
     sizes = {}
     for name, role in roles.items():
-        if role in ("category", "identifier") and (summaries := summaries_of(batches, name)):
+        summaries = summaries_of(profiles, name)
+        if role in ("category", "identifier", "text") and summaries:
             distinct = median(summary.distinct for summary in summaries)
-            if 2 <= distinct <= min(150, median(summary.size for summary in summaries) / 8):
+            rows = median(summary.size for summary in summaries)
+            if 2 <= distinct <= min(_MOST_SEGMENT_LABELS, rows / _ROWS_IN_A_SEGMENT):
                 sizes[name] = distinct
-    chosen = sorted(sizes, key=lambda name: abs(sizes[name] - 12))[:_MOST_SEGMENTS]
-    return [name for name in roles if name in chosen]
+    chosen = sorted(sizes, key=lambda name: abs(sizes[name] - _BEST_SEGMENT_LABELS))
+    return [name for name in roles if name in chosen[:_MOST_SEGMENTS]]

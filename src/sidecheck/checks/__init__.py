@@ -1,19 +1,20 @@
 """The checks, and judging a profile by rules. Each file in `catalog` is one check."""
 
-from sidecheck.checks.check import Case, Check, Evidence, Rule, Settings, Setup
-from sidecheck.checks.history import Observation
-from sidecheck.checks.judging import CHECKS, cases, judge, needs
+from sidecheck.checks.check import Case, Check, Evidence, Rule, Settings, Setup, Signal
+from sidecheck.checks.judging import CHECKS, cases, history_of, judge, needs, read
 
 __all__ = [
     "CHECKS",
     "Case",
     "Check",
     "Evidence",
-    "Observation",
     "Rule",
     "Settings",
     "Setup",
+    "Signal",
     "cases",
+    "history_of",
     "judge",
     "needs",
+    "read",
 ]

@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal, TypeVar
+from statistics import median
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from sidecheck.checks.history import Digest, Observation
+from sidecheck.detection import History, Model, RuleKey, Series, thresholds
+from sidecheck.detection.history import Numbers
+from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.measures import Kind, Measure, Profile, Role, Summary
-from sidecheck.measures.profile import NUMBERS
-from sidecheck.periods import Period
-from sidecheck.reports import Dimension, Finding, Reading, RuleKey, Status, words
+from sidecheck.measures.profile import summaries_of
+from sidecheck.periods import Calendar, Period
+from sidecheck.reports import Dimension, Finding, Reading, Status
+from sidecheck.reports.finding import Unit
 
-Sensitivity = Literal["low", "normal", "high"]
-_SINGULAR = {"are": "is", "do": "does", "cannot": "cannot"}
+Ends = tuple[float | None, float | None]
 
 
 class Settings(BaseModel):
@@ -29,6 +32,15 @@ class Settings(BaseModel):
 class Tolerant(Settings):
     tolerate: float = Field(0, ge=0, le=1, description="share of rows that may break the rule")
     share_of: Literal["rows", "values"] = "rows"  # "values" leaves nulls out of that share
+
+
+class Limits(Settings):
+    min: float | None = None
+    max: float | None = None
+
+    @property
+    def limits(self) -> Ends | None:
+        return None if self.min is None and self.max is None else (self.min, self.max)
 
 
 S = TypeVar("S", bound=Settings)
@@ -46,9 +58,25 @@ class Rule:
         return self.check, self.column
 
 
+class Signal(NamedTuple):
+    """A number that a check reads off a batch. With no model and no limits, it is only remembered."""
+
+    name: str
+    value: float
+    size: float = 1  # the rows that it rests on
+    model: Model | None = None
+    says: str = ""  # a clause, with {} for the value
+    suspects: Callable[[Reading], Measure | None] | None = None  # the rows at fault
+    limits: Ends | None = None  # a person's, in place of the band
+    segment: tuple[str, str] | None = None
+    unit: Unit = "number"
+    remark: str = ""  # a sentence that follows the clause
+    cause: str | None = None
+
+
 @dataclass(frozen=True)
 class Setup:
-    """What a contract says beside its rules."""
+    """What a contract and its baseline say beside the rules."""
 
     roles: Mapping[str, Role] = field(default_factory=dict)  # every known column, in order
     optional: frozenset[str] = frozenset()
@@ -57,95 +85,58 @@ class Setup:
     sensitive: frozenset[str] = frozenset()
     segments: Sequence[str] = ()
     sensitivity: Sensitivity = "normal"
-    strict: bool = True  # off, only changes of some size fail: those that set a batch aside
-    reference: Callable[[str], Summary | None] = lambda column: None  # the frozen baseline
+    calendar: Calendar = field(default_factory=Calendar)
+    reference: Mapping[str, Summary] = field(default_factory=dict)  # frozen distributions
 
-
-def family(kind: Kind) -> str:
-    return "number" if kind in NUMBERS else kind
+    @cached_property
+    def measures(self) -> list[str]:
+        return [name for name, role in self.roles.items() if role == "measure"]
 
 
 @dataclass(frozen=True)
 class Case(Generic[S]):
     """One rule about to meet one batch."""
 
+    check: "Check[S]"
     rule: Rule
     settings: S
-    dimension: Dimension
     setup: Setup
-    period: Period
-    history: Sequence[Observation]
-    peers: int  # rules that share the report's false-alarm budget
-    digest: Digest
+    period: Period | None  # None for a reference batch that came without one
+    history: History
+    is_slice: bool = False
 
     @property
     def column(self) -> str:
         assert self.rule.column is not None
         return self.rule.column
 
-    @cached_property
-    def past(self) -> Sequence[Observation]:
-        """The history that this rule may learn from."""
-        if (key := self.rule.key) not in self.digest.failed:
-            return self.history
-        return [seen for seen in self.history if key not in seen.failed]
+    def series(self, signal: str, segment: tuple[str, str] | None = None) -> Series:
+        return Series(self.rule.check, self.rule.column, signal, segment)
 
-    @cached_property
-    def summaries(self) -> list[Summary]:
-        which = self.column, None if self.past is self.history else self.rule.key
-        if which not in self.digest.summaries:
-            self.digest.summaries[which] = summaries_of(self.past, self.column)
-        return self.digest.summaries[which]
+    def past(self, signal: str, segment: tuple[str, str] | None = None) -> Numbers:
+        return self.history.past(self.series(signal, segment))
+
+    def usual(self, signal: str, otherwise: float) -> float:
+        """The median of a signal's recent readings."""
+        recent = self.past(signal)[-thresholds.RECENT :].tolist()
+        return float(median(recent)) if recent else otherwise
 
     def finding(self, status: Status, text: str, **details: Any) -> Finding:
         column = details.pop("column", self.rule.column)
         if status == "failed" and self.settings.severity == "notice":
             status = "notice"
+        if status == "not checked" and not details.get("waiting"):
+            details.setdefault("blocks", True)
         message = text if column is None else f"{column}: {text}"
-        return Finding(
-            self.rule.check, column, status, message, self.dimension, self.rule.pinned, **details
-        )
-
-    def counted(
-        self, profile: Profile, rows: Measure, fault: str, rule: str, nulls: int = 0
-    ) -> Finding:
-        """Judge a rule that a tolerated share of rows may break. `fault` follows "3 rows".
-
-        A rule on the table says in `nulls` how many rows it skipped for their nulls.
-        """
-        if (count := profile.get(rows)) is None:
-            return self.finding(
-                "not checked", f"{rule}: {profile.errors.get(rows.key, 'not measured')}"
-            )
-        tolerate = self.settings.tolerate if isinstance(self.settings, Tolerant) else 0
-        size = profile.rows
-        if isinstance(self.settings, Tolerant) and self.settings.share_of == "values":
-            size -= profile.columns[self.column].nulls if self.rule.column else nulls
-        share = count / max(size, 1)
-        readings = (Reading("rows at fault", share, None, tolerate, "share"),)
-        if share <= tolerate:
-            return self.finding("passed", rule, readings=readings, count=count)
-        allowed = f"{words.share(tolerate)} is tolerated" if tolerate else "none are allowed"
-        if count == 1:
-            verb, _, rest = fault.partition(" ")
-            fault = f"{_SINGULAR.get(verb, verb + 's')} {rest}"
-        text = f"{words.count(count, 'row')} ({words.share(share)}) {fault}, where {allowed}."
-        return self.finding("failed", text, readings=readings, count=count, suspects=rows)
-
-
-def summaries_of(history: Iterable[Observation], column: str) -> list[Summary]:
-    """A column's summaries, for as long as it has had its latest type."""
-    found = [c for seen in history if (c := seen.profile.columns.get(column)) and c.summary]
-    latest = family(found[-1].kind) if found else None
-    kinds = NUMBERS if latest == "number" else (latest,)
-    return [column.summary for column in found if column.kind in kinds and column.summary]
+        about = self.check.dimension, self.rule.pinned
+        return Finding(self.rule.check, column, status, message, *about, **details)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a check is fitted on: the batches that were not set aside."""
+    """What a check is fitted on: the batches that were not set aside, oldest first."""
 
-    history: Sequence[Observation]
+    batches: Sequence[Profile]
     setup: Setup
     name: str | None = None
 
@@ -159,24 +150,21 @@ class Evidence:
         return self.setup.roles[self.column]
 
     @cached_property
-    def batches(self) -> list[Profile]:
-        return [seen.profile for seen in self.history if not seen.is_slice]
-
-    @cached_property
     def summaries(self) -> list[Summary]:
-        return summaries_of(self.history, self.column)
+        return summaries_of(self.batches, self.column)
 
     @cached_property
     def kind(self) -> Kind | None:
-        found = (batch.columns.get(self.column) for batch in reversed(self.batches))
-        return next((column.kind for column in found if column and column.summary), None)
+        filled = (batch for batch in reversed(self.batches) if self.column in batch.summaries)
+        return next((batch.columns[self.column].kind for batch in filled), None)
 
     def values(self, measure: Measure) -> list[Any]:
-        return [value for batch in self.batches if (value := batch.get(measure)) is not None]
+        return [batch.get(measure) for batch in self.batches if batch.get(measure) is not None]
 
-    def partners(self, name: str) -> list[Measure]:
-        """The measures of two columns, this one among them, that the latest batch has."""
-        return self.batches[-1].pairs.get((name, self.column), [])
+    def taken(self, name: str) -> list[Measure]:
+        """The latest batch's measures of one name that concern this column, or the table."""
+        found = (measure for measure in self.batches[-1].values if measure.name == name)
+        return [measure for measure in found if self.name in (None, *measure.columns)]
 
     def holds(self, measure: Measure) -> bool:
         """The measure was taken on the latest batch, and has never counted a row."""
@@ -184,21 +172,35 @@ class Evidence:
 
 
 Fitted = Iterable[tuple[S, str]]  # settings, and why the data supports them
+Examined = Iterable[Signal | Finding]
+# What a failure is about. Diagnosis uses it to gather failures, and to say which leads.
+Subject = Literal["delivery", "columns", "copies", "volume", "nulls", "placeholders", "range"]
 
 
 @dataclass(frozen=True)
 class Check(Generic[S]):
+    """Everything that other code may know of a check is one of these fields."""
+
     name: str
     dimension: Dimension
     about: str
-    scope: Literal["table", "column"]
+    scope: Literal["table", "column", "metric"]
     settings: type[S]
-    judge: Callable[[Case[S], Profile], Iterable[Finding]]
+    examine: Callable[[Case[S], Profile], Examined]
     needs: Callable[[Case[S]], Iterable[Measure]] = lambda case: ()
-    fit: Callable[[Evidence], Fitted[S]] = lambda evidence: ()
-    # Measures worth taking on every batch before fitting, given a first look at one.
-    candidates: Callable[[Evidence], Iterable[Measure]] = lambda evidence: ()
+    fit: Callable[[Evidence], Fitted[S]] | None = None
+    # Measures to take on every batch before fitting. A refit lacks them, and keeps such a rule.
+    candidates: Callable[[Evidence], Iterable[Measure]] | None = None
     shorthand: str | None = None  # the setting that a bare YAML value stands for
     learns: bool = False  # it follows history, and needs no settings
     many: bool = False  # a section may hold a list of these
     needs_values: bool = True  # it cannot run on an empty batch, or on a column with no values
+    lasting: bool = False  # its series are remembered for years
+    structural: bool = False  # it is about a column's presence or type, and is judged first
+    relates: bool = False  # it needs another contract's report
+    is_distance: bool = False  # from the frozen baseline: it is charted apart, and can be accepted
+    tells_values: Callable[[str], bool] = lambda signal: False  # the signal is one of the values
+    subject: Subject | None = None
+    follows: tuple[Subject, ...] = ()  # the faults of a whole batch in which it also shows
+    key: Callable[[Rule], Sequence[str]] = lambda rule: ()  # the columns by which to look a row up
+    renamed: Callable[[dict[str, Any], str, str], dict[str, Any]] | None = None  # its new settings

@@ -2,12 +2,16 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import isfinite
 from typing import Any
 
 from sidecheck.checks import catalog
-from sidecheck.checks.check import Case, Check, Rule, Setup, Tolerant
-from sidecheck.checks.history import Observation, digest
+from sidecheck.checks.check import Case, Check, Limits, Rule, Setup, Signal, Tolerant
+from sidecheck.checks.verdicts import finding_of
+from sidecheck.detection import Band, Entry, History, Question, Series, expect
+from sidecheck.detection.history import memory
 from sidecheck.errors import first_line
 from sidecheck.measures import Measure, Profile
 from sidecheck.periods import Period
@@ -19,53 +23,138 @@ CHECKS: dict[str, Check[Any]] = {
 }
 
 
+@dataclass(frozen=True)
+class _Examination:
+    case: Case[Any]
+    signals: list[Signal] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
 def cases(
-    rules: Sequence[Rule], setup: Setup, period: Period, history: Sequence[Observation]
+    rules: Iterable[Rule],
+    setup: Setup,
+    period: Period | None,
+    history: History,
+    is_slice: bool = False,
 ) -> list[Case[Any]]:
-    shared: tuple[Any, ...] = setup, period, history, len(rules), digest(history)
-    return [Case(rule, rule.settings, CHECKS[rule.check].dimension, *shared) for rule in rules]
+    recent = history.last(memory(period.every if period else None))
+    found = []
+    for rule in rules:
+        check = CHECKS[rule.check]
+        past = history if check.lasting else recent
+        found.append(Case(check, rule, rule.settings, setup, period, past, is_slice))
+    return found
 
 
 def needs(cases: Iterable[Case[Any]]) -> list[Measure]:
-    return [measure for case in cases for measure in CHECKS[case.rule.check].needs(case)]
+    return [measure for case in cases for measure in case.check.needs(case)]
+
+
+def _obstacle(case: Case[Any], profile: Profile, retyped: set[str | None]) -> Finding | None:
+    """What stands in for a rule that has nothing to run on."""
+    name = case.rule.column if case.check.scope == "column" else None
+    reason = None
+    if name is not None and name not in profile.columns:
+        reason = "the column is missing."
+    elif not profile.rows and (case.check.needs_values or name is not None):
+        reason = "the batch is empty."
+    elif name is None or not case.check.needs_values:
+        return None
+    elif profile.columns[name].nulls == profile.rows:
+        if name in case.setup.may_be_empty and not isinstance(case.settings, Limits):
+            return case.finding("passed", "the column is empty, as it may be")
+        reason = 'the column has no values. If that is normal, give it "may_be_empty: true".'
+    elif name in retyped:
+        reason = "the column has another type."
+    is_demanded = case.rule.pinned and (isinstance(case.settings, Tolerant) or _has_terms(case))
+    return case.finding("not checked", reason, blocks=is_demanded) if reason else None
+
+
+def _has_terms(case: Case[Any]) -> bool:
+    return bool(case.settings.model_dump(exclude={"severity", "pinned"}, exclude_defaults=True))
+
+
+def _examine(cases: Sequence[Case[Any]], profile: Profile) -> list[_Examination]:
+    """Types go first, since a column of another type gives its other rules nothing to judge."""
+    retyped: set[str | None] = set()
+    examined = [_Examination(case) for case in cases]
+    for one in sorted(examined, key=lambda one: not one.case.check.structural):
+        case = one.case
+        try:
+            obstacle = _obstacle(case, profile, retyped)
+            results = [obstacle] if obstacle else list(case.check.examine(case, profile))
+        except Exception as error:  # one broken check must not stop the others
+            reason = f"{case.rule.check} could not run: {first_line(error)}"
+            results = [case.finding("not checked", reason)]
+        for result in results:
+            if isinstance(result, Finding):
+                one.findings.append(result)
+            elif isfinite(result.value):
+                one.signals.append(result)
+        retyped |= {found.column for found in one.findings if found.cause == "retyped"}
+    return examined
+
+
+def _bands(examined: Sequence[_Examination]) -> dict[Series, Band | None]:
+    """The series that share a history are worked out together."""
+    bands: dict[Series, Band | None] = {}
+    for history in {one.case.history for one in examined}:
+        own = [one for one in examined if one.case.history is history]
+        questions = [
+            Question(one.case.series(signal.name, signal.segment), signal.size, signal.model)
+            for one in own
+            for signal in one.signals
+            if signal.model and not signal.limits
+        ]
+        period, setup = own[0].case.period, own[0].case.setup
+        assert period is not None
+        found = expect(history, questions, period, setup.calendar, setup.sensitivity)
+        bands.update(zip((question.series for question in questions), found, strict=True))
+    return bands
+
+
+def _quorum(findings: Sequence[Finding], profile: Profile) -> Iterator[Finding]:
+    """A batch on which hardly any rule could run is no pass, unless it was expected empty."""
+    if any(finding.status == "failed" or finding.blocks for finding in findings):
+        return
+    if any(finding.cause == "closed" for finding in findings):
+        return
+    ran = sum(finding.status != "not checked" for finding in findings)
+    skipped = sum(f.status == "not checked" and not f.waiting for f in findings)
+    if ran <= skipped or not profile.rows:
+        text = f"Only {ran} of {len(findings)} rules could run."
+        text = text if profile.rows else "The batch is empty."
+        yield Finding("batch", None, "not checked", text, "completeness", blocks=True)
 
 
 def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
-    """Types go first, since a column of another type gives its other rules nothing to judge."""
-    retyped: set[str | None] = set()
-    findings: dict[int, list[Finding]] = {}
-    for index, case in sorted(enumerate(cases), key=lambda pair: pair[1].rule.check != "type"):
-        if _holds_without_values(case, profile):
-            findings[index] = [case.finding("passed", "the column is empty, as it may be")]
-            continue
-        if obstacle := _obstacle(case, profile, retyped):
-            findings[index] = [case.finding("not checked", obstacle)]
-            continue
-        try:
-            findings[index] = list(CHECKS[case.rule.check].judge(case, profile))
-        except Exception as error:  # one broken check must not stop the others
-            reason = f"{case.rule.check} could not run: {first_line(error)}"
-            findings[index] = [case.finding("not checked", reason)]
-        retyped |= {found.column for found in findings[index] if found.cause == "retyped"}
-    return [finding for index in range(len(cases)) for finding in findings[index]]
+    examined = _examine(cases, profile)
+    bands = _bands(examined)
+    findings = [
+        finding
+        for one in examined
+        for finding in finding_of(one.case, one.signals, one.findings, bands)
+    ]
+    if any(finding.cause == "closed" for finding in findings):  # no row breaks a rule on rows
+        findings = [replace(finding, blocks=False) for finding in findings]
+    return [*findings, *_quorum(findings, profile)]
 
 
-def _holds_without_values(case: Case[Any], profile: Profile) -> bool:
-    column = profile.columns.get(case.rule.column or "")
-    if column is None or case.column not in case.setup.may_be_empty:
-        return False
-    return isinstance(case.settings, Tolerant) and column.nulls == profile.rows > 0
+def read(cases: Sequence[Case[Any]], profile: Profile, entry: Entry) -> History:
+    """A batch's readings, without a verdict."""
+    readings = {
+        one.case.series(signal.name, signal.segment): (signal.value, signal.size)
+        for one in _examine(cases, profile)
+        for signal in one.signals
+    }
+    return History.of(entry, readings)
 
 
-def _obstacle(case: Case[Any], profile: Profile, retyped: set[str | None]) -> str | None:
-    check, name = CHECKS[case.rule.check], case.rule.column
-    if name is not None and name not in profile.columns:
-        return "the column is missing."
-    if not profile.rows and (check.needs_values or name is not None):
-        return "the batch is empty."
-    if name is not None and check.needs_values:
-        if profile.columns[name].nulls == profile.rows:
-            return "the column has no values."
-        if name in retyped:
-            return "the column has another type."
-    return None
+def history_of(findings: Iterable[Finding], entry: Entry) -> History:
+    """The readings that a verdict was made of."""
+    readings = {
+        Series(*finding.key, reading.name, reading.segment): (reading.value, reading.size)
+        for finding in findings
+        for reading in finding.readings
+    }
+    return History.of(entry, readings)

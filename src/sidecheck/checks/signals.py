@@ -1,231 +1,154 @@
-"""Rules that read numbers off each profile, and hold them to the band of their own history."""
+"""The pieces that many checks are made of."""
 
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from math import asin, asinh, exp, log, pi, sin, sinh, sqrt
-from statistics import median
-from typing import Any, Literal, cast
+from collections.abc import Callable, Iterable, Iterator
+from math import asinh, log
+from typing import Any
 
-from sidecheck.checks import bands
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
-from sidecheck.checks.history import Observation, day_number
-from sidecheck.measures import Measure, Profile, measure
+from sidecheck.checks.check import (
+    Case,
+    Check,
+    Ends,
+    Evidence,
+    Examined,
+    Fitted,
+    Limits,
+    Signal,
+    Tolerant,
+)
+from sidecheck.detection import Model, models, thresholds
+from sidecheck.detection.history import Numbers
+from sidecheck.measures import Measure, Profile, Summary, measure
+from sidecheck.measures.marks import is_mark
 from sidecheck.reports import Dimension, Finding, Reading, words
 
-Series = tuple[Sequence[Observation], list[float]]
+DEFECT = models.share("up", thresholds.DEFECT)
+TELLTALE = models.share("up", thresholds.TELLTALE)
+_SINGULAR = {"are": "is", "do": "does", "cannot": "cannot"}
 
 
-class Limits(Settings):
-    min: float | None = None
-    max: float | None = None
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Makes a number's ordinary variation about even, whatever its level."""
-
-    forward: Callable[[float], float]
-    back: Callable[[float], float]
-
-
-LINEAR = Scale(lambda x: x, lambda y: y)
-LOG = Scale(lambda x: log(max(x, 0.5)), lambda y: round(exp(min(y, 300))))
-RATIO = Scale(lru_cache(2**14)(lambda x: log(max(x, 1e-12))), lambda y: exp(min(y, 300)))
-ANGLE = Scale(
-    lru_cache(2**14)(lambda x: asin(sqrt(min(x, 1)))), lambda y: sin(min(max(y, 0), pi / 2)) ** 2
-)
-
-
-def soft_log(unit: float) -> Scale:
-    return Scale(lambda x: asinh(x / unit), lambda y: unit * sinh(min(max(y, -300), 300)))
-
-
-@dataclass(frozen=True)
-class Signal:
-    name: str
-    read: Callable[[Observation], float | None]
-    says: str  # a clause, with {} for the value
-    floor: float  # the smallest change that matters, on the scale
-    scale: Scale = LINEAR
-    unit: Literal["number", "share", "hours"] = "number"
-    sides: Literal["both", "up", "down"] = "both"
-    strict: bool = False  # if it has always been zero, it must stay so
-    prior: float | None = None  # the band's half-width after one batch; by default twice the floor
-    noise: float = 0  # sampling error on the scale, for one row
-    # Scales the band: above 1 for what weather or people drive, whose tails are far heavier than
-    # those of chance, and below 1 where `confirmed` asks for a second sign.
-    caution: float = 1
-    confirmed: Callable[[Reading, Profile], bool] = lambda reading, profile: True
-    contextual: bool = False  # `read` looks beyond the one observation, so it cannot be remembered
-    of_rows: bool = False  # it rests on all rows, not only on those with a value
-    sliceable: bool = True  # a slice of a batch gives a comparable number
-    suspects: Callable[[Reading], Measure | None] = lambda reading: None
-
-
-def trait(column: str, name: str) -> Callable[[Observation], float | None]:
-    def read(seen: Observation) -> float | None:
-        summary = seen.profile.summaries.get(column)
-        return summary.traits.get(name) if summary else None
-
-    return read
-
-
-def share_signal(
-    name: str, read: Callable[[Observation], float | None], says: str, floor: float, **more: Any
+def share_of(
+    name: str,
+    count: float,
+    size: float,
+    model: Model | None,
+    says: str,
+    rows: Measure | None,
+    **more: Any,
 ) -> Signal:
-    return Signal(name, read, says, floor, ANGLE, "share", noise=0.5, **more)
+    return Signal(name, count / size, size, model, says, lambda _: rows, unit="share", **more)
 
 
-def trait_share(column: str, name: str, says: str, floor: float, **more: Any) -> Signal:
+def trait_share(
+    column: str, summary: Summary, trait: str, model: Model | None, says: str, **more: Any
+) -> Signal:
     def suspects(reading: Reading) -> Measure:
-        return measure.trait(
-            column, name, reading.high is not None and reading.value > reading.high
-        )
+        return measure.trait(column, trait, reading.is_above)
 
-    return share_signal(name, trait(column, name), says, floor, suspects=suspects, **more)
-
-
-def expect(case: Case[Any], signal: Signal, series: Series, batch: Profile) -> tuple[float, float]:
-    """The band for a batch, from the earlier readings in `series`."""
-    key, (earlier, values) = case.rule.key, series
-    changes = (
-        [i for i, seen in enumerate(earlier) if i and key in seen.accepted]
-        if key in case.digest.accepted
-        else []
-    )
-    if signal.strict and case.setup.strict and not any(values[max(changes, default=0) :]):
-        return 0, 0
-    values = list(values if signal.scale is LINEAR else map(signal.scale.forward, values))
-    for index in changes:
-        # Carry the older variation over to the accepted level.
-        jump = values[index] - median(values[max(0, index - 3) : index])
-        values[:index] = [value + jump for value in values[:index]]
-    times = case.digest.times if earlier is case.history else [seen.time for seen in earlier]
-    prior = 2 * signal.floor if signal.prior is None else signal.prior
-    floor = max(signal.floor, prior / len(values) ** 1.5) * bands.FLOOR[case.setup.sensitivity]
-    cycles = bands.CYCLES.get(case.period.every, ())
-    at = day_number(case.period.start)
-    expected = bands.forecast(None if 0 in times else times, values, at, cycles, floor)
-    usual_rows = median(seen.profile.rows for seen in earlier[-7:])
-    rows, summary = batch.rows, None if signal.of_rows else batch.summaries.get(key[1] or "")
-    noise = signal.noise / sqrt(
-        max(min(summary.size if summary else rows, usual_rows * len(values)), 1)
-    )
-    caution = signal.caution
-    if noise:  # a series that varies no more than sampling makes it needs no more caution
-        caution = min(max(expected.deviation / noise - 0.5, 1), caution)
-        caution *= sqrt(max(1, usual_rows / max(rows, 1)))
-    caution *= 1 if case.setup.strict else 1.5
-    alpha = bands.BUDGET[case.setup.sensitivity] / case.peers
-    low, high = bands.band(expected, alpha, floor, noise, caution)
-    return signal.scale.back(low), signal.scale.back(high)
+    value = summary.traits.get(trait, 0)
+    return Signal(trait, value, summary.size, model, says, suspects, unit="share", **more)
 
 
-def series_of(history: Iterable[Observation], signal: Signal) -> list[tuple[Observation, float]]:
-    read, sliceable = signal.read, signal.sliceable
-    return [
-        (seen, value)
-        for seen in history
-        if (sliceable or not seen.is_slice) and (value := read(seen)) is not None
-    ]
+def fact(name: str, value: float = 1, segment: tuple[str, str] | None = None) -> Signal:
+    return Signal(name, value, segment=segment, unit="fact")
 
 
-def _remembered(case: Case[Any], signal: Signal) -> Series:
-    """Each observation keeps its readings, since every later batch asks for them again."""
-    if signal.contextual or not signal.sliceable:
-        pairs = series_of(case.past, signal)
-        return [seen for seen, _ in pairs], [value for _, value in pairs]
-    key = sys.intern(f"{case.rule.key}{signal.name}{signal.says}")
-    try:
-        values = [seen.readings[key] for seen in case.past]
-    except KeyError:
-        values = [o.readings[key] if key in o.readings else signal.read(o) for o in case.past]
-        for seen, value in zip(case.past, values, strict=True):
-            seen.readings[key] = value
-    if None not in values:
-        return case.past, cast(list[float], values)
-    kept = [seen for seen, value in zip(case.past, values, strict=True) if value is not None]
-    return kept, [value for value in values if value is not None]
+def amount_model(past: Numbers, floor: float, of_mix: bool = False) -> Model:
+    """For a number of unknown nature. One that keeps its sign varies by a factor."""
+    typical = float(abs(past[-thresholds.RECENT :]).mean()) if len(past) else 0
+    if typical and (past.min() > 0 or past.max() < 0):
+        knee = float(abs(past).min()) / 100
+        return Model("ratio", floor, knee=knee, of_mix=of_mix)
+    return Model("level", floor * typical, of_mix=of_mix)
 
 
-def _complaint(signal: Signal, reading: Reading, fixed: bool) -> str:
-    # Show enough digits to tell the value from the limit that it passed.
-    for digits in range(2 if signal.unit != "number" else 4, 12):
-        value, *ends = (
-            x is not None and words.amount(x, signal.unit, digits)
-            for x in (reading.value, reading.low, reading.high)
-        )
-        if value not in ends:
-            break
-    limits = words.between(reading.low, reading.high, signal.unit, digits)
-    usual = f"{limits} is {'allowed' if fixed else 'expected'}"
-    if signal.strict and reading.high == 0 and not fixed:
-        usual = "that has never happened"
-    return f"{signal.says.replace('{}', str(value), 1)}, where {usual}."
+def log_spread(summary: Summary | None) -> float:
+    """The deviation of a column's logarithms, as far as its quartiles show it."""
+    if summary is None or not summary.quantiles:
+        return 1
+    low, high = summary.quantile(0.25), summary.quantile(0.75)
+    return log(high / low) / 1.35 if low > 0 else asinh(2)
 
 
-def judge_signals(case: Case[Any], profile: Profile, signals: Iterable[Signal]) -> Finding:
-    """One finding for all of a rule's signals. Fixed limits, if set, hold the first signal only."""
-    limits = case.settings if isinstance(case.settings, Limits) else None
-    batch = Observation(case.period, profile)
-    readings: list[Reading] = []
-    faults: list[tuple[str, Measure | None]] = []
-    for signal in signals:
-        if (value := signal.read(batch)) is None:
-            continue
-        low: float | None
-        high: float | None
-        fixed = limits is not None and (limits.min, limits.max) != (None, None)
-        if limits and fixed:
-            low, high = limits.min, limits.max
-        elif (series := _remembered(case, signal))[0]:
-            low, high = expect(case, signal, series, profile)
-            low = None if signal.sides == "up" else low
-            high = None if signal.sides == "down" else high
-        else:
-            continue
-        reading = Reading(signal.name, value, low, high, signal.unit)
-        beyond = (low is not None and value < low) or (high is not None and value > high)
-        if beyond and (fixed or signal.confirmed(reading, profile)):
-            faults.append((_complaint(signal, reading, fixed), signal.suspects(reading)))
-        elif beyond:
-            reading = Reading(signal.name, value, unit=signal.unit)
-        readings.append(reading)
-        limits = None
-    if not readings:
-        return case.finding(
-            "not checked", f"{case.rule.check} has nothing to compare with yet.", waiting=True
-        )
-    if not faults:
-        names = words.listing((reading.name for reading in readings), most=3)
-        return case.finding("passed", f"{names} as usual", readings=tuple(readings))
-    text, suspects = faults[0]
-    return case.finding("failed", text, readings=tuple(readings), suspects=suspects)
+def rows_at_fault(
+    case: Case[Any],
+    profile: Profile,
+    rows: Measure,
+    fault: str,
+    rule: str,
+    nulls: int = 0,
+    model: Model = DEFECT,
+) -> Iterator[Signal | Finding]:
+    """Judge a rule that each row must keep. `fault` follows "3 rows", and `rule` says what holds.
+
+    A pinned rule tolerates what it says. A fitted one learns how many strays are usual.
+    A rule on the table says in `nulls` how many rows it skipped for their nulls.
+    """
+    if rows in profile.errors:
+        yield case.finding("not checked", f"{rule}: {profile.errors[rows]}")
+        return
+    settings: Tolerant = case.settings
+    count, size = profile.get(rows) or 0, profile.rows
+    if settings.share_of == "values":
+        size -= profile.columns[case.column].nulls if case.rule.column else nulls
+    if count == 1:
+        verb, _, rest = fault.partition(" ")
+        fault = f"{_SINGULAR.get(verb, verb + 's')} {rest}"
+    is_exact = case.rule.pinned or case.check.structural
+    limits: Ends | None = (None, settings.tolerate) if is_exact else None
+    name = f"rows that break {rule}" if case.check.many and is_exact else "rows at fault"
+    says = f"{words.count(count, 'row')} ({{}}) {fault}"
+    yield share_of(name, count, max(size, 1), model, says, rows, limits=limits)
+    yield case.finding("passed", rule, count=count)
 
 
-def seen_range(history: Iterable[Observation], signal: Signal) -> str:
-    values = [value for _, value in series_of(history, signal)]
-    return words.between(min(values), max(values), signal.unit) if values else ""
+def seen(values: Iterable[float], unit: str = "number") -> str:
+    known = list(values)
+    return words.between(min(known), max(known), unit) if known else ""
 
 
-def banded(
+def learned(
     name: str,
     dimension: Dimension,
     about: str,
-    signals: Callable[[Case[Limits]], Iterable[Signal]],
-    why: Callable[[Evidence], str | None],
+    examine: Callable[[Case[Limits], Profile], Examined],
+    why: Callable[[Evidence], str | None] = lambda evidence: "",
     **more: Any,
-) -> Check[Limits]:
-    """A column check made of signals. `why` is None for a column that it does not suit."""
+) -> Check[Any]:
+    """A check that needs no settings. `why` is None for a column that it does not suit."""
 
-    def fit(evidence: Evidence) -> Fitted[Limits]:
-        return [] if (reason := why(evidence)) is None else [(Limits(), reason)]
+    def fit(evidence: Evidence) -> Fitted[Any]:
+        if (reason := why(evidence)) is not None:
+            yield more["settings"](), reason
 
-    def judge(case: Case[Limits], profile: Profile) -> list[Finding]:
-        return [judge_signals(case, profile, signals(case))]
+    more.setdefault("settings", Limits)
+    if more.setdefault("scope", "column") == "column":
+        more.setdefault("needs", lambda case: [measure.summary(case.column)])
+    return Check(name, dimension, about, examine=examine, fit=fit, learns=True, **more)
 
-    more.setdefault("scope", "column")
-    more.setdefault("needs", lambda case: [measure.summary(case.column)])
-    return Check(name, dimension, about, settings=Limits, judge=judge, fit=fit, learns=True, **more)
+
+def renaming(*settings: str) -> Callable[[dict[str, Any], str, str], dict[str, Any]]:
+    """For a check whose settings name a column, or list several."""
+
+    def renamed(values: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+        changed = dict(values)
+        for key in values.keys() & settings:
+            if isinstance(values[key], list):
+                changed[key] = [new if name == old else name for name in values[key]]
+            elif values[key] == old:
+                changed[key] = new
+        return changed
+
+    return renamed
+
+
+def listed_values(values: Iterable[str | bool | float]) -> list[str]:
+    """A contract's values, as the labels that the engines compare."""
+    return [v if isinstance(v, str) else str(v).lower().removesuffix(".0") for v in values]
+
+
+def label_list(labels: Iterable[str]) -> str:
+    """Labels that may be named are, and the others are counted."""
+    labels = list(labels)
+    named = [words.quoted(label) for label in labels if not is_mark(label)]
+    withheld = len(labels) - len(named)
+    return words.listing(named + [words.count(withheld, "withheld value")] * (withheld > 0))

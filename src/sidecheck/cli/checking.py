@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from sidecheck.cli.console import FAILED, NOT_CHECKED, DryRun, Name, Project, app, show
-from sidecheck.cli.pipeline_state import send_alerts
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Every
 from sidecheck.reports import words
@@ -38,15 +37,28 @@ def fit(
     sensitive: Annotated[
         list[str] | None, typer.Option(help="A column whose values are never stored.")
     ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(help="Where periods begin, such as Europe/Berlin.")
+    ] = None,
+    holidays: Annotated[
+        str | None, typer.Option(help="A country or region, such as US or US-NY.")
+    ] = None,
 ) -> None:
     """Learn a contract from past batches. Edits in an existing contract are kept."""
-    from sidecheck.validators import DataContract
+    from sidecheck.workflows import DataContract
 
     data = _batches(sources, cut=bool(time_column and every))
     fitted = DataContract.fit(
-        name, data, time_column=time_column, every=every, sensitive=sensitive or (), project=project
+        name,
+        data,
+        time_column=time_column,
+        every=every,
+        sensitive=sensitive or (),
+        timezone=timezone,
+        holidays=holidays,
+        project=project,
     ).save(project)
-    batches = sum(not seen.is_slice for seen in fitted.baseline.observations)
+    batches = len(fitted.baseline.history.batches)
     typer.echo(
         f"Fitted {words.count(len(fitted.contract.rules), 'rule')} on "
         f"{words.count(batches, 'batch', 'batches')}: {project / 'contracts' / name}.yaml"
@@ -68,20 +80,25 @@ def validate(
     """Judge a batch and record the report. Exits 0 on a pass, 1 on a failure, 2 if unchecked."""
     from sidecheck.store import StoreError
     from sidecheck.store.lineage import Origin
-    from sidecheck.validators import DataContract
+    from sidecheck.workflows import DataContract
+    from sidecheck.workflows.project import Project as Home
+    from sidecheck.workflows.validate import UnreadableBatch, record_broken
 
     report = None
     try:
         contract = DataContract.load(project, name)
+    except SidecheckError as error:
+        if not dry_run:
+            record_broken(Home(project), name, period, str(error), Origin(parents=parent))
+        raise
+    try:
         report = contract.validate(source, period, not dry_run, Origin(parents=parent))
-    except StoreError as error:
+    except (StoreError, UnreadableBatch) as error:
         report = error.report
         raise
     finally:
         if report and as_json:
             typer.echo(json.dumps(report.to_dict(), allow_nan=False))
-        elif report:
+        elif report and report.rows is not None:
             show(report)
-    if not dry_run:
-        send_alerts(project)
     raise typer.Exit({"passed": 0, "failed": FAILED}.get(report.status, NOT_CHECKED))

@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from sidecheck.errors import SidecheckError, first_line, mask
 from sidecheck.reports import Report
-from sidecheck.reports.printing import lines
+from sidecheck.reports.printing import printable
 
 FAILED, NOT_CHECKED = 1, 2
 # The shell splits a password at its spaces, and nothing marks the pieces as secret.
@@ -46,18 +46,37 @@ class _Commands(TyperGroup):
 
 app = typer.Typer(
     cls=_Commands,
-    help="Data contracts that learn from a pipeline's past outputs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 
 
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"sidecheck {version('sidecheck')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Data contracts that learn from a pipeline's past outputs."""
+
+
 def show(report: Report) -> None:
-    for depth, colour, text in lines(report):
+    for depth, colour, text in report.outline():
         dim = colour == "dim"
         typer.secho(
-            "  " * depth + text, fg=None if dim else colour or None, dim=dim, bold=not depth
+            "  " * depth + printable(text),
+            fg=None if dim else colour or None,
+            dim=dim,
+            bold=not depth,
         )
 
 

@@ -27,15 +27,17 @@ def import_(
 ) -> None:
     """Turn a Great Expectations suite, a pandera schema or an ODCS contract into pinned rules."""
     from sidecheck.interop import importing
-    from sidecheck.validators.adopting import adopt
+    from sidecheck.workflows.import_rules import adopt
+    from sidecheck.workflows.project import Project as Home
 
+    home = Home(project)
     tables = importing.read_rules(file)
     names = [table.name for table in tables]
     if name and len(tables) > 1:
         raise SidecheckError(f"--name fits one table, and {file} has {words.listing(names)}.")
     if len({name.casefold() for name in names}) < len(names):
         raise SidecheckError(f"Two tables of {file} would share a contract. Rename one.")
-    adopted = [adopt(project, name or table.name, table) for table in tables]
+    adopted = [adopt(home, name or table.name, table) for table in tables]
     for new in adopted:
         if dry_run:
             before, after = (text.splitlines(keepends=True) for text in (new.before, new.text))
@@ -43,7 +45,7 @@ def import_(
                 "".join(difflib.unified_diff(before, after, str(new.path), str(new.path), n=2))
             )
         else:
-            new.save()
+            new.save(home)
             typer.echo(f"Imported {words.count(new.rules, 'rule')}: {new.path}")
         _list("Not carried over:", new.left)
 
@@ -59,9 +61,11 @@ def export(
 ) -> None:
     """Print a contract as a suite in JSON, a Python module that defines `schema`, or ODCS YAML."""
     from sidecheck.interop import exporting
-    from sidecheck.validators import DataContract, learning
+    from sidecheck.workflows import DataContract
+    from sidecheck.workflows.recall import recall
 
     loaded = DataContract.load(project, name)
-    text, left = exporting.export(*learning.protected(loaded.contract, loaded.baseline), to, data)
+    fit, _ = recall(loaded.store, loaded.files)
+    text, left = exporting.export(fit.contract, fit.baseline, to, data)
     typer.echo(text.encode(), nl=False)
     _list("No equivalent:", left)

@@ -20,16 +20,23 @@ def accept(
     column: Annotated[
         list[str] | None, typer.Option(help="Accept only this column's change.")
     ] = None,
+    check: Annotated[
+        str | None, typer.Option(help="Accept only the incident in which this check failed.")
+    ] = None,
     who: Who = None,
     project: Project = Path(),
     dry_run: DryRun = False,
 ) -> None:
     """Make a change the new normal."""
-    from sidecheck.validators import DataContract
+    from sidecheck.workflows import DataContract
 
     contract = DataContract.load(project, name)
-    show_diff(contract.accept(period, why=why, who=who, columns=column or (), dry_run=dry_run))
-    typer.echo("Nothing was saved." if dry_run else "Accepted. Commit contracts/ and baselines/.")
+    show_diff(
+        contract.accept(
+            period, why=why, who=who, columns=column or (), check=check, dry_run=dry_run
+        )
+    )
+    typer.echo("Nothing was saved." if dry_run else "Accepted. Commit contracts/ if it changed.")
 
 
 @app.command()
@@ -37,7 +44,7 @@ def dismiss(
     name: Name, why: Why, period: Period = None, who: Who = None, project: Project = Path()
 ) -> None:
     """Mark a batch as a one-off that is never learned from."""
-    from sidecheck.validators import DataContract
+    from sidecheck.workflows import DataContract
 
     typer.echo(f"Dismissed {DataContract.load(project, name).dismiss(period, why=why, who=who)}.")
 
@@ -45,7 +52,7 @@ def dismiss(
 @app.command()
 def refit(name: Name, project: Project = Path(), dry_run: DryRun = False) -> None:
     """Fit again on the stored profiles. Pinned rules and comments are kept."""
-    from sidecheck.validators import DataContract
+    from sidecheck.workflows import DataContract
 
     contract = DataContract.load(project, name)
     show_diff(contract.refit(dry_run) or "The rules stay as they are.")
@@ -74,8 +81,8 @@ def incidents(
     project: Project = Path(),
 ) -> None:
     """List the open incidents."""
+    from sidecheck.incidents import incidents
     from sidecheck.store import Store
-    from sidecheck.store.incidents import incidents
 
     found = [i for i in incidents(Store(project), name) if closed or i.state == "open"]
     for incident in found:

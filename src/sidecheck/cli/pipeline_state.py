@@ -19,7 +19,7 @@ def lineage(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """When a contract was last loaded, from which files, and its ancestors and descendants."""
-    from sidecheck.validators import DataContract
+    from sidecheck.workflows import DataContract
 
     found = DataContract.load(project, name).lineage()
     if as_json:

@@ -44,8 +44,9 @@ def report(
     project: Project = Path(),
 ) -> None:
     """Write a batch's newest report as one HTML file that opens offline."""
-    from sidecheck.store import Store, batches, export
-    from sidecheck.validators.project import write
+    from sidecheck.store import Store, batches
+    from sidecheck.views import report_file
+    from sidecheck.workflows.project import write
 
     store = Store(_existing(project))
     if name not in (known := batches.names(store)):
@@ -54,7 +55,7 @@ def report(
     attempt = batches.attempts(store, name, period)[-1]
     default = f"{name}-{attempt.period}.html".replace(":", "")
     path = output / default if output and output.is_dir() else output or Path(default)
-    write(path, export.as_html(store, attempt))
+    write(path, report_file.as_html(store, attempt))
     typer.echo(path)
 
 
@@ -67,8 +68,9 @@ def prune(
     dry_run: DryRun = False,
 ) -> None:
     """Remove old reports. Those that bands, refits and open incidents need are kept."""
-    from sidecheck.store import Store, pruning
+    from sidecheck.store import Store
     from sidecheck.store.database import now
+    from sidecheck.workflows import prune as pruning
 
     done = pruning.prune(Store(_existing(project)), now() - timedelta(days=keep_days), dry_run)
     typer.echo(

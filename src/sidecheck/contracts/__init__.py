@@ -1,6 +1,6 @@
 """The contract: its model, and its YAML."""
 
-from sidecheck.contracts.model import Contract, Draft, Header
+from sidecheck.contracts.model import Contract, Header
 from sidecheck.contracts.reading import parse, read_header, read_text
 
-__all__ = ["Contract", "Draft", "Header", "parse", "read_header", "read_text"]
+__all__ = ["Contract", "Header", "parse", "read_header", "read_text"]

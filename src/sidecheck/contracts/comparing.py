@@ -42,7 +42,11 @@ def _rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
     before, after = _by_identity(old), _by_identity(new)
     for identity in before | after:
         check, column, _ = identity
-        if column is not None and not (old.columns.get(column) and new.columns.get(column)):
+        if (
+            CHECKS[check].scope == "column"
+            and column is not None
+            and not (old.columns.get(column) and new.columns.get(column))
+        ):
             continue
         name = check if column is None else f"{column}: {check}"
         was, now = before.get(identity), after.get(identity)
@@ -70,7 +74,7 @@ def compare(old: Contract, new: Contract) -> list[Change]:
             changed = ", ".join(f"{k} is {v}" for k, v in now if v != getattr(was, k))
             changes.append(Change(f"{name}: {changed}", now.optional and not was.optional))
     for name, value in new.header:
-        if value != (earlier := getattr(old.header, name)):
+        if name not in ("format", "fitted") and value != (earlier := getattr(old.header, name)):
             breaking = name in ("name", "every") and earlier is not None
             changes.append(Change(f"{name} was {earlier}, is {value}", breaking))
     return [*changes, *_rule_changes(old, new)]

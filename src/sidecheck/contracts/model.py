@@ -1,21 +1,29 @@
 """What a contract says."""
 
+import hashlib
+import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from sidecheck.checks import Rule, Setup
-from sidecheck.checks.check import Sensitivity
+from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Kind, Role
-from sidecheck.periods import Every
+from sidecheck.periods import Calendar, Every
+from sidecheck.periods.calendar import public_holidays
 from sidecheck.sources import ReadOptions
 
-FORMAT = 1
+FORMAT = 2
 Severity = Literal["low", "normal", "critical"]
 STRICT = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
+SECTIONS = ("table", "metrics", "columns")
+Section = dict[str, Any]
 
 
 class Header(BaseModel):
@@ -27,9 +35,38 @@ class Header(BaseModel):
     owner: str | None = None
     severity: Severity = "normal"
     every: Every | None = None
+    timezone: str | None = None
+    holidays: str | None = None
+    closed: list[date] = []
     sensitivity: Sensitivity = "normal"
     segments: list[str] = []
     read: ReadOptions = ReadOptions()
+    fitted: str | None = None  # a checksum of each rule that a fit wrote. Any other is pinned
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str | None) -> str | None:
+        try:
+            ZoneInfo(name or "UTC")
+        except (KeyError, ValueError, OSError):
+            raise ValueError("not a time zone, such as America/New_York or UTC") from None
+        return name
+
+    @field_validator("holidays")
+    @classmethod
+    def _is_a_region(cls, region: str | None) -> str | None:
+        try:
+            if region:
+                public_holidays(region)
+        except NotImplementedError:
+            raise ValueError(
+                "not a country's code, such as US, or a region's, such as US-NY"
+            ) from None
+        return region
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.timezone, self.holidays, frozenset(self.closed))
 
 
 class Traits(BaseModel):
@@ -48,41 +85,51 @@ class Traits(BaseModel):
 @dataclass(frozen=True)
 class Contract:
     text: str  # the YAML, which is what people edit and so the one source of the rest
+    values: Section  # the YAML as plain values
     header: Header
     columns: dict[str, Traits | None]  # None for an excluded column
     rules: list[Rule]
 
     @property
-    def types(self) -> dict[str, Kind]:
-        rules = (rule for rule in self.rules if rule.check == "type")
-        return {rule.column: rule.settings.kind for rule in rules if rule.column}  # type: ignore[attr-defined]
+    def checksums(self) -> frozenset[str]:
+        return frozenset((self.header.fitted or "").split())
 
     @property
+    def types(self) -> dict[str, Kind]:
+        kinds = ((rule.column, getattr(rule.settings, "kind", None)) for rule in self.rules)
+        return {column: kind for column, kind in kinds if column and kind}
+
+    @cached_property
     def setup(self) -> Setup:
         columns = {name: traits or Traits() for name, traits in self.columns.items()}
+
+        def having(*traits: str) -> frozenset[str]:
+            return frozenset(n for n in columns if any(getattr(columns[n], t) for t in traits))
+
         return Setup(
-            {name: traits.role for name, traits in columns.items()},
-            frozenset(name for name, traits in columns.items() if traits.optional),
-            frozenset(name for name, t in columns.items() if t.may_be_empty or t.optional),
-            frozenset(name for name, traits in self.columns.items() if traits is None),
-            frozenset(name for name, traits in columns.items() if traits.sensitive),
-            self.header.segments,
-            self.header.sensitivity,
+            roles={name: traits.role for name, traits in columns.items()},
+            optional=having("optional"),
+            may_be_empty=having("may_be_empty", "optional"),
+            excluded=frozenset(name for name, traits in self.columns.items() if traits is None),
+            sensitive=having("sensitive"),
+            segments=self.header.segments,
+            sensitivity=self.header.sensitivity,
+            calendar=self.header.calendar,
         )
 
 
-Section = dict[str, Any]
+def checksum(*parts: object) -> str:
+    """Six letters, which YAML can never take for a number."""
+    digest = hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).digest()
+    return "".join(chr(ord("a") + byte % 26) for byte in digest[:6])
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A contract as fitting proposes it, in plain values. Whatever differs is a person's edit."""
+def terms_of(rule: Rule) -> dict[str, Any]:
+    return rule.settings.model_dump(exclude={"severity", "pinned"}, exclude_defaults=True)
 
-    header: Section = field(default_factory=dict)
-    table: Section = field(default_factory=dict)
-    columns: dict[str, Section] = field(default_factory=dict)
-    table_why: dict[str, str] = field(default_factory=dict)
-    columns_why: dict[str, dict[str, str]] = field(default_factory=dict)
+
+def checksum_of(rule: Rule) -> str:
+    return checksum(rule.check, rule.column, terms_of(rule))
 
 
 def checked_name(name: str) -> str:

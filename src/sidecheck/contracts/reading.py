@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -14,7 +14,16 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
 from sidecheck.checks import CHECKS, Check, Rule
-from sidecheck.contracts.model import FORMAT, Contract, Draft, Header, Traits
+from sidecheck.contracts.model import (
+    FORMAT,
+    SECTIONS,
+    Contract,
+    Header,
+    Section,
+    Traits,
+    checksum_of,
+    terms_of,
+)
 from sidecheck.errors import SidecheckError, first_line, suggest
 
 M = TypeVar("M", bound=BaseModel)
@@ -155,7 +164,9 @@ def _check(name: Any, column: str | None, place: Place) -> Check[Any]:
     scope = "table" if column is None else "column"
     check = CHECKS.get(str(name))
     if check and check.scope != scope:
-        where = 'under "table"' if column is not None else "under a column"
+        where = {"table": 'under "table"', "metric": 'under "metrics"'}.get(
+            check.scope, "under a column"
+        )
         raise Mistake(place, f'the rule "{name}" belongs {where}.')
     if check is None:
         known = [c.name for c in CHECKS.values() if c.scope == scope] + ["learned"]
@@ -205,52 +216,56 @@ def rules_of(section: Mapping[str, Any], column: str | None) -> Iterator[Rule]:
             )
 
 
-def _pinned(rule: Rule, fitted: Sequence[Rule]) -> bool:
+def _metrics(section: Section) -> Iterator[Rule]:
+    (check,) = (check for check in CHECKS.values() if check.scope == "metric")
+    for name, value in section.items():
+        for settings in spelled_out(check, value):
+            yield Rule(check.name, name, validated(check.settings, settings, ("metrics", name)))
+
+
+def _is_pinned(rule: Rule, fitted: Collection[str]) -> bool:
     """A rule is a person's if they say so, or if its settings are not the ones that were fitted."""
+    settings, check = rule.settings, CHECKS[rule.check]
+    if settings.pinned:
+        return True
+    if check.scope == "metric":  # without limits, its band is learned
+        return bool({"min", "max"} & terms_of(rule).keys())
+    return checksum_of(rule) not in fitted and (not check.learns or bool(terms_of(rule)))
 
-    def terms(of: Rule) -> dict[str, Any]:
-        return of.settings.model_dump(exclude={"severity", "pinned"}, exclude_defaults=True)
 
-    if rule.settings.pinned or (CHECKS[rule.check].learns and not terms(rule)):
-        return rule.settings.pinned
-    return all(other.check != rule.check or terms(other) != terms(rule) for other in fitted)
-
-
-def _build(text: str, values: dict[str, Any], fitted: Draft) -> Contract:
+def _build(text: str, values: Section) -> Contract:
     if isinstance(values.get("format"), int) and values["format"] > FORMAT:
         raise Mistake(("format",), "a newer Sidecheck wrote this contract. Upgrade Sidecheck.")
     for key in values:
-        if key not in (known := [*Header.model_fields, "table", "columns"]):
+        if key not in (known := [*Header.model_fields, *SECTIONS]):
             raise Mistake((key,), f'unknown setting "{key}". {suggest(key, known)}')
-    sections: dict[str | None, Any] = {None: _section(values.pop("table", None), ("table",))}
-    listed = _section(values.pop("columns", None), ("columns",))
-    header = validated(Header, values, ())
+    table, metrics, listed = (_section(values.get(name), (name,)) for name in SECTIONS)
+    header = validated(Header, {key: values[key] for key in values if key not in SECTIONS}, ())
+
     columns: dict[str, Traits | None] = {}
+    rules = [*rules_of(table, None), *_metrics(metrics)]
     for name, value in listed.items():
         columns[name] = None
-        if not is_off(value):
-            sections[name] = section = _section(value, ("columns", name))
-            traits = {key: section[key] for key in Traits.model_fields if key in section}
-            columns[name] = validated(Traits, traits, ("columns", name))
-    columns |= {name: None for name in fitted.columns if name not in columns}
+        if is_off(value):
+            continue
+        section = _section(value, ("columns", name))
+        traits = {key: section[key] for key in Traits.model_fields if key in section}
+        columns[name] = validated(Traits, traits, ("columns", name))
+        demoted = {"severity": "notice"} if section.get("severity") == "notice" else {}
+        for rule in rules_of(section, name):
+            rules.append(replace(rule, settings=rule.settings.model_copy(update=demoted)))
+    fitted = frozenset((header.fitted or "").split())
     for index, name in enumerate(header.segments):
-        if name not in columns:
+        if name not in columns and not fitted:  # a fitted one may have been deleted
             raise Mistake(("segments", index), f'no column "{name}". {suggest(name, columns)}')
-    rules = []
-    for column, section in sections.items():
-        draft = fitted.table if column is None else fitted.columns.get(column, {})
-        before = list(rules_of(draft, column))
-        for rule in rules_of(section, column):
-            demoted = section.get("severity") == "notice"
-            settings = rule.settings.model_copy(update={"severity": "notice"} if demoted else {})
-            rules.append(replace(rule, settings=settings, pinned=_pinned(rule, before)))
-    return Contract(text, header, columns, rules)
+    rules = [replace(rule, pinned=_is_pinned(rule, fitted)) for rule in rules]
+    return Contract(text, values, header, columns, rules)
 
 
-def parse(text: str, origin: str = "the contract", fitted: Draft | None = None) -> Contract:
+def parse(text: str, origin: str = "the contract") -> Contract:
     document = load(text, origin)
     try:
-        return _build(text, _section(plain(document), ()), fitted or Draft())
+        return _build(text, _section(plain(document), ()))
     except Mistake as mistake:
         raise located(document, origin, mistake) from None
     except RecursionError:
@@ -268,4 +283,4 @@ def read_model(path: Path, model: type[M], skip: Sequence[str] = ()) -> M:
 
 
 def read_header(path: Path) -> Header:
-    return read_model(path, Header, skip=("table", "columns"))
+    return read_model(path, Header, skip=SECTIONS)

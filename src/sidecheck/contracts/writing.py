@@ -1,22 +1,33 @@
 """Change a contract's YAML, and leave what people wrote in it as it is."""
 
-import copy
 import io
-from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from sidecheck.checks import CHECKS, Settings
-from sidecheck.contracts.model import FORMAT, Draft, Section
+from sidecheck.contracts.model import FORMAT, SECTIONS, Section
 from sidecheck.contracts.reading import is_off, load, plain, spelled_out, yaml
 from sidecheck.errors import SidecheckError, suggest
-from sidecheck.reports import RuleKey
 
 _HEADING = """\
 # Edit freely. A rule that you change is pinned, and refits keep it and your comments.
 # "learned" rules follow history. Override one with a line such as "level: off" or "level: notice".
+# Leave "fitted" as it is: it tells the rules that a fit wrote from yours.
 """
+
+
+class Edit(NamedTuple):
+    """One line, or one column's whole section, before and after. None stands for absent."""
+
+    path: tuple[str, ...]  # such as ("columns", "amount", "range")
+    before: Any
+    after: Any
+    why: str = ""
+
+    def reversed(self) -> "Edit":
+        return Edit(self.path, self.after, self.before)
 
 
 def blank(name: str) -> str:
@@ -70,124 +81,125 @@ def _child(parent: CommentedMap, name: str) -> CommentedMap:
 
 
 def _set_at_top(document: CommentedMap, key: str, value: Any) -> None:
-    settings = [name for name in document if name not in ("table", "columns")]
-    document.insert(
-        [*document].index(key) if key in document else len(settings), key, _inline(value)
-    )
+    settings = [name for name in document if name not in (*SECTIONS, "fitted")]
+    if key in document:
+        document[key] = _inline(value)
+    else:
+        document.insert(len(settings), key, _inline(value))
 
 
 def _comment(section: CommentedMap, key: str) -> Any:
     return section.ca.items.get(key, [None] * 4)[2]
 
 
-def _annotated(section: CommentedMap, key: str, why: str) -> bool:
+def _remark(section: CommentedMap, key: Any) -> str:
+    """The comment at the end of a line."""
     token = _comment(section, key)
-    return token is not None and token.value.strip() not in ("", f"# {why}")
+    return token.value.partition("\n")[0].removeprefix("#").strip() if token else ""
 
 
-def _explain(section: CommentedMap, key: str, old: str, new: str) -> None:
+def _is_annotated(section: CommentedMap, key: Any, is_ours: Callable[[str], bool]) -> bool:
+    """A person has left a comment on or below the line."""
+    token, remark = _comment(section, key), _remark(section, key)
+    below = token.value.partition("\n")[2].strip() if token else ""
+    return bool(below or (remark and not is_ours(remark)))
+
+
+def _explain(section: CommentedMap, key: str, why: str, is_ours: Callable[[str], bool]) -> None:
     """Replace our own reason. ruamel keeps the comment lines that follow in the same token."""
-    token = _comment(section, key)
-    if token is None:
-        if new:
-            section.yaml_add_eol_comment(new, key, column=0)
-        return
-    first, _, rest = token.value.partition("\n")
-    if first.strip() in ("", f"# {old}") and old != new:
-        token.value = (f"# {new}" if new else "") + "\n" + rest
+    token, remark = _comment(section, key), _remark(section, key)
+    if token is None and why:
+        section.yaml_add_eol_comment(why, key, column=0)
+    elif token and remark != why and (not remark or is_ours(remark)):
+        token.value = (f"# {why}" if why else "") + "\n" + token.value.partition("\n")[2]
 
 
-def _merge(
-    section: CommentedMap,
-    old: tuple[Section, dict[str, str]],
-    new: tuple[Section, dict[str, str]],
-    wanted: Callable[[str], bool],
-) -> None:
-    """Bring the fitted lines that a person left alone up to date, in `section` and in `old`."""
-    (fitted, reasons), (values, new_reasons) = old, new
-    for key in dict.fromkeys([*values, *fitted]):
-        value, mine = values.get(key), plain(section.get(key))
-        if key == "learned":
-            before, mine = fitted.get(key, []), mine or []
-            fresh = [name for name in value or [] if wanted(name)]
-            kept = [
-                name for name in mine if name in fresh or name not in before or not wanted(name)
-            ]
-            section[key] = _inline(kept + [x for x in fresh if x not in before and x not in mine])
-            fitted[key] = list(
-                dict.fromkeys([x for x in before if x in kept or x not in mine] + fresh)
-            )
-            if not wanted(key):
-                continue
-        elif not wanted(key) or mine != fitted.get(key):
-            continue
-        elif value is None and not _annotated(section, key, reasons.get(key, "")):
-            section.pop(key, None)
-            del fitted[key]
-            continue
+def at(values: Any, path: Iterable[str]) -> Any:
+    for step in path:
+        values = values.get(step) if isinstance(values, Mapping) else None
+    return values
+
+
+def _edit(document: CommentedMap, edit: Edit, is_ours: Callable[[str], bool]) -> None:
+    *above, name = edit.path
+    parent = document
+    for step in above:
+        parent = _child(parent, step)
+    key, is_column = _key(parent, name), above == ["columns"]
+    if edit.after is None:
+        lines = parent[key] if is_column and isinstance(parent[key], dict) else CommentedMap()
+        notes = [(parent, key), *((lines, line) for line in lines)]
+        if not any(_is_annotated(section, line, is_ours) for section, line in notes):
+            del parent[key]
+        elif is_column:  # it stays for its comments
+            _child(parent, name)["optional"] = True
         else:
-            fitted[key] = "off" if value is None else value
-            section[key] = _inline(fitted[key])
-        _explain(section, key, reasons.get(key, ""), new_reasons.get(key, ""))
-        reasons[key] = new_reasons.get(key, "")
+            parent[key] = "off"
+    elif is_column:
+        parent[key] = CommentedMap({line: _inline(value) for line, value in edit.after.items()})
+    elif not above:
+        _set_at_top(document, name, edit.after)
+    else:
+        parent[key] = _inline(edit.after)
+        _explain(parent, key, edit.why, is_ours)
 
 
-def merge(
-    text: str, old: Draft, new: Draft, only: Collection[RuleKey] | None = None
-) -> tuple[str, Draft]:
-    """A three-way merge of a new fit into a contract, or of only some of its rules."""
-    document, kept = load(text, "the contract"), copy.deepcopy(old)
+def amend(
+    text: str,
+    edits: Iterable[Edit],
+    checksums: Collection[str],
+    is_ours: Callable[[str], bool] = lambda remark: True,
+) -> str:
+    """Make the edits whose line still reads as it did before. `is_ours` tells a fit's comments."""
+    document = load(text, "the contract")
+    for edit in edits:
+        *above, name = edit.path
+        parent: Any = document
+        for step in above:
+            parent = parent.get(_key(parent, step)) or {}
+        if isinstance(parent, dict) and plain(parent.get(_key(parent, name))) == edit.before:  # type: ignore[arg-type]
+            _edit(document, edit, is_ours)
+    if "format" in document:
+        document["format"] = FORMAT
+    _set_at_top(document, "fitted", " ".join(sorted(checksums)))
+    return _dump(document)
 
-    def wanted(column: str | None) -> Callable[[str], bool]:
-        whole = only is None or bool({("schema", column), ("type", column)} & set(only))
-        return lambda check: whole or (check, column) in (only or ())
 
-    for key, value in new.header.items():
-        if only is None and plain(document.get(key)) == kept.header.get(key):
-            kept.header[key] = value
-            _set_at_top(document, key, value)
-    _merge(
-        _child(document, "table"),
-        (kept.table, kept.table_why),
-        (new.table, new.table_why),
-        wanted(None),
-    )
+def _rename_in(section: CommentedMap, old: str, new: str) -> None:
+    for name, value in section.items():
+        check = CHECKS.get(name)
+        if check and check.renamed:
+            before = spelled_out(check, plain(value))
+            after = [check.renamed(settings, old, new) for settings in before]
+            if after != before:
+                section[name] = _inline(after if check.many else after[0])
+
+
+def rename_columns(text: str, renames: Mapping[str, str]) -> str:
+    """Each column keeps its place, its lines and its comments, and rules that name it follow."""
+    document = load(text, "the contract")
     columns = _child(document, "columns")
-    keys = {str(plain(key)): key for key in columns}
-    for name in dict.fromkeys([*new.columns, *keys]):
-        key = keys.get(name, name)
-        dropped = is_off(columns[key]) if key in columns else name in old.columns
-        whole = only is None or ("schema", name) in only
-        if dropped or (not whole and (key not in columns or name not in new.columns)):
+    (metric,) = (check for check in CHECKS.values() if check.scope == "metric")
+    for old, new in renames.items():
+        key = _key(columns, old)
+        if key not in columns or _key(columns, new) in columns:
             continue
-        if name in new.columns:
-            columns.setdefault(key, CommentedMap())
-            before = kept.columns.setdefault(name, {}), kept.columns_why.setdefault(name, {})
-            _merge(
-                _child(columns, name),
-                before,
-                (new.columns[name], new.columns_why[name]),
-                wanted(name),
+        columns.insert([*columns].index(key), new, columns[key])
+        if key in columns.ca.items:
+            columns.ca.items[new] = columns.ca.items[key]
+        del columns[key]
+        for section in (document.get("table"), *columns.values()):
+            if isinstance(section, CommentedMap):
+                _rename_in(section, old, new)
+        for name, value in (document.get("metrics") or {}).items():
+            for settings in spelled_out(metric, plain(value)):
+                assert metric.renamed is not None
+                document["metrics"][name] = _inline(metric.renamed(settings, old, new))
+        if old in plain(document.get("segments") or []):
+            _set_at_top(
+                document, "segments", [new if s == old else s for s in document["segments"]]
             )
-        else:
-            _retire(document, kept, name)
-    return _dump(document), kept
-
-
-def _retire(document: CommentedMap, kept: Draft, name: str) -> None:
-    """A column that has left the data goes, unless a person has put work into it."""
-    columns = document["columns"]
-    section, reasons = _child(columns, name), kept.columns_why.get(name, {})
-    annotated = _annotated(columns, name, "") or any(
-        _annotated(section, key, reasons.get(key, "")) for key in section
-    )
-    if annotated or plain(section) != kept.columns.get(name):
-        section["optional"] = True
-        return
-    del columns[_key(columns, name)], kept.columns[name], kept.columns_why[name]
-    for segments in (document.get("segments"), kept.header.get("segments")):
-        if segments and name in segments:
-            segments.remove(name)
+    return _dump(document)
 
 
 def _column(document: CommentedMap, column: str | None) -> CommentedMap:
@@ -222,6 +234,23 @@ def withhold(text: str, columns: Iterable[str]) -> str:
     return _dump(document)
 
 
+def withhold_lists(text: str, columns: Collection[str]) -> str:
+    """The contract as the store may keep it, without the values that a person listed for these."""
+    if not columns:
+        return text
+    document = load(text, "the contract")
+    for name in columns:
+        section = _column(document, name)
+        for key in section:
+            if (
+                key in CHECKS
+                and CHECKS[key].shorthand == "values"
+                and not is_off(plain(section[key]))
+            ):
+                section[key] = _inline(["(withheld)"])
+    return _dump(document)
+
+
 def exclude_column(text: str, column: str) -> str:
     document = load(text, "the contract")
     _column(document, column)
@@ -235,6 +264,11 @@ def set_rule(text: str, check: str, column: str | None, settings: Section | None
     Where a section can hold several, settings that name one add it, and others change them all.
     """
     document = load(text, "the contract")
+    if check in CHECKS and CHECKS[check].scope == "metric":
+        metrics = _child(document, "metrics")
+        before = spelled_out(CHECKS[check], plain(metrics.get(column, "off"))) or [{}]
+        metrics[column] = "off" if settings is None else _inline(before[0] | settings)
+        return _dump(document)
     section = _column(document, column)
     if settings is None or check not in CHECKS:  # reading it back names an unknown check
         section[check] = "off"

@@ -19,9 +19,9 @@ from sidecheck.dashboard.views import (
     report,
 )
 from sidecheck.errors import SidecheckError
-from sidecheck.reports.markup import STYLE, note, tag
 from sidecheck.store import Store, batches
-from sidecheck.validators.project import names
+from sidecheck.views.markup import STYLE, note, tag
+from sidecheck.workflows.project import Project
 
 _VIEWS = {
     "overview": overview.draw,
@@ -39,7 +39,7 @@ _STYLE, _LINKS = (
 
 
 def _first_steps(project: Path, store: Store) -> None:
-    fitted = names(project)
+    fitted = Project(project).names()
     fit = "" if fitted else "sidecheck fit orders data/orders-*.csv\n"
     validate = f"sidecheck validate {fitted[0] if fitted else 'orders'} FILE --period 2024-02-08"
     show(

@@ -9,8 +9,7 @@ from sidecheck.dashboard.comparing import Bin
 from sidecheck.measures import Summary
 from sidecheck.periods import DAYS, Period
 from sidecheck.reports import words
-from sidecheck.reports.page import outside
-from sidecheck.store.series import Series
+from sidecheck.store.readings import Trend
 
 Spec = dict[str, Any]
 _BLUE, _RED, _GREY, _ORANGE = "#3b82f6", "#e5484d", "#8b949e", "#e8890c"
@@ -48,7 +47,7 @@ def _time_axis(periods: Sequence[Period]) -> Spec:
     return _number("time", scale=scale, axis=axis | {"grid": False, "ticks": True})
 
 
-def banded(series: Series, changes: Sequence[Period] = (), height: int = 260) -> None:
+def banded(series: Trend, changes: Sequence[Period] = (), height: int = 260) -> None:
     """A measure in its expected band. A band that is open on one side runs to the chart's edge."""
     numbers = [n for r in series.values() for n in (r.value, r.low, r.high) if n is not None]
     unit = next(iter(series.values())).unit
@@ -61,7 +60,7 @@ def banded(series: Series, changes: Sequence[Period] = (), height: int = 260) ->
             "low": float(least if reading.low is None else reading.low),
             "high": float(most if reading.high is None else reading.high),
             "banded": (reading.low, reading.high) != (None, None),
-            "bad": outside(reading),
+            "bad": reading.is_outside,
             "changed": period in changes,
             "value": words.amount(reading.value, unit),
             "expected": words.between(reading.low, reading.high, unit),

@@ -9,8 +9,8 @@ from pathlib import Path
 from sidecheck.measures import Column, Summary
 from sidecheck.measures.pooling import shares
 from sidecheck.reports import words
-from sidecheck.validators import DataContract
-from sidecheck.validators.project import paths
+from sidecheck.workflows.project import Project
+from sidecheck.workflows.recall import recall
 
 _BARS = 20
 
@@ -30,12 +30,12 @@ class Reference:
 
 
 def reference(project: Path, contract: str, column: str) -> Reference:
-    if not paths(project, contract).contract.exists():
+    home = Project(project)
+    if not home.has(contract):
         return Reference(None, False)
-    loaded = DataContract.load(project, contract)
-    setup = loaded.contract.setup
+    setup = recall(home.store, home.read(contract))[0].setup
     hidden = column in setup.sensitive | setup.excluded
-    return Reference(None if hidden else loaded.baseline.reference(column), hidden)
+    return Reference(None if hidden else setup.reference.get(column), hidden)
 
 
 def values(column: Column | None) -> Summary | None:

@@ -9,11 +9,11 @@ import streamlit as st
 from sidecheck.dashboard import access, drawing
 from sidecheck.dashboard.drawing import show
 from sidecheck.dashboard.urls import asked, here, link
+from sidecheck.incidents import Incident
 from sidecheck.reports import words
-from sidecheck.reports.markup import note, tag
-from sidecheck.store.cases import Case
-from sidecheck.store.incidents import Incident
-from sidecheck.validators import DataContract
+from sidecheck.views.incident import Case
+from sidecheck.views.markup import note, tag
+from sidecheck.workflows import DataContract
 
 
 def _confirmed(label: str, seen: str) -> tuple[str, str] | None:
@@ -31,8 +31,8 @@ def _confirmed(label: str, seen: str) -> tuple[str, str] | None:
 
 def _accept(contract: DataContract, case: Case) -> bool:
     period, columns = case.report.period, {finding.column for finding in case.findings}
-    change = contract.accept(period, why="", columns=columns, dry_run=True)
-    covered = [found for found in case.report.failures if found.column in columns]
+    change = contract.accept(period, why="", columns=columns, check=case.lead.check, dry_run=True)
+    covered = case.findings
     learning, pinned = (
         words.listing(
             (f"{f.check} of {f.column or 'the table'}" for f in covered if f.pinned == p), 12
@@ -42,13 +42,13 @@ def _accept(contract: DataContract, case: Case) -> bool:
     show(
         tag("p", f"{period} becomes the new normal for {learning}."),
         pinned and tag("p", f"These are pinned, and will go on failing: {pinned}."),
-        drawing.diff(change)
-        if change
-        else note("Only the baseline changes, not the contract's text."),
-        note("Afterwards, commit contracts/ and baselines/."),
+        drawing.diff(change) if change else note("Only the bands move, not the contract's text."),
+        note("Afterwards, commit contracts/."),
     )
     if answer := _confirmed("Accept", f"{contract.version} {case.batch.id} {change}"):
-        contract.accept(period, who=answer[0], why=answer[1], columns=columns)
+        contract.accept(
+            period, who=answer[0], why=answer[1], columns=columns, check=case.lead.check
+        )
     return bool(answer)
 
 

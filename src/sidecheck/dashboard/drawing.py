@@ -8,12 +8,11 @@ from markupsafe import Markup, escape
 from streamlit.delta_generator import DeltaGenerator
 
 from sidecheck.dashboard.urls import asked, here, incident_address, link, linked, url
+from sidecheck.incidents import Incident
 from sidecheck.periods import Period
-from sidecheck.reports import page
-from sidecheck.reports.markup import MARKS, Table, amount, badge, join, note, state, tag
-from sidecheck.store.board import Grid, is_late
-from sidecheck.store.incidents import Incident
-from sidecheck.store.series import Series
+from sidecheck.store.readings import Trend
+from sidecheck.views.markup import MARKS, Table, amount, badge, join, note, state, tag
+from sidecheck.views.overview import Grid, is_late
 
 COLUMNS = 36  # periods in a grid that fit a laptop's screen
 _NAME_WIDTH = 210
@@ -71,9 +70,9 @@ def incident_table(incidents: Iterable[Incident]) -> Table:
     return Table(("Status", "Contract", "Periods", "What happened"), rows)
 
 
-def readings_table(found: Series) -> Table:
+def readings_table(found: Trend) -> Table:
     rows = [
-        (str(period), *(amount(n, r.unit) for n in (r.value, r.low, r.high)), page.outside(r))
+        (str(period), *(amount(n, r.unit) for n in (r.value, r.low, r.high)), r.is_outside)
         for period, r in found.items()
     ]
     return Table(("Period", "Value", "Lowest expected", "Highest expected", "Anomalous"), rows)

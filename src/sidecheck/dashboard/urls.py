@@ -12,10 +12,10 @@ from markupsafe import Markup
 
 from sidecheck import periods
 from sidecheck.errors import SidecheckError, suggest
-from sidecheck.reports.markup import Shown, tag
+from sidecheck.incidents import Incident
 from sidecheck.store import Store, batches
 from sidecheck.store.batches import Span
-from sidecheck.store.incidents import Incident
+from sidecheck.views.markup import Shown, tag
 
 T = TypeVar("T")
 _DATES = date(1900, 1, 1), date(2999, 1, 1)

@@ -119,14 +119,14 @@ def suspects(table: Table, measure: Measure) -> str | None:
     """A relation that holds every row whose key repeats, or None if it is sure that none does."""
     if table.engine.narrow is None or "never" in measure.args:  # narrowing overlooks nulls
         return table.whole
-    if measure.key not in table.kept:
+    if repr(measure) not in table.kept:
         key = [table[column] for column in measure.columns or table.fields]
-        table.kept[measure.key] = table.engine.narrow(table, key, key_of(table, measure)[1])
-    return table.kept[measure.key]  # type: ignore[no-any-return]
+        table.kept[repr(measure)] = table.engine.narrow(table, key, key_of(table, measure)[1])
+    return table.kept[repr(measure)]  # type: ignore[no-any-return]
 
 
 def _mark(measure: Measure) -> str:
-    return "x" + hashlib.sha256(measure.key.encode()).hexdigest()[:12]
+    return "x" + hashlib.sha256(repr(measure).encode()).hexdigest()[:12]
 
 
 def joins(table: Table, measures: Iterable[Measure]) -> str:

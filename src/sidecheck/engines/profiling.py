@@ -30,19 +30,19 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
     summarised, errors = [], {}
     for measure in dict.fromkeys(measures):
         if absent := [name for name in measure.columns if name not in table.fields]:
-            errors[measure.key] = f"the column {absent[0]} is missing"
+            errors[measure] = f"the column {absent[0]} is missing"
         elif measure.name == "summary":
             summarised.append(measure.columns[0])
         else:
             groups[_ANSWERS.get(measure.name, _count)].append(measure)
     numeric = [name for name in summarised if table[name].kind in (*NUMBERS, "timestamp")]
-    values: dict[str, Any] = {}
+    values: dict[Measure, Any] = {}
     # A column's ends will show whether any value lies outside a range.
     ended = set(numeric)
     ranges = {m: None for m in groups[_count] if m.name == "outside" and m.columns[0] in ended}
     counts, groups[_count] = [m for m in groups[_count] if m not in ranges], list(ranges)
     try:  # decoding the batch is most of the work, so one scan serves all that it can
-        counted = {measure.key: _counted(table, measure) for measure in counts}
+        counted = {measure: _counted(table, measure) for measure in counts}
         outputs = [*_basics(table, numeric, _as_stored), *counted.values()]
         totals = table.aggregate(outputs, joins(table, counts), sampling=bool(summarised))
         values = {key: totals[output] for key, output in counted.items()}
@@ -52,9 +52,9 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
         totals = table.aggregate(_basics(table, numeric, as_finite))
         groups[_count] += counts
     columns = _columns(table, summarised, numeric, totals)
-    values |= {m.key: 0 for m in ranges if _is_within(columns[m.columns[0]], *m.args)}
+    values |= {m: 0 for m in ranges if _is_within(columns[m.columns[0]], *m.args)}
     for answer, group in groups.items():
-        if unanswered := [measure for measure in group if measure.key not in values]:
+        if unanswered := [measure for measure in group if measure not in values]:
             _attempt(answer, table, unanswered, values, errors)
     sampled = table.sample_rows if summarised else table.rows
     return Profile(
@@ -82,19 +82,29 @@ def _attempt(
     answer: Callable[..., Answers],
     table: Table,
     group: Sequence[Measure],
-    values: dict[str, Any],
-    errors: dict[str, str],
+    values: dict[Measure, Any],
+    errors: dict[Measure, str],
 ) -> None:
     try:
-        values.update({measure.key: value for measure, value in answer(table, group)})
+        values.update(dict(answer(table, group)))
     except Unavailable:
         raise
-    except Exception as error:  # halving finds the measure at fault
+    except Exception:  # halving finds the measure at fault
         if len(group) == 1:
-            errors[group[0].key] = first_line(error)
+            errors[group[0]] = _reason(answer, table, group)
             return
         for half in (group[: len(group) // 2], group[len(group) // 2 :]):
             _attempt(answer, table, half, values, errors)
+
+
+def _reason(answer: Callable[..., Answers], table: Table, group: Sequence[Measure]) -> str:
+    """An engine's error may quote a value, unless it also comes where there is none."""
+    no_rows = replace(table, relation=f"(SELECT * FROM {table.relation} WHERE 1 = 0) AS nothing")
+    try:
+        list(answer(no_rows, group))
+    except Exception as harmless:
+        return first_line(harmless)
+    return "it fails on one of the batch's values"
 
 
 def _as_stored(field: Field) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import isfinite
-from statistics import median
 from typing import Any
 
 from sidecheck.engines.conditions import as_finite, as_text
 from sidecheck.engines.table import Table
 from sidecheck.engines.unpivot import chunks, stacked
 from sidecheck.measures import Measure
+from sidecheck.measures.measure import Segment
 from sidecheck.measures.profile import NUMBERS
 
 Answers = Iterator[tuple[Measure, Any]]
@@ -47,20 +47,8 @@ def by_segment(table: Table, measures: Sequence[Measure]) -> Answers:
                 segments.index(measure.columns[0]),
                 3 + 3 * columns.index(measure.columns[1]),
             )
-            parts = [(*row[1:3], *row[at : at + 3]) for row in rows if row[0] == index]
-            yield measure, _outermost(parts) if len(parts) > 1 else None
-
-
-def _outermost(parts: Sequence[tuple[Any, ...]]) -> dict[str, Any]:
-    """Only the extremes are kept: they name no segment, and stay comparable as segments change."""
-    nulls = sorted((1 - filled / rows, rows, label) for label, rows, filled, _, _ in parts)
-    found = {"nulls": (nulls[-1][0] - nulls[(len(nulls) - 1) // 2][0], nulls[-1][2])}
-    sizes = sorted((float(size), label) for label, _, _, n, size in parts if n >= _SEGMENT_ROWS)
-    if len(sizes) > 1:
-        found["above"] = (sizes[-1][0] - median(size for size, _ in sizes[:-1]), sizes[-1][1])
-        found["below"] = (median(size for size, _ in sizes[1:]) - sizes[0][0], sizes[0][1])
-    labels = {name: label for name, (_, label) in found.items()}
-    return {name: round(value, 4) for name, (value, _) in found.items()} | {"labels": labels}
+            own = (row for row in rows if row[0] == index)
+            yield measure, {row[1]: Segment(row[2], *row[at : at + 3]) for row in own}
 
 
 def correlations(table: Table, measures: Sequence[Measure]) -> Answers:

@@ -4,11 +4,9 @@ A condition picks rows, and its value is how many it picks. Conditions, `repeats
 are exact. The others describe shape, and come from a sample where a batch is large.
 """
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 QUANTILES = (0.001, 0.005, 0.01, 0.025, *(n / 20 for n in range(1, 20)), 0.975, 0.99, 0.995, 0.999)
 PLACEHOLDER_NUMBERS = (*(10**digits - 1 for digits in range(3, 11)), 2**31 - 1, 2**31, 2**32 - 1)
@@ -26,9 +24,14 @@ class Measure:
     columns: tuple[str, ...] = ()
     args: tuple[Any, ...] = ()
 
-    @cached_property
-    def key(self) -> str:
-        return json.dumps([self.name, *self.columns, *self.args], default=lambda part: part.key)
+
+class Segment(NamedTuple):
+    """A column within the rows that share one label of another."""
+
+    rows: int
+    filled: int
+    nonzero: int
+    log_size: float | None  # the mean logarithm of the values that are not 0
 
 
 def null(column: str) -> Measure:
@@ -103,15 +106,19 @@ def shapes(column: str) -> Measure:
     return Measure("shapes", (column,))
 
 
-@lru_cache(maxsize=1024)  # asked for very often, and its key is worth keeping
 def by_segment(segment: str, column: str) -> Measure:
-    """How far the most unusual segments stand from the others, in size of values and in nulls."""
+    """For each sizeable segment, by its label: a `Segment`."""
     return Measure("by_segment", (segment, column))
 
 
-def outermost(by_segment: Measure, part: str) -> Measure:
-    """Stands for the rows of the segment that is furthest out: "above", "below" or in "nulls"."""
-    return Measure("outermost", by_segment.columns, (part,))
+def aggregate(sql: str, by: str | None) -> Measure:
+    """A SQL aggregate and its rows, for each label of `by`. Without `by`, the one label is ""."""
+    return Measure("aggregate", () if by is None else (by,), (sql,))
+
+
+def mean(column: str) -> Measure:
+    """The exact mean, also of a column whose summary is blurred."""
+    return Measure("mean", (column,))
 
 
 def correlation(first: str, second: str) -> Measure:
@@ -134,12 +141,11 @@ def orphans(column: str, contract: str, key: str, source: str | None) -> Measure
     return Measure("orphans", (column,), (contract, key, source))
 
 
-def taken(keys: Iterable[str], name: str) -> list[Measure]:
-    """The measures of one name among a profile's keys, for those that have columns only."""
-    parts = map(json.loads, keys)
-    return [Measure(name, tuple(columns)) for found, *columns in parts if found == name]
-
-
 def at(positions: Iterable[int | str], *columns: str) -> Measure:
     """Rows that were picked outside the engine, for what they hold in these columns."""
     return Measure("at", columns, tuple(positions))
+
+
+def outcomes(file: str) -> Measure:
+    """What a validator's own library makes of the batch."""
+    return Measure("outcomes", (), (file,))

@@ -3,9 +3,10 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sidecheck.measures.measure import QUANTILES
-from sidecheck.measures.profile import Summary
+from sidecheck.measures.profile import Column, Profile, Summary, summaries_of
 
 
 def pool(summaries: Sequence[Summary]) -> Summary:
@@ -17,9 +18,14 @@ def pool(summaries: Sequence[Summary]) -> Summary:
         counts.update(summary.counts)
     complete = all(summary.complete for summary in summaries)
     distinct = len(counts) if complete else max(len(counts) + 1, *(s.distinct for s in summaries))
+    names = dict.fromkeys(name for summary in summaries for name in summary.traits)
+    traits = {
+        name: round(sum(s.size * s.traits.get(name, 0) for s in summaries) / size, 9)
+        for name in names
+    }
     numeric = [summary for summary in summaries if summary.quantiles]
     if not numeric:
-        return Summary(size, distinct, {}, counts=dict(counts.most_common()))
+        return Summary(size, distinct, traits, counts=dict(counts.most_common()))
     points = sorted({point for summary in numeric for point in summary.quantiles})
 
     def rows_up_to(value: float) -> float:
@@ -29,13 +35,22 @@ def pool(summaries: Sequence[Summary]) -> Summary:
     return Summary(
         size,
         distinct,
-        {},
+        traits,
         min(summary.ends[0] for summary in numeric),
         max(summary.ends[1] for summary in numeric),
         sum(summary.size * (summary.mean or 0) for summary in numeric) / size,
         [points[bisect_left(points, level * size, hi=last, key=rows_up_to)] for level in QUANTILES],
         dict(counts.most_common()) if complete else {},
     )
+
+
+def pool_column(profiles: Sequence[Profile], name: str) -> Column:
+    """The column's latest type, with the nulls and the distribution of all these batches."""
+    columns = [profile.columns[name] for profile in profiles]
+    summaries = summaries_of(profiles, name)
+    latest = next((column for column in reversed(columns) if column.summary), columns[-1])
+    nulls = sum(column.nulls for column in columns)
+    return replace(latest, nulls=nulls, summary=pool(summaries) if summaries else None)
 
 
 def shares(first: Summary, second: Summary, bins: int = 10) -> dict[str, tuple[float, float]]:

@@ -1,12 +1,14 @@
 """The numbers that stand for one batch."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
+from math import inf, nextafter
 from typing import Any, Literal
 
-from sidecheck.measures.measure import QUANTILES, Measure, taken
+from sidecheck.measures.measure import QUANTILES, Measure
 
 Kind = Literal["integer", "decimal", "text", "boolean", "timestamp"]
 Role = Literal["identifier", "category", "measure", "text", "clock", "counter", "empty"]
@@ -47,6 +49,16 @@ class Summary:
     def quantile(self, level: float) -> float:
         return self.quantiles[_POSITION[level]]
 
+    def share_outside(self, low: float | None, high: float | None) -> float:
+        """An estimate, which is 0 only if no value lies outside."""
+        least, most = self.ends
+        outside = 0.0
+        if low is not None and least < low:
+            outside += max(self.share_up_to(nextafter(low, -inf)), 1 / self.size)
+        if high is not None and most > high:
+            outside += max(1 - self.share_up_to(high), 1 / self.size)
+        return min(outside, 1)
+
     def share_up_to(self, value: float) -> float:
         """The share of values at or below `value`, read from the counts or between quantiles."""
         points, levels = self._steps
@@ -61,10 +73,6 @@ class Summary:
         part = 0.5 if width > 20 * beside > 0 else (value - points[above - 1]) / width
         return levels[above - 1] + part * (levels[above] - levels[above - 1])
 
-    def without_values(self) -> "Summary":
-        traits = {name: value for name, value in self.traits.items() if name != "digest"}
-        return Summary(self.size, self.distinct, traits)
-
 
 @dataclass(frozen=True)
 class Column:
@@ -74,51 +82,74 @@ class Column:
     unreadable: int = 0
     infinite: int = 0
     summary: Summary | None = None
+    zone: str | None = None  # of times that have one. They are measured in UTC
 
 
 @dataclass(frozen=True)
 class Profile:
     rows: int
     columns: dict[str, Column]
-    values: dict[str, Any] = field(default_factory=dict)  # by Measure.key
-    errors: dict[str, str] = field(default_factory=dict)  # why a measure has no value
+    values: dict[Measure, Any] = field(default_factory=dict)
+    errors: dict[Measure, str] = field(default_factory=dict)  # why a measure has no value
     fingerprint: str = ""
     sampled: int | None = None
     repeated_names: list[str] = field(default_factory=list)
     form: dict[str, str] = field(default_factory=dict)  # how the file was written
     rejected: list[str] = field(default_factory=list)  # lines that are no row of the table
+    undated: dict[str, int] = field(default_factory=dict)  # rows that have no time, by its column
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
         return {name: column.summary for name, column in self.columns.items() if column.summary}
 
-    @cached_property
-    def pairs(self) -> dict[tuple[str, str], list[Measure]]:
-        """Its measures of relations, by their name and each of their columns."""
-        found: dict[tuple[str, str], list[Measure]] = {}
-        for pair in (*taken(self.values, "correlation"), *taken(self.values, "conflicts")):
-            for column in pair.columns:
-                found.setdefault((pair.name, column), []).append(pair)
-        return found
-
     def get(self, measure: Measure) -> Any:
-        return self.values.get(measure.key)
+        return self.values.get(measure)
 
     def to_dict(self) -> dict[str, Any]:
-        def plain(record: Any) -> Any:
-            return record and {name: getattr(record, name) for name in record.__dataclass_fields__}
-
-        columns = self.columns.items()
-        return plain(self) | {  # type: ignore[no-any-return]
-            "columns": {name: plain(c) | {"summary": plain(c.summary)} for name, c in columns}
+        """Without the measures that only served the verdict, whose arguments may hold values."""
+        columns = {
+            name: plain(column) | {"summary": column.summary and plain(column.summary)}
+            for name, column in self.columns.items()
         }
+        values = [[m.name, m.columns, v] for m, v in self.values.items() if _is_kept(m)]
+        return plain(self) | {"columns": columns, "values": values, "errors": {}}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Profile":
         columns = {
-            name: Column(
-                **{**column, "summary": column["summary"] and Summary(**column["summary"])}
-            )
+            name: Column(**column | {"summary": column["summary"] and Summary(**column["summary"])})
             for name, column in fields["columns"].items()
         }
-        return cls(**{**fields, "columns": columns})
+        values = {Measure(name, tuple(of)): value for name, of, value in fields["values"]}
+        return replace(cls(**fields), columns=columns, values=values)
+
+
+def _is_kept(measure: Measure) -> bool:
+    return not measure.args and measure.name not in ("by_segment", "mean")
+
+
+def plain(record: Any) -> dict[str, Any]:
+    """A record's fields, without what it has cached."""
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
+
+
+def family(kind: Kind) -> str:
+    return "number" if kind in NUMBERS else kind
+
+
+def summaries_of(profiles: Iterable[Profile], column: str) -> list[Summary]:
+    """A column's summaries, for as long as it has had its latest type."""
+    found = [profile.columns[column] for profile in profiles if column in profile.summaries]
+    return [c.summary for c in found if c.summary and family(c.kind) == family(found[-1].kind)]
+
+
+def time_column_of(profile: Profile) -> str | None:
+    """The filled time column that spans least: the time of the events, not of a birth."""
+    spans = {
+        name: (summary.distinct == 1, summary.quantile(0.95) - summary.quantile(0.05))
+        for name, summary in profile.summaries.items()
+        if profile.columns[name].kind == "timestamp"
+        and summary.quantiles
+        and profile.columns[name].nulls <= profile.rows / 10
+    }
+    return min(spans, key=lambda name: spans[name], default=None)

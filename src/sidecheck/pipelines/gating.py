@@ -3,14 +3,17 @@
 from dataclasses import replace
 from pathlib import Path
 
+from sidecheck.checks import CHECKS
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.pipelines import columns, history
 from sidecheck.pipelines.columns import quoted, scan
 from sidecheck.pipelines.depot import Depot
 from sidecheck.reports import Finding, Report, words
-from sidecheck.store import Store, StoreError, reports
+from sidecheck.store import StoreError
 from sidecheck.store.lineage import Origin
-from sidecheck.validators import DataContract, project
+from sidecheck.store.reports import Judged
+from sidecheck.workflows import DataContract, validate
+from sidecheck.workflows.project import Project
 
 
 class Refused(SidecheckError):
@@ -20,16 +23,14 @@ class Refused(SidecheckError):
 
 
 def has_contract(depot: Depot) -> bool:
-    return project.paths(depot.project, depot.name).contract.exists()
+    return Project(depot.project).has(depot.name)
 
 
 def contract_of(depot: Depot) -> DataContract:
     """Before the first fit, one without rules, through which lineage is still recorded."""
     if has_contract(depot):
         return DataContract.load(depot.project, depot.name)
-    blank = DataContract(depot.name)
-    blank.project, blank.store = depot.project, Store(depot.project)
-    return blank
+    return DataContract(depot.name, project=depot.project)
 
 
 def _origin(depot: Depot) -> Origin:
@@ -56,7 +57,9 @@ def _check_pinned(depot: Depot, period: str, batch: Path) -> None:
     pinned = {rule.check for rule in contract.contract.rules if rule.pinned}
     if not pinned:
         return
-    if pinned & {"upstream", "references"}:  # these need reports that a side branch may still owe
+    if any(
+        CHECKS[name].relates for name in pinned
+    ):  # these need reports that a side branch may still owe
         for parent in depot.parents:
             watch(parent, max(parent.as_of(period)))
     try:
@@ -65,7 +68,7 @@ def _check_pinned(depot: Depot, period: str, batch: Path) -> None:
         if error.report is None:
             raise
         report = error.report
-    if blocking := [found for found in (*report.failures, *report.unchecked) if found.pinned]:
+    if blocking := report.blocking():
         refused = Refused(blocking[0].shareable)
         refused.report = report if blocking[0].status == "failed" else None
         raise refused
@@ -87,7 +90,7 @@ def record(depot: Depot, period: str, refused: Refused) -> None:
     when = contract.period(period)
     closed = Finding("gate", None, "failed", str(refused), "integrity", pinned=True)
     report = refused.report or Report(depot.name, str(when), contract.version, None, (closed,))
-    reports.record(contract.store, report, when, None, contract.contract.text, _origin(depot), ())
+    validate.record(contract.project, contract.files, Judged(report, when, None, _origin(depot)))
 
 
 def watch(depot: Depot, period: str) -> Report:

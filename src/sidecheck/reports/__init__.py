@@ -1,5 +1,6 @@
 """What judging a batch says."""
 
-from sidecheck.reports.report import Dimension, Finding, Reading, Report, RuleKey, Status
+from sidecheck.reports.finding import Dimension, Finding, Reading, Status
+from sidecheck.reports.report import Report
 
-__all__ = ["Dimension", "Finding", "Reading", "Report", "RuleKey", "Status"]
+__all__ = ["Dimension", "Finding", "Reading", "Report", "Status"]

@@ -1,82 +1,22 @@
-"""Findings, and the report that holds them."""
+"""All findings about one batch, and the verdict that they add up to."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
-from sidecheck.measures import Measure
+from sidecheck.reports import words
+from sidecheck.reports.finding import Finding, Status
+from sidecheck.reports.printing import Line, as_html, as_text
 
-Status = Literal["passed", "failed", "notice", "not checked"]
-Dimension = Literal[
-    "completeness", "timeliness", "validity", "consistency", "integrity", "accuracy"
-]
-RuleKey = tuple[str, str | None]  # check, column
-
-
-@dataclass(frozen=True)
-class Reading:
-    """One number that a rule looked at, and the band that it was expected in."""
-
-    name: str
-    value: float
-    low: float | None = None
-    high: float | None = None
-    unit: Literal["number", "share", "hours"] = "number"
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    column: str | None
-    status: Status
-    message: str
-    dimension: Dimension = "validity"
-    pinned: bool = False
-    readings: tuple[Reading, ...] = ()
-    count: int | None = None  # rows at fault
-    segment: tuple[str, str] | None = None  # the column and the label that hold them
-    span: tuple[str, str] | None = None  # the stretch of time that holds them
-    cause: str | None = None
-    examples: tuple[dict[str, Any], ...] = ()
-    incident: str | None = None  # the title that failures with one cause share
-    redacted: str | None = None  # the message without identifiers, where it names any
-    waiting: bool = False  # not checked only for want of history, or of a parent's report
-    suspects: Measure | None = field(default=None, compare=False, repr=False)
-
-    @property
-    def key(self) -> RuleKey:
-        return self.check, self.column
-
-    @property
-    def shareable(self) -> str:
-        """The message as it may leave the store, for chat or mail."""
-        return self.redacted or self.message
-
-    def to_dict(self) -> dict[str, Any]:
-        plain = {part.name: getattr(self, part.name) for part in fields(self)}
-        del plain["suspects"]
-        return plain | {
-            "readings": [dict(vars(reading)) for reading in self.readings],
-            "examples": list(self.examples),
-            "segment": self.segment and list(self.segment),
-            "span": self.span and list(self.span),
-        }
-
-    @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> "Finding":
-        typed: dict[str, Any] = {
-            "readings": tuple(Reading(**reading) for reading in plain["readings"]),
-            "examples": tuple(plain["examples"]),
-            "segment": plain["segment"] and tuple(plain["segment"]),
-            "span": plain["span"] and tuple(plain["span"]),
-        }
-        return cls(**plain | typed)
+_MOST_SHOWN = 8
+_EXAMPLES_SHOWN = 3
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
     contract: str
     period: str
-    version: str  # the hash of the contract and baseline that judged the batch
+    version: str  # the hash of the contract, baseline and validators that judged the batch
     rows: int | None  # None where the batch could not be read
     findings: tuple[Finding, ...]
     sampled: int | None = None  # rows behind the estimates of shape, where not all
@@ -98,18 +38,14 @@ class Report:
         return self.with_status("not checked")
 
     @property
-    def passed(self) -> bool:
-        return self.status == "passed"
-
-    @property
     def status(self) -> Status:
         if self.failures:
             return "failed"
-        skipped = [finding for finding in self.unchecked if not finding.waiting]
-        ran = len(self.findings) - len(self.unchecked)
-        if ran <= len(skipped) or any(finding.pinned for finding in skipped):
-            return "not checked"
-        return "passed"
+        return "not checked" if any(finding.blocks for finding in self.findings) else "passed"
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
 
     @property
     def incidents(self) -> dict[str, list[Finding]]:
@@ -118,6 +54,17 @@ class Report:
         for finding in self.failures:
             groups.setdefault(finding.incident or finding.shareable, []).append(finding)
         return groups
+
+    def blocking(self, pinned_only: bool = True) -> list[Finding]:
+        """What closes a gate: a rule that it answers for has failed, or could not run."""
+        failed = [found for found in self.failures if found.pinned or not pinned_only]
+        unsure = [
+            found
+            for found in self.unchecked
+            if (found.pinned and found.waiting)
+            or (found.blocks and (found.pinned or not pinned_only))
+        ]
+        return failed + unsure
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -133,19 +80,41 @@ class Report:
             "findings": [finding.to_dict() for finding in self.findings],
         }
 
-    @classmethod
-    def from_dict(cls, plain: dict[str, Any], id: int | None = None) -> "Report":
-        findings = tuple(map(Finding.from_dict, plain["findings"]))
-        head = (plain[name] for name in ("contract", "period", "version", "rows"))
-        contract, period, version, rows = head
-        return cls(contract, period, version, rows, findings, plain["sampled"], id)
+    def outline(self) -> Iterator[Line]:
+        colour = {"passed": "green", "failed": "red"}.get(self.status, "yellow")
+        size = "" if self.rows is None else f"{words.count(self.rows, 'row')}, "
+        ran = f"{len(self.with_status('passed'))} of {len(self.findings)} rules passed"
+        yield Line(
+            0, colour, f"{self.status.upper()}  {self.contract} {self.period}  ({size}{ran})"
+        )
+        for title, findings in self.incidents.items():
+            yield from _incident(title, findings)
+        yield from _listed("not checked", "yellow", [f for f in self.unchecked if f.blocks])
+        yield from _listed("notice", "dim", self.notices)
+        yield from _listed("not checked", "dim", [f for f in self.unchecked if not f.blocks])
+        if self.sampled:
+            note = f"Shapes are estimated from {self.sampled:,} rows. Counts are exact."
+            yield Line(1, "dim", note)
 
     def __repr__(self) -> str:
-        from sidecheck.reports.printing import as_text
-
-        return as_text(self)
+        return as_text(self.outline())
 
     def _repr_html_(self) -> str:
-        from sidecheck.reports.printing import as_html
+        return as_html(self.outline())
 
-        return as_html(self)
+
+def _incident(title: str, findings: list[Finding]) -> Iterator[Line]:
+    lead = next((found for found in findings if title.startswith(found.shareable)), None)
+    yield Line(1, "red", f"✗ {lead.message if lead else title}")
+    yield from (Line(2, "", found.message) for found in findings if found is not lead)
+    examples = next((finding.examples for finding in findings if finding.examples), ())
+    for row in examples[:_EXAMPLES_SHOWN]:
+        yield Line(3, "dim", ", ".join(f"{name}={value}" for name, value in row.items()))
+
+
+def _listed(mark: str, colour: str, findings: list[Finding]) -> Iterator[Line]:
+    messages = list(dict.fromkeys(finding.message for finding in findings))
+    for message in messages[:_MOST_SHOWN]:
+        yield Line(1, colour, f"{mark}: {message}")
+    if len(messages) > _MOST_SHOWN:
+        yield Line(1, colour, f"{mark}: {len(messages) - _MOST_SHOWN} more")

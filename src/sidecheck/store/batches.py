@@ -12,10 +12,11 @@ from sidecheck import periods
 from sidecheck.contracts.reading import load
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Period
-from sidecheck.reports import Report, Status
+from sidecheck.reports import Status
 from sidecheck.store.database import Store
-from sidecheck.store.tables import deliveries, documents, reports, versions
+from sidecheck.store.tables import deliveries, reports, versions
 
+TRACKED = "metric:"  # before a tracked metric's name, where no contract can have it
 MOST = 400  # periods in one chart or list
 _FIELDS = reports.c["id", "contract", "start", "every", "status", "rows", "version", "recorded_at"]
 
@@ -62,11 +63,12 @@ def _attempts(rows: Iterable[sa.Row]) -> list[Attempt]:  # type: ignore[type-arg
     return [Attempt(i, name, Period(start, every), *rest) for i, name, start, every, *rest in rows]
 
 
-def names(store: Store) -> list[str]:
+def names(store: Store, tracked: bool = False) -> list[str]:
     if not store.exists:
         return []
     with store.transaction() as db:
-        return sorted(db.scalars(sa.select(versions.c.contract).distinct()))
+        found = db.scalars(sa.select(versions.c.contract).distinct())
+        return sorted(name for name in found if name.startswith(TRACKED) == tracked)
 
 
 @lru_cache(maxsize=2048)
@@ -87,7 +89,12 @@ def description(store: Store, batch: Attempt) -> str | None:
 
 
 def entries(store: Store) -> list[Entry]:
-    known = sa.select(versions.c.contract).distinct().subquery()
+    known = (
+        sa.select(versions.c.contract)
+        .where(~versions.c.contract.startswith(TRACKED))
+        .distinct()
+        .subquery()
+    )
     own = sa.select(reports.c.id).where(reports.c.contract == known.c.contract).correlate(known)
     own = own.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)
     dag = own.with_only_columns(deliveries.c.dag).join_from(reports, deliveries)
@@ -138,14 +145,6 @@ def attempts(store: Store, contract: str, period: str | None = None) -> list[Att
     if not found or (period and moment >= found[-1].period.end):
         raise SidecheckError(f"{contract} has no report{f' for {period}' if period else ''}.")
     return found
-
-
-def report(store: Store, id_: int) -> Report:
-    with store.transaction() as db:
-        stored = db.scalar(sa.select(documents.c.document).filter_by(report=id_))
-    if stored is None:
-        raise SidecheckError("That report has been pruned.")
-    return Report.from_dict(stored, id_)
 
 
 def versions_of(store: Store, contract: str) -> list[Version]:

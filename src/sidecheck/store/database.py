@@ -14,9 +14,10 @@ from sidecheck.errors import SidecheckError, first_line, require
 from sidecheck.reports import Report
 from sidecheck.sources.sql import database_url, describe_url
 
-_MIGRATIONS = Path(__file__).parent / "migrations"
+_MIGRATIONS = Path(__file__).parent.parent / "migrations"
 _REVISIONS = sorted(file.name[:4] for file in (_MIGRATIONS / "versions").glob("v*.py"))
 _VERSION = sa.table("sidecheck_version", sa.column("version_num"))
+_UPGRADE_MILLISECONDS = 24 * 3600 * 1000
 _LOCK = 0x51DEC4EC
 
 
@@ -69,7 +70,8 @@ class Store:
             url = url.set(drivername="postgresql+psycopg")
         timeouts: dict[str, dict[str, Any]] = {
             "sqlite": {"timeout": 120},
-            "postgresql": {"connect_timeout": 10},
+            # A pooler in transaction mode would hand a prepared statement to the wrong client.
+            "postgresql": {"connect_timeout": 10, "prepare_threshold": None},
         }
         # No pool: an idle connection would be shared with every process that Airflow forks.
         options = timeouts.get(url.get_backend_name(), {})
@@ -78,8 +80,10 @@ class Store:
         )
 
     @contextmanager
-    def _connect(self, write: bool) -> Iterator[sa.Connection]:
+    def _connect(self, write: bool, patient: bool = False) -> Iterator[sa.Connection]:
         with self._engine.begin() as connection:
+            if patient and connection.dialect.name == "sqlite":  # another worker may be upgrading
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_UPGRADE_MILLISECONDS}")
             if write and connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("PRAGMA foreign_keys = ON")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -101,7 +105,7 @@ class Store:
             raise StoreError(f"Cannot use the store at {self!r}: {cause}") from None
 
     def _upgrade(self) -> None:
-        with self._connect(write=False) as connection:
+        with self._connect(write=False, patient=True) as connection:
             names = set(sa.inspect(connection).get_table_names())
             revision = connection.scalar(sa.select(_VERSION)) if _VERSION.name in names else None
         if {"dag_run", "task_instance"} <= names:
@@ -114,5 +118,5 @@ class Store:
 
         settings = config.Config()
         settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-        with self._connect(write=True) as settings.attributes["connection"]:
+        with self._connect(write=True, patient=True) as settings.attributes["connection"]:
             command.upgrade(settings, "head")

@@ -1,67 +1,71 @@
 """Take a column's values out of everything that is already on record."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
-from sidecheck.measures import Profile
-from sidecheck.reports import Finding, Report
+from sidecheck.baselines import Amendment
+from sidecheck.baselines.file_format import amendment_of, plain_amendment
+from sidecheck.store import reports
 from sidecheck.store.database import Store
-from sidecheck.store.tables import alerts, documents, findings, metrics, reports, versions
+from sidecheck.store.documents import Catalog
+from sidecheck.store.reports import Judged
+from sidecheck.store.tables import (
+    alerts,
+    decisions,
+    documents,
+    findings,
+    passes,
+    series,
+    versions,
+    withheld,
+)
+from sidecheck.store.tables import reports as attempts
 
-_WITHHELD = "The details are withheld, since a column is sensitive."
-
-
-def _without(finding: Finding, columns: Collection[str], mixed: Collection[str | None]) -> Finding:
-    examples = tuple({k: v for k, v in row.items() if k not in columns} for row in finding.examples)
-    finding = replace(finding, examples=examples)
-    if finding.incident in mixed:
-        finding = replace(finding, incident=_WITHHELD)
-    if _names(finding, columns):
-        message = f"{finding.column or finding.check}: {_WITHHELD}"
-        return replace(
-            finding, message=message, redacted=None, readings=(), segment=None, span=None
-        )
-    return finding
-
-
-def _names(finding: Finding, columns: Collection[str]) -> bool:
-    return finding.column in columns or (finding.segment or ("",))[0] in columns
+WITHHELD = "The details are withheld, since a column is sensitive."
 
 
-def forget(
-    store: Store,
-    contract: str,
-    columns: Collection[str],
-    conceal: Callable[[Profile], Profile],
-    redact: Callable[[str], str],
-) -> None:
-    """The one change that is ever made to a report. `redact` cleans an old contract's text."""
-    if not store.exists:
-        return
-    own = sa.select(reports.c.id).filter_by(contract=contract)
+@dataclass(frozen=True)
+class Cleaning:
+    """How each kind of record loses the values."""
+
+    judged: Callable[[Judged], Judged]
+    contract: Callable[[str], str]
+    amendment: Callable[[Amendment], Amendment]
+
+
+def forgotten(store: Store, contract: str) -> set[str]:
+    with store.transaction() as db:
+        return set(db.scalars(sa.select(withheld.c.column).filter_by(contract=contract)))
+
+
+def forget(store: Store, contract: str, columns: Collection[str], clean: Cleaning) -> None:
+    """The one change that is ever made to a report."""
+    own = {"contract": contract}
     with store.transaction(write=True) as db:
         if db.dialect.name == "sqlite":
             db.exec_driver_sql("PRAGMA secure_delete = ON")
-        for id_ in db.scalars(own).all():
-            row = db.execute(sa.select(documents).filter_by(report=id_)).one()
-            report = Report.from_dict(row.document)
-            mixed = {f.incident for f in report.failures if _names(f, columns)} - {None}
-            report = replace(
-                report, findings=tuple(_without(f, columns, mixed) for f in report.findings)
-            )
-            document = {
-                key: value for key, value in report.to_dict().items() if key in row.document
-            }
-            profile = row.profile and conceal(Profile.from_dict(row.profile)).to_dict()
-            db.execute(
-                documents.update().filter_by(report=id_), {"document": document, "profile": profile}
-            )
-            titled = findings.update().filter_by(report=id_).where(findings.c.incident.in_(mixed))
-            db.execute(titled, {"incident": _WITHHELD, "message": _WITHHELD})
-        db.execute(metrics.delete().where(metrics.c.report.in_(own), metrics.c.column.in_(columns)))
-        db.execute(alerts.update().filter_by(contract=contract), {"body": _WITHHELD})
-        for old in db.execute(sa.select(versions).filter_by(contract=contract)).all():
-            same = versions.update().filter_by(contract=contract, version=old.version)
-            db.execute(same, {"text": redact(old.text)})
+        db.execute(withheld.delete().filter_by(**own).where(withheld.c.column.in_(columns)))
+        db.execute(withheld.insert(), [own | {"column": name} for name in columns])
+        old, new = Catalog(db, contract), Catalog(db, contract)
+        stale = [(series, max(old.series, default=0)), (passes, max(old.passes, default=0))]
+        new.start_afresh()
+        stored = sa.select(attempts, documents).join(documents)
+        for id_ in db.scalars(sa.select(attempts.c.id).filter_by(**own)).all():
+            before = reports.judged_of(old, db.execute(stored.where(attempts.c.id == id_)).one())
+            after = clean.judged(before)
+            document = reports.document(new, after.report, after.profile)
+            db.execute(documents.update().filter_by(report=id_), document)
+            db.execute(findings.delete().filter_by(report=id_))
+            reports.list_problems(db, replace(after.report, id=id_))
+        for table, last in stale:
+            db.execute(table.delete().filter_by(**own).where(table.c.id <= last))
+        db.execute(alerts.update().filter_by(**own), {"body": WITHHELD})
+        for row in db.execute(sa.select(versions).filter_by(**own)).all():
+            same = versions.update().filter_by(**own, version=row.version)
+            db.execute(same, {"text": clean.contract(row.text)})
+        for row in db.execute(sa.select(decisions).filter_by(**own)).all():
+            if row.amendment:
+                cleaned = plain_amendment(clean.amendment(amendment_of(row.amendment)))
+                db.execute(decisions.update().filter_by(id=row.id), {"amendment": cleaned})

@@ -111,6 +111,18 @@ def _reach(start: str, steps: Iterable[tuple[str, str]]) -> list[str]:
     return found[1:]
 
 
+def parents(store: Store, contract: str) -> list[str]:
+    if not store.exists:
+        return []
+    with store.transaction() as db:
+        return sorted(set(db.scalars(sa.select(edges.c.parent).filter_by(child=contract))))
+
+
+def of(store: Store, contract: str) -> Lineage:
+    whole, last = graph(store), next(iter(delivered(store, contract)), None)
+    return Lineage(last, whole.ancestors(contract), whole.descendants(contract))
+
+
 def graph(store: Store) -> Graph:
     if not store.exists:
         return Graph(frozenset())

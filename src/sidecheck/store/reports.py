@@ -1,62 +1,90 @@
-"""Write reports, and read them back as reports or as history."""
+"""Write reports, and read them back as reports, profiles or history."""
 
-from collections import defaultdict
-from collections.abc import MutableMapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from sidecheck.checks import Observation
-from sidecheck.checks.history import WINDOW
+from sidecheck.baselines import Profiled
+from sidecheck.baselines.file_format import rule_keys
+from sidecheck.checks import CHECKS
+from sidecheck.detection import Entry, History, RuleKey, thresholds
+from sidecheck.detection.history import memory
+from sidecheck.errors import SidecheckError
 from sidecheck.measures import Profile
-from sidecheck.periods import Period
-from sidecheck.reports import Report, RuleKey
+from sidecheck.periods import Every, Period
+from sidecheck.reports import Finding, Report
 from sidecheck.sources import FileFacts
 from sidecheck.store import lineage
 from sidecheck.store.database import Store, now
-from sidecheck.store.tables import decisions, documents, findings, metrics, reports, versions
+from sidecheck.store.documents import Catalog, pack, profile_of
+from sidecheck.store.lineage import Origin
+from sidecheck.store.tables import documents, findings, reports, versions
+
+_LASTING = frozenset(name for name, check in CHECKS.items() if check.lasting)
 
 
-def record(
-    store: Store,
-    report: Report,
-    period: Period,
-    profile: Profile | None,
-    contract_text: str,
-    origin: lineage.Origin,
-    files: Sequence[FileFacts],
-) -> Report:
-    """Add an attempt. Nothing is overwritten."""
-    document = report.to_dict()
-    del document["failures"]  # they are among its findings
-    batch = {"contract": report.contract, "version": report.version, "recorded_at": now()}
+@dataclass(frozen=True)
+class Judged:
+    """A report, with what is recorded beside it."""
+
+    report: Report
+    period: Period
+    profile: Profile | None = None  # None where the batch could not be read
+    origin: Origin = field(default_factory=Origin)
+    files: Sequence[FileFacts] = ()
+
+
+def blamed(failures: Iterable[Finding]) -> frozenset[RuleKey]:
+    """The rules that failed, each with every column that it tests."""
+    return frozenset(
+        (found.check, column) for found in failures for column in (found.column, *found.involves)
+    )
+
+
+def document(catalog: Catalog, report: Report, profile: Profile | None) -> dict[str, Any]:
+    return catalog.packed(report.findings, _LASTING) | {
+        "profile": profile and pack(profile.to_dict()),
+        "failed": sorted(blamed(report.failures), key=str),
+        "sampled": report.sampled,
+    }
+
+
+def insert(catalog: Catalog, judged: Judged, at: datetime) -> Report:
+    db, report, period = catalog.db, judged.report, judged.period
+    row = {"contract": report.contract, "version": report.version, "recorded_at": at}
+    row |= {"period": report.period, "start": period.start, "every": period.every}
+    row |= {"status": report.status, "rows": report.rows}
+    id_ = db.execute(reports.insert().returning(reports.c.id), row).scalar_one()
+    db.execute(documents.insert(), document(catalog, report, judged.profile) | {"report": id_})
+    lineage.insert(db, id_, report.contract, judged.origin, judged.files)
+    report = replace(report, id=id_)
+    list_problems(db, report)
+    return report
+
+
+def list_problems(db: sa.Connection, report: Report) -> None:
+    problems = [
+        {"report": report.id, "check": found.check, "column": found.column, "status": found.status}
+        | {"dimension": found.dimension, "incident": found.incident}
+        | {"message": found.shareable if found.status == "failed" or found.blocks else None}
+        for found in report.findings
+        if found.status != "passed"
+    ]
+    if problems:
+        db.execute(findings.insert(), problems)
+
+
+def record(store: Store, contract_text: str, *judged: Judged) -> list[Report]:
+    """Add an attempt at each period, all of one contract and version. Nothing is overwritten."""
+    version = {"contract": judged[0].report.contract, "version": judged[0].report.version}
     with store.transaction(write=True) as db:
-        known = sa.select(versions.c.version).filter_by(
-            contract=report.contract, version=report.version
-        )
-        if db.scalar(known) is None:
-            db.execute(versions.insert(), batch | {"text": contract_text})
-        when = {"period": report.period, "start": period.start, "every": period.every}
-        outcome = {"status": report.status, "rows": report.rows}
-        id_ = db.execute(
-            reports.insert().returning(reports.c.id), batch | when | outcome
-        ).scalar_one()
-        stored = {"report": id_, "profile": profile and profile.to_dict(), "document": document}
-        db.execute(documents.insert(), stored)
-        lineage.insert(db, id_, report.contract, origin, files)
-        problems, readings = [], []
-        for finding in report.findings:
-            rule = {"report": id_, "check": finding.check, "column": finding.column}
-            readings += [rule | vars(reading) for reading in finding.readings]
-            if finding.status != "passed":
-                state = {"status": finding.status, "dimension": finding.dimension}
-                message = finding.shareable if finding.status == "failed" else None
-                problems.append(rule | state | {"incident": finding.incident, "message": message})
-        for table, rows in ((findings, problems), (metrics, readings)):
-            if rows:
-                db.execute(table.insert(), rows)
-    return replace(report, id=id_)
+        if db.scalar(sa.select(versions.c.version).filter_by(**version)) is None:
+            db.execute(versions.insert(), version | {"text": contract_text, "recorded_at": now()})
+        catalog = Catalog(db, version["contract"])
+        return [insert(catalog, one, now()) for one in judged]
 
 
 def newest(contract: str | None = None) -> sa.Select[int]:
@@ -65,55 +93,65 @@ def newest(contract: str | None = None) -> sa.Select[int]:
     return query if contract is None else query.where(reports.c.contract == contract)
 
 
-def latest(
-    store: Store, contract: str, period: Period | None = None, status: str | None = None
-) -> tuple[Report, Period, Profile | None] | None:
-    """The newest attempt at a period, or at the last period with this status."""
-    query = sa.select(reports, documents).join(documents).where(reports.c.id.in_(newest(contract)))
-    if period:
-        query = query.where(reports.c.start == period.start)
-    if status:
-        query = query.where(reports.c.status == status)
+def judged_of(catalog: Catalog, row: Any) -> Judged:
+    found = catalog.findings(row.findings, row.readings)
+    report = Report(row.contract, row.period, row.version, row.rows, found, row.sampled, row.id)
+    return Judged(report, Period(row.start, row.every), profile_of(row.profile))
+
+
+def _last(store: Store, *conditions: sa.ColumnElement[bool]) -> Judged | None:
+    if not store.exists:
+        return None
+    query = sa.select(reports, documents).join(documents).where(*conditions)
     with store.transaction() as db:
         row = db.execute(query.order_by(reports.c.start.desc()).limit(1)).first()
-    if row is None:
-        return None
-    profile = row.profile and Profile.from_dict(row.profile)
-    return Report.from_dict(row.document, row.id), Period(row.start, row.every), profile
+        return row and judged_of(Catalog(db, row.contract), row)  # type: ignore[return-value]
 
 
-def history(
-    store: Store,
-    contract: str,
-    before: datetime = datetime.max,
-    cache: MutableMapping[int, Observation] | None = None,
-) -> list[Observation]:
-    """The newest measured attempt at each earlier period. A report never changes, so `cache`
-    spares reading one twice."""
+def latest(
+    store: Store, contract: str, period: Period | None = None, passed: bool = True
+) -> Judged | None:
+    """The newest attempt at a period or at the last one, or else at the last that did not pass."""
+    conditions: list[sa.ColumnElement[bool]] = [reports.c.id.in_(newest(contract))]
+    conditions += [reports.c.start == period.start] if period else []
+    conditions += [] if passed else [reports.c.status != "passed"]
+    return _last(store, *conditions)
+
+
+def by_id(store: Store, id_: int) -> Judged:
+    if (found := _last(store, reports.c.id == id_)) is None:
+        raise SidecheckError("That report has been pruned.")
+    return found
+
+
+def _measured(contract: str, until: datetime, most: int, *columns: Any) -> sa.Select[Any]:
+    """The newest attempt that has a profile, for each of the last periods."""
+    ids = newest(contract).join(documents).where(reports.c.start <= until)
+    ids = ids.where(documents.c.profile.is_not(None)).order_by(reports.c.start.desc()).limit(most)
+    query = sa.select(reports.c.start, reports.c.every, *columns).join(documents)
+    return query.where(reports.c.id.in_(ids)).order_by(reports.c.start)
+
+
+def history(store: Store, contract: str, every: Every | None, until: datetime) -> History:
+    """All readings of the last months up to `until`, and the lasting ones of years."""
+    if not store.exists:
+        return History()
+    with store.transaction() as db:
+        recent = _measured(contract, until, memory(every) + 1, documents.c.readings)
+        full = {row.start: row.readings for row in db.execute(recent)}
+        long = _measured(
+            contract, until, thresholds.LASTING_BATCHES, *documents.c["failed", "lasting"]
+        )
+        rows = db.execute(long).all()
+        entries = [Entry(Period(row.start, row.every), rule_keys(row.failed)) for row in rows]
+        packed = [full.get(row.start, row.lasting) for row in rows]
+        return Catalog(db, contract).history(entries, packed)
+
+
+def profiles(store: Store, contract: str, most: int) -> list[Profiled]:
     if not store.exists:
         return []
-    cache = {} if cache is None else cache
-    measured = newest(contract).where(reports.c.start < before, reports.c.rows.is_not(None))
-    dismissed = sa.exists().where(
-        decisions.c.contract == contract,
-        decisions.c.kind == "dismissed",
-        decisions.c.start == reports.c.start,
-    )
-    recent = measured.where(~dismissed).order_by(reports.c.start.desc()).limit(WINDOW)
     with store.transaction() as db:
-        ids = db.scalars(recent).all()
-        if missing := [id_ for id_ in ids if id_ not in cache]:
-            failed: dict[int, set[RuleKey]] = defaultdict(set)
-            failures = sa.select(findings).filter_by(status="failed")
-            for found in db.execute(failures.where(findings.c.report.in_(missing))):
-                failed[found.report].add((found.check, found.column))
-            wanted = sa.select(*reports.c["id", "start", "every"], documents.c.profile).join(
-                documents
-            )
-            for row in db.execute(wanted.where(reports.c.id.in_(missing))):
-                period, keys = Period(row.start, row.every), frozenset(failed[row.id])
-                cache[row.id] = Observation(period, Profile.from_dict(row.profile), keys)
-    found_now = [cache[id_] for id_ in reversed(ids)]
-    for stale in cache.keys() - set(ids):
-        del cache[stale]
-    return found_now
+        rows = db.execute(_measured(contract, datetime.max, most, documents.c.profile)).all()
+    found = ((Period(row.start, row.every), profile_of(row.profile)) for row in rows)
+    return [Profiled(period, profile) for period, profile in found if profile]

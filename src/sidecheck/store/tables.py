@@ -6,10 +6,10 @@ from sqlalchemy import (
     Boolean,
     Column,
     DateTime,
-    Double,
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -40,14 +40,40 @@ reports = Table(
     Index("sidecheck_reports_batch", "contract", "start", "id"),
     sqlite_autoincrement=True,
 )
-# Apart from `reports`, so that lists of reports read no large rows.
+# Apart from `reports`, so that lists of reports read no large rows. `documents` has the packing.
 documents = Table(
-    "sidecheck_documents",
+    "sidecheck_packed",
     metadata,
     Column("report", ForeignKey(reports.c.id, ondelete="CASCADE"), primary_key=True),
-    Column("profile", JSON(none_as_null=True)),
-    Column("document", JSON, nullable=False),
+    Column("failed", JSON, nullable=False),
+    Column("sampled", BigInteger),
+    *(Column(name, LargeBinary, nullable=False) for name in ("lasting", "readings", "findings")),
+    Column("profile", LargeBinary),
 )
+
+series = Table(
+    "sidecheck_series",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    *(Column(name, Text) for name in ("check", "column", "signal", "by", "label", "unit")),
+    Column("contract", Text, nullable=False, index=True),
+)
+
+passes = Table(
+    "sidecheck_passes",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("contract", Text, nullable=False, index=True),
+    Column("finding", Text, nullable=False),
+)
+
+# The sensitive columns whose values have been taken out of all that was on record.
+withheld = Table(
+    "sidecheck_withheld",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("contract", "column")),
+)
+
 # The findings that did not pass.
 findings = Table(
     "sidecheck_findings",
@@ -58,27 +84,7 @@ findings = Table(
     Column("status", Text, nullable=False),
     Column("dimension", Text, nullable=False),
     Column("incident", Text),
-    Column("message", Text),  # of a failure, without identifiers
-)
-metrics = Table(
-    "sidecheck_metrics",
-    metadata,
-    Column("report", ForeignKey(reports.c.id, ondelete="CASCADE"), nullable=False, index=True),
-    Column("check", Text, nullable=False),
-    Column("column", Text),
-    Column("name", Text, nullable=False),
-    Column("value", Double, nullable=False),
-    Column("low", Double),
-    Column("high", Double),
-    Column("unit", Text, nullable=False),
-)
-tracked = Table(
-    "sidecheck_tracked",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("start", DateTime, primary_key=True),
-    Column("every", Text, nullable=False),
-    Column("value", Double, nullable=False),
+    Column("message", Text),  # of one that stopped a pass, without identifiers
 )
 decisions = Table(
     "sidecheck_decisions",
@@ -91,6 +97,7 @@ decisions = Table(
     Column("rules", JSON, nullable=False),
     Column("who", Text, nullable=False),
     Column("why", Text, nullable=False),
+    Column("amendment", JSON(none_as_null=True)),
     Column("recorded_at", DateTime, nullable=False),
 )
 deliveries = Table(

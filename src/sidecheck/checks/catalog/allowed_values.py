@@ -2,11 +2,15 @@ from collections import Counter
 
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Tolerant
+from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Tolerant
+from sidecheck.checks.signals import listed_values, rows_at_fault
+from sidecheck.detection import models
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding, words
+from sidecheck.measures.marks import is_mark
+from sidecheck.reports import words
 
 _MOST = 20
+_MOST_NAMED = 5
 
 
 class AllowedValues(Tolerant):
@@ -15,41 +19,32 @@ class AllowedValues(Tolerant):
 
 def _fit(evidence: Evidence) -> Fitted[AllowedValues]:
     summaries = evidence.summaries
-    if evidence.role != "category" or not all(summary.complete for summary in summaries):
+    if evidence.role != "category" or evidence.kind != "text":
         return
     totals = sum((Counter(summary.counts) for summary in summaries), Counter[str]())
-    settled = summaries[: (len(summaries) + 1) // 2] + [
-        seen.profile.summaries[evidence.column]
-        for seen in evidence.history
-        if ("allowed_values", evidence.column) in seen.accepted
-    ]
-    early = {label for summary in settled for label in summary.counts}
-    if evidence.kind == "text" and len(totals) <= _MOST and early == set(totals):
-        # Where some labels are rare, others are likely that have not come up yet.
-        rare = min(totals.values()) < max(5, 0.005 * totals.total())
-        settings = AllowedValues(values=[*sorted(totals)], tolerate=0.02 if rare else 0)
-        yield settings, f"no other in {words.count(len(evidence.batches), 'batch', 'batches')}"
-
-
-def _labels(case: Case[AllowedValues]) -> list[str]:
-    return [
-        value if isinstance(value, str) else str(value).lower().removesuffix(".0")
-        for value in case.settings.values
-    ]
+    is_known = all(summary.complete for summary in summaries) and not any(map(is_mark, totals))
+    if is_known and len(totals) <= _MOST:
+        yield (
+            AllowedValues(values=[*sorted(totals)]),
+            f"no other in {words.count(totals.total(), 'value')}",
+        )
 
 
 def _needs(case: Case[AllowedValues]) -> list[Measure]:
-    return [measure.among(case.column, _labels(case), inside=False)]
+    return [measure.among(case.column, listed_values(case.settings.values), inside=False)]
 
 
-def _judge(case: Case[AllowedValues], profile: Profile) -> list[Finding]:
-    summary, allowed = profile.summaries.get(case.column), _labels(case)
-    new = [
-        words.quoted(label) for label in (summary.counts if summary else ()) if label not in allowed
-    ]
-    fault = f"hold the new {words.listing(new)}" if 0 < len(new) <= 5 else "hold an unlisted value"
-    rule = f"values are among {words.listing(map(words.quoted, allowed))}"
-    return [case.counted(profile, _needs(case)[0], fault, rule)]
+def _examine(case: Case[AllowedValues], profile: Profile) -> Examined:
+    summary, allowed = profile.summaries.get(case.column), listed_values(case.settings.values)
+    found = summary.counts if summary and summary.complete and not summary.quantiles else {}
+    new = [label for label in found if label not in allowed]
+    fault, rule = "hold an unlisted value", "values are among those listed"
+    if 0 < len(new) <= _MOST_NAMED and not any(map(is_mark, new)):
+        fault = f"hold the new {words.listing(map(words.quoted, new))}"
+    if case.column not in case.setup.sensitive:
+        rule = f"values are among {words.listing(map(words.quoted, allowed))}"
+    # A label that a fit has not seen is no defect in itself.
+    return rows_at_fault(case, profile, _needs(case)[0], fault, rule, model=models.share("up"))
 
 
 CHECK = Check(
@@ -58,7 +53,7 @@ CHECK = Check(
     "Values come from a list.",
     "column",
     AllowedValues,
-    _judge,
+    _examine,
     _needs,
     _fit,
     shorthand="values",

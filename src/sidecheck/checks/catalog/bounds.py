@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sidecheck.checks.check import Case, Check, Tolerant
+from sidecheck.checks.check import Case, Check, Examined, Tolerant
+from sidecheck.checks.signals import rows_at_fault
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding
 
 _WORDS = {"min": "at least", "above": "above", "max": "at most", "below": "below"}
 _BREAKS = {"min": "<", "above": "<=", "max": ">", "below": ">="}
@@ -50,9 +50,11 @@ def _needs(case: Case[Bounds]) -> list[Measure]:
     return [measure.beyond(case.column, *breaks)]
 
 
-def _judge(case: Case[Bounds], profile: Profile) -> list[Finding]:
+def _examine(case: Case[Bounds], profile: Profile) -> Examined:
     limits = " and ".join(f"{_WORDS[name]} {end}" for name, end in case.settings.ends.items())
-    return [case.counted(profile, _needs(case)[0], f"are not {limits}", f"values are {limits}")]
+    return rows_at_fault(
+        case, profile, _needs(case)[0], f"are not {limits}", f"values are {limits}"
+    )
 
 
 CHECK = Check(
@@ -61,7 +63,7 @@ CHECK = Check(
     "Numbers or times lie within fixed bounds, which may exclude their ends.",
     "column",
     Bounds,
-    _judge,
+    _examine,
     _needs,
     many=True,
 )

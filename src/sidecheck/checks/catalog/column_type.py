@@ -2,10 +2,11 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Tolerant, family
-from sidecheck.checks.history import since_accepted
+from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Tolerant
+from sidecheck.checks.signals import fact, rows_at_fault
+from sidecheck.detection import thresholds
 from sidecheck.measures import Kind, Measure, Profile, measure
-from sidecheck.reports import Finding
+from sidecheck.measures.profile import family
 
 
 class Type(Tolerant):
@@ -29,24 +30,24 @@ def _needs(case: Case[Type]) -> list[Measure]:
     return [measure.trait(case.column, "fractional")] if case.settings.kind == "integer" else []
 
 
-def _judge(case: Case[Type], profile: Profile) -> list[Finding]:
+def _examine(case: Case[Type], profile: Profile) -> Examined:
     expected, column = case.settings.kind, profile.columns[case.column]
     if family(column.kind) != family(expected):
         text = f"the type is {column.kind}, where {expected} is expected."
-        return [case.finding("failed", text, cause="retyped")]
-    past = (
-        seen.profile.columns.get(case.column)
-        for seen in since_accepted(case.past[-10:], case.rule.key)
-    )
-    stored = {earlier.stored for earlier in past if earlier and earlier.stored}
-    if column.stored == "text" and stored == {"timestamp"}:
-        return [case.finding("failed", "times arrive as text, where they were timestamps.")]
+        yield case.finding("failed", text, cause="retyped")
+        return
+    if expected == "timestamp" and column.stored:
+        yield fact("stored as text", column.stored == "text")
+        before = case.past("stored as text")[-thresholds.ENOUGH_BATCHES :]
+        if column.stored == "text" and len(before) and not before.any():
+            yield case.finding("failed", "times arrive as text, where they were timestamps.")
+            return
     if column.unreadable or expected != "integer":
         rows, fault = measure.unreadable(case.column), f"cannot be read as {expected}"
-        profile = replace(profile, values={rows.key: column.unreadable})
+        profile = replace(profile, values={rows: column.unreadable})
     else:
         rows, fault = _needs(case)[0], "hold a fraction in a column of integers"
-    return [case.counted(profile, rows, fault, f"the type is {expected}")]
+    yield from rows_at_fault(case, profile, rows, fault, f"the type is {expected}")
 
 
 CHECK = Check(
@@ -55,8 +56,9 @@ CHECK = Check(
     "Values have this type. 1.0 is an integer, and 1.5 is not.",
     "column",
     Type,
-    _judge,
+    _examine,
     _needs,
     _fit,
     shorthand="is",
+    structural=True,
 )

@@ -1,10 +1,9 @@
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted
-from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import Limits, judge_signals, share_signal
+from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Limits
+from sidecheck.checks.signals import renaming, share_of
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding
 
 _MOST_KEYS = 6
 _MOST_COLUMNS = 40
@@ -33,7 +32,7 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 
 
 def _fit(evidence: Evidence) -> Fitted[DeterminedBy]:
-    for pair in evidence.partners("conflicts"):
+    for pair in evidence.taken("conflicts"):
         key, found = pair.columns[0], evidence.values(pair)
         holds = found and all(mixed <= 0.02 * keys for mixed, keys in found)
         if holds and key != evidence.column and key in evidence.setup.roles:
@@ -41,20 +40,19 @@ def _fit(evidence: Evidence) -> Fitted[DeterminedBy]:
             return
 
 
-def _judge(case: Case[DeterminedBy], profile: Profile) -> list[Finding]:
+def _examine(case: Case[DeterminedBy], profile: Profile) -> Examined:
     key = case.settings.column
-    wanted = measure.conflicts(key, case.column)
-
-    def read(seen: Observation) -> float | None:
-        found = seen.profile.values.get(wanted.key)
-        return found[0] / found[1] if found else None
-
-    says = f"{{}} of the values of {key} come with several values here"
-    return [
-        judge_signals(
-            case, profile, [share_signal("conflicts", read, says, 0.5, sides="up", prior=0.6)]
+    found = profile.get(measure.conflicts(key, case.column))
+    if found is None:
+        yield case.finding(
+            "not checked",
+            f"no value of {key} recurs.",
+            blocks=key not in profile.columns and case.rule.pinned,
         )
-    ]
+        return
+    says = f"{{}} of the values of {key} come with several values here"
+    model = models.share("up", thresholds.MOST_ROWS, floor=thresholds.STUCK_FLOOR)
+    yield share_of("conflicts", found[0], found[1], model, says, None, limits=case.settings.limits)
 
 
 CHECK = Check(
@@ -63,9 +61,10 @@ CHECK = Check(
     "Each value of another column goes with one value of this one, as a product does with its name.",
     "column",
     DeterminedBy,
-    _judge,
+    _examine,
     lambda case: [measure.conflicts(case.settings.column, case.column)],
     _fit,
     _candidates,
     shorthand="column",
+    renamed=renaming("column"),
 )

@@ -5,10 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
-from sidecheck.measures import Profile, Summary, measure
+from sidecheck.checks.check import Case, Evidence, Examined, Settings
+from sidecheck.checks.signals import label_list, learned
+from sidecheck.measures import Profile, Summary
 from sidecheck.measures.pooling import shares
-from sidecheck.reports import Finding, Reading, words
+from sidecheck.reports import Reading, words
 
 Distance = Literal["linf", "psi", "js", "wasserstein"]
 _NOTICE: dict[Distance, float] = {"linf": 0.25, "psi": 0.25, "js": 0.3, "wasserstein": 0.5}
@@ -87,41 +88,53 @@ def _label_changes(first: Summary, second: Summary) -> str:
         name: [x for x in a.counts if x not in b.counts] for name, a, b in sides if b.complete
     }
     return "".join(
-        f" {name}: {words.listing(map(words.quoted, labels))}."
+        f" {name}: {label_list(labels)}."
         for name, labels in changes.items()
         if 0 < len(labels) <= 10
     )
 
 
-def _judge(case: Case[Drift], profile: Profile) -> list[Finding]:
-    first, second = case.setup.reference(case.column), profile.summaries.get(case.column)
-    if not (first and second and second.counts and bool(first.quantiles) == bool(second.quantiles)):
-        return [case.finding("not checked", "drift has no values to compare.")]
+def _examine(case: Case[Drift], profile: Profile) -> Examined:
+    first, second = case.setup.reference.get(case.column), profile.summaries.get(case.column)
     name, pinned = case.settings.distance, case.settings.max
+    if not (first and second and _are_comparable(first, second)):
+        yield case.finding(
+            "not checked", "drift has no values to compare.", blocks=pinned is not None
+        )
+        return
     distance = DISTANCES[name](first, second)
     limit = max(_NOTICE[name] if pinned is None else pinned, _by_chance(name, first, second))
-    readings = (Reading("drift", distance, None, limit),)
-    text = f"the distance from the baseline is {words.number(distance, 2)} ({name})"
-    if distance <= limit + 1e-9:
-        return [case.finding("passed", text, readings=readings)]
-    text = f"{text}, beyond {words.number(limit, 2)}.{_label_changes(first, second)}"
-    return [case.finding("notice" if pinned is None else "failed", text, readings=readings)]
+    readings = (Reading("drift", round(distance, 9), None, limit),)
+    # A distance that has been told of is told again only once it has grown by half the limit.
+    told = max(case.past("drift"), default=0) // (limit / 2) if limit else 0
+    if not readings[0].is_outside or (pinned is None and distance // (limit / 2) <= told):
+        yield case.finding("passed", f"no new drift from the baseline ({name})", readings=readings)
+        return
+    text = (
+        f"the distance from the baseline is {words.number(distance, 2)} ({name}), "
+        f"beyond {words.number(limit, 2)}.{_label_changes(first, second)}"
+    )
+    yield case.finding("notice" if pinned is None else "failed", text, readings=readings)
 
 
-def _fit(evidence: Evidence) -> Fitted[Drift]:
-    if evidence.role in ("measure", "category") and any(s.counts for s in evidence.summaries):
-        yield Drift(), ""
+def _are_comparable(first: Summary, second: Summary) -> bool:
+    if first.quantiles or second.quantiles:
+        return bool(first.quantiles and second.quantiles)
+    return bool(first.counts and second.counts)
 
 
-CHECK = Check(
+def _why(evidence: Evidence) -> str | None:
+    suits = evidence.role in ("measure", "category") and bool(evidence.summaries)
+    return "" if suits else None
+
+
+CHECK = learned(
     "drift",
     "accuracy",
     "The distance from the frozen baseline's distribution. A notice, unless `max` is set.",
-    "column",
-    Drift,
-    _judge,
-    lambda case: [measure.summary(case.column)],
-    _fit,
+    _examine,  # type: ignore[arg-type]
+    _why,
+    settings=Drift,
     shorthand="max",
-    learns=True,
+    is_distance=True,
 )

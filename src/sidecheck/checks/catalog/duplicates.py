@@ -1,38 +1,32 @@
-from sidecheck.checks.check import Evidence
-from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import banded, seen_range, share_signal
-from sidecheck.measures import measure
+from sidecheck.checks.check import Case, Evidence, Examined, Limits
+from sidecheck.checks.signals import DEFECT, learned, seen, share_of
+from sidecheck.measures import Profile, measure
 
-_ROWS = measure.duplicates()
-
-
-def _read(seen: Observation) -> float | None:
-    count = seen.profile.get(_ROWS)
-    return None if count is None or not seen.profile.rows else count / seen.profile.rows
+_COPIES = measure.duplicates()
 
 
-_SIGNAL = share_signal(
-    "duplicates",
-    _read,
-    "{} of rows are exact copies of another",
-    floor=0.1,
-    sides="up",
-    strict=True,
-    suspects=lambda reading: _ROWS,
-)
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    if _COPIES in profile.errors:
+        yield case.finding("not checked", f"duplicates: {profile.errors[_COPIES]}")
+    elif _COPIES in profile.values:
+        says, count = "{} of rows are exact copies of another", profile.get(_COPIES)
+        limits = case.settings.limits
+        yield share_of("duplicates", count, profile.rows, DEFECT, says, _COPIES, limits=limits)
 
 
 def _why(evidence: Evidence) -> str:
-    return f"{seen_range(evidence.history, _SIGNAL)} duplicates"
+    counted = [batch for batch in evidence.batches if batch.rows and _COPIES in batch.values]
+    return f"{seen((b.get(_COPIES) / b.rows for b in counted), 'share')} duplicates"
 
 
-CHECK = banded(
+CHECK = learned(
     "duplicates",
     "integrity",
     "The share of rows that copy another in every column.",
-    lambda case: [_SIGNAL],
+    _examine,
     _why,
     scope="table",
-    needs=lambda case: [_ROWS],
-    candidates=lambda evidence: [_ROWS],
+    needs=lambda case: [_COPIES],
+    candidates=lambda evidence: [_COPIES],
+    subject="copies",
 )

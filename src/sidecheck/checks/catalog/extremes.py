@@ -1,52 +1,44 @@
-from statistics import median
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, Signal
+from sidecheck.checks.signals import learned
+from sidecheck.detection import models, thresholds
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.reports import Reading, words
 
-from sidecheck.checks.bands import FLOOR
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
-from sidecheck.measures import Profile, measure
-from sidecheck.reports import Finding, Reading, words
-
-_SPANS = 10
-
-
-def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
-    batch = profile.summaries.get(case.column)
-    known = [summary for summary in case.summaries if summary.quantiles]
-    ends = [end for summary in known for end in summary.ends]
-    if not (batch and batch.quantiles and ends and max(ends) > min(ends)):
-        return [
-            case.finding("not checked", "extremes has nothing to compare with yet.", waiting=True)
-        ]
-    room = _SPANS * (max(ends) - min(ends)) * FLOOR[case.setup.sensitivity]
-    bulk = median(s.quantile(0.75) - s.quantile(0.25) for s in known[-28:])
-    room *= _SPANS if max(ends) - min(ends) > 30 * bulk else 1  # a heavy tail sets records by far
-    low, high = min(ends) - room, max(ends) + room
-    least, most = batch.ends
-    readings = (Reading("least", least, low, None), Reading("greatest", most, None, high))
-    if low <= least and most <= high:
-        return [case.finding("passed", "no value is far beyond all others", readings=readings)]
-    text = (
-        f"values reach {words.number(most if most > high else least)}, "
-        f"where {words.between(min(ends), max(ends))} is all that has been seen."
-    )
-    rows = measure.outside(case.column, low, high)
-    return [case.finding("failed", text, readings=readings, suspects=rows)]
+_LEAST_VALUES = 100
 
 
-def _fit(evidence: Evidence) -> Fitted[Settings]:
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    """A reach is the distance of the outermost value from the middle, in usual spreads."""
+    batch, usual = profile.summaries.get(case.column), case.setup.reference.get(case.column)
+    if not (batch and batch.quantiles and usual and usual.quantiles):
+        return
+    middle = batch.quantile(0.5)
+    spread = usual.quantile(0.95) - usual.quantile(0.05) or usual.ends[1] - usual.ends[0]
+    if not spread:
+        return
+    model = models.ratio("up", thresholds.ONE_CELL_FLOOR)
+    for name, end, way in (("reach up", batch.ends[1], 1), ("reach down", batch.ends[0], -1)):
+
+        def suspects(reading: Reading, way: int = way) -> Measure:
+            limit = middle + way * spread * ((reading.high or 0) - thresholds.LEAST_REACH)
+            return measure.outside(case.column, *((None, limit) if way > 0 else (limit, None)))
+
+        reach = abs(end - middle) / spread + thresholds.LEAST_REACH
+        says = f"values reach {words.number(end)}, which is {{}} spreads from their median"
+        yield Signal(name, reach, batch.size, model, says, suspects)
+
+
+def _why(evidence: Evidence) -> str | None:
     known = [summary for summary in evidence.summaries if summary.quantiles]
-    spread = sum(summary.quantile(0.25) < summary.quantile(0.75) for summary in known)
-    if evidence.role == "measure" and spread > len(known) / 2 and sum(s.size for s in known) >= 100:
-        yield Settings(), ""
+    suits = evidence.role == "measure" and sum(summary.size for summary in known) >= _LEAST_VALUES
+    return "" if suits else None
 
 
-CHECK = Check(
+CHECK = learned(
     "extremes",
     "accuracy",
-    "No single value lies ten times further out than the whole span seen, or 100 in heavy tails.",
-    "column",
-    Settings,
-    _judge,
-    lambda case: [measure.summary(case.column)],
-    _fit,
-    learns=True,
+    "No single value lies many times further out than the outermost usually does.",
+    _examine,
+    _why,
+    settings=Settings,
 )

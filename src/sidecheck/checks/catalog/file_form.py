@@ -1,35 +1,30 @@
-from collections.abc import Iterator
-
-from sidecheck.checks.check import Case, Check, Settings
+from sidecheck.checks.check import Case, Examined, Limits, Settings
+from sidecheck.checks.signals import fact, learned
 from sidecheck.measures import Profile
-from sidecheck.reports import Finding, words
+from sidecheck.reports import words
 
 
-def _problems(case: Case[Settings], profile: Profile) -> Iterator[Finding]:
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if profile.rejected:
         yield case.finding("failed", f"Not every line is a row: {words.listing(profile.rejected)}.")
-    before = next((seen.profile.form for seen in case.past if seen.profile.form), {})
-    changes = [
-        f"{name} is {now}, was {before[name]}"
-        for name, now in profile.form.items()
-        if before.get(name, now) != now
-    ]
+    known = [key for key in case.history.of_rule(case.rule.key) if case.history.knows(key)]
+    changes = []
+    for aspect, form in profile.form.items():
+        yield fact(aspect, segment=("", form))
+        before = [key.segment[1] for key in known if key.signal == aspect and key.segment]
+        if before and form not in before:
+            changes.append(f"{aspect} is {form}, was {before[0]}")
     if changes:
         yield case.finding("notice", f"The file is written another way: {'; '.join(changes)}.")
+    yield case.finding("passed", "Every row could be read")
 
 
-def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
-    return list(_problems(case, profile)) or [case.finding("passed", "Every row could be read")]
-
-
-CHECK = Check(
+CHECK = learned(
     "form",
     "validity",
     "Every line of a text file is a row. Another separator, encoding or date form is a notice.",
-    "table",
-    Settings,
-    _judge,
-    fit=lambda evidence: [(Settings(), "")],
-    learns=True,
+    _examine,
+    scope="table",
+    settings=Settings,
     needs_values=False,
 )

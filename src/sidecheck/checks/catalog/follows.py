@@ -1,17 +1,16 @@
-from math import asin, log, pi, sin
+from math import log
 from statistics import median
 
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, summaries_of
-from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import RATIO, Limits, Scale, Signal, judge_signals
+from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Limits, Signal
+from sidecheck.checks.signals import log_spread, renaming
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding, Reading, words
+from sidecheck.reports import words
 
 _MOST_COLUMNS = 30
 _CLOSE = 0.85
-_ARC = Scale(lambda r: asin(min(r, 1)), lambda y: sin(min(max(y, 0), pi / 2)))
 
 
 class Follows(Limits):
@@ -35,7 +34,7 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 def _fit(evidence: Evidence) -> Fitted[Follows]:
     ties = {
         other: median(map(abs, values))
-        for pair in evidence.partners("correlation")
+        for pair in evidence.taken("correlation")
         for other in set(pair.columns) - {evidence.column}
         if other in evidence.setup.roles and (values := evidence.values(pair))
     }
@@ -44,35 +43,37 @@ def _fit(evidence: Evidence) -> Fitted[Follows]:
         yield Follows(column=other), f"rank correlation {words.number(ties[other], 2)}"
 
 
-def _judge(case: Case[Follows], profile: Profile) -> list[Finding]:
+def _moved(case: Case[Follows], profile: Profile, column: str) -> float:
+    """How far a column's median is from the reference's, as a logarithm."""
+    usual = case.setup.reference.get(column)
+    if not usual or not usual.quantiles or usual.quantile(0.5) <= 0:
+        return 0
+    return abs(log(profile.summaries[column].quantile(0.5) / usual.quantile(0.5)))
+
+
+def _examine(case: Case[Follows], profile: Profile) -> Examined:
     other = case.settings.column
-    pair = _pair(case.column, other)
-
-    def read(seen: Observation) -> float | None:
-        value = seen.profile.values.get(pair.key)
-        return None if value is None else abs(value)
-
-    def ratio(seen: Observation) -> float | None:
-        both = [seen.profile.summaries.get(name) for name in (case.column, other)]
-        medians = [s.quantile(0.5) for s in both if s and s.quantiles and s.quantile(0.05) > 0]
-        return medians[0] / medians[1] if len(medians) == 2 else None
-
-    def moved(name: str) -> float:
-        usual = [s.quantile(0.5) for s in summaries_of(case.past[-7:], name) if s.quantiles]
-        known = usual and median(usual) > 0
-        return abs(log(profile.summaries[name].quantile(0.5) / median(usual))) if known else 0
-
-    def at_fault(reading: Reading, profile: Profile) -> bool:
-        """Both columns see the ratio break. It is the fault of the one that has moved."""
-        return moved(case.column) >= moved(other)
-
+    both = [profile.summaries.get(name) for name in (case.column, other)]
+    tie = profile.get(_pair(case.column, other))
+    if tie is None:
+        blocks = case.rule.pinned and other not in profile.columns
+        yield case.finding("not checked", f"it or {other} does not vary.", blocks=blocks)
+        return
+    size = min((summary.size for summary in both if summary), default=profile.rows)
+    model = models.level(thresholds.CORRELATION_FLOOR, "down", noise=0.5)
     says = f"its rank correlation with {other} is {{}}"
-    signal = Signal("correlation", read, says, 0.7, _ARC, sides="down", prior=0.7, noise=1)
-    says = f"its median is {{}} times that of {other}"
-    sizes = Signal(
-        "ratio", ratio, says, log(2), RATIO, prior=log(4), caution=1.3, confirmed=at_fault
-    )
-    return [judge_signals(case, profile, [signal, sizes])]
+    yield Signal("correlation", abs(tie), size, model, says, limits=case.settings.limits)
+    medians = [s.quantile(0.5) for s in both if s and s.quantiles and s.quantile(0.05) > 0]
+    if len(medians) == 2:
+        # Both columns see the ratio break. It is the fault of the one that has moved.
+        is_ours = _moved(case, profile, case.column) >= _moved(case, profile, other)
+        sizes = models.ratio(noise=log_spread(both[0])) if is_ours else None
+        says = f"its median is {{}} times that of {other}"
+        yield Signal("ratio", medians[0] / medians[1], size, sizes, says)
+
+
+def _needs(case: Case[Follows]) -> list[Measure]:
+    return [_pair(case.column, case.settings.column), measure.summary(case.column)]
 
 
 CHECK = Check(
@@ -81,9 +82,10 @@ CHECK = Check(
     "The column follows another as closely, and in the same ratio, as usual. This shows a bad join.",
     "column",
     Follows,
-    _judge,
-    lambda case: [_pair(case.column, case.settings.column)],
+    _examine,
+    _needs,
     _fit,
     _candidates,
     shorthand="column",
+    renamed=renaming("column"),
 )

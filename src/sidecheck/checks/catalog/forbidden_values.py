@@ -1,8 +1,8 @@
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Tolerant
+from sidecheck.checks.check import Case, Check, Examined, Tolerant
+from sidecheck.checks.signals import listed_values, rows_at_fault
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding
 
 
 class ForbiddenValues(Tolerant):
@@ -10,14 +10,12 @@ class ForbiddenValues(Tolerant):
 
 
 def _needs(case: Case[ForbiddenValues]) -> list[Measure]:
-    values = case.settings.values
-    labels = (v if isinstance(v, str) else str(v).lower().removesuffix(".0") for v in values)
-    return [measure.among(case.column, labels)]
+    return [measure.among(case.column, listed_values(case.settings.values))]
 
 
-def _judge(case: Case[ForbiddenValues], profile: Profile) -> list[Finding]:
+def _examine(case: Case[ForbiddenValues], profile: Profile) -> Examined:
     rows = _needs(case)[0]
-    return [case.counted(profile, rows, "hold a forbidden value", "no value is forbidden")]
+    return rows_at_fault(case, profile, rows, "hold a forbidden value", "no value is forbidden")
 
 
 CHECK = Check(
@@ -26,7 +24,7 @@ CHECK = Check(
     "No value comes from a list.",
     "column",
     ForbiddenValues,
-    _judge,
+    _examine,
     _needs,
     shorthand="values",
     many=True,

@@ -4,9 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Tolerant
+from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Tolerant
+from sidecheck.checks.signals import TELLTALE, renaming, rows_at_fault
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding, words
+from sidecheck.reports import words
 
 _COLUMNS = 8
 _TRIES = 24
@@ -47,7 +48,7 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 
 
 def _fit(evidence: Evidence) -> Fitted[Key]:
-    taken = measure.taken(evidence.batches[-1].values, "repeats")
+    taken = evidence.taken("repeats")
     keys = [key for key in taken if len(key.columns) > 1 and evidence.holds(key)]
     known = [key for key in keys if set(key.columns) <= set(evidence.setup.roles)]
     if known:
@@ -66,11 +67,13 @@ def _needs(case: Case[Key]) -> list[Measure]:
     return [repeats, measure.violates(joint.join(filled))]
 
 
-def _judge(case: Case[Key], profile: Profile) -> list[Finding]:
+def _examine(case: Case[Key], profile: Profile) -> Examined:
     repeats, *skipped = _needs(case)
     nulls = sum(profile.get(rows) or 0 for rows in skipped)
     key = f"the key ({', '.join(case.settings.columns)})"
-    return [case.counted(profile, repeats, f"repeat {key}", f"{key} is unique", nulls)]
+    return rows_at_fault(
+        case, profile, repeats, f"repeat {key}", f"{key} is unique", nulls, TELLTALE
+    )
 
 
 CHECK = Check(
@@ -79,10 +82,13 @@ CHECK = Check(
     "No two rows share these columns' values. By default, keys that hold a null are not repeats.",
     "table",
     Key,
-    _judge,
+    _examine,
     _needs,
     _fit,
     _candidates,
     shorthand="columns",
     many=True,
+    follows=("copies",),
+    key=lambda rule: rule.settings.model_dump()["columns"],
+    renamed=renaming("columns"),
 )

@@ -1,121 +1,109 @@
-from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Sequence
+from statistics import median
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Settings
-from sidecheck.checks.history import Observation, since_accepted
-from sidecheck.checks.signals import Signal, judge_signals, share_signal
-from sidecheck.measures import Profile, Summary, measure
-from sidecheck.reports import Finding, words
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, Signal
+from sidecheck.checks.signals import DEFECT, fact, label_list, learned, share_of
+from sidecheck.detection import models, thresholds
+from sidecheck.measures import Measure, Profile, Summary, measure
+from sidecheck.measures.marks import is_mark
+from sidecheck.reports import Reading, words
 
-_REGULAR = 7  # a label is regular once this many batches in a row have had it
-_SURE_ROWS = 8  # so many expected rows do not all stay away by chance
-
-
-@dataclass(frozen=True)
-class Change:
-    new: list[str]
-    lost: list[str]
-    new_share: float
-    shift: float  # the largest change in any label's share, since the batch before
-
-    @property
-    def renamed(self) -> int:
-        return min(len(self.new), len(self.lost))
-
-
-def _changes(history: Sequence[Observation], column: str) -> Iterator[tuple[int, Change]]:
-    known: set[str] = set()
-    recent: deque[Summary] = deque(maxlen=_REGULAR)
-    for seen in history:
-        summary = seen.profile.summaries.get(column)
-        if not summary or not summary.complete or seen.is_slice:
-            continue
-        counts, size = summary.counts, summary.size
-        if recent:
-            last = recent[-1]
-            new = sorted(counts.keys() - known, key=lambda label: (-counts[label], label))
-            gone = sorted(last.counts.keys() - counts.keys(), key=lambda x: (-last.counts[x], x))
-            lost = [label for label in gone if all(label in s.counts for s in recent)]
-            common = {*islice(counts, 5), *islice(last.counts, 5)}
-            before, scale = last.counts, size / last.size
-            shift = max(abs(counts.get(x, 0) - before.get(x, 0) * scale) for x in common) / size
-            yield id(seen.profile), Change(new, lost, sum(counts[x] for x in new) / size, shift)
-        known.update(counts)
-        recent.append(summary)
-
-
-def _vanished(case: Case[Settings], lost: Sequence[str], size: int) -> list[str]:
-    """Lost labels that every batch has had plenty of."""
-    past = since_accepted(case.past, case.rule.key)
-    known = [s for seen in past if (s := seen.profile.summaries.get(case.column)) and s.complete]
-    least = {label: min(s.counts.get(label, 0) / s.size for s in known) for label in lost}
-    return [label for label in lost if least[label] >= max(0.02, _SURE_ROWS / size)]
+_MOST_NAMED = 25  # a flood of new values is no set of true labels
+_NEW = "new labels"
 
 
 def _named(heading: str, labels: Sequence[str]) -> str:
-    """A flood of new values is no set of true labels, and could be anything."""
-    if heading == "New" and len(labels) > 25:
-        return f" {len(labels)} labels are new."
-    return f" {heading}: {words.listing(map(words.quoted, labels))}." if labels else ""
+    if len(labels) > _MOST_NAMED:
+        return f"{heading}: {len(labels)} labels."
+    return f"{heading}: {label_list(labels)}." if labels else ""
 
 
-def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
-    summary = profile.summaries.get(case.column)
-    changes = dict(_changes([*case.past, Observation(case.period, profile)], case.column))
-    if not summary or (now := changes.get(id(profile))) is None:
-        return [case.finding("not checked", "labels has nothing to compare with.")]
+def _folded(label: str) -> str:
+    return label.strip().casefold()
 
-    def signal(name: str, says: str, floor: float) -> Signal:
-        values = {key: getattr(change, name) for key, change in changes.items()}
-        unknown = None if len(changes) > 1 else 0  # after one batch, no change is all that is known
 
-        def read(seen: Observation) -> float | None:
-            if seen.accepted and case.rule.key in seen.accepted:  # it excuses no other change
-                return 0
-            return values.get(id(seen.profile), unknown)
+def _known(case: Case[Limits]) -> dict[str, str]:
+    """Each label that a good batch has had, with the signal that remembers it."""
+    own = [key for key in case.history.of_rule(case.rule.key) if case.history.knows(key)]
+    own.sort(key=lambda key: key.signal)
+    return {key.segment[1]: key.signal for key in own if key.segment}
 
-        if name == "renamed":
-            return Signal(name, read, says, floor, sides="up", contextual=True)
-        return share_signal(
-            name.replace("_", " "), read, says, floor, sides="up", prior=0.5, contextual=True
+
+def _shares(case: Case[Limits], batch: Summary, followed: Sequence[str], remark: str) -> Examined:
+    model = models.share(of_mix=True, zero_with=case.series("distinct"))
+    for label in followed:
+
+        def suspects(reading: Reading, label: str = label) -> Measure | None:
+            return measure.among(case.column, [label]) if reading.is_above else None
+
+        value, says = (
+            batch.counts.get(label, 0) / batch.size,
+            "{} of rows hold " + label_list([label]),
         )
-
-    signals = [
-        signal("renamed", "{} regular labels have given way to new ones", 1.5),
-        signal("new_share", "{} of rows hold a label never seen before", 0.35),
-        signal("shift", "a label's share has moved by {}", 0.45),
-    ]
-    finding = judge_signals(case, profile, signals)
-    names = _named("New", now.new) + _named("Lost", now.lost)
-    if finding.status in ("failed", "notice"):
-        rows = measure.among(case.column, now.new) if now.new else None
-        cause = "renamed" if now.new and now.lost else None
-        return [replace(finding, message=finding.message + names, suspects=rows, cause=cause)]
-    if vanished := _vanished(case, now.lost, summary.size):
-        labels = words.listing(map(words.quoted, vanished))
-        text = f"no row has {labels}, which every batch has had.{_named('New', now.new)}"
-        cause = "renamed" if now.new_share > 0.02 else None
-        return [case.finding("failed", text, readings=finding.readings, cause=cause)]
-    told = names and not profile.sampled  # rare labels come and go with the sample
-    return [case.finding("notice", names.strip(), readings=finding.readings) if told else finding]
+        more = {"segment": (case.column, label), "unit": "share", "remark": remark}
+        yield Signal("share", value, batch.size, model, says, suspects, **more)  # type: ignore[arg-type]
 
 
-def _fit(evidence: Evidence) -> Fitted[Settings]:
-    labels = {label for summary in evidence.summaries for label in summary.counts}
-    if evidence.role == "category" and labels:
-        yield Settings(), words.count(len(labels), "label")
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    batch = profile.summaries.get(case.column)
+    if batch is None or batch.quantiles:
+        return
+    known, before = _known(case), case.past("distinct")
+    if not batch.complete:
+        says = "there are {} different values"
+        yield Signal("distinct", batch.distinct, batch.size, models.count("up"), says)
+        return
+    yield fact("distinct", batch.distinct)
+    new = [label for label in batch.counts if label not in known]
+    followed = [label for label, signal in known.items() if signal == "share"]
+    lost = [label for label in followed if label not in batch.counts]
+    remark = f"{_named('New', new)} {_named('Lost', lost)}".strip()
+    if len(before):
+        more = {"remark": remark, "cause": "renamed" if new and lost else None}
+        familiar = {_folded(label) for label in known if not is_mark(label)}
+        variants = [label for label in new if _folded(label) in familiar]
+        for name, labels, model, says in (
+            ("variants", variants, DEFECT, "{} of rows hold a known label, spelled another way"),
+            (_NEW, new, models.share("up"), "{} of rows hold a label never seen before"),
+        ):
+            count, rows = (
+                sum(map(batch.counts.__getitem__, labels)),
+                measure.among(case.column, labels),
+            )
+            yield share_of(name, count, batch.size, model, says, rows, **more)
+        replaced = min(len(new), max(0, before[-1] + len(new) - batch.distinct))
+        says = "{} of the labels have given way to new ones"
+        yield share_of("replaced", replaced, batch.distinct, DEFECT, says, None, **more)
+    large = [x for x, n in batch.counts.items() if n >= thresholds.LABEL_SHARE * batch.size]
+    followed = list(dict.fromkeys([*followed, *large[: max(0, thresholds.LABELS - len(followed))]]))
+    yield from _shares(case, batch, followed, remark)
+    # A rare label is noted when it first comes, and again before that is forgotten.
+    lately = thresholds.BATCHES_REMEMBERED // 2 if len(before) >= thresholds.RECENT else 0
+    for label in batch.counts:
+        key = case.series("seen", (case.column, label))
+        if label not in followed and not case.history.knows(key, within=lately):
+            yield fact("seen", segment=(case.column, label))
 
 
-CHECK = Check(
+def _why(evidence: Evidence) -> str | None:
+    """Identifiers that are few and recur, such as sensors or phone lines, are watched by mark."""
+    summaries = [summary for summary in evidence.summaries if not summary.quantiles]
+    if not summaries or evidence.role not in ("category", "identifier", "text"):
+        return None
+    recur = (
+        all(s.complete for s in summaries) and median(s.size / s.distinct for s in summaries) >= 2
+    )
+    labels = {label for summary in summaries for label in summary.counts}
+    is_few = recur and len(labels) <= 2 * max(summary.distinct for summary in summaries)
+    return words.count(len(labels), "label") if evidence.role == "category" or is_few else None
+
+
+CHECK = learned(
     "labels",
     "consistency",
-    "Categories do not vanish, get renamed, flood in or trade shares more than they usually do.",
-    "column",
-    Settings,
-    _judge,
-    lambda case: [measure.summary(case.column)],
-    _fit,
-    learns=True,
+    "Labels do not vanish, get renamed, flood in or trade shares more than they usually do.",
+    _examine,
+    _why,
+    settings=Settings,
+    follows=("delivery", "volume"),
 )

@@ -1,8 +1,9 @@
 from pydantic import Field, model_validator
 
-from sidecheck.checks.check import Case, Check, Tolerant
+from sidecheck.checks.check import Case, Check, Examined, Tolerant
+from sidecheck.checks.signals import rows_at_fault
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding, words
+from sidecheck.reports import words
 
 
 class Length(Tolerant):
@@ -23,9 +24,9 @@ def _needs(case: Case[Length]) -> list[Measure]:
     return [measure.violates(" AND ".join(tests))]
 
 
-def _judge(case: Case[Length], profile: Profile) -> list[Finding]:
+def _examine(case: Case[Length], profile: Profile) -> Examined:
     span = f"{words.between(case.settings.min, case.settings.max)} characters long"
-    return [case.counted(profile, _needs(case)[0], f"are not {span}", f"values are {span}")]
+    return rows_at_fault(case, profile, _needs(case)[0], f"are not {span}", f"values are {span}")
 
 
 CHECK = Check(
@@ -34,7 +35,7 @@ CHECK = Check(
     "Text has this many characters.",
     "column",
     Length,
-    _judge,
+    _examine,
     _needs,
     many=True,
 )

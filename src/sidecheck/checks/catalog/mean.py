@@ -1,9 +1,8 @@
 from pydantic import Field, model_validator
 
-from sidecheck.checks.check import Case, Check
-from sidecheck.checks.signals import Limits, Signal, judge_signals
+from sidecheck.checks.check import Case, Check, Examined, Limits, Signal
 from sidecheck.measures import Profile, measure
-from sidecheck.reports import Finding
+from sidecheck.reports import Reading, words
 
 
 class Mean(Limits):
@@ -12,16 +11,23 @@ class Mean(Limits):
 
     @model_validator(mode="after")
     def _bounded(self) -> "Mean":
-        if self.min is None and self.max is None:
+        if self.limits is None:
             raise ValueError("a mean needs min or max")
         return self
 
 
-def _judge(case: Case[Mean], profile: Profile) -> list[Finding]:
-    summary = profile.summaries.get(case.column)
-    if summary is None or (mean := summary.mean) is None:
-        return [case.finding("not checked", "only a measure that is not sensitive has a mean.")]
-    return [judge_signals(case, profile, [Signal("mean", lambda seen: mean, "the mean is {}", 0)])]
+def _examine(case: Case[Mean], profile: Profile) -> Examined:
+    mean, rule = profile.get(measure.mean(case.column)), case.settings
+    allowed = words.between(rule.min, rule.max)
+    if mean is None:
+        yield case.finding("not checked", "it holds no numbers, and so has no mean.")
+    elif mean == profile.summaries[case.column].mean:
+        yield Signal(f"mean, {allowed}", mean, says="the mean is {}", limits=rule.limits)
+        yield case.finding("passed", f"the mean is {allowed}")
+    elif Reading("mean", mean, rule.min, rule.max).is_outside:  # and it must not be told
+        yield case.finding("failed", f"the mean is not {allowed}.")
+    else:
+        yield case.finding("passed", f"the mean is {allowed}")
 
 
 CHECK = Check(
@@ -30,7 +36,7 @@ CHECK = Check(
     "The mean lies within fixed limits.",
     "column",
     Mean,
-    _judge,
+    _examine,
     lambda case: [measure.summary(case.column)],
     many=True,
 )

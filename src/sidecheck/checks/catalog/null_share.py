@@ -1,59 +1,36 @@
-from dataclasses import replace
-from statistics import median
-
-from sidecheck.checks.check import Case, Evidence
-from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import Limits, Signal, banded, seen_range, share_signal
-from sidecheck.measures import measure
-
-_PROOF_ROWS = 3000
-_SMALL_BATCH = 100
+from sidecheck.checks.check import Case, Evidence, Examined, Limits
+from sidecheck.checks.signals import DEFECT, fact, learned, seen, share_of
+from sidecheck.measures import Profile, measure
 
 
-def _signal(name: str) -> Signal:
-    def read(seen: Observation) -> float | None:
-        column, rows = seen.profile.columns.get(name), seen.profile.rows
-        return column.nulls / rows if column and rows else None
-
-    return share_signal(
-        "nulls",
-        read,
-        "{} of values are null",
-        floor=0.3,
-        sides="up",
-        strict=True,
-        prior=0.3,
-        of_rows=True,
-        suspects=lambda reading: measure.null(name),
-    )
-
-
-def _proven(case: Case[Limits]) -> bool:
-    """Where other columns are null now and then, a few small batches do not show that one never is."""
-    profiles = [seen.profile for seen in case.past if not seen.is_slice]
-    sizes = [profile.rows for profile in profiles]
-    if not sizes or sum(sizes) >= _PROOF_ROWS or median(sizes) >= _SMALL_BATCH:
-        return True
-    role = case.setup.roles.get(case.column)
-    unique = all(summary.distinct == summary.size for summary in case.summaries)
-    sporadic = any(
-        len({bool(p.columns[name].nulls) for p in profiles if name in p.columns}) == 2
-        for name in profiles[-1].columns
-    )
-    return not sporadic or role in ("clock", "counter") or (role == "identifier" and unique)
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    limits, says = case.settings.limits, "{} of values are null"
+    undated = 0.0
+    if case.column in profile.undated:
+        # Rows without a time belong to no period, so those that are new count towards this one.
+        undated = profile.undated[case.column]
+        before = case.past("undated")
+        yield fact("undated", undated)
+        undated = max(0, undated - before[-1]) if len(before) else undated * bool(limits)
+    if undated:
+        says += f", counting {undated:,.0f} rows that have no time and so belong to no period"
+    nulls, rows = profile.columns[case.column].nulls + undated, profile.rows + undated
+    yield share_of("nulls", nulls, rows, DEFECT, says, measure.null(case.column), limits=limits)
 
 
 def _why(evidence: Evidence) -> str:
-    seen = seen_range(evidence.history, _signal(evidence.column))
-    return {"0%": "never null", "100%": "always null"}.get(seen, f"{seen} null")
+    batches = [b for b in evidence.batches if b.rows and evidence.column in b.columns]
+    shares = seen((b.columns[evidence.column].nulls / b.rows for b in batches), "share")
+    return {"0%": "never null", "100%": "always null"}.get(shares, f"{shares} null")
 
 
-CHECK = banded(
+CHECK = learned(
     "null_share",
     "completeness",
-    "The share of nulls. A column that was never null must stay so.",
-    lambda case: [replace(_signal(case.column), strict=_proven(case))],
+    "The share of nulls.",
+    _examine,
     _why,
     needs=lambda case: (),
     needs_values=False,
+    subject="nulls",
 )

@@ -5,9 +5,10 @@ from itertools import groupby
 
 from pydantic import Field, field_validator
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Tolerant
+from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Tolerant
+from sidecheck.checks.signals import rows_at_fault
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding, words
+from sidecheck.reports import words
 
 _CLASSES = {"A": "[A-Z]", "a": "[a-z]", "9": "[0-9]"}
 _ESCAPE_OR_SET = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]])*\]", re.DOTALL)
@@ -66,10 +67,10 @@ def _piece(mark: str, lengths: list[int]) -> str:
 
 def _fit(evidence: Evidence) -> Fitted[Pattern]:
     taken = [
-        batch.values[wanted.key]
+        batch.values[wanted]
         for wanted in _candidates(evidence)
         for batch in evidence.batches
-        if wanted.key in batch.values and evidence.column in batch.summaries
+        if wanted in batch.values and evidence.column in batch.summaries
     ]
     if not taken or None in taken:
         return
@@ -90,11 +91,11 @@ def _needs(case: Case[Pattern]) -> list[Measure]:
     return [measure.mismatch(case.column, case.settings.for_engines), *for_refit]
 
 
-def _judge(case: Case[Pattern], profile: Profile) -> list[Finding]:
+def _examine(case: Case[Pattern], profile: Profile) -> Examined:
     regex = case.settings.regex
-    return [
-        case.counted(profile, _needs(case)[0], f"do not match {regex}", f"values match {regex}")
-    ]
+    return rows_at_fault(
+        case, profile, _needs(case)[0], f"do not match {regex}", f"values match {regex}"
+    )
 
 
 CHECK = Check(
@@ -103,7 +104,7 @@ CHECK = Check(
     "Text matches a regular expression. Fitted for codes that all have one form.",
     "column",
     Pattern,
-    _judge,
+    _examine,
     _needs,
     _fit,
     _candidates,

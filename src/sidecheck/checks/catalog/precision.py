@@ -1,41 +1,35 @@
-from statistics import median
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
+from sidecheck.checks.signals import learned, trait_share
+from sidecheck.detection import models, thresholds
+from sidecheck.measures import Profile
+from sidecheck.measures.profile import NUMBERS
 
-from sidecheck.checks.check import Case, Evidence
-from sidecheck.checks.signals import Limits, Signal, banded, trait, trait_share
-from sidecheck.measures import Profile, Summary
-from sidecheck.reports import Reading
+_FEW_VALUES = 5
 
 
-def _signals(case: Case[Limits]) -> list[Signal]:
-    """A new source may bring more decimals with it. That is damage only if the numbers shrank."""
-
-    def size(summary: Summary) -> float:
-        return max(abs(summary.quantile(0.1)), abs(summary.quantile(0.9)))
-
-    def confirmed(reading: Reading, profile: Profile) -> bool:
-        sizes = [size(summary) for summary in case.summaries if summary.quantiles]
-        batch = profile.summaries[case.column]
-        fewer = reading.low is not None and reading.value < reading.low
-        return fewer or not (sizes and batch.quantiles) or size(batch) < median(sizes) / 5
-
-    says = "values have {} decimal places on average (below 0 for trailing zeros)"
-    read = trait(case.column, "decimals")
-    return [
-        trait_share(case.column, "fractional", "{} of values have a fraction", 0.75, sides="down"),
-        Signal("decimals", read, says, 1.5, prior=1.5, confirmed=confirmed),
-    ]
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    """Only a loss counts: a new source may bring more decimals with it."""
+    summary = profile.summaries.get(case.column)
+    if summary is None or "fractional" not in summary.traits:
+        return
+    model = models.share("down", thresholds.MOST_ROWS, floor=thresholds.STUCK_FLOOR)
+    says, limits = "{} of values have a fraction", case.settings.limits
+    yield trait_share(case.column, summary, "fractional", model, says, limits=limits)
+    if "decimals" in summary.traits:
+        says = "values have {} decimal places on average (below 0 for trailing zeros)"
+        model = models.level(thresholds.DIGITS_FLOOR, "down", noise=1)
+        yield Signal("decimals", summary.traits["decimals"], summary.size, model, says)
 
 
 def _why(evidence: Evidence) -> str | None:
-    varied = any(summary.distinct > 5 for summary in evidence.summaries)
-    numeric = evidence.kind in ("integer", "decimal")
-    return "" if numeric and varied and evidence.role != "clock" else None
+    varied = any(summary.distinct > _FEW_VALUES for summary in evidence.summaries)
+    return "" if evidence.kind in NUMBERS and varied and evidence.role != "clock" else None
 
 
-CHECK = banded(
+CHECK = learned(
     "precision",
     "accuracy",
     "How finely numbers are written, which shows rounding and changes of unit.",
-    _signals,
+    _examine,
     _why,
 )

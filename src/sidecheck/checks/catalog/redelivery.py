@@ -1,40 +1,40 @@
-from sidecheck.checks.check import Case, Check, Settings
+from sidecheck.checks.check import Case, Examined, Limits, Settings
+from sidecheck.checks.signals import fact, learned
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding
+
+_HEX_DIGITS = 12  # so many fit in a float exactly
 
 
-def _needs(case: Case[Settings]) -> list[Measure]:
+def _needs(case: Case[Limits]) -> list[Measure]:
     return [measure.summary(name) for name in case.setup.roles if name not in case.setup.excluded]
 
 
-def _judge(case: Case[Settings], profile: Profile) -> list[Finding]:
-    others = [
-        seen
-        for seen in case.history
-        if seen.period and not seen.is_slice and seen.start != case.period.start
-    ]
-    marks = [
-        s.profile.fingerprint for s in others if case.rule.key not in s.failed and s.profile.rows
-    ]
-    if len(marks) < 2:
-        return [
-            case.finding("not checked", "redelivery has nothing to compare with yet.", waiting=True)
-        ]
-    twins = [seen.period for seen in others if seen.profile.fingerprint == profile.fingerprint]
-    if twins and len(set(marks)) == len(marks):
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    history, own = case.history, float(int(profile.fingerprint[:_HEX_DIGITS], 16))
+    if case.is_slice or case.period is None:
+        return
+    yield fact("fingerprint", own)
+    position = history.index.get(case.series("fingerprint"))
+    rows = [row for row, e in enumerate(history.entries) if e.start != case.period.start]
+    good = [] if position is None else [x for x in history.learned[rows, position] if x == x]
+    if len(good) < 2:
+        text = "redelivery has nothing to compare with yet."
+        yield case.finding("not checked", text, waiting=True)
+        return
+    twins = [history.entries[row].period for row in rows if history.values[row, position] == own]
+    if twins and len(set(good)) == len(good):
         text = f"This is the batch of {twins[0]} again, where batches have always differed."
-        return [case.finding("failed", text)]
-    return [case.finding("passed", "The batch is no stale copy")]
+        yield case.finding("failed", text)
+    yield case.finding("passed", "The batch is no stale copy")
 
 
-CHECK = Check(
+CHECK = learned(
     "redelivery",
     "timeliness",
     "The batch is not an earlier one again. A table that has repeated itself before may do so.",
-    "table",
-    Settings,
-    _judge,
-    _needs,
-    lambda evidence: [(Settings(), "")],
-    learns=True,
+    _examine,
+    scope="table",
+    settings=Settings,
+    needs=_needs,
+    subject="delivery",
 )

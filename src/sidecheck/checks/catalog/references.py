@@ -1,8 +1,8 @@
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Tolerant
+from sidecheck.checks.check import Case, Check, Examined, Tolerant
+from sidecheck.checks.signals import rows_at_fault
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding
 
 
 class References(Tolerant):
@@ -18,10 +18,14 @@ def _needs(case: Case[References]) -> list[Measure]:
     return [measure.orphans(case.column, rule.contract, rule.column or case.column, rule.source)]
 
 
-def _judge(case: Case[References], profile: Profile) -> list[Finding]:
+def _examine(case: Case[References], profile: Profile) -> Examined:
     target = f"{case.settings.column or case.column} of {case.settings.contract}"
     fault, rule = f"hold a value that is no {target}", f"every value is a {target}"
-    return [case.counted(profile, _needs(case)[0], fault, rule)]
+    (orphans,) = _needs(case)
+    if orphans not in profile.values | profile.errors:
+        text = f"{rule}: {case.settings.contract} has no checked batch yet."
+        return [case.finding("not checked", text, waiting=True)]
+    return rows_at_fault(case, profile, orphans, fault, rule)
 
 
 CHECK = Check(
@@ -30,7 +34,8 @@ CHECK = Check(
     "A foreign key: every value exists in a column of another contract's batch.",
     "column",
     References,
-    _judge,
+    _examine,
     _needs,
     shorthand="contract",
+    relates=True,
 )

@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from sidecheck.checks.check import Case, Check, Settings
+from sidecheck.checks.signals import renaming
 from sidecheck.measures import Profile
 from sidecheck.reports import Finding
 
@@ -9,7 +10,7 @@ class RequiredColumns(Settings):
     names: list[str] = Field(min_length=1)
 
 
-def _judge(case: Case[RequiredColumns], profile: Profile) -> list[Finding]:
+def _examine(case: Case[RequiredColumns], profile: Profile) -> list[Finding]:
     missing = [name for name in case.settings.names if name not in profile.columns]
     findings = [
         case.finding("failed", "a required column is absent.", column=name) for name in missing
@@ -23,8 +24,9 @@ CHECK = Check(
     "These columns are there. Unlike `schema`, it allows others.",
     "table",
     RequiredColumns,
-    _judge,
+    _examine,
     shorthand="names",
     many=True,
     needs_values=False,
+    renamed=renaming("names"),
 )

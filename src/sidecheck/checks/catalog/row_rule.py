@@ -1,6 +1,11 @@
+from dataclasses import replace
+from typing import Any
+
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Check, Tolerant
+from sidecheck.checks.check import Case, Check, Examined, Tolerant
+from sidecheck.checks.expressions import mentions, with_renamed
+from sidecheck.checks.signals import rows_at_fault
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Finding
 
@@ -18,10 +23,16 @@ def _needs(case: Case[RowRule]) -> list[Measure]:
     return [measure.violates(expect, exact), measure.violates(f"NOT ({expect}\n)", exact)]
 
 
-def _judge(case: Case[RowRule], profile: Profile) -> list[Finding]:
+def _examine(case: Case[RowRule], profile: Profile) -> Examined:
     expect, needs = case.settings.expect, _needs(case)
     nulls = profile.rows - sum(profile.get(rows) or 0 for rows in needs)
-    return [case.counted(profile, needs[0], f"break {expect}", expect, nulls)]
+    involved = tuple(name for name in profile.columns if mentions(expect, name))
+    for result in rows_at_fault(case, profile, needs[0], f"break {expect}", expect, nulls):
+        yield replace(result, involves=involved) if isinstance(result, Finding) else result
+
+
+def _renamed(settings: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    return settings | {"expect": with_renamed(settings["expect"], old, new)}
 
 
 CHECK = Check(
@@ -30,8 +41,9 @@ CHECK = Check(
     "A hand-written condition holds for every row, such as `shipped_at >= ordered_at`.",
     "table",
     RowRule,
-    _judge,
+    _examine,
     _needs,
     shorthand="expect",
     many=True,
+    renamed=_renamed,
 )

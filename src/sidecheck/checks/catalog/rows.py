@@ -1,96 +1,69 @@
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import pairwise
-from math import log
-from statistics import fmean, pstdev
-
-from sidecheck.checks.check import Case, Check, Evidence, Fitted
-from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import LOG, Limits, Signal, judge_signals, seen_range
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
+from sidecheck.checks.signals import learned, seen
+from sidecheck.detection import closures, models
 from sidecheck.measures import Profile
-from sidecheck.reports import Finding
+from sidecheck.periods import Period
 
-ROWS = Signal(
-    "rows",
-    lambda seen: seen.profile.rows,
-    "The batch has {} rows",
-    floor=log(1.07),
-    scale=LOG,
-    prior=log(2),
-    sliceable=False,
-)
-_FEW = 3
+_OF_A_SLICE = "rows of a slice"
 
 
-def _span_in_days(profile: Profile) -> float:
+def _earlier(case: Case[Limits]) -> dict[Period, float]:
+    """Empty periods fail at first, and only their recurring shows that they are closed."""
+    history, position = case.history, case.history.index.get(case.series("rows"))
+    if position is None:
+        return {}
+    counts = {}
+    for entry, count in zip(history.entries, history.values[:, position].tolist(), strict=True):
+        if entry.period and count == count:
+            counts[entry.period] = count
+    return counts
+
+
+def _is_like_a_slice(case: Case[Limits], profile: Profile) -> bool:
+    """The one reference batch came without a period, and this batch is only one of its slices long."""
+    slices = [entry.period for entry in case.history.entries if entry.is_slice and entry.period]
+    is_undated = any(entry.period is None for entry in case.history.entries)
+    if not (slices and is_undated and case.period and case.period.every == slices[0].every):
+        return False
     times = (c.summary for c in profile.columns.values() if c.kind == "timestamp" and c.summary)
-    return min(((s.ends[1] - s.ends[0]) / 86400 for s in times if s.quantiles), default=0)
+    spans = [summary.ends[1] - summary.ends[0] for summary in times if summary.quantiles]
+    return min(spans, default=0) <= (case.period.end - case.period.start).total_seconds()
 
 
-def _from_slices(case: Case[Limits], profile: Profile, slices: list[Observation]) -> Signal:
-    """Each slice stands for the batch that its pace would fill."""
-    batches = [seen for seen in case.past if not seen.is_slice]
-    sliced_days = sum(seen.period.days for seen in slices if seen.period)
-    sliced_days *= batches[0].profile.rows / sum(seen.profile.rows for seen in slices)
-    dated = batches[-1].period is not None
-    shorter = _span_in_days(profile) <= case.period.days < sliced_days / 1.5
-    factor = len(slices) * batches[-1].profile.rows / sum(seen.profile.rows for seen in slices)
-    factor *= case.period.days / sliced_days if shorter and not dated else 1
-
-    def read(seen: Observation) -> float | None:
-        if seen.is_slice:
-            return seen.profile.rows * factor
-        return seen.profile.rows if seen.profile is profile else None
-
-    return replace(ROWS, read=read, sliceable=True, contextual=True, floor=log(1.5), caution=1.8)
-
-
-def _signal(case: Case[Limits], profile: Profile) -> Signal:
-    batches = [seen for seen in case.past if not seen.is_slice]
-    slices = [seen for seen in case.past if seen.is_slice]
-    if slices and 0 < len(batches) < _FEW:
-        return _from_slices(case, profile, slices)
-
-    def for_this_length(seen: Observation) -> float:
-        return seen.profile.rows * case.period.days / (seen.period or case.period).days
-
-    def unevenness(counts: Iterable[float]) -> float:
-        return pstdev(map(LOG.forward, counts))
-
-    # A month of events grows with the month's length. A monthly snapshot does not.
-    monthly = case.period.every == "month" and len(batches) >= _FEW
-    if monthly and unevenness(map(for_this_length, batches)) < unevenness(
-        seen.profile.rows for seen in batches
-    ):
-        return replace(ROWS, read=for_this_length, floor=log(1.2))
-    # A count that people drive has its holidays. One that never moves should not move much.
-    steps = [abs(b - a) for a, b in pairwise(LOG.forward(seen.profile.rows) for seen in batches)]
-    floor = min(max(4 * fmean(steps), log(1.2)), log(1.35)) if any(steps) else ROWS.floor
-    usual = batches[-1].profile.rows if batches else 1
-    return replace(ROWS, floor=max(floor, log(1 + 3 / max(usual, 1))))
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    rows, limits, says = profile.rows, case.settings.limits, "The batch has {} rows"
+    if case.is_slice:
+        yield Signal(_OF_A_SLICE, rows)
+    elif rows and _is_like_a_slice(case, profile):
+        yield Signal(_OF_A_SLICE, rows, 1, models.count(), says, limits=limits)
+        yield Signal("rows", rows)
+    elif rows or case.settings.min:
+        yield Signal("rows", rows, 1, models.count(), says, limits=limits)
+    else:
+        yield Signal("rows", rows, limits=limits)
+        accepted = {e.period for e in case.history.batches if case.rule.key in e.accepted}
+        is_closed = case.period and closures.may_be_empty(
+            _earlier(case), accepted, case.period, case.setup.calendar
+        )
+        if is_closed or case.settings.min is not None:
+            yield case.finding("passed", "The batch is empty, as it may be", cause="closed")
+        else:
+            yield case.finding("failed", "The batch is empty.")
 
 
-def _judge(case: Case[Limits], profile: Profile) -> list[Finding]:
-    finding = judge_signals(case, profile, [_signal(case, profile)])
-    if profile.rows or case.settings.min is not None:
-        return [finding]
-    if any(not seen.profile.rows for seen in case.past):
-        return [case.finding("passed", "The batch is empty, as some have been")]
-    return [case.finding("failed", "The batch is empty.", readings=finding.readings)]
+def _why(evidence: Evidence) -> str:
+    return f"{seen(batch.rows for batch in evidence.batches)} rows"
 
 
-def _fit(evidence: Evidence) -> Fitted[Limits]:
-    yield Limits(), f"{seen_range(evidence.history, ROWS)} rows"
-
-
-CHECK = Check(
+CHECK = learned(
     "rows",
     "completeness",
-    "The number of rows, allowing for weekday, hour, trend and month length.",
-    "table",
-    Limits,
-    _judge,
-    fit=_fit,
-    learns=True,
+    "The number of rows, allowing for the calendar and a trend. Closed periods may be empty.",
+    _examine,
+    _why,
+    scope="table",
     needs_values=False,
+    lasting=True,
+    subject="volume",
+    follows=("delivery", "copies"),
 )

@@ -1,105 +1,111 @@
-from collections.abc import Iterator, Sequence
-from math import exp, log
+from collections.abc import Mapping, Sequence
+from math import exp, sqrt
+from statistics import median
 
-from sidecheck.checks.check import Case, Evidence
-from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import RATIO, Limits, Signal, banded
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Setup, Signal
+from sidecheck.checks.signals import fact, learned, log_spread, share_of
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Reading
+from sidecheck.measures.measure import Segment
 
 _MOST_COLUMNS = 40
-_EMPTIED = 0.85
-_BUNCHED = 0.6
+_SURE = 3  # standard errors by which a small segment's distance is cut
 
 
 def _wanted(column: str, segments: Sequence[str]) -> list[Measure]:
     return [measure.by_segment(segment, column) for segment in segments if segment != column]
 
 
-def _needs(case: Case[Limits]) -> list[Measure]:
-    return _wanted(case.column, case.setup.segments)
+def _large(setup: Setup) -> set[tuple[str, str]]:
+    """The segments that get a series of their own, as many as a baseline has room for."""
+    shares = {
+        (name, label): count / setup.reference[name].size
+        for name in setup.segments
+        if name in setup.reference and setup.reference[name].complete
+        for label, count in setup.reference[name].counts.items()
+    }
+    large = [key for key, share in shares.items() if share >= thresholds.SEGMENT_SHARE]
+    return set(large[: thresholds.SEGMENT_SERIES // max(1, len(setup.measures[:_MOST_COLUMNS]))])
 
 
-def _size(case: Case[Limits], wanted: Measure, part: str, says: str) -> Signal:
-    def read(seen: Observation) -> float | None:
-        value = (seen.profile.values.get(wanted.key) or {}).get(part)
-        return None if value is None else exp(value)
-
-    def sizeable(reading: Reading, profile: Profile) -> bool:
-        """Ratios mean nothing while a level drifts across zero."""
-        signs = [
-            s.traits.get("negative", 0) for s in (*case.summaries, profile.summaries[case.column])
-        ]
-        return max(signs) - min(signs) < 0.1 or 0 < min(signs) <= max(signs) < 1
-
-    return Signal(
-        f"{part} by {wanted.columns[0]}",
-        read,
-        f"one {wanted.columns[0]}'s values are {{}} times {says}",
-        log(3),
-        RATIO,
-        sides="up",
-        prior=log(3),
-        caution=1.8,
-        confirmed=sizeable,
-        suspects=lambda reading: measure.outermost(wanted, part),
-    )
-
-
-def _emptied(case: Case[Limits], wanted: Measure) -> Signal:
-    segment = wanted.columns[0]
-
-    def read(seen: Observation) -> float | None:
-        value: float | None = (seen.profile.values.get(wanted.key) or {}).get("nulls")
-        return value if value is None or value >= _EMPTIED else 0
-
-    def unheard_of(reading: Reading, profile: Profile) -> bool:
-        """A station that has lost one of its instruments before may lose any of them."""
-        return not any(
-            (seen.profile.get(measure.by_segment(segment, name)) or {}).get("nulls", 0) >= _BUNCHED
-            for name, role in case.setup.roles.items()
-            for seen in (case.history if role == "measure" else ())
-            if ("segments", name) not in seen.failed
+def _sizes(case: Case[Limits], by: str, parts: Mapping[str, Segment], noise: float) -> Examined:
+    logs = {x: p.log_size or 0 for x, p in parts.items() if p.nonzero >= thresholds.SEGMENT_ROWS}
+    if len(logs) < 2:
+        return
+    large, furthest = _large(case.setup), (-1.0, "")
+    for label, own in logs.items():
+        distance = own - median(size for other, size in logs.items() if other != label)
+        rows = parts[label].nonzero
+        if (by, label) in large:
+            says = f"one {by}'s values are {{}} times the others'"
+            model, suspects = models.ratio(noise=noise), measure.among(by, [label])
+            yield Signal(
+                "against the rest",
+                exp(distance),
+                rows,
+                model,
+                says,
+                lambda _, s=suspects: s,  # type: ignore[misc]
+                case.settings.limits,
+                (by, label),
+            )
+        else:
+            furthest = max(furthest, (max(0, abs(distance) - _SURE * noise / sqrt(rows)), label))
+    if furthest[0] >= 0:
+        says = f"one {by}'s values are at least {{}} times larger or smaller than the others'"
+        model = models.ratio("up", thresholds.SMALL_SEGMENT_FLOOR)
+        outermost, limits = measure.among(by, [furthest[1]]), case.settings.limits
+        yield Signal(
+            f"furthest {by}", exp(furthest[0]), 1, model, says, lambda _: outermost, limits
         )
 
-    return Signal(
-        f"emptied {segment}",
-        read,
-        f"one {segment} has {{}} more nulls than the others",
-        1,
-        unit="share",
-        sides="up",
-        strict=True,
-        confirmed=unheard_of,
-        suspects=lambda reading: measure.outermost(wanted, "nulls"),
+
+def _emptied(parts: Mapping[str, Segment]) -> list[str]:
+    """The segments that hold only nulls and zeros, where chance cannot explain it."""
+    rows, values = (sum(getattr(part, n) for part in parts.values()) for n in ("rows", "nonzero"))
+    return [
+        label
+        for label, part in parts.items()
+        if values and not part.nonzero
+        if (1 - values / (rows - part.rows)) ** part.rows < thresholds.BY_CHANCE
+    ]
+
+
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    summary, usual = profile.summaries.get(case.column), case.setup.reference.get(case.column)
+    # Ratios mean nothing while a level drifts across zero.
+    keeps_sign = all(
+        s and s.traits.get("negative", 0) < thresholds.FEW_NEGATIVES for s in (summary, usual)
     )
-
-
-def _signals(case: Case[Limits]) -> Iterator[Signal]:
-    for wanted in _needs(case):
-        yield _size(case, wanted, "above", "the others'")
-        yield _size(case, wanted, "below", "below the others'")
-        yield _emptied(case, wanted)
+    newly: list[tuple[int, str, str]] = []
+    taken = [m for m in _wanted(case.column, case.setup.segments) if m in profile.values]
+    for wanted in taken:
+        by, parts = wanted.columns[0], profile.get(wanted)
+        if keeps_sign:
+            yield from _sizes(case, by, parts, log_spread(usual))
+        for label in _emptied(parts):
+            yield fact("empty", segment=(by, label))
+            if not case.history.knows(case.series("empty", (by, label))):
+                newly.append((parts[label].rows, by, label))
+    if taken:
+        rows, by, label = max(newly, default=(0, "", ""))
+        says = f"it is null or 0 throughout one {by}, which is {{}} of rows"
+        model, suspects = models.share("up", thresholds.DEFECT), measure.among(by, [label])
+        yield share_of("emptied", rows, profile.sampled or profile.rows, model, says, suspects)
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:
-    roles = evidence.setup.roles
-    measures = [name for name, role in roles.items() if role == "measure"][:_MOST_COLUMNS]
     varies = any(summary.distinct > 1 for summary in evidence.summaries)
-    suits = evidence.column in measures and varies
+    suits = varies and evidence.column in evidence.setup.measures[:_MOST_COLUMNS]
     return _wanted(evidence.column, evidence.setup.segments) if suits else []
 
 
-def _why(evidence: Evidence) -> str | None:
-    return "" if any(evidence.values(wanted) for wanted in _candidates(evidence)) else None
-
-
-CHECK = banded(
+CHECK = learned(
     "segments",
     "accuracy",
-    "No one segment, such as a sensor, stands further from the others than usual, in size or nulls.",
-    _signals,
-    _why,
-    needs=_needs,
+    "Each segment, such as a country or a sensor, keeps its level against the others, and has values.",
+    _examine,
+    lambda evidence: "" if _candidates(evidence) else None,
+    needs=lambda case: [measure.summary(case.column), *_wanted(case.column, case.setup.segments)],
     candidates=_candidates,
 )

@@ -1,46 +1,38 @@
-from collections.abc import Iterator
+from sidecheck.checks.check import Case, Evidence, Examined, Limits
+from sidecheck.checks.signals import TELLTALE, learned, share_of, trait_share
+from sidecheck.detection import models
+from sidecheck.measures import Profile, measure
+from sidecheck.measures.profile import NUMBERS
 
-from sidecheck.checks.bands import wanders
-from sidecheck.checks.check import Case, Evidence
-from sidecheck.checks.history import Observation
-from sidecheck.checks.signals import Limits, Signal, banded, share_signal, trait_share
-from sidecheck.measures import measure
+_INFINITE = 1e150
 
 
-def _signals(case: Case[Limits]) -> Iterator[Signal]:
-    name = case.column
-
-    def infinite(seen: Observation) -> float | None:
-        column = seen.profile.columns.get(name)
-        numeric = column and column.kind in ("integer", "decimal") and seen.profile.rows
-        return column.infinite / seen.profile.rows if column and numeric else None
-
-    says = "{} of values are placeholders"
-    yield trait_share(name, "placeholder", says, 0.15, sides="up", strict=True)
-    yield trait_share(name, "zero", "{} of values are 0", 0.25, sides="up", prior=0.25)
-    known = [summary for summary in case.summaries[-28:] if summary.quantiles]
-    if known and all(0 < s.traits["negative"] < 1 for s in known) and not wanders(known):
-        yield trait_share(name, "negative", "{} of values are negative", 0.4, prior=0.4)
-    yield share_signal(
-        "infinite",
-        infinite,
-        "{} of values are infinite",
-        0.1,
-        sides="up",
-        strict=True,
-        suspects=lambda reading: measure.outside(name, -1e150, 1e150),
-    )
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    name, column = case.column, profile.columns[case.column]
+    summary, usual = column.summary, case.setup.reference.get(name)
+    if summary:
+        says, limits = "{} of values are placeholders", case.settings.limits
+        yield trait_share(name, summary, "placeholder", TELLTALE, says, limits=limits)
+    if summary and column.kind in NUMBERS:
+        yield trait_share(name, summary, "zero", models.share("up"), "{} of values are 0")
+        if usual and usual.traits.get("negative"):  # a first negative breaks the range
+            says = "{} of values are negative"
+            yield trait_share(name, summary, "negative", models.share(), says)
+    if column.kind == "decimal":
+        says, rows = "{} of values are infinite", measure.outside(name, -_INFINITE, _INFINITE)
+        yield share_of("infinite", column.infinite, profile.rows, TELLTALE, says, rows)
 
 
 def _why(evidence: Evidence) -> str | None:
-    calendar = evidence.role == "clock"  # Monday is 0 once a week
-    return "" if evidence.kind in ("integer", "decimal", "text") and not calendar else None
+    is_calendar = evidence.role == "clock" and evidence.kind != "timestamp"  # Monday is 0
+    return None if is_calendar or evidence.kind in (None, "boolean") else ""
 
 
-CHECK = banded(
+CHECK = learned(
     "special_share",
     "completeness",
-    'The shares of placeholders (-999, 99999, "N/A", ""), zeros, negatives and infinities.',
-    _signals,
+    'The shares of placeholders (-999, "N/A", 1900-01-01), zeros, negatives and infinities.',
+    _examine,
     _why,
+    subject="placeholders",
 )

@@ -1,53 +1,37 @@
-from collections.abc import Iterator
-
-from sidecheck.checks.check import Case, Check, Settings
-from sidecheck.checks.history import Observation, since_accepted
-from sidecheck.checks.signals import RATIO, Signal, judge_signals, series_of
-from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Finding
+from sidecheck.checks.check import Case, Examined, Limits, Settings, Signal
+from sidecheck.checks.signals import learned
+from sidecheck.detection import Model, models, thresholds
+from sidecheck.measures import Profile
 
 _LEAST = 3
-_EXACT = 1e-6
+_SAYS = {
+    "rows": "The batch has {{}} times the rows of {parent}",
+    "keys": "It has {{}} times as many values of {column} as {parent}",
+    "total": "Its total of {column} is {{}} times that of {parent}",
+}
 
 
-def _signals(case: Case[Settings], wanted: Measure, parts: dict[str, float]) -> Iterator[Signal]:
-    parent = wanted.columns[0]
-    for part in parts:
-
-        def read(seen: Observation, part: str = part) -> float | None:
-            return (seen.profile.get(wanted) or {}).get(part)
-
-        kind, _, column = part.partition(" ")
-        says = {
-            "rows": f"The batch has {{}} times the rows of {parent}",
-            "keys": f"It has {{}} times as many values of {column} as {parent}",
-            "total": f"Its total of {column} is {{}} times that of {parent}",
-        }[kind]
-        signal = Signal(f"{part} over {parent}", read, says, 0.1, RATIO, prior=0)
-        ratios = [ratio for _, ratio in series_of(since_accepted(case.past, case.rule.key), signal)]
-        if len(ratios) < _LEAST:
-            continue
-        if all(abs(ratio - 1) <= _EXACT for ratio in ratios):  # what was always kept must be kept
-            yield Signal(signal.name, read, says, 2 * _EXACT, prior=0)
-        elif kind == "rows":
-            yield signal
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    parents = {m.columns[0]: parts for m, parts in profile.values.items() if m.name == "upstream"}
+    for parent, parts in parents.items():
+        for part, ratio in parts.items():
+            kind, _, column = part.partition(" ")
+            name = f"{part} over {parent}"
+            past, model = case.past(name), None
+            if len(past) >= _LEAST and abs(past - 1).max() <= thresholds.KEPT_EXACTLY / 2:
+                model = Model("level", thresholds.KEPT_EXACTLY)  # what was always kept must be
+            elif len(past) >= _LEAST and kind == "rows":
+                model = models.ratio(floor=thresholds.COUNT_FLOOR)
+            yield Signal(name, ratio, 1, model, _SAYS[kind].format(parent=parent, column=column))
+    if not parents:
+        yield case.finding("not checked", "no stage upstream has reported.", waiting=True)
 
 
-def _judge(case: Case[Settings], profile: Profile) -> Iterator[Finding]:
-    for wanted in measure.taken([*profile.values, *profile.errors], "upstream"):
-        if (parts := profile.get(wanted)) is None:
-            yield case.finding("not checked", f"stages: {profile.errors[wanted.key]}", waiting=True)
-        else:
-            yield judge_signals(case, profile, _signals(case, wanted, parts))
-
-
-CHECK = Check(
+CHECK = learned(
     "stages",
     "consistency",
     "Against the stages just upstream: the usual ratio of rows, and keys and totals always kept.",
-    "table",
-    Settings,
-    _judge,
-    fit=lambda evidence: [(Settings(), "")],
-    learns=True,
+    _examine,
+    scope="table",
+    settings=Settings,
 )

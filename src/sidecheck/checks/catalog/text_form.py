@@ -1,34 +1,38 @@
-from dataclasses import replace
-from math import exp, log
-
-from sidecheck.checks.check import Case, Evidence
-from sidecheck.checks.signals import Limits, Scale, Signal, banded, trait, trait_share
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
+from sidecheck.checks.signals import learned, trait_share
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile
-from sidecheck.reports import Reading
 
-_LENGTH = Scale(lambda x: log(x + 0.5), lambda y: exp(y) - 0.5)
+_TRAITS = {
+    "padded": ("{} of values start or end with a space", thresholds.DEFECT),
+    "garbled": ("{} of values look wrongly decoded", thresholds.DEFECT),
+    "lower": ("{} of values hold lower case", thresholds.ORDINARY),
+    "upper": ("{} of values hold upper case", thresholds.ORDINARY),
+    "digit": ("{} of values hold a digit", thresholds.ORDINARY),
+    "symbol": ("{} of values hold punctuation", thresholds.ORDINARY),
+}
 
 
-def _signals(case: Case[Limits]) -> list[Signal]:
-    name, coded = case.column, case.setup.roles.get(case.column) == "identifier"
-    length = "values have {} characters on average"
-
-    def unfamiliar(reading: Reading, profile: Profile) -> bool:
-        """Known labels in other proportions are no change of form."""
-        batch, known = profile.summaries[name], set().union(*(s.counts for s in case.summaries))
-        familiar = sum(n for label, n in batch.counts.items() if label in known) / batch.size
-        return familiar < (1 if reading.high == 0 else 0.95)
-
-    signals = [
-        trait_share(name, "padded", "{} of values start or end with a space", 0.08, strict=True),
-        trait_share(name, "lower", "{} of values hold lower case", 0.25, strict=True),
-        trait_share(name, "upper", "{} of values hold upper case", 0.25, strict=True),
-        trait_share(name, "garbled", "{} of values look wrongly decoded", 0.1, strict=True),
-        trait_share(name, "digit", "{} of values hold a digit", 0.3),
-        trait_share(name, "symbol", "{} of values hold punctuation", 0.25, strict=coded),
-        Signal("length", trait(name, "length"), length, 0.25, _LENGTH, noise=0.2),
-    ]
-    return [replace(signal, confirmed=unfamiliar) for signal in signals]
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    summary, usual = profile.summaries.get(case.column), case.setup.reference.get(case.column)
+    if summary is None or "length" not in summary.traits:
+        return
+    # Known labels in other proportions are no change of form.
+    is_familiar = usual and summary.complete and summary.counts.keys() <= usual.counts.keys()
+    limits = case.settings.limits
+    for trait, (says, rarity) in _TRAITS.items():
+        model = (
+            None
+            if is_familiar
+            else models.share(rarity=rarity, of_mix=rarity is thresholds.ORDINARY)
+        )
+        yield trait_share(case.column, summary, trait, model, says, limits=limits)
+        limits = None
+    model = None if is_familiar else models.ratio(noise=thresholds.LENGTH_NOISE)
+    says = "values have {} characters on average"
+    yield Signal("length", summary.traits["length"], summary.size, model, says)
+    if is_familiar:
+        yield case.finding("passed", "every value is a known label")
 
 
 def _why(evidence: Evidence) -> str | None:
@@ -38,10 +42,10 @@ def _why(evidence: Evidence) -> str | None:
     return "" if lower == upper else f"always {'lower' if lower else 'upper'} case"
 
 
-CHECK = banded(
+CHECK = learned(
     "text_form",
     "validity",
-    "Padding, case, broken encoding, digits, punctuation and length. What never came must not.",
-    _signals,
+    "The share of padded values, and case, broken encoding, digits, punctuation and length.",
+    _examine,
     _why,
 )

@@ -1,109 +1,106 @@
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from datetime import datetime
-from statistics import median
-from typing import Any
+from datetime import timedelta
+from statistics import fmean
 
-from sidecheck.checks.bands import deviation
-from sidecheck.checks.check import Case, Evidence
-from sidecheck.checks.history import Observation, since_accepted
-from sidecheck.checks.signals import Limits, Signal, banded, series_of
-from sidecheck.measures import Profile, measure
-from sidecheck.reports import Reading
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
+from sidecheck.checks.signals import DEFECT, TELLTALE, fact, learned, share_of
+from sidecheck.detection import Model, models, thresholds
+from sidecheck.measures import Profile, Summary, measure
 from sidecheck.reports.words import EPOCH
 
-
-def _seconds(moment: datetime) -> float:
-    return (moment - EPOCH).total_seconds()
+_HOUR, _DAY = 3600, 86400
 
 
-def _hours(
-    column: str, offset: Callable[[float, float], float]
-) -> Callable[[Observation], float | None]:
-    """`offset` gets the hours from the period's start to the first time, and its end to the last."""
+def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> Examined:
+    """For the column that dates the rows."""
+    hours = (end - start) / _HOUR
+    edge = Model("level", thresholds.EDGE_FLOOR * hours, "up", hours, of_mix=True)
+    says = "the last time is {} before the period's end"
+    yield Signal("last", (end - times.ends[1]) / _HOUR, times.size, edge, says, unit="hours")
+    says = "the first time is {} after the period's start"
+    yield Signal("first", (times.ends[0] - start) / _HOUR, times.size, edge, says, unit="hours")
 
-    def read(seen: Observation) -> float | None:
-        summary, period = seen.profile.summaries.get(column), seen.period
-        if not (summary and summary.quantiles and period):
-            return None
-        first, last = summary.ends
-        return offset((first - _seconds(period.start)) / 3600, (last - _seconds(period.end)) / 3600)
+    # Where every batch has had the same number of different times, they are the slots of a grid.
+    pace, before = times.distinct / hours, case.past("times an hour")
+    yield fact("times an hour", pace)
+    if (
+        len(before) >= thresholds.ENOUGH_BATCHES
+        and before.max() - before.min() < 1e-3 * before.max()
+    ):
+        slots = round(before[-1] * hours)
+        missing = max(0, slots - times.distinct)
+        says = f"{missing:,} of the usual {slots:,} times ({{}}) have no row"
+        model = TELLTALE if slots > 1 else None
+        yield share_of("missing times", missing, max(slots, 1), model, says, None)
+    elif len(before):
+        yield share_of("missing times", 0, times.distinct, None, "", None)
 
-    return read
+
+def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -> Examined:
+    """A second date, such as a due date, keeps its distance from the period."""
+    usual = case.setup.reference.get(case.column, times)
+    spread = (
+        max(usual.quantile(0.5) - usual.quantile(0.05), end - start) if usual.quantiles else _DAY
+    )
+    reach = (times.quantile(0.5) - times.ends[0]) / spread + thresholds.LEAST_REACH
+    says = "the earliest time is {} spreads before the median"
+    yield Signal(
+        "reach back", reach, times.size, models.ratio("up", thresholds.ONE_CELL_FLOOR), says
+    )
 
 
-def _outside(first: float, last: float) -> float:
-    return max(-first, last + 1 / 3600, 0) if first < 0 or last >= 0 else 0
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    column, times = profile.columns[case.column], profile.summaries.get(case.column)
+    if (
+        case.period is None
+        or case.is_slice
+        or column.kind != "timestamp"
+        or not (times and times.quantiles)
+    ):
+        return
+    bounds = case.setup.calendar.bounds(case.period, zoned=column.zone is not None)
+    start, end = ((moment - EPOCH) / timedelta(seconds=1) for moment in bounds)
+    hours, stray = (end - start) / _HOUR, times.share_outside(start, end - 1e-6)
+    is_clock = case.usual("outside", stray) <= thresholds.STRAY_TIMES
 
+    says, rows = (
+        "{} of times lie outside the period",
+        measure.outside(case.column, start, end - 1e-6),
+    )
+    model, limits = DEFECT if is_clock else None, case.settings.limits
+    yield share_of("outside", stray * times.size, times.size, model, says, rows, limits=limits)
 
-def _signals(case: Case[Limits]) -> Iterator[Signal]:
-    name, length = case.column, case.period.days * 24
-    start, end = _seconds(case.period.start), _seconds(case.period.end)
-    past = since_accepted(case.past[-28:], case.rule.key)
+    offset = (times.quantile(0.5) - start) / _HOUR
+    spread = (times.quantile(0.95) - times.quantile(0.05)) / _HOUR
+    # A date that stands still, such as a birthday, falls behind at a pace that has to be seen first.
+    moves_along = abs(case.usual("middle", offset)) <= thresholds.NEAR_PERIODS * hours
+    floor = max(
+        thresholds.CLOCK_FLOOR, thresholds.MIDDLE_FLOOR * max(hours, spread * (not is_clock))
+    )
+    middle = None
+    if moves_along or len(case.past("middle")) >= thresholds.ENOUGH_BATCHES:
+        middle = Model("level", floor, noise=spread / 2, of_mix=is_clock)
+    says = "the median time is {} from the period's start"
+    yield Signal("middle", offset, times.size, middle, says, unit="hours")
 
-    def signal(
-        title: str, offset: Callable[[float, float], float], says: str, floor: float, **more: Any
-    ) -> Signal:
-        read = _hours(name, offset)
-        return Signal(title, read, says, floor * length, unit="hours", sliceable=False, **more)
-
-    def steady(of: Signal) -> float | None:
-        """The usual offset, if there is one. Birthdays and due dates do not move with the period."""
-        values = [value for _, value in series_of(past, of)] or [0]
-        narrow = len(values) > 3 and max(values) - min(values) <= length
-        return median(values) if narrow or max(map(abs, values)) <= length else None
-
-    def short_of_rows(reading: Reading, profile: Profile) -> bool:
-        alike = [s.profile.rows for s in past if s.start.weekday() == case.period.start.weekday()]
-        return profile.rows < 0.6 * median(alike or [min(seen.profile.rows for seen in past)])
-
-    first = signal("first", lambda a, _: a, "the first time is {} after the period's start", 1 / 3)
-    last = signal("last", lambda _, b: -b, "the last time is {} before the period's end", 1 / 3)
-    usual_first, usual_last = steady(first), steady(last)
-    if usual_first is not None and usual_last is not None:
-
-        def shift(a: float, b: float) -> float:
-            """How far both ends have moved in the same direction."""
-            return median([a - usual_first, b + usual_last, 0])
-
-        # Summer time moves a clock by an hour, and is no fault.
-        least = max(0.05, 1.1 / length) if length > 2 else 0.5
-        loose = max(deviation([v for _, v in series_of(past, side)]) for side in (first, last))
-        floor = max(least, 3 * loose / length)
-        yield signal("shift", shift, "the clock is shifted by {}", floor, prior=length / 2)
-        yield signal(
-            "outside",
-            _outside,
-            "times reach {} outside the period",
-            1 / 3,
-            sides="up",
-            strict=True,
-            suspects=lambda reading: measure.outside(name, start, end - 1e-6),
-        )
-    if usual_last is not None:
-        if overrun := usual_last < 0:
-            last = signal(
-                "last", lambda _, b: b, "the last time is {} after the period's end", 1 / 3
-            )
-        yield last
-        early = replace(last, name="cut short", floor=length / 8, prior=length / 2, caution=0.5)
-        yield replace(early, sides="down" if overrun else "up", confirmed=short_of_rows)
-    if usual_first is not None:
-        yield first
+    midnights = fmean(quantile % _DAY == 0 for quantile in times.quantiles)
+    model = models.share("down", thresholds.MOST_ROWS, floor=thresholds.ONLY_IF_GONE)
+    says = "{} of times are at midnight"
+    yield Signal(
+        "midnight", midnights, times.size, model if hours >= 24 else None, says, unit="share"
+    )
+    yield from (_as_clock if is_clock else _as_distance)(case, times, start, end)
 
 
 def _why(evidence: Evidence) -> str | None:
-    if evidence.kind != "timestamp" or not any(s.quantiles for s in evidence.summaries):
-        return None
-    read = _hours(evidence.column, _outside)
-    inside = {read(seen) for seen in evidence.history if not seen.is_slice} == {0}
-    return "always inside its period" if inside else ""
+    return "" if evidence.kind == "timestamp" else None
 
 
-CHECK = banded(
+CHECK = learned(
     "timing",
     "timeliness",
-    "Times sit in the period as they usually do, which shows a partial day or a shifted clock.",
-    _signals,
+    "The share of times outside the period, and how times sit in it: a partial day, a shifted clock.",
+    _examine,
     _why,
+    tells_values=lambda signal: signal in ("first", "last", "middle"),
+    follows=("delivery", "volume"),
 )

@@ -1,9 +1,10 @@
 from collections.abc import Sequence
 from math import inf
 
-from sidecheck.checks.check import Case, Check, Evidence, Fitted, Tolerant
+from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Tolerant
+from sidecheck.checks.signals import TELLTALE, rows_at_fault
 from sidecheck.measures import Measure, Profile, Summary, measure
-from sidecheck.reports import Finding, words
+from sidecheck.reports import words
 
 _PAIRS = 100_000  # pairs of rows that must have differed, for a column besides the key
 
@@ -36,9 +37,11 @@ def _fit(evidence: Evidence) -> Fitted[Tolerant]:
         yield Tolerant(), f"no repeat in {words.count(size, 'value')}"
 
 
-def _judge(case: Case[Tolerant], profile: Profile) -> list[Finding]:
+def _examine(case: Case[Tolerant], profile: Profile) -> Examined:
     rows = measure.repeats(case.column)
-    return [case.counted(profile, rows, "repeat an earlier value", "values are unique")]
+    return rows_at_fault(
+        case, profile, rows, "repeat an earlier value", "values are unique", model=TELLTALE
+    )
 
 
 CHECK = Check(
@@ -47,8 +50,10 @@ CHECK = Check(
     "No value comes twice in a batch. Nulls are not repeats.",
     "column",
     Tolerant,
-    _judge,
+    _examine,
     lambda case: [measure.repeats(case.column)],
     _fit,
     _candidates,
+    follows=("copies",),
+    key=lambda rule: [str(rule.column)],
 )

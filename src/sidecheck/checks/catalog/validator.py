@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 from pydantic import Field
 
 from sidecheck.checks.check import Case, Check, Settings
-from sidecheck.measures import Measure, Profile
+from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Finding, Reading, Status, words
 
 
@@ -29,15 +29,14 @@ class Outcome:
 
 
 def _needs(case: Case[Validator]) -> list[Measure]:
-    return [Measure("outcomes", (), (case.settings.file,))]
+    return [measure.outcomes(case.settings.file)]
 
 
 def _finding(case: Case[Validator], outcome: Outcome, rows: int) -> Finding:
     setup, file, count = case.setup, case.settings.file, outcome.count
-    public = all(
-        setup.roles.get(name) in ("measure", "category", "clock") and name not in setup.sensitive
-        for name in outcome.columns
-    )
+    # In a contract with a sensitive column, any other may have been swapped with it.
+    roles = (setup.roles.get(name) for name in outcome.columns)
+    public = not setup.sensitive and all(role in ("measure", "category", "clock") for role in roles)
     if not public:
         outcome = replace(outcome, terms="", observed=None)
     column = outcome.columns[0] if len(outcome.columns) == 1 else None
@@ -61,14 +60,20 @@ def _finding(case: Case[Validator], outcome: Outcome, rows: int) -> Finding:
     if outcome.status == "passed":
         return case.finding("passed", rule, column=column, readings=readings, count=count)
     return case.finding(
-        outcome.status, text, column=column, readings=readings, count=count, suspects=outcome.rows
+        outcome.status,
+        text,
+        column=column,
+        readings=readings,
+        count=count,
+        suspects=outcome.rows,
+        involves=outcome.columns,
     )
 
 
-def _judge(case: Case[Validator], profile: Profile) -> list[Finding]:
+def _examine(case: Case[Validator], profile: Profile) -> list[Finding]:
     (wanted,) = _needs(case)
     if not (outcomes := profile.get(wanted)):
-        reason = profile.errors.get(wanted.key, "it holds no rule.")
+        reason = profile.errors.get(wanted, "it holds no rule.")
         return [case.finding("not checked", f"{case.settings.file} did not run: {reason}")]
     return [_finding(case, outcome, profile.rows) for outcome in outcomes]
 
@@ -79,7 +84,7 @@ CHECK = Check(
     "A Great Expectations suite, a pandera schema or a Python function, kept in validators/.",
     "table",
     Validator,
-    _judge,
+    _examine,
     _needs,
     shorthand="file",
     many=True,

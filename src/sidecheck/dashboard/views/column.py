@@ -11,8 +11,9 @@ from sidecheck.dashboard.urls import asked, choose, choose_contract, link
 from sidecheck.measures import Column, Summary
 from sidecheck.periods import Period
 from sidecheck.reports import words
-from sidecheck.reports.markup import Shown, Table, amount, facts, note, tag
-from sidecheck.store import Store, batches, series
+from sidecheck.store import Store, batches
+from sidecheck.views import series
+from sidecheck.views.markup import Shown, Table, amount, facts, note, tag
 
 _LEVELS = {"5th percentile": 0.05, "Median": 0.5, "95th percentile": 0.95}
 

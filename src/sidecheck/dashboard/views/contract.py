@@ -23,21 +23,23 @@ from sidecheck.dashboard.urls import (
     tabs,
     url,
 )
+from sidecheck.detection import Series
+from sidecheck.incidents import incidents
 from sidecheck.periods import Period
-from sidecheck.reports import Reading, Report, page, words
-from sidecheck.reports.markup import Table, amount, facts, note, tag
-from sidecheck.store import Store, batches, board, export, series
+from sidecheck.reports import Reading, Report, words
+from sidecheck.store import Store, batches, reports
 from sidecheck.store.batches import Attempt, Span
-from sidecheck.store.incidents import incidents
+from sidecheck.views import overview, report_file, series
+from sidecheck.views.markup import Table, amount, facts, note, tag
 
 _TABLE = "(table)"
 _HEAT_ROWS = 40
 
 
 def _measure(store: Store, seen: Sequence[Attempt]) -> None:
-    by_column: dict[str, dict[str, series.Metric]] = {}
-    for metric in series.metrics_of(store, seen):
-        by_column.setdefault(metric.column or _TABLE, {})[f"{metric.check}: {metric.name}"] = metric
+    by_column: dict[str, dict[str, Series]] = {}
+    for metric in series.charted(store, seen):
+        by_column.setdefault(metric.column or _TABLE, {})[series.title(metric)] = metric
     if not by_column:
         return
     show(tag("h2", "Measures over time"))
@@ -45,7 +47,7 @@ def _measure(store: Store, seen: Sequence[Attempt]) -> None:
         own = choose("Column", "column", by_column, resets=["measure"])
         usual = next((name for name in ("rows: rows", "level: median") if name in own), None)
         metric = choose("Measure", "measure", own, usual or "null_share: nulls")
-        found = series.readings(store, seen, metric)
+        found = series.trend(store, seen, metric)
         drawing.download(drawing.readings_table(found), "measure")
     changes = [now.period for was, now in pairwise(seen) if was.version != now.version]
     charts.banded(found, changes)
@@ -62,7 +64,7 @@ def _heat_map(store: Store, name: str, seen: Sequence[Attempt]) -> None:
     def cell(column: str, period: Period, reading: Reading | None) -> Markup:
         if reading is None:
             return drawing.cell("·", "no-batch", f"{column} {period}: not measured", None)
-        beyond, limit = page.outside(reading), words.between(None, reading.high)
+        beyond, limit = reading.is_outside, words.between(None, reading.high)
         tip = f"{column} {period}: drift {words.number(reading.value, 2)}, expected {limit}"
         to = url(view="column", contract=name, column=column, period=period)
         colour = f"rgba(232,110,12,{min(0.05 + 0.3 * series.severity(reading), 1):.2f})"
@@ -88,7 +90,7 @@ def _heat_map(store: Store, name: str, seen: Sequence[Attempt]) -> None:
 def _history(store: Store, name: str, seen: Sequence[Attempt], span: Span) -> None:
     found = incidents(store, name)
     recent = seen[-drawing.COLUMNS :]
-    grid = board.grid(None, {name: recent}, board.overdue(found, span), drawing.COLUMNS)
+    grid = overview.grid(None, {name: recent}, overview.overdue(found, span), drawing.COLUMNS)
     show(drawing.status_grid(grid), drawing.legend())
     _measure(store, seen)
     _heat_map(store, name, recent)
@@ -127,7 +129,7 @@ def _versions(store: Store, name: str, seen: Sequence[Attempt]) -> None:
     rows = [
         (
             f"{v.version} (shown)" if v == shown else linked(v.version, **here(version=v.version)),
-            export.moment(v.recorded_at),
+            report_file.moment(v.recorded_at),
             " to ".join(dict.fromkeys(str(b.period) for b in (*own[:1], *own[-1:]))),
             amount(len(own)),
         )
@@ -148,7 +150,7 @@ def _versions(store: Store, name: str, seen: Sequence[Attempt]) -> None:
     best = max(reversed(judged[shown.version]), key=lambda b: b.status == "passed", default=None)
     header = contract.header
     show(facts({"Owner": header.owner, "Period": header.every, "Sensitivity": header.sensitivity}))
-    report = batches.report(store, best.id) if best else None
+    report = reports.by_id(store, best.id).report if best else None
     table(_rules(contract.rules, report), "rules", "Rules", 300)
 
 

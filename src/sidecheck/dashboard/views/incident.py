@@ -8,18 +8,19 @@ from markupsafe import Markup
 from sidecheck.dashboard import charts, comparing, deciding, drawing
 from sidecheck.dashboard.drawing import show, table
 from sidecheck.dashboard.urls import asked, here, incident_address, link, narrow
-from sidecheck.reports import page, words
-from sidecheck.reports.markup import badge, facts, join, note, tag
-from sidecheck.store import Store, batches, board, cases, export, lineage, series
-from sidecheck.store.cases import Case
-from sidecheck.store.incidents import Incident, incidents
+from sidecheck.incidents import Incident, incidents
+from sidecheck.reports import words
+from sidecheck.store import Store, batches, lineage
+from sidecheck.views import overview, report_file, report_page, series
+from sidecheck.views.incident import Case, evidence
+from sidecheck.views.markup import badge, facts, join, note, tag
 
 _LISTED = 12  # of an incident's batches
 
 
 def _heading(incident: Incident, title: str, more: dict[str, object]) -> None:
     name = incident.contract
-    status = badge("late" if board.is_late(incident) else incident.state)
+    status = badge("late" if overview.is_late(incident) else incident.state)
     about = {
         "Status": join([status, f" in {incident.closed}" if incident.state == "cleared" else None]),
         "Contract": link(name, view="contract", contract=name),
@@ -27,9 +28,8 @@ def _heading(incident: Incident, title: str, more: dict[str, object]) -> None:
     }
     show(tag("h1", title), facts(about | more))
     if decision := incident.decision:
-        by = (
-            f"{decision.kind.capitalize()} by {decision.who}, {export.moment(decision.recorded_at)}"
-        )
+        when = report_file.moment(decision.recorded_at)
+        by = f"{decision.kind.capitalize()} by {decision.who}, {when}"
         show(tag("p", tag("b", by), f": {decision.why}"))
 
 
@@ -40,12 +40,12 @@ def _stages(names: list[str], period: str, view: str = "pipeline") -> Markup:
 
 def _late(store: Store, incident: Incident) -> None:
     name = incident.contract
-    last = next(map(export.origin, lineage.delivered(store, name)), {})
+    last = next(map(report_file.origin, lineage.delivered(store, name)), {})
     waiting = _stages(lineage.graph(store).descendants(name), incident.periods[0])
     about = {"Last delivery": last.get("Recorded"), "Its Airflow task": last.get("Airflow task")}
     _heading(incident, incident.title, about | {"Downstream": waiting})
     seen = batches.recent(store, [name], most=drawing.COLUMNS)
-    grid = board.grid(None, seen, board.overdue([incident], batches.ALWAYS), drawing.COLUMNS)
+    grid = overview.grid(None, seen, overview.overdue([incident], batches.ALWAYS), drawing.COLUMNS)
     show(drawing.legend(), drawing.status_grid(grid), note("It clears when the batch comes."))
 
 
@@ -59,7 +59,7 @@ def _charts(project: Path, store: Store, case: Case) -> None:
     compared = comparing.comparable(usual, now) and case.lead.check != "null_share"
     left, right = st.columns(2, gap="medium") if compared else (st.container(), st.container())
     with left:
-        if reading := page.telling(case.lead):
+        if reading := report_page.telling(case.lead):
             measure = f"{case.lead.check}: {reading.name}"
             to = link("History →", view="contract", contract=name, column=column, measure=measure)
             subject = f"{column}: {reading.name}" if column else reading.name
@@ -69,7 +69,7 @@ def _charts(project: Path, store: Store, case: Case) -> None:
             )
             charts.banded(case.trend, height=250)
         else:
-            grid = board.grid(None, {name: case.around}, {}, drawing.COLUMNS)
+            grid = overview.grid(None, {name: case.around}, {}, drawing.COLUMNS)
             show(drawing.legend(), drawing.status_grid(grid))
     if compared and found and usual and now:
         with right:
@@ -86,7 +86,7 @@ def _failed(project: Path, store: Store, incident: Incident) -> None:
     wanted = (asked("batch"), incident.periods[-1 if incident.state == "open" else 0])
     period = next(period for period in wanted if period in incident.periods)
     assert period is not None
-    case = cases.case(store, incident, period)
+    case = evidence(store, incident, period)
     lead, name = case.lead, incident.contract
     located = next((f for f in (lead, *case.findings) if f.segment), lead)
     whole = lead.incident in (None, lead.shareable) or len(case.findings) == 1
@@ -100,7 +100,7 @@ def _failed(project: Path, store: Store, incident: Incident) -> None:
         if case.blast.first == [name]
         else _stages(case.blast.first, period, "incident"),
         "Downstream": _stages(case.blast.downstream, period),
-        "Airflow task": export.origin(case.delivery)["Airflow task"],
+        "Airflow task": report_file.origin(case.delivery)["Airflow task"],
         "Report": link(period, view="report", contract=name, period=period),
     }
     _heading(incident, title, about)
@@ -109,9 +109,9 @@ def _failed(project: Path, store: Store, incident: Incident) -> None:
     shown = join(["Batch shown: ", join(each, " · ")]) if len(listed) > 1 else None
     show(note(join([batches.description(store, case.batch), shown], ". ")))
     _charts(project, store, case)
-    table(page.examples(case.findings), "failing-rows", "Some failing rows")
+    table(report_page.examples(case.findings), "failing-rows", "Some failing rows")
     if len(case.findings) > 1:
-        table(page.rules(case.findings), "findings", "Rules that failed", 8)
+        table(report_page.rules(case.findings), "findings", "Rules that failed", 8)
     if not incident.decision:
         deciding.draw(project, incident, case)
 
@@ -127,7 +127,7 @@ def draw(project: Path, store: Store) -> None:
         # A rerun can change an incident's title, and a link to it should still arrive.
         found = [incident for incident in found if period in incident.periods]
         exact = [i for i in found if incident_address(i)["id"] == asked("id")] or found
-        if len(exact) == 1 and board.is_late(exact[0]):
+        if len(exact) == 1 and overview.is_late(exact[0]):
             return _late(store, exact[0])
         if len(exact) == 1:
             return _failed(project, store, exact[0])

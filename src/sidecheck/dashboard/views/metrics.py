@@ -5,14 +5,14 @@ from pathlib import Path
 from sidecheck.dashboard import charts, drawing
 from sidecheck.dashboard.drawing import show, table
 from sidecheck.dashboard.urls import choose, choose_span
-from sidecheck.reports import Reading, page, words
-from sidecheck.reports.markup import Table, amount, facts, note, tag
-from sidecheck.store import Store, series, tracked
-from sidecheck.validators.tracking import with_bands
+from sidecheck.reports import words
+from sidecheck.store import Store, batches, readings
+from sidecheck.store.batches import TRACKED
+from sidecheck.views.markup import Table, amount, facts, note, tag
 
 
 def draw(project: Path, store: Store) -> None:
-    if not (names := series.tracked_names(store)):
+    if not (names := [name.removeprefix(TRACKED) for name in batches.names(store, tracked=True)]):
         return show(
             tag("h1", "No tracked metrics yet"),
             tag("p", "Record a series of your own, such as a model's accuracy:"),
@@ -21,21 +21,18 @@ def draw(project: Path, store: Store) -> None:
     with drawing.controls():
         name = choose("Metric", "metric", {name: name for name in names})
         span = choose_span()
-    found = {
-        point.period: Reading(name, point.value, point.low, point.high)
-        for point in with_bands(tracked.series(store, name))
-        if span.since <= point.period.start < span.until
-    }
+    points = batches.of(store, TRACKED + name, span)
+    found = next(iter(readings.trends(store, points, lambda key: True).values()), {})
     if not found:
         return show(tag("p", "There is no value between these dates."))
     period, last = next(reversed(found.items()))
     odd = [
         (str(when), amount(reading.value), words.between(reading.low, reading.high))
         for when, reading in reversed(found.items())
-        if page.outside(reading)
+        if reading.is_outside
     ]
     about: dict[str, object] = {
-        f"Latest, {period}": words.number(last.value) + " (outside its band)" * page.outside(last),
+        f"Latest, {period}": words.number(last.value) + " (outside its band)" * last.is_outside,
         "Expected": "too few values to say"
         if last.low is None
         else words.between(last.low, last.high),

@@ -11,9 +11,9 @@ from sidecheck.dashboard import drawing
 from sidecheck.dashboard.drawing import show, table
 from sidecheck.dashboard.urls import asked, choose_span, link, linked, narrow
 from sidecheck.reports import words
-from sidecheck.reports.markup import Table, badge, note, state, tag
 from sidecheck.store import Store, batches
-from sidecheck.store.board import Board, Score, board
+from sidecheck.views.markup import Table, badge, note, state, tag
+from sidecheck.views.overview import Board, Score, board
 
 _PAGE = 30  # contracts
 _WIDEST = 120  # periods, when a first date is given

@@ -11,9 +11,10 @@ from sidecheck.dashboard import drawing
 from sidecheck.dashboard.drawing import show, table
 from sidecheck.dashboard.urls import asked, choose, linked, url
 from sidecheck.reports import words
-from sidecheck.reports.markup import MARKS, Table, amount, note, state, tag
-from sidecheck.store import Store, stages
-from sidecheck.store.stages import Stage
+from sidecheck.store import Store
+from sidecheck.views import pipeline as stages
+from sidecheck.views.markup import MARKS, Table, amount, note, state, tag
+from sidecheck.views.pipeline import Stage
 
 _COLOURS = {  # fill and text, which hold in either theme
     "passed": ("#c9ecd3", "#0b3d1a"),

@@ -18,23 +18,29 @@ from sidecheck.dashboard.urls import (
     tabs,
 )
 from sidecheck.errors import SidecheckError
-from sidecheck.reports import Report, page
-from sidecheck.reports.markup import Table, amount, facts, join, note, state, tag
-from sidecheck.store import Store, batches, cases, export, lineage
+from sidecheck.incidents import incidents
+from sidecheck.reports import Report
+from sidecheck.store import Store, batches, lineage, reports
 from sidecheck.store.batches import Attempt
-from sidecheck.store.incidents import incidents
+from sidecheck.views import report_file, report_page
+from sidecheck.views.incident import findings_of
+from sidecheck.views.markup import Table, amount, facts, join, note, state, tag
 
 
 def _failures(store: Store, report: Report) -> None:
     known = [i for i in incidents(store, report.contract) if report.id in i.reports]
     cards = []
     for title, findings in report.incidents.items():
-        own = [i for i in known if cases.findings_of(i, findings)]
+        own = [i for i in known if findings_of(i, findings)]
         links = (
             link(f"Open the incident ({i.state}) →", **incident_address(i), batch=report.period)
             for i in own
         )
-        parts = tag("h3", title), page.messages(title, findings), tag("p", join(links, " · "))
+        parts = (
+            tag("h3", title),
+            report_page.messages(title, findings),
+            tag("p", join(links, " · ")),
+        )
         cards.append(tag("section", *parts, class_="card"))
     show(*cards)
 
@@ -45,7 +51,7 @@ def _attempts(tried: Sequence[Attempt], shown: Attempt) -> Table:
             f"{n} (shown)" if attempt == shown else linked(f"Attempt {n}", **here(attempt=n)),
             state(attempt.status),
             amount(attempt.rows),
-            export.moment(attempt.recorded_at),
+            report_file.moment(attempt.recorded_at),
             attempt.version,
         )
         for n, attempt in enumerate(tried, 1)
@@ -55,11 +61,13 @@ def _attempts(tried: Sequence[Attempt], shown: Attempt) -> Table:
 
 def _rules(report: Report) -> None:
     chosen = asked("status") or "all"
-    links = {str(name): here(status=name) for name in page.ORDER if report.with_status(name)}
+    links = {str(name): here(status=name) for name in report_page.ORDER if report.with_status(name)}
     bar = tabs({"all": here(status=None)} | links, chosen)
     show(tag("h2", "Every rule"), tag("div", bar, class_="stay"))
     table(
-        page.rules([f for f in report.findings if chosen in ("all", f.status)]), "rules", most=300
+        report_page.rules([f for f in report.findings if chosen in ("all", f.status)]),
+        "rules",
+        most=300,
     )
 
 
@@ -80,18 +88,18 @@ def draw(project: Path, store: Store) -> None:
             raise SidecheckError(f"{name} {current} has no attempt {asked('attempt')}.")
         st.download_button(
             "Download as HTML",
-            lambda: export.as_html(store, attempt),
+            lambda: report_file.as_html(store, attempt),
             f"{name}-{current}.html".replace(":", ""),
             "text/html",
             on_click="ignore",
         )
-    report = batches.report(store, attempt.id)
+    report = reports.by_id(store, attempt.id).report
     [delivery] = lineage.delivered(store, name, attempt.id)
     newest = link("Show the newest.", **here(attempt=None))
     show(
         tag("h1", f"{name} {report.period}"),
         note(batches.description(store, attempt)),
-        facts(page.summary(report) | export.origin(delivery)),
+        facts(report_page.summary(report) | report_file.origin(delivery)),
         note("This is an earlier attempt. ", newest) if attempt != tried[-1] else None,
         tag("p", report.unchecked[0].message, class_="card")
         if report.status == "not checked" and report.unchecked
@@ -101,5 +109,5 @@ def draw(project: Path, store: Store) -> None:
         _failures(store, report)
     if len(tried) > 1:
         table(_attempts(tried, attempt), "attempts", "Attempts", 5)
-    table(export.files(delivery.files), "files", "Files", 5)
+    table(report_file.files(delivery.files), "files", "Files", 5)
     _rules(report)

@@ -9,6 +9,7 @@ from typing import Any
 from sidecheck.baselines import Baseline
 from sidecheck.checks import CHECKS, Rule
 from sidecheck.contracts import Contract
+from sidecheck.detection import Series
 from sidecheck.measures import Kind
 from sidecheck.reports import words
 
@@ -74,12 +75,11 @@ def _typed(values: list[Any], kind: Kind | None) -> Iterator[Any]:
 
 def _always(rule: Rule, baseline: Baseline) -> dict[str, Any]:
     """What a rule that follows history holds to, however the history goes on."""
-    profiles = [seen.profile for seen in baseline.observations if rule.key not in seen.failed]
-    if rule.check == "rows" and profiles and all(profile.rows for profile in profiles):
-        return {"min": 1}
-    columns = [p.columns[rule.column] for p in profiles if rule.column in p.columns]
-    never_null = columns and not any(column.nulls for column in columns)
-    return {"max": 0} if rule.check == "null_share" and never_null else {}
+    if rule.check == "rows":
+        counts = baseline.history.past(Series("rows", None, "rows"))
+        return {"min": 1} if len(counts) and counts.all() else {}
+    column = baseline.reference.columns.get(rule.column or "")
+    return {"max": 0} if rule.check == "null_share" and column and not column.nulls else {}
 
 
 def fixed_rules(contract: Contract, baseline: Baseline) -> ExportedRules:

@@ -1,0 +1,73 @@
+"""Turn past batches into a history, and judge each by those before it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from sidecheck import checks
+from sidecheck.baselines.baseline import Backtest
+from sidecheck.baselines.roles import Profiled
+from sidecheck.checks import CHECKS, Rule, Setup
+from sidecheck.detection import Entry, History, RuleKey, thresholds
+from sidecheck.detection.history import memory
+from sidecheck.reports import Finding
+
+Progress = Callable[[range], Iterable[int]]
+
+
+def readings(
+    batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup, history: History
+) -> History:
+    """The history with these batches in it. Of those too old for shapes, volumes and metrics stay."""
+    lasting = [rule for rule in rules if CHECKS[rule.check].lasting]
+    for age, (period, profile, is_slice) in zip(range(len(batches), 0, -1), batches, strict=True):
+        own = rules if age <= memory(period.every if period else None) else lasting
+        cases = checks.cases(own, setup, period, history, is_slice)
+        history = history.merged(checks.read(cases, profile, Entry(period, is_slice=is_slice)))
+    return history
+
+
+def adopt_lasting(history: History, batches: int) -> History:
+    """A change that has held for so many batches is no incident, but a new normal."""
+    entries = list(history.entries)
+    for first in range(len(entries) - batches + 1):
+        run = entries[first : first + batches]
+        if run[0].failed and (
+            lasting := frozenset.intersection(*(e.failed - e.accepted for e in run))
+        ):
+            run = [replace(entry, failed=entry.failed - lasting) for entry in run]
+            run[0] = replace(run[0], accepted=run[0].accepted | lasting)
+            entries[first : first + batches] = run
+    return history.with_entries(entries)
+
+
+def _failures(
+    batch: Profiled, rules: Sequence[Rule], setup: Setup, history: History
+) -> list[Finding]:
+    cases = checks.cases(rules, setup, batch.period, history)
+    return [found for found in checks.judge(cases, batch.profile) if found.status == "failed"]
+
+
+def backtest(
+    batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup, progress: Progress = iter
+) -> tuple[History, Backtest]:
+    """What fails by far is set aside. The first batches are judged by all the others."""
+    known = readings(batches, rules, setup, History())
+    if len(known.batches) < thresholds.ENOUGH_BATCHES:
+        return known, Backtest()
+    judged = [r for r in rules if not CHECKS[r.check].structural and not r.pinned]
+    lenient, fired = replace(setup, sensitivity="low"), {}
+    first = max(0, len(batches) - thresholds.BATCHES_REMEMBERED)
+    for row in progress(range(first, len(batches))):
+        later = range(row + 1, len(batches)) if row < 2 * thresholds.ENOUGH_BATCHES else ()
+        others = known.take([*range(row), *later[: memory(None) - row]])
+        failures = _failures(batches[row], judged, setup, others)
+        if not failures:
+            continue
+        fired[row] = failures[0].shareable
+        gross: set[RuleKey] = {f.key for f in _failures(batches[row], judged, lenient, others)}
+        entries = list(known.entries)
+        entries[row] = replace(entries[row], failed=frozenset(gross))
+        known = adopt_lasting(known.with_entries(entries), thresholds.LASTING_CHANGE)
+    periods = {row: str(batches[row].period) for row in fired}
+    aside = [period for row, period in periods.items() if known.entries[row].failed]
+    return known, Backtest(len(batches) - first, {periods[row]: fired[row] for row in fired}, aside)

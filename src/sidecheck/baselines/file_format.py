@@ -1,0 +1,172 @@
+"""A baseline as JSON, with a line for each column, series and batch, so that git shows what changed."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from datetime import datetime
+from itertools import groupby
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from sidecheck.baselines.baseline import Amendment, Backtest, Baseline
+from sidecheck.contracts.writing import Edit
+from sidecheck.detection import Entry, History, RuleKey, Series
+from sidecheck.measures import Profile
+from sidecheck.periods import Period
+
+FORMAT = 2
+_RESOLUTION = 30  # steps in a series' standard deviation
+_MOST_DIGITS = 9
+
+
+def rule_keys(pairs: Iterable[Any]) -> frozenset[RuleKey]:
+    return frozenset((check, column) for check, column in pairs)
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+
+
+def _short(number: float) -> float:
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def rounded(history: History, keep: History) -> History:
+    """Each series to the digits that its variation makes worth keeping.
+
+    `keep` is the history that the file held before. Its batches and the order of its series stay.
+    New series that rest on the same rows are put side by side, so that they share their sizes.
+    """
+    values, kept = history.values.copy(), {(e.start, e.is_slice) for e in keep.entries}
+    fresh = [(entry.start, entry.is_slice) not in kept for entry in history.entries]
+    for column in values.T:
+        known = column[~np.isnan(column)]
+        fractional = fresh & (np.abs(column % 1) > 0)
+        if fractional.any():
+            least = np.abs(known[known != 0]).min()
+            step = max(min(known.std() / _RESOLUTION, least / 10), least / 10**_MOST_DIGITS)
+            step = step if len(known) > 2 else least / 10**_MOST_DIGITS
+            places = -int(np.floor(np.log10(step)))
+            column[fractional] = [round(value, places) for value in column[fractional].tolist()]
+
+    def place(position: int) -> tuple[int, bytes]:
+        sizes = np.nan_to_num(history.sizes[:, position])
+        return keep.index.get(history.series[position], len(keep.series)), sizes.tobytes()
+
+    used = np.flatnonzero(~np.isnan(values).all(axis=0))
+    order = sorted(used.tolist(), key=place)
+    series = [history.series[position] for position in order]
+    return History(history.entries, series, values[:, order], history.sizes[:, order])
+
+
+def _runs(history: History, row: int) -> Iterator[Any]:
+    """A run is a size and the values that rest on it, or the number of series that have none."""
+    pairs = zip(history.values[row].tolist(), history.sizes[row].tolist(), strict=True)
+    for size, run in groupby(pairs, lambda pair: pair[1] if pair[0] == pair[0] else None):
+        values = [value for value, _ in run]
+        yield len(values) if size is None else list(map(_short, [size, *values]))
+
+
+def _plain_history(history: History) -> dict[str, Any]:
+    batches = []
+    for row, entry in enumerate(history.entries):
+        runs = list(_runs(history, row))
+        about = {
+            "period": entry.period and [entry.start.isoformat(), entry.period.every],
+            "slice": entry.is_slice,
+            "failed": sorted(entry.failed, key=str),
+            "accepted": sorted(entry.accepted, key=str),
+            "readings": runs[:-1] if runs and isinstance(runs[-1], int) else runs,
+        }
+        batches.append({name: value for name, value in about.items() if value})
+    return {
+        "series": [key if key.segment else key[:3] for key in history.series],
+        "batches": batches,
+    }
+
+
+def _history(plain: dict[str, Any]) -> History:
+    series = [Series(*key[:3], *map(tuple, key[3:])) for key in plain["series"]]
+    values, sizes = np.full((2, len(plain["batches"]), len(series)), np.nan)
+    entries = []
+    for row, batch in enumerate(plain["batches"]):
+        own_values: list[float] = []
+        own_sizes: list[float] = []
+        for run in batch.get("readings", ()):
+            run = [nan] * (run + 1) if isinstance(run, int) else run
+            own_values += run[1:]
+            own_sizes += run[:1] * (len(run) - 1)
+        values[row, : len(own_values)], sizes[row, : len(own_sizes)] = own_values, own_sizes
+        when = batch.get("period")
+        period = when and Period(datetime.fromisoformat(when[0]), when[1])
+        failed, accepted = (rule_keys(batch.get(name, ())) for name in ("failed", "accepted"))
+        entries.append(Entry(period, failed, accepted, batch.get("slice", False)))
+    return History(entries, series, values, sizes)
+
+
+def plain_amendment(amendment: Amendment) -> dict[str, Any]:
+    return {
+        "id": amendment.id,
+        "start": amendment.start.isoformat(),
+        "renames": dict(amendment.renames),
+        "edits": list(amendment.edits),
+        "checksums": " ".join(sorted(amendment.checksums)),
+        "reference": Profile(0, dict(amendment.reference)).to_dict()["columns"],
+        **_plain_history(amendment.readings),
+    }
+
+
+def amendment_of(plain: dict[str, Any]) -> Amendment:
+    return Amendment(
+        plain["id"],
+        datetime.fromisoformat(plain["start"]),
+        plain["renames"],
+        [Edit(tuple(path), *rest) for path, *rest in plain["edits"]],
+        frozenset(plain["checksums"].split()),
+        Profile.from_dict({"rows": 0, "columns": plain["reference"], "values": []}).columns,
+        _history(plain),
+    )
+
+
+def dumps(baseline: Baseline) -> str:
+    head = {
+        "format": FORMAT,
+        "backtest": asdict(baseline.backtest),
+        "withheld": sorted(baseline.withheld),
+        "checksums": " ".join(sorted(baseline.checksums)),
+        "rows": baseline.reference.rows,
+    }
+    lists = {
+        "written": list(baseline.written.items()),
+        "amendments": list(map(plain_amendment, baseline.amendments)),
+        "reference": list(baseline.reference.to_dict()["columns"].items()),
+        **_plain_history(baseline.history),
+    }
+    parts = [f'"{name}":{_compact(value)}' for name, value in head.items()]
+    for name, items in lists.items():
+        parts.append(f'"{name}":[\n' + ",\n".join(map(_compact, items)) + "\n]")
+    return "{\n" + ",\n".join(parts) + "\n}\n"
+
+
+def loads(stored: dict[str, Any]) -> Baseline:
+    reference = {"rows": stored["rows"], "columns": dict(stored["reference"]), "values": []}
+    return Baseline(
+        _history(stored),
+        Profile.from_dict(reference),
+        {tuple(path): lines for path, lines in stored["written"]},
+        frozenset(stored["checksums"].split()),
+        Backtest(**stored["backtest"]),
+        frozenset(stored["withheld"]),
+        list(map(amendment_of, stored["amendments"])),
+    )
+
+
+def digest_of(baseline: Baseline, text: str | None = None) -> str:
+    """Kept on the baseline, since writing it out again takes longer than judging a small batch."""
+    if baseline.digest is None:
+        digest = hashlib.sha256((text or dumps(baseline)).encode()).hexdigest()
+        object.__setattr__(baseline, "digest", digest)
+    return str(baseline.digest)

@@ -1,0 +1,67 @@
+"""Take out of a fit what was learned from columns that are now sensitive or excluded."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sidecheck.baselines import drafting
+from sidecheck.baselines.baseline import Amendment, Fit
+from sidecheck.checks import CHECKS
+from sidecheck.contracts.writing import Edit
+from sidecheck.detection import History
+from sidecheck.privacy import Door
+
+
+def door_of(fit: Fit) -> Door:
+    """The door as the reference would have passed it, had the contract always been as it is."""
+    known = {name: set(summary.counts) for name, summary in fit.setup.reference.items()}
+    return Door(fit.baseline.reference, fit.setup, known)
+
+
+def _without(history: History, door: Door) -> History:
+    return history.mapped(door.reading)
+
+
+def amendment_without(amendment: Amendment, columns: Collection[str], door: Door) -> Amendment:
+    def is_harmless(path: tuple[str, ...]) -> bool:
+        return path[0] != "columns" or path[1] not in columns
+
+    return replace(
+        amendment,
+        edits=[edit for edit in amendment.edits if is_harmless(edit.path)],
+        reference={name: own for name, own in amendment.reference.items() if name not in columns},
+        readings=_without(amendment.readings, door),
+    )
+
+
+def withheld(fit: Fit) -> Fit:
+    """Every rule stays: labels become marks, and numbers are blurred."""
+    setup, baseline = fit.setup, fit.baseline
+    hidden = setup.sensitive | setup.excluded
+    exposed = (hidden - baseline.withheld) & baseline.reference.columns.keys()
+    if not exposed:
+        return fit
+    door = door_of(fit)
+    concealed = door.conceal()
+    columns = baseline.reference.columns | {name: concealed.columns[name] for name in exposed}
+    reference = replace(baseline.reference, columns=columns)
+    made: list[Edit] = []
+    for name in exposed & setup.sensitive:
+        new = drafting.draft([reference], setup, name)
+        made += drafting.edits(fit, new, lambda check: not check.learns and not check.candidates)
+    ids = fit.contract.checksums - drafting.rule_checksums([edit.reversed() for edit in made])
+    new_fit = drafting.rewritten(
+        fit, [e for e in made if e.path[-1] in (*CHECKS, "learned")], set(ids)
+    )
+    fired = {
+        period: "(withheld)" if any(name in message for name in exposed) else message
+        for period, message in baseline.backtest.fired.items()
+    }
+    baseline = replace(
+        new_fit.baseline,
+        history=_without(baseline.history, door),
+        reference=reference,
+        backtest=replace(baseline.backtest, fired=fired),
+        withheld=hidden,
+        amendments=[amendment_without(a, exposed, door) for a in baseline.amendments],
+    )
+    return Fit(new_fit.contract, baseline)

@@ -1,0 +1,34 @@
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
+from sidecheck.checks.signals import amount_model, learned
+from sidecheck.detection import thresholds
+from sidecheck.measures import Profile
+
+
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    column = profile.columns[case.column]
+    if case.is_slice or case.period is None or not column.summary or column.summary.mean is None:
+        return
+    size = profile.rows - column.nulls - column.unreadable - column.infinite
+    past = case.past("total")
+    # A total that changes sign, or that a few rows make, says nothing that the levels do not.
+    is_steady = len(past) >= thresholds.LEAST_FOR_A_METRIC and size >= thresholds.TAIL_ROWS
+    model = amount_model(past, thresholds.TOTAL_FLOOR, of_mix=True) if is_steady else None
+    model = model if model and model.family == "ratio" else None
+    total, says = column.summary.mean * size, "the total is {}"
+    yield Signal("total", total, size, model, says, limits=case.settings.limits)
+
+
+def _why(evidence: Evidence) -> str | None:
+    varies = any(summary.distinct > 1 for summary in evidence.summaries)
+    return "" if evidence.role == "measure" and varies else None
+
+
+CHECK = learned(
+    "total",
+    "accuracy",
+    "The sum of a measure, allowing for the calendar and a trend.",
+    _examine,
+    _why,
+    lasting=True,
+    follows=("delivery", "volume", "copies"),
+)

@@ -1,0 +1,22 @@
+"""The columns that a hand-written SQL expression names."""
+
+import re
+
+# Text in single quotes is matched only to be passed over.
+_TOKEN = re.compile(
+    r"""'(?:[^']|'')*'|"(?P<quoted>(?:[^"]|"")*)"|(?P<bare>[^\W\d]\w*)\b(?!\s*\()"""
+)
+
+
+def _names(token: re.Match[str], column: str) -> bool:
+    name = token["bare"] or (token["quoted"] or "").replace('""', '"')
+    return name.casefold() == column.casefold()
+
+
+def mentions(expression: str, column: str) -> bool:
+    return any(_names(token, column) for token in _TOKEN.finditer(expression))
+
+
+def with_renamed(expression: str, old: str, new: str) -> str:
+    quoted = '"' + new.replace('"', '""') + '"'
+    return _TOKEN.sub(lambda token: quoted if _names(token, old) else token[0], expression)

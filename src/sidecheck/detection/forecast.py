@@ -1,0 +1,105 @@
+"""Predict every reading from the others: a level, a trend and the calendar.
+
+Each array has a row for each period and a column for each series. The last row is the period being
+judged, and holds no value. No prediction uses its own reading, so the errors are honest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidecheck.detection import thresholds
+from sidecheck.detection.cycles import Slots
+from sidecheck.detection.history import Numbers
+
+
+@dataclass(frozen=True)
+class Timeline:
+    times: Numbers  # in periods
+    cycles: Sequence[Slots]
+    window: int
+    log_lengths: Numbers  # months differ
+
+
+@dataclass(frozen=True)
+class Forecast:
+    predicted: Numbers
+    stretch: Numbers  # for each series: one that wanders strays further over a gap
+
+
+def quotient(sums: Numbers, weights: Numbers, otherwise: float | Numbers = 0) -> Numbers:
+    known = weights > 1e-9
+    return np.where(known, sums / np.where(known, weights, 1), otherwise)
+
+
+def by_slot(values: Numbers, slots: Slots) -> Numbers:
+    """For each row, the sum over all rows of its slot."""
+    members = (np.arange(slots.max() + 1)[:, None] == slots).astype(float)
+    return (members @ values)[slots]
+
+
+def _mean_around(values: Numbers, weights: Numbers, before: int, after: int) -> Numbers:
+    """The mean of each row's neighbours, or of all other rows where it has none."""
+    rows = np.arange(len(values))
+    first, last = np.maximum(rows - before, 0), np.minimum(rows + after + 1, len(values))
+    own = np.stack([values * weights, weights])
+    running = np.concatenate([np.zeros_like(own[:, :1]), own.cumsum(axis=1)], axis=1)
+    near, others = running[:, last] - running[:, first] - own, running[:, -1:] - own
+    return quotient(near[0], near[1], quotient(others[0], others[1]))
+
+
+def _trusted(effect: Numbers, residuals: Numbers, weights: Numbers) -> Numbers:
+    """An effect, shrunk to the part of it that the residuals bear out."""
+    weighted = weights * effect
+    trust = quotient((weighted * residuals).sum(axis=0), (weighted * effect).sum(axis=0))
+    return effect * np.clip(trust, 0, 1)
+
+
+def _calendar(values: Numbers, weights: Numbers, timeline: Timeline) -> Numbers:
+    half = timeline.window // 2
+    residuals = values - _mean_around(values, weights, half, half)
+    effects = np.zeros_like(values)
+    if timeline.log_lengths.std() > 1e-9:
+        lengths = timeline.log_lengths - timeline.log_lengths.mean()
+        effects += _trusted(lengths[:, None], residuals, weights)
+    for slots in timeline.cycles:
+        left = residuals - effects
+        sums = by_slot(left * weights, slots) - left * weights
+        effects += _trusted(quotient(sums, by_slot(weights, slots) - weights), left, weights)
+    return effects
+
+
+def _following(values: Numbers, weights: Numbers, times: Numbers) -> tuple[Numbers, ...]:
+    """Each row's previous reading, that with the usual step added, and the gap between them."""
+    rows = np.arange(len(values))[:, None]
+    latest = np.maximum.accumulate(np.where(weights > 0, rows, -1), axis=0)
+    previous = np.vstack([np.full_like(latest[:1], -1), latest[:-1]])
+    second = np.where((weights > 0) & (previous >= 0), rows, len(values) - 1).min(axis=0)
+    previous = np.where(previous < 0, second, previous)  # the first reading looks ahead instead
+    last, gaps = np.take_along_axis(values, previous, axis=0), times[:, None] - times[previous]
+    steps = quotient(values - last, np.abs(gaps)) * np.sign(gaps)
+    trend = _mean_around(steps, (weights > 0) * 1.0, thresholds.RECENT // 2, 0)
+    return last, last + trend * gaps, np.abs(gaps)
+
+
+def forecast(values: Numbers, weights: Numbers, timeline: Timeline | None) -> Forecast:
+    """A weight of 0 marks a missing value. Without a timeline, the values are in no order."""
+    ones = np.ones(values.shape[1])
+    if timeline is None:
+        return Forecast(_mean_around(values, weights, len(values), len(values)), ones)
+    effects = _calendar(values, weights, timeline)
+    adjusted = values - effects
+    last, trending, gaps = _following(adjusted, weights, timeline.times)
+    recent = max(thresholds.RECENT, timeline.window)
+    steady = _mean_around(adjusted, weights, recent, 0)
+    steady[: recent // 2] = _mean_around(adjusted, weights, recent, recent // 2)[: recent // 2]
+    rivals = np.stack([steady, (steady + last) / 2, last, trending])
+    errors = (np.abs(rivals - adjusted) * np.sqrt(weights)).sum(axis=1)
+    errors *= np.array(thresholds.HANDICAPS)[:, None]
+    is_long = (weights > 0).sum(axis=0) >= thresholds.READINGS_FOR_A_TREND
+    best = np.where(is_long, errors.argmin(axis=0), 0)
+    predicted = np.take_along_axis(rivals, best[None, None, :], axis=0)[0] + effects
+    usual_gap = quotient((gaps * weights).sum(axis=0), weights.sum(axis=0), 1)
+    stretch = np.clip(np.sqrt(quotient(gaps[-1], usual_gap, 1)), 1, thresholds.MOST_STRETCH)
+    return Forecast(predicted, np.where(best > 0, stretch, ones))

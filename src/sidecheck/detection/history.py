@@ -1,0 +1,238 @@
+"""The past of a contract's series: one row for each batch, and one column for each series."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidecheck.detection import thresholds
+from sidecheck.periods import Every, Period
+
+Numbers = NDArray[Any]
+RuleKey = tuple[str, str | None]  # check, column
+
+
+class Series(NamedTuple):
+    """One number of one contract, followed through time."""
+
+    check: str
+    column: str | None
+    signal: str
+    segment: tuple[str, str] | None = None  # a column, and one of its labels
+
+    @property
+    def rule(self) -> RuleKey:
+        return self.check, self.column
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is known of one batch beside its readings."""
+
+    period: Period | None  # None for a reference batch that came without one
+    failed: frozenset[RuleKey] = frozenset()
+    accepted: frozenset[RuleKey] = frozenset()  # for these rules, it starts a new normal
+    is_slice: bool = False  # a stretch of one large batch, which stands in for a history
+
+    @property
+    def start(self) -> datetime:
+        return self.period.start if self.period else datetime.min
+
+
+def memory(every: Every | None = None) -> int:
+    """The batches for which shapes are remembered."""
+    return thresholds.HOURS_REMEMBERED if every == "hour" else thresholds.BATCHES_REMEMBERED
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    entries: Sequence[Entry] = ()
+    series: Sequence[Series] = ()
+    values: Numbers = field(default_factory=lambda: np.empty((0, 0)))  # NaN where there is none
+    sizes: Numbers = field(default_factory=lambda: np.empty((0, 0)))  # the rows that each rests on
+
+    @classmethod
+    def of(cls, entry: Entry, readings: Mapping[Series, tuple[float, float]]) -> "History":
+        """One batch, from the value and the size of each reading."""
+        numbers = np.array(list(readings.values()), dtype=float).reshape(1, -1, 2)
+        return cls([entry], list(readings), numbers[:, :, 0], numbers[:, :, 1])
+
+    def readings(self, row: int) -> dict[Series, tuple[float, float]]:
+        pairs = zip(self.values[row].tolist(), self.sizes[row].tolist(), strict=True)
+        return {
+            key: pair for key, pair in zip(self.series, pairs, strict=True) if pair[0] == pair[0]
+        }
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @cached_property
+    def index(self) -> dict[Series, int]:
+        return {key: position for position, key in enumerate(self.series)}
+
+    @cached_property
+    def batches(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.is_slice]
+
+    def take(self, rows: Iterable[int]) -> "History":
+        rows = list(rows)
+        entries = [self.entries[row] for row in rows]
+        return History(entries, self.series, self.values[rows], self.sizes[rows])
+
+    def last(self, count: int) -> "History":
+        return self if len(self) <= count else self.take(range(len(self) - count, len(self)))
+
+    @property
+    def with_changes(self) -> "History":
+        """The batches in which a change was accepted."""
+        return self.take(row for row, entry in enumerate(self.entries) if entry.accepted)
+
+    def filled(self, more: "History") -> "History":
+        """With further readings for batches that it has. Those that it has already give way."""
+        rows = {entry.start: row for row, entry in enumerate(self.entries)}
+        parts = [
+            History.of(
+                self.entries[rows[e.start]], self.readings(rows[e.start]) | more.readings(row)
+            )
+            for row, e in enumerate(more.entries)
+            if e.start in rows
+        ]
+        return self.merged(*parts) if parts else self
+
+    def mapped(self, change: Callable[[Series, float], tuple[Series, float | None]]) -> "History":
+        """With each reading changed, moved to another series, or dropped for None."""
+        rows = []
+        for row, entry in enumerate(self.entries):
+            changed = (
+                (change(key, value), size) for key, (value, size) in self.readings(row).items()
+            )
+            kept = {key: (value, size) for (key, value), size in changed if value is not None}
+            rows.append(History.of(entry, kept))
+        return History().merged(*rows)
+
+    def renamed(self, names: Mapping[str, str]) -> "History":
+        """With other names for some columns. Series that then share a key become one."""
+        if not names:
+            return self
+
+        def renamed(key: Series) -> Series:
+            segment = key.segment and (names.get(key.segment[0], key.segment[0]), key.segment[1])
+            column = key.column and names.get(key.column, key.column)
+            return key._replace(column=column, segment=segment)
+
+        series = list(dict.fromkeys(map(renamed, self.series)))
+        index = {key: position for position, key in enumerate(series)}
+        targets = [index[renamed(key)] for key in self.series]
+        values, sizes = np.full((2, len(series), len(self)), np.nan)
+        np.fmax.at(values, targets, self.values.T)
+        np.fmax.at(sizes, targets, self.sizes.T)
+
+        def rules(keys: frozenset[RuleKey]) -> frozenset[RuleKey]:
+            return frozenset(renamed(Series(*key, "")).rule for key in keys)
+
+        entries = [
+            replace(e, failed=rules(e.failed), accepted=rules(e.accepted)) for e in self.entries
+        ]
+        return History(entries, series, values.T, sizes.T)
+
+    def with_entries(self, entries: Iterable[Entry]) -> "History":
+        return replace(self, entries=list(entries))
+
+    def merged(self, *others: "History") -> "History":
+        """All batches, oldest first. Where two share a period, the later history's wins."""
+        parts = (self, *others)
+        series = list(dict.fromkeys(key for part in parts for key in part.series))
+        index = {key: position for position, key in enumerate(series)}
+        entries = [entry for part in parts for entry in part.entries]
+        values, sizes = np.full((2, len(entries), len(series)), np.nan)
+        first = 0
+        for part in parts:
+            columns = [index[key] for key in part.series]
+            values[first : first + len(part), columns] = part.values
+            sizes[first : first + len(part), columns] = part.sizes
+            first += len(part)
+        rows = {(entry.start, entry.is_slice): row for row, entry in enumerate(entries)}
+        return History(entries, series, values, sizes).take(rows[key] for key in sorted(rows))
+
+    @cached_property
+    def _by_column(self) -> dict[str | None, list[int]]:
+        positions: dict[str | None, list[int]] = {}
+        for position, key in enumerate(self.series):
+            positions.setdefault(key.column, []).append(position)
+        return positions
+
+    def of_rule(self, rule: RuleKey) -> list[Series]:
+        own = (self.series[position] for position in self._by_column.get(rule[1], ()))
+        return [key for key in own if key.check == rule[0]]
+
+    def _positions(self, rules: Collection[RuleKey]) -> list[int]:
+        """All series of the rules' columns. A rule of the table has only its own."""
+        return [
+            position
+            for check, column in rules
+            for position in self._by_column.get(column, ())
+            if column is not None or self.series[position].check == check
+        ]
+
+    @cached_property
+    def learned(self) -> Numbers:
+        """The values, without those of a column that failed, whichever rule failed it."""
+        values = self.values.copy()
+        for row, entry in enumerate(self.entries):
+            for position in self._positions(entry.failed - entry.accepted):
+                if self.series[position].rule not in entry.accepted:
+                    values[row, position] = np.nan
+        return values
+
+    @cached_property
+    def accepted(self) -> NDArray[np.bool_]:
+        """Where a series may have moved to a new normal."""
+        marks = np.zeros(self.values.shape, dtype=bool)
+        for row, entry in enumerate(self.entries):
+            marks[row, self._positions(entry.accepted)] = True
+        return marks
+
+    @cached_property
+    def _ages(self) -> list[float]:
+        """For each series, the batches since it last learned."""
+        ages = np.arange(len(self), 0, -1.0)[:, None]
+        return list(np.where(np.isnan(self.learned), np.inf, ages).min(axis=0, initial=np.inf))
+
+    def knows(self, key: Series, within: float = 1e9) -> bool:
+        return key in self.index and self._ages[self.index[key]] <= within
+
+    def past(self, key: Series) -> Numbers:
+        """What a series has learned, since its rule's last accepted change."""
+        if key not in self.index:
+            return np.empty(0)
+        values = self.learned[self.normal_since.get(key.rule, 0) :, self.index[key]]
+        return values[~np.isnan(values)]
+
+    @cached_property
+    def normal_since(self) -> dict[RuleKey, int]:
+        return {rule: row for row, entry in enumerate(self.entries) for rule in entry.accepted}
+
+
+def earlier(baseline: History, recorded: History, period: Period) -> History:
+    """What a batch is judged by: earlier periods only.
+
+    Where those are few, the rest of the baseline stands in for them. A batch is its own reference
+    only where the baseline holds nothing else, or where it was accepted.
+    """
+    known = recorded.merged(baseline, recorded.with_changes)
+    fitted = {entry.start for entry in baseline.batches}
+    dated = [entry for entry in known.batches if entry.period and entry.start < period.start]
+    is_short = len(dated) < thresholds.ENOUGH_BATCHES
+
+    def counts(entry: Entry) -> bool:
+        if entry.is_slice or entry.period is None:
+            return is_short
+        if entry.start == period.start:
+            return bool(entry.accepted) or (is_short and fitted == {entry.start})
+        return entry.start < period.start or (is_short and entry.start in fitted)
+
+    return known.take(row for row, entry in enumerate(known.entries) if counts(entry))

@@ -1,0 +1,93 @@
+"""Every constant of detection, with its reason."""
+
+from math import log
+from typing import Literal, NamedTuple
+
+Sensitivity = Literal["low", "normal", "high"]
+
+
+class Rarity(NamedTuple):
+    """What it takes to fail something that has never happened: so many rows, and such a share."""
+
+    rows: int
+    share: float
+
+
+# Memory
+
+BATCHES_REMEMBERED = 120
+HOURS_REMEMBERED = 336
+LASTING_BATCHES = 1400
+ENOUGH_BATCHES = 8
+RECENT = 28
+DAYS_FOR_A_SEASON = 700
+READINGS_FOR_A_TREND = 4
+LASTING_CHANGE = 4
+LASTING_METRIC = 7
+LEAST_FOR_A_METRIC = 5
+
+HANDICAPS = (1, 1.1, 1.25, 1.5)
+MOST_STRETCH = 3
+PRIOR_READINGS = 4
+CALMEST_KIND = 0.8
+NEW_UNIT = log(3)
+
+SURPRISE = 5
+HEAVY_TAILS = 0.3
+ORDINARY_BATCH = 0.8
+BEYOND_TAILS = 1.3
+BEYOND_RECORD = 1.3
+FEW_READINGS = 3
+WIDTH: dict[Sensitivity, float] = {"low": 1.5, "normal": 1, "high": 0.6}
+FIRST_WIDTH = {"count": log(2), "share": 0.45, "level": 12, "ratio": log(3)}
+
+COUNT_FLOOR = log(1.08)
+SHARE_FLOOR = 0.035
+LEVEL_FLOOR = 0.06
+RATIO_FLOOR = log(1.3)
+LEAST_RATIO = 1e-9
+TOTAL_FLOOR = log(1.15)
+METRIC_FLOOR = log(1.01)
+FORM_FLOOR = 0.25
+STUCK_FLOOR = 0.3
+ONE_CELL_FLOOR = log(4)
+DIGITS_FLOOR = 1.1
+CORRELATION_FLOOR = 0.5
+CLOCK_FLOOR = 1.5
+EDGE_FLOOR = 0.25
+KEPT_EXACTLY = 2e-6
+
+ORDINARY = Rarity(10, 0.03)
+DEFECT = Rarity(2, 0.004)
+TELLTALE = Rarity(1, 0)
+SURE_ROWS = 8
+REGULAR = 7
+WELL_ABOVE_ZERO = 2
+
+NEAR_HOLIDAY = 1.5
+NEAR_HOLIDAY_FLOOR = 0.2
+OUTAGES = 3
+SPORADIC = 0.1
+
+TAIL_ROWS = 40
+FAR_TAIL_ROWS = 1000
+SEGMENT_SHARE = 0.05
+SEGMENT_ROWS = 10
+SEGMENT_SERIES = 200
+LABEL_SHARE = 0.01
+METRIC_GROUPS = 50
+MOST_ROWS = Rarity(10, 0.5)
+ONLY_IF_GONE = 1.6
+LEAST_REACH = 0.5
+LABELS = 12
+GROWTH = 4
+SKEW = 2
+QUANTILE_PLAY = 0.1
+SMALL_SEGMENT_FLOOR = log(3)
+BY_CHANCE = 1e-6
+FEW_NEGATIVES = 0.1
+LENGTH_NOISE = 0.4
+STRAY_TIMES = 0.02
+NEAR_PERIODS = 3
+MIDDLE_FLOOR = 0.1
+RANGE_ROOM = 2

@@ -1,0 +1,17 @@
+"""A mark stands for a value that is not kept, so that it can be told when it comes again."""
+
+import hashlib
+import re
+
+# Sixteen bits tell a column's few values apart, and are far too few to give one of them back.
+_MARK = re.compile(r"‹[0-9a-f]{4}›")  # noqa: RUF001
+
+
+def is_mark(label: str) -> bool:
+    return _MARK.fullmatch(label) is not None
+
+
+def mark(label: str) -> str:
+    if is_mark(label):
+        return label
+    return f"‹{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:4]}›"  # noqa: RUF001

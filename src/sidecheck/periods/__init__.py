@@ -1,0 +1,7 @@
+"""Periods, zones and calendars."""
+
+from sidecheck.periods.calendar import Calendar
+from sidecheck.periods.file_names import in_names
+from sidecheck.periods.period import DAYS, Every, Period, cadence, containing, parse
+
+__all__ = ["DAYS", "Calendar", "Every", "Period", "cadence", "containing", "in_names", "parse"]

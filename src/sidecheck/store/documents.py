@@ -1,0 +1,196 @@
+"""A report as the store packs it.
+
+Each series' key and each passing finding is written once for a contract. A report holds their
+numbers, its readings as compressed arrays, and in full only the findings that did not pass.
+"""
+
+import json
+import zlib
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from sidecheck.detection import Entry, History, Series
+from sidecheck.measures import Profile
+from sidecheck.reports import Finding, Reading
+from sidecheck.reports.finding import Unit
+from sidecheck.store.tables import passes, series
+
+# One row of a packed array for each of these, so that alike bytes lie together and compress.
+SERIES, VALUE, SIZE, FINDING, LOW, HIGH = range(6)
+_FOR_HISTORY = 3
+Packed = NDArray[np.float64]
+
+
+def pack(value: object) -> bytes:
+    return zlib.compress(json.dumps(value, separators=(",", ":"), allow_nan=False).encode(), 9)
+
+
+def unpack(packed: bytes) -> Any:
+    return json.loads(zlib.decompress(packed))
+
+
+def profile_of(packed: bytes | None, only: str | None = None) -> Profile | None:
+    """`only` is the one column that is wanted."""
+    if not packed:
+        return None
+    plain = unpack(packed)
+    if only is not None:
+        plain |= {
+            "columns": {n: own for n, own in plain["columns"].items() if n == only},
+            "values": [],
+        }
+    return Profile.from_dict(plain)
+
+
+def pack_numbers(numbers: Packed) -> bytes:
+    planes = np.ascontiguousarray(numbers, "<f8").view(np.uint8).reshape(len(numbers), -1, 8)
+    return bytes([len(numbers)]) + zlib.compress(planes.transpose(0, 2, 1).tobytes())
+
+
+def unpack_numbers(packed: bytes) -> Packed:
+    planes = np.frombuffer(zlib.decompress(packed[1:]), np.uint8).reshape(packed[0], 8, -1)
+    return planes.transpose(0, 2, 1).copy().view("<f8").reshape(packed[0], -1)
+
+
+def _unchanging(finding: Finding) -> str:
+    return json.dumps([*finding.key, finding.message, finding.dimension, finding.pinned])
+
+
+def _finding(plain: dict[str, Any]) -> Finding:
+    tuples = ("examples", "segment", "span", "involves")
+    typed: dict[str, Any] = {name: tuple(plain[name]) for name in tuples if plain[name] is not None}
+    return Finding(**plain | typed)
+
+
+@dataclass
+class Catalog:
+    """A contract's series and passing findings, by their numbers."""
+
+    db: sa.Connection
+    contract: str
+
+    def __post_init__(self) -> None:
+        self.series: dict[int, tuple[Series, Unit]] = {}
+        for id_, check, column, signal, by, label, unit, _ in self.db.execute(
+            sa.select(series).filter_by(contract=self.contract)
+        ):
+            self.series[id_] = (
+                Series(check, column, signal, None if label is None else (by, label)),
+                unit,
+            )
+
+    @cached_property
+    def passes(self) -> dict[int, str]:
+        query = sa.select(*passes.c["id", "finding"]).filter_by(contract=self.contract)
+        return {row.id: row.finding for row in self.db.execute(query)}
+
+    def start_afresh(self) -> None:
+        """Number everything anew, so that the rows which are there now can be deleted."""
+        self.series.clear()
+        self.passes.clear()
+
+    def _add(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> list[int]:
+        """Writers take turns, so the next numbers are ours."""
+        first = (self.db.scalar(sa.select(sa.func.max(table.c.id))) or 0) + 1 if rows else 0
+        numbered = [
+            row | {"id": id_, "contract": self.contract} for id_, row in enumerate(rows, first)
+        ]
+        if rows:
+            self.db.execute(table.insert(), numbered)
+        return list(range(first, first + len(rows)))
+
+    def series_ids(self, keys: Iterable[tuple[Series, Unit]]) -> dict[Series, int]:
+        ids = {key: id_ for id_, (key, _) in self.series.items()}
+        units = dict(keys)
+        new = [(key, unit) for key, unit in units.items() if key not in ids]
+        for key in units.keys() & ids.keys():
+            if self.series[ids[key]][1] != units[key] != "fact":  # it has come to be charted
+                self.db.execute(series.update().filter_by(id=ids[key]), {"unit": units[key]})
+                self.series[ids[key]] = key, units[key]
+        rows = []
+        for (check, column, signal, segment), unit in new:
+            by, label = segment or (None, None)
+            rows.append(
+                {
+                    "check": check,
+                    "column": column,
+                    "signal": signal,
+                    "by": by,
+                    "label": label,
+                    "unit": unit,
+                }
+            )
+        for id_, (key, unit) in zip(self._add(series, rows), new, strict=True):
+            self.series[id_], ids[key] = (key, unit), id_
+        return ids
+
+    def packed(self, findings: Sequence[Finding], lasting: Collection[str]) -> dict[str, bytes]:
+        """`lasting` are the checks whose readings are also packed apart, for long histories."""
+        readings = [
+            (Series(*finding.key, reading.name, reading.segment), index, reading)
+            for index, finding in enumerate(findings)
+            for reading in finding.readings
+        ]
+        ids = self.series_ids((key, reading.unit) for key, _, reading in readings)
+        rows = [(ids[key], r.value, r.size, index, r.low, r.high) for key, index, r in readings]
+        numbers = np.array(rows, dtype=float).reshape(-1, 6).T
+        is_lasting = np.array([key.check in lasting for key, _, _ in readings], dtype=bool)
+
+        known = {text: id_ for id_, text in self.passes.items()}
+        passing = dict.fromkeys(_unchanging(f) for f in findings if f.status == "passed")
+        new = [text for text in passing if text not in known]
+        known.update(zip(new, self._add(passes, [{"finding": text} for text in new]), strict=True))
+        self.passes.update({known[text]: text for text in new})
+        listed = [
+            [known[_unchanging(finding)], finding.count]
+            if finding.status == "passed"
+            else {
+                name: value
+                for name, value in replace(finding, readings=()).to_dict().items()
+                if name != "readings"
+            }
+            for finding in findings
+        ]
+        return {
+            "findings": pack(listed),
+            "readings": pack_numbers(numbers),
+            "lasting": pack_numbers(numbers[:_FOR_HISTORY, is_lasting]),
+        }
+
+    def readings(self, numbers: Packed) -> Iterable[tuple[Series, int, Reading]]:
+        """Each with its series, and the place of its finding in the report."""
+        for id_, value, size, index, *ends in numbers.T.tolist():
+            key, unit = self.series[int(id_)]
+            low, high = (end if end == end else None for end in ends)
+            yield key, int(index), Reading(key.signal, value, low, high, unit, key.segment, size)
+
+    def findings(self, packed_findings: bytes, packed_readings: bytes) -> tuple[Finding, ...]:
+        passing, found = self.passes, []
+        for item in unpack(packed_findings):
+            if isinstance(item, dict):
+                found.append(_finding(item))
+            else:
+                check, column, message, dimension, pinned = json.loads(passing[item[0]])
+                found.append(
+                    Finding(check, column, "passed", message, dimension, pinned, count=item[1])
+                )
+        own: list[list[Reading]] = [[] for _ in found]
+        for _, index, reading in self.readings(unpack_numbers(packed_readings)):
+            own[index].append(reading)
+        return tuple(replace(f, readings=tuple(rs)) for f, rs in zip(found, own, strict=True))
+
+    def history(self, entries: Sequence[Entry], packed: Sequence[bytes]) -> History:
+        ids = np.array(sorted(self.series))
+        values, sizes = np.full((2, len(entries), len(ids)), np.nan)
+        for row, numbers in enumerate(map(unpack_numbers, packed)):
+            columns = np.searchsorted(ids, numbers[SERIES])
+            values[row, columns], sizes[row, columns] = numbers[VALUE], numbers[SIZE]
+        used = ~np.isnan(values).all(axis=0)
+        keys = [self.series[id_][0] for id_ in ids[used].tolist()]
+        return History(entries, keys, values[:, used], sizes[:, used])

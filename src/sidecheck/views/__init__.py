@@ -1,0 +1,1 @@
+"""What each page and report shows, as plain records."""

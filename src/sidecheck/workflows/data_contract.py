@@ -1,0 +1,249 @@
+"""The class that users hold. It remembers a fit and its project, and calls the workflows."""
+
+import difflib
+import getpass
+import os
+import sys
+from collections.abc import Callable, Iterable
+from datetime import date
+from typing import Any, Self
+
+from sidecheck import contracts, periods
+from sidecheck.baselines import Backtest, Baseline, Fit, withholding
+from sidecheck.contracts import Contract, writing
+from sidecheck.contracts.model import checked_name
+from sidecheck.errors import SidecheckError
+from sidecheck.incidents import Incident, incidents
+from sidecheck.periods import Every, Period
+from sidecheck.reports import Report
+from sidecheck.store import Store, lineage
+from sidecheck.store.lineage import Lineage, Origin
+from sidecheck.workflows import decide, fit, validate
+from sidecheck.workflows.project import Project
+
+Folder = str | os.PathLike[str]
+When = Period | date | str
+Step = Callable[[Fit], Fit]
+
+
+class DataContract:
+    """A contract, its baseline, and the project that they belong to, by default the current folder."""
+
+    def __init__(
+        self, name: str, reference: Any = None, project: Folder = ".", **options: Any
+    ) -> None:
+        """Fit on one reference batch. Takes the options of `fit`."""
+        self.name, self.project = checked_name(name), Project(project)
+        self.files = Fit(contracts.parse(writing.blank(name)))
+        self._on_disk: str | None = None  # the contract's text when it was loaded or saved
+        self._steps: tuple[Step, ...] = ()  # what has been done to it since
+        self._is_new_fit = False
+        if reference is not None:
+            self._fit(reference, **options)
+
+    @classmethod
+    def fit(
+        cls,
+        name: str,
+        data: Any,
+        *,
+        time_column: str | None = None,
+        every: Every | None = None,
+        sensitive: Iterable[str] = (),
+        timezone: str | None = None,
+        holidays: str | None = None,
+        project: Folder | None = None,
+    ) -> Self:
+        """Fit on {period: batch}, on a list of batches, or on one table cut by time.
+
+        With `project`, the settings of a contract that is already there guide the fit.
+        """
+        is_known = project is not None and Project(project).has(name)
+        fitted = cls.load(project or ".", name) if is_known else cls(name, project=project or ".")
+        fitted._fit(data, time_column, every, sensitive, timezone, holidays)
+        if fitted.backtest.batches:
+            print(f"{name}: {fitted.backtest}", file=sys.stderr)
+        return fitted
+
+    def _fit(
+        self,
+        data: Any,
+        time_column: str | None = None,
+        every: Every | None = None,
+        sensitive: Iterable[str] = (),
+        timezone: str | None = None,
+        holidays: str | None = None,
+    ) -> None:
+        columns = [sensitive] if isinstance(sensitive, str) else list(sensitive)
+        calendar = {"timezone": timezone, "holidays": holidays}
+        self.files, again = fit.fit(self.files, data, time_column, every, columns, calendar)
+        self._steps, self._is_new_fit = (again,), True
+
+    @classmethod
+    def load(cls, project_dir: Folder, name: str) -> Self:
+        loaded = cls(name, project=project_dir)
+        return loaded._settle(loaded.project, loaded.project.read(name))
+
+    def _settle(self, project: Project, files: Fit) -> Self:
+        self.project, self.files = project, files
+        self._on_disk, self._steps, self._is_new_fit = files.contract.text, (), False
+        return self
+
+    def save(self, project_dir: Folder | None = None) -> Self:
+        """Write the contract and its baseline. People's edits in a file already there are kept."""
+        project = self.project if project_dir is None else Project(project_dir)
+        files, is_home = self.files, self._on_disk and project.folder == self.project.folder
+        if project.has(self.name):
+            theirs = project.read(self.name)
+            if is_home and theirs.contract.text != self._on_disk:
+                raise SidecheckError(
+                    f"{project.contract_path(self.name)} has changed since it was loaded. "
+                    "Load it again, so that the change is not lost."
+                )
+            if not is_home and theirs.contract.text != files.contract.text:
+                if self._on_disk and not self._is_new_fit:
+                    raise SidecheckError(f"{project.contract_path(self.name)} is another contract.")
+                files = theirs
+                for step in self._steps:
+                    files = step(files)
+        if self._is_new_fit:
+            files = fit.superseding(project, files)
+        return self._settle(project, fit.save(project, files))
+
+    @property
+    def contract(self) -> Contract:
+        return self.files.contract
+
+    @property
+    def baseline(self) -> Baseline:
+        return self.files.baseline
+
+    @property
+    def backtest(self) -> Backtest:
+        return self.baseline.backtest
+
+    @property
+    def store(self) -> Store:
+        return self.project.store
+
+    @property
+    def version(self) -> str:
+        return self.project.version(self.files)
+
+    def __repr__(self) -> str:
+        return self.contract.text
+
+    def period(self, period: When) -> Period:
+        header = self.contract.header
+        return periods.parse(period, header.every, header.calendar.zone)
+
+    def validate(
+        self,
+        batch: Any,
+        period: When,
+        record: bool = True,
+        origin: Origin | None = None,
+        confirm: Callable[[], None] = lambda: None,
+    ) -> Report:
+        """Judge a batch, record the report and send the alerts that are due.
+
+        An error has a `report`, where the batch could not be read or the store could not be used.
+        """
+        when, origin = self.period(period), origin or Origin()
+        return validate.validate(self.project, self.files, batch, when, origin, not record, confirm)
+
+    def record_unchecked(self, period: When, reason: str, origin: Origin | None = None) -> Report:
+        """Put on record that a batch could not be checked, so that it does not pass for good."""
+        when, origin = self.period(period), origin or Origin()
+        judged = validate.unchecked(self.project, self.files, when, reason, origin)
+        return validate.record(self.project, self.files, judged)
+
+    def lineage(self) -> Lineage:
+        """When this was last loaded and from which files, and the contracts above and below it."""
+        return lineage.of(self.store, self.name)
+
+    def incidents(self) -> list[Incident]:
+        return incidents(self.store, self.name)
+
+    def _edit(self, change: Callable[..., str], *arguments: Any) -> Self:
+        def step(files: Fit) -> Fit:
+            text = change(files.contract.text, *arguments)
+            contract = contracts.parse(text, f"the contract {self.name}")
+            return withholding.withheld(Fit(contract, files.baseline))
+
+        self.files, self._steps = step(self.files), (*self._steps, step)
+        return self
+
+    def pin(self, check: str, column: str | None = None, **settings: Any) -> Self:
+        """Add a rule, or fix one, with any settings changed. Refits leave it alone."""
+        return self._edit(writing.set_rule, check, column, settings | {"pinned": True})
+
+    def demote(self, check: str | None = None, column: str | None = None) -> Self:
+        """Make a rule, or all of a column's, a notice."""
+        if check is None:
+            return self._edit(writing.set_traits, column, {"severity": "notice"})
+        return self._edit(writing.set_rule, check, column, {"severity": "notice"})
+
+    def exclude(self, check: str | None = None, column: str | None = None) -> Self:
+        """Switch off a rule, or a whole column."""
+        if check is None:
+            return self._edit(writing.exclude_column, column)
+        return self._edit(writing.set_rule, check, column, None)
+
+    def tune(self, **settings: Any) -> Self:
+        """Change the contract's own settings, such as `sensitivity` or `owner`."""
+        return self._edit(writing.set_header, settings)
+
+    def protect(self, column: str) -> Self:
+        """Mark a column as sensitive: none of its values is kept anywhere."""
+        return self._edit(writing.set_traits, column, {"sensitive": True})
+
+    def _diff(self, before: Fit, after: Fit) -> str:
+        path = f"contracts/{self.name}.yaml"
+        old, new = (
+            [
+                line
+                for line in own.contract.text.splitlines(keepends=True)
+                if not line.startswith("fitted:")
+            ]
+            for own in (before, after)
+        )
+        return "".join(difflib.unified_diff(old, new, path, path, n=2))
+
+    def refit(self, dry_run: bool = False) -> str:
+        """Fit again on the stored profiles, save, and return the change as a diff."""
+        before, after = self.files, fit.refit(self.project, self.files)
+        if not dry_run:
+            self.files = after
+            self.save()
+        return self._diff(before, after)
+
+    def accept(
+        self,
+        period: When | None = None,
+        *,
+        why: str,
+        who: str | None = None,
+        columns: Iterable[str | None] = (),
+        check: str | None = None,
+        dry_run: bool = False,
+    ) -> str:
+        """Make what failed in a period, by default the last to fail, the new normal.
+
+        `columns` narrows it, where None stands for the table, and `check` to the incident in which
+        that check failed. Returns the contract's diff.
+        """
+        if not dry_run and (self._steps or self._on_disk is None):
+            self.save()
+        when, who = period and self.period(period), who or getpass.getuser()
+        fits = decide.accept(
+            self.project, self.files, when or None, who, why, set(columns), check, dry_run
+        )
+        if not dry_run:
+            self._settle(self.project, self.project.read(self.name))
+        return self._diff(*fits)
+
+    def dismiss(self, period: When | None = None, *, why: str, who: str | None = None) -> str:
+        """Mark a batch as a one-off that is never learned from, and return its period."""
+        when = None if period is None else self.period(period)
+        return str(decide.dismiss(self.project, self.name, when, who or getpass.getuser(), why))

@@ -1,0 +1,189 @@
+"""Fit a contract on batches, or again on what the store holds, and save it."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sidecheck import checks, contracts
+from sidecheck.baselines import Amendment, Fit, Profiled, drafting, fitting, withholding
+from sidecheck.baselines.roles import roles_of, segments_of, whole
+from sidecheck.checks import CHECKS, Setup
+from sidecheck.contracts import writing
+from sidecheck.contracts.model import checksum
+from sidecheck.detection import History, thresholds
+from sidecheck.detection.history import memory
+from sidecheck.errors import SidecheckError, suggest
+from sidecheck.measures import Kind, Measure
+from sidecheck.periods import DAYS, Every, cadence
+from sidecheck.store import decisions, reports
+from sidecheck.workflows import past_batches, protect
+from sidecheck.workflows.past_batches import PastBatch
+from sidecheck.workflows.project import Project
+from sidecheck.workflows.recall import recall
+
+_FIRST_LOOK = 14  # batches that show which measures are worth taking on all
+_WORTH_A_BAR, _WORTH_A_LOG, _LOGGED_EVERY = 20, 50, 25
+
+
+def _progress(items: Sequence[Any], title: str) -> Iterable[Any]:
+    if len(items) >= _WORTH_A_BAR and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        yield from track(items, title, console=Console(stderr=True), transient=True)
+        return
+    for index, item in enumerate(items):
+        if len(items) >= _WORTH_A_LOG and index % _LOGGED_EVERY == 0:
+            print(f"{title}: {index} of {len(items)}", file=sys.stderr)
+        yield item
+
+
+def _persons(old: Fit, *path: str) -> Any:
+    """A setting as a person gave it, or None where a fit did."""
+    value = writing.at(old.contract.values, path)
+    return None if checksum(path, value) in old.baseline.checksums else value
+
+
+def _types(seen: Sequence[Profiled]) -> dict[str, Kind]:
+    """In a file of text, codes such as C12 make a column text, even where some days have none."""
+    types: dict[str, Kind] = {}
+    for name, latest in seen[-1].profile.columns.items():
+        kinds = [own.columns[name].kind for own in whole(seen) if name in own.summaries]
+        if latest.stored is None and kinds:
+            is_text = kinds.count("text") > len(kinds) / 5 and kinds[-1] != "timestamp"
+            types[name] = "text" if is_text else next(k for k in reversed(kinds) if k != "text")
+    return types
+
+
+def _set_up(old: Fit, seen: Sequence[Profiled], sensitive: Collection[str]) -> Setup:
+    setup, columns = old.setup, whole(seen)[-1].columns
+    for name in set(sensitive) - columns.keys():
+        raise SidecheckError(f'The contract has no column "{name}". {suggest(name, columns)}')
+    given = {
+        name: role for name, role in setup.roles.items() if _persons(old, "columns", name, "role")
+    }
+    roles = roles_of(seen, given)
+    hidden = setup.sensitive.union(sensitive)
+    if setup.sensitive - columns.keys() - setup.optional:  # it may have come under another name
+        hidden |= columns.keys() - setup.roles.keys()
+    usable = {name: role for name, role in roles.items() if name not in setup.excluded}
+    segments = _persons(old, "segments") or segments_of(whole(seen), usable)
+    return replace(setup, roles=roles, sensitive=hidden, segments=segments, reference={})
+
+
+def _profile_all(
+    old: Fit, batches: Sequence[PastBatch], time_column: str | None, sensitive: Collection[str]
+) -> tuple[list[Profiled], Setup]:
+    pinned = {
+        rule.column for rule in old.contract.rules if rule.pinned and hasattr(rule.settings, "kind")
+    }
+    types = {name: kind for name, kind in old.contract.types.items() if name in pinned}
+
+    def look(chosen: Sequence[PastBatch], more: Sequence[Measure], title: str) -> list[Profiled]:
+        seen = []
+        for batch in _progress(chosen, title):
+            with batch.open(types) as table:
+                seen.append(Profiled(batch.period, past_batches.summarised(table, more)))
+                if more and len(batches) < thresholds.ENOUGH_BATCHES and batch is batches[-1]:
+                    seen += past_batches.slices(table, seen[-1].profile, time_column, more)
+        return seen
+
+    first = look(batches[-_FIRST_LOOK:], [], "First look")
+    types = _types(first) | types
+    first = [batch for batch in first if batch.profile.rows]
+    if not first:
+        raise SidecheckError("There are no rows to fit on.")
+    setup = _set_up(old, first, sensitive)
+    metrics = [rule for rule in old.contract.rules if CHECKS[rule.check].scope == "metric"]
+    wanted = drafting.candidates(whole(first), setup)
+    wanted += checks.needs(checks.cases(metrics, setup, None, History()))
+    seen = look(batches, wanted, "Profiling")
+    seen.sort(
+        key=lambda batch: (batch.period.start.isoformat() if batch.period else "", batch.is_slice)
+    )
+    filled = [batch for batch in seen if batch.profile.rows]
+    return seen, replace(_set_up(old, filled, sensitive), segments=setup.segments)
+
+
+def fit(
+    old: Fit,
+    data: Any,
+    time_column: str | None = None,
+    every: Every | None = None,
+    sensitive: Collection[str] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> tuple[Fit, Callable[[Fit], Fit]]:
+    """What a person set in `old` guides the fit, and what an earlier fit set does not.
+
+    Returns the fit, and a function that lays it into another contract.
+    """
+    if every is not None and every not in DAYS:
+        raise SidecheckError(f'every="{every}" is unknown. {suggest(every, DAYS)}')
+    old = with_settings(old, settings or {})
+    header = old.contract.header
+    every = every or _persons(old, "every")
+    with past_batches.find(data, time_column, every, header.read, header.calendar) as past:
+        seen, setup = _profile_all(old, past.batches, time_column, sensitive)
+    found = {"every": past.every, "timezone": past.timezone, "segments": list(setup.segments)}
+
+    def lay_into(other: Fit) -> Fit:
+        other = with_settings(other, settings or {})
+        filled = [batch for batch in seen if batch.profile.rows]
+        own = replace(_set_up(other, filled, sensitive), segments=setup.segments)
+        concealed = fitting.concealed(seen, own)
+        new = fitting.fit(other, concealed, own, found, lambda steps: _progress(steps, "Backtest"))
+        text = new.contract.text
+        for name in own.sensitive - new.setup.sensitive:
+            text = writing.set_traits(text, name, {"sensitive": True})
+        return Fit(contracts.parse(text), new.baseline)
+
+    return lay_into(old), lay_into
+
+
+def with_settings(fit: Fit, settings: Mapping[str, Any]) -> Fit:
+    given = {name: value for name, value in settings.items() if value is not None}
+    if not given:
+        return fit
+    text = writing.set_header(fit.contract.text, given)
+    return Fit(contracts.parse(text, f"the contract {fit.name}"), fit.baseline)
+
+
+def superseding(project: Project, new: Fit) -> Fit:
+    """A fit on data starts afresh, so the amendments on record no longer apply to it."""
+    decided = (decision.amendment for decision in decisions.listed(project.store, new.name))
+    ids = {a.id: Amendment(a.id, a.start) for a in (*new.baseline.amendments, *decided) if a}
+    return Fit(new.contract, replace(new.baseline, amendments=list(ids.values())))
+
+
+def save(project: Project, fit: Fit) -> Fit:
+    fit = withholding.withheld(fit)
+    protect.forget(project.store, fit)
+    project.write(fit)
+    return fit
+
+
+def refit(project: Project, files: Fit) -> Fit:
+    """Fit again on the stored profiles, and take the decisions on record into the files."""
+    if files.lacks_baseline:
+        raise SidecheckError(
+            f"{project.baseline_path(files.name)} is missing. Restore it, or fit again."
+        )
+    old, recorded = recall(project.store, files)
+    history, every = (
+        recorded.merged(old.baseline.history, recorded.with_changes),
+        old.contract.header.every,
+    )
+    usable = {entry.start for entry in history.batches}
+    renames = {
+        was: now for amendment in old.baseline.amendments for was, now in amendment.renames.items()
+    }
+    profiles = [
+        batch._replace(profile=protect.as_now(batch.profile, old, renames))
+        for batch in reports.profiles(project.store, old.name, memory(every))
+        if batch.period and batch.period.start in usable
+    ]
+    if not profiles and not old.baseline.written:
+        raise SidecheckError("There are no stored profiles to refit from. Fit on data first.")
+    every = every or cadence([entry.period for entry in history.batches if entry.period])
+    return fitting.refit(old, history, profiles, {"every": every})

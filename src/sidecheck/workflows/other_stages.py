@@ -1,0 +1,129 @@
+"""Measures that need another contract's batch, and so cannot come from an engine alone."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from sidecheck import contracts
+from sidecheck.engines import Table, open_batch
+from sidecheck.engines.conditions import as_text
+from sidecheck.errors import SidecheckError, suggest
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.measures.profile import NUMBERS
+from sidecheck.periods import Period
+from sidecheck.reports import Finding, words
+from sidecheck.sources import describe
+from sidecheck.store import lineage, reports
+from sidecheck.store.lineage import Origin
+from sidecheck.workflows.project import Project
+
+MAX_KEYS = 5_000_000
+MEASURES = ("upstream", "orphans")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where a batch stands among the others."""
+
+    project: Project
+    period: Period
+    origin: Origin
+    parents: list[str]
+    has_store: bool = True
+
+
+def _amounts(profile: Profile) -> Iterator[tuple[str, float]]:
+    yield "rows", profile.rows
+    for name, summary in profile.summaries.items():
+        column = profile.columns[name]
+        filled = profile.rows - column.nulls - column.unreadable
+        if column.kind in NUMBERS and summary.mean is not None:
+            yield f"total {name}", summary.mean * (filled - column.infinite)
+        if (repeats := profile.get(measure.repeats(name))) is not None:
+            yield f"keys {name}", filled - repeats
+        elif not profile.sampled and column.kind in ("integer", "text"):
+            yield f"keys {name}", summary.distinct
+
+
+class _NotYet(Exception):
+    """The other stage has not reported. Its measure then has neither a value nor an error."""
+
+
+def _ratios(stage: Stage, parent: str, own: Profile) -> dict[str, float]:
+    store, origin = stage.project.store, stage.origin
+    found = reports.latest(store, parent, stage.period) if stage.has_store else None
+    if found is None or found.profile is None:
+        raise _NotYet
+    theirs = lineage.delivered(store, parent, found.report.id)[0].origin
+    if origin.dag and theirs.dag == origin.dag and theirs.run != origin.run:
+        raise _NotYet
+    before = dict(_amounts(found.profile))
+    return {part: round(now / before[part], 10) for part, now in _amounts(own) if before.get(part)}
+
+
+def _key_counts(table: Table, column: str) -> dict[str, int]:
+    value = as_text(table[column])
+    keys = f"SELECT {value} AS v, count(*) AS n FROM {table.relation} WHERE {value} IS NOT NULL"
+    found = table.run(f"{keys} GROUP BY {value} LIMIT {MAX_KEYS + 1}")
+    if len(found) > MAX_KEYS:
+        raise SidecheckError(f"{column} has more than the limit of {MAX_KEYS:,} keys.")
+    return dict(found)
+
+
+def _delivered_files(stage: Stage, parent: str) -> list[str]:
+    delivery = lineage.as_of(stage.project.store, parent, stage.period.start)
+    if delivery is None:
+        raise _NotYet
+    if not delivery.files or not all(f.fingerprint for f in delivery.files):
+        raise SidecheckError(f'{parent} has delivered no files. Give the rule a "source".')
+    paths = [file.name for file in delivery.files]
+    if {file.fingerprint for file in describe(paths)} != {f.fingerprint for f in delivery.files}:
+        raise SidecheckError(f"the files of {parent} have changed since they were checked.")
+    return paths
+
+
+def _orphans(stage: Stage, table: Table, wanted: Measure) -> dict[str, int]:
+    parent, column, source = wanted.args
+    path = stage.project.contract_path(parent)
+    theirs = contracts.parse(contracts.read_text(path), str(path))
+    batch = source and (source if "://" in source else stage.project.folder / source)
+    batch = batch or _delivered_files(stage, parent)
+    names, options = list(theirs.columns), theirs.header.read
+    with open_batch(batch, theirs.types, options, period=stage.period, names=names) as other:
+        known = _key_counts(other, column)
+    return {key: n for key, n in _key_counts(table, wanted.columns[0]).items() if key not in known}
+
+
+def relate(
+    stage: Stage, table: Table, own: Profile, wanted: Iterable[Measure]
+) -> tuple[Profile, dict[Measure, Measure]]:
+    """The profile with these measures, and for each count of orphans a condition that finds some."""
+    values, errors, finders = dict(own.values), dict(own.errors), {}
+    for item in dict.fromkeys([*map(measure.upstream, stage.parents), *wanted]):
+        try:
+            if item.name == "upstream":
+                values[item] = _ratios(stage, item.columns[0], own)
+            else:
+                orphans = _orphans(stage, table, item)
+                values[item] = sum(orphans.values())
+                finders[item] = measure.among(item.columns[0], sorted(orphans)[:1000])
+        except _NotYet:
+            if not stage.project.has(other := str((*item.args, *item.columns)[0])):
+                errors[item] = (
+                    f'there is no contract "{other}". {suggest(other, stage.project.names())}'
+                )
+        except SidecheckError as error:
+            errors[item] = str(error)
+    return replace(own, values=values, errors=errors), finders
+
+
+def origin_of_fault(stage: Stage, contract: str) -> list[Finding]:
+    """For a batch that failed: a notice of where the fault began, and what lies below."""
+    if not stage.project.store.exists:
+        return []
+    blast = lineage.blast(stage.project.store, contract, stage.period.start, stage.parents)
+    first = "this one" if blast.first == [contract] else words.listing(blast.first)
+    below = f" Downstream: {words.listing(blast.downstream)}." if blast.downstream else ""
+    text = f"The first stage that broke is {first}.{below}"
+    return (
+        [Finding("lineage", None, "notice", text, "consistency")] if below or stage.parents else []
+    )

@@ -1,0 +1,218 @@
+"""Profile a batch, judge it, explain what failed, and put that on record."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sidecheck import checks, contracts, periods
+from sidecheck.baselines import Fit, Profiled, withholding
+from sidecheck.baselines.roles import roles_of
+from sidecheck.contracts import writing
+from sidecheck.detection import History
+from sidecheck.detection.history import earlier
+from sidecheck.diagnosis import Scene, diagnose
+from sidecheck.engines import Table, open_batch, profile
+from sidecheck.errors import SidecheckError, mask
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.periods import Period
+from sidecheck.privacy import Door, known_labels
+from sidecheck.reports import Finding, Report
+from sidecheck.sources import describe
+from sidecheck.store import StoreError, lineage, reports
+from sidecheck.store.lineage import Origin
+from sidecheck.store.reports import Judged
+from sidecheck.workflows import other_stages, protect
+from sidecheck.workflows.other_stages import Stage
+from sidecheck.workflows.project import Project
+from sidecheck.workflows.recall import recall
+
+log = logging.getLogger("sidecheck")
+
+
+class UnreadableBatch(SidecheckError):
+    """The batch is missing or cannot be read. `report` says so, and is on record unless a dry run."""
+
+    report: Report
+
+
+def _with_outcomes(
+    folder: Path, batch: object, table: Table, own: Profile, wanted: Sequence[Measure]
+) -> Profile:
+    """The project's validators answer their measures through their own libraries."""
+    if not wanted:
+        return own
+    from sidecheck.interop.running import PandasBatch, run
+
+    rows, values, errors = PandasBatch(batch, table), dict(own.values), dict(own.errors)
+    for item in dict.fromkeys(wanted):
+        try:
+            values[item] = run(item.args[0], folder, rows)
+        except SidecheckError as error:
+            errors[item] = str(error)
+    return replace(own, values=values, errors=errors)
+
+
+def _check_header(fit: Fit, table: Table) -> None:
+    """Without its header, a file's first row would be stored and sent as the names of new columns."""
+    setup = fit.setup
+    is_private = setup.sensitive or not {"identifier", "text"}.isdisjoint(setup.roles.values())
+    if is_private and len(setup.roles) > 1 and table.fields.keys().isdisjoint(setup.roles):
+        raise SidecheckError("The batch has none of the contract's columns. Is its header missing?")
+
+
+def _examine(
+    fit: Fit, batch: object, stage: Stage, history: History
+) -> tuple[list[Finding], Profile]:
+    """The findings, and the profile as it may be stored."""
+    contract, setup = fit.contract, fit.setup
+    with open_batch(
+        batch,
+        contract.types,
+        contract.header.read,
+        period=stage.period,
+        names=list(setup.roles),
+        may_be_empty=setup.may_be_empty,
+    ) as table:
+        _check_header(fit, table)
+        absent = setup.optional - table.fields.keys()
+        rules = [rule for rule in contract.rules if rule.column not in absent]
+        cases = checks.cases(rules, setup, stage.period, history)
+        wanted = checks.needs(cases)
+        # A new column is summarised too, so that accepting it has something to fit on.
+        new = table.fields.keys() - setup.roles.keys() if fit.baseline.written else set()
+        wanted += map(measure.summary, sorted(new | (setup.sensitive & table.fields.keys())))
+        theirs = [item for item in wanted if item.name == "outcomes"]
+        related = [item for item in wanted if item.name in other_stages.MEASURES]
+
+        raw = profile(table, (item for item in wanted if item not in (*theirs, *related)))
+        raw, finders = other_stages.relate(stage, table, raw, related)
+        roles = {**setup.roles, **roles_of([Profiled(stage.period, raw)], setup.roles)}
+        door = Door(raw, replace(setup, roles=roles), known_labels(setup, rules, history))
+        concealed = door.conceal()
+        findings = checks.judge(
+            cases, _with_outcomes(stage.project.folder, batch, table, concealed, theirs)
+        )
+        findings = [
+            replace(f, suspects=finders[f.suspects]) if f.suspects in finders else f
+            for f in findings
+        ]
+        return diagnose(Scene(table, door, concealed, rules), findings), concealed
+
+
+def _unchecked(check: str, reason: str, pinned: bool) -> Finding:
+    return Finding(check, None, "not checked", mask(reason), "completeness", pinned, blocks=True)
+
+
+def announce(project: Project, contract: str) -> None:
+    """Send the alerts that are due. Trouble with them is logged, and changes no verdict."""
+    if not (project.folder / "alerts.yaml").exists():
+        return
+    from sidecheck.alerts import notify
+
+    try:
+        problems = notify(project.folder, contract=contract)
+    except SidecheckError as error:
+        problems = [str(error)]
+    for problem in problems:
+        log.warning("%s", problem)
+
+
+def record(project: Project, fit: Fit, judged: Judged) -> Report:
+    sensitive = fit.setup.sensitive
+    protect.forget(project.store, fit, creating=True)
+    judged = replace(judged, files=protect.without_partitions(judged.files, sensitive))
+    text = writing.withhold_lists(withholding.withheld(fit).contract.text, sensitive)
+    (report,) = reports.record(project.store, text, judged)
+    announce(project, fit.name)
+    return report
+
+
+def unchecked(project: Project, fit: Fit, period: Period, reason: str, origin: Origin) -> Judged:
+    findings = (_unchecked("source", reason, pinned=True),)
+    return Judged(
+        Report(fit.name, str(period), project.version(fit), None, findings), period, None, origin
+    )
+
+
+def record_broken(project: Project, name: str, period: str, reason: str, origin: Origin) -> None:
+    """A contract or baseline that cannot be read leaves its batch unchecked, and that on record."""
+    if not project.has(name):
+        return
+    last = reports.latest(project.store, name)
+    when = periods.parse(period, last.period.every if last else None)
+    blank = Fit(contracts.parse(writing.blank(name)))
+    record(project, blank, unchecked(project, blank, when, reason, origin))
+
+
+def _judged(
+    project: Project, files: Fit, fit: Fit, recorded: History, batch: object, stage: Stage
+) -> Judged:
+    history = earlier(fit.baseline.history, recorded, stage.period)
+    findings, concealed = _examine(fit, batch, stage, history)
+    if fit.lacks_baseline:
+        reason = f"baselines/{fit.name}.json is missing. Restore it, or fit again."
+        findings.insert(0, _unchecked("baseline", reason, pinned=False))
+    version = project.version(files)
+    if fit.contract.text != files.contract.text or len(fit.baseline.amendments) > len(
+        files.baseline.amendments
+    ):
+        version = project.version(
+            files, fit.contract.text, *(a.id for a in fit.baseline.amendments)
+        )
+    report = Report(
+        fit.name, str(stage.period), version, concealed.rows, tuple(findings), concealed.sampled
+    )
+    return Judged(report, stage.period, concealed, stage.origin)
+
+
+def validate(
+    project: Project,
+    files: Fit,
+    batch: object,
+    period: Period,
+    origin: Origin,
+    dry_run: bool = False,
+    confirm: Callable[[], None] = lambda: None,
+) -> Report:
+    """If the store cannot be used, the baseline alone judges, and `StoreError` carries the report.
+
+    `confirm` runs after the batch is read, and raises if that was not the batch that was meant.
+    """
+    trouble = None
+    try:
+        if not dry_run:
+            protect.forget(project.store, files)
+        fit, recorded = recall(project.store, files, period.start)
+        parents = (
+            lineage.parents(project.store, fit.name) if origin.parents is None else origin.parents
+        )
+    except StoreError as error:
+        fit, recorded, parents, trouble = withholding.withheld(files), History(), [], error
+    stage = Stage(project, period, origin, list(parents), has_store=trouble is None)
+
+    problem: UnreadableBatch | None = None
+    try:
+        delivered = [] if dry_run else describe(batch)
+        judged = replace(_judged(project, files, fit, recorded, batch, stage), files=delivered)
+        confirm()
+    except SidecheckError as error:
+        problem = UnreadableBatch(str(error))
+        judged = unchecked(project, files, period, str(error), origin)
+    report = judged.report
+    try:
+        if trouble:
+            raise trouble
+        if report.failures:
+            report = replace(
+                report, findings=(*report.findings, *other_stages.origin_of_fault(stage, fit.name))
+            )
+        if not dry_run:
+            report = record(project, fit, replace(judged, report=report))
+    except StoreError as error:
+        error.report = report
+        raise
+    if problem:
+        problem.report = report
+        raise problem
+    return report
