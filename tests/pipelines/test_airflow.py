@@ -56,7 +56,12 @@ def test_the_example_on_airflow(tmp_path, postgres, monkeypatch):
         "AIRFLOW_CONN_DB": postgres.replace("postgresql+psycopg", "postgres"),
         "PYTHONPATH": str(tmp_path / "dags"),
     }
-    days = ["", f"new,{header}x,1,Student A,Art\nx,2,Student B,Art\n", f"{header},Student A,Art\n"]
+    days = [
+        "",
+        f"new,{header}x,1,Student A,Art\nx,2,Student B,Art\n",
+        f"{header},Student A,Art\n",
+        "",
+    ]
     command = [sys.executable, "-c", ON_AIRFLOW, *days]
     ended = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stdout[-6000:] + ended.stderr[-3000:]
@@ -69,6 +74,11 @@ def test_the_example_on_airflow(tmp_path, postgres, monkeypatch):
         ["success", "success", "success", "success"],
         ["success", "success", "skipped", "success"],
         ["failed", "failed", "skipped", "upstream_failed"],
+    ]
+    assert [found["4"][task] for task in ("run", "student.publish", "student.owed")] == [
+        "failed",
+        "skipped",
+        "failed",
     ]
     assert found["2"]["student.watch"] == "failed"
     summary = pd.read_parquet(tmp_path / "pipelines/ready/enrollment_summary")

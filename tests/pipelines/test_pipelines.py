@@ -152,7 +152,7 @@ def test_files_are_waited_for(tmp_path):
     ("text", "says"),
     [
         ("id,v\n1,a\n,b\n,c\n", "The key (id) is null in 2 rows"),
-        ("no,v\n1,a\n", 'The key column "id" is missing'),
+        ("v\na\n", 'The key column "id" is missing'),
         ("id,v\n1,a\n2,b,c\n3,d\n", "line 3"),
         ("id,v,V\n1,a,b\n", "Several columns"),
         ("", "not even a header"),

@@ -14,12 +14,12 @@ import pandas as pd
 import pytest
 from pyarrow import parquet
 
-from pipeline_site import Site, sql, total
+from pipeline_site import FILES, Site, sql, total
 from programs import ROOT
 
 
 def deliveries(random):
-    """Whole tables, in which rows and columns come and go, and a column changes its type."""
+    """Whole tables, in which rows and columns come and go."""
     rows = {}
     for _ in range(4):
         for key in random.sample(range(6), 3):
@@ -38,7 +38,8 @@ def test_any_order_of_runs_and_a_rebuild_give_the_same_data(tmp_path, request, m
     shuffled = random.sample([*tables, random.randint(1, 4)], 5)
     contents = []
     for name, order in (("in order", tables), ("shuffled [1]", shuffled)):
-        site = Site(tmp_path / name, mode=mode, table=table, more=total("append"))
+        source = FILES | {"types": {"v": "decimal"}}
+        site = Site(tmp_path / name, source, mode, table, total("append"), allow="empty")
         site.write("total.sql", "SELECT count(*) AS n FROM items")
         if table:
             sql("DROP TABLE IF EXISTS items")
@@ -203,8 +204,8 @@ def test_the_next_period_finishes_what_a_kill_left(tmp_path, killer):
     site.write("landing/items.csv", "id\n2\n")
     assert any(
         killer(at, site, "run", "--period", "2024-01-02")
-        and (site.kept() / "archive/2024-01-02.parquet").exists()
-        for at in range(5, 15)
+        and (site.kept() / "pending/2024-01-02").exists()
+        for at in range(3, 15)
     )
     assert site.rows("id") == [(1,)]
     site.run(3, "id\n2\n3\n")

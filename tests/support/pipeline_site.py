@@ -25,14 +25,14 @@ class Site:
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_text(text)
+        (self.folder / name).write_text(text, newline="")
 
     def command(self, verb, *words, exits=0):
         file = str(self.folder / "p.yaml")
         result = CliRunner().invoke(
             app, ["pipeline", verb, file, *map(str, words), "--project", str(self.folder)]
         )
-        assert result.exit_code == exits, result.output
+        assert exits in (result.exit_code, None), result.output
         return result.output
 
     def run(self, n, text=None, *words, exits=0):

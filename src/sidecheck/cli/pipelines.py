@@ -1,4 +1,4 @@
-"""pipeline run, rebuild and export."""
+"""pipeline run, rebuild, discard and export."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,7 +17,7 @@ app.add_typer(pipeline, name="pipeline")
 
 File = Annotated[Path, typer.Argument(help="The pipeline's YAML file.")]
 Only = Annotated[list[str] | None, typer.Argument(help="The datasets. By default, all.")]
-_COLOURS = {"published": "green", "refused": "red", "failed": "red"}
+_COLOURS = {"published": "green", "refused": "red", "failed": "red", "passed over": "yellow"}
 
 
 def _told(outcomes: Iterable["Outcome"]) -> int:
@@ -29,7 +29,9 @@ def _told(outcomes: Iterable["Outcome"]) -> int:
         typer.secho(text, fg=_COLOURS.get(outcome.state))
         if outcome.report:
             show(outcome.report)
-    return FAILED if "refused" in states else NOT_CHECKED if "failed" in states else 0
+    if "refused" in states:
+        return FAILED
+    return NOT_CHECKED if "failed" in states else 0
 
 
 @pipeline.command()
@@ -45,7 +47,7 @@ def run(
     """Load one period. Exits 1 if a gate stops a dataset, and 2 on any other failure."""
     from sidecheck.pipelines import running
 
-    code = _told(running.run(running.depots(file, project, datasets), period, fetch_again))
+    code = _told(running.run(running.jobs(file, project, datasets), period, fetch_again))
     send_alerts(project)
     raise typer.Exit(code)
 
@@ -55,7 +57,21 @@ def rebuild(file: File, datasets: Only = None, project: Project = Path()) -> Non
     """Make datasets again from their raw deliveries, in order."""
     from sidecheck.pipelines import running
 
-    raise typer.Exit(_told(running.rebuild(running.depots(file, project, datasets))))
+    raise typer.Exit(_told(running.rebuild(running.jobs(file, project, datasets))))
+
+
+@pipeline.command()
+def discard(
+    file: File,
+    dataset: str,
+    period: Annotated[str, typer.Option(help="The period that is owed.")],
+    project: Project = Path(),
+) -> None:
+    """Give up a delivery that was refused or has failed, so that later runs stop trying it."""
+    from sidecheck.pipelines import running
+
+    running.discard(running.jobs(file, project, [dataset])[0], period)
+    typer.echo(f"{dataset}: {period} is no longer owed.")
 
 
 @pipeline.command()
@@ -70,4 +86,4 @@ def export(
     """Write a dataset as it stands, or as it once stood."""
     from sidecheck.pipelines import running
 
-    running.export(running.depots(file, project, [dataset])[0], output, period, delivery)
+    running.export(running.jobs(file, project, [dataset])[0], output, period, delivery)

@@ -1,6 +1,6 @@
 """dashboard, report and prune."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -65,6 +65,10 @@ def prune(
         int, typer.Option(min=0, max=36500, help="Periods that ended longer ago are removed.")
     ],
     project: Project = Path(),
+    raw: Annotated[
+        bool,
+        typer.Option("--raw", help="Also remove pipelines' raw deliveries, which rebuilds need."),
+    ] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Remove old reports. Those that bands, refits and open incidents need are kept."""
@@ -72,9 +76,30 @@ def prune(
     from sidecheck.store.database import now
     from sidecheck.workflows import prune as pruning
 
-    done = pruning.prune(Store(_existing(project)), now() - timedelta(days=keep_days), dry_run)
+    before = now() - timedelta(days=keep_days)
+    done = pruning.prune(Store(_existing(project)), before, dry_run)
     typer.echo(
         f"{'Would remove' if dry_run else 'Removed'} {words.count(done.reports, 'report')} and "
         f"{words.count(done.values, 'tracked value')}. Older reports that history or an incident "
         f"still needs: {done.spared:,}."
     )
+    if raw:
+        _prune_deliveries(project, before, dry_run)
+
+
+def _prune_deliveries(project: Path, before: datetime, dry_run: bool) -> None:
+    from rich.filesize import decimal
+
+    from sidecheck.pipelines import pruning
+
+    verb = "would remove" if dry_run else "removed"
+    datasets = list(pruning.prune(project, before, dry_run))
+    for pruned in datasets:
+        count = words.count(pruned.deliveries, "raw delivery", "raw deliveries")
+        text = f"{pruned.dataset}: {verb} {count} ({decimal(pruned.size)})."
+        if pruned.periods:
+            span = " to ".join(dict.fromkeys([pruned.periods[0], pruned.periods[-1]]))
+            text += f" What is published stays, but {span} can no longer be rebuilt."
+        typer.echo(text)
+    if not datasets:
+        typer.echo("No raw delivery is old enough to remove.")

@@ -4,7 +4,7 @@ import logging
 import os
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 from airflow.sdk import DAG, BaseHook, BaseOperator, BaseSensorOperator, TaskGroup, chain
@@ -15,78 +15,107 @@ from sidecheck.airflow.companion import own_dag, timetable
 from sidecheck.airflow.operators import ReportingOperator
 from sidecheck.airflow.watches import identifier
 from sidecheck.errors import SidecheckError, first_line
-from sidecheck.pipelines import model
+from sidecheck.pipelines import config
+from sidecheck.pipelines.refusals import Refused
 
 if TYPE_CHECKING:
-    from sidecheck.pipelines.depot import Depot
+    from sidecheck.pipelines.job import Job
 
 log = logging.getLogger(__name__)
-Place = tuple[model.Pipeline, str, Path, Path]  # with the dataset, the file's folder, the project
 
 
-def _locate(place: Place, context: Any) -> tuple["Depot", periods.Period]:
-    from sidecheck.pipelines.depot import Depot
-    from sidecheck.store.lineage import Origin
+class Place(NamedTuple):
+    pipeline: config.Pipeline
+    dataset: str
+    home: Path  # the pipeline file's folder
+    project: Path
+
+
+def _locate(place: Place, context: Any) -> tuple["Job", periods.Period]:
+    from sidecheck.pipelines.job import Job
 
     def connect(connection: str) -> Any:
         return BaseHook.get_hook(connection).get_sqlalchemy_engine()
 
     ti = context["ti"]
-    depot = Depot(*place, connect, Origin(ti.dag_id, ti.run_id, f"{place[1]}.publish", ti.log_url))
-    return depot, periods.parse(runs.period_of(context), depot.pipeline.every or "day")
+    job = Job(*place, connect, (ti.dag_id, ti.run_id, f"{place.dataset}.publish", ti.log_url))
+    return job, periods.parse(runs.period_of(context), job.pipeline.every or "day")
 
 
-class ExtractSensor(BaseSensorOperator):
+class DatasetOperator(BaseOperator):
     def __init__(self, *, place: Place, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.place = place
 
+
+class ExtractSensor(DatasetOperator, BaseSensorOperator):
     def poke(self, context: Any) -> bool:
         from sidecheck.pipelines.extracting import extract
 
-        depot, period = _locate(self.place, context)
-        with depot.locked():
-            found = extract(depot, period, context["params"]["fetch_again"])
+        job, period = _locate(self.place, context)
+        with job.kept.locked():
+            found = extract(job, period, context["params"]["fetch_again"])
         if found.state == "skipped":
             raise AirflowSkipException(found.remark)
         self.log.info("%s: %s. %s", period, found.state, found.remark)
         return found.state == "ready"
 
 
-class StepOperator(BaseOperator):
-    def __init__(self, *, place: Place, step: str, **arguments: Any) -> None:
+class StepOperator(DatasetOperator):
+    def __init__(self, *, step: str, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.place, self.step = place, step
+        self.step = step
 
     def execute(self, context: Any) -> Any:
         from sidecheck.airflow.checking import alert
-        from sidecheck.pipelines import gating, steps
+        from sidecheck.pipelines import steps
 
-        depot, period = _locate(self.place, context)
+        job, period = _locate(self.place, context)
         try:
-            with depot.locked():
-                return getattr(steps, self.step)(depot, str(period))
-        except gating.Refused as refused:
-            alert(str(depot.project))
+            with job.kept.locked():
+                return getattr(steps, self.step)(job, str(period))
+        except Refused as refused:
+            alert(str(job.project))
             raise AirflowFailException(str(refused)) from None
 
 
-class PublishedWatchOperator(ReportingOperator):
-    def __init__(self, *, place: Place, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self.place = place
+class CatchUpOperator(DatasetOperator):
+    def execute(self, context: Any) -> None:
+        from sidecheck.pipelines import backlog
 
+        job, period = _locate(self.place, context)
+        with job.kept.locked():
+            for remark in backlog.catch_up(job, str(period)):
+                self.log.info("Published %s", remark)
+
+
+class OwedOperator(DatasetOperator):
+    def execute(self, context: Any) -> None:
+        from sidecheck.airflow.checking import alert
+        from sidecheck.pipelines import backlog
+
+        job, period = _locate(self.place, context)
+        with job.kept.locked():
+            debts = backlog.outstanding(job, str(period))
+        for owed in debts:
+            self.log.warning("%s", owed.message)
+        if failing := [owed.message for owed in debts if owed.fails_run]:
+            alert(str(job.project))
+            raise AirflowFailException(failing[0])
+
+
+class PublishedWatchOperator(DatasetOperator, ReportingOperator):
     def execute(self, context: Any) -> None:
         from sidecheck.airflow.checking import alert
         from sidecheck.pipelines import gating, steps
 
-        depot, period = _locate(self.place, context)
-        report = steps.watch(depot, str(period))
-        if not gating.has_contract(depot):
-            raise AirflowSkipException(f"{depot.name} has no contract yet.")
+        job, period = _locate(self.place, context)
+        report = steps.watch(job, str(period))
+        if not gating.has_contract(job):
+            raise AirflowSkipException(f"{job.name} has no contract yet.")
         self.log.info("%s", report)
         self.publish(report, context)
-        alert(str(depot.project))
+        alert(str(job.project))
         if report.status != "passed":
             raise AirflowFailException(f"{report.contract} {report.period}: {report.status}.")
 
@@ -98,25 +127,25 @@ class MistakeOperator(BaseOperator):
 
 def _group(place: Place, published: dict[str, Any]) -> BaseOperator:
     """Adds a dataset's tasks, and returns the one that publishes it."""
-    source = place[0].datasets[place[1]].source
+    source = place.pipeline.datasets[place.dataset].source
     waiting = {"mode": "reschedule", "timeout": source.wait} if source.wait else {}
-    with TaskGroup(place[1]):
+    with TaskGroup(place.dataset):
         # An input that had nothing new is skipped, and its last batch still counts.
-        extract = ExtractSensor(
-            task_id="extract", place=place, trigger_rule="none_failed", **waiting
-        )
+        catch_up = CatchUpOperator(task_id="catch_up", place=place, trigger_rule="none_failed")
+        extract = ExtractSensor(task_id="extract", place=place, **waiting)
         names = ("transform", "gate", "publish")
         steps = [StepOperator(task_id=step, place=place, step=step) for step in names]
         watch = PublishedWatchOperator(task_id="watch", place=place, retries=0)
-    chain(extract, *steps, watch)
+        owed = OwedOperator(task_id="owed", place=place, trigger_rule="none_failed")
+    chain(catch_up, extract, *steps, [watch, owed])
     watch.as_teardown(on_failure_fail_dagrun=False)
     watch.trigger_rule = type(watch.trigger_rule)("all_success")
-    extract.set_upstream([published[name] for name in source.datasets])
+    catch_up.set_upstream([published[name] for name in source.datasets])
     return steps[-1]
 
 
 def _dag(file: Path, project: Path, arguments: dict[str, Any], taken: list[str]) -> DAG:
-    pipeline, schedule = model.read(file), None
+    pipeline, schedule = config.read(file), None
     if pipeline.pipeline in taken:
         raise SidecheckError(f'{file}: another file declares "{pipeline.pipeline}" too.')
     if pipeline.schedule:  # a run is dated by its interval's start, so its period has ended
@@ -135,7 +164,7 @@ def _dag(file: Path, project: Path, arguments: dict[str, Any], taken: list[str])
     ) as dag:
         published: dict[str, Any] = {}
         for name in pipeline.order:
-            published[name] = _group((pipeline, name, file.parent, project), published)
+            published[name] = _group(Place(pipeline, name, file.parent, project), published)
     return dag
 
 

@@ -15,8 +15,8 @@ from urllib.request import urlopen
 from sidecheck import periods
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.periods import Period
-from sidecheck.pipelines import tables
-from sidecheck.pipelines.depot import Depot
+from sidecheck.pipelines import table_source
+from sidecheck.pipelines.job import Job
 from sidecheck.reports import words
 from sidecheck.sources import ReadOptions, describe, find
 from sidecheck.sources.files import File
@@ -26,7 +26,7 @@ Taken = dict[str, Any]  # by a file's name: its digest, and where it came from
 
 @dataclass(frozen=True)
 class Request:
-    depot: Depot
+    job: Job
     period: Period
     folder: Path
     closed: bool  # the pipeline has moved on, so only data that names this period belongs to it
@@ -36,16 +36,22 @@ class Request:
         return (template or "").replace("{period}", str(self.period))
 
     def others(self) -> dict[str, Taken]:
-        periods = (period for period in self.depot.delivered() if period != str(self.period))
-        return {period: self.depot.attempts(period)[-1].files for period in periods}
+        """The files that each other period took last."""
+        taken = {}
+        for period in self.job.kept.periods():
+            received = self.job.kept.received(period)
+            if received and period != str(self.period):
+                taken[period] = received[-1].files
+        return taken
 
     def is_new(self, name: str, digest: str, others: dict[str, Taken]) -> bool:
         """A whole table may change back to what it once was. Rows to append count once."""
         known = {p: files[name]["sha256"] for p, files in others.items() if name in files}
-        if self.depot.dataset.to.mode == "append":
+        if self.job.dataset.to.mode == "append":
             return digest not in known.values()
         earlier = [sha for period, sha in known.items() if period < str(self.period)]
-        return digest not in list(known.values())[max(len(earlier) - 1, 0) :]
+        later = [sha for period, sha in known.items() if period > str(self.period)]
+        return digest not in earlier[-1:] + later
 
 
 def _digest(opened: Any) -> str:
@@ -54,14 +60,13 @@ def _digest(opened: Any) -> str:
 
 
 def _facts(file: File) -> dict[str, Any]:
-    return asdict(
-        describe([file.system.unstrip_protocol(file.path) if file.system else file.path])[0]
-    )
+    place = file.system.unstrip_protocol(file.path) if file.system else file.path
+    return asdict(describe([place])[0])
 
 
 def _landed(request: Request) -> list[File]:
-    pattern = request.filled(request.depot.dataset.source.files)
-    home = glob.escape(str(request.depot.home))
+    pattern = request.filled(request.job.dataset.source.files)
+    home = glob.escape(str(request.job.home))
     place = pattern if "://" in pattern else home / Path(pattern).expanduser()
     try:
         return list(find(place).members)
@@ -73,9 +78,11 @@ def _landed(request: Request) -> list[File]:
 
 
 def _dates(request: Request, files: list[File]) -> list[Period | None]:
-    source = request.depot.dataset.source
-    if source.by_period or not source.dated:
-        return [request.period if source.by_period else None] * len(files)
+    source = request.job.dataset.source
+    if source.by_period:
+        return [request.period] * len(files)
+    if not source.dated:
+        return [None] * len(files)
     try:
         return periods.in_names([file.name for file in files])
     except SidecheckError as error:
@@ -83,48 +90,77 @@ def _dates(request: Request, files: list[File]) -> list[Period | None]:
         raise SidecheckError(f"{doubt} Put the year first, or set dated: false.") from None
 
 
-def _carried(request: Request) -> Taken:
+def _carried(request: Request, new: set[str]) -> Taken:
     """Rows that were appended stay, even where their file has left and a late one has come."""
-    depot, period = request.depot, str(request.period)
-    if depot.dataset.to.mode != "append" or not depot.batch(period).exists():
+    job, period = request.job, str(request.period)
+    if job.dataset.to.mode != "append" or not job.kept.batch(period).exists():
         return {}
-    shutil.copytree(depot.delivery(period).folder / "files", request.folder, dirs_exist_ok=True)
-    return depot.delivery(period).files
+    delivery = job.kept.delivery(period)
+    if not delivery.marked("pruned"):
+        shutil.copytree(delivery.content, request.folder, dirs_exist_ok=True)
+    elif gone := sorted(delivery.files.keys() - new):
+        raise SidecheckError(
+            f"The rows of {words.listing(gone)} would be lost, since {period} has been pruned. "
+            "Deliver all of the period's files again."
+        )
+    return delivery.files
+
+
+def _of_period(request: Request, others: dict[str, Taken]) -> list[File]:
+    """The files that name this period, and unless it is closed, those that name none."""
+    landed, period = _landed(request), request.period
+    loaded = {name for taken in others.values() for name in taken}
+    ours, missed = [], []
+    for file, date in zip(landed, _dates(request, landed), strict=True):
+        if date is None:
+            if not request.closed:
+                ours.append(file)
+        elif date.end <= period.start:
+            if file.name not in loaded:
+                missed.append(file.name)
+        elif date.start < period.end:
+            ours.append(file)
+    if missed:
+        request.remarks.append(f"Dated earlier, and never loaded: {words.listing(missed)}.")
+    return ours
+
+
+def _copy(file: File, folder: Path, facts: dict[str, Any]) -> None:
+    path = folder / file.name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with file.open() as stream, path.open("wb") as copy:
+        shutil.copyfileobj(stream, copy)
+    if _facts(file) != facts:
+        raise SidecheckError(f"{file.path} is still being written. Run this again.")
 
 
 def files(request: Request) -> Taken:
-    landed, others, period = _landed(request), request.others(), request.period
+    dataset, others = request.job.dataset, request.others()
     digests = {str(f["from"]): f["sha256"] for taken in others.values() for f in taken.values()}
-    ours: dict[str, tuple[File, Any]] = {}
-    new, missed = set(), []
-    for file, date in zip(landed, _dates(request, landed), strict=True):
-        if date and date.end <= period.start:
-            missed += [file.name] * all(file.name not in taken for taken in others.values())
-        elif date.start < period.end if date else not request.closed:
-            facts = _facts(file)
-            digest = digests.get(str(facts)) or _digest(file.open())
-            ours[file.name] = file, {"sha256": digest, "from": facts}
-            # Files that name their period are its delivery, even if they hold the same as before.
-            if request.depot.dataset.source.by_period or request.is_new(file.name, digest, others):
-                new.add(file.name)
-    if missed:
-        request.remarks.append(f"Dated earlier, and never loaded: {words.listing(missed)}.")
-    last = next((taken for p, taken in reversed(others.items()) if p < str(period)), {})
-    if request.depot.dataset.to.mode != "append" and new & last.keys():
-        new |= last.keys() & ours.keys()  # a table in several files, of which only some changed
-    taken = _carried(request) if new else {}
-    for name in sorted(new, key=lambda name: (ours[name][1]["from"]["modified"], name)):
-        file, taken[name] = ours[name]
-        (request.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with file.open() as stream, (request.folder / name).open("wb") as copy:
-            shutil.copyfileobj(stream, copy)
-        if _facts(file) != taken[name]["from"]:
-            raise SidecheckError(f"{file.path} is still being written. Run this again.")
+    ours = {file.name: file for file in _of_period(request, others)}
+    receipts: Taken = {}
+    new = set()
+    for name, file in ours.items():
+        facts = _facts(file)
+        digest = digests.get(str(facts)) or _digest(file.open())
+        receipts[name] = {"sha256": digest, "from": facts}
+        # Files that name their period are its delivery, even if they hold the same as before.
+        if dataset.source.by_period or request.is_new(name, digest, others):
+            new.add(name)
+    if not new:
+        return {}
+    earlier = [taken for period, taken in others.items() if period < str(request.period)]
+    if dataset.to.mode != "append" and earlier and new & earlier[-1].keys():
+        new |= earlier[-1].keys() & ours.keys()  # a table in several files, of which some changed
+    taken = _carried(request, new)
+    for name in sorted(new, key=lambda name: (receipts[name]["from"]["modified"], name)):
+        taken[name] = receipts[name]
+        _copy(ours[name], request.folder, receipts[name]["from"])
     return taken
 
 
 def url(request: Request) -> Taken:
-    source = request.depot.dataset.source
+    source = request.job.dataset.source
     address = quote(request.filled(source.url), safe="%/:=&?~#+!$,;'@()*[]")
     name = PurePosixPath(unquote(urlsplit(address).path)).name.lstrip(".") or "download"
     try:
@@ -147,8 +183,8 @@ def url(request: Request) -> Taken:
 
 
 def table(request: Request) -> Taken:
-    source, path = request.depot.dataset.source, request.folder / "rows.parquet"
-    tables.download(request.depot, request.period, path)
+    source, path = request.job.dataset.source, request.folder / "rows.parquet"
+    table_source.download(request.job, request.period, path)
     origin = f"{source.connection}#{source.table}"
     return {path.name: {"sha256": _digest(path.open("rb")), "from": origin}}
 

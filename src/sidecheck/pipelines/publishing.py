@@ -1,7 +1,6 @@
-"""Step 4: make the target show the archive. This can be repeated, from wherever it was cut off."""
+"""Step 4: make the target show the batches. This can be repeated, from wherever it was cut off."""
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,85 +8,113 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sidecheck.errors import SidecheckError
-from sidecheck.pipelines import columns, history, tables
-from sidecheck.pipelines.depot import Depot, note, replacing
-
-Periods = list[str] | None  # None stands for all
-Rows = Callable[[Periods], Iterator[Any]]
-
-
-def _folder(depot: Depot) -> Path:
-    return depot.home / Path(depot.dataset.to.parquet or "").expanduser()
+from sidecheck.pipelines import change_log, parquet_files, table_target
+from sidecheck.pipelines.job import Job
+from sidecheck.pipelines.storage import Delivery, read_json, replacing, write_json
+from sidecheck.pipelines.table_target import Content, Periods
 
 
-def claim(depot: Depot) -> None:
+def _folder(job: Job) -> Path:
+    return job.home / Path(job.dataset.to.parquet or "").expanduser()
+
+
+def _pending(job: Job) -> list[Path]:
+    return sorted(job.kept.folder.glob("pending/[0-9]*"))
+
+
+def _claim(job: Job) -> None:
     """Never write over data that this dataset did not put there."""
-    to, claims = depot.dataset.to, depot.folder / "targets.json"
-    place = to.parquet or f"{to.connection}#{to.table}"
-    owned = json.loads(claims.read_text()) if claims.exists() else []
-    if place in owned:
+    to, claims = job.dataset.to, job.kept.folder / "targets.json"
+    owned = read_json(claims, [])
+    if to.place in owned:
         return
-    if any(_folder(depot).glob("*.parquet")) if to.parquet else tables.exists(depot):
+    holds_data = any(_folder(job).glob("*.parquet")) if to.parquet else table_target.exists(job)
+    if holds_data:
         raise SidecheckError(
-            f"{place} holds data that {depot.name} did not publish from the project "
-            f"{depot.project}. Name the right project or another target, or move the data away."
+            f"{to.place} holds data that {job.name} did not publish from the project "
+            f"{job.project}. Name the right project or another target, or move the data away."
         )
-    note(claims, [*owned, place])
+    write_json(claims, [*owned, to.place])
 
 
-def _content(depot: Depot, schema: Any, changed: Periods) -> tuple[Any, Rows, Periods]:
-    """The target's columns, a way to get its rows, and the periods whose rows are to be written."""
-    batches, mode = depot.batches(), depot.dataset.to.mode
-    if mode == "append":
-        dated = columns.with_period(schema)
-
-        def added(periods: Periods) -> Iterator[Any]:
-            return columns.appended({p: batches[p] for p in periods or batches}, dated)
-
-        return dated, added, changed
-    if mode == "replace":
-        path, changed = batches[max(batches)], None
-    else:
-        path, changed = history.update(depot, schema, min(changed) if changed else None)
-    own = columns.widest([path], schema)
+def _appended(batches: Mapping[str, Path], schema: Any, changed: Periods) -> Content:
+    dated = parquet_files.with_period(schema)
 
     def rows(periods: Periods) -> Iterator[Any]:
-        for chunk in columns.conformed(path, own):
-            yield (
-                chunk.filter(pc.is_in(chunk[columns.PERIOD], pa.array(periods)))
-                if periods
-                else chunk
-            )
+        chosen = {p: batch for p, batch in batches.items() if periods is None or p in periods}
+        return parquet_files.appended(chosen, dated)
 
-    return own, rows, changed
+    return Content(dated, rows, changed)
 
 
-def _to_parquet(depot: Depot, schema: Any, rows: Rows, changed: Periods) -> None:
+def _one_file(path: Path, schema: Any, changed: Periods) -> Content:
+    own = parquet_files.widest([path], schema)
+
+    def rows(periods: Periods) -> Iterator[Any]:
+        for chunk in parquet_files.conformed(path, own):
+            if periods is None:
+                yield chunk
+            else:
+                yield chunk.filter(pc.is_in(chunk[parquet_files.PERIOD], pa.array(periods)))
+
+    return Content(own, rows, changed)
+
+
+def _to_parquet(job: Job, content: Content, periods: list[str]) -> None:
     """What must change together is one file, since only one can be swapped at a time."""
-    folder = _folder(depot)
+    folder = _folder(job)
     files: dict[Path, Periods] = {folder / "data.parquet": None}
-    if depot.dataset.to.mode == "append":
-        files = {folder / f"{period}.parquet": [period] for period in depot.batches()}
-    for path, periods in files.items():
-        if not (periods and changed) or periods[0] in changed or not path.exists():
+    if job.dataset.to.mode == "append":
+        files = {folder / f"{period}.parquet": [period] for period in periods}
+    for path, own in files.items():
+        is_current = own and content.changed and own[0] not in content.changed and path.exists()
+        if not is_current:
             with replacing(path) as draft:
-                columns.write(draft, schema, rows(periods))
-    for path in folder.glob("*.parquet"):  # what another mode has left
-        if path not in files and (path.stem == "data" or depot.batch(path.stem).exists()):
+                parquet_files.write(draft, content.schema, content.rows(own))
+    for path in folder.glob("*.parquet"):  # what another mode, or a run that died, has left
+        if path not in files and (path.stem == "data" or job.kept.received(path.stem)):
             path.unlink()
 
 
-def publish(depot: Depot, whole: bool = False) -> None:
-    batches, shown = depot.batches(), depot.folder / "published.json"
-    pending = list(depot.folder.glob("pending/[0-9]*"))
-    schema = columns.widest(batches.values())
-    form = [depot.dataset.to.model_dump(), depot.dataset.key, [str(field) for field in schema]]
-    changed: Periods = [mark.name for mark in pending if mark.name in batches] or None
-    if whole or not shown.exists() or json.loads(shown.read_text()) != form:
+def publish(
+    job: Job, new: Mapping[str, Path], deliveries: Mapping[str, Delivery], whole: bool = False
+) -> None:
+    """Show the archive with these batches added. Call `finish` once they are archived too."""
+    _claim(job)
+    batches = dict(sorted({**job.kept.batches(), **new}.items()))
+    to, shown = job.dataset.to, job.kept.folder / "published.json"
+    schema = parquet_files.widest(batches.values())
+    form = [to.model_dump(), job.dataset.key, [str(field) for field in schema]]
+    is_new_form = whole or read_json(shown) != form
+    if is_new_form and to.mode != "replace":  # now, since a folder is rewritten file by file
+        parquet_files.check_casts(batches.values(), schema)
+    for period in new:
+        write_json(job.kept.folder / "pending" / period)
+    changed: Periods = [mark.name for mark in _pending(job)]
+    if is_new_form:
         shown.unlink(missing_ok=True)
         changed = None
-    write = _to_parquet if depot.dataset.to.parquet else tables.upload
-    write(depot, *_content(depot, schema, changed))
-    note(shown, form)
-    for mark in pending:
+    if to.mode == "append":
+        content = _appended(batches, schema, changed)
+    elif to.mode == "replace":
+        content = _one_file(batches[max(batches)], schema, None)
+    else:
+        log, changed = change_log.update(job, batches, deliveries, schema, changed)
+        content = _one_file(log, schema, changed)
+    if to.parquet:
+        _to_parquet(job, content, list(batches))
+    else:
+        table_target.upload(job, content)
+    write_json(shown, form)
+
+
+def finish(job: Job) -> None:
+    for mark in _pending(job):
         mark.unlink()
+
+
+def repair(job: Job) -> None:
+    """Bring the target back in line with the archive, after a run that died or failed."""
+    if _pending(job) and job.kept.batches():
+        publish(job, {}, {})
+        finish(job)

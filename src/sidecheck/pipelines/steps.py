@@ -1,115 +1,181 @@
 """The steps after extraction. They hand over on disk, so each can be a task of its own."""
 
-import json
-import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from sidecheck.errors import SidecheckError
-from sidecheck.pipelines import columns, extracting, gating, publishing, transforming
-from sidecheck.pipelines.depot import Delivery, Depot, emptied, note, settle
-from sidecheck.pipelines.gating import Refused
+from sidecheck.pipelines import extracting, gating, parquet_files, publishing, shapes, transforming
+from sidecheck.pipelines.job import Job
+from sidecheck.pipelines.refusals import NoData, Refused
+from sidecheck.pipelines.shapes import Precedents, Shape
+from sidecheck.pipelines.storage import Delivery, emptied, move_into_place, read_json, write_json
 from sidecheck.reports import Report, words
-from sidecheck.store import StoreError
 
-log = logging.getLogger(__name__)
 REBUILD = "rebuild"  # in place of a period: a run over all of them
 
 
-def _deliveries(depot: Depot, run: str) -> Mapping[str, Delivery]:
-    due = depot.delivered()
-    if not depot.parents and run != REBUILD:
-        return {run: depot.attempts(run)[-1]} if run in due else {}
-    if depot.parents and run == REBUILD:
-        due = [period for period in extracting.derivable(depot) if period >= due[0]]
-    elif depot.parents:
-        due = extracting.due(depot, run)
-    for period in due:
-        if not depot.attempts(period):  # a derived dataset's inputs are in their own archives
-            depot.keep(period, depot.scratch(), {})
-    return {period: depot.delivery(period) for period in due}
+@dataclass(frozen=True)
+class Staged:
+    """What a run has made of one period's delivery."""
+
+    delivery: str  # its number
+    problem: str | None = None
+    no_data: bool = False
+    dropped: int = 0
+    differing: int = 0
+    untyped: Sequence[str] = ()
+    shape: dict[str, Any] | None = None
 
 
-def _plan(depot: Depot, run: str, name: str) -> dict[str, Any]:
-    path = depot.staging(run) / name
-    if not path.exists():
-        raise SidecheckError(f"{depot.name} has nothing staged for {run}. Run its earlier steps.")
-    return dict(json.loads(path.read_text()))
+def _save(job: Job, run: str, name: str, plan: Mapping[str, Staged]) -> None:
+    write_json(job.kept.staging(run) / name, {p: asdict(staged) for p, staged in plan.items()})
 
 
-def _matters(depot: Depot, run: str, period: str) -> bool:
+def _plan(job: Job, run: str, name: str) -> dict[str, Staged]:
+    plan = read_json(job.kept.staging(run) / name)
+    if plan is None:
+        raise SidecheckError(f"{job.name} has nothing staged for {run}. Run its earlier steps.")
+    return {period: Staged(**staged) for period, staged in plan.items()}
+
+
+def _delivery(job: Job, period: str, staged: Staged) -> Delivery:
+    return Delivery(job.kept.raw(period) / staged.delivery)
+
+
+def _batch(job: Job, run: str, period: str) -> Path:
+    """In staging, unless publishing has moved it to the archive."""
+    batch = job.kept.staging(run) / f"{period}.parquet"
+    return batch if batch.exists() else job.kept.batch(period)
+
+
+def _deliveries(job: Job, run: str) -> dict[str, Delivery]:
+    kept = job.kept
+    if job.parents:
+        due = extracting.all_derived(job) if run == REBUILD else extracting.due(job, run)
+        for period in due:
+            if not kept.attempts(period):  # a derived dataset's inputs are in their own archives
+                kept.keep(period, kept.scratch(), {})
+    elif run == REBUILD:
+        due = [period for period in kept.delivered() if not kept.delivery(period).marked("pruned")]
+    else:
+        attempts = kept.attempts(run)
+        return {run: attempts[-1]} if attempts else {}
+    return {period: kept.delivery(period) for period in due}
+
+
+def _matters(job: Job, run: str, period: str) -> bool:
     """A period that was not asked for, and has never passed, is left out if it still does not."""
-    return period == run or depot.batch(period).exists()
+    return period == run or job.kept.batch(period).exists()
 
 
-def transform(depot: Depot, run: str) -> None:
-    staging, plan = emptied(depot.staging(run)), {}
-    for period, delivery in _deliveries(depot, run).items():
-        problem, dropped = None, 0
+def transform(job: Job, run: str) -> None:
+    staging, plan = emptied(job.kept.staging(run)), {}
+    precedents = None if job.parents else Precedents(job)
+    for period, delivery in _deliveries(job, run).items():
+        number = delivery.folder.name
         try:
-            batch, dropped = transforming.transform(depot, period, delivery)
-            settle(batch, staging / f"{period}.parquet")
+            if precedents is None:
+                made = transforming.derive(job, period)
+            else:
+                made = transforming.transform(job, period, delivery, precedents)
         except SidecheckError as error:
-            problem = str(error)
-            if not isinstance(error, Refused) and _matters(depot, run, period):
+            if not isinstance(error, Refused) and _matters(job, run, period):
                 raise
-        plan[period] = {"delivery": delivery.folder.name, "problem": problem, "dropped": dropped}
-    note(staging / "staged.json", plan)
+            plan[period] = Staged(number, str(error), isinstance(error, NoData))
+            continue
+        move_into_place(made.batch, staging / f"{period}.parquet")
+        plan[period] = Staged(
+            number, dropped=made.dropped, differing=made.differing, untyped=made.untyped
+        )
+        if precedents and made.shape:
+            plan[period] = replace(plan[period], shape=asdict(made.shape))
+            precedents.add(period, made.shape)
+    _save(job, run, "staged.json", plan)
 
 
-def _raw(depot: Depot, period: str, staged: Mapping[str, Any]) -> Path:
-    return depot.folder / "raw" / period / str(staged["delivery"])
+def _declared_as_text(job: Job) -> list[str]:
+    dataset = job.dataset
+    names = [name for name, kind in dataset.source.types.items() if kind == "text"]
+    return [dataset.rename.get(name, name) for name in names]
 
 
-def gate(depot: Depot, run: str) -> None:
-    plan, passed = _plan(depot, run, "staged.json"), dict[str, Any]()
-    (depot.staging(run) / "passed.json").unlink(missing_ok=True)
+def gate(job: Job, run: str) -> None:
+    plan, passed = _plan(job, run, "staged.json"), dict[str, Staged]()
+    (job.kept.staging(run) / "passed.json").unlink(missing_ok=True)
+    # The batches of this run may all have new types. Publishing fits them to each other.
+    others = [batch for period, batch in job.kept.batches().items() if period not in plan]
+    retyped = _declared_as_text(job) if run == REBUILD else []
     for period, staged in plan.items():
-        batch = depot.staging(run) / f"{period}.parquet"
         try:
-            if staged["problem"]:
-                raise Refused(staged["problem"])
-            gating.check(depot, period, batch if batch.exists() else depot.batch(period))
-            passed[period] = staged
+            if staged.problem:
+                raise Refused(staged.problem)
+            gating.check(job, period, _batch(job, run, period), others, retyped)
         except Refused as refused:
-            note(_raw(depot, period, staged) / "refused", str(refused))
-            if not _matters(depot, run, period) and (passed or period < max(plan)):
+            delivery = _delivery(job, period, staged)
+            is_news = read_json(delivery.folder / "refused") != str(refused)
+            if run != REBUILD and is_news:
+                gating.record(job, period, refused)
+            write_json(delivery.folder / "refused", str(refused))
+            if not _matters(job, run, period) and (passed or period < max(plan)):
                 continue
-            try:
-                if run != REBUILD:
-                    gating.record(depot, period, refused)
-            except StoreError as error:
-                log.warning("The closed gate is not on record. %s", error)
-            kept = batch if depot.parents else _raw(depot, period, staged) / "files"
-            raise Refused(f"{period}: {refused} Nothing was published. See {kept}") from None
+            place = job.kept.staging(run) if job.parents else delivery.content
+            refusal = NoData if staged.no_data else Refused
+            raise refusal(f"{period}: {refused} Nothing was published. See {place}") from None
+        passed[period] = staged
     if passed:
-        note(depot.staging(run) / "passed.json", passed)
+        _save(job, run, "passed.json", passed)
 
 
-def publish(depot: Depot, run: str) -> str:
-    """Returns what was published, in words."""
-    passed = _plan(depot, run, "passed.json")
-    publishing.claim(depot)
+def publish(job: Job, run: str) -> str:
+    """Returns what was published, in words.
+
+    The target comes before the archive, so a batch that it rejects is in no later load's way.
+    """
+    passed = _plan(job, run, "passed.json")
+    batches = {period: _batch(job, run, period) for period in passed}
+    deliveries = {period: _delivery(job, period, staged) for period, staged in passed.items()}
+    publishing.publish(job, batches, deliveries, whole=run == REBUILD)
     for period, staged in passed.items():
-        batch = depot.staging(run) / f"{period}.parquet"
-        note(depot.folder / "pending" / period)
-        if batch.exists():  # unless this step has moved it before
-            note(_raw(depot, period, staged) / "published")
-            batch.touch()  # datasets made from it compare their age with this
-            settle(batch, depot.batch(period))
-    publishing.publish(depot, whole=run == REBUILD)
-    shutil.rmtree(depot.scratch())
-    rows = sum(columns.rows(depot.batch(period)) for period in passed)
-    dropped = sum(staged["dropped"] for staged in passed.values())
-    periods = f" in {len(passed):,} periods" * (len(passed) > 1)
-    without = f", without {words.count(dropped, 'duplicate')}" * bool(dropped)
-    left = words.listing(sorted(_plan(depot, run, "staged.json").keys() - passed.keys()) or [""])
-    return f"{words.count(rows, 'row')}{periods}{without}." + f" Refused: {left}." * bool(left)
+        if staged.shape:
+            shapes.save(deliveries[period], Shape(**staged.shape))
+        if batches[period] != job.kept.batch(period):
+            batches[period].touch()  # datasets made from it compare their age with this
+            move_into_place(batches[period], job.kept.batch(period))
+        deliveries[period].mark("published")
+        (deliveries[period].folder / "refused").unlink(missing_ok=True)
+    publishing.finish(job)
+    shutil.rmtree(job.kept.scratch())
+    return _summary(job, run, passed)
 
 
-def watch(depot: Depot, run: str) -> Report:
+def _summary(job: Job, run: str, passed: Mapping[str, Staged]) -> str:
+    text = words.count(sum(parquet_files.rows(job.kept.batch(period)) for period in passed), "row")
+    if len(passed) > 1:
+        text += f" in {len(passed):,} periods"
+    if dropped := sum(staged.dropped for staged in passed.values()):
+        text += f", without {words.count(dropped, 'duplicate')}"
+    if differing := sum(staged.differing for staged in passed.values()):
+        text += f" ({differing:,} with other values than the row that was kept)"
+    if refused := sorted(_plan(job, run, "staged.json").keys() - passed.keys()):
+        text += f". Refused: {words.listing(refused)}"
+    if run == REBUILD and (pruned := sorted(job.kept.batches().keys() - passed.keys())):
+        text += f". Pruned, and left as published: {words.listing(pruned)}"
+    if untyped := sorted({name for staged in passed.values() for name in staged.untyped}):
+        text += f'. Kept as text, unless "types" says otherwise: {words.listing(untyped)}'
+    return f"{text}."
+
+
+def load(job: Job, run: str) -> str:
+    """The three steps in one. Returns what was published, in words."""
+    transform(job, run)
+    gate(job, run)
+    return publish(job, run)
+
+
+def watch(job: Job, run: str) -> Report:
     """Checks each batch that the run published. Returns its own period's report, or the last."""
-    found = {period: gating.watch(depot, period) for period in _plan(depot, run, "passed.json")}
+    found = {period: gating.watch(job, period) for period in _plan(job, run, "passed.json")}
     return found.get(run, found[max(found)])

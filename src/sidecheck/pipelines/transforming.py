@@ -1,219 +1,131 @@
 """Step 2: from a raw delivery, or from other datasets, to a batch in staging."""
 
-import os
-import runpy
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
-import duckdb
-import pyarrow as pa
-from pyarrow import parquet
-
-from sidecheck import periods
-from sidecheck.contracts import reading
-from sidecheck.engines import Table, open_batch
-from sidecheck.errors import SidecheckError, first_line, require
-from sidecheck.measures import Kind
-from sidecheck.pipelines import columns
-from sidecheck.pipelines.columns import quoted, scan
-from sidecheck.pipelines.depot import Delivery, Depot, emptied
-from sidecheck.pipelines.gating import Refused, contract_of
-from sidecheck.pipelines.model import Code
-from sidecheck.readers.frames import to_arrow
-from sidecheck.readers.literals import literal
+from sidecheck.pipelines import parquet_files, user_code
+from sidecheck.pipelines.job import Job
+from sidecheck.pipelines.parquet_files import quoted, scan
+from sidecheck.pipelines.reading import DeliveryReader, check_names
+from sidecheck.pipelines.refusals import Refused
+from sidecheck.pipelines.screening import Screen
+from sidecheck.pipelines.shapes import Precedents, Shape
+from sidecheck.pipelines.storage import Delivery, emptied
 from sidecheck.reports import words
-from sidecheck.sources import Files
-from sidecheck.sources.files import File
 
-Inputs = dict[str, Path]
-_CASTS = {"integer": "::BIGINT", "decimal": "::DOUBLE"}
-
-
-def _unfit(table: Table) -> list[str]:
-    """The columns that would lose a value: a word among numbers, or an integer past 64 bits."""
-    counts = {
-        name: f"count({field.alias}) - count(TRY_CAST({field.alias} AS BIGINT))"
-        for name, field in table.fields.items()
-        if field.kind == "integer" and field.stored is None
-    }
-    long = table.aggregate(list(counts.values()))
-    return [n for n, field in table.fields.items() if field.raw or long.get(counts.get(n, ""))]
+# Corrections repeat a few keys. Where more rows than this share would go, the key is wrong.
+MOST_DROPPED = 0.2
+_NUMBER_OR_TIME = r"[-+ ]*\d[-+\d.,:/ TZeE]*"
+_SAMPLE_ROWS = 1000
 
 
-def _kind(table: Table, name: str, expected: Kind | None) -> Kind:
-    """Whole numbers, as 2 or as 2.0, are integers or decimals as expected."""
-    field = table[name]
-    if expected is None or {field.kind, expected} != {"integer", "decimal"}:
-        return field.kind
-    inexact = f"{field.alias} <> floor({field.alias}) OR abs({field.alias}) >= {2**53}"
-    found = table.run(f"SELECT 1 FROM {table.relation} WHERE {inexact} LIMIT 1")
-    return field.kind if found else expected
+@dataclass(frozen=True)
+class Transformed:
+    batch: Path  # in the scratch folder
+    shape: Shape | None = None  # of the delivery, which a derived dataset has not
+    dropped: int = 0  # rows that share their key with a later one
+    differing: int = 0  # of those, the ones that are no copy of another row
+    untyped: Sequence[str] = ()  # new columns that look like numbers or times, and stay text
 
 
-def _parse(depot: Depot, period: str, files: Files, path: Path) -> None:
-    """Read text as a check does. A column with a value that fits no other type stays text."""
-    dataset, contract = depot.dataset, contract_of(depot).contract
-    before = {new: old for old, new in dataset.rename.items()}
-    known = [before.get(name, name) for name in (*contract.columns, *dataset.key, *before)]
-    # After a transform, the contract's types are no longer those of the delivery.
-    types: dict[str, Kind] = {} if dataset.transform else contract.types
-    types |= {old: types[new] for new, old in before.items() if new in types}
-    types |= dataset.source.types
-    options, when = dataset.source.read or contract.header.read, periods.parse(period)
-    while True:
-        with open_batch(files, types, options, period=when, names=known) as table:
-            if table.rejected:
-                raise Refused(f"Not every line is a row: {words.listing(table.rejected)}.")
-            if table.repeated_names:
-                raise Refused(f'Several columns have the name "{table.repeated_names[0]}".')
-            if files.format == "CSV" and "the header" not in table.form:
-                raise Refused("The delivery is empty, and has not even a header.")
-            unread = _unfit(table)
-            kinds = {name: _kind(table, name, types.get(name)) for name in table.fields}
-            for name, kind in dataset.source.types.items():
-                if name in unread or kinds.get(name, kind) != kind:
-                    raise Refused(f"{name} has a value that is no {kind}.")
-            if unread:
-                types |= dict.fromkeys(unread, "text")
-                continue
-            _check_names(list(kinds))
-            outputs = ", ".join(
-                f"{table[name].alias}{_CASTS.get(kind, '')} AS {quoted(name)}"
-                for name, kind in kinds.items()
-            )
-            query = f"SELECT {outputs} FROM {table.relation} ORDER BY pos"
-            table.run(f"COPY ({query}) TO {literal(str(path))} (FORMAT parquet)")
-            return
+def _read(job: Job, period: str, delivery: Delivery, precedents: Precedents, path: Path) -> Shape:
+    established = precedents.kinds(period, delivery)
+    reader = DeliveryReader(job, period, delivery, established)
+    loaded = reader.load(path.with_name("cells.parquet"))
+    if delivery.marked("published"):
+        reader.convert(loaded, path)
+        return Shape(parquet_files.kinds(path), reader.rows)
+    screen = Screen(job, period, delivery, dict(sorted(precedents.shapes.items())))
+    screen.check_columns(parquet_files.names(loaded.path), reader.contract_names)
+    screen.check_rows(reader.rows, loaded.path)
+    reader.convert(loaded, path)
+    shape = Shape(parquet_files.kinds(path), reader.rows)
+    screen.check_types(shape.kinds, established)
+    return shape
 
 
-def _read(depot: Depot, period: str, delivery: Delivery, path: Path) -> None:
-    members = tuple(File(str(delivery.folder / "files" / name), name) for name in delivery.files)
-    files = Files(words.listing(delivery.files), members)
-    try:
-        if files.format != "Parquet" or any(file.packing or file.partition for file in members):
-            _parse(depot, period, files, path)
-            return
-        for file in members:
-            _check_names(columns.names(Path(file.path)))
-        columns.join([Path(file.path) for file in members], path)
-    except (SidecheckError, pa.ArrowException, duckdb.ConversionException) as error:
-        raise Refused(first_line(error)) from None
+def _numbers_as_text(path: Path, names: list[str]) -> list[str]:
+    """The columns of text that a user may expect to be numbers or times."""
+    if not names:
+        return []
+    shares = [f"avg(({quoted(name)}::VARCHAR ~ '{_NUMBER_OR_TIME}')::INT) > 0.5" for name in names]
+    query = f"SELECT {', '.join(shares)} FROM (FROM {scan(path)} LIMIT {_SAMPLE_ROWS})"
+    with parquet_files.connect(path.parent) as db:
+        return list(compress(names, db.execute(query).fetchall()[0]))
 
 
-def _check_names(names: list[str]) -> None:
-    for name, count in Counter(map(str.lower, names)).items():
-        if count > 1:
-            raise Refused(f'Several columns have the name "{name}".')
+def _tidy(job: Job, source: Path, path: Path) -> tuple[int, int]:
+    """Rename, and keep the last row of each key. Returns the rows dropped, and those that differ."""
+    dataset = job.dataset
+    names = [dataset.rename.get(name, name) for name in parquet_files.names(source)]
+    check_names(names)
+    aliases = {name: f"c{index}" for index, name in enumerate(names)}
+    rows = f"{scan(source)} AS f({', '.join(aliases.values())})"
+    outputs = ", ".join(f"{alias} AS {quoted(name)}" for name, alias in aliases.items())
+    query = f"SELECT {outputs} FROM {rows}"
+    if dataset.key and set(dataset.key) <= set(names):  # the gate refuses a missing or null key
+        key = [f"f.{aliases[name]}" for name in dataset.key]
+        keyless = " OR ".join(f"{column} IS NULL" for column in key)
+        last = f"SELECT max(file_row_number) FROM {rows} GROUP BY {', '.join(key)}"
+        query += f" WHERE f.file_row_number IN ({last}) OR {keyless} ORDER BY f.file_row_number"
+    with parquet_files.connect(path.parent) as db:
+        parquet_files.save(db, query, path)
+        dropped = parquet_files.rows(source) - parquet_files.rows(path)
+        if not dropped:
+            return 0, 0
+        lost = f"SELECT count(*) FROM (FROM {rows} EXCEPT FROM {scan(path)})"
+        return dropped, db.execute(lost).fetchall()[0][0]
 
 
-def _tidy(depot: Depot, source: Path, path: Path) -> int:
-    """Rename, and keep the last row of each key. Returns how many rows that dropped."""
-    dataset, found = depot.dataset, columns.names(source)
-    # pandas stores an index without a name under this one.
-    kept = {n: dataset.rename.get(n, n) for n in found if not n.startswith("__index_level_")}
-    _check_names(list(kept.values()))
-    outputs = ", ".join(f"{quoted(old)} AS {quoted(new)}" for old, new in kept.items())
-    query = f"SELECT {outputs} FROM {scan(source)}"
-    key = [quoted(old) for old, new in kept.items() if new in dataset.key]
-    if key and len(key) == len(dataset.key):
-        last = f"SELECT max(file_row_number) FROM {scan(source)} GROUP BY {', '.join(key)}"
-        keyless = " OR ".join(f"{column} IS NULL" for column in key)  # the gate counts these
-        query += f" WHERE file_row_number IN ({last}) OR {keyless} ORDER BY file_row_number"
-    with columns.connect(path.parent) as db:
-        columns.save(db, query, path)
-    return columns.rows(source) - columns.rows(path)
-
-
-def _sql(file: Path, function: str, inputs: Inputs, path: Path) -> None:
-    with columns.connect(path.parent) as db:
-        for name, source in inputs.items():
-            db.execute(f"CREATE VIEW {quoted(name)} AS FROM {scan(source)}")
-        columns.save(db, reading.read_text(file), path)
-
-
-def _pandas(file: Path, function: str, inputs: Inputs, path: Path) -> None:
-    import pandas as pd
-
-    exact = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}  # or a null makes floats
-    tables = (parquet.read_table(source, partitioning=None) for source in inputs.values())
-    frames = [table.to_pandas(types_mapper=exact.get) for table in tables]
-    if (frame := runpy.run_path(str(file))[function](*frames)) is None:
-        raise SidecheckError("it returned nothing. Return the frame.")
-    names, table = to_arrow(frame)
-    _check_names(names)
-    parquet.write_table(pa.table(table.columns[:-1], names=names), draft := path.with_name("frame"))
-    with columns.connect(path.parent) as db:  # for plain types, in place of categories and such
-        columns.save(db, f"FROM {scan(draft)}", path)
-
-
-def _spark(file: Path, function: str, inputs: Inputs, path: Path) -> None:
-    """Staging is on this machine's disk, so the session is a local one."""
-    require("pyspark", "spark")
-    from pyspark.sql import SparkSession
-
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    settings = {
-        "spark.master": "local[*]",
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    }
-    session = SparkSession.getActiveSession()
-    session = session or SparkSession.builder.config(map=settings).getOrCreate()
-    frames = [session.read.parquet(f"file://{source}") for source in inputs.values()]
-    parts = path.with_name("parts")
-    runpy.run_path(str(file))[function](*frames).write.parquet(f"file://{parts}")
-    columns.join(sorted(parts.glob("*.parquet")), path)
-
-
-_LANGUAGES: dict[str, Callable[[Path, str, Inputs, Path], None]] = {
-    "sql": _sql,
-    "pandas": _pandas,
-    "spark": _spark,
-}
-
-
-def _apply(depot: Depot, code: Code, inputs: Inputs, path: Path) -> None:
-    named = getattr(code, code.language)
-    try:
-        _LANGUAGES[code.language](depot.home / code.file, named.rpartition(":")[2], inputs, path)
-    except Exception as error:  # the user's own code
-        raise SidecheckError(f"{named}: {type(error).__name__}: {first_line(error)}") from error
-
-
-def state(depot: Depot, period: str, path: Path) -> Path:
-    """Write a dataset as it stood in a period."""
-    batches = depot.as_of(period)
-    if depot.dataset.to.mode != "append":
-        usual = columns.widest(file for p, file in depot.batches().items() if p <= period)
-        schema = columns.widest(batches.values(), usual)
-        return columns.write(path, schema, columns.conformed(batches[max(batches)], schema))
-    schema = columns.with_period(columns.widest(batches.values()))
-    return columns.write(path, schema, columns.appended(batches, schema))
-
-
-def transform(depot: Depot, period: str, delivery: Delivery) -> tuple[Path, int]:
-    """The batch, in the scratch folder, and the number of duplicates that were dropped."""
-    scratch, dataset = depot.scratch(), depot.dataset
-    raw, tidy, made = (scratch / f"{name}.parquet" for name in ("raw", "tidy", "made"))
-    if depot.parents:
-        folder = emptied(scratch / "inputs")
-        inputs = {p.name: state(p, period, folder / f"in_{p.name}.parquet") for p in depot.parents}
-        _apply(depot, dataset.source, inputs, made)
-        return made, 0
-    _read(depot, period, delivery, raw)
-    dropped = _tidy(depot, raw, tidy)
-    if not dataset.transform:
-        return tidy, dropped
-    _apply(depot, dataset.transform, {depot.name: tidy}, made)
-    given, returned = columns.rows(tidy), columns.rows(made)
-    if given != returned and not dataset.transform.changes_rows:
+def _check_dropped(job: Job, differing: int, kept: int) -> None:
+    distinct = kept + differing
+    if differing > max(MOST_DROPPED * distinct, 1) and "duplicates" not in job.dataset.allow:
         raise Refused(
-            f"{dataset.transform.file} was given {words.count(given, 'row')} and returned "
+            f"The key ({', '.join(job.dataset.key)}) would drop {differing:,} of {distinct:,} "
+            "different rows. Mend the key, or add allow: [duplicates] to the dataset."
+        )
+
+
+def state(job: Job, period: str, path: Path) -> Path:
+    """Write a dataset as it stood in a period."""
+    batches = job.as_of(period)
+    if job.dataset.to.mode == "append":
+        schema = parquet_files.with_period(parquet_files.widest(batches.values()))
+        return parquet_files.write(path, schema, parquet_files.appended(batches, schema))
+    usual = parquet_files.widest(file for p, file in job.kept.batches().items() if p <= period)
+    schema = parquet_files.widest(batches.values(), usual)
+    return parquet_files.write(path, schema, parquet_files.conformed(batches[max(batches)], schema))
+
+
+def derive(job: Job, period: str) -> Transformed:
+    scratch = job.kept.scratch()
+    folder, made = emptied(scratch / "inputs"), scratch / "made.parquet"
+    inputs = {p.name: state(p, period, folder / f"in_{p.name}.parquet") for p in job.parents}
+    user_code.run(job.home, job.dataset.source, inputs, made)
+    return Transformed(made)
+
+
+def transform(job: Job, period: str, delivery: Delivery, precedents: Precedents) -> Transformed:
+    scratch, code = job.kept.scratch(), job.dataset.transform
+    raw, tidy, made = (scratch / f"{name}.parquet" for name in ("raw", "tidy", "made"))
+    shape = _read(job, period, delivery, precedents, raw)
+    known = {**precedents.kinds(period, delivery), **job.dataset.source.types}
+    new_texts = [
+        name for name, kind in shape.kinds.items() if kind == "text" and not known.get(name)
+    ]
+    untyped = _numbers_as_text(raw, new_texts)
+    dropped, differing = _tidy(job, raw, tidy)
+    given = parquet_files.rows(tidy)
+    _check_dropped(job, differing, given)
+    if not code:
+        return Transformed(tidy, shape, dropped, differing, untyped)
+    user_code.run(job.home, code, {job.name: tidy}, made)
+    returned = parquet_files.rows(made)
+    if given != returned and not code.changes_rows:
+        raise Refused(
+            f"{code.file} was given {words.count(given, 'row')} and returned "
             f"{returned:,}. If that is meant, add changes_rows: true to the transform."
         )
-    return made, dropped
+    return Transformed(made, shape, dropped, differing, untyped)

@@ -1,15 +1,17 @@
 """The changes from each batch to the next, in the order of their periods."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from duckdb import DuckDBPyConnection as Connection
 
-from sidecheck.pipelines import columns
-from sidecheck.pipelines.columns import quoted, scan
-from sidecheck.pipelines.depot import Depot, replacing
+from sidecheck.pipelines import parquet_files
+from sidecheck.pipelines.job import Job
+from sidecheck.pipelines.parquet_files import quoted, scan
+from sidecheck.pipelines.storage import Delivery, replacing
 
-MARKS = ("_hash", "_change", "_delivery", columns.PERIOD, "_ingested_at")
+MARKS = ("_hash", "_change", "_delivery", parquet_files.PERIOD, "_ingested_at")
 
 
 def _hash(schema: Any) -> str:
@@ -24,10 +26,10 @@ def _hash(schema: Any) -> str:
 
 
 def _add(
-    db: Connection, depot: Depot, schema: Any, own: set[str], seen: set[str], marks: list[Any]
+    db: Connection, job: Job, schema: Any, own: set[str], seen: set[str], marks: list[Any]
 ) -> None:
     """Add to `log` how `batch`, whose columns are `own`, differs from the rows that stand."""
-    key = [quoted(name) for name in depot.dataset.key]
+    key = [quoted(name) for name in job.dataset.key]
     same = " AND ".join(f"b.{name} = s.{name}" for name in key)
     db.execute(
         f"CREATE OR REPLACE TABLE standing AS FROM log QUALIFY _change <> 'deleted' "
@@ -55,34 +57,45 @@ def _add(
     )
 
 
-def update(depot: Depot, schema: Any, since: str | None) -> tuple[Path, list[str] | None]:
-    """Work the history out from a period on. Returns its file, and the periods that were redone.
+def update(
+    job: Job,
+    batches: Mapping[str, Path],
+    deliveries: Mapping[str, Delivery],
+    schema: Any,
+    changed: list[str] | None,
+) -> tuple[Path, list[str] | None]:
+    """Work the log out from the first period that changed. Returns its file, and what is new in it.
 
-    None stands for all periods, in both places.
+    None stands for all periods, in both places. `deliveries` are those not yet archived.
     """
-    path, batches, scratch = depot.folder / "history.parquet", depot.batches(), depot.scratch()
-    owns = {period: set(map(str.lower, columns.names(file))) for period, file in batches.items()}
-    seen = {name for period in batches if since and period < since for name in owns[period]}
+    path, scratch = job.kept.folder / "history.parquet", job.kept.scratch()
+    columns = {p: set(map(str.lower, parquet_files.names(file))) for p, file in batches.items()}
+    since = min(changed or [""])
+    seen = {name for period in batches if period < since for name in columns[period]}
     if len(seen) < len(schema) or not path.exists():  # a new column reaches back to earlier rows
-        since, seen = None, set()
-    redone = [period for period in batches if period >= (since or "")]
-    with columns.connect(scratch) as db:
-        no_rows = scan(columns.write(scratch / "none", schema, []))
+        since, seen = "", set()
+    with parquet_files.connect(scratch) as db:
+        no_rows = scan(parquet_files.write(scratch / "none", schema, []))
         db.execute(
             "CREATE TABLE log AS SELECT *, '' AS _hash, '' AS _change, 0::BIGINT AS _delivery, "
             f"'' AS _period, now() AS _ingested_at FROM {no_rows}"
         )
         if since:
             db.execute(f"INSERT INTO log FROM {scan(path)} WHERE _period < ?", [since])
-        for number, period in enumerate(redone, len(batches) - len(redone) + 1):
-            rows = columns.conformed(batches[period], schema)
-            batch = columns.write(scratch / str(number), schema, rows)
+        for number, period in enumerate(batches, 1):
+            if period < since:
+                continue
+            rows = parquet_files.conformed(batches[period], schema)
+            batch = parquet_files.write(scratch / str(number), schema, rows)
             db.execute(f"CREATE OR REPLACE VIEW batch AS FROM {scan(batch)}")
-            marks = [number, period, depot.delivery(period).taken_at.isoformat()]
-            _add(db, depot, schema, owns[period], seen, marks)
-            seen |= owns[period]
+            delivery = deliveries.get(period) or job.kept.delivery(period)
+            marks = [number, period, delivery.taken_at.isoformat()]
+            _add(db, job, schema, columns[period], seen, marks)
+            seen |= columns[period]
             batch.unlink()
-        order = ", ".join(map(quoted, ["_delivery", *depot.dataset.key]))
+        order = ", ".join(map(quoted, ["_delivery", *job.dataset.key]))
         with replacing(path) as draft:
-            columns.save(db, f"FROM log ORDER BY {order}", draft)
-    return path, redone if since else None
+            parquet_files.save(db, f"FROM log ORDER BY {order}", draft)
+    if not changed or not since:
+        return path, None
+    return path, sorted({*changed, *(period for period in batches if period >= since)})

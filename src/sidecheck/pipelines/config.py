@@ -45,6 +45,10 @@ def _shaped(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
 def _no_secret(text: str) -> str:
     if mask(text) != text or re.search(r"://[^/]*@|[?&](api_?)?key=", text, re.IGNORECASE):
         raise ValueError("credentials do not belong in this file")
@@ -53,7 +57,8 @@ def _no_secret(text: str) -> str:
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Name = Annotated[str, _shaped(r"\w[\w-]{0,99}", 'a name has letters, digits, "_" and "-"')]
-Names = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Allowance = Literal["duplicates", "empty", "shrinking", "schema_change"]
 Connection = Annotated[str, _shaped(r"[\w.-]+", "give a connection's name, never its URL")]
 Function = Annotated[str, _shaped(r".+\.py:\w+", "name a function as in tidy.py:clean")]
 Place = Annotated[str, AfterValidator(_no_secret)]
@@ -101,7 +106,7 @@ class Transform(Code):
 _SETTINGS = {
     "files": {"wait", "dated", "read", "types", "skip_if_fresher_than"},
     "url": {"read", "types", "skip_if_fresher_than"},
-    "table": {"connection", "time_column", "skip_if_fresher_than"},
+    "table": {"connection", "time_column", "types", "skip_if_fresher_than"},
     "datasets": {"sql", "pandas", "spark"},
 }
 
@@ -147,6 +152,10 @@ class Target(BaseModel):
     table: str | None = None
     mode: Literal["replace", "append", "history"] = "replace"
 
+    @property
+    def place(self) -> str:
+        return self.parquet or f"{self.connection}#{self.table}"
+
     @model_validator(mode="after")
     def _one_place(self) -> Self:
         _one_of(self, "parquet", "table")
@@ -161,6 +170,7 @@ class Dataset(BaseModel):
     source: Source = Field(alias="from")
     rename: dict[str, str] = {}
     key: Names = []
+    allow: Annotated[list[Allowance], BeforeValidator(_listed)] = []
     transform: Transform | None = None
     to: Target
 
@@ -183,7 +193,9 @@ class Pipeline(BaseModel):
         if self._exact or not self.schedule:
             return self._exact
         minute, hour = self.schedule.split()[:2]
-        return "minute" if not minute.isdigit() else "day" if hour.isdigit() else "hour"
+        if not minute.isdigit():
+            return "minute"
+        return "day" if hour.isdigit() else "hour"
 
     @property
     def order(self) -> list[str]:

@@ -1,0 +1,47 @@
+"""Open the database that a pipeline file names."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from sidecheck.errors import SidecheckError, first_line, require
+from sidecheck.pipelines.job import Job
+from sidecheck.sources import Sql
+
+CHUNK_CELLS = 500_000
+# So that values are written the same way, and in full, whatever the server's settings.
+_POSTGRES_SETTINGS = ("TimeZone = 'UTC'", "IntervalStyle = postgres", "extra_float_digits = 3")
+
+
+def from_environment(connection: str) -> sa.Engine:
+    variable = "SIDECHECK_CONN_" + re.sub(r"\W", "_", connection).upper()
+    if not (text := os.environ.get(variable)):
+        raise SidecheckError(f'Set {variable} to the SQLAlchemy URL of "{connection}".')
+    url = Sql(text, connection).url
+    if url.drivername in ("postgres", "postgresql"):
+        require("psycopg", "postgres")
+        url = url.set(drivername="postgresql+psycopg")
+    return sa.create_engine(url, poolclass=sa.NullPool)
+
+
+@contextmanager
+def opened(job: Job, connection: str | None) -> Iterator[sa.Connection]:
+    engine = job.connect(connection or "")
+    try:
+        with engine.connect() as db:
+            if db.dialect.name == "postgresql":
+                for setting in _POSTGRES_SETTINGS:
+                    db.exec_driver_sql(f"SET LOCAL {setting}")
+            yield db
+    except sa.exc.StatementError as error:  # its own text quotes the rows
+        raise SidecheckError(f"{connection}: {first_line(error.orig or error)}") from None
+    finally:
+        engine.dispose()
+
+
+def split_name(table: str | None) -> tuple[str, str | None]:
+    schema, _, name = (table or "").rpartition(".")
+    return name, schema or None

@@ -1,0 +1,141 @@
+"""What is kept on disk for a dataset. Everything appears there by a rename, whole or not at all.
+
+raw/PERIOD/N/            each delivery as it came, with its receipt and its marks
+staging/PERIOD/          what a run has made and not yet published
+archive/PERIOD.parquet   each period's published batch. The target is made of these
+pending/PERIOD           the target may differ from the archive in this period
+"""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+ROOT = Path(".sidecheck", "pipelines")  # in a project
+Mark = Literal["published", "refused", "discarded", "pruned"]
+
+
+def move_into_place(draft: Path, path: Path) -> None:
+    """Rename once the content is on the disk, so that a power cut leaves no empty file."""
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("rb") as stream:
+            os.fsync(stream.fileno())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft.replace(path)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that readers of the folder pass over, and that then takes the file's place."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(".draft")
+    yield draft
+    move_into_place(draft, path)
+
+
+def write_json(path: Path, content: Any = None) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(content, indent=1))
+
+
+def read_json(path: Path, default: Any = None) -> Any:
+    if not path.exists():
+        return default
+    return json.loads(path.read_text())
+
+
+def emptied(folder: Path) -> Path:
+    if folder.exists():
+        shutil.rmtree(folder)
+    folder.mkdir(parents=True)
+    return folder
+
+
+@dataclass(frozen=True)
+class Delivery:
+    folder: Path
+
+    @property
+    def taken_at(self) -> datetime:
+        return datetime.fromisoformat(read_json(self.folder / "receipt.json")["taken_at"])
+
+    @property
+    def files(self) -> dict[str, Any]:
+        """By name, oldest first: each file's digest, and where it came from."""
+        return dict(read_json(self.folder / "receipt.json")["files"])
+
+    @property
+    def content(self) -> Path:
+        return self.folder / "files"
+
+    def mark(self, mark: Mark) -> None:
+        write_json(self.folder / mark)
+
+    def marked(self, mark: Mark) -> bool:
+        return (self.folder / mark).exists()
+
+
+@dataclass(frozen=True)
+class DatasetFolder:
+    folder: Path
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Runs take turns. The system frees the lock of one that is killed."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def scratch(self) -> Path:
+        return emptied(self.folder / "scratch")
+
+    def staging(self, run: str) -> Path:
+        return self.folder / "staging" / run
+
+    def raw(self, period: str) -> Path:
+        return self.folder / "raw" / period
+
+    def periods(self) -> list[str]:
+        """All that a run has been for, also those in which nothing came."""
+        return sorted(path.name for path in self.folder.glob("raw/[0-9]*"))
+
+    def received(self, period: str) -> list[Delivery]:
+        """Oldest first, with those that were discarded."""
+        found = self.raw(period).glob("[0-9]*")
+        return [Delivery(folder) for folder in sorted(found, key=lambda path: int(path.name))]
+
+    def attempts(self, period: str) -> list[Delivery]:
+        return [found for found in self.received(period) if not found.marked("discarded")]
+
+    def delivery(self, period: str) -> Delivery:
+        """The one that was last published, or else the newest."""
+        attempts = self.attempts(period)
+        published = [found for found in attempts if found.marked("published")]
+        return (published or attempts)[-1]
+
+    def delivered(self) -> list[str]:
+        return [period for period in self.periods() if self.attempts(period)]
+
+    def published(self) -> dict[str, Delivery]:
+        deliveries = {period: self.delivery(period) for period in self.delivered()}
+        return {period: found for period, found in deliveries.items() if found.marked("published")}
+
+    def keep(self, period: str, draft: Path, files: dict[str, Any]) -> None:
+        receipt = {"taken_at": datetime.now(UTC).isoformat(), "files": files}
+        write_json(draft / "receipt.json", receipt)
+        last = max((int(found.folder.name) for found in self.received(period)), default=0)
+        move_into_place(draft, self.raw(period) / str(last + 1))
+
+    def batch(self, period: str) -> Path:
+        return self.folder / "archive" / f"{period}.parquet"
+
+    def batches(self) -> dict[str, Path]:
+        periods = sorted(path.stem for path in self.folder.glob("archive/*.parquet"))
+        return {period: self.batch(period) for period in periods}

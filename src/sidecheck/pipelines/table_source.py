@@ -1,0 +1,105 @@
+"""Copy a database table's rows into a Parquet file, each value whole."""
+
+import json
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+from pyarrow import parquet
+
+from sidecheck.errors import SidecheckError, suggest
+from sidecheck.periods import Period
+from sidecheck.pipelines import parquet_files
+from sidecheck.pipelines.connections import CHUNK_CELLS, opened, split_name
+from sidecheck.pipelines.job import Job
+from sidecheck.pipelines.storage import emptied
+
+_SIMPLE = (sa.Integer, sa.Float, sa.Boolean, sa.String, sa.Date, sa.DateTime, sa.LargeBinary)
+
+
+def _survives_python(type_: Any) -> bool:
+    """Not so an interval's months, a time's zone, or the digits of a number in JSON."""
+    if isinstance(type_, sa.ARRAY):
+        return isinstance(type_.item_type, _SIMPLE)
+    if isinstance(type_, sa.Time):
+        return not type_.timezone
+    return isinstance(type_, (*_SIMPLE, sa.Numeric))
+
+
+def _selected(name: str, type_: Any, dialect: str, as_text: bool) -> Any:
+    if dialect == "sqlite":  # its declared types bind nothing, and SQLAlchemy would round to them
+        return sa.column(name)
+    type_ = getattr(type_, "data_type", type_)  # of a domain
+    column = sa.column(name, type_)
+    if dialect == "postgresql" and (as_text or not _survives_python(type_)):
+        # concat() writes a value as the server shows it, which a cast to text does not always.
+        return sa.case((sa.func.num_nulls(column) == 0, sa.func.concat(column, type_=sa.Text)))
+    return column
+
+
+def _text(value: Any) -> str | None:
+    if value is None:
+        return None
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def _array(values: Sequence[Any], type_: Any) -> Any:
+    """Values that no one type holds, such as NaN among decimals, become text."""
+    if isinstance(type_, sa.JSON):  # Arrow would give every object the keys of all
+        return pa.array(None if v is None else json.dumps(v, ensure_ascii=False) for v in values)
+    if all(value.is_finite() for value in values if isinstance(value, Decimal)):
+        try:
+            array = pa.array(values)
+            if parquet_files.wider(array.type, array.type) == array.type:
+                return array
+        except (pa.ArrowException, OverflowError, TypeError):
+            pass
+    return pa.array(map(_text, values), pa.string())
+
+
+def _within(column: str, period: Period, dialect: str) -> Any:
+    time: Any = sa.column(column)
+    start, end = period.start, period.end
+    if dialect == "sqlite":
+        return sa.and_(sa.func.datetime(time) >= str(start), sa.func.datetime(time) < str(end))
+    return sa.and_(time >= start, time < end)
+
+
+def download(job: Job, period: Period, path: Path) -> None:
+    """One query, whose rows keep their types: a decimal stays exact, and a date a date."""
+    source, parts = job.dataset.source, emptied(job.kept.folder / "chunks")
+    name, schema = split_name(source.table)
+    with opened(job, source.connection) as db:
+        inspector, dialect = sa.inspect(db), db.dialect.name
+        if not inspector.has_table(name, schema):
+            advice = suggest(name, inspector.get_table_names(schema))
+            raise SidecheckError(f'{source.connection} has no table "{source.table}". {advice}')
+        types = {found["name"]: found["type"] for found in inspector.get_columns(name, schema)}
+        outputs = [
+            _selected(column, type_, dialect, source.types.get(column) == "text")
+            for column, type_ in types.items()
+        ]
+        query = sa.select(*outputs).select_from(sa.table(name, schema=schema))
+        if source.time_column:
+            if source.time_column not in types:
+                advice = suggest(source.time_column, types)
+                raise SidecheckError(f'{name} has no column "{source.time_column}". {advice}')
+            query = query.where(_within(source.time_column, period, dialect))
+        result = db.execute(query.execution_options(yield_per=max(1, CHUNK_CELLS // len(types))))
+        no_rows = pa.schema(dict.fromkeys(types, pa.string())).empty_table()
+        files = [parts / "0"]
+        parquet.write_table(no_rows, files[0])
+        for rows in result.partitions():
+            columns = zip(zip(*rows, strict=True), outputs, strict=True)
+            arrays = [_array(values, output.type) for values, output in columns]
+            files.append(parts / str(len(files)))
+            parquet.write_table(pa.table(arrays, names=list(types)), files[-1])
+    parquet_files.join(files, path)
+    emptied(parts)

@@ -1,0 +1,120 @@
+"""Give a column of text a type, but only one from which each value could be written back.
+
+A column is a relation of `n`, the row's number, `t`, its text, and `v`, what that is read as.
+"""
+
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection as Connection
+
+from sidecheck.measures import Kind
+
+SQL_TYPES: dict[Kind, str] = {
+    "integer": "BIGINT",
+    "decimal": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "timestamp": "TIMESTAMP",
+    "text": "VARCHAR",
+}
+
+
+def _digits(text: str) -> str:
+    return rf"trim(regexp_replace({text}, '[eE].*|\D', '', 'g'), '0')"
+
+
+def _keeps_digits(text: str, number: str) -> str:
+    return f"{_digits(text)} = {_digits(f'CAST({number} AS VARCHAR)')}"
+
+
+_FLOAT = (
+    r"-?(0|[1-9]\d{0,14}|(0|[1-9]\d*)\.\d+|inf"
+    r"|\d\.\d+([eE]-\d+|e\+\d+)|\d([eE]-|e\+)\d\d+)"  # as programs write powers: not 12E3
+)
+_ISO_TIME_IN_UTC = (
+    r"[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6}0*)?)?(Z|\+00(:?00)?)?)?"
+)
+# Where text is spelled as a program would write the type. A float holds any 15 digits.
+_PLAIN: dict[Kind, str] = {
+    "integer": "CAST(TRY_CAST({t} AS BIGINT) AS VARCHAR) = {t}",
+    "decimal": (
+        "regexp_full_match({t}, '"
+        + _FLOAT
+        + "') AND CASE WHEN regexp_full_match({t}, '[^eE]{1,15}') "
+        "THEN true ELSE " + _keeps_digits("{t}", "TRY_CAST({t} AS DOUBLE)") + " END"
+    ),
+    "boolean": "lower({t}) IN ('true', 'false')",
+    "timestamp": "regexp_full_match({t}, '" + _ISO_TIME_IN_UTC + "')",
+}
+PLAIN_KINDS = tuple(_PLAIN)
+_CODE = r"^\s*(\+|-?0\d|\d+[eE]\d+\s*$)"  # +4930, 01067 and 12E3
+_FULL_YEAR = r"^\s*(\d{4}|\w+\W+\w+\W+\d{4})"
+
+
+def plainly(kind: Kind, text: str) -> str:
+    """SQL for the text's value, which is null unless it is spelled plainly."""
+    is_plain = _PLAIN[kind].replace("{t}", text)
+    return f"CASE WHEN {is_plain} THEN TRY_CAST({text} AS {SQL_TYPES[kind]}) END"
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """One way to read a column."""
+
+    db: Connection
+    relation: str
+    kind: Kind
+    text: str  # SQL, as are the next two
+    value: str
+    missing: str = "false"  # where the text only says that there is no value
+
+    @property
+    def _rows(self) -> str:
+        outputs = f"n, {self.text} AS t, {self.value} AS v, {self.missing} AS missing"
+        return f"(SELECT {outputs} FROM {self.relation} WHERE {self.text} IS NOT NULL)"
+
+    def _ask(self, output: str, condition: str = "true") -> object:
+        return self.db.execute(f"SELECT {output} FROM {self._rows} WHERE {condition}").fetchall()[
+            0
+        ][0]
+
+    def first_row(self, condition: str) -> int | None:
+        found = self.db.execute(f"SELECT n FROM {self._rows} WHERE {condition} LIMIT 1").fetchall()
+        return int(found[0][0]) if found else None
+
+    def first_unread(self) -> int | None:
+        return self.first_row("v IS NULL AND NOT missing")
+
+    def first_changed(self, declared: bool, year: int) -> int | None:
+        """The first row that the type would change. One that is declared may drop a sign or zeros."""
+        if self.kind == "timestamp":
+            # A year of two digits is taken to be in the past, but is read as one from 1969 on.
+            wrong_century = f"NOT regexp_matches(t, '{_FULL_YEAR}') AND year(v) > {year + 1}"
+            changed = rf"regexp_matches(t, ':\d\d\.\d{{6}}0*[1-9]') OR {wrong_century}"
+        elif self.kind == "boolean":
+            return None
+        else:
+            as_c_writes = "printf('%.17g', CAST(v AS DOUBLE)) = t"
+            changed = f"NOT ({_keeps_digits('t', 'v')} OR {as_c_writes})"
+            if not declared:
+                changed += f" OR regexp_matches(t, '{_CODE}')"
+        return self.first_row(f"v IS NOT NULL AND ({changed})")
+
+    def merges_values(self, among: str = "true") -> bool:
+        """Whether two texts, such as 1.1 and 1.10, would become one value."""
+        merges = "count(DISTINCT trim(t)) > count(DISTINCT v)"
+        return bool(self._ask(merges, f"v IS NOT NULL AND {among}"))
+
+    def has_one_format(self) -> bool:
+        """Whether the texts differ only as their values do, which 1.10 and 1.2 do not."""
+        if self.kind == "integer":
+            return True
+        if self.kind == "decimal":
+            padded = r"bool_or(regexp_matches(t, '\.\d+0$'))"
+            uneven = r"count(DISTINCT length(t) - strpos(t, '.')) > 1"
+            has_fractions = self.first_row("regexp_matches(t, '[.eE]')")
+            if not has_fractions or self._ask(f"{padded} AND {uneven}", r"t ~ '.*\.\d+'"):
+                return False
+        return not self.merges_values()
+
+    def has_one_odd_fraction(self) -> bool:
+        return bool(self._ask("count(*) FILTER (v <> floor(v)) = 1 AND count(v) > 1"))
