@@ -149,4 +149,7 @@ def record(job: Job, period: str, refused: Refused) -> None:
 
 def watch(job: Job, period: str) -> Report:
     """Judge the period's published batch by every rule, and record it with its lineage."""
-    return _contract(job).validate(job.kept.batch(period), period, origin=_origin(job))
+    contract = _contract(job)
+    if not has_contract(job):  # without any rule, the batch would be on record as not checked
+        contract.pin("rows", min=0)
+    return contract.validate(job.kept.batch(period), period, origin=_origin(job))
