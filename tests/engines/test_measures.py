@@ -213,3 +213,10 @@ def test_nan_is_null_and_huge_values_do_not_overflow(as_batch, monkeypatch):  # 
         1,
     )
     assert found.columns["w"].infinite == 2
+
+
+def test_a_spark_frame_that_does_not_repeat_is_run_once(spark):  # noqa: F811
+    frame = spark.range(2000).where("CAST(reflect('java.lang.Math', 'random') AS DOUBLE) < 0.5")
+    with open_batch(frame) as table:
+        assert len({table.run(f"SELECT sum(c0) FROM {table.relation}")[0] for _ in range(3)}) == 1
+    assert spark._jsparkSession.sharedState().cacheManager().isEmpty()

@@ -12,7 +12,7 @@ import pytest
 import sqlalchemy as sa
 from ruamel.yaml import YAML
 
-from programs import ROOT, free_port
+from programs import ROOT
 from sidecheck import DataContract, SidecheckError
 from sidecheck.engines import open_batch, profile
 from sidecheck.measures import measure
@@ -69,32 +69,6 @@ def test_globs_and_lists(tmp_path):
     ):
         with pytest.raises(SidecheckError, match=cause):
             summarised(source)
-
-
-@pytest.fixture
-def bucket(monkeypatch, tmp_path):
-    from moto.server import ThreadedMotoServer
-    from s3fs import S3FileSystem
-
-    port = free_port()
-    for name, value in {
-        "EC2_METADATA_DISABLED": "true",
-        "ENDPOINT_URL": f"http://127.0.0.1:{port}",
-        "ACCESS_KEY_ID": "made-up",
-        "SECRET_ACCESS_KEY": "made-up",
-        "DEFAULT_REGION": "us-east-1",
-        "CONFIG_FILE": str(tmp_path / "none"),
-        "SHARED_CREDENTIALS_FILE": str(tmp_path / "none"),
-    }.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    server = ThreadedMotoServer("127.0.0.1", port, verbose=False)
-    server.start()
-    S3FileSystem().mkdir("lake")
-    yield S3FileSystem()
-    S3FileSystem().rm("lake", recursive=True)
-    S3FileSystem.clear_instance_cache()
-    server.stop()
 
 
 def test_s3(bucket):
@@ -204,7 +178,7 @@ def test_two_thousand_columns(tmp_path):
 def test_the_examples_in_the_docs(tmp_path, monkeypatch, postgres):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "sources.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+    blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)))  # the first of each
     settings = YAML(typ="safe").load(blocks["yaml"])["read"]
     assert ReadOptions(**settings).dates == "day first"
     assert all(f"| `{name}` |" in page for name in ReadOptions.model_fields)

@@ -1,29 +1,35 @@
 """Compute measures on a batch, wherever it lives."""
 
+import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
 
 from sidecheck.engines import embedded
 from sidecheck.engines.profiling import profile
-from sidecheck.engines.table import Table
+from sidecheck.engines.table import Reloaded, Table
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.measures import Kind
 from sidecheck.periods import Period
-from sidecheck.sources import Files, Guide, ReadOptions, Sql, resolve
+from sidecheck.sources import Files, Guide, LakeTable, ReadOptions, Sql, resolve
 
-__all__ = ["Table", "open_batch", "profile"]
+__all__ = ["Reloaded", "Table", "open_batch", "profile"]
 
 
-def _open(source: object, guide: Guide) -> AbstractContextManager[Table]:
+def _open(source: object, guide: Guide, scratch: Path) -> AbstractContextManager[Table]:
     if isinstance(source, Sql):
         from sidecheck.engines import databases
 
-        return databases.open_batch(source, guide)
+        return databases.open_batch(source, guide, scratch)
+    if isinstance(source, LakeTable):
+        from sidecheck.engines import lake
+
+        return lake.open_batch(source, guide, scratch)
     if type(source).__module__.startswith("pyspark."):
         from sidecheck.engines import spark
 
         return spark.open_batch(source, guide)
-    return embedded.open_batch(source, guide)
+    return embedded.open_batch(source, guide, scratch)
 
 
 @contextmanager
@@ -45,9 +51,10 @@ def open_batch(
     guide = Guide(types or {}, options or ReadOptions(), period, names, may_be_empty, verbatim)
     found = resolve(source)
     with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sidecheck-")))
         try:
-            table = stack.enter_context(_open(found, guide))
+            table = stack.enter_context(_open(found, guide, scratch))
         except Exception as error:  # every reader, codec and driver has its own errors
-            name = found if isinstance(found, Files | Sql) else "the batch"
+            name = found if isinstance(found, Files | LakeTable | Sql) else "the batch"
             raise SidecheckError(f"Cannot read {name}: {first_line(error)}") from None
         yield table

@@ -1,21 +1,18 @@
 """A table or query in a database. PostgreSQL measures its own, and others hand their rows over."""
 
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from sidecheck.engines import embedded, postgres
+from sidecheck.engines import postgres, spooling
+from sidecheck.engines.postgres_snapshot import explained, without_prepared_statements
 from sidecheck.engines.table import Table
 from sidecheck.errors import SidecheckError, require, suggest
-from sidecheck.sources import Guide, Sql, find, limits
-
-_CHUNK_CELLS = 500_000
+from sidecheck.sources import Guide, Sql
 
 
 def _engine(source: Sql, stack: ExitStack) -> sa.Engine:
@@ -55,45 +52,47 @@ def _origin(db: sa.Connection, source: Sql) -> Any:
     return sa.text(f"({query}\n) q")
 
 
-def _spool(db: sa.Connection, source: Sql, guide: Guide, folder: Path) -> list[str]:
-    """Write the rows as Parquet, a chunk at a time. Returns the columns' names."""
-    import pyarrow as pa
-    from pyarrow import parquet
-
+def _array(cells: Sequence[Any], is_flag: bool) -> Any:
     from sidecheck.readers.frames import array_of
 
-    origin = _origin(db, source)
+    if is_flag:  # some databases hand over booleans as 0 and 1
+        cells = [bool(cell) if cell in (0, 1) else cell for cell in cells]
+    array = array_of(cells)
+    if getattr(array.type, "scale", 0):  # unlike precisions in two chunks would be rounded to one
+        return array.cast("string").cast("double")
+    return array
+
+
+def _chunks(db: sa.Connection, origin: Any, source: Sql, guide: Guide) -> Iterator[Any]:
+    """The rows as Arrow tables, with those of the days around the period."""
+    import pyarrow as pa
+
     query = sa.select(sa.text("*")).select_from(origin)
     names = list(db.execute(query.where(sa.false())).keys())
-    limits.check_width(len(names))
-    if source.time_column and source.time_column not in names:
-        advice = suggest(source.time_column, names)
-        raise SidecheckError(f'there is no column "{source.time_column}". {advice}')
+    if source.time_column:
+        spooling.time_column_index(names, source.time_column)
     if source.time_column and guide.period:
-        # Whole days to either side hold the period in any time zone, and compare well as text.
-        first, last = guide.period.start - timedelta(1), guide.period.end + timedelta(2)
-        query = query.where(sa.column(source.time_column).between(first.date(), last.date()))
-    # Some databases hand over booleans as 0 and 1.
-    declared = sa.inspect(db).get_columns(origin.name, origin.schema) if source.table else []
-    flags = {column["name"] for column in declared if isinstance(column["type"], sa.Boolean)}
-    flags |= {name for name, kind in guide.types.items() if kind == "boolean" and source.query}
-    size = max(1, _CHUNK_CELLS // len(names))
-    result = db.execution_options(stream_results=True, max_row_buffer=size).execute(query)
-    for index, rows in enumerate(iter(lambda: result.fetchmany(size), [])):
-        arrays = [
-            array_of([bool(v) if v in (0, 1) else v for v in values] if name in flags else values)
-            for name, values in zip(names, zip(*rows, strict=True), strict=True)
-        ]
-        # Decimals of unlike precision in two chunks would be rounded to one of them.
-        arrays = [
-            a.cast("string").cast("double") if getattr(a.type, "scale", 0) else a for a in arrays
-        ]
-        table = pa.table(arrays, names=[f"r{n}" for n in range(len(names))])
-        parquet.write_table(table, folder / f"{index:09}.parquet")
-    if not any(folder.iterdir()):
-        empty = {f"r{n}": pa.nulls(0) for n in range(len(names))}
-        parquet.write_table(pa.table(empty), folder / "empty.parquet")
-    return names
+        days = spooling.days_around(guide.period)
+        query = query.where(sa.column(source.time_column).between(*days))
+    flags = {name for name, kind in guide.types.items() if kind == "boolean"}
+    if source.table:
+        declared = sa.inspect(db).get_columns(origin.name, origin.schema)
+        flags = {column["name"] for column in declared if isinstance(column["type"], sa.Boolean)}
+    size = spooling.chunk_rows(len(names))
+    result = db.execute(query, execution_options={"stream_results": True, "max_row_buffer": size})
+    rows = result.fetchmany(size)
+    while True:
+        arrays = [_array([row[n] for row in rows], name in flags) for n, name in enumerate(names)]
+        yield pa.table(arrays, names=names)
+        if not (rows := result.fetchmany(size)):
+            return
+
+
+def _count_undated(db: sa.Connection, origin: Any, name: str) -> int:
+    time: Any = sa.column(name)
+    if db.dialect.name == "sqlite":  # whose times may be any text
+        time = sa.func.datetime(time)
+    return int(db.scalar(sa.select(sa.func.count()).select_from(origin).where(time.is_(None))) or 0)
 
 
 def _with_text_as_times(table: Table) -> Table:
@@ -107,24 +106,32 @@ def _with_text_as_times(table: Table) -> Table:
 
 
 @contextmanager
-def open_batch(source: Sql, guide: Guide) -> Iterator[Table]:
+def _streamed(
+    db: sa.Connection, origin: Any, source: Sql, guide: Guide, scratch: Path
+) -> Iterator[Table]:
+    column, period = source.time_column, guide.period
+    copy = spooling.spool(_chunks(db, origin, source, guide), scratch)
+    undated = _count_undated(db, origin, column) if column and period else 0
+    db.close()
+    with spooling.open_batch(copy, guide) as table:
+        if db.dialect.name == "sqlite":
+            table = _with_text_as_times(table)
+        yield table.cut(column, period, undated) if column and period else table
+
+
+@contextmanager
+def open_batch(source: Sql, guide: Guide, scratch: Path) -> Iterator[Table]:
     """Nothing is ever committed."""
     with ExitStack() as stack:
         try:
             db = stack.enter_context(_engine(source, stack).connect())
+            stack.enter_context(without_prepared_statements(db.connection.dbapi_connection))
+            origin = _origin(db, source)
             if db.dialect.name == "postgresql":
-                postgres.begin(db, guide)
-                table = postgres.open_table(db, _origin(db, source), source.time_column, guide)
+                opened = postgres.open_batch(db, origin, source.time_column, guide, scratch)
             else:
-                scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sidecheck-"))
-                names = _spool(db, source, guide, Path(scratch))
-                db.close()
-                rows = replace(find(scratch), names=names)
-                table = stack.enter_context(embedded.open_batch(rows, guide))
-                if db.dialect.name == "sqlite":
-                    table = _with_text_as_times(table)
+                opened = _streamed(db, origin, source, guide, scratch)
+            table = stack.enter_context(opened)
         except sa.exc.DBAPIError as error:
-            raise postgres.explained(error, guide) from None
-        if source.time_column and guide.period and table.rows and db.dialect.name != "postgresql":
-            table = table.between(source.time_column, guide.period.start, guide.period.end)
+            raise explained(error, guide.options.timeout) from None
         yield table

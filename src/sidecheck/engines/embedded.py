@@ -2,9 +2,9 @@
 
 import itertools
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -48,47 +48,58 @@ def _is_small(source: Any) -> bool:
     return len(shape) == 2 and shape[0] * shape[1] < _SMALL_CELLS
 
 
+def _connect_for_large(guide: Guide, scratch: Path) -> Connection:
+    db = _connect(temp_directory=str(scratch))
+    if 0 < len(guide.names) <= _WIDE:  # beyond this limit, DuckDB spills to disk
+        ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
+        db.execute(f"SET memory_limit = '{_MEGABYTES_A_THREAD * max(threads, 2)}MB'")
+    # Threads share work by row group, and a sample would be only one.
+    db.execute("ATTACH ':memory:' AS fine (ROW_GROUP_SIZE 16384)")
+    return db
+
+
+def _engine(db: Connection, small: bool, columns: int) -> Engine:
+    numbers = itertools.count()
+    create, catalog = ("CREATE TEMP TABLE", "temp") if small else ("CREATE TABLE", "fine")
+
+    def run(query: str) -> list[tuple[Any, ...]]:
+        return db.execute(query).fetchall()
+
+    def keep(query: str) -> str:
+        name = f"{catalog}.kept{next(numbers)}"
+        db.execute(f"{create} {name} AS {query}")
+        return name
+
+    def sweep(relation: str, outputs: Sequence[str], stride: int) -> tuple[Sequence[Any], str]:
+        rows = f"list(t) FILTER (WHERE hash(pos) < {2**64 // stride}::UBIGINT) AS rows"
+        both = keep(f"SELECT {rows}, {', '.join(outputs)} FROM (FROM {relation}) AS t")
+        sample = keep(f"SELECT unnest(rows, max_depth := 2) FROM {both}")
+        (values,) = run(f"SELECT * EXCLUDE rows FROM {both}")
+        db.execute(f"DROP TABLE {both}")
+        return values, sample
+
+    engine = Engine(run, keep, narrow=partial(keys.suspects, db), dictionaries=not small)
+    if columns > _WIDE:  # its sample must be free to spill to disk
+        return engine
+    return replace(engine, sweep=sweep)
+
+
 @contextmanager
-def open_batch(source: object, guide: Guide) -> Iterator[Table]:
+def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
     """In the shared database all is TEMP, so it belongs to this connection and ends with it."""
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sidecheck-")))
-        small = _is_small(source)
-        db = _shared(os.getpid()).cursor() if small else _connect(temp_directory=str(scratch))
-        stack.enter_context(db)
+    small = _is_small(source)
+    with _shared(os.getpid()).cursor() if small else _connect_for_large(guide, scratch) as db:
         db.execute("SET enable_progress_bar = false")
-        if not small and 0 < len(guide.names) <= _WIDE:  # beyond this, DuckDB spills to disk
-            ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
-            db.execute(f"SET memory_limit = '{_MEGABYTES_A_THREAD * max(threads, 2)}MB'")
-        if not small:  # threads share work by row group, and a sample would be only one
-            db.execute("ATTACH ':memory:' AS fine (ROW_GROUP_SIZE 16384)")
-        loaded = loading.load(db, source, guide, scratch)
-        numbers = itertools.count()
-
-        def keep(query: str) -> str:
-            name = f"{'temp' if small else 'fine'}.kept{next(numbers)}"
-            db.execute(f"CREATE {'TEMP' * small} TABLE {name} AS {query}")
-            return name
-
-        def sweep(relation: str, outputs: Sequence[str], stride: int) -> tuple[Sequence[Any], str]:
-            rows = f"list(t) FILTER (WHERE hash(pos) < {2**64 // stride}::UBIGINT) AS rows"
-            both = keep(f"SELECT {rows}, {', '.join(outputs)} FROM (FROM {relation}) AS t")
-            sample = keep(f"SELECT unnest(rows, max_depth := 2) FROM {both}")
-            (values,) = db.execute(f"SELECT * EXCLUDE rows FROM {both}").fetchall()
-            db.execute(f"DROP TABLE {both}")
-            return values, sample
-
-        def run(query: str) -> list[tuple[Any, ...]]:
-            return db.execute(query).fetchall()
-
-        wide = len(loaded.columns) > _WIDE  # whose sample must be free to spill to disk
-        engine = Engine(run, keep, partial(keys.suspects, db), None if wide else sweep, not small)
+        raw = loading.load(db, source, guide, scratch)
+        engine = _engine(db, small, len(raw.columns))
         # Text is parsed once. What has types is cheaper to scan again than to copy, if it is large.
-        lazy = not small and getattr(source, "format", "Parquet") == "Parquet"
-        lazy = lazy and run(f"SELECT count(*) FROM {loaded.relation}")[0][0] > SAMPLE_ABOVE
+        has_types = not isinstance(source, Files) or source.format == "Parquet"
+        kind = "TABLE"
+        if has_types and not small and Table(engine, raw.relation, {}).rows > SAMPLE_ABOVE:
+            kind = "VIEW"
 
         def store(query: str) -> str:
-            db.execute(f"CREATE OR REPLACE TEMP {'VIEW' if lazy else 'TABLE'} batch AS {query}")
+            db.execute(f"CREATE OR REPLACE TEMP {kind} batch AS {query}")
             return "batch"
 
-        yield cast_columns(engine, loaded, guide, store)
+        yield cast_columns(engine, raw, guide, store)

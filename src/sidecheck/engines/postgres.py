@@ -1,17 +1,24 @@
-"""Measure inside PostgreSQL, in one read-only snapshot. Only aggregates and examples leave it."""
+"""Measure inside PostgreSQL, so that only aggregates and examples leave it."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from sidecheck.engines import spooling
 from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import SPACES, translate
-from sidecheck.engines.table import Engine, Table, Unavailable
+from sidecheck.engines.postgres_snapshot import Snapshot
+from sidecheck.engines.table import Engine, Reloaded, Table
 from sidecheck.engines.text_formats import ISO
-from sidecheck.errors import SidecheckError, first_line, suggest
-from sidecheck.measures import Kind
+from sidecheck.errors import SidecheckError
+from sidecheck.readers.literals import literal
 from sidecheck.readers.raw_table import RawColumn, RawTable
 from sidecheck.sources import Guide
 
@@ -22,85 +29,90 @@ _TEMPLATES = {
     "regexpfullmatch": r"{0} ~ (regexp_replace({1}, '^(\(\?[is]+\))?', '\1^(?:') || ')$')",
     "trim": f"btrim({{0}}, '{SPACES}')",
 }
-_INTEGERS, _FLOATS, _TIMES, _BOOLEAN, _NUMERIC = (
-    (20, 21, 23),
-    (700, 701),
-    (1082, 1114, 1184),
-    16,
-    1700,
+# The codes of types.
+_INTEGERS = (20, 21, 23)
+_TIMES = (1082, 1114, 1184)
+_BOOLEAN, _REAL, _DOUBLE, _NUMERIC = 16, 700, 701, 1700
+# Steps of a plan whose rows may differ from one run to the next, even in one snapshot.
+_UNSTEADY = re.compile(
+    r'"Node Type": "(Foreign Scan|Sample Scan|Limit|Unique|WindowAgg|Aggregate)"'
 )
-_CANCELLED = "57014"
+_ARROW_TYPES = {
+    "integer": "int64",
+    "decimal": "double",
+    "text": "string",
+    "boolean": "bool",
+    "timestamp": "timestamp[us]",
+}
+_ATTEMPTS = 3  # at reading a table that is being reloaded
 
 
-def _fetch(db: sa.Connection, query: str) -> Any:
-    return db.exec_driver_sql(query, execution_options={"no_parameters": True})
-
-
-def explained(error: sa.exc.DBAPIError, guide: Guide) -> SidecheckError:
-    """The driver's own words, without our SQL."""
-    code = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None)
-    if code == _CANCELLED:
-        return Unavailable(
-            f"The database stopped a query: {first_line(error.orig or error)}. "
-            f"The limit is read: {{timeout: {guide.options.timeout:g}}}, in seconds."
-        )
-    kind = Unavailable if error.connection_invalidated else SidecheckError
-    return kind(first_line(error.orig or error))
-
-
-def begin(db: sa.Connection, guide: Guide) -> None:
-    """Each setting ends with the transaction, so a pooled connection goes back as it came."""
-    db.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
-    settings = {
-        "statement_timeout": max(1, round(guide.options.timeout * 1000)),
-        "TimeZone": "UTC",
-        "DateStyle": "ISO",
-        "extra_float_digits": 3,
-        "standard_conforming_strings": "on",
-        "synchronize_seqscans": "off",
-        "jit": "off",  # compiling a wide query takes longer than running it
-        "work_mem": "64MB",
-    }
-    calls = (f"set_config('{name}', '{value}', true)" for name, value in settings.items())
-    _fetch(db, f"SELECT {', '.join(calls)}")
-
-
-def _native(alias: str, column: Any) -> tuple[Kind, str]:
-    code, scale = column[1], column[5]  # as in any driver's cursor.description
+def _column(index: int, description: Any) -> RawColumn:
+    name, code, scale = description[0], description[1], description[5]  # as in any driver
+    alias = f"r{index}"
     if code in _INTEGERS:
-        return "integer", alias
+        return RawColumn(name, alias, "integer")
     if code == _NUMERIC and scale == 0:
-        return "integer", f"nullif({alias}, 'NaN')"
-    if code in (*_FLOATS, _NUMERIC):
-        return "decimal", f"nullif(CAST({alias} AS float8), 'NaN')"
+        return RawColumn(name, f"nullif({alias}, 'NaN')", "integer")
+    if code in (_REAL, _DOUBLE, _NUMERIC):
+        value = f"nullif(CAST({alias} AS float8), 'NaN')"
+        return RawColumn(name, value, "decimal", single=code == _REAL)
     if code in _TIMES:
-        return "timestamp", f"CASE WHEN isfinite({alias}) THEN CAST({alias} AS timestamp) END"
+        value = f"CASE WHEN isfinite({alias}) THEN CAST({alias} AS timestamp) END"
+        return RawColumn(name, value, "timestamp")
     if code == _BOOLEAN:
-        return "boolean", alias
-    return "text", f'CAST({alias} AS text) COLLATE "C"'
+        return RawColumn(name, alias, "boolean")
+    return RawColumn(name, f'CAST({alias} AS text) COLLATE "C"', "text")
 
 
-def _cut(columns: Sequence[Any], name: str | None, guide: Guide) -> str:
+def _time(columns: Sequence[RawColumn], name: str) -> str:
     """A time is compared as it is stored, so that an index or a partition can serve."""
-    names = [column[0] for column in columns]
-    if name is not None and name not in names:
-        raise SidecheckError(f'there is no column "{name}". {suggest(name, names)}')
-    if name is None or guide.period is None:
-        return ""
-    time = f"r{names.index(name)}"
-    kind, _ = _native(time, columns[names.index(name)])
-    if kind == "text":
-        time = translate(f"SELECT {ISO.of(time)}", "postgres", _TEMPLATES).removeprefix("SELECT")
-    elif kind != "timestamp":
+    index = spooling.time_column_index([column.name for column in columns], name)
+    kind = columns[index].stored
+    if kind == "timestamp":
+        return f"r{index}"
+    if kind != "text":
         raise SidecheckError(f'the time column "{name}" holds {kind}, not times.')
-    start, end = guide.period.start, guide.period.end
-    return f"WHERE {time} >= TIMESTAMP '{start}' AND {time} < TIMESTAMP '{end}'"
+    parsed = ISO.of(f"CAST(r{index} AS VARCHAR)")
+    return translate(f"SELECT {parsed}", "postgres", _TEMPLATES).removeprefix("SELECT")
 
 
-def _is_heap(db: sa.Connection, name: str) -> bool:
-    plain = "relkind IN ('r', 'm') AND NOT relhassubclass"
-    query = f"SELECT {plain} FROM pg_class WHERE oid = to_regclass(:n)"
-    return bool(db.scalar(sa.text(query), {"n": name}))
+@dataclass(frozen=True)
+class _Relation:
+    sql: str
+    has_ctid: bool = False
+
+
+def _relation(db: sa.Connection, origin: Any) -> _Relation:
+    """A role that may read only some columns gets those, and has no right to ctid."""
+    named = type(db.dialect)(paramstyle="named")  # type: ignore[call-arg]  # leaves % as it is
+    query = str(sa.select(sa.text("*")).select_from(origin).compile(dialect=named))
+    sql = query.partition("FROM ")[2]
+    if not isinstance(origin, sa.TableClause):
+        return _Relation(sql.removesuffix(" q"))
+    facts = sa.text("""
+        SELECT relkind IN ('r', 'm') AND NOT relhassubclass, has_table_privilege(oid, 'SELECT'), (
+            SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
+            WHERE attrelid = c.oid AND attnum > 0 AND has_column_privilege(c.oid, attnum, 'SELECT')
+        ) FROM pg_class AS c WHERE oid = to_regclass(:name)
+    """)
+    is_heap, may_read_all, granted = db.execute(facts, {"name": sql}).one()
+    if granted and not may_read_all:
+        return _Relation(f"(SELECT {granted} FROM {sql})")
+    return _Relation(sql, is_heap)
+
+
+def _is_repeatable(snapshot: Snapshot, query: str) -> bool:
+    """Whether its plan shows that it gives the same rows whenever it runs in this snapshot."""
+    ((steps,),) = snapshot.fetch(f"EXPLAIN (VERBOSE, FORMAT JSON) {query}")
+    plan = json.dumps(steps, ensure_ascii=False)
+    if _UNSTEADY.search(plan):
+        return False
+    calls = re.findall(r'\\"([^"]+)\\"\(|([\w$]+)\(', plan)
+    names = ", ".join({literal(quoted or plain) for quoted, plain in calls}) or "NULL"
+    return not snapshot.fetch(
+        f"SELECT 1 FROM pg_proc WHERE provolatile = 'v' AND proname IN ({names}) LIMIT 1"
+    )
 
 
 def _plain(value: Any) -> Any:
@@ -111,47 +123,101 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def open_table(db: sa.Connection, origin: Any, time_column: str | None, guide: Guide) -> Table:
-    named = type(db.dialect)(paramstyle="named")  # type: ignore[call-arg]  # leaves % as it is
-    source = str(sa.select(sa.text("*")).select_from(origin).compile(dialect=named))
-    source = source.partition("FROM ")[2]
-    with _fetch(db, f"SELECT * FROM {source} LIMIT 0") as result:
-        columns = list(result.cursor.description)
-    if isinstance(origin, sa.TableClause) and _is_heap(db, source):
+def _in_place(
+    snapshot: Snapshot, columns: Sequence[RawColumn], rows: str, has_ctid: bool, guide: Guide
+) -> Table:
+    position, draw = "row_number() OVER ()", "hashint8({0})"
+    if has_ctid:
         position, draw = "ctid", "hashtid({0})"
-    else:  # rows are told apart by their order, which parallel scans would shuffle
-        position, draw = "row_number() OVER ()", "hashint8({0})"
-        _fetch(db, "SET LOCAL max_parallel_workers_per_gather = 0")
-    natives = [_native(f"r{index}", column) for index, column in enumerate(columns)]
-    values = "".join(f", {value} AS n{index}" for index, (_, value) in enumerate(natives))
-    aliases = ", ".join(f"r{index}" for index in range(len(columns)))
-    source = source if isinstance(origin, sa.TableClause) else source.removesuffix(" q")
-    rows = f"FROM {source} AS s({aliases}) {_cut(columns, time_column, guide)}"
-    views = {"raw": f"NOT MATERIALIZED (SELECT {position} AS pos{values} {rows})"}
-    has_icu = _fetch(db, "SELECT to_regcollation('\"und-x-icu\"') IS NOT NULL").scalar()
+    values = "".join(f", {column.value} AS n{index}" for index, column in enumerate(columns))
+    views = {"raw": f"SELECT {position} AS pos{values} {rows}"}
+    ((has_icu,),) = snapshot.fetch("SELECT to_regcollation('\"und-x-icu\"') IS NOT NULL")
     cased = '({0} COLLATE "und-x-icu")' if has_icu else '({0} COLLATE "default")'
     templates = _TEMPLATES | {"hash": draw}
     templates |= {name: f'{name}{cased} COLLATE "C"' for name in ("upper", "lower")}
-    _fetch(db, "SAVEPOINT sound")
 
     def run(query: str) -> list[tuple[Any, ...]]:
-        query = translate(query, "postgres", templates)
-        used = ", ".join(f"{name} AS {view}" for name, view in views.items())
-        try:
-            return [tuple(map(_plain, row)) for row in _fetch(db, f"WITH {used} {query}")]
-        except sa.exc.DBAPIError as error:
-            if not error.connection_invalidated:
-                _fetch(db, "ROLLBACK TO sound")
-            raise explained(error, guide) from None
+        used = ", ".join(f"{name} AS NOT MATERIALIZED ({view})" for name, view in views.items())
+        found = snapshot.fetch(f"WITH {used} {translate(query, 'postgres', templates)}")
+        return [tuple(map(_plain, row)) for row in found]
 
     def keep(query: str) -> str:
         """A read-only transaction can make no table, so this is computed in each query."""
         name = f"kept{len(views)}"
-        views[name] = f"NOT MATERIALIZED ({translate(query, 'postgres', templates)})"
+        views[name] = translate(query, "postgres", templates)
         return name
 
-    raws = [
-        RawColumn(column[0], f"n{index}", natives[index][0], single=column[1] == _FLOATS[0])
-        for index, column in enumerate(columns)
-    ]
-    return cast_columns(Engine(run, keep), RawTable("raw", raws), guide, keep)
+    aliased = [replace(column, value=f"n{index}") for index, column in enumerate(columns)]
+    return cast_columns(Engine(run, keep), RawTable("raw", aliased), guide, keep)
+
+
+def _array(cells: Sequence[Any], column: RawColumn) -> Any:
+    import pyarrow as pa
+
+    if column.stored == "integer" and any(isinstance(cell, Decimal) for cell in cells):
+        return pa.array(cells, pa.decimal128(38))
+    return pa.array(cells, "float" if column.single else _ARROW_TYPES[column.stored or "text"])
+
+
+def _chunks(snapshot: Snapshot, columns: Sequence[RawColumn], rows: str) -> Iterator[Any]:
+    """The rows as Arrow tables, from one run of the query."""
+    import pyarrow as pa
+
+    values = ", ".join(column.value for column in columns)
+    snapshot.run(f"DECLARE batch NO SCROLL CURSOR FOR SELECT {values} {rows}")
+    size = spooling.chunk_rows(len(columns))
+    while True:
+        _, found = snapshot.run(f"FETCH {size} FROM batch", resumable=False)
+        arrays = [_array([row[n] for row in found], column) for n, column in enumerate(columns)]
+        yield pa.table(arrays, names=[column.name for column in columns])
+        if len(found) < size:
+            return
+
+
+def _read(
+    snapshot: Snapshot, relation: _Relation, time_column: str | None, guide: Guide, scratch: Path
+) -> tuple[Table | spooling.Spool, dict[str, int]]:
+    """The batch, and the count of rows without a time."""
+    no_rows = f"SELECT * FROM {relation.sql} AS s WHERE false"
+    snapshot.begin()
+    snapshot.run(no_rows)  # waits for a reload, which a snapshot must not be older than
+    snapshot.begin(parallel=relation.has_ctid)  # other rows are told apart by their order
+    columns = [_column(index, found) for index, found in enumerate(snapshot.run(no_rows)[0])]
+    aliases = ", ".join(f"r{index}" for index in range(len(columns)))
+    rows = everything = f"FROM {relation.sql} AS s({aliases})"
+    time = time_column and _time(columns, time_column)
+    if time and guide.period:
+        start, end = guide.period.start, guide.period.end
+        rows += f" WHERE {time} >= TIMESTAMP '{start}' AND {time} < TIMESTAMP '{end}'"
+    snapshot.lock(f"SELECT * {rows} LIMIT 0")
+    undated = {}
+    if time_column and guide.period:
+        counted = snapshot.fetch(f"SELECT count(*) {everything} WHERE {time} IS NULL")
+        undated[time_column] = counted[0][0]
+    if _is_repeatable(snapshot, f"SELECT * {rows}"):
+        return _in_place(snapshot, columns, rows, relation.has_ctid, guide), undated
+    return spooling.spool(_chunks(snapshot, columns, rows), scratch), undated
+
+
+@contextmanager
+def open_batch(
+    db: sa.Connection, origin: Any, time_column: str | None, guide: Guide, scratch: Path
+) -> Iterator[Table]:
+    """A query that may not repeat its rows is run once, and measured from a local copy."""
+    relation = _relation(db, origin)
+    with Snapshot(db, guide.options.timeout) as snapshot:
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                batch, undated = _read(snapshot, relation, time_column, guide, scratch)
+                is_first = attempts_left == _ATTEMPTS - 1
+                if batch.rows or not is_first or not snapshot.await_writers():
+                    break
+            except Reloaded:
+                if not attempts_left:
+                    raise
+        if isinstance(batch, Table):
+            yield replace(batch, undated=undated)
+            return
+    db.rollback()
+    with spooling.open_batch(batch, guide) as table:
+        yield replace(table, undated=undated)

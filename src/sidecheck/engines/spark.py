@@ -1,14 +1,15 @@
 """Measure a Spark DataFrame in Spark. Only aggregates and examples are collected."""
 
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import SPACES, translate
 from sidecheck.engines.table import Engine, Table
-from sidecheck.measures import Kind
 from sidecheck.readers.raw_table import RawColumn, RawTable
 from sidecheck.sources import Guide, limits
 
@@ -34,19 +35,33 @@ _TEMPLATES = {
     "withingroup": "percentile_disc(0.5) WITHIN GROUP ({1})",
     "hash": "xxhash64({0})",
 }
+# What Spark calls deterministic, though its rows may differ between runs.
+_UNSTEADY = re.compile(r"Limit |Sample |Deduplicate |Window |JDBCRelation|current_\w+\(|now\(")
 
 
-def _native(alias: str, type_: Any) -> tuple[Kind, str]:
-    name = type_.typeName()
-    if name in ("byte", "short", "integer", "long") or (name == "decimal" and not type_.scale):
-        return "integer", alias
-    if name in ("float", "double", "decimal"):
-        return "decimal", f"nanvl(CAST({alias} AS DOUBLE), NULL)"
-    if name in ("date", "timestamp_ntz"):
-        return "timestamp", f"CAST({alias} AS TIMESTAMP_NTZ)"
-    if name == "timestamp":
-        return "timestamp", _IN_UTC.format(alias)
-    return ("boolean", alias) if name == "boolean" else ("text", f"CAST({alias} AS STRING)")
+def _column(name: str, alias: str, type_: Any) -> RawColumn:
+    kind = type_.typeName()
+    if kind in ("byte", "short", "integer", "long") or (kind == "decimal" and not type_.scale):
+        return RawColumn(name, alias, "integer")
+    if kind in ("float", "double", "decimal"):
+        value = f"nanvl(CAST({alias} AS DOUBLE), NULL)"
+        return RawColumn(name, value, "decimal", single=kind == "float")
+    if kind in ("date", "timestamp_ntz"):
+        return RawColumn(name, f"CAST({alias} AS TIMESTAMP_NTZ)", "timestamp")
+    if kind == "timestamp":
+        return RawColumn(name, _IN_UTC.format(alias), "timestamp")
+    if kind == "boolean":
+        return RawColumn(name, alias, "boolean")
+    return RawColumn(name, f"CAST({alias} AS STRING)", "text")
+
+
+def _is_repeatable(frame: Any) -> bool:
+    """Whether its plan shows that every run gives the same rows. Spark Connect shows none."""
+    try:
+        plan = frame._jdf.queryExecution().analyzed()
+    except AttributeError:
+        return False
+    return bool(plan.deterministic()) and not _UNSTEADY.search(plan.toString())
 
 
 @contextmanager
@@ -54,7 +69,7 @@ def open_batch(frame: Any, guide: Guide) -> Iterator[Table]:
     frame = frame.to_spark() if hasattr(frame, "to_spark") else frame  # pandas on Spark
     session, fields = frame.sparkSession, frame.schema.fields
     limits.check_width(len(fields))
-    natives = [_native(f"r{index}", field.dataType) for index, field in enumerate(fields)]
+    columns = [_column(field.name, f"r{n}", field.dataType) for n, field in enumerate(fields)]
     with ExitStack() as stack:
 
         def view(rows: Any) -> str:
@@ -67,17 +82,15 @@ def open_batch(frame: Any, guide: Guide) -> Iterator[Table]:
             # Spark would replace ${env:NAME}, even in a string.
             return session.sql(translate(query, "spark", _TEMPLATES).replace("${", r"$\u007b"))
 
-        values = [f"{value} AS n{index}" for index, (_, value) in enumerate(natives)]
+        values = [f"{column.value} AS n{index}" for index, column in enumerate(columns)]
         renamed = frame.toDF(*(f"r{index}" for index in range(len(fields))))
-        raw = view(renamed.selectExpr("monotonically_increasing_id() AS pos", *values))
+        rows = renamed.selectExpr("monotonically_increasing_id() AS pos", *values)
+        if not _is_repeatable(frame):
+            rows = rows.persist()
         engine = Engine(
             lambda query: list(map(tuple, plan(query).collect())),
             lambda query: view(plan(query).persist()),
         )
-        raws = [
-            RawColumn(
-                field.name, f"n{n}", natives[n][0], single=field.dataType.typeName() == "float"
-            )
-            for n, field in enumerate(fields)
-        ]
-        yield cast_columns(engine, RawTable(raw, raws), guide, lambda query: view(plan(query)))
+        aliased = [replace(column, value=f"n{index}") for index, column in enumerate(columns)]
+        raw = RawTable(view(rows), aliased)
+        yield cast_columns(engine, raw, guide, lambda query: view(plan(query)))

@@ -9,6 +9,7 @@ from typing import Any
 from sidecheck.engines.unpivot import chunks
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.measures import Kind
+from sidecheck.periods import Period
 from sidecheck.readers.raw_table import Place
 
 SAMPLE_ABOVE = 200_000
@@ -20,6 +21,13 @@ Run = Callable[[str], list[tuple[Any, ...]]]
 
 class Unavailable(SidecheckError):
     """The engine timed out or went away, so no other measure is worth trying."""
+
+
+class Reloaded(Unavailable):
+    """The source was replaced while it was being measured. Opening it again gives the new rows."""
+
+    def __init__(self, message: str = "The table was reloaded during the check. Check it again."):
+        super().__init__(message)
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,7 @@ class Table:
     rejected: list[str] = field(default_factory=list)
     place: Place | None = None
     is_part: bool = False
+    undated: dict[str, int] = field(default_factory=dict)  # as in a Profile
 
     def run(self, query: str) -> list[tuple[Any, ...]]:
         return self.engine.run(query)
@@ -148,3 +157,8 @@ class Table:
         within = f"{time} >= TIMESTAMP '{start}' AND {time} < TIMESTAMP '{end}'"
         part = f"(SELECT * FROM {self.relation} WHERE {within}) AS slice"
         return replace(self, relation=part, is_part=self.rows > SAMPLE_ABOVE)
+
+    def cut(self, column: str, period: Period, undated: int) -> "Table":
+        """One period of a source that has this many rows without a time."""
+        part = self.between(column, period.start, period.end) if self.rows else self
+        return replace(part, undated={column: undated})

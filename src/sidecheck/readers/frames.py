@@ -64,7 +64,7 @@ def to_arrow(frame: Any) -> tuple[list[str], Any]:
         names, arrays = table.column_names, table.columns
     else:
         raise SidecheckError(
-            f"it is a {type(frame).__name__}. A batch is a frame, a path, a glob or a Sql source."
+            f"it is a {type(frame).__name__}. A batch is a frame, a path, a glob, a Sql or a LakeTable."
         )
     arrays = [_widened(a) if a.type == pa.float16() else a for a in arrays]
     positions = np.arange(len(arrays[0]) if arrays else 0)

@@ -1,9 +1,20 @@
 """Find a batch: where it lives, and what guides its reading."""
 
 from sidecheck.sources.files import Files, find
+from sidecheck.sources.lake import LakeTable
 from sidecheck.sources.metadata import FileFacts, describe
 from sidecheck.sources.options import Guide, ReadOptions
 from sidecheck.sources.resolver import resolve
 from sidecheck.sources.sql import Sql
 
-__all__ = ["FileFacts", "Files", "Guide", "ReadOptions", "Sql", "describe", "find", "resolve"]
+__all__ = [
+    "FileFacts",
+    "Files",
+    "Guide",
+    "LakeTable",
+    "ReadOptions",
+    "Sql",
+    "describe",
+    "find",
+    "resolve",
+]

@@ -11,6 +11,7 @@ from typing import IO, Any, Literal
 from urllib.parse import unquote
 
 from sidecheck.errors import SidecheckError, first_line
+from sidecheck.sources.lake import refuse_table_files
 
 Location = str | os.PathLike[str]
 Format = Literal["Parquet", "CSV", "JSON", "Excel"]
@@ -189,6 +190,9 @@ def _members(text: str) -> list[File]:
     if not text.strip():
         raise SidecheckError("The batch's path is empty.")
     found = _without_markers(_remote(text) if "://" in text else _local(text))
+    is_one_file = len(found) == 1 and text.endswith(found[0].name)
+    if not is_one_file and any(file.format == "Parquet" for file in found):
+        refuse_table_files(text, (file.path for file in found))
     members = [file for file in found if not _HIDDEN.search(file.name)]
     # A name that is spelled out, such as _draft.csv or _*.csv, is meant.
     is_spelled_out = text.rpartition("/")[2].startswith(("_", "."))

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from sidecheck.errors import SidecheckError, first_line, mask
-from sidecheck.sources import sql
 from sidecheck.sources.files import TIME_KEYS, File, Files
+from sidecheck.sources.lake import LakeTable
 from sidecheck.sources.resolver import resolve
+from sidecheck.sources.sql import Sql
 
 _END = 2**20
 
 
 @dataclass(frozen=True)
 class FileFacts:
-    """A database source has only its name."""
+    """A table has only its name."""
 
     name: str
     size: int = 0
@@ -53,7 +54,7 @@ def describe(source: object) -> list[FileFacts]:
     A fingerprint covers the size and a megabyte at each end, or an object store's own key.
     """
     found = resolve(source)
-    if isinstance(found, sql.Sql):
+    if isinstance(found, Sql | LakeTable):
         return [FileFacts(mask(repr(found)))]
     try:
         return list(map(file_facts, found.members)) if isinstance(found, Files) else []
