@@ -69,7 +69,7 @@ def show(title, found):
     for report in found:
         if report.status != "passed":
             print(f"  {report.period}  {report.contract}  {report.status.upper()}")
-            for title in report.incidents or [finding.message for finding in report.unchecked]:
+            for title in report.incidents or [f.message for f in report.unchecked if f.blocks]:
                 print(f"    {title}")
 
 
@@ -85,7 +85,7 @@ def main(project, archive):
         flights = replay_flights(project)
         airflow.result()
     air_quality = [
-        latest[0]
+        latest.report
         for month in months
         for name in ("stage1_bme", "stage1_sds", "stage2_df")
         if (latest := reports.latest(Store(project), name, periods.parse(month)))

@@ -87,7 +87,7 @@ def copy(db, project, names, models, rng):
         return moment.isoformat(" ", "microseconds")
 
     copies = {}
-    for table in ("sidecheck_documents", "sidecheck_findings", "sidecheck_metrics"):
+    for table in ("sidecheck_packed", "sidecheck_findings"):
         fields = [f'"{row[1]}"' for row in db.execute(f"PRAGMA table_info({table})")][1:]
         db.execute(f"CREATE TEMP TABLE model_{table} AS SELECT * FROM {table}")
         copies[table] = f"SELECT ?, {', '.join(fields)} FROM model_{table} WHERE report = ?"

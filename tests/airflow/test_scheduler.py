@@ -108,7 +108,9 @@ def airflow(tmp_path_factory, postgres_server, chat):
 
 
 def report(airflow, contract):
-    return until(lambda: reports.latest(Store(airflow.home), contract), f"{contract}'s report")[0]
+    return until(
+        lambda: reports.latest(Store(airflow.home), contract), f"{contract}'s report"
+    ).report
 
 
 def check_states(airflow, companion):
@@ -226,7 +228,9 @@ def test_bad_data_shows_in_the_task_and_not_in_the_run(airflow):
     assert airflow.ended("bad") == "success"
     assert airflow.tasks("bad")["check_bad"] == "failed"
     store = Store(airflow.home / "alerting")
-    assert reports.latest(store, "bad")[0].failures[0].message in airflow.log("bad", "check_bad")
+    assert reports.latest(store, "bad").report.failures[0].message in airflow.log(
+        "bad", "check_bad"
+    )
     link = "https://quality.example/?view=report&contract=bad&period=2024-02-08"
     xcom = airflow.of_task("bad", "check_bad", "xcomEntries/return_value")["value"]
     assert (xcom["status"], xcom["rows"], xcom["url"]) == ("failed", 3, link)

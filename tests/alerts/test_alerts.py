@@ -15,6 +15,7 @@ from programs import free_port
 from shop import day
 from sidecheck import DataContract, SidecheckError
 from sidecheck.alerts import notify, queueing
+from sidecheck.incidents import lateness
 from sidecheck.store import database
 
 
@@ -43,7 +44,7 @@ def hook(monkeypatch, tmp_path):
 
 def batch(n, label="a"):
     return pd.DataFrame(
-        {"kind": [label] + ["a", "b"] * 20, "x": [(n + i) % 7 + n / 64 for i in range(41)]}
+        {"kind": [label] * 15 + ["a", "b"] * 13, "x": [(n + i) % 7 + n / 64 for i in range(41)]}
     )
 
 
@@ -99,7 +100,7 @@ def test_a_late_batch_is_announced_without_any_run(hook, deliver, tmp_path, monk
     for n in (1, 2, 3):
         deliver(n)
     with monkeypatch.context() as patch:
-        patch.setattr(freshness, "now", lambda: database.now() + timedelta(days=2))
+        patch.setattr(lateness, "now", lambda: database.now() + timedelta(days=2))
         notify(tmp_path)
         notify(tmp_path)
     deliver(4)

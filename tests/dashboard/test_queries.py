@@ -14,19 +14,21 @@ from typer.testing import CliRunner
 from sidecheck import periods
 from sidecheck.cli import app
 from sidecheck.dashboard import comparing
+from sidecheck.detection import Series
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import LATE, Incident
 from sidecheck.measures import Column, Profile, Summary
 from sidecheck.measures.measure import QUANTILES
-from sidecheck.reports import Finding, Reading, Report, markup
+from sidecheck.reports import Finding, Reading, Report
 from sidecheck.store import Store, batches, reports
 from sidecheck.store.batches import ALWAYS, Span
 from sidecheck.store.database import now
 from sidecheck.store.lineage import Origin
-from sidecheck.views import overview, series
+from sidecheck.store.reports import Judged
+from sidecheck.views import markup, overview, series
 from sidecheck.views import pipeline as stages
 
-ROWS = series.Metric("rows", None, "rows")
+ROWS = Series("rows", None, "rows")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -39,7 +41,7 @@ def store(request, tmp_path, monkeypatch):
 def record(store, name, period, rows, text="name: x", more=(), **origin):
     """Passes with 90 to 110 rows, and is not checked with None."""
     if rows is None:
-        findings = [Finding("source", None, "not checked", "No file.", "completeness")]
+        findings = [Finding("source", None, "not checked", "No file.", "completeness", blocks=True)]
     else:
         status, said = "passed" if 90 <= rows <= 110 else "failed", f"{rows} rows"
         readings = (Reading("rows", rows, 90, 110),)
@@ -50,7 +52,9 @@ def record(store, name, period, rows, text="name: x", more=(), **origin):
         ]
     profile = rows and Profile(rows, {"x": Column("integer", None, nulls=rows // 10)})
     report = Report(name, period, f"{name} {text}", rows, tuple(findings))
-    return reports.record(store, report, periods.parse(period), profile, text, Origin(**origin), [])
+    return reports.record(
+        store, text, Judged(report, periods.parse(period), profile, Origin(**origin))
+    )
 
 
 def whole_board(store, span=ALWAYS):
@@ -66,9 +70,8 @@ def test_the_board_shows_the_newest_attempts_gaps_and_unchecked_batches(store):
         {"orders": ["passed", "passed", "failed", "no batch", "passed", "not checked"]},
         {"stock": ["failed"]},
     ]
-    assert [incident.title for incident in found.open] == ["3 rows"]
+    assert [incident.title for incident in found.open] == ["No file.", "3 rows"]
     assert [incident.title for incident in found.closed] == ["7 rows"]
-    assert [(str(b.period), why) for b, why in found.unchecked] == [("2024-03-06", "No file.")]
     assert found.scores["completeness"] == overview.Score(3, 6)
     assert found.scores["validity"] == overview.Score(5, 5)
     assert found.scores["accuracy"] == overview.Score(0, 0)
@@ -152,9 +155,9 @@ def test_series_follow_periods_and_the_worst_of_several_rules(store):
     for day, rows in (("02", 100), ("01", 5), ("01", 95), ("03", None)):
         record(store, "orders", f"2024-03-{day}", rows, more=rules)
     seen = batches.of(store, "orders")
-    assert series.metrics_of(store, seen) == [ROWS, series.Metric("sql", None, "at fault")]
-    assert [r.value for r in series.readings(store, seen, ROWS).values()] == [95, 100]
-    worst = series.readings(store, seen, series.Metric("sql", None, "at fault"))
+    assert series.charted(store, seen) == [ROWS, Series("sql", None, "at fault")]
+    assert [r.value for r in series.trend(store, seen, ROWS).values()] == [95, 100]
+    worst = series.trend(store, seen, Series("sql", None, "at fault"))
     assert [reading.value for reading in worst.values()] == [0.1, 0.1]
     assert [column.nulls for column in series.column(store, seen, "x").values()] == [9, 10]
 

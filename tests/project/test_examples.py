@@ -8,7 +8,7 @@ from pathlib import Path
 
 from programs import ROOT, shared_data
 from sidecheck import DataContract, periods
-from sidecheck.store import Store, lineage, reports
+from sidecheck.store import Store, batches, lineage, reports
 
 ONE_PIPELINE = """
 import demo, sys
@@ -25,7 +25,7 @@ def python(*arguments, archive=""):
 
 
 def blamed(project, contract, period):
-    report = reports.latest(Store(project), contract, periods.parse(period))[0]
+    report = reports.latest(Store(project), contract, periods.parse(period)).report
     assert report.rows
     return {finding.column for finding in report.failures}
 
@@ -43,12 +43,12 @@ def test_the_demo_finds_the_known_incidents(tmp_path):
     graph = lineage.graph(Store(tmp_path))
     assert graph.parents("stage2_df") == ["stage1_bme", "stage1_sds"]
     assert graph.parents("flights_joined") == ["flights_departures", "flights_weather"]
-    assert len(tracked.series(Store(tmp_path), "flights_on_time_share")) == 59
+    assert len(batches.of(Store(tmp_path), "metric:flights_on_time_share")) == 59
 
 
 def test_the_committed_contracts_load():
     names = [path.stem for path in (ROOT / "contracts").glob("*.yaml")]
-    assert len([name for name in names if DataContract.load(ROOT, name).baseline.observations]) == 6
+    assert len([name for name in names if DataContract.load(ROOT, name).baseline.history]) == 6
 
 
 def test_the_dag_runs_on_real_monthly_files(tmp_path):

@@ -5,16 +5,18 @@ import pytest
 import sqlalchemy as sa
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sidecheck.checks.history import WINDOW
 from typer.testing import CliRunner
 
+from sidecheck import track_metric
 from sidecheck.cli import app
+from sidecheck.detection import thresholds
 from sidecheck.incidents import incidents
 from sidecheck.measures import Profile
 from sidecheck.periods import Period
 from sidecheck.reports import Finding, Reading, Report
 from sidecheck.store import Store, batches, decisions, reports, tables
-from sidecheck.store.lineage import Origin
+from sidecheck.store.decisions import Decision
+from sidecheck.store.reports import Judged
 from sidecheck.workflows import prune as pruning
 
 FUTURE = datetime(2100, 1, 1)
@@ -25,24 +27,29 @@ def day(n):
 
 
 def record(store, n, failed="", version="v1", readable=True):
+    readings = (Reading("median", n),)
     findings = [
-        Finding("level", name, status, name, readings=(Reading("median", n),), incident=name)
+        Finding("level", name, status, name, readings=readings, incident=name, blocks=not readable)
         for name in "ab"
         for status in ["failed" if name in failed else "passed" if readable else "not checked"]
     ]
     rows, profile = (n, Profile(n, {})) if readable else (None, None)
     report = Report("orders", str(day(n)), version, rows, tuple(findings))
-    reports.record(store, report, day(n), profile, version, Origin(), [])
+    reports.record(store, version, Judged(report, day(n), profile))
 
 
-def kept(store):
-    return [(batch.period.start - day(0).start).days for batch in batches.of(store, "orders")]
+def kept(store, name="orders"):
+    return [(batch.period.start - day(0).start).days for batch in batches.of(store, name)]
+
+
+def remembered(store):
+    history = reports.history(store, "orders", "day", FUTURE).last(3)
+    return history.entries, [history.readings(row) for row in range(len(history))]
 
 
 @pytest.fixture
 def short_history(monkeypatch):
-    monkeypatch.setattr(pruning, "WINDOW", 3)
-    monkeypatch.setattr(reports, "WINDOW", 3)
+    monkeypatch.setattr(thresholds, "BATCHES_REMEMBERED", 3)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -59,15 +66,17 @@ def test_old_periods_go_with_all_that_belongs_to_them(store):
     assert kept(store) == [4, 5, 6, 7, 8, 9]
     assert [version.version for version in batches.versions_of(store, "orders")] == ["v2"]
     with store.transaction() as db:
-        owned = (tables.documents, tables.deliveries, tables.metrics, tables.findings)
+        owned = (tables.documents, tables.deliveries, tables.findings)
         counts = [db.scalar(sa.select(sa.func.count()).select_from(table)) for table in owned]
-    assert counts == [6, 6, 12, 0]
+    assert counts == [6, 6, 0]
 
 
 def test_history_reaches_past_dismissed_and_unreadable_batches(store):
     for n in range(10):
         record(store, n, readable=n != 8)
-    decisions.record(store, "orders", day(7), "dismissed", [], "ann", "a test load")
+    with store.transaction(write=True) as db:
+        about = "orders", str(day(7)), day(7).start
+        decisions.insert(db, Decision(*about, "dismissed", frozenset(), "ann", "a test load"))
     pruning.prune(store, FUTURE)
     assert kept(store) == [5, 6, 7, 8, 9]
     assert len(decisions.listed(store)) == 1
@@ -80,11 +89,11 @@ def test_an_open_incident_keeps_its_start(store):
     assert kept(store)[0] == 2
 
 
-def test_a_tracked_series_keeps_what_its_band_needs(store):
-    tracked.record(store, "accuracy", {day(n): n for n in range(10)})
+def test_a_tracked_series_keeps_what_its_band_needs(store, tmp_path):
+    track_metric("accuracy", {str(day(n)): 0.9 for n in range(10)}, tmp_path)
     assert pruning.prune(store, day(2).start).values == 2
     assert pruning.prune(store, FUTURE).values == 5
-    assert list(tracked.series(store, "accuracy").values()) == [7, 8, 9]
+    assert kept(store, "metric:accuracy") == [7, 8, 9]
 
 
 @pytest.mark.usefixtures("short_history")
@@ -96,15 +105,16 @@ def test_pruning_changes_no_history_and_no_incident_that_it_keeps():
             store = Store(folder)
             for n, failed in enumerate(outcomes):
                 record(store, n, failed or "", readable=failed is not None)
-            history, before = reports.history(store, "orders"), incidents(store)
+            history, before = remembered(store), incidents(store)
             pruning.prune(store, FUTURE)
             first = day(kept(store)[0]).start
-            assert reports.history(store, "orders") == history
+            assert remembered(store) == history
             assert incidents(store) == [i for i in before if i.state == "open" or i.opened >= first]
 
     check()
 
 
+@pytest.mark.usefixtures("short_history")
 def test_the_command(tmp_path):
     def run(*arguments):
         return CliRunner().invoke(app, ["prune", "--project", str(tmp_path), *arguments])
@@ -112,11 +122,11 @@ def test_the_command(tmp_path):
     assert run("--keep-days", "30").output.startswith("Removed 0 reports")
     assert not (tmp_path / ".sidecheck").exists()
     store = Store(tmp_path)
-    for n in range(WINDOW + 2):
+    for n in range(5):
         record(store, n)
     assert run().exit_code == run("--keep-days", "-1").exit_code == 2
     assert run("--keep-days", "36500").output.startswith("Removed 0 reports")
     assert run("--keep-days", "30", "--dry-run").output.startswith("Would remove 2 reports")
-    assert len(kept(store)) == WINDOW + 2
+    assert len(kept(store)) == 5
     assert run("--keep-days", "30").output.startswith("Removed 2 reports")
-    assert len(kept(store)) == WINDOW
+    assert len(kept(store)) == 3

@@ -1,5 +1,6 @@
 """The store under crowds, kills and outages, on SQLite and PostgreSQL."""
 
+import pickle
 import subprocess
 import sys
 
@@ -31,8 +32,8 @@ sys.exit(any(writer.exitcode for writer in writers))
 # Each child kills itself after one statement more than the last, until one gets through.
 KILLS = """
 import itertools, os, pickle, sys, alembic.command, sqlalchemy as sa
-from sidecheck.store import Store, lineage, reports
-arguments = pickle.load(sys.stdin.buffer)
+from sidecheck.store import Store, reports
+judged = pickle.load(sys.stdin.buffer)
 for limit in itertools.count():
     if not (child := os.fork()):
         done = itertools.count()
@@ -40,7 +41,7 @@ for limit in itertools.count():
             if statement.lstrip().startswith(("INSERT", "CREATE")) and next(done) == limit:
                 os.kill(os.getpid(), 9)
         sa.event.listen(sa.Engine, "after_cursor_execute", count)
-        reports.record(Store(sys.argv[1]), *arguments, "text", lineage.Origin(), [])
+        reports.record(Store(sys.argv[1]), "text", judged)
         os._exit(0)
     if (status := os.waitpid(child, 0)[1]) != 9:
         print(limit)
@@ -73,7 +74,7 @@ def test_a_rerun_adds_an_attempt_and_the_newest_reads_back_whole(store, tmp_path
     second = contract.validate(batch.assign(amount=-batch.amount), shop.day(21))
     contract.validate(batch, shop.day(21), record=False)
     assert count(store, tables.reports) == 2
-    assert reports.latest(store, "orders")[0] == second
+    assert reports.latest(store, "orders").report == second
     assert second.version == DataContract.load(tmp_path, "orders").version
     assert [incident.state for incident in contract.incidents()] == ["open"]
     contract.accept(why="signs")
@@ -87,24 +88,18 @@ def test_sixteen_processes_on_a_new_store_lose_no_report(store, tmp_path):
 
 
 def test_a_writer_killed_at_any_point_leaves_no_half_report(store, tmp_path):
-    import pickle
-
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("SIDECHECK_STORE", raising=False)
         elsewhere = shop.contract(tmp_path / "elsewhere")
         elsewhere.validate(shop.orders(21).assign(amount=None), shop.day(21))
-        report, period, profile = reports.latest(elsewhere.store, "orders")
-    command, arguments = (
-        [sys.executable, "-c", KILLS, tmp_path],
-        pickle.dumps((report, period, profile)),
-    )
+        judged = reports.latest(elsewhere.store, "orders")
+    command, arguments = [sys.executable, "-c", KILLS, tmp_path], pickle.dumps(judged)
     for _ in ("while migrating", "while recording"):
         kills = subprocess.run(command, input=arguments, stdout=subprocess.PIPE, check=True)
-        assert int(kills.stdout) >= 5
-    assert [count(store, t) for t in (tables.reports, tables.documents, tables.deliveries)] == [
-        2
-    ] * 3
-    assert count(store, tables.metrics) == 2 * sum(len(f.readings) for f in report.findings)
+        assert int(kills.stdout) >= 4
+    owned = (tables.reports, tables.documents, tables.deliveries)
+    assert [count(store, table) for table in owned] == [2, 2, 2]
+    assert reports.latest(store, "orders").report.findings == judged.report.findings
 
 
 def test_an_unreachable_store_gives_an_error_and_the_verdict(tmp_path, monkeypatch):

@@ -73,7 +73,7 @@ def as_of(fit: Fit, decided: Sequence[Amendment], start: datetime = datetime.max
     People's own edits have no date: a mended rule applies to a rerun of any period.
     """
     folded = {amendment.id for amendment in fit.baseline.amendments}
-    pending = [amendment for amendment in decided if amendment.id not in folded]
+    pending = [a for a in decided if a.fit_id == fit.baseline.fit_id and a.id not in folded]
     for amendment in reversed([*fit.baseline.amendments, *pending]):
         if amendment.start > start:
             fit = _undone(fit, amendment)
@@ -194,6 +194,7 @@ def accept(
         made,
         frozenset(checksums),
         {name: profile.columns[name] for name in changed if name},
+        fit_id=fit.baseline.fit_id,
     )
     after = _with_baseline(_applied(before, amendment), amendment)
     rules = [

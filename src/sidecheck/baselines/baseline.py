@@ -40,6 +40,7 @@ class Amendment:
     checksums: frozenset[str] = frozenset()  # of the fitted rules, before it and after
     reference: Mapping[str, Column] = field(default_factory=dict)  # of the changed columns
     readings: History = field(default_factory=History)  # of rules that did not judge the batch
+    fit_id: str = ""  # of the baseline that it was made for
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Baseline:
     backtest: Backtest = field(default_factory=Backtest)
     withheld: frozenset[str] = frozenset()  # columns whose values were taken out
     amendments: Sequence[Amendment] = ()  # that it has taken in; a backfill undoes them
+    fit_id: str = ""  # a refit keeps it. A fit on data changes it, and so supersedes all amendments
     digest: str | None = field(default=None, init=False)  # of its file, if it was read from one
 
     @property

@@ -110,6 +110,7 @@ def _history(plain: dict[str, Any]) -> History:
 def plain_amendment(amendment: Amendment) -> dict[str, Any]:
     return {
         "id": amendment.id,
+        "fit": amendment.fit_id,
         "start": amendment.start.isoformat(),
         "renames": dict(amendment.renames),
         "edits": list(amendment.edits),
@@ -128,12 +129,14 @@ def amendment_of(plain: dict[str, Any]) -> Amendment:
         frozenset(plain["checksums"].split()),
         Profile.from_dict({"rows": 0, "columns": plain["reference"], "values": []}).columns,
         _history(plain),
+        plain["fit"],
     )
 
 
 def dumps(baseline: Baseline) -> str:
     head = {
         "format": FORMAT,
+        "fit": baseline.fit_id,
         "backtest": asdict(baseline.backtest),
         "withheld": sorted(baseline.withheld),
         "checksums": " ".join(sorted(baseline.checksums)),
@@ -161,6 +164,7 @@ def loads(stored: dict[str, Any]) -> Baseline:
         Backtest(**stored["backtest"]),
         frozenset(stored["withheld"]),
         list(map(amendment_of, stored["amendments"])),
+        stored["fit"],
     )
 
 

@@ -124,7 +124,8 @@ def fit(
         history=rounded(history, History()),
         backtest=result,
         withheld=setup.sensitive | setup.excluded,
-        amendments=[Amendment(a.id, a.start) for a in old.baseline.amendments],
+        amendments=(),
+        fit_id=checksum(old.baseline.fit_id, [batch.profile.fingerprint for batch in batches]),
     )
     return Fit(new.contract, baseline)
 
@@ -181,5 +182,6 @@ def refit(old: Fit, history: History, recorded: Sequence[Profiled], header: dict
         Backtest(len(failed), fired, list(fired)),
         old.baseline.withheld,
         amendments,
+        old.baseline.fit_id,
     )
     return Fit(new.contract, baseline)

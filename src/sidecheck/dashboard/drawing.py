@@ -12,7 +12,7 @@ from sidecheck.incidents import Incident
 from sidecheck.periods import Period
 from sidecheck.store.readings import Trend
 from sidecheck.views.markup import MARKS, Table, amount, badge, join, note, state, tag
-from sidecheck.views.overview import Grid, is_late
+from sidecheck.views.overview import Grid
 
 COLUMNS = 36  # periods in a grid that fit a laptop's screen
 _NAME_WIDTH = 210
@@ -60,7 +60,7 @@ def span_of(incident: Incident) -> str:
 def incident_table(incidents: Iterable[Incident]) -> Table:
     rows = [
         (
-            state("late" if is_late(found) else found.state.replace("open", "failed")),
+            state(found.status if found.state == "open" else found.state),
             linked(found.contract, view="contract", contract=found.contract),
             span_of(found),
             linked(found.title, **incident_address(found)),

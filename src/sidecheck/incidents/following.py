@@ -28,6 +28,7 @@ class Incident:
     state: Literal["open", "cleared", "accepted", "dismissed"] = "open"
     closed: str | None = None  # the period that ended it
     decision: Decision | None = None
+    status: str = "failed"  # or "not checked" or "late"
 
 
 def incidents(store: Store, contract: str | None = None) -> list[Incident]:
@@ -53,7 +54,8 @@ def _lateness(late: lateness.Late) -> Incident:
         f"The batch for {periods[0]} has not come. It was due by {late.due:%Y-%m-%d %H:%M} UTC, "
         f"and the last to come was {late.last}."
     )
-    return Incident(late.contract, title, frozenset([LATE]), periods, (), late.periods[0].start)
+    opened = late.periods[0].start
+    return Incident(late.contract, title, frozenset([LATE]), periods, (), opened, status="late")
 
 
 def _settled(
@@ -69,44 +71,45 @@ def _settled(
     return None
 
 
+def _opened(
+    batch: Troubled, new: dict[RuleKey, Problem], decided: Sequence[Decision]
+) -> Iterator[Incident]:
+    """One for each cause among the problems that no open incident accounts for."""
+    for cause in dict.fromkeys(row.incident for row in new.values()):
+        own = [row for row in new.values() if row.incident == cause]
+        is_whole = len(own) == sum(row.incident == cause for row in batch.stopping.values())
+        title = (is_whole and cause) or own[0].message or ""
+        rules = frozenset((row.check, row.column) for row in own)
+        opened = Incident(batch.contract, title, rules, (batch.period,), (batch.id,), batch.start)
+        yield replace(opened, decision=_settled(batch, rules, decided), status=own[0].status)
+
+
 def _follow(batches: Sequence[Troubled], decided: Sequence[Decision]) -> Iterator[Incident]:
     running: list[Incident] = []
     for batch in batches:
-        rows = batch.problems
-        failed = {(row.check, row.column): row for row in rows if row.message}
-        unknown = {(row.check, row.column) for row in rows} - failed.keys()
-        if not batch.was_read:  # it says nothing of the rules that are failing
-            unknown = {
-                key for incident in running for key in incident.rules if failed
-            } - failed.keys()
-        carried, left = [], dict(failed)
+        silent = {(row.check, row.column) for row in batch.problems}  # neither failed nor passed
+        if not batch.was_read and batch.stopping:
+            silent = {key for incident in running for key in incident.rules}
+        silent -= batch.stopping.keys()
+        carried, left = [], batch.stopping
         for incident in running:
             still = _continuing(incident, left)
             decision = _settled(batch, still, decided) if still else None
             if still and (decision or not incident.decision):
                 grown = replace(
                     incident,
-                    rules=still | (incident.rules & unknown),
+                    rules=still | (incident.rules & silent),
                     periods=(*incident.periods, batch.period),
                     reports=(*incident.reports, batch.id),
                     decision=decision,
                 )
                 carried.append(grown)
                 left = {key: row for key, row in left.items() if key not in still}
-            elif incident.rules & unknown and not incident.decision:
+            elif incident.rules & silent and not incident.decision:
                 carried.append(incident)
             else:
                 yield _closed(incident, batch.period)
-        # Whatever no open incident accounts for is new, and opens its own.
-        for group in dict.fromkeys(row.incident for row in left.values()):
-            rules = [key for key, row in left.items() if row.incident == group]
-            whole = len(rules) == sum(row.incident == group for row in failed.values())
-            title, keys = (whole and group) or left[rules[0]].message or "", frozenset(rules)
-            opened = Incident(
-                batch.contract, title, keys, (batch.period,), (batch.id,), batch.start
-            )
-            carried.append(replace(opened, decision=_settled(batch, keys, decided)))
-        running = carried
+        running = [*carried, *_opened(batch, left, decided)]
     for incident in running:
         yield _closed(incident, incident.periods[-1]) if incident.decision else incident
 

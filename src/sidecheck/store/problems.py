@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from sidecheck.detection import RuleKey
 from sidecheck.periods import Period
 from sidecheck.store.database import Store
 from sidecheck.store.reports import newest
@@ -16,6 +17,7 @@ from sidecheck.store.tables import findings, reports
 class Problem(NamedTuple):
     check: str
     column: str | None
+    status: str
     incident: str | None
     message: str | None  # None for a rule that did not run and stopped no pass
 
@@ -29,6 +31,11 @@ class Troubled:
     was_read: bool
     recorded_at: datetime
     problems: list[Problem]
+
+    @property
+    def stopping(self) -> dict[RuleKey, Problem]:
+        """Those that kept the batch from passing."""
+        return {(row.check, row.column): row for row in self.problems if row.message}
 
 
 def troubled(store: Store, contract: str | None) -> list[Troubled]:

@@ -47,7 +47,9 @@ def trends(
     for period, packed in stored.items():
         numbers = unpack_numbers(packed)
         for key, _, reading in catalog.readings(numbers[:, np.isin(numbers[SERIES], ids)]):
-            found[key][period] = reading
+            # Several rules of one check may share a series. The worst stands for them.
+            other = found[key].get(period, reading)
+            found[key][period] = max(reading, other, key=lambda r: (r.is_outside, r.value))
     return found
 
 

@@ -41,7 +41,6 @@ class Score:
 @dataclass(frozen=True)
 class Board:
     open: list[Incident]  # the newest first
-    unchecked: list[tuple[Attempt, str]]  # latest batches that could not be checked, and why
     closed: list[Incident]
     grids: list[Grid]  # those that need attention first
     scores: dict[Dimension, Score]
@@ -144,14 +143,8 @@ def board(store: Store, entries: Sequence[Entry], span: Span, most: int) -> Boar
     found.sort(key=lambda incident: (incident.periods[-1], incident.opened), reverse=True)
     seen, late = batches.recent(store, chosen, span, most), overdue(found, span)
     last = batches.recent(store, chosen, most=1)
-    unchecked = [
-        (batch, "".join(f.message for f in reports.by_id(store, batch.id).report.unchecked[:1]))
-        for own in last.values()
-        for batch in own
-        if batch.status == "not checked"
-    ]
     open_ = [incident for incident in found if incident.state == "open"]
-    troubled = {i.contract for i in open_} | {batch.contract for batch, _ in unchecked}
+    troubled = {i.contract for i in open_}
     groups: dict[tuple[str | None, str], dict[str, list[Attempt]]] = defaultdict(dict)
     for name, own in seen.items():
         if own or late.get(name):
@@ -173,4 +166,4 @@ def board(store: Store, entries: Sequence[Entry], span: Span, most: int) -> Boar
         if batch.period.start >= g.periods[0].start
     ]
     missing = sum(row.count("late") for g in grids for row in g.rows.values())
-    return Board(open_, unchecked, closed, grids, _scores(store, in_sight, missing))
+    return Board(open_, closed, grids, _scores(store, in_sight, missing))

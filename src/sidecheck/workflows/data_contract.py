@@ -106,8 +106,6 @@ class DataContract:
                 files = theirs
                 for step in self._steps:
                     files = step(files)
-        if self._is_new_fit:
-            files = fit.superseding(project, files)
         return self._settle(project, fit.save(project, files))
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from sidecheck import checks, contracts
-from sidecheck.baselines import Amendment, Fit, Profiled, drafting, fitting, withholding
+from sidecheck.baselines import Fit, Profiled, drafting, fitting, withholding
 from sidecheck.baselines.roles import roles_of, segments_of, whole
 from sidecheck.checks import CHECKS, Setup
 from sidecheck.contracts import writing
@@ -16,7 +16,7 @@ from sidecheck.detection.history import memory
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.measures import Kind, Measure
 from sidecheck.periods import DAYS, Every, cadence
-from sidecheck.store import decisions, reports
+from sidecheck.store import reports
 from sidecheck.workflows import past_batches, protect
 from sidecheck.workflows.past_batches import PastBatch
 from sidecheck.workflows.project import Project
@@ -147,13 +147,6 @@ def with_settings(fit: Fit, settings: Mapping[str, Any]) -> Fit:
         return fit
     text = writing.set_header(fit.contract.text, given)
     return Fit(contracts.parse(text, f"the contract {fit.name}"), fit.baseline)
-
-
-def superseding(project: Project, new: Fit) -> Fit:
-    """A fit on data starts afresh, so the amendments on record no longer apply to it."""
-    decided = (decision.amendment for decision in decisions.listed(project.store, new.name))
-    ids = {a.id: Amendment(a.id, a.start) for a in (*new.baseline.amendments, *decided) if a}
-    return Fit(new.contract, replace(new.baseline, amendments=list(ids.values())))
 
 
 def save(project: Project, fit: Fit) -> Fit:

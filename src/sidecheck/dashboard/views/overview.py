@@ -9,10 +9,10 @@ from markupsafe import Markup
 
 from sidecheck.dashboard import drawing
 from sidecheck.dashboard.drawing import show, table
-from sidecheck.dashboard.urls import asked, choose_span, link, linked, narrow
+from sidecheck.dashboard.urls import asked, choose_span, link, narrow
 from sidecheck.reports import words
 from sidecheck.store import Store, batches
-from sidecheck.views.markup import Table, badge, note, state, tag
+from sidecheck.views.markup import Table, badge, note, tag
 from sidecheck.views.overview import Board, Score, board
 
 _PAGE = 30  # contracts
@@ -20,18 +20,9 @@ _WIDEST = 120  # periods, when a first date is given
 
 
 def _attention(found: Board) -> None:
-    incidents = drawing.incident_table(found.open)
-    unchecked = [
-        (
-            state(batch.status),
-            linked(batch.contract, view="contract", contract=batch.contract),
-            str(batch.period),
-            linked(reason, view="report", contract=batch.contract, period=batch.period),
-        )
-        for batch, reason in found.unchecked
-    ]
-    if rows := [*unchecked, *incidents.rows]:
-        table(replace(incidents, rows=rows), "attention", f"Needs attention ({len(rows):,})", 6)
+    if found.open:
+        title = f"Needs attention ({len(found.open):,})"
+        table(drawing.incident_table(found.open), "attention", title, 6)
     else:
         calm = " No incident is open, no batch is late, and every latest batch was checked."
         show(tag("h2", "Nothing needs attention"), tag("p", badge("passed"), ".", calm))
