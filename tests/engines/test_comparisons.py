@@ -53,6 +53,7 @@ def test_double_precision(as_batch):
     expected = {
         m.violates("a + b = total"): 2,
         m.violates("a + b - total = 0"): 2,
+        m.violates("round(b / 3, 2) = 0.07"): 3,
         m.violates("a + b <= total"): 1,
         m.violates("a + b > total"): 3,
         m.violates("a + b <> total"): 2,

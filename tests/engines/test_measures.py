@@ -101,7 +101,7 @@ def measured(batch):
 def test_counts_are_exact_and_shapes_agree(as_batch):  # noqa: F811
     found, usual = measured(as_batch(F)), measured(F)
     assert found.errors == {}
-    assert {k.key: found.get(k) for k in COUNTS} == {k.key: sum(v) for k, v in COUNTS.items()}
+    assert {k: found.get(k) for k in COUNTS} == {k: sum(v) for k, v in COUNTS.items()}
     assert found.values == usual.values
     for name, column in found.columns.items():
         assert replace(column, stored=None) == replace(usual.columns[name], stored=None)
@@ -125,8 +125,11 @@ def test_shapes_have_the_right_values():
     assert word.traits["length"] == pytest.approx(F.word.str.len().mean())
     assert found.columns["odd"].infinite == np.isinf(F.odd).sum()
     assert found.get(m.shapes("code")) == ["AA-999"]
-    assert found.get(m.by_segment("site", "size"))["labels"]["above"] == "East"
-    assert found.get(m.by_segment("site", "twice"))["labels"]["nulls"] == "north"
+    north = F[F.site == "north"]
+    assert found.get(m.by_segment("site", "twice"))["north"][:2] == (
+        len(north),
+        north.twice.count(),
+    )
     ranks = F[["size", "twice"]].rank(method="min").corr().iloc[0, 1]
     assert found.get(m.correlation("size", "twice")) == round(ranks, 4)
     assert found.get(m.correlation("size", "same")) is None
@@ -163,8 +166,8 @@ def test_rows_are_located(as_batch):  # noqa: F811
 def test_a_measure_that_fails_stops_no_other(as_batch):  # noqa: F811
     with open_batch(as_batch(F[["site", "twice"]])) as table:
         found = profile(table, [BROKEN, m.null("twice"), m.null("gone")])
-    assert found.errors.keys() == {BROKEN.key, m.null("gone").key}
-    assert found.values == {m.null("twice").key: F.twice.isna().sum()}
+    assert found.errors.keys() == {BROKEN, m.null("gone")}
+    assert found.values == {m.null("twice"): F.twice.isna().sum()}
 
 
 @pytest.mark.parametrize(
@@ -185,7 +188,7 @@ def test_a_large_batch_is_sampled_for_shape_and_counted_exactly(as_batch):  # no
     with open_batch(as_batch(frame)) as table:
         found = profile(table, [m.summary("n"), *list(counts)[3:]])
         repeats = profile(table, list(counts)[:3])
-    assert found.values | repeats.values == {measure.key: n for measure, n in counts.items()}
+    assert found.values | repeats.values == counts
     assert found.sampled == pytest.approx(100_000, rel=0.02)
     assert found.summaries["n"].ends == (0, 299_997)
     assert found.summaries["n"].quantile(0.5) == pytest.approx(150_000, rel=0.02)

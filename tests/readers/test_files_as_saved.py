@@ -315,6 +315,11 @@ def test_json(save):
     }
 
 
+def test_json_without_any_record_names_the_line(save):
+    with pytest.raises(SidecheckError, match="line 1 is not a JSON object"):
+        read(save("// orders\n[]", "a.json"))
+
+
 def test_json_may_leave_out_a_column_that_may_be_empty(save):
     types, optional = {"n": "integer", "tip": "decimal", "tax": "decimal"}, ["n", "tip"]
     with open_batch(save('{"n": 1}\n{"n": 2}', "a.jsonl"), types, may_be_empty=optional) as table:

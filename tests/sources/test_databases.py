@@ -141,7 +141,7 @@ def test_postgres_is_read_only_and_the_connection_goes_back_unchanged(postgres):
         rows(Sql(engine, query="SELECT nextval('s') AS n"))
     with open_batch(Sql(engine, query="SELECT 1 AS n")) as table:
         rule = measure.violates("pg_backend_pid() = n")
-        assert "not available" in profile(table, [rule]).errors[rule.key]
+        assert "not available" in profile(table, [rule]).errors[rule]
     with engine.connect() as db:
         assert db.scalar(sa.text("SELECT nextval('s')")) == 1
         assert db.scalar(sa.text("SHOW statement_timeout")) == "0"

@@ -12,7 +12,7 @@ from sidecheck.errors import SidecheckError
 from sidecheck.readers.raw_table import RawColumn, RawTable, null_column
 from sidecheck.sources import Guide, limits
 
-_HEAD = 2000
+_HEAD = 2000  # rows
 
 
 def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Field, dict[str, str]]:
@@ -60,9 +60,23 @@ def _without_clean(engine: Engine, relation: str, fields: dict[str, Field]) -> d
 
 
 def _is_sure(vote: Vote | None) -> bool:
-    return vote is None or (
-        vote.best[0].plain and vote.read == vote.filled > 0 and not rivals(vote)
-    )
+    if vote is None:
+        return True
+    return vote.best[0].plain and vote.read == vote.filled > 0 and not rivals(vote)
+
+
+def _distinct_columns(loaded: RawTable, guide: Guide) -> list[RawColumn]:
+    """The first column of each name."""
+    limits.check_width(len(loaded.columns))
+    firsts: dict[str, RawColumn] = {}
+    for column in loaded.columns:
+        firsts.setdefault(column.name, column)
+    if not firsts and not guide.names and loaded.rejected:
+        raise SidecheckError(f"{loaded.rejected[0]}, and no line is a row.")
+    if not firsts and not guide.names:
+        raise SidecheckError("it is empty, and has no columns.")
+    # A failed export leaves an empty file, which is a batch without rows.
+    return list(firsts.values()) or list(map(null_column, guide.names))
 
 
 def cast_columns(
@@ -70,15 +84,9 @@ def cast_columns(
 ) -> Table:
     """`store` turns the query that converts the columns into the batch's relation.
 
-    The first rows suggest how text is spelled. Wherever that is in doubt, all rows decide.
+    The first rows suggest the format of a text column. Wherever that is in doubt, all rows decide.
     """
-    limits.check_width(len(loaded.columns))
-    firsts: dict[str, RawColumn] = {}
-    columns = [c for c in loaded.columns if firsts.setdefault(c.name, c) is c]
-    if not columns:  # what a failed export leaves: a batch without rows
-        columns = list(map(null_column, guide.names))
-    if not columns:
-        raise SidecheckError("it is empty, and has no columns.")
+    columns = _distinct_columns(loaded, guide)
     texts = [
         column
         for column in columns
@@ -88,10 +96,11 @@ def cast_columns(
     ]
     head = f"(SELECT * FROM {loaded.relation} LIMIT {_HEAD}) AS h"
     votes = infer(engine.run, head, texts, guide.types)
-    partial = bool(texts) and engine.run(f"SELECT count(*) FROM {head}")[0][0] == _HEAD
-    unsure = [c for c in texts if partial and not _is_sure(votes.get(c))]
-    unsure += [c for c in texts if partial and c.name in guide.types and c not in votes]
-    inferred = set() if partial else set(texts)
+    unsure, inferred = [], set(texts)  # the columns on which all rows will vote, or have
+    if texts and engine.run(f"SELECT count(*) FROM {head}")[0][0] == _HEAD:
+        unsure = [c for c in texts if not _is_sure(votes.get(c))]
+        unsure += [c for c in texts if c.name in guide.types and c not in votes]
+        inferred.clear()
     while True:
         votes = {column: vote for column, vote in votes.items() if column not in unsure}
         votes |= infer(engine.run, loaded.relation, unsure, guide.types)
@@ -100,7 +109,8 @@ def cast_columns(
         query, fields = _select(loaded.relation, columns, chosen)
         relation = store(query)
         fields = _without_clean(engine, relation, fields)
-        if not (unsure := [c for c in texts if fields[c.name].raw and c not in inferred]):
+        unsure = [c for c in texts if fields[c.name].raw and c not in inferred]
+        if not unsure:
             break
     names = Counter(column.name for column in loaded.columns)
     repeated = [name for name, count in names.items() if count > 1]

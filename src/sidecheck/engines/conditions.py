@@ -11,7 +11,7 @@ from sidecheck.measures.measure import PLACEHOLDER_NUMBERS, PLACEHOLDER_WORDS
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.readers.literals import literal
 
-_FEW = 30
+_FEW = 30  # labels, which DuckDB looks through faster as a list
 
 
 NUMBER_TRAITS = {
@@ -38,10 +38,6 @@ def as_finite(field: Field) -> str:
     return f"CASE WHEN abs({value}) < 1e150 THEN {value} END" if field.kind == "decimal" else value
 
 
-def as_text(field: Field) -> str:
-    return field.text
-
-
 def _beyond(field: Field, bounds: Iterable[tuple[str, float | str | None]]) -> str:
     tests = [
         comparisons.compare(field, sign, bound)
@@ -62,6 +58,20 @@ def _among(table: Table, field: Field, labels: Sequence[str]) -> str:
     return f"{field.alias} IN ({values})"
 
 
+def _trait(field: Field, name: str) -> str:
+    if field.kind in NUMBERS:
+        return NUMBER_TRAITS[name].replace("{v}", field.number)
+    return TEXT_TRAITS[name].replace("{v}", field.text)
+
+
+def _mismatch(table: Table, field: Field, pattern: str) -> str:
+    test = f"NOT regexp_full_match({field.text}, {literal(pattern)})"
+    if not table.engine.dictionaries:
+        return test
+    anchored = literal(f"^(?:{pattern})$")
+    return f"CASE WHEN regexp_extract({field.text}, {anchored}) = '' THEN {test} END"
+
+
 def condition(table: Table, measure: Measure) -> str:
     if measure.name == "both":
         return " AND ".join(f"({condition(table, part)})" for part in measure.args)
@@ -75,28 +85,28 @@ def condition(table: Table, measure: Measure) -> str:
         return f"{_mark(measure)} IS NOT NULL"
     field = table[measure.columns[0]]
     match measure.name, measure.args:
+        case "null", () if field.raw:
+            return f"{field.alias} IS NULL AND {field.raw} IS NULL"
         case "null", ():
-            return f"{field.alias} IS NULL" + (f" AND {field.raw} IS NULL" if field.raw else "")
+            return f"{field.alias} IS NULL"
         case "unreadable", ():
             return f"{field.raw} IS NOT NULL" if field.raw else "1 = 0"
         case "trait", ("fractional", True) if field.kind == "integer":
             return "1 = 0"
         case "trait", (name, present):
-            numeric = field.kind in NUMBERS
-            test = (NUMBER_TRAITS if numeric else TEXT_TRAITS)[name]
-            sql = test.replace("{v}", field.number if numeric else as_text(field))
-            return sql if present else f"NOT ({sql})"
+            test = _trait(field, name)
+            return test if present else f"NOT ({test})"
         case "outside", (low, high):
             return _beyond(field, [("<", low), (">", high)])
         case "beyond", bounds:
             return _beyond(field, bounds)
         case "among", (labels, inside):
-            test = f"({_among(table, field, labels)})"
-            return f"{test if inside else f'NOT {test}'} AND {field.alias} IS NOT NULL"
+            test = _among(table, field, labels)
+            if not inside:
+                test = f"NOT ({test})"
+            return f"({test}) AND {field.alias} IS NOT NULL"
         case "mismatch", (pattern,):
-            sql = f"NOT regexp_full_match({as_text(field)}, {literal(pattern)})"
-            found = f"regexp_extract({as_text(field)}, {literal(f'^(?:{pattern})$')})"
-            return f"CASE WHEN {found} = '' THEN {sql} END" if table.engine.dictionaries else sql
+            return _mismatch(table, field, pattern)
     raise ValueError(f"{measure.name} is not a condition")
 
 

@@ -8,9 +8,8 @@ from sqlglot import exp
 from sidecheck.errors import SidecheckError
 
 Templates = Mapping[str, str]
-SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)  # DuckDB's trim
+# What DuckDB's trim takes off.
+SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def _name(node: exp.Expr) -> str:
@@ -22,6 +21,8 @@ def _name(node: exp.Expr) -> str:
         return f"trunc {node.text('unit').lower()}"
     if isinstance(node, exp.Trim) and node.expression:
         return "trim characters"
+    if isinstance(node, exp.Round) and node.args.get("decimals"):
+        return "round places"
     return node.key
 
 

@@ -38,7 +38,7 @@ def suspects(db: Connection, table: Table, key: Sequence[Field], filled: str) ->
     if parts > 1:
         hashes = table.engine.keep(hashes)
     for part in range(parts):
-        chosen = f"WHERE h % {parts} = {part}" * (parts > 1)
+        chosen = f"WHERE h % {parts} = {part}" if parts > 1 else ""
         found = np.asarray(db.execute(f"FROM {hashes} {chosen}").fetchnumpy()["h"])
         found.sort()
         repeated.append(found[1:][found[1:] == found[:-1]])

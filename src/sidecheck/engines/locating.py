@@ -5,7 +5,7 @@ from datetime import datetime
 from math import isfinite
 from typing import Any
 
-from sidecheck.engines.conditions import as_finite, as_text, condition, joins
+from sidecheck.engines.conditions import as_finite, condition, joins
 from sidecheck.engines.table import Table
 from sidecheck.measures import Measure
 from sidecheck.periods import Every
@@ -16,7 +16,7 @@ _EXAMPLES = 5
 
 def top_label(table: Table, rows: Measure, column: str) -> tuple[str, int, int] | None:
     """The value of `column` that most of the rows have: it, how many of them, and of all rows."""
-    value = as_text(table[column])
+    value = table[column].text
     # Only the rows at fault are grouped, since the column may have millions of values.
     found = table.run(
         f"SELECT {value} AS v, count(*) AS n FROM {table.whole}{joins(table, [rows])} "
@@ -65,7 +65,7 @@ def median_of(table: Table, rows: Measure, column: str, inside: bool) -> float |
 def examples(table: Table, rows: Measure, columns: Sequence[str]) -> list[dict[str, Any]]:
     """The first few rows. Those of a text file have their line, and their file if it has others."""
     fields = [table[column] for column in columns]
-    outputs = [f"coalesce({f.raw}, {as_text(f)})" if f.raw else f.alias for f in fields]
+    outputs = [f"coalesce({f.raw}, {f.text})" if f.raw else f.alias for f in fields]
     found = table.run(
         f"SELECT pos, {', '.join(outputs)} FROM {table.relation}{joins(table, [rows])} "
         f"WHERE {condition(table, rows)} ORDER BY pos LIMIT {_EXAMPLES}"

@@ -27,6 +27,7 @@ _TEMPLATES = {
     "regexplike": "{0} ~ {1}",
     # Flags such as (?i) must come first.
     "regexpfullmatch": r"{0} ~ (regexp_replace({1}, '^(\(\?[is]+\))?', '\1^(?:') || ')$')",
+    "round places": "CAST(round(CAST({0} AS numeric), {1}) AS float8)",
     "trim": f"btrim({{0}}, '{SPACES}')",
 }
 # The codes of types.

@@ -5,7 +5,7 @@ from itertools import groupby
 from math import isfinite
 from typing import Any
 
-from sidecheck.engines.conditions import as_finite, as_text
+from sidecheck.engines.conditions import as_finite
 from sidecheck.engines.table import Table
 from sidecheck.engines.unpivot import chunks, stacked
 from sidecheck.measures import Measure
@@ -35,7 +35,7 @@ def by_segment(table: Table, measures: Sequence[Measure]) -> Answers:
             for n, size in enumerate(sizes)
         )
         carried = "".join(f", {field.alias}, l{n}" for n, field in enumerate(fields))
-        labels = [as_text(table[segment]) for segment in segments]
+        labels = [table[segment].text for segment in segments]
         long = stacked(f"(SELECT *{logs} FROM {table.sample}) AS t", labels, carried)
         outputs = (f"count({f.alias}), count(l{n}), avg(l{n})" for n, f in enumerate(fields))
         rows = table.run(
@@ -69,7 +69,7 @@ def correlations(table: Table, measures: Sequence[Measure]) -> Answers:
 def conflicts(table: Table, measures: Sequence[Measure]) -> Answers:
     for key, group in _by_first(measures):
         fields = [table[measure.columns[1]] for measure in group]
-        values = [as_text(field) if field.kind == "boolean" else field.alias for field in fields]
+        values = [field.text if field.kind == "boolean" else field.alias for field in fields]
         mixed = ", ".join(
             f"CASE WHEN min({value}) <> max({value}) THEN 1 ELSE 0 END AS m{i}"
             for i, value in enumerate(values)

@@ -14,7 +14,6 @@ from sidecheck.engines.conditions import (
     NUMBER_TRAITS,
     TEXT_TRAITS,
     as_finite,
-    as_text,
 )
 from sidecheck.engines.table import Table
 from sidecheck.engines.unpivot import STACK, chunks, value_counts
@@ -107,7 +106,7 @@ def of_text(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary
     frequent = _listed(f"size <= {MAX_LABELS}", f"left(v, {_LONGEST_LABEL})", "n")
     shares = ", ".join(map(_rows, TEXT_TRAITS.values()))
     for chunk in chunks(columns, STACK):
-        counts = value_counts(table.sample, [as_text(table[column]) for column in chunk])
+        counts = value_counts(table.sample, [table[column].text for column in chunk])
         sized = f"SELECT i, v, n, {_SIZES} FROM ({counts}) AS c WINDOW w AS (PARTITION BY i)"
         for i, size, distinct, digest, length, longest, *rest in table.run(
             "SELECT i, sum(n), count(*), min(md5(v)), sum(n * length(v)), max(length(v)), "
@@ -147,7 +146,7 @@ def shapes(table: Table, columns: Sequence[str]) -> Iterator[list[str] | None]:
     for characters, mark in (("[A-Z]", "A"), ("[a-z]", "a"), ("[^ -~]", "\u00bf")):
         shape = f"regexp_replace({shape}, '{characters}', '{mark}', 'g')"
     for chunk in chunks(columns, STACK):
-        texts = [as_text(table[column]) for column in chunk]
+        texts = [table[column].text for column in chunk]
         nines = [f"translate({text}, '012345678', '999999999')" for text in texts]
         counts = value_counts(table.sample, nines)
         forms = f"SELECT DISTINCT i, {shape} AS v FROM ({counts}) AS c"

@@ -1,4 +1,4 @@
-"""The ways in which text spells numbers, times and booleans, as SQL over {v}."""
+"""The formats in which text holds numbers, times and booleans, as SQL over {v}."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -9,8 +9,8 @@ from sidecheck.measures import Kind
 @dataclass(frozen=True)
 class TextFormat:
     kind: Kind
-    sql: str  # null where the text is not spelled this way
-    way: str = ""  # the setting that picks it over a rival, or else how a notice names it
+    sql: str  # null where the text has another format
+    name: str = ""  # the setting that picks it over a rival, or else how a notice names it
     plain: bool = False  # common and unmistakable, so that the first rows are enough to go by
 
     def of(self, text: str) -> str:
@@ -85,12 +85,14 @@ def _numbers(zeros: str) -> tuple[TextFormat, ...]:
     whole = f"{zeros}(0|[1-9][0-9]{{0,37}})"
 
     def decimal(mark: str, groups: str) -> str:
-        grouped = f"|[1-9][0-9]{{0,2}}([{groups}][0-9]{{2,3}})*[{groups}][0-9]{{3}}" * bool(groups)
+        sign, grouped, digits = "[+-]?", "", "{v}"
+        if groups:
+            sign = "[+\u2212-]?"
+            grouped = f"|[1-9][0-9]{{0,2}}([{groups}][0-9]{{2,3}})*[{groups}][0-9]{{3}}"
+            digits = f"translate({{v}}, '{mark}\u2212{groups}', '.-')"
         number = f"({whole}{grouped})([{mark}][0-9]*)?|[{mark}][0-9]+"
         # Without the contract's word, 12E345 is likelier to be a code than a number.
         power = "[+-]?[0-9]{1,3}" if zeros else "([+-][0-9]{1,3}|[0-9]{1,2})"
-        digits = f"translate({{v}}, '{mark}\u2212{groups}', '.-')" if groups else "{v}"
-        sign = "[+\u2212-]?" if groups else "[+-]?"
         pattern = f"{sign}(({number})([eE]{power})?|(?i:inf|infinity))"
         return _when(pattern, f"TRY_CAST({digits} AS DOUBLE)")
 

@@ -15,6 +15,7 @@ from sidecheck.readers.raw_table import RawColumn
 from sidecheck.sources import Guide
 
 _MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n', '<na>', 'nat')"
+_NEAR_DAYS, _NEAR_SHARE = 3, 0.9  # the right reading puts most dates this close to the period
 _RIVALS = {
     "decimal": ("point", "comma", "a number such as 1,234 may be a thousand or a fraction"),
     "dates": ("day first", "month first", "a date such as 03/04/2024 may be in March or in April"),
@@ -23,17 +24,15 @@ _RIVALS = {
 
 def cell(column: RawColumn) -> str:
     """The text that is to be read, or null where it only says that the value is missing."""
+    if column.stored:
+        return column.value
     text = f"trim({column.value})"
-    return (
-        column.value
-        if column.stored
-        else f"CASE WHEN lower({text}) NOT IN {_MISSING} THEN {text} END"
-    )
+    return f"CASE WHEN lower({text}) NOT IN {_MISSING} THEN {text} END"
 
 
 @dataclass(frozen=True)
 class Vote:
-    """The spellings that read the most of a column's values, the narrowest first."""
+    """The formats that read the most of a column's values, the narrowest first."""
 
     best: list[TextFormat]
     read: int
@@ -48,9 +47,8 @@ def _tally(
     votes = []
     for chunk in chunks(columns, STACK):
         counts = value_counts(relation, [column.value for column in chunk])
-        cells = (
-            f"SELECT i, {cell(RawColumn('', 'v', chunk[0].stored))} AS v, n FROM ({counts}) AS c"
-        )
+        text = cell(RawColumn("", "v", chunk[0].stored))
+        cells = f"SELECT i, {text} AS v, n FROM ({counts}) AS c"
         found = run(
             f"SELECT i, sum(n), max(CASE WHEN v LIKE '__________T%' THEN 1 ELSE 0 END), {reads} "
             f"FROM ({cells}) AS t WHERE v IS NOT NULL GROUP BY i"
@@ -82,13 +80,15 @@ def infer(
                 votes[column] = vote
             elif expected and not typed:
                 unexpected.append(column)
-    return votes | (infer(run, relation, unexpected, {}) if unexpected else {})
+    if unexpected:
+        votes |= infer(run, relation, unexpected, {})
+    return votes
 
 
 def rivals(vote: Vote) -> tuple[str, TextFormat, TextFormat] | None:
-    """The setting and the two spellings, if both read the column and nothing narrower does."""
+    """The setting and the two formats, if both read the column and nothing narrower does."""
     for setting, (*names, _) in _RIVALS.items():
-        pair = [next((way for way in vote.best if way.way == name), None) for name in names]
+        pair = [next((way for way in vote.best if way.name == name), None) for name in names]
         if pair[0] and pair[1] and vote.best[0] in pair and vote.filled:
             return setting, pair[0], pair[1]
     return None
@@ -97,7 +97,7 @@ def rivals(vote: Vote) -> tuple[str, TextFormat, TextFormat] | None:
 def _near(period: Period | None, time: str) -> str:
     if period is None:
         return "0"
-    margin = timedelta(days=min(period.days, 3))
+    margin = timedelta(days=min(period.days, _NEAR_DAYS))
     ends = f"TIMESTAMP '{period.start - margin}' AND TIMESTAMP '{period.end + margin}'"
     return f"count(CASE WHEN {time} BETWEEN {ends} THEN 1 END)"
 
@@ -110,7 +110,8 @@ def _break_tie(
     assert tie is not None
     setting, first, second = tie
     for chosen in ({getattr(guide.options, setting)}, shown):
-        if len(agreed := [way for way in (first, second) if way.way in chosen]) == 1:
+        agreed = [way for way in (first, second) if way.name in chosen]
+        if len(agreed) == 1:
             return agreed[0]
     if first.plain:
         return first
@@ -122,20 +123,20 @@ def _break_tie(
     )
     if not differ or (setting == "decimal" and guide.types.get(column.name) == "integer"):
         return first
-    if max(near) > 0.9 * vote.read > 2 * min(near):
+    if max(near) > _NEAR_SHARE * vote.read > 2 * min(near):
         return first if near[0] > near[1] else second
     raise SidecheckError(
         f'in the column "{column.name}", {_RIVALS[setting][2]}. Set it in the contract: '
-        f"read: {{{setting}: {first.way}}} or read: {{{setting}: {second.way}}}."
+        f"read: {{{setting}: {first.name}}} or read: {{{setting}: {second.name}}}."
     )
 
 
 def decide(
     run: Run, relation: str, votes: Mapping[RawColumn, Vote], guide: Guide
 ) -> tuple[dict[RawColumn, TextFormat], dict[str, str]]:
-    """Each column's spelling, and what that says of how the file was written."""
+    """Each column's format, and what that says of how the file was written."""
     clear = {column: vote for column, vote in votes.items() if vote.filled and not rivals(vote)}
-    shown = {vote.best[0].way for vote in clear.values()}
+    shown = {vote.best[0].name for vote in clear.values()}
     chosen, form = {}, {}
     for column, vote in votes.items():
         if not vote.filled:
@@ -143,17 +144,15 @@ def decide(
                 ways = candidates(bool(column.stored), expected)
                 chosen[column] = next(way for way in ways if way.kind == expected)
             continue
-        way = (
-            vote.best[0]
-            if column in clear
-            else _break_tie(run, relation, column, vote, shown, guide)
-        )
-        if way.way in _RIVALS["dates"][:2] and guide.options.dates:
-            way = next(w for w in candidates(False, "timestamp") if w.way == guide.options.dates)
+        way = vote.best[0]
+        if column not in clear:
+            way = _break_tie(run, relation, column, vote, shown, guide)
+        if way.name in _RIVALS["dates"][:2] and guide.options.dates:
+            way = next(w for w in candidates(False, "timestamp") if w.name == guide.options.dates)
         chosen[column] = way
         if way.kind == "timestamp" and not column.stored:
             mark = " with T" if way is ISO and vote.with_t else ""
-            form[f"the date form of {column.name}"] = way.way + mark
+            form[f"the date form of {column.name}"] = way.name + mark
     if marks := [f"a {mark}" for mark in ("point", "comma") if mark in shown]:
         form["the decimal mark"] = " and ".join(marks)
     return chosen, form

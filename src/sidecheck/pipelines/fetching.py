@@ -18,8 +18,9 @@ from sidecheck.periods import Period
 from sidecheck.pipelines import table_source
 from sidecheck.pipelines.job import Job
 from sidecheck.reports import words
-from sidecheck.sources import ReadOptions, describe, find
+from sidecheck.sources import ReadOptions, find
 from sidecheck.sources.files import File
+from sidecheck.sources.metadata import file_facts
 
 Taken = dict[str, Any]  # by a file's name: its digest, and where it came from
 
@@ -60,8 +61,7 @@ def _digest(opened: Any) -> str:
 
 
 def _facts(file: File) -> dict[str, Any]:
-    place = file.system.unstrip_protocol(file.path) if file.system else file.path
-    return asdict(describe([place])[0])
+    return asdict(file_facts(file))
 
 
 def _landed(request: Request) -> list[File]:

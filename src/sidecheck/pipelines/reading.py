@@ -1,7 +1,6 @@
 """Read a raw delivery into one Parquet file, without changing a value."""
 
 import re
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -21,6 +20,7 @@ from sidecheck.pipelines.refusals import NoData, Refused
 from sidecheck.pipelines.storage import Delivery
 from sidecheck.pipelines.type_inference import PLAIN_KINDS
 from sidecheck.readers.literals import literal
+from sidecheck.readers.unpacking import local_paths
 from sidecheck.reports import words
 from sidecheck.sources import Files
 from sidecheck.sources.files import File
@@ -147,7 +147,7 @@ class DeliveryReader:
 
     def _load_parquet(self, path: Path) -> TextColumns:
         members = self.files.members
-        parts = [_unpacked(file, path.with_name(f"{n}.part")) for n, file in enumerate(members)]
+        parts = local_paths(self.files, path.parent)
         kinds: dict[str, set[Kind]] = {}
         for file, part in zip(members, parts, strict=True):
             check_names(parquet_files.names(part))
@@ -184,14 +184,6 @@ def _refuse_web_page(file: File) -> None:
 def _copy(table: Any, outputs: list[str], path: Path) -> None:
     query = f"SELECT {', '.join(outputs)} FROM {table.relation} ORDER BY pos"
     table.run(f"COPY ({query}) TO {literal(str(path))} (FORMAT parquet)")
-
-
-def _unpacked(file: File, path: Path) -> Path:
-    if not file.packing:
-        return Path(file.path)
-    with file.unpacked() as stream, path.open("wb") as copy:
-        shutil.copyfileobj(stream, copy)
-    return path
 
 
 def _portable(type_: Any) -> Any:

@@ -85,9 +85,8 @@ class Layout:
             elif len(cells) >= named and _filled_width(cells) <= width:
                 yield first, (cells + [""] * (width - len(cells)))[:width]
             else:
-                rejected.append(
-                    f"{lines} has {len(cells)} field{'s' * (len(cells) > 1)} of {width}"
-                )
+                fields = "field" if len(cells) == 1 else "fields"
+                rejected.append(f"{lines} has {len(cells)} {fields} of {width}")
 
     def verbatim_rows(self, rejected: list[str]) -> Iterator[list[str | None]]:
         """The rows, with None in each empty cell that is not written in quotes."""
@@ -99,7 +98,10 @@ class Layout:
 
 
 def _filled_width(cells: Sequence[str]) -> int:
-    return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if cell.strip()), 0)
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
 
 
 def _is_full(row: Sequence[str], width: int) -> bool:
@@ -146,10 +148,10 @@ def _header_at(head: Sequence[Record], known: Sequence[str]) -> tuple[int, int]:
         return 0, 0
     if not is_sure and not stands_apart and len(rows[at - 1]) >= len(header) - 1:
         return at, head[at - 1][0]
-    full = [line for line, _, row in head[:at] if _is_full(row, len(header))]
-    wide = [line for line, _, row in head[:at] if len(row) >= len(header) and line in full]
-    if wide and not (stands_apart and len(wide) == 1):
-        return at, wide[0]
+    width = len(header)
+    spanning = [line for line, _, row in head[:at] if len(row) >= width and _is_full(row, width)]
+    if spanning and not (stands_apart and len(spanning) == 1):
+        return at, spanning[0]
     return at, 0
 
 

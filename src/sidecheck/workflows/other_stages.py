@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from sidecheck import contracts
 from sidecheck.engines import Table, open_batch
-from sidecheck.engines.conditions import as_text
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.profile import NUMBERS
@@ -61,7 +60,7 @@ def _ratios(stage: Stage, parent: str, own: Profile) -> dict[str, float]:
 
 
 def _key_counts(table: Table, column: str) -> dict[str, int]:
-    value = as_text(table[column])
+    value = table[column].text
     keys = f"SELECT {value} AS v, count(*) AS n FROM {table.relation} WHERE {value} IS NOT NULL"
     found = table.run(f"{keys} GROUP BY {value} LIMIT {MAX_KEYS + 1}")
     if len(found) > MAX_KEYS:
