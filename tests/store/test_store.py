@@ -1,5 +1,6 @@
 """The store under crowds, kills and outages, on SQLite and PostgreSQL."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -11,8 +12,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import shop
-from programs import free_port
-from sidecheck import DataContract, StoreError
+from programs import free_port, program
+from sidecheck import DataContract, StoreError, track_metric
 from sidecheck.store import Store, reports, tables
 
 # Forked from one process that has done its imports, the writers really do start at once.
@@ -54,6 +55,24 @@ def store(request, tmp_path, monkeypatch):
     if request.param == "postgres":
         monkeypatch.setenv("SIDECHECK_STORE", request.getfixturevalue("postgres"))
     return Store(tmp_path)
+
+
+@pytest.fixture
+def pooled_postgres(postgres, tmp_path):
+    """Few server connections, so that each is handed from one client to the next."""
+    url, port = sa.make_url(postgres), free_port()
+    (tmp_path / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={url.port} user={url.username}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+        "log_connections = 0\nlog_disconnections = 0\n"
+    )
+    user = ["--user", "postgres"] if os.geteuid() == 0 else []  # it refuses to run as root
+    command = [program("pgbouncer", "/usr/sbin"), *user, tmp_path / "pgbouncer.ini"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as pooler:
+        assert any("process up" in line for line in pooler.stderr)
+        yield str(url.set(port=port))
+        pooler.kill()
 
 
 def count(store, table):
@@ -100,6 +119,15 @@ def test_a_writer_killed_at_any_point_leaves_no_half_report(store, tmp_path):
     owned = (tables.reports, tables.documents, tables.deliveries)
     assert [count(store, table) for table in owned] == [2, 2, 2]
     assert reports.latest(store, "orders").report.findings == judged.report.findings
+
+
+def test_a_store_behind_a_pooler_in_transaction_mode(tmp_path, monkeypatch, pooled_postgres):
+    monkeypatch.setenv("SIDECHECK_STORE", pooled_postgres)
+    DataContract("t", pd.DataFrame({"a": [1.5, 2.5]})).save(tmp_path)
+    subprocess.run([sys.executable, "-c", CROWD, tmp_path], check=True, timeout=300)
+    for name in ("recall", "precision"):  # enough alike statements for a driver to prepare them
+        track_metric(name, {shop.day(n): 0.9 for n in range(10)}, tmp_path)
+    assert count(Store(tmp_path), tables.documents) == 36
 
 
 def test_an_unreachable_store_gives_an_error_and_the_verdict(tmp_path, monkeypatch):

@@ -1,6 +1,13 @@
-"""Alembic's entry point. The store hands it a connection that holds the write lock."""
+"""Alembic's entry point. The store hands it a connection that holds the write lock.
+
+All of it is one transaction, so a worker that is killed leaves the store as it was.
+"""
 
 from alembic import context
 
-context.configure(context.config.attributes["connection"], version_table="sidecheck_version")
+from sidecheck.migrations import reports
+
+connection = context.config.attributes["connection"]
+context.configure(connection, version_table="sidecheck_version")
 context.run_migrations()
+reports.convert(connection)

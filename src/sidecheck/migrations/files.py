@@ -1,14 +1,16 @@
 """Read contracts and baselines of format 1, as Sidecheck 0.1 wrote them."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
-from sidecheck import contracts
-from sidecheck.baselines import Backtest, Baseline, Fit, Profiled, file_format, fitting
+from sidecheck.baselines import Backtest, Baseline, Fit, Profiled, drafting, file_format, fitting
 from sidecheck.baselines.backtest import readings
+from sidecheck.baselines.drafting import Draft
 from sidecheck.checks import CHECKS, Rule
 from sidecheck.contracts import Contract, writing
 from sidecheck.contracts.model import Section, checksum, checksum_of
@@ -16,13 +18,24 @@ from sidecheck.contracts.reading import rules_of, spelled_out
 from sidecheck.contracts.writing import Edit
 from sidecheck.detection import Entry, History
 from sidecheck.measures import Measure, Profile
+from sidecheck.measures.marks import mark
 from sidecheck.periods import Period
+from sidecheck.privacy import personal
 
 _OF_COLUMNS_ONLY = ("repeats", "duplicates", "shapes", "correlation", "conflicts", "upstream")
 
 
+@lru_cache(maxsize=2**16)
+def _kept(label: str) -> str:
+    """A column of phone numbers or addresses used to pass for a category, if they recurred."""
+    return mark(label) if personal.is_personal(label) else label
+
+
 def profile_of(plain: dict[str, Any]) -> Profile:
     """Its measures were keyed by a JSON list of the name, the columns and the arguments."""
+    for column in plain["columns"].values():
+        if (summary := column["summary"]) and not summary["quantiles"]:
+            summary["counts"] = {_kept(label): n for label, n in summary["counts"].items()}
     values = {}
     for key, value in plain["values"].items():
         name, *rest = json.loads(key)
@@ -43,46 +56,53 @@ def upgraded(fit: Fit) -> Fit:
     )
 
 
-def _without_tolerance(contract: Contract, path: tuple[str, ...], fitted: Section) -> list[Edit]:
-    """A fit used to write a tolerance, which stayed on a rule that a person then pinned."""
-    edits = []
+def _outdated(contract: Contract, path: tuple[str, ...], fitted: Section) -> Iterator[Edit]:
+    """A fit used to list personal labels, and to write a tolerance that stayed on a pinned rule."""
     for key, line in fitted.items():
         mine = writing.at(contract.values, (*path, key))
         tolerance = writing.at(line, ["tolerate"])
-        if tolerance and writing.at(mine, ["tolerate"]) == tolerance:
+        labels = writing.at(line, ["values"]) or line
+        is_list = key in CHECKS and CHECKS[key].shorthand == "values"
+        if is_list and mine == line and any(_kept(label) != label for label in labels):
+            yield Edit((*path, key), mine, None)
+        elif tolerance and writing.at(mine, ["tolerate"]) == tolerance:
             after = {name: value for name, value in mine.items() if name != "tolerate"}
-            edits.append(Edit((*path, key), mine, after))
-    return edits
+            yield Edit((*path, key), mine, after)
 
 
-def _fitted_rules(section: Section, column: str | None) -> list[Rule]:
-    lines = {
-        key: [
-            {k: v for k, v in own.items() if k != "tolerate"}
-            for own in spelled_out(CHECKS[key], value)
-        ]
-        for key, value in section.items()
-        if key in CHECKS
-    }
-    return list(rules_of({k: v if CHECKS[k].many else v[0] for k, v in lines.items() if v}, column))
+def _fitted_rules(section: Section, column: str | None) -> Iterator[Rule]:
+    for key in section.keys() & CHECKS.keys():
+        for settings in spelled_out(CHECKS[key], section[key]):
+            strict = {name: value for name, value in settings.items() if name != "tolerate"}
+            yield from rules_of({key: strict}, column)
 
 
 def _with_checksums(contract: Contract, draft: dict[str, Any]) -> Fit:
     """The baseline used to hold what had been fitted. Now the contract says so itself."""
-    sections = {("table",): (None, draft["table"], draft["table_why"])}
+    sections = [Draft(None, draft["table"], draft["table_why"])]
     for name, lines in draft["columns"].items():
-        sections["columns", name] = name, lines, draft["columns_why"].get(name, {})  # type: ignore[index]
+        sections.append(Draft(name, lines, draft["columns_why"].get(name, {})))
     written: dict[tuple[str, ...], Sequence[str]] = {("header",): list(draft["header"])}
     ours = {checksum((key,), value) for key, value in draft["header"].items()}
-    rules, edits = set(), []
-    for path, (column, lines, why) in sections.items():
+    rules: set[str] = set()
+    edits: list[Edit] = []
+    for section in sections:
+        path, lines = section.path, section.lines
         written[path] = [*lines, *lines.get("learned", ())]
-        ours |= {checksum((*path, "role"), lines.get("role")), *map(checksum, why.values())}
-        rules |= set(map(checksum_of, _fitted_rules(lines, column)))
-        edits += _without_tolerance(contract, path, lines)
-    if contract.header.fitted is None:
-        contract = contracts.parse(writing.amend(contract.text, edits, rules, lambda remark: False))
-    return Fit(contract, Baseline(written=written, checksums=frozenset(ours)))
+        ours |= {checksum((*path, "role"), lines.get("role")), *map(checksum, section.why.values())}
+        rules |= set(map(checksum_of, _fitted_rules(lines, section.column)))
+        edits += _outdated(contract, path, lines)
+    fit = Fit(contract, Baseline(written=written, checksums=frozenset(ours)))
+    if contract.header.fitted is not None:
+        return fit
+    return Fit(drafting.amended(fit, edits, rules), fit.baseline)
+
+
+def _entry(seen: dict[str, Any]) -> Entry:
+    when = seen["period"]
+    period = when and Period(datetime.fromisoformat(when[0]), when[1])
+    failed, accepted = (file_format.rule_keys(seen[name]) for name in ("failed", "accepted"))
+    return Entry(period, failed, accepted, seen["is_slice"])
 
 
 def read(contract: Contract, stored: dict[str, Any]) -> Fit:
@@ -92,29 +112,26 @@ def read(contract: Contract, stored: dict[str, Any]) -> Fit:
     if not stored["observations"]:
         return Fit(contract)
     fit = _with_checksums(contract, stored["fitted"])
-    batches, entries = [], []
-    for seen in stored["observations"]:
-        period = seen["period"] and Period(
-            datetime.fromisoformat(seen["period"][0]), seen["period"][1]
-        )
-        failed, accepted = (file_format.rule_keys(seen[name]) for name in ("failed", "accepted"))
-        batches.append(Profiled(period, profile_of(seen["profile"]), seen["is_slice"]))
-        entries.append(Entry(period, failed, accepted, seen["is_slice"]))
-    flags = History(entries)
+    entries = list(map(_entry, stored["observations"]))
+    batches = [
+        Profiled(entry.period, profile_of(seen["profile"]), entry.is_slice)
+        for entry, seen in zip(entries, stored["observations"], strict=True)
+    ]
     columns = [name for name, traits in fit.contract.columns.items() if traits]
-    reference = fitting.reference_of(
-        {name: fitting.sound_batches(flags, batches, name) for name in columns}
-    )
-    fit = Fit(fit.contract, replace(fit.baseline, reference=reference))
+    sound = {name: fitting.sound_batches(History(entries), batches, name) for name in columns}
+    fit = Fit(fit.contract, replace(fit.baseline, reference=fitting.reference_of(sound)))
     history = readings(batches, fit.contract.rules, fit.setup, History())
     flagged = {(entry.start, entry.is_slice): entry for entry in entries}
-    history = history.with_entries(
-        flagged[entry.start, entry.is_slice] for entry in history.entries
-    )
+    history = history.with_entries(flagged[e.start, e.is_slice] for e in history.entries)
+    backtest = Backtest(**stored["backtest"])
+    fired = {  # the messages may quote labels
+        period: re.sub(r'"(.*?)"', lambda quoted: f'"{_kept(quoted[1])}"', message)
+        for period, message in backtest.fired.items()
+    }
     baseline = replace(
         fit.baseline,
         history=file_format.rounded(history, History()),
-        backtest=Backtest(**stored["backtest"]),
+        backtest=replace(backtest, fired=fired),
         withheld=frozenset(stored["withheld"]),
     )
     return Fit(fit.contract, baseline)

@@ -52,9 +52,9 @@ def document(catalog: Catalog, report: Report, profile: Profile | None) -> dict[
     }
 
 
-def insert(catalog: Catalog, judged: Judged, at: datetime) -> Report:
+def _insert(catalog: Catalog, judged: Judged) -> Report:
     db, report, period = catalog.db, judged.report, judged.period
-    row = {"contract": report.contract, "version": report.version, "recorded_at": at}
+    row = {"contract": report.contract, "version": report.version, "recorded_at": now()}
     row |= {"period": report.period, "start": period.start, "every": period.every}
     row |= {"status": report.status, "rows": report.rows}
     id_ = db.execute(reports.insert().returning(reports.c.id), row).scalar_one()
@@ -77,14 +77,18 @@ def list_problems(db: sa.Connection, report: Report) -> None:
         db.execute(findings.insert(), problems)
 
 
+def insert(db: sa.Connection, contract_text: str, judged: Sequence[Judged]) -> list[Report]:
+    version = {"contract": judged[0].report.contract, "version": judged[0].report.version}
+    if db.scalar(sa.select(versions.c.version).filter_by(**version)) is None:
+        db.execute(versions.insert(), version | {"text": contract_text, "recorded_at": now()})
+    catalog = Catalog(db, version["contract"])
+    return [_insert(catalog, one) for one in judged]
+
+
 def record(store: Store, contract_text: str, *judged: Judged) -> list[Report]:
     """Add an attempt at each period, all of one contract and version. Nothing is overwritten."""
-    version = {"contract": judged[0].report.contract, "version": judged[0].report.version}
     with store.transaction(write=True) as db:
-        if db.scalar(sa.select(versions.c.version).filter_by(**version)) is None:
-            db.execute(versions.insert(), version | {"text": contract_text, "recorded_at": now()})
-        catalog = Catalog(db, version["contract"])
-        return [insert(catalog, one, now()) for one in judged]
+        return insert(db, contract_text, judged)
 
 
 def newest(contract: str | None = None) -> sa.Select[int]:
@@ -105,7 +109,7 @@ def _last(store: Store, *conditions: sa.ColumnElement[bool]) -> Judged | None:
     query = sa.select(reports, documents).join(documents).where(*conditions)
     with store.transaction() as db:
         row = db.execute(query.order_by(reports.c.start.desc()).limit(1)).first()
-        return row and judged_of(Catalog(db, row.contract), row)  # type: ignore[return-value]
+        return judged_of(Catalog(db, row.contract), row) if row else None
 
 
 def latest(

@@ -11,7 +11,7 @@ from sidecheck.store import decisions, reports
 from sidecheck.store.decisions import Decision
 from sidecheck.store.reports import Judged
 from sidecheck.workflows import protect
-from sidecheck.workflows.project import Project, write
+from sidecheck.workflows.project import Project
 from sidecheck.workflows.recall import recall
 from sidecheck.workflows.validate import announce, log
 
@@ -66,11 +66,8 @@ def _update_contract(project: Project, name: str) -> None:
     """Under the store's lock, so that two decisions do not write over each other."""
     with project.store.transaction(write=True):
         files = project.read(name)
-        text = recall(project.store, files)[0].contract.text
-        if text == files.contract.text:
-            return
         try:
-            write(project.contract_path(name), text)
+            project.write(Fit(recall(project.store, files)[0].contract, files.baseline))
         except SidecheckError as error:
             log.warning(
                 "%s The decision holds all the same, and a refit takes it into the files.", error

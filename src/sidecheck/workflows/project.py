@@ -81,6 +81,8 @@ class Project:
 def write(path: Path, text: str) -> None:
     """Whole or not at all, since a validation may be reading it."""
     try:
+        if path.exists() and path.read_bytes() == text.encode():
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{path.name}.{os.getpid()}")
         draft.write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,176 @@
+"""A project that Sidecheck 0.1.0 really wrote opens whole, on SQLite and PostgreSQL."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import tarfile
+from contextlib import closing
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+
+from old_project import ARCHIVE, PHONES, day, sales, with_nulls
+from shop import blamed
+from sidecheck import DataContract, track_metric
+from sidecheck.alerts import notify, sending
+from sidecheck.migrations import reports as conversion
+from sidecheck.store import Store, batches, decisions, reports, tables
+
+# The first worker is killed between two reports, and the next as the old tables go.
+KILLS_AND_A_CROWD = """
+import itertools, multiprocessing, os, sys, alembic.command, sqlalchemy as sa
+import sidecheck.migrations.reports
+from sidecheck.store import Store, batches
+def killed(start, limit):
+    done = itertools.count(1)
+    def count(connection, cursor, statement, *rest):
+        if statement.lstrip().startswith(start) and next(done) == limit:
+            os.kill(os.getpid(), 9)
+    sa.event.listen(sa.Engine, "after_cursor_execute", count)
+    batches.names(Store(sys.argv[1]))
+def read():
+    gate.wait()
+    assert batches.names(Store(sys.argv[1])) == ["limits", "sales"]
+forks = multiprocessing.get_context("fork")
+for point in [("INSERT INTO sidecheck_packed", 4), ("DROP TABLE", 2)]:
+    worker = forks.Process(target=killed, args=point)
+    worker.start(), worker.join()
+    assert worker.exitcode == -9
+gate = forks.Barrier(4)
+workers = [forks.Process(target=read) for _ in range(4)]
+[worker.start() for worker in workers], [worker.join() for worker in workers]
+sys.exit(any(worker.exitcode for worker in workers))
+"""
+
+
+@pytest.fixture
+def files(tmp_path):
+    with tarfile.open(ARCHIVE) as archive:
+        for member in archive:
+            (tmp_path / member.name).parent.mkdir(exist_ok=True)
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    return tmp_path
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def project(request, files, monkeypatch):
+    dump = (files / f"{request.param}.sql").read_text()
+    if request.param == "postgres":
+        url = request.getfixturevalue("postgres")
+        monkeypatch.setenv("SIDECHECK_STORE", url)
+        with psycopg.connect(url.replace("+psycopg", "")) as db:
+            db.execute(dump)
+    else:
+        (files / ".sidecheck").mkdir()
+        with closing(sqlite3.connect(files / ".sidecheck/reports.db")) as db:
+            db.executescript(dump)
+    return files
+
+
+def shown(project):
+    return json.loads((project / "shown.json").read_text())
+
+
+def pinned(contract):
+    return [list(rule.key) for rule in contract.contract.rules if rule.pinned]
+
+
+def holds(new, old):
+    """Records may have gained fields."""
+    if isinstance(old, dict):
+        return all(holds(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+def assert_reports_are_whole(project):
+    for id_, old in enumerate(shown(project)["reports"], 1):
+        new = reports.by_id(Store(project), id_).report.to_dict()
+        for now, before in zip(new.pop("findings"), old.pop("findings"), strict=True):
+            names = [reading["name"] for reading in before["readings"]]
+            now["readings"] = [own for own in now["readings"] if own["name"] in names]
+            assert holds(now, before), (now, before)
+        assert holds(new, old | {"passed": old["status"] == "passed"})
+
+
+def test_the_store_opens_whole_and_shows_its_progress(project, monkeypatch, capsys):
+    monkeypatch.setattr(conversion, "_TOLD_EVERY", 4)
+    contract, store = DataContract.load(project, "sales"), Store(project)
+    contract.validate(sales(18), day(18))  # also one that has a sensitive column loses nothing
+    assert "Upgrading the store: 8 of 10 reports" in capsys.readouterr().err
+    assert_reports_are_whole(project)
+    assert [(d.period, d.kind, d.who) for d in decisions.listed(store)] == [
+        (day(13), "dismissed", "ann"),
+        (day(15), "accepted", "bob"),
+    ]
+    assert [(i.periods[0], i.state) for i in contract.incidents()] == [
+        (day(13), "dismissed"),
+        (day(14), "cleared"),
+        (day(15), "accepted"),
+        (day(17), "cleared"),
+    ]
+    assert contract.lineage().descendants == ["limits"]
+    assert len(batches.of(store, "metric:accuracy")) == 14
+    assert track_metric("accuracy", {day(15): 0.5}, project)[0].anomalous
+
+
+def test_only_the_unsent_alert_goes_out(project, monkeypatch):
+    sent = []
+    monkeypatch.setattr(sending, "_deliver", lambda route, connection, row: sent.append(row))
+    contract = DataContract.load(project, "sales")
+    assert not contract.validate(with_nulls(18, "weight"), day(18)).passed
+    assert notify(project) == []
+    assert [row.title for row in sent] == [f"limits failed in {day(17)}"]
+    contract.validate(sales(19), day(19))
+    assert sent[1].body.startswith("This has cleared\nweight: 50% of values are null")
+
+
+def test_kills_and_a_crowd_lose_nothing(project):
+    subprocess.run([sys.executable, "-c", KILLS_AND_A_CROWD, project], check=True, timeout=300)
+    assert_reports_are_whole(project)
+    with Store(project).transaction() as db:
+        assert db.scalar(sa.select(sa.func.count()).select_from(tables.reports)) == 10 + 14
+
+
+def test_it_goes_on_being_judged_accepted_and_fitted(project):
+    def renamed(n):
+        return sales(n).rename(columns={"weight": "weight_kg"})
+
+    contract = DataContract.load(project, "sales")
+    assert contract.validate(sales(18), day(18)).passed
+    assert blamed(contract.validate(with_nulls(19, "fee"), day(19))) == {"fee"}
+    contract.validate(renamed(20), day(20))
+    contract.accept(why="a new name")
+    for n, step in enumerate(["accept", "refit", "fit"], 21):
+        if step == "refit":
+            contract.refit()
+        if step == "fit":
+            past = {day(n): renamed(n) for n in range(15, 23)}
+            DataContract.fit("sales", past, project=project).save()
+        contract = DataContract.load(project, "sales")
+        assert contract.validate(renamed(n), day(n)).passed, step
+        in_grams = renamed(n).assign(weight_kg=lambda batch: batch.weight_kg * 1000)
+        assert blamed(contract.validate(in_grams, day(n), record=False)) == {"weight_kg"}, step
+        text, baseline = contract.contract.text, (project / "baselines/sales.json").read_text()
+        assert json.loads(baseline)["format"] == contract.contract.header.format == 2
+        assert "  # In euros.\n  amount:" in text
+        assert pinned(contract) == shown(project)["pinned"]["sales"]
+        deleted = {("precision", "amount"), ("range", "weight_kg")}
+        assert deleted.isdisjoint(rule.key for rule in contract.contract.rules), step
+        assert [word for word in (*PHONES, "asthma") if word in text + baseline] == [], step
+
+
+@pytest.mark.parametrize("name", ["once", "limits"])
+def test_a_contract_judges_alike_before_and_after_it_is_saved(files, name):
+    good = sales(2, 1200)[list(DataContract.load(files, name).contract.columns)]
+    for _ in ("as it was", "saved"):
+        contract = DataContract.load(files, name)
+        assert pinned(contract) == shown(files)["pinned"][name]
+        assert contract.validate(good, day(2), record=False).passed
+        one_bad_row = good.assign(amount=good.amount.mask(good.index == 0, -5))
+        report = contract.validate(one_bad_row, day(2), record=False)
+        assert blamed(report) == {"amount"}  # a pinned range tolerates nothing
+        contract.save()
