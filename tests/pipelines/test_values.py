@@ -183,7 +183,7 @@ def test_a_published_type_reads_later_deliveries(tmp_path):
 
 def test_numbers_that_stay_text_are_named_once(tmp_path):
     site = Site(tmp_path)
-    assert "otherwise: price." in site.run(1, "id;price;word\n1;1,5;a\n")
+    assert "otherwise: price." in site.run(1, "id;price;word\n1;1,5;a1\n")
     assert "price" not in site.run(2, "id;price;word\n1;2,5;a\n")
 
 

@@ -50,7 +50,8 @@ def _numbers_as_text(path: Path, names: list[str]) -> list[str]:
     """The columns of text that a user may expect to be numbers or times."""
     if not names:
         return []
-    shares = [f"avg(({quoted(name)}::VARCHAR ~ '{_NUMBER_OR_TIME}')::INT) > 0.5" for name in names]
+    matches = [f"regexp_full_match({quoted(name)}::VARCHAR, '{_NUMBER_OR_TIME}')" for name in names]
+    shares = [f"avg({match}::INT) > 0.5" for match in matches]
     query = f"SELECT {', '.join(shares)} FROM (FROM {scan(path)} LIMIT {_SAMPLE_ROWS})"
     with parquet_files.connect(path.parent) as db:
         return list(compress(names, db.execute(query).fetchall()[0]))

@@ -112,7 +112,8 @@ class Conversion:
             padded = r"bool_or(regexp_matches(t, '\.\d+0$'))"
             uneven = r"count(DISTINCT length(t) - strpos(t, '.')) > 1"
             has_fractions = self.first_row("regexp_matches(t, '[.eE]')")
-            if not has_fractions or self._ask(f"{padded} AND {uneven}", r"t ~ '.*\.\d+'"):
+            has_places = r"regexp_matches(t, '\.\d+$')"
+            if not has_fractions or self._ask(f"{padded} AND {uneven}", has_places):
                 return False
         return not self.merges_values()
 
