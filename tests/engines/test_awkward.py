@@ -95,7 +95,7 @@ def test_decimals(as_batch):
     batch = as_batch(pd.DataFrame({"v": [Decimal("1.10"), Decimal("2.25")]}))
     contract = DataContract("c", batch).pin("range", "v", min=1.10, max=2.25)
     assert contract.contract.types == {"v": "decimal"}
-    assert contract.baseline.reference("v").ends == (1.10, 2.25)
+    assert contract.baseline.reference.summaries["v"].ends == (1.10, 2.25)
     assert check(contract, batch).passed
 
 
