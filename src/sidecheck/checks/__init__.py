@@ -1,5 +1,6 @@
 """The checks, and judging a profile by rules. Each file in `catalog` is one check."""
 
+from sidecheck.checks.catalog.metric import as_batch
 from sidecheck.checks.check import Case, Check, Evidence, Rule, Settings, Setup, Signal
 from sidecheck.checks.judging import CHECKS, cases, history_of, judge, needs, read
 
@@ -12,6 +13,7 @@ __all__ = [
     "Settings",
     "Setup",
     "Signal",
+    "as_batch",
     "cases",
     "history_of",
     "judge",

@@ -198,6 +198,8 @@ class Check(Generic[S]):
     lasting: bool = False  # its series are remembered for years
     structural: bool = False  # it is about a column's presence or type, and is judged first
     relates: bool = False  # it needs another contract's report
+    runs_files: bool = False  # of validators/, so they belong to a report's version
+    kind: Callable[[S], Kind | None] = lambda settings: None  # the type that it gives its column
     is_distance: bool = False  # from the frozen baseline: it is charted apart, and can be accepted
     tells_values: Callable[[str], bool] = lambda signal: False  # the signal is one of the values
     subject: Subject | None = None

@@ -61,4 +61,5 @@ CHECK = Check(
     _fit,
     shorthand="is",
     structural=True,
+    kind=lambda settings: settings.kind,
 )

@@ -89,4 +89,5 @@ CHECK = Check(
     shorthand="file",
     many=True,
     needs_values=False,
+    runs_files=True,
 )
