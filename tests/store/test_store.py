@@ -123,6 +123,7 @@ def test_a_writer_killed_at_any_point_leaves_no_half_report(store, tmp_path):
 
 def test_a_store_behind_a_pooler_in_transaction_mode(tmp_path, monkeypatch, pooled_postgres):
     monkeypatch.setenv("SIDECHECK_STORE", pooled_postgres)
+    (tmp_path / "alerts.yaml").write_text("routes:\n  - connection: chat\n")
     DataContract("t", pd.DataFrame({"a": [1.5, 2.5]})).save(tmp_path)
     subprocess.run([sys.executable, "-c", CROWD, tmp_path], check=True, timeout=300)
     for name in ("recall", "precision"):  # enough alike statements for a driver to prepare them

@@ -66,7 +66,8 @@ def enqueue(store: Store, routes: Mapping[str, Sequence[str]], only: str | None)
     with store.transaction(write=True) as db:  # inside the lock, so that two tasks never both tell
         found = incidents(store, only)
         relevant = sa.or_(~alerts.c.closed, alerts.c.queued_at > now() - _QUIET)
-        rows = db.execute(sa.select(alerts).where(relevant).order_by(alerts.c.id)).all()
+        query = sa.select(alerts).where(relevant).order_by(alerts.c.id)
+        rows = db.execute(query if only is None else query.filter_by(contract=only)).all()
         for contract, names in routes.items():
             own = [incident for incident in found if incident.contract == contract]
             for route in names:

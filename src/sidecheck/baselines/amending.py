@@ -1,6 +1,6 @@
 """What accepting a change does to a contract, and the contract as it held in a period."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -78,7 +78,7 @@ def as_of(fit: Fit, decided: Sequence[Amendment], start: datetime = datetime.max
         if amendment.start > start:
             fit = _undone(fit, amendment)
         if amendment.start > start and amendment.id in folded:
-            added = [edit.reversed() for edit in amendment.edits if len(edit.path) == 2]
+            added = [edit.reversed() for edit in amendment.edits if edit.is_section]
             back = {new: old for old, new in amendment.renames.items()}
             fit = _with_baseline(fit, Amendment(amendment.id, start, back, added))
     for amendment in pending:
@@ -89,20 +89,24 @@ def as_of(fit: Fit, decided: Sequence[Amendment], start: datetime = datetime.max
     return fit
 
 
-def _renames(fit: Fit, batch: Profile, gone: Sequence[str], come: Sequence[str]) -> dict[str, str]:
+def _gone(fit: Fit, batch: Profile) -> list[str]:
+    return [name for name in fit.setup.roles if name not in (*batch.columns, *fit.setup.excluded)]
+
+
+def _renames(fit: Fit, batch: Profile) -> dict[str, str]:
     """Pair a column that has left with one of its type that has a like name, or its very place."""
     usual, renames = fit.baseline.reference.columns, dict[str, str]()
-    places = [*usual], [*batch.columns]
+    gone = [name for name in _gone(fit, batch) if name not in fit.setup.optional]
+    come = [name for name in batch.columns if name not in fit.setup.roles]
     for old in gone:
-        kind = family(usual[old].kind) if old in usual else None
-        free = [
-            n
-            for n in come
-            if n not in renames.values() and kind in (None, family(batch.columns[n].kind))
-        ]
-        in_place = [n for n in free if old in usual and places[0].index(old) == places[1].index(n)]
-        alone = free if len(gone) == len(come) == 1 else []
-        if new := closest(old, free) or next(iter(in_place + alone), None):
+        free = [name for name in come if name not in renames.values()]
+        fallback = []
+        if old in usual:
+            free = [n for n in free if family(batch.columns[n].kind) == family(usual[old].kind)]
+            fallback = [n for n in free if [*batch.columns].index(n) == [*usual].index(old)]
+        if len(gone) == len(come) == 1:
+            fallback = free
+        if new := closest(old, free) or next(iter(fallback), None):
             renames[old] = new
     for old in set(gone) - renames.keys():
         is_pinned = any(rule.pinned and rule.column == old for rule in fit.contract.rules)
@@ -114,10 +118,18 @@ def _renames(fit: Fit, batch: Profile, gone: Sequence[str], come: Sequence[str])
     return renames
 
 
-def _new_column(fit: Fit, batch: Profiled, column: str, is_sensitive: bool) -> Edit:
-    setup = replace(fit.setup, roles={**fit.setup.roles, column: role_of([batch], column)})
-    lines = drafting.draft([batch.profile], setup, column).lines
-    return Edit(("columns", column), None, lines | ({"sensitive": True} if is_sensitive else {}))
+def _come_and_gone(fit: Fit, batch: Profiled, named: Collection[str]) -> Iterator[Edit]:
+    gone = _gone(fit, batch.profile)
+    for name in batch.profile.columns:
+        if name in named and name not in fit.setup.roles:
+            setup = replace(fit.setup, roles={**fit.setup.roles, name: role_of([batch], name)})
+            lines = drafting.draft([batch.profile], setup, name).lines
+            if not fit.setup.sensitive.isdisjoint(gone):  # it may be that one under another name
+                lines["sensitive"] = True
+            yield Edit(("columns", name), None, lines)
+    for name in gone:
+        if name in named:
+            yield from drafting.retirement(fit, name)
 
 
 def _refitted(fit: Fit, batch: Profiled, column: str | None, names: Collection[str]) -> list[Edit]:
@@ -138,6 +150,30 @@ def _refitted(fit: Fit, batch: Profiled, column: str | None, names: Collection[s
     return [edit for edit in made if edit.path[-1] in names]
 
 
+def _edits(fit: Fit, batch: Profiled, keys: Collection[RuleKey], named: set[str]) -> list[Edit]:
+    made = list(_come_and_gone(fit, batch, named))
+    by_column: dict[str | None, list[str]] = {}
+    for check, column in sorted(keys, key=str):
+        if CHECKS[check].subject != "columns" and CHECKS[check].scope != "metric":
+            by_column.setdefault(column, []).append(check)
+    for column, names in by_column.items():
+        made += _refitted(fit, batch, column, names)
+    why = f"{drafting.ACCEPTED}{batch.period}"
+    return [edit._replace(why=why) for edit in made if edit.before != edit.after]
+
+
+def _first_readings(
+    fit: Fit, amendment: Amendment, history: History, period: Period, profile: Profile
+) -> History:
+    """Of the rules that the amendment brings or changes, which did not judge the batch."""
+    after = _with_baseline(_applied(fit, amendment), amendment)
+    columns = {*amendment.renames.values(), *(edit.column for edit in amendment.edits)} - {None}
+    rules = [rule for rule in after.contract.rules if rule.column in columns]
+    earlier = history.take(row for row, e in enumerate(history.entries) if e.start < period.start)
+    cases = checks.cases(rules, after.setup, period, earlier.renamed(amendment.renames))
+    return checks.read(cases, profile, Entry(period))
+
+
 def accept(
     fit: Fit,
     history: History,
@@ -147,64 +183,19 @@ def accept(
     failed: frozenset[RuleKey],
 ) -> Amendment:
     """`keys` are the rules to accept, of those that `failed`."""
-    batch, setup = Profiled(period, profile), fit.setup
-    of_schema = [name for check, name in keys if name and CHECKS[check].subject == "columns"]
-    absent = [n for n in setup.roles if n not in profile.columns and n not in setup.excluded]
-    unknown = [name for name in profile.columns if name not in setup.roles]
-    pairs = _renames(fit, profile, [n for n in absent if n not in setup.optional], unknown)
-    renames = {old: new for old, new in pairs.items() if old in of_schema or new in of_schema}
-    before, fit = fit, _with_baseline(_renamed(fit, renames), Amendment("", period.start, renames))
-
-    made: list[Edit] = []
-    hides_more = not setup.sensitive.isdisjoint(set(absent) - renames.keys())
-    for name in set(of_schema) - {*renames, *renames.values()}:
-        if name in unknown:
-            made.append(_new_column(fit, batch, name, hides_more))
-        elif name in absent:
-            made += drafting.retirement(fit, name)
-    by_column: dict[str | None, list[str]] = {}
-    for check, column in sorted(keys, key=str):
-        if CHECKS[check].subject != "columns" and CHECKS[check].scope != "metric":
-            by_column.setdefault(column, []).append(check)
-    for column, names in by_column.items():
-        made += _refitted(fit, batch, column, names)
-    why = f"{drafting.ACCEPTED}{period}"
-    made = [edit._replace(why=why) for edit in made if edit.before != edit.after]
-
-    lines = [
-        Edit((*e.path, k), None, v)
-        for e in made
-        if len(e.path) == 2 and e.path[0] == "columns"
-        for k, v in (e.after or {}).items()
-    ]
-    checksums = drafting.rule_checksums([*made, *lines, *(edit.reversed() for edit in made)])
-    checksums |= {
-        checksum_of(rule)
-        for rule in before.contract.rules
-        if not rule.pinned
-        and not CHECKS[rule.check].learns
-        and any(e.path == ("columns", rule.column) for e in made)
-    }
-    still = {name for _, name in failed.difference(keys)}
-    changed = {name for _, name in keys if name in profile.columns} - still - set(renames.values())
+    named = {name for check, name in keys if name and CHECKS[check].subject == "columns"}
+    renames = {old: new for old, new in _renames(fit, profile).items() if {old, new} & named}
+    renamed = _with_baseline(_renamed(fit, renames), Amendment("", period.start, renames))
+    made = _edits(renamed, Profiled(period, profile), keys, named)
+    still_failing = {name for _, name in failed.difference(keys)}
+    changed = {name for _, name in keys} - still_failing - set(renames.values())
     amendment = Amendment(
         checksum(period.start, sorted(keys, key=str), datetime.now()),
         period.start,
         renames,
         made,
-        frozenset(checksums),
-        {name: profile.columns[name] for name in changed if name},
+        frozenset(drafting.rule_checksums([*made, *map(Edit.reversed, made)])),
+        {name: column for name, column in profile.columns.items() if name in changed},
         fit_id=fit.baseline.fit_id,
     )
-    after = _with_baseline(_applied(before, amendment), amendment)
-    rules = [
-        rule
-        for rule in after.contract.rules
-        if rule.column
-        in {*of_schema, *renames.values(), *(e.path[1] for e in made if len(e.path) == 3)}
-    ]
-    earlier = history.take(
-        i for i, entry in enumerate(history.entries) if entry.start < period.start
-    )
-    cases = checks.cases(rules, after.setup, period, earlier.renamed(renames))
-    return replace(amendment, readings=checks.read(cases, profile, Entry(period)))
+    return replace(amendment, readings=_first_readings(fit, amendment, history, period, profile))

@@ -1,12 +1,12 @@
 """Propose the rules that some batches support, and lay them into a contract around people's edits."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sidecheck import contracts
 from sidecheck.baselines.baseline import Fit
-from sidecheck.checks import CHECKS, Check, Evidence, Setup
+from sidecheck.checks import CHECKS, Check, Evidence, Rule, Setup
 from sidecheck.contracts import Contract, writing
 from sidecheck.contracts.model import Section, checksum, checksum_of
 from sidecheck.contracts.reading import is_off, rules_of
@@ -131,22 +131,48 @@ def retirement(fit: Fit, column: str) -> Iterator[Edit]:
         yield Edit(("segments",), segments, [name for name in segments if name != column])
 
 
-def rule_checksums(made: Sequence[Edit]) -> set[str]:
-    """Of the rules that these edits write."""
-    found = set()
+def rule_checksums(made: Iterable[Edit]) -> set[str]:
+    """Of the rules with settings that these edits write."""
+    rules: list[Rule] = []
     for edit in made:
-        if len(edit.path) > 1 and edit.path[-1] in CHECKS and edit.path[:-1] != ("columns",):
-            column = edit.path[1] if edit.path[0] == "columns" else None
-            lines = {} if edit.after is None else {edit.path[-1]: edit.after}
-            found |= set(map(checksum_of, rules_of(lines, column)))
-    return found
+        if edit.after is not None and edit.is_section:
+            rules += rules_of(edit.after, edit.column)
+        elif edit.after is not None and len(edit.path) > 1 and edit.path[-1] in CHECKS:
+            rules += rules_of({edit.path[-1]: edit.after}, edit.column)
+    return {checksum_of(rule) for rule in rules if not CHECKS[rule.check].learns}
 
 
-def amended(fit: Fit, made: Sequence[Edit], checksums: set[str] | frozenset[str]) -> Contract:
+def amended(fit: Fit, made: Sequence[Edit], checksums: Collection[str]) -> Contract:
     def is_ours(remark: str) -> bool:
         return checksum(remark) in fit.baseline.checksums or remark.startswith(ACCEPTED)
 
     return contracts.parse(writing.amend(fit.contract.text, made, checksums, is_ours))
+
+
+def _written(before: Mapping[Path, Sequence[str]], made: Iterable[Edit]) -> dict[Path, list[str]]:
+    """The lines that fits have written in each section, once these edits are made."""
+    written = {path: list(lines) for path, lines in before.items()}
+    for edit in made:
+        if edit.is_section:
+            written.pop(edit.path, None)
+            continue
+        section, key = edit.path[:-1] or ("header",), edit.path[-1]
+        gone, come = [key], [] if edit.after is None else [key]
+        if key == "learned":
+            gone, come = edit.before or [], [key, *edit.after]
+        kept = [name for name in written.get(section, ()) if name not in gone]
+        written[section] = list(dict.fromkeys([*kept, *come]))
+    return written
+
+
+def _beside_rules(contract: Contract) -> Iterator[str]:
+    """A checksum of each setting, role and comment that a fit may have written."""
+    for key, value in contract.values.items():
+        yield checksum((key,), value)
+    for name, traits in contract.columns.items():
+        yield checksum(("columns", name, "role"), traits and traits.role)
+    for line in contract.text.splitlines():
+        yield checksum(line.partition("  # ")[2] or line.partition(" # ")[2])
 
 
 def rewritten(fit: Fit, made: Sequence[Edit], ids: set[str]) -> Fit:
@@ -155,34 +181,11 @@ def rewritten(fit: Fit, made: Sequence[Edit], ids: set[str]) -> Fit:
     `ids` are the amendments that the contract has taken in.
     """
     in_use = {checksum_of(rule) for rule in fit.contract.rules} & fit.contract.checksums
-    replaced = rule_checksums([edit.reversed() for edit in made])
+    # A column that has left may stay in the contract for its comments.
+    replaced = rule_checksums(edit.reversed() for edit in made if not edit.is_section)
     contract = amended(fit, made, (in_use - replaced) | rule_checksums(made) | ids)
-    written = {path: dict.fromkeys(lines) for path, lines in fit.baseline.written.items()}
-    for edit in made:
-        *above, key = edit.path
-        if above == ["columns"]:
-            written.pop(edit.path, None)
-            continue
-        lines = written.setdefault(tuple(above) or ("header",), {})
-        gone, come = ([key] * (side is not None) for side in (edit.before, edit.after))
-        if key == "learned":
-            gone, come = edit.before or [], [key, *edit.after]
-        for name in gone:
-            lines.pop(name, None)
-        lines.update(dict.fromkeys(come))
-    ours = {checksum(edit.path, edit.after) for edit in made if edit.path[-1] not in CHECKS}
+    ours = fit.baseline.checksums.intersection(_beside_rules(contract))
+    ours |= {checksum(edit.path, edit.after) for edit in made if edit.path[-1] not in CHECKS}
     ours |= {checksum(edit.why) for edit in made}
-    remarks = (
-        line.partition("  # ")[2] or line.partition(" # ")[2] for line in contract.text.splitlines()
-    )
-    ours |= set(map(checksum, remarks)) & fit.baseline.checksums
-    ours |= {checksum(path, value) for path, value in _settings(contract)} & fit.baseline.checksums
-    lists = {path: list(lines) for path, lines in written.items()}
-    return Fit(contract, replace(fit.baseline, written=lists, checksums=frozenset(ours)))
-
-
-def _settings(contract: Contract) -> Iterator[tuple[Path, Any]]:
-    """The lines beside the rules that a fit may write."""
-    yield from (((key,), value) for key, value in contract.values.items())
-    for name, traits in contract.columns.items():
-        yield ("columns", name, "role"), traits and traits.role
+    written = _written(fit.baseline.written, made)
+    return Fit(contract, replace(fit.baseline, written=written, checksums=ours))

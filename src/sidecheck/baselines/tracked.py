@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from sidecheck import checks
 from sidecheck.baselines.backtest import adopt_lasting
-from sidecheck.checks import Setup
-from sidecheck.checks.catalog.metric import as_batch
+from sidecheck.checks import Setup, as_batch
 from sidecheck.detection import Entry, History, thresholds
 from sidecheck.measures import Profile
 from sidecheck.periods import Period, cadence

@@ -7,7 +7,6 @@ from sidecheck.baselines import drafting
 from sidecheck.baselines.baseline import Amendment, Fit
 from sidecheck.checks import CHECKS
 from sidecheck.contracts.writing import Edit
-from sidecheck.detection import History
 from sidecheck.privacy import Door
 
 
@@ -17,19 +16,12 @@ def door_of(fit: Fit) -> Door:
     return Door(fit.baseline.reference, fit.setup, known)
 
 
-def _without(history: History, door: Door) -> History:
-    return history.mapped(door.reading)
-
-
 def amendment_without(amendment: Amendment, columns: Collection[str], door: Door) -> Amendment:
-    def is_harmless(path: tuple[str, ...]) -> bool:
-        return path[0] != "columns" or path[1] not in columns
-
     return replace(
         amendment,
-        edits=[edit for edit in amendment.edits if is_harmless(edit.path)],
+        edits=[edit for edit in amendment.edits if edit.column not in columns],
         reference={name: own for name, own in amendment.reference.items() if name not in columns},
-        readings=_without(amendment.readings, door),
+        readings=amendment.readings.mapped(door.reading),
     )
 
 
@@ -58,7 +50,7 @@ def withheld(fit: Fit) -> Fit:
     }
     baseline = replace(
         new_fit.baseline,
-        history=_without(baseline.history, door),
+        history=baseline.history.mapped(door.reading),
         reference=reference,
         backtest=replace(baseline.backtest, fired=fired),
         withheld=hidden,

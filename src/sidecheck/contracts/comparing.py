@@ -53,7 +53,8 @@ def _rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
         if was is None:
             yield Change(f"{name} is new: {brief(check, after[identity].settings)}", False)
         elif now is None:
-            promised = was.settings.severity == "fail" and (check != "drift" or was.pinned)
+            is_advisory = CHECKS[check].is_distance and not was.pinned
+            promised = was.settings.severity == "fail" and not is_advisory
             yield Change(f"{name} is gone", promised)
         elif was.settings != now.settings:
             looser = any(_looser(k, value, getattr(now.settings, k)) for k, value in was.settings)

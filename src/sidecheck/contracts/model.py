@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from sidecheck.checks import Rule, Setup
+from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Kind, Role
@@ -96,22 +96,21 @@ class Contract:
 
     @property
     def types(self) -> dict[str, Kind]:
-        kinds = ((rule.column, getattr(rule.settings, "kind", None)) for rule in self.rules)
+        kinds = ((rule.column, CHECKS[rule.check].kind(rule.settings)) for rule in self.rules)
         return {column: kind for column, kind in kinds if column and kind}
 
     @cached_property
     def setup(self) -> Setup:
         columns = {name: traits or Traits() for name, traits in self.columns.items()}
 
-        def having(*traits: str) -> frozenset[str]:
-            return frozenset(n for n in columns if any(getattr(columns[n], t) for t in traits))
-
+        optional = frozenset(name for name, traits in columns.items() if traits.optional)
         return Setup(
             roles={name: traits.role for name, traits in columns.items()},
-            optional=having("optional"),
-            may_be_empty=having("may_be_empty", "optional"),
+            optional=optional,
+            may_be_empty=optional
+            | {name for name, traits in columns.items() if traits.may_be_empty},
             excluded=frozenset(name for name, traits in self.columns.items() if traits is None),
-            sensitive=having("sensitive"),
+            sensitive=frozenset(name for name, traits in columns.items() if traits.sensitive),
             segments=self.header.segments,
             sensitivity=self.header.sensitivity,
             calendar=self.header.calendar,

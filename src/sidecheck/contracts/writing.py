@@ -26,6 +26,14 @@ class Edit(NamedTuple):
     after: Any
     why: str = ""
 
+    @property
+    def column(self) -> str | None:
+        return self.path[1] if self.path[0] == "columns" else None
+
+    @property
+    def is_section(self) -> bool:
+        return self.path[:-1] == ("columns",)
+
     def reversed(self) -> "Edit":
         return Edit(self.path, self.after, self.before)
 
@@ -125,7 +133,7 @@ def _edit(document: CommentedMap, edit: Edit, is_ours: Callable[[str], bool]) ->
     parent = document
     for step in above:
         parent = _child(parent, step)
-    key, is_column = _key(parent, name), above == ["columns"]
+    key, is_column = _key(parent, name), edit.is_section
     if edit.after is None:
         lines = parent[key] if is_column and isinstance(parent[key], dict) else CommentedMap()
         notes = [(parent, key), *((lines, line) for line in lines)]
@@ -156,8 +164,11 @@ def amend(
         *above, name = edit.path
         parent: Any = document
         for step in above:
-            parent = parent.get(_key(parent, step)) or {}
-        if isinstance(parent, dict) and plain(parent.get(_key(parent, name))) == edit.before:  # type: ignore[arg-type]
+            parent = parent.get(_key(parent, step)) or CommentedMap()
+        if (
+            isinstance(parent, CommentedMap)
+            and plain(parent.get(_key(parent, name))) == edit.before
+        ):
             _edit(document, edit, is_ours)
     if "format" in document:
         document["format"] = FORMAT

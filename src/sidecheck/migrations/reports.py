@@ -41,7 +41,9 @@ _TRACKED = sa.table(
 
 
 def _finding(plain: dict[str, Any], row: Any) -> Finding:
-    typed = {name: plain[name] and tuple(plain[name]) for name in ("segment", "span")}
+    typed: dict[str, Any] = {
+        name: plain[name] and tuple(plain[name]) for name in ("segment", "span")
+    }
     typed["readings"] = tuple(Reading(**own, size=row.rows or 1) for own in plain["readings"])
     typed["examples"] = tuple(plain["examples"])
     return Finding(**plain | typed, blocks=plain["status"] == row.status == "not checked")

@@ -151,5 +151,6 @@ def watch(job: Job, period: str) -> Report:
     """Judge the period's published batch by every rule, and record it with its lineage."""
     contract = _contract(job)
     if not has_contract(job):  # without any rule, the batch would be on record as not checked
-        contract.pin("rows", min=0)
+        volume = next(check for check in CHECKS.values() if check.subject == "volume")
+        contract.pin(volume.name, min=0)
     return contract.validate(job.kept.batch(period), period, origin=_origin(job))

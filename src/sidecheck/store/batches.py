@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -59,7 +60,7 @@ class Version:
     recorded_at: datetime
 
 
-def _attempts(rows: Iterable[sa.Row]) -> list[Attempt]:  # type: ignore[type-arg]
+def _attempts(rows: Iterable[Any]) -> list[Attempt]:
     return [Attempt(i, name, Period(start, every), *rest) for i, name, start, every, *rest in rows]
 
 

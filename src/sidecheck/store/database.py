@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ _REVISIONS = sorted(file.name[:4] for file in (_MIGRATIONS / "versions").glob("v
 _VERSION = sa.table("sidecheck_version", sa.column("version_num"))
 _UPGRADE_MILLISECONDS = 24 * 3600 * 1000
 _LOCK = 0x51DEC4EC
+_OPEN: ContextVar[tuple["Store", sa.Connection]] = ContextVar("open")
 
 
 class StoreError(SidecheckError):
@@ -93,13 +95,25 @@ class Store:
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[sa.Connection]:
-        """All or nothing. Writers take turns, so one may read a row and then act on it."""
+        """All or nothing. Writers take turns, so one may read a row and then act on it.
+
+        One that only reads may be opened inside another, and is then part of it.
+        """
+        store, connection = _OPEN.get((None, None))
+        if store is self and connection and not write:
+            # A second connection would never come from a pool that is full of waiting writers.
+            yield connection
+            return
         try:
             if not self._ready:
                 self._upgrade()
                 self._ready = True
             with self._connect(write) as connection:
-                yield connection
+                token = _OPEN.set((self, connection))
+                try:
+                    yield connection
+                finally:
+                    _OPEN.reset(token)
         except (sa.exc.SQLAlchemyError, OSError, ImportError) as error:
             cause = first_line(getattr(error, "orig", None) or error)
             raise StoreError(f"Cannot use the store at {self!r}: {cause}") from None

@@ -6,7 +6,7 @@ numbers, its readings as compressed arrays, and in full only the findings that d
 
 import json
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +24,7 @@ from sidecheck.store.tables import passes, series
 # One row of a packed array for each of these, so that alike bytes lie together and compress.
 SERIES, VALUE, SIZE, FINDING, LOW, HIGH = range(6)
 _FOR_HISTORY = 3
+_KEY = ("check", "column", "signal", "by", "label", "unit")
 Packed = NDArray[np.float64]
 
 
@@ -77,13 +78,10 @@ class Catalog:
 
     def __post_init__(self) -> None:
         self.series: dict[int, tuple[Series, Unit]] = {}
-        for id_, check, column, signal, by, label, unit, _ in self.db.execute(
-            sa.select(series).filter_by(contract=self.contract)
-        ):
-            self.series[id_] = (
-                Series(check, column, signal, None if label is None else (by, label)),
-                unit,
-            )
+        query = sa.select(*series.c[("id", *_KEY)]).filter_by(contract=self.contract)
+        for id_, check, column, signal, by, label, unit in self.db.execute(query):
+            segment = None if label is None else (by, label)
+            self.series[id_] = Series(check, column, signal, segment), unit
 
     @cached_property
     def passes(self) -> dict[int, str]:
@@ -113,22 +111,27 @@ class Catalog:
             if self.series[ids[key]][1] != units[key] != "fact":  # it has come to be charted
                 self.db.execute(series.update().filter_by(id=ids[key]), {"unit": units[key]})
                 self.series[ids[key]] = key, units[key]
-        rows = []
-        for (check, column, signal, segment), unit in new:
-            by, label = segment or (None, None)
-            rows.append(
-                {
-                    "check": check,
-                    "column": column,
-                    "signal": signal,
-                    "by": by,
-                    "label": label,
-                    "unit": unit,
-                }
-            )
+        rows = [
+            dict(zip(_KEY, (*key[:3], *(key.segment or (None, None)), unit), strict=True))
+            for key, unit in new
+        ]
         for id_, (key, unit) in zip(self._add(series, rows), new, strict=True):
             self.series[id_], ids[key] = (key, unit), id_
         return ids
+
+    def _listed(self, findings: Sequence[Finding]) -> Iterator[object]:
+        known = {text: id_ for id_, text in self.passes.items()}
+        passing = dict.fromkeys(_unchanging(f) for f in findings if f.status == "passed")
+        new = [text for text in passing if text not in known]
+        known.update(zip(new, self._add(passes, [{"finding": text} for text in new]), strict=True))
+        self.passes.update({known[text]: text for text in new})
+        for finding in findings:
+            if finding.status == "passed":
+                yield [known[_unchanging(finding)], finding.count]
+            else:
+                yield {
+                    name: value for name, value in finding.to_dict().items() if name != "readings"
+                }
 
     def packed(self, findings: Sequence[Finding], lasting: Collection[str]) -> dict[str, bytes]:
         """`lasting` are the checks whose readings are also packed apart, for long histories."""
@@ -141,24 +144,8 @@ class Catalog:
         rows = [(ids[key], r.value, r.size, index, r.low, r.high) for key, index, r in readings]
         numbers = np.array(rows, dtype=float).reshape(-1, 6).T
         is_lasting = np.array([key.check in lasting for key, _, _ in readings], dtype=bool)
-
-        known = {text: id_ for id_, text in self.passes.items()}
-        passing = dict.fromkeys(_unchanging(f) for f in findings if f.status == "passed")
-        new = [text for text in passing if text not in known]
-        known.update(zip(new, self._add(passes, [{"finding": text} for text in new]), strict=True))
-        self.passes.update({known[text]: text for text in new})
-        listed = [
-            [known[_unchanging(finding)], finding.count]
-            if finding.status == "passed"
-            else {
-                name: value
-                for name, value in replace(finding, readings=()).to_dict().items()
-                if name != "readings"
-            }
-            for finding in findings
-        ]
         return {
-            "findings": pack(listed),
+            "findings": pack(list(self._listed(findings))),
             "readings": pack_numbers(numbers),
             "lasting": pack_numbers(numbers[:_FOR_HISTORY, is_lasting]),
         }

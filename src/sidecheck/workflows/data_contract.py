@@ -3,6 +3,7 @@
 import difflib
 import getpass
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -24,6 +25,7 @@ from sidecheck.workflows.project import Project
 Folder = str | os.PathLike[str]
 When = Period | date | str
 Step = Callable[[Fit], Fit]
+_CHECKSUMS = re.compile(r"^fitted:.*\n", re.MULTILINE)
 
 
 class DataContract:
@@ -199,11 +201,7 @@ class DataContract:
     def _diff(self, before: Fit, after: Fit) -> str:
         path = f"contracts/{self.name}.yaml"
         old, new = (
-            [
-                line
-                for line in own.contract.text.splitlines(keepends=True)
-                if not line.startswith("fitted:")
-            ]
+            _CHECKSUMS.sub("", own.contract.text).splitlines(keepends=True)
             for own in (before, after)
         )
         return "".join(difflib.unified_diff(old, new, path, path, n=2))
@@ -233,10 +231,8 @@ class DataContract:
         """
         if not dry_run and (self._steps or self._on_disk is None):
             self.save()
-        when, who = period and self.period(period), who or getpass.getuser()
-        fits = decide.accept(
-            self.project, self.files, when or None, who, why, set(columns), check, dry_run
-        )
+        when, who = None if period is None else self.period(period), who or getpass.getuser()
+        fits = decide.accept(self.project, self.files, when, who, why, set(columns), check, dry_run)
         if not dry_run:
             self._settle(self.project, self.project.read(self.name))
         return self._diff(*fits)

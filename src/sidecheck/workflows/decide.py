@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sidecheck.baselines import Fit, amending, withholding
+from sidecheck.baselines import Fit, amending
 from sidecheck.checks import CHECKS
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Period
@@ -85,31 +85,29 @@ def accept(
     dry_run: bool = False,
 ) -> tuple[Fit, Fit]:
     """Make what failed in a period the new normal. Returns the fit before and after."""
-    if files.lacks_baseline:
-        raise SidecheckError(
-            f"{project.baseline_path(files.name)} is missing. Restore it, or fit again."
-        )
-    judged = _reported(project, files.name, period)
+    project.require_baseline(files)
+    store, judged = project.store, _reported(project, files.name, period)
     period, keys = judged.period, frozenset(found.key for found in _changes(judged, columns, check))
+    assert judged.profile is not None
     if not dry_run:
-        protect.forget(project.store, files)
-    with project.store.transaction(write=not dry_run) as db:
-        fit, recorded = recall(project.store, files, period.start)
-        assert judged.profile is not None
-        failed = reports.blamed(judged.report.failures)
-        history = fit.baseline.history.merged(recorded)
+        protect.forget(store, files)
+    with store.transaction(write=not dry_run) as db:
+        fit, recorded = recall(store, files, period.start)
+        history, failed = (
+            fit.baseline.history.merged(recorded),
+            reports.blamed(judged.report.failures),
+        )
         amendment = amending.accept(fit, history, period, judged.profile, keys, failed)
-        before = recall(project.store, files)[0]
-        if not dry_run:
-            decision = Decision(
-                fit.name, str(period), period.start, "accepted", keys, who, why, amendment
-            )
-            decisions.insert(db, decision)
-    if not dry_run and project.has(files.name):
+        before = recall(store, files)[0]
+        after = amending.as_of(before, [amendment])
+        if dry_run:
+            return before, after
+        about = fit.name, str(period), period.start
+        decisions.insert(db, Decision(*about, "accepted", keys, who, why, amendment))
+    if project.has(files.name):
         _update_contract(project, files.name)
-    if not dry_run:
-        announce(project, files.name)
-    return before, amending.as_of(withholding.withheld(before), [amendment])
+    announce(project, files.name)
+    return before, after
 
 
 def dismiss(project: Project, name: str, period: Period | None, who: str, why: str) -> Period:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from sidecheck import checks, contracts
@@ -11,7 +12,7 @@ from sidecheck.baselines.roles import roles_of, segments_of, whole
 from sidecheck.checks import CHECKS, Setup
 from sidecheck.contracts import writing
 from sidecheck.contracts.model import checksum
-from sidecheck.detection import History, thresholds
+from sidecheck.detection import Entry, History, thresholds
 from sidecheck.detection.history import memory
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.measures import Kind, Measure
@@ -74,11 +75,9 @@ def _set_up(old: Fit, seen: Sequence[Profiled], sensitive: Collection[str]) -> S
 
 def _profile_all(
     old: Fit, batches: Sequence[PastBatch], time_column: str | None, sensitive: Collection[str]
-) -> tuple[list[Profiled], Setup]:
-    pinned = {
-        rule.column for rule in old.contract.rules if rule.pinned and hasattr(rule.settings, "kind")
-    }
-    types = {name: kind for name, kind in old.contract.types.items() if name in pinned}
+) -> tuple[list[Profiled], Sequence[str]]:
+    """The profiles, and the segments that they were measured by."""
+    types = replace(old.contract, rules=[rule for rule in old.contract.rules if rule.pinned]).types
 
     def look(chosen: Sequence[PastBatch], more: Sequence[Measure], title: str) -> list[Profiled]:
         seen = []
@@ -99,20 +98,38 @@ def _profile_all(
     wanted = drafting.candidates(whole(first), setup)
     wanted += checks.needs(checks.cases(metrics, setup, None, History()))
     seen = look(batches, wanted, "Profiling")
-    seen.sort(
-        key=lambda batch: (batch.period.start.isoformat() if batch.period else "", batch.is_slice)
-    )
+    seen.sort(key=lambda batch: (Entry(batch.period).start, batch.is_slice))
+    return seen, setup.segments
+
+
+def _with_settings(fit: Fit, settings: Mapping[str, Any]) -> Fit:
+    given = {name: value for name, value in settings.items() if value is not None}
+    if not given:
+        return fit
+    text = writing.set_header(fit.contract.text, given)
+    return Fit(contracts.parse(text, f"the contract {fit.name}"), fit.baseline)
+
+
+def _fitted(
+    old: Fit, seen: Sequence[Profiled], header: dict[str, Any], sensitive: Collection[str]
+) -> Fit:
     filled = [batch for batch in seen if batch.profile.rows]
-    return seen, replace(_set_up(old, filled, sensitive), segments=setup.segments)
+    setup = replace(_set_up(old, filled, sensitive), segments=header["segments"])
+    progress = partial(_progress, title="Backtest")
+    new = fitting.fit(old, fitting.concealed(seen, setup), setup, header, progress)
+    text = new.contract.text
+    for name in setup.sensitive - new.setup.sensitive:
+        text = writing.set_traits(text, name, {"sensitive": True})
+    return Fit(contracts.parse(text), new.baseline)
 
 
 def fit(
     old: Fit,
     data: Any,
-    time_column: str | None = None,
-    every: Every | None = None,
-    sensitive: Collection[str] = (),
-    settings: Mapping[str, Any] | None = None,
+    time_column: str | None,
+    every: Every | None,
+    sensitive: Collection[str],
+    settings: Mapping[str, Any],
 ) -> tuple[Fit, Callable[[Fit], Fit]]:
     """What a person set in `old` guides the fit, and what an earlier fit set does not.
 
@@ -120,33 +137,17 @@ def fit(
     """
     if every is not None and every not in DAYS:
         raise SidecheckError(f'every="{every}" is unknown. {suggest(every, DAYS)}')
-    old = with_settings(old, settings or {})
+    old = _with_settings(old, settings)
     header = old.contract.header
     every = every or _persons(old, "every")
     with past_batches.find(data, time_column, every, header.read, header.calendar) as past:
-        seen, setup = _profile_all(old, past.batches, time_column, sensitive)
-    found = {"every": past.every, "timezone": past.timezone, "segments": list(setup.segments)}
+        seen, segments = _profile_all(old, past.batches, time_column, sensitive)
+    found = {"every": past.every, "timezone": past.timezone, "segments": list(segments)}
 
     def lay_into(other: Fit) -> Fit:
-        other = with_settings(other, settings or {})
-        filled = [batch for batch in seen if batch.profile.rows]
-        own = replace(_set_up(other, filled, sensitive), segments=setup.segments)
-        concealed = fitting.concealed(seen, own)
-        new = fitting.fit(other, concealed, own, found, lambda steps: _progress(steps, "Backtest"))
-        text = new.contract.text
-        for name in own.sensitive - new.setup.sensitive:
-            text = writing.set_traits(text, name, {"sensitive": True})
-        return Fit(contracts.parse(text), new.baseline)
+        return _fitted(_with_settings(other, settings), seen, found, sensitive)
 
-    return lay_into(old), lay_into
-
-
-def with_settings(fit: Fit, settings: Mapping[str, Any]) -> Fit:
-    given = {name: value for name, value in settings.items() if value is not None}
-    if not given:
-        return fit
-    text = writing.set_header(fit.contract.text, given)
-    return Fit(contracts.parse(text, f"the contract {fit.name}"), fit.baseline)
+    return _fitted(old, seen, found, sensitive), lay_into
 
 
 def save(project: Project, fit: Fit) -> Fit:
@@ -158,19 +159,14 @@ def save(project: Project, fit: Fit) -> Fit:
 
 def refit(project: Project, files: Fit) -> Fit:
     """Fit again on the stored profiles, and take the decisions on record into the files."""
-    if files.lacks_baseline:
-        raise SidecheckError(
-            f"{project.baseline_path(files.name)} is missing. Restore it, or fit again."
-        )
+    project.require_baseline(files)
     old, recorded = recall(project.store, files)
-    history, every = (
-        recorded.merged(old.baseline.history, recorded.with_changes),
-        old.contract.header.every,
-    )
-    usable = {entry.start for entry in history.batches}
-    renames = {
-        was: now for amendment in old.baseline.amendments for was, now in amendment.renames.items()
-    }
+    history = recorded.merged(old.baseline.history, recorded.with_changes)
+    every, usable = old.contract.header.every, {entry.start for entry in history.batches}
+    renames: dict[str, str] = {}
+    for amendment in old.baseline.amendments:
+        renames = {was: amendment.renames.get(now, now) for was, now in renames.items()}
+        renames |= amendment.renames
     profiles = [
         batch._replace(profile=protect.as_now(batch.profile, old, renames))
         for batch in reports.profiles(project.store, old.name, memory(every))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sidecheck import contracts
 from sidecheck.baselines import Baseline, Fit, file_format
+from sidecheck.checks import CHECKS
 from sidecheck.contracts.model import checked_name
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.migrations import files as earlier_formats
@@ -62,6 +63,11 @@ class Project:
         file_format.digest_of(fit.baseline, text)
         return fit
 
+    def require_baseline(self, fit: Fit) -> None:
+        if fit.lacks_baseline:
+            path = self._shown(self.baseline_path(fit.name))
+            raise SidecheckError(f"{path} is missing. Restore it, or fit again.")
+
     def write(self, fit: Fit) -> None:
         """The contract goes first, since it alone says which rules are pinned."""
         write(self.contract_path(fit.name), fit.contract.text)
@@ -72,7 +78,7 @@ class Project:
         """A hash of all that judges a batch. A validator may import any file beside it."""
         parts = [fit.contract.text.encode(), file_format.digest_of(fit.baseline).encode()]
         parts += [part.encode() for part in more]
-        if any(hasattr(rule.settings, "file") for rule in fit.contract.rules):
+        if any(CHECKS[rule.check].runs_files for rule in fit.contract.rules):
             found = sorted((self.folder / "validators").rglob("*"))
             parts += [p.read_bytes() for p in found if p.is_file() and "__pycache__" not in p.parts]
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]

@@ -12,10 +12,8 @@ from sidecheck.store.decisions import Decision
 
 def _decided(history: History, decided: Sequence[Decision]) -> History:
     """A dismissed batch is left out, and an accepted one starts a new normal."""
-    entries, rows = (
-        list(history.entries),
-        {e.start: row for row, e in enumerate(history.entries) if not e.is_slice},
-    )
+    entries = list(history.entries)
+    rows = {entry.start: row for row, entry in enumerate(entries) if not entry.is_slice}
     dismissed = set()
     for decision in decided:
         row = rows.get(decision.start)
@@ -30,6 +28,9 @@ def _decided(history: History, decided: Sequence[Decision]) -> History:
 def recall(store: Store, files: Fit, start: datetime = datetime.max) -> tuple[Fit, History]:
     """The fit that held at `start`, and the store's batches up to it."""
     decided = decisions.listed(store, files.name)
+    if any(decision.kind == "dismissed" for decision in decided):
+        mended = decisions.mended(store, files.name)
+        decided = [d for d in decided if d.kind == "accepted" or d.start not in mended]
     amendments = [decision.amendment for decision in decided if decision.amendment]
     fit = amending.as_of(withholding.withheld(files), amendments, start)
     recorded = reports.history(store, files.name, fit.contract.header.every, start)

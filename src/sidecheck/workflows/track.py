@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from math import isfinite
+from typing import SupportsFloat
 
 from sidecheck import periods
 from sidecheck.baselines.tracked import judge_values
@@ -31,7 +32,7 @@ def track_metric(
     """Record values by period, in place of any earlier ones, and return them with their bands."""
     numbers = {}
     for period, value in values.items():
-        if not hasattr(value, "__float__") or not isfinite(value):
+        if not isinstance(value, SupportsFloat) or not isfinite(value):
             raise SidecheckError(f"{name}, {period}: {value!r} is not a finite number.")
         numbers[periods.parse(period)] = float(value)
     if not numbers:

@@ -145,25 +145,37 @@ def record_broken(project: Project, name: str, period: str, reason: str, origin:
     record(project, blank, unchecked(project, blank, when, reason, origin))
 
 
-def _judged(
-    project: Project, files: Fit, fit: Fit, recorded: History, batch: object, stage: Stage
-) -> Judged:
+def _judged(fit: Fit, version: str, recorded: History, batch: object, stage: Stage) -> Judged:
     history = earlier(fit.baseline.history, recorded, stage.period)
     findings, concealed = _examine(fit, batch, stage, history)
     if fit.lacks_baseline:
         reason = f"baselines/{fit.name}.json is missing. Restore it, or fit again."
         findings.insert(0, _unchecked("baseline", reason, pinned=False))
-    version = project.version(files)
-    if fit.contract.text != files.contract.text or len(fit.baseline.amendments) > len(
-        files.baseline.amendments
-    ):
-        version = project.version(
-            files, fit.contract.text, *(a.id for a in fit.baseline.amendments)
-        )
     report = Report(
         fit.name, str(stage.period), version, concealed.rows, tuple(findings), concealed.sampled
     )
     return Judged(report, stage.period, concealed, stage.origin)
+
+
+def _version(project: Project, files: Fit, fit: Fit) -> str:
+    """That of the files, unless decisions made another fit of them."""
+    ids = [amendment.id for amendment in fit.baseline.amendments]
+    if fit.contract.text == files.contract.text and len(ids) == len(files.baseline.amendments):
+        return project.version(files)
+    return project.version(files, fit.contract.text, *ids)
+
+
+def _concluded(fit: Fit, judged: Judged, stage: Stage, dry_run: bool) -> Report:
+    """What the store adds to a verdict: where a fault began, and the record."""
+    report = judged.report
+    try:
+        if report.failures:
+            notices = other_stages.origin_of_fault(stage, fit.name)
+            report = replace(report, findings=(*report.findings, *notices))
+        return report if dry_run else record(stage.project, fit, replace(judged, report=report))
+    except StoreError as error:
+        error.report = report
+        raise
 
 
 def validate(
@@ -179,39 +191,28 @@ def validate(
 
     `confirm` runs after the batch is read, and raises if that was not the batch that was meant.
     """
-    trouble = None
+    trouble, problem, parents = None, None, origin.parents
     try:
         if not dry_run:
             protect.forget(project.store, files)
         fit, recorded = recall(project.store, files, period.start)
-        parents = (
-            lineage.parents(project.store, fit.name) if origin.parents is None else origin.parents
-        )
+        if parents is None:
+            parents = lineage.parents(project.store, fit.name)
     except StoreError as error:
         fit, recorded, parents, trouble = withholding.withheld(files), History(), [], error
     stage = Stage(project, period, origin, list(parents), has_store=trouble is None)
-
-    problem: UnreadableBatch | None = None
     try:
         delivered = [] if dry_run else describe(batch)
-        judged = replace(_judged(project, files, fit, recorded, batch, stage), files=delivered)
+        judged = _judged(fit, _version(project, files, fit), recorded, batch, stage)
+        judged = replace(judged, files=delivered)
         confirm()
     except SidecheckError as error:
         problem = UnreadableBatch(str(error))
         judged = unchecked(project, files, period, str(error), origin)
-    report = judged.report
-    try:
-        if trouble:
-            raise trouble
-        if report.failures:
-            report = replace(
-                report, findings=(*report.findings, *other_stages.origin_of_fault(stage, fit.name))
-            )
-        if not dry_run:
-            report = record(project, fit, replace(judged, report=report))
-    except StoreError as error:
-        error.report = report
-        raise
+    if trouble:
+        trouble.report = judged.report
+        raise trouble
+    report = _concluded(fit, judged, stage, dry_run)
     if problem:
         problem.report = report
         raise problem

@@ -69,9 +69,9 @@ def _over_time(history: Mapping[Period, Column]) -> None:
 def draw(project: Path, store: Store) -> None:
     with drawing.controls():
         name = choose_contract(store)
-        named = (batches.attempts(store, name, asked("period"))[-1],)
+        named = batches.attempts(store, name, asked("period"))[-1:]
         if asked("against") not in (None, "baseline"):
-            named += (batches.attempts(store, name, asked("against"))[-1],)  # type: ignore[assignment]
+            named += batches.attempts(store, name, asked("against"))[-1:]
         known = {batch.period: batch for batch in (*named, *batches.of(store, name))}
         seen = [known[period] for period in sorted(known) if known[period].rows is not None]
         batch = named[0] if asked("period") or not seen else seen[-1]

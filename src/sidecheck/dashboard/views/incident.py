@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 from markupsafe import Markup
 
+from sidecheck.checks import CHECKS
 from sidecheck.dashboard import charts, comparing, deciding, drawing
 from sidecheck.dashboard.drawing import show, table
 from sidecheck.dashboard.urls import asked, here, incident_address, link, narrow
@@ -56,7 +57,8 @@ def _charts(project: Path, store: Store, case: Case) -> None:
     now = comparing.values(found)
     usual = comparing.reference(project, name, column).summary if column and now else None
     # A distribution leaves nulls out, so it cannot show a fault in them.
-    compared = comparing.comparable(usual, now) and case.lead.check != "null_share"
+    is_of_nulls = case.lead.check in CHECKS and CHECKS[case.lead.check].subject == "nulls"
+    compared = comparing.comparable(usual, now) and not is_of_nulls
     left, right = st.columns(2, gap="medium") if compared else (st.container(), st.container())
     with left:
         if reading := report_page.telling(case.lead):

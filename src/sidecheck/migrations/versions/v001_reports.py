@@ -1,5 +1,7 @@
 """Reports, metrics, decisions, lineage and alerts."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -7,13 +9,13 @@ revision = "v001"
 down_revision = None
 
 
-def _required(type_: type[sa.types.TypeEngine], *names: str) -> list[sa.Column]:  # type: ignore[type-arg]
+def _required(type_: type[sa.types.TypeEngine[Any]], *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, type_, nullable=False) for name in names]
 
 
-def _report(**options: bool) -> sa.Column[int]:
+def _report(**options: Any) -> sa.Column[int]:
     owner = sa.ForeignKey("sidecheck_reports.id", ondelete="CASCADE")
-    return sa.Column("report", sa.Integer, owner, nullable=False, **options)  # type: ignore[arg-type]
+    return sa.Column("report", sa.Integer, owner, nullable=False, **options)
 
 
 def upgrade() -> None:
