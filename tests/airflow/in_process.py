@@ -1,4 +1,4 @@
-"""Tests that import Airflow. That rewires a process's logging, so test_airflow.py runs them apart."""
+"""Tests that import Airflow. That rewires a process's logging, so test_attaching.py runs them apart."""
 
 import logging
 import re
