@@ -1,4 +1,6 @@
 import json
+import re
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -52,10 +54,15 @@ def test_rounding_is_small_beside_a_series_variation(level, spread):
 def test_more_batches_leave_the_lines_of_the_earlier_ones_alone():
     rng = np.random.default_rng(0)
     batches = [{ROWS: (rng.normal(100, 1 + n * n), 1)} for n in range(20)]
-    before = file_format.rounded(history(*batches[:10]), History())
-    grown = history(*({BONN: (0.5, 9)} | batch for batch in batches)).merged(before)
-    old, new = (
-        {line.rstrip(",") for line in file_format.dumps(Baseline(own)).splitlines()}
-        for own in (before, file_format.rounded(grown, before))
-    )
+    before = read_back(Baseline(file_format.rounded(history(*batches[:10]), History())))
+    grown = history(*({BONN: (0.5, 9)} | batch for batch in batches)).merged(before.history)
+    after = replace(before, history=file_format.rounded(grown, before.history))
+    old, new = (set(re.split(",?\n", file_format.dumps(own))) for own in (before, after))
     assert old < new
+
+
+def test_a_value_that_is_finer_than_its_series_scale_reads_back():
+    before = read_back(Baseline(history({ROWS: (10.5, 1)})))
+    batches = [{ROWS: (value, 1)} for value in (10.5, 3, 1 / 3, 1e300)]
+    found = read_back(replace(before, history=history(*batches))).history
+    assert [found.readings(row) for row in range(4)] == batches

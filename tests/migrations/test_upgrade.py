@@ -90,8 +90,9 @@ def assert_reports_are_whole(project):
     for id_, old in enumerate(shown(project)["reports"], 1):
         new = reports.by_id(Store(project), id_).report.to_dict()
         for now, before in zip(new.pop("findings"), old.pop("findings"), strict=True):
-            names = [reading["name"] for reading in before["readings"]]
-            now["readings"] = [own for own in now["readings"] if own["name"] in names]
+            del now["readings"][len(before["readings"]) :]  # those that today's checks add
+            for reading in now["readings"]:
+                reading["name"] = reading["name"].replace("hours outside", "outside")
             assert holds(now, before), (now, before)
         assert holds(new, old | {"passed": old["status"] == "passed"})
 

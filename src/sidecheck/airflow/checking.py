@@ -118,10 +118,10 @@ def _apprise_url(connection_id: str) -> str:
     raise SidecheckError("its password must hold an Apprise URL")
 
 
-def alert(folder: str) -> list[str]:
+def alert(folder: str, contract: str | None = None) -> list[str]:
     """Send the alerts that are due. Trouble with them is logged, and changes no verdict."""
     try:
-        problems = notify(folder, _apprise_url)
+        problems = notify(folder, _apprise_url, contract)
     except Exception as error:
         problems = [first_line(error)]
     for problem in problems:

@@ -135,5 +135,5 @@ class CompanionOperator(ReportingOperator):
             )
         report = check(watch, facts, ti, run)
         self.publish(report, context)
-        alert(watch.project)
+        alert(watch.project, watch.contract)
         return report.status

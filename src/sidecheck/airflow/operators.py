@@ -84,7 +84,7 @@ class WatchOperator(ReportingOperator):
             report, trouble = error.report, error
         self.publish(report, context)
         if not trouble:
-            alert(self.watch.project)
+            alert(self.watch.project, self.watch.contract)
         self.conclude(report, trouble)
 
     def _let_finish(self, parents: list[str], ti: Any) -> None:

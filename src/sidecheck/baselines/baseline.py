@@ -4,13 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from sidecheck.checks import Setup
 from sidecheck.contracts import Contract
 from sidecheck.contracts.writing import Edit
-from sidecheck.detection import History
+from sidecheck.detection import History, Series
 from sidecheck.measures import Column, Profile
 from sidecheck.reports import words
+
+
+class Scale(NamedTuple):
+    """A file holds a series' value as the whole number `value * 10**places - origin`."""
+
+    places: int
+    origin: int
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Baseline:
     withheld: frozenset[str] = frozenset()  # columns whose values were taken out
     amendments: Sequence[Amendment] = ()  # that it has taken in; a backfill undoes them
     fit_id: str = ""  # a refit keeps it. A fit on data changes it, and so supersedes all amendments
+    scales: Mapping[Series, Scale] = field(default_factory=dict)  # as its file had them
     digest: str | None = field(default=None, init=False)  # of its file, if it was read from one
 
     @property

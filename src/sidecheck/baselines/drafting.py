@@ -160,8 +160,7 @@ def _written(before: Mapping[Path, Sequence[str]], made: Iterable[Edit]) -> dict
         gone, come = [key], [] if edit.after is None else [key]
         if key == "learned":
             gone, come = edit.before or [], [key, *edit.after]
-        kept = [name for name in written.get(section, ()) if name not in gone]
-        written[section] = list(dict.fromkeys([*kept, *come]))
+        written[section] = sorted(set(written.get(section, ())).difference(gone).union(come))
     return written
 
 

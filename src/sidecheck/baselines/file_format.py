@@ -2,24 +2,27 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from itertools import groupby
-from math import nan
+from math import isnan, nan
 from typing import Any
 
 import numpy as np
 
-from sidecheck.baselines.baseline import Amendment, Backtest, Baseline
+from sidecheck.baselines.baseline import Amendment, Backtest, Baseline, Scale
 from sidecheck.contracts.writing import Edit
 from sidecheck.detection import Entry, History, RuleKey, Series
+from sidecheck.detection.history import Numbers
 from sidecheck.measures import Profile
 from sidecheck.periods import Period
 
 FORMAT = 2
 _RESOLUTION = 30  # steps in a series' standard deviation
 _MOST_DIGITS = 9
+_MOST_PLACES = 12
+_WHOLE = 2**53  # up to here, a float holds every whole number
 
 
 def rule_keys(pairs: Iterable[Any]) -> frozenset[RuleKey]:
@@ -31,7 +34,7 @@ def _compact(value: object) -> str:
 
 
 def _short(number: float) -> float:
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return int(number) if number.is_integer() and abs(number) < _WHOLE else number
 
 
 def rounded(history: History, keep: History) -> History:
@@ -62,18 +65,41 @@ def rounded(history: History, keep: History) -> History:
     return History(history.entries, series, values[:, order], history.sizes[:, order])
 
 
-def _runs(history: History, row: int) -> Iterator[Any]:
+def _scale(values: Numbers) -> Scale:
+    """The fewest places that hold all of a series' values."""
+    known = values[np.abs(values) < _WHOLE]
+    for places in range(_MOST_PLACES if len(known) else 0):
+        steps = np.rint(known * 10**places)
+        if (steps / 10**places == known).all():
+            return Scale(places, int(steps.min()))
+    return Scale(0, 0)
+
+
+def _encoded(value: float, scale: Scale) -> float:
+    """A value that its scale cannot hold stays a float, which JSON tells from a whole number."""
+    steps = round(value * 10**scale.places) if abs(value) < _WHOLE else 0
+    return steps - scale.origin if steps / 10**scale.places == value else value
+
+
+def _decoded(number: float, scale: Scale) -> float:
+    return (number + scale.origin) / 10**scale.places if isinstance(number, int) else number
+
+
+def _runs(history: History, row: int, scales: Sequence[Scale]) -> Iterator[Any]:
     """A run is a size and the values that rest on it, or the number of series that have none."""
-    pairs = zip(history.values[row].tolist(), history.sizes[row].tolist(), strict=True)
-    for size, run in groupby(pairs, lambda pair: pair[1] if pair[0] == pair[0] else None):
-        values = [value for value, _ in run]
-        yield len(values) if size is None else list(map(_short, [size, *values]))
+    cells = zip(history.values[row].tolist(), history.sizes[row].tolist(), scales, strict=True)
+    for size, run in groupby(cells, lambda cell: None if isnan(cell[0]) else cell[1]):
+        numbers = [_encoded(value, scale) for value, _, scale in run]
+        yield len(numbers) if size is None else [_short(size), *numbers]
 
 
-def _plain_history(history: History) -> dict[str, Any]:
+def _plain_history(history: History, known: Mapping[Series, Scale]) -> dict[str, Any]:
+    """A series keeps its `known` scale, so that the lines of earlier batches stay as they are."""
+    pairs = zip(history.series, history.values.T, strict=True)
+    scales = [known.get(key) or _scale(values) for key, values in pairs]
     batches = []
     for row, entry in enumerate(history.entries):
-        runs = list(_runs(history, row))
+        runs = list(_runs(history, row, scales))
         about = {
             "period": entry.period and [entry.start.isoformat(), entry.period.every],
             "slice": entry.is_slice,
@@ -82,29 +108,40 @@ def _plain_history(history: History) -> dict[str, Any]:
             "readings": runs[:-1] if runs and isinstance(runs[-1], int) else runs,
         }
         batches.append({name: value for name, value in about.items() if value})
+    series = [
+        [*key[:3], *(key.segment or ()), *scale]
+        for key, scale in zip(history.series, scales, strict=True)
+    ]
+    return {"series": series, "batches": batches}
+
+
+def _scales(plain: dict[str, Any]) -> dict[Series, Scale]:
     return {
-        "series": [key if key.segment else key[:3] for key in history.series],
-        "batches": batches,
+        Series(check, column, signal, tuple(segment) or None): Scale(places, origin)
+        for check, column, signal, *segment, places, origin in plain["series"]
     }
 
 
+def entry_of(plain: dict[str, Any]) -> Entry:
+    when = plain.get("period")
+    period = when and Period(datetime.fromisoformat(when[0]), when[1])
+    failed, accepted = (rule_keys(plain.get(name, ())) for name in ("failed", "accepted"))
+    return Entry(period, failed, accepted, plain.get("slice", False))
+
+
 def _history(plain: dict[str, Any]) -> History:
-    series = [Series(*key[:3], *map(tuple, key[3:])) for key in plain["series"]]
-    values, sizes = np.full((2, len(plain["batches"]), len(series)), np.nan)
-    entries = []
+    scales = _scales(plain)
+    values, sizes = np.full((2, len(plain["batches"]), len(scales)), np.nan)
     for row, batch in enumerate(plain["batches"]):
-        own_values: list[float] = []
+        numbers: list[float] = []
         own_sizes: list[float] = []
         for run in batch.get("readings", ()):
-            run = [nan] * (run + 1) if isinstance(run, int) else run
-            own_values += run[1:]
-            own_sizes += run[:1] * (len(run) - 1)
-        values[row, : len(own_values)], sizes[row, : len(own_sizes)] = own_values, own_sizes
-        when = batch.get("period")
-        period = when and Period(datetime.fromisoformat(when[0]), when[1])
-        failed, accepted = (rule_keys(batch.get(name, ())) for name in ("failed", "accepted"))
-        entries.append(Entry(period, failed, accepted, batch.get("slice", False)))
-    return History(entries, series, values, sizes)
+            size, *resting = [nan] * (run + 1) if isinstance(run, int) else run
+            numbers += resting
+            own_sizes += [size] * len(resting)
+        values[row, : len(numbers)] = list(map(_decoded, numbers, scales.values()))
+        sizes[row, : len(numbers)] = own_sizes
+    return History(list(map(entry_of, plain["batches"])), list(scales), values, sizes)
 
 
 def plain_amendment(amendment: Amendment) -> dict[str, Any]:
@@ -116,7 +153,7 @@ def plain_amendment(amendment: Amendment) -> dict[str, Any]:
         "edits": list(amendment.edits),
         "checksums": " ".join(sorted(amendment.checksums)),
         "reference": Profile(0, dict(amendment.reference)).to_dict()["columns"],
-        **_plain_history(amendment.readings),
+        **_plain_history(amendment.readings, {}),
     }
 
 
@@ -146,7 +183,7 @@ def dumps(baseline: Baseline) -> str:
         "written": list(baseline.written.items()),
         "amendments": list(map(plain_amendment, baseline.amendments)),
         "reference": list(baseline.reference.to_dict()["columns"].items()),
-        **_plain_history(baseline.history),
+        **_plain_history(baseline.history, baseline.scales),
     }
     parts = [f'"{name}":{_compact(value)}' for name, value in head.items()]
     for name, items in lists.items():
@@ -165,6 +202,7 @@ def loads(stored: dict[str, Any]) -> Baseline:
         frozenset(stored["withheld"]),
         list(map(amendment_of, stored["amendments"])),
         stored["fit"],
+        _scales(stored),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sidecheck.baselines import drafting
 from sidecheck.baselines.backtest import Progress, backtest
-from sidecheck.baselines.baseline import Amendment, Backtest, Baseline, Fit
+from sidecheck.baselines.baseline import Amendment, Backtest, Fit
 from sidecheck.baselines.drafting import Wanted
 from sidecheck.baselines.file_format import rounded
 from sidecheck.baselines.roles import Profiled, roles_of, whole
@@ -125,6 +125,7 @@ def fit(
         backtest=result,
         withheld=setup.sensitive | setup.excluded,
         amendments=(),
+        scales={},
         fit_id=checksum(old.baseline.fit_id, [batch.profile.fingerprint for batch in batches]),
     )
     return Fit(new.contract, baseline)
@@ -174,14 +175,11 @@ def refit(old: Fit, history: History, recorded: Sequence[Profiled], header: dict
         for period, rules in failed.items()
         if rules
     }
-    baseline = Baseline(
-        rounded(history, old.baseline.history),
-        _pooled(evidence),
-        new.baseline.written,
-        new.baseline.checksums,
-        Backtest(len(failed), fired, list(fired)),
-        old.baseline.withheld,
-        amendments,
-        old.baseline.fit_id,
+    baseline = replace(
+        new.baseline,
+        history=rounded(history, old.baseline.history),
+        reference=_pooled(evidence),
+        backtest=Backtest(len(failed), fired, list(fired)),
+        amendments=amendments,
     )
     return Fit(new.contract, baseline)

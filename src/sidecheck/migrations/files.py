@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -16,10 +15,9 @@ from sidecheck.contracts import Contract, writing
 from sidecheck.contracts.model import Section, checksum, checksum_of
 from sidecheck.contracts.reading import rules_of, spelled_out
 from sidecheck.contracts.writing import Edit
-from sidecheck.detection import Entry, History
+from sidecheck.detection import History
 from sidecheck.measures import Measure, Profile
 from sidecheck.measures.marks import mark
-from sidecheck.periods import Period
 from sidecheck.privacy import personal
 
 _OF_COLUMNS_ONLY = ("repeats", "duplicates", "shapes", "correlation", "conflicts", "upstream")
@@ -98,13 +96,6 @@ def _with_checksums(contract: Contract, draft: dict[str, Any]) -> Fit:
     return Fit(drafting.amended(fit, edits, rules), fit.baseline)
 
 
-def _entry(seen: dict[str, Any]) -> Entry:
-    when = seen["period"]
-    period = when and Period(datetime.fromisoformat(when[0]), when[1])
-    failed, accepted = (file_format.rule_keys(seen[name]) for name in ("failed", "accepted"))
-    return Entry(period, failed, accepted, seen["is_slice"])
-
-
 def read(contract: Contract, stored: dict[str, Any]) -> Fit:
     """A baseline of format 1 held a whole profile for each batch."""
     if stored["format"] == file_format.FORMAT:
@@ -112,7 +103,9 @@ def read(contract: Contract, stored: dict[str, Any]) -> Fit:
     if not stored["observations"]:
         return Fit(contract)
     fit = _with_checksums(contract, stored["fitted"])
-    entries = list(map(_entry, stored["observations"]))
+    entries = [
+        file_format.entry_of(seen | {"slice": seen["is_slice"]}) for seen in stored["observations"]
+    ]
     batches = [
         Profiled(entry.period, profile_of(seen["profile"]), entry.is_slice)
         for entry, seen in zip(entries, stored["observations"], strict=True)

@@ -40,11 +40,17 @@ _TRACKED = sa.table(
 )
 
 
+def _reading(plain: dict[str, Any], rows: int | None) -> Reading:
+    if (plain["name"], plain["unit"]) == ("outside", "hours"):  # the name is now that of a share
+        plain = plain | {"name": "hours outside"}
+    return Reading(**plain, size=rows or 1)
+
+
 def _finding(plain: dict[str, Any], row: Any) -> Finding:
     typed: dict[str, Any] = {
         name: plain[name] and tuple(plain[name]) for name in ("segment", "span")
     }
-    typed["readings"] = tuple(Reading(**own, size=row.rows or 1) for own in plain["readings"])
+    typed["readings"] = tuple(_reading(own, row.rows) for own in plain["readings"])
     typed["examples"] = tuple(plain["examples"])
     return Finding(**plain | typed, blocks=plain["status"] == row.status == "not checked")
 
