@@ -158,11 +158,11 @@ def test_exporting_and_importing_again_keeps_the_verdicts(to):
     for passes, change in OTHER_BATCHES:
         assert again.validate(change(orders()), DAY, record=False).passed == passes
     before, after = (c.validate(damaged(), DAY, record=False) for c in (original, again))
-    # A fitted list takes one new label for a notice, and an imported one is pinned.
+    # To a fitted rule one new label or null is a notice, and an imported rule is pinned.
     found = [before.failures + before.notices, after.failures]
     counts = [{(finding.column, finding.count) for finding in own} for own in found]
     assert {column for column, _ in counts[1]} == set(DAMAGE)
-    assert counts[1] <= counts[0]
+    assert counts[1] - counts[0] <= {("paid", 1)}  # a learned share counts no rows
 
 
 @pytest.mark.parametrize("to", FILES)
