@@ -106,10 +106,9 @@ def relate(
                 values[item] = sum(orphans.values())
                 finders[item] = measure.among(item.columns[0], sorted(orphans)[:1000])
         except _NotYet:
-            if not stage.project.has(other := str((*item.args, *item.columns)[0])):
-                errors[item] = (
-                    f'there is no contract "{other}". {suggest(other, stage.project.names())}'
-                )
+            other, names = str((*item.args, *item.columns)[0]), stage.project.names()
+            if other not in names:
+                errors[item] = f'there is no contract "{other}". {suggest(other, names)}'
         except SidecheckError as error:
             errors[item] = str(error)
     return replace(own, values=values, errors=errors), finders
