@@ -2,23 +2,33 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from datetime import date
 from math import isfinite
 
 from sidecheck.engines import comparisons
 from sidecheck.engines.table import Field, Table
 from sidecheck.measures import Measure
-from sidecheck.measures.measure import PLACEHOLDER_NUMBERS, PLACEHOLDER_WORDS
+from sidecheck.measures.measure import (
+    NINES,
+    PLACEHOLDER_DATES,
+    PLACEHOLDER_NUMBERS,
+    PLACEHOLDER_WORDS,
+)
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.readers.literals import literal
 
 _FEW = 30  # labels, which DuckDB looks through faster as a list
-
+_BEYOND_ASCII = 128  # where there are more kinds of space
+DAY = 86400
+PLACEHOLDER_DAYS = tuple(
+    (date.fromisoformat(day) - date(1970, 1, 1)).days for day in PLACEHOLDER_DATES
+)
 
 NUMBER_TRAITS = {
     "zero": "{v} = 0",
     "negative": "{v} < 0",
     "fractional": "{v} <> floor({v})",
-    "placeholder": f"abs({{v}}) IN {PLACEHOLDER_NUMBERS}",
+    "nines": f"abs({{v}}) IN {NINES}",
 }
 TEXT_TRAITS = {
     "placeholder": f"lower(trim({{v}})) IN ({', '.join(map(literal, PLACEHOLDER_WORDS))})",
@@ -58,10 +68,23 @@ def _among(table: Table, field: Field, labels: Sequence[str]) -> str:
     return f"{field.alias} IN ({values})"
 
 
-def _trait(field: Field, name: str) -> str:
+def has_trait(field: Field, name: str) -> str:
+    if name == "placeholder" and field.kind == "timestamp":
+        return f"floor({field.number} / {DAY}) IN {PLACEHOLDER_DAYS}"
+    if name == "placeholder" and field.kind in NUMBERS:
+        return f"abs({field.number}) IN {PLACEHOLDER_NUMBERS}"
     if field.kind in NUMBERS:
         return NUMBER_TRAITS[name].replace("{v}", field.number)
     return TEXT_TRAITS[name].replace("{v}", field.text)
+
+
+def _is_placeholder_word(field: Field) -> str:
+    """The first character rules out most text, far sooner than trimming and folding it does."""
+    firsts = {" ", *(word[:1] for word in PLACEHOLDER_WORDS)}
+    codes = {ord(case) for first in firsts if first for case in (first, first.upper())}
+    first = f"least(ascii({field.alias}), {_BEYOND_ASCII})"  # 0 if there is none
+    may_be = f"list_position({[0, *sorted(codes), _BEYOND_ASCII]}, {first}) IS NOT NULL"
+    return f"CASE WHEN {may_be} THEN {has_trait(field, 'placeholder')} END"
 
 
 def _mismatch(table: Table, field: Field, pattern: str) -> str:
@@ -93,8 +116,10 @@ def condition(table: Table, measure: Measure) -> str:
             return f"{field.raw} IS NOT NULL" if field.raw else "1 = 0"
         case "trait", ("fractional", True) if field.kind == "integer":
             return "1 = 0"
+        case "trait", ("placeholder", True) if field.kind == "text" and table.engine.dictionaries:
+            return _is_placeholder_word(field)
         case "trait", (name, present):
-            test = _trait(field, name)
+            test = has_trait(field, name)
             return test if present else f"NOT ({test})"
         case "outside", (low, high):
             return _beyond(field, [("<", low), (">", high)])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sidecheck.engines import relations, summaries
+from sidecheck.engines import placeholders, relations, summaries
 from sidecheck.engines.conditions import (
     as_finite,
     condition,
@@ -16,9 +16,10 @@ from sidecheck.engines.conditions import (
     suspects,
 )
 from sidecheck.engines.relations import Answers
-from sidecheck.engines.table import Field, Table, Unavailable
+from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table, Unavailable
 from sidecheck.errors import first_line
 from sidecheck.measures import Column, Measure, Profile, Summary
+from sidecheck.measures.measure import trait
 from sidecheck.measures.profile import NUMBERS
 
 Totals = dict[str, Any]  # the values of aggregates over all rows, by their SQL
@@ -41,17 +42,24 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
     ended = set(numeric)
     ranges = {m: None for m in groups[_count] if m.name == "outside" and m.columns[0] in ended}
     counts, groups[_count] = [m for m in groups[_count] if m not in ranges], list(ranges)
+    words = {}  # a sample would miss a handful of placeholders
+    if table.rows > SAMPLE_ABOVE:
+        texts = [name for name in summarised if table[name].kind == "text"]
+        words = {name: _counted(table, trait(name, "placeholder")) for name in texts}
     try:  # decoding the batch is most of the work, so one scan serves all that it can
         counted = {measure: _counted(table, measure) for measure in counts}
-        outputs = [*_basics(table, numeric, _as_stored), *counted.values()]
+        outputs = [*_basics(table, numeric, _as_stored), *counted.values(), *words.values()]
         totals = table.aggregate(outputs, joins(table, counts), sampling=bool(summarised))
         values = {key: totals[output] for key, output in counted.items()}
     except Unavailable:
         raise
     except Exception:  # each engine has its own errors; the measure at fault is found below
-        totals = table.aggregate(_basics(table, numeric, as_finite))
+        totals = table.aggregate([*_basics(table, numeric, as_finite), *words.values()])
         groups[_count] += counts
     columns = _columns(table, summarised, numeric, totals)
+    columns |= _with_placeholders(
+        table, columns, {name: totals[sql] for name, sql in words.items()}
+    )
     values |= {m: 0 for m in ranges if _is_within(columns[m.columns[0]], *m.args)}
     for answer, group in groups.items():
         if unanswered := [measure for measure in group if measure not in values]:
@@ -160,6 +168,21 @@ def _columns(
             field.kind, field.stored, nulls, unreadable, filled - finite, summary
         )
     return columns
+
+
+def _with_placeholders(
+    table: Table, columns: dict[str, Column], words: dict[str, int]
+) -> dict[str, Column]:
+    """The columns whose placeholders are counted on all rows. `words` has the counts for text."""
+    shapes = {name: column.summary for name, column in columns.items() if column.summary}
+    ends = {name: summary.ends for name, summary in shapes.items() if summary.quantiles}
+    counts = dict.fromkeys(ends, 0) | placeholders.count(table, ends) | words
+    found = {}
+    for name in counts.keys() & shapes.keys():
+        column = columns[name]
+        share = counts[name] / (table.rows - column.nulls - column.unreadable - column.infinite)
+        found[name] = replace(column, summary=summaries.with_placeholders(shapes[name], share))
+    return found
 
 
 def _fingerprint(rows: int, columns: dict[str, Column]) -> str:

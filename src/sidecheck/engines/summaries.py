@@ -48,22 +48,18 @@ def _rounded(traits: dict[str, Any]) -> dict[str, float]:
 
 
 def _numbers_query(counts: str) -> str:
-    known = NUMBER_TRAITS["placeholder"].replace("{v}", "v")
-    # 999 is a placeholder only where it stands well apart from the column's other values.
-    apart = "plain IS NULL AND (v > 3 * greatest(top, 0) OR v < 3 * least(bottom, 0))"
-    shares = ", ".join(map(_rows, (NUMBER_TRAITS | {"placeholder": apart}).values()))
+    shares = ", ".join(map(_rows, NUMBER_TRAITS.values()))
     # The margin is what single precision loses, so that 2.55 has two decimals in any type.
     steps = " ".join(
         f"WHEN abs(v - round(v * 1e{places}) * 1e{-places}) <= margin THEN {places}"
         for places in range(-3, 7)
     )
     each = (
-        f"SELECT i, v, n, CASE WHEN NOT ({known}) THEN v END AS plain, "
-        f"CASE WHEN abs(v) > {_TINY} THEN abs(v) * 6e-8 END AS margin, "
+        f"SELECT i, v, n, CASE WHEN abs(v) > {_TINY} THEN abs(v) * 6e-8 END AS margin, "
         f"floor(ln(greatest(abs(v), 1)) / ln(10) + 1e-12) + 1 AS digits FROM ({counts}) AS c"
     )
     ordered = (
-        f"SELECT *, {_SIZES}, max(plain) OVER w AS top, min(plain) OVER w AS bottom, "
+        f"SELECT *, {_SIZES}, "
         "CAST(sum(n) OVER (PARTITION BY i ORDER BY v ROWS UNBOUNDED PRECEDING) AS DOUBLE) AS upto, "
         f"CAST(sum(n) OVER w AS DOUBLE) AS total FROM ({each}) AS e WINDOW w AS (PARTITION BY i)"
     )
@@ -131,6 +127,10 @@ def with_mean(summary: Summary, mean: float, single: bool) -> Summary:
     places = (_SINGLE_DIGITS if single else _DOUBLE_DIGITS) - 1 - floor(log10(size))
     mean = round(mean, max(places, 1)) + 0.0
     return replace(summary, mean=min(max(mean, low), high))
+
+
+def with_placeholders(summary: Summary, share: float) -> Summary:
+    return replace(summary, traits=summary.traits | _rounded({"placeholder": share}))
 
 
 def recounted(table: Table, column: str, summary: Summary) -> Summary:

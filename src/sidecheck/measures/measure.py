@@ -1,7 +1,8 @@
 """The measures, by name.
 
 A condition picks rows, and its value is how many it picks. Conditions, `repeats` and `duplicates`
-are exact. The others describe shape, and come from a sample where a batch is large.
+are exact, and so are aggregates and a summary's ends, mean and placeholders. The others describe
+shape, and come from a sample where a batch is large.
 """
 
 from collections.abc import Iterable
@@ -9,7 +10,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 QUANTILES = (0.001, 0.005, 0.01, 0.025, *(n / 20 for n in range(1, 20)), 0.975, 0.99, 0.995, 0.999)
-PLACEHOLDER_NUMBERS = (*(10**digits - 1 for digits in range(3, 11)), 2**31 - 1, 2**31, 2**32 - 1)
+NINES = tuple(10**digits - 1 for digits in range(5, 16))  # longer runs are no exact doubles
+_TYPE_ENDS = (2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**63 - 1, 2**64 - 1)
+PLACEHOLDER_NUMBERS = (999, 9999, *NINES, *_TYPE_ENDS)  # with either sign
+PLACEHOLDER_DATES = (
+    *("0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01"),
+    *("2099-12-31", "2999-12-31", "9999-12-31"),
+)
 PLACEHOLDER_WORDS = (
     *("", "-", "--", "?", "n/a", "#n/a", "na", "nan", "nil", "none", "null", "(null)", "\\n"),
     *("missing", "undefined", "unknown"),

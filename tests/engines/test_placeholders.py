@@ -1,0 +1,45 @@
+"""Placeholders are counted on all rows, on every engine."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from batches import as_batch, spark  # noqa: F401
+from sidecheck.engines import open_batch, profile
+from sidecheck.measures import measure as m
+
+
+def measured(batch, *more):
+    with open_batch(batch) as table:
+        return profile(table, [*map(m.summary, table.fields), *more])
+
+
+def test_ends_of_types_and_of_time_are_placeholders(as_batch):  # noqa: F811
+    days = [datetime(2024, 5, 1), datetime(1970, 1, 2), datetime(1900, 1, 1)]
+    frame = pd.DataFrame(
+        {
+            "short": [1, 2, 32767, -32768],
+            "long": [1, 2, 3, 2**63 - 1],
+            "near": [1, 2, 30_000, 32767],
+            "nines": [5.5, 99_999, -999_999, 2_000_000],
+            "day": pd.Series([*days, datetime(9999, 12, 31, 23, 59, 59)], dtype="datetime64[us]"),
+        }
+    )
+    found = measured(as_batch(frame), m.trait("day", "placeholder"))
+    shares = {name: summary.traits["placeholder"] for name, summary in found.summaries.items()}
+    assert shares == {"short": 0.5, "long": 0.25, "near": 0, "nines": 0.25, "day": 0.5}
+    assert found.summaries["nines"].traits["nines"] == 0.5
+    assert found.get(m.trait("day", "placeholder")) == 2
+
+
+def test_a_sample_hides_no_placeholder():
+    rows, words = 600_000, ["N/A", "", "\u00a0null ", " Unknown", "?"]
+    frame = pd.DataFrame({"number": np.arange(rows) % 50, "word": "north"})
+    frame.loc[:2, "number"] = -999
+    frame.loc[:4, "word"] = words
+    found = measured(frame)
+    assert found.sampled
+    assert found.summaries["number"].traits["placeholder"] == pytest.approx(3 / rows)
+    assert found.summaries["word"].traits["placeholder"] == pytest.approx(len(words) / rows)
