@@ -88,7 +88,8 @@ def _of_numbers(batches: Sequence[Profiled], column: str, summaries: Sequence[Su
     if _advances(batches, column):
         return "counter"
     codes = sum(not summary.quantiles or _is_code(summary) for summary in summaries)
-    is_named = personal.heads_people(column) or personal.heads_codes(column)
+    is_flag = all(summary.quantiles and set(summary.ends) <= {0, 1} for summary in summaries)
+    is_named = not is_flag and (personal.heads_people(column) or personal.heads_codes(column))
     return "identifier" if is_named or codes > len(summaries) / 2 else "measure"
 
 

@@ -89,6 +89,10 @@ class Setup:
     reference: Mapping[str, Summary] = field(default_factory=dict)  # frozen distributions
 
     @cached_property
+    def reference_rows(self) -> int:
+        return max((summary.size for summary in self.reference.values()), default=0)
+
+    @cached_property
     def measures(self) -> list[str]:
         return [name for name, role in self.roles.items() if role == "measure"]
 

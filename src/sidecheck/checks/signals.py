@@ -17,12 +17,13 @@ from sidecheck.checks.check import (
 )
 from sidecheck.detection import Model, models, thresholds
 from sidecheck.detection.history import Numbers
+from sidecheck.detection.thresholds import Margin
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.marks import is_mark
 from sidecheck.reports import Dimension, Finding, Reading, words
 
-DEFECT = models.share("up", thresholds.DEFECT)
-TELLTALE = models.share("up", thresholds.TELLTALE)
+DEFECT = models.faults(thresholds.DEFECT)
+TELLTALE = models.faults(thresholds.TELLTALE)
 _SINGULAR = {"are": "is", "do": "does", "cannot": "cannot"}
 
 
@@ -52,13 +53,12 @@ def fact(name: str, value: float = 1, segment: tuple[str, str] | None = None) ->
     return Signal(name, value, segment=segment, unit="fact")
 
 
-def amount_model(past: Numbers, floor: float, of_mix: bool = False) -> Model:
+def amount_model(past: Numbers, margin: Margin) -> Model:
     """For a number of unknown nature. One that keeps its sign varies by a factor."""
-    typical = float(abs(past[-thresholds.RECENT :]).mean()) if len(past) else 0
-    if typical and (past.min() > 0 or past.max() < 0):
-        knee = float(abs(past).min()) / 100
-        return Model("ratio", floor, knee=knee, of_mix=of_mix)
-    return Model("level", floor * typical, of_mix=of_mix)
+    if past.min() > 0 or past.max() < 0:
+        return Model("ratio", margin, knee=float(abs(past).min()) / 100, of_mix=True)
+    typical = float(abs(past[-thresholds.RECENT :]).mean())
+    return models.level(thresholds.fixed(margin.floor * typical, margin.caution), of_mix=True)
 
 
 def log_spread(summary: Summary | None) -> float:

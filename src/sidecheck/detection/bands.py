@@ -1,7 +1,7 @@
 """The band in which each reading is expected.
 
 A reading fails when it is both surprising for its series and large enough to matter. All of a
-batch's series are worked out together, so the table's own errors show how heavy its tails are.
+batch's series are worked out together, so that the table itself shows how restless it is.
 """
 
 from collections.abc import Sequence
@@ -13,16 +13,12 @@ import numpy as np
 
 from sidecheck.detection import cycles, thresholds
 from sidecheck.detection.forecast import Timeline, by_slot, forecast, quotient
-from sidecheck.detection.history import History, Numbers, Series
-from sidecheck.detection.models import Model
+from sidecheck.detection.history import History, Numbers
+from sidecheck.detection.sample import Question, Sample, median
 from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.periods import DAYS, Calendar, Period
 
-
-class Question(NamedTuple):
-    series: Series
-    size: float  # the rows that the reading rests on
-    model: Model
+_DEVIATION = 1.25  # a bell curve's standard deviation, in mean absolute errors
 
 
 class Band(NamedTuple):
@@ -36,63 +32,17 @@ class Band(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Scales:
-    """Make each series' ordinary variation about even, whatever its level."""
+class _Variation:
+    """What the past says of each series, on its scale."""
 
-    is_share: Numbers
-    knees: Numbers
-
-    def forward(self, values: Numbers) -> Numbers:
-        angles = np.arcsin(np.sqrt(np.clip(values, 0, 1)))
-        logs = np.arcsinh(values / np.where(self.knees, self.knees, 1))
-        return np.where(self.is_share, angles, np.where(self.knees, logs, values))
-
-    def back(self, values: Numbers) -> Numbers:
-        shares = np.sin(np.clip(values, 0, np.pi / 2)) ** 2
-        sizes = self.knees * np.sinh(np.clip(values, -300, 300))
-        return np.where(self.is_share, shares, np.where(self.knees, sizes, values))
-
-
-def _median(values: Numbers) -> Numbers:
-    """Of each column, without its NaNs. NumPy's own is many times slower."""
-    middle = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0) // 2
-    return np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0]
-
-
-def _past(
-    history: History, questions: Sequence[Question], calendar: Calendar
-) -> tuple[Numbers, ...]:
-    """The values that each series may learn from, their sizes, and where a change was accepted."""
-    blank = np.full((len(history), 1), np.nan)
-    learned, sizes = (np.hstack([part, blank]) for part in (history.learned, history.sizes))
-    own = [history.index.get(question.series, -1) for question in questions]
-    siblings = [history.index.get(q.model.zero_with or q.series, -1) for q in questions]
-    is_zero = np.isnan(sizes[:, own]) & ~np.isnan(learned[:, siblings])
-    values = np.where(is_zero, 0, learned[:, own])
-    sizes = np.where(is_zero, sizes[:, siblings], sizes[:, own])
-    closed = [bool(e.period) and calendar.closed_share(e.period) == 1 for e in history.entries if e]  # type: ignore[arg-type]
-    values[np.ix_(closed, [question.model.of_mix for question in questions])] = np.nan
-    is_count = np.array([question.model.family == "count" for question in questions])
-    values[is_count & (values == 0)] = np.nan  # an empty period is a case of its own
-    accepted = np.hstack([history.accepted, np.zeros_like(blank, dtype=bool)])
-    return values, sizes, accepted[:, own] | accepted[:, siblings]
-
-
-def _carried_over(scaled: Numbers, accepted: Numbers, models: Sequence[Model]) -> Numbers:
-    """Move a series' older readings to the level that was accepted, so that it keeps its width."""
-    scaled = scaled.copy()
-    for row, column in zip(*np.nonzero(accepted & ~np.isnan(scaled)), strict=True):
-        older, now, model = scaled[:row, column], scaled[row, column], models[column]
-        known = older[~np.isnan(older)][-thresholds.RECENT :]
-        if not len(known) or known.min() <= now <= known.max():
-            continue
-        before = np.median(known[-thresholds.ENOUGH_BATCHES :])
-        is_linear = model.family == "level" and not model.knee
-        if is_linear and before * now > 0 and abs(np.log(now / before)) > thresholds.NEW_UNIT:
-            older *= now / before
-        else:
-            older += now - before
-    return scaled
+    centre: Numbers
+    errors: Numbers  # of each earlier reading's forecast, for a batch of the usual size; else 0
+    known: Numbers  # 1 where there is an error
+    spread: Numbers  # the deviation of those errors
+    noise: Numbers  # the part of it that sampling explains
+    shakiness: Numbers  # how much more the batch in hand varies, for its size
+    stretch: Numbers  # and for its kind of period, or for a gap before it
+    is_unknown_kind: Numbers
 
 
 def _timeline(history: History, period: Period) -> Timeline | None:
@@ -104,33 +54,113 @@ def _timeline(history: History, period: Period) -> Timeline | None:
     return Timeline(
         np.array([(when.start - period.start) / step for when in periods]),
         cycles.slots(periods),
+        cycles.kinds(periods),
         cycles.length(period.every),
         np.log([when.days for when in periods]),
     )
 
 
-def _kind_factor(history: History, period: Period, errors: Numbers, known: Numbers) -> Numbers:
-    """How much more this kind of period varies than the others. One never seen may hold anything."""
-    kinds = cycles.kinds([*(entry.period or period for entry in history.entries), period])
-    sums, seen = (by_slot(part, kinds)[-1] for part in (errors, known))
-    overall = quotient(errors.sum(axis=0), known.sum(axis=0))
-    own = (sums + thresholds.PRIOR_READINGS * overall) / (seen + thresholds.PRIOR_READINGS)
-    return np.maximum(quotient(own, overall, 1), thresholds.CALMEST_KIND)
+def _noise(sample: Sample, centre: Numbers, usual_size: Numbers, spread: Numbers) -> Numbers:
+    is_count = sample.family == "count"  # it is its own size
+    noise = sample.of_models("noise") / np.sqrt(
+        np.where(is_count, np.sinh(np.clip(centre, 1, 40)), usual_size)
+    )
+    # A count that varies less than chance would make it vary is no matter of chance.
+    is_regular = is_count & (sample.readings >= thresholds.READINGS_FOR_A_TREND)
+    return np.where(is_regular, np.minimum(noise, np.maximum(2 * spread, noise**2)), noise)
 
 
-def _is_unknown_kind(history: History, period: Period, known: Numbers) -> Numbers:
-    """A Sunday, say, where two weeks or more have had hardly any."""
-    kinds = cycles.kinds([*(entry.period or period for entry in history.entries), period])
-    spanned = (period.start - history.entries[0].start) / timedelta(weeks=1)
-    return (spanned >= 2) & (by_slot(known, kinds)[-1] < 2)
+def _variation(sample: Sample, period: Period) -> _Variation:
+    known, usual_size = 1.0 - np.isnan(sample.scaled), median(sample.sizes[:-1], otherwise=1)
+    shakiness = np.sqrt((1 + usual_size / np.nan_to_num(sample.sizes, nan=1)) / 2)
+    origin = median(sample.scaled)  # so that sums lose no digits where a level is far from 0
+    centred, timeline = np.nan_to_num(sample.scaled - origin), _timeline(sample.history, period)
+    expected = forecast(centred, known / shakiness**2, timeline)
+    errors = (centred - expected.predicted) / shakiness * known * (sample.readings > 1)
+    mean_error = quotient(np.abs(errors).sum(axis=0), sample.readings)
+
+    stretch, is_unknown_kind = expected.stretch, np.zeros(len(origin), dtype=bool)
+    if timeline:
+        sums, seen = (by_slot(part, timeline.kinds)[-1] for part in (np.abs(errors), known))
+        own = (sums + thresholds.PRIOR_READINGS * mean_error) / (seen + thresholds.PRIOR_READINGS)
+        stretch = stretch * np.maximum(quotient(own, mean_error, 1), thresholds.CALMEST_KIND)
+        is_unknown_kind = (seen < 2) & (-timeline.times[0] * DAYS[period.every] >= 14)
+    centre, spread = expected.predicted[-1] + origin, _DEVIATION * mean_error
+    noise = _noise(sample, centre, usual_size, spread)
+    return _Variation(centre, errors, known, spread, noise, shakiness[-1], stretch, is_unknown_kind)
 
 
-def _tails(errors: Numbers, known: Numbers, noise: Numbers, floors: Numbers) -> float:
-    """The largest standardised error that an ordinary batch of this table has."""
-    others = quotient(errors.sum(axis=0) - errors, known.sum(axis=0) - known) * 1.25
-    spread = np.maximum(np.maximum(others, noise), floors / thresholds.SURPRISE)
-    largest = quotient(errors, spread).max(axis=1, initial=0)
-    return float(np.quantile(largest[:-1], thresholds.ORDINARY_BATCH))
+def _restlessness(sample: Sample, past: _Variation) -> Numbers:
+    """From 0, where sampling explains a series, to 1, where weather, people or a schedule move it.
+
+    A few readings of one series can look calm by luck, so its family in the table has a say.
+    """
+    own = np.clip(quotient(past.spread, past.noise, 2) - 1, 0, 1)
+    own[(sample.family == "ratio") & (past.spread < thresholds.REGULAR_SPREAD * past.noise)] = 1
+    own[sample.readings < thresholds.FEW_READINGS] = 1
+    for name in set(sample.family):
+        is_kin = sample.family == name
+        telling = own[is_kin & (past.noise > 0) & (past.spread > 0)]
+        own[is_kin] = np.maximum(own[is_kin], min(1, 2 * telling.mean()) if len(telling) else 0)
+    return own
+
+
+def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
+    """In deviations: no fewer than the largest error that an ordinary batch of this table has."""
+    sizes = np.abs(past.errors)
+    others = _DEVIATION * quotient(sizes.sum(axis=0) - sizes, sample.readings - past.known)
+    least = np.maximum(past.noise, floors / thresholds.SURPRISE)
+    standardised = quotient(sizes, np.maximum(others, least))[:-1]
+    surprise = np.full(len(floors), float(thresholds.SURPRISE))
+    for name in set(sample.family):
+        is_kin = sample.family == name
+        tails = np.quantile(standardised[:, is_kin].max(axis=1), thresholds.ORDINARY_BATCH)
+        surprise[is_kin] = max(thresholds.SURPRISE, thresholds.BEYOND_TAILS * tails)
+    return surprise * (
+        1 + thresholds.FEW_READINGS / np.maximum(sample.readings, thresholds.FEW_READINGS)
+    )
+
+
+def _widths(sample: Sample, past: _Variation) -> tuple[Numbers, Numbers]:
+    """How far below and above its centre a reading is no surprise, and the floor of what matters."""
+    floor, restless_floor, caution = sample.of_models("margin").T
+    restless = _restlessness(sample, past)
+    expected = _surprise(sample, past, floor) * np.maximum(past.spread * past.stretch, past.noise)
+    records = thresholds.BEYOND_RECORD * np.stack(
+        [-past.errors.min(axis=0), past.errors.max(axis=0)]
+    )
+    usual = np.maximum(expected, records) * past.shakiness * (1 + restless * (caution - 1))
+    first = [thresholds.FIRST_WIDTH.get(name, 0) for name in sample.family]
+    first = np.where(sample.family == "level", thresholds.FIRST_LEVEL_WIDTH * restless_floor, first)
+    usual = np.maximum(usual, restless * first / np.maximum(sample.readings, 1) ** 1.5)
+    return usual, floor + restless * (restless_floor - floor)
+
+
+def _at_the_limits(sample: Sample, ends: Numbers, width: float) -> Numbers:
+    """Mend the bands of series that rest on 0 or 1, or keep away from 0. Returns those always 0."""
+    lowest, highest = (np.nan_to_num(f.reduce(sample.values, axis=0)) for f in (np.fmin, np.fmax))
+    is_share, size = sample.family == "share", sample.sizes[-1]
+    rows, share, sure = sample.of_models("rarity").T
+    times_seen = (sample.values > 0).sum(axis=0)
+    is_stray = (
+        is_share
+        & (sure < 1)
+        & (times_seen > 0)
+        & (times_seen <= thresholds.STRAYS * sample.readings)
+    )
+    sure = np.maximum(sure * width, is_stray.any() * (sure > 0) * 1.5 / size)
+    allowed = np.minimum(np.maximum((rows - 0.5) / size, share * width), sure)
+    never, always = is_share & (highest == 0), is_share & (lowest == 1)
+    ends[:, never], ends[:, always] = 0, 1
+    ends[1, never], ends[0, always] = allowed[never], 1 - allowed[always]
+
+    is_regular = (
+        is_share & (lowest * size >= thresholds.SURE_ROWS) & (sample.readings >= thresholds.REGULAR)
+    )
+    ends[0, is_regular] = np.maximum(ends[0], 0.5 / size)[is_regular]
+    is_positive = lowest > (highest - lowest) / thresholds.WELL_ABOVE_ZERO
+    ends[::2, is_positive] = np.maximum(ends[::2, is_positive], 0)
+    return np.asarray(never)
 
 
 def expect(
@@ -143,99 +173,21 @@ def expect(
     """A band for each question, or None where its series has no past."""
     if not len(history) or not questions:
         return [None] * len(questions)
-    models = [question.model for question in questions]
-    family = np.array([model.family for model in models])
-    floors, noises, knees = np.array([(m.floor, m.noise, m.knee) for m in models]).T
-    of_mix = np.array([model.of_mix for model in models])
-    scales = _Scales(family == "share", knees)
-
-    values, sizes, accepted = _past(history, questions, calendar)
-    scaled = _carried_over(scales.forward(values), accepted, models)
-    scaled = np.vstack([scaled, np.full(len(questions), np.nan)])
-    sizes = np.vstack([np.where(np.isnan(values), np.nan, sizes), [q.size for q in questions]])
-    sizes = np.maximum(sizes, 1)
-    known = 1.0 - np.isnan(scaled)
-    readings = known.sum(axis=0)
-    usual_size = np.nan_to_num(_median(sizes[:-1]), nan=1)
-    # A reading that rests on fewer rows than usual varies more. A count is its own size.
-    shaky = np.where(
-        family == "count", 1, np.sqrt((1 + usual_size / np.nan_to_num(sizes, nan=1)) / 2)
-    )
-    origin = np.nan_to_num(_median(scaled))  # sums lose no digits where a level is far from 0
-    centred = np.nan_to_num(scaled - origin)
-
-    timeline = _timeline(history, period)
-    expected = forecast(centred, known / shaky**2, timeline)
-    errors = (centred - expected.predicted) / shaky * known * (readings > 1)
-    centre = expected.predicted[-1] + origin
-    noise = noises / np.sqrt(
-        np.where(family == "count", np.sinh(np.clip(centre, 1, 40)), usual_size)
-    )
-    spread = 1.25 * quotient(np.abs(errors).sum(axis=0), readings)
-    # What weather or people drive, beyond chance, has far heavier tails than chance has.
-    beyond_chance = np.clip(quotient(spread, noise, 2) - 1, 0, 1)
-    if timeline:
-        spread *= _kind_factor(history, period, np.abs(errors), known) * expected.stretch
-
-    surprise = thresholds.SURPRISE * (1 + thresholds.HEAVY_TAILS * beyond_chance)
-    for name in set(family):
-        own = family == name
-        tails = _tails(np.abs(errors[:, own]), known[:, own], noise[own], floors[own])
-        surprise[own] = np.maximum(surprise[own], thresholds.BEYOND_TAILS * tails)
-    surprise *= 1 + thresholds.FEW_READINGS / np.maximum(readings, thresholds.FEW_READINGS)
-    width = surprise * np.maximum(spread, noise)
-    reach = thresholds.BEYOND_RECORD * np.stack([-errors.min(axis=0), errors.max(axis=0)])
-    usual = np.maximum(width, reach) * shaky[-1] * thresholds.WIDTH[sensitivity]
-
-    floors = floors * thresholds.WIDTH[sensitivity]
-    priors = np.array([thresholds.FIRST_WIDTH[model.family] for model in models])
-    first = np.where(family == "level", priors * floors, priors) / np.maximum(readings, 1) ** 1.5
-    usual = np.maximum(
-        usual, first * (beyond_chance > 0) + first * (readings < 3) * (beyond_chance == 0)
-    )
+    sample, width = Sample(history, questions, calendar), thresholds.WIDTH[sensitivity]
+    past = _variation(sample, period)
+    usual, floors = (part * width for part in _widths(sample, past))
     if calendar.is_near_closed(period):
-        usual = np.where(of_mix, usual * thresholds.NEAR_HOLIDAY, usual)
-        floors = np.where(of_mix, floors + thresholds.NEAR_HOLIDAY_FLOOR, floors)
-    widths = np.maximum(usual, floors)
-    ends = scales.back(centre + np.vstack([-widths[0], widths[1], -usual[0], usual[1]]))
+        usual[:, sample.of_mix] *= thresholds.NEAR_HOLIDAY
+        floors[sample.of_mix] += thresholds.NEAR_HOLIDAY_FLOOR
+    below, above = np.maximum(usual, floors)
+    ends = sample.unscaled(past.centre + np.stack([-below, above, -usual[0], usual[1]]))
+    never_seen = _at_the_limits(sample, ends, width)
 
-    lowest, highest = (
-        np.nan_to_num(f.reduce(scales.back(scaled), axis=0)) for f in (np.fmin, np.fmax)
-    )
-    never_seen = _mind_the_ends(ends, lowest, highest, sizes[-1], readings, models, sensitivity)
-    is_excused = of_mix & (calendar.closed_share(period) == 1)
-    if timeline:
-        is_excused |= of_mix & _is_unknown_kind(history, period, known)
-    ends[::2, is_excused | np.array([model.sides == "up" for model in models])] = -np.inf
-    ends[1::2, is_excused | np.array([model.sides == "down" for model in models])] = np.inf
+    is_excused = sample.of_mix & (past.is_unknown_kind | (calendar.closed_share(period) == 1))
+    sides = sample.of_models("sides")
+    ends[::2, is_excused | (sides == "up")] = -np.inf
+    ends[1::2, is_excused | (sides == "down")] = np.inf
+    bands = map(Band, *ends.tolist(), never_seen.tolist())
     return [
-        Band(*own, bool(never)) if count else None
-        for own, never, count in zip(ends.T.tolist(), never_seen, readings, strict=True)
+        band if readings else None for band, readings in zip(bands, sample.readings, strict=True)
     ]
-
-
-def _mind_the_ends(
-    ends: Numbers,
-    lowest: Numbers,
-    highest: Numbers,
-    sizes: Numbers,
-    readings: Numbers,
-    models: Sequence[Model],
-    sensitivity: Sensitivity,
-) -> Numbers:
-    """Where a share has always been 0 or 1, the shape of the fault says how many rows it takes."""
-    is_share = np.array([model.family == "share" for model in models])
-    rows, shares = np.array([model.rarity for model in models]).T
-    allowed = np.maximum((rows - 0.5) / sizes, shares * thresholds.WIDTH[sensitivity])
-    never, always = is_share & (highest < 1e-12), is_share & (lowest > 1 - 1e-12)
-    ends[:, never] = np.stack([0 * allowed, allowed, 0 * allowed, 0 * allowed])[:, never]
-    ends[:, always] = 1 - np.stack([allowed, 0 * allowed, 0 * allowed, 0 * allowed])[:, always]
-    # What every batch has had plenty of does not vanish by chance.
-    is_regular = (
-        is_share & (lowest * sizes >= thresholds.SURE_ROWS) & (readings >= thresholds.REGULAR)
-    )
-    ends[0] = np.where(is_regular, np.maximum(ends[0], 0.5 / sizes), ends[0])
-    # A number that has always been well above zero is not expected below it.
-    is_positive = lowest > (highest - lowest) / thresholds.WELL_ABOVE_ZERO
-    ends[::2] = np.where(is_positive, np.maximum(ends[::2], 0), ends[::2])
-    return never

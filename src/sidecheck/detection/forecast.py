@@ -18,6 +18,7 @@ from sidecheck.detection.history import Numbers
 class Timeline:
     times: Numbers  # in periods
     cycles: Sequence[Slots]
+    kinds: Slots
     window: int
     log_lengths: Numbers  # months differ
 

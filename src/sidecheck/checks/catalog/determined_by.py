@@ -51,7 +51,7 @@ def _examine(case: Case[DeterminedBy], profile: Profile) -> Examined:
         )
         return
     says = f"{{}} of the values of {key} come with several values here"
-    model = models.share("up", thresholds.MOST_ROWS, floor=thresholds.STUCK_FLOOR)
+    model = models.share("up", thresholds.MOST_ROWS, thresholds.FORM)
     yield share_of("conflicts", found[0], found[1], model, says, None, limits=case.settings.limits)
 
 

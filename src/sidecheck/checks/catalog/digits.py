@@ -10,9 +10,9 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if summary is None or "digits" not in summary.traits:
         return
     average, most = summary.traits["digits"], summary.traits["most_digits"]
-    model, says = models.level(thresholds.DIGITS_FLOOR), "values have {} digits on average"
+    model, says = models.level(thresholds.DIGITS), "values have {} digits on average"
     yield Signal("digits", average, summary.size, model, says, limits=case.settings.limits)
-    model, says = models.level(thresholds.DIGITS_FLOOR, "up"), "the longest value has {} digits"
+    model, says = models.level(thresholds.DIGITS, "up"), "the longest value has {} digits"
     yield Signal("most digits", most, summary.size, model, says)
 
 

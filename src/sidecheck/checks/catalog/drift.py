@@ -7,12 +7,12 @@ from pydantic import Field
 
 from sidecheck.checks.check import Case, Evidence, Examined, Settings
 from sidecheck.checks.signals import label_list, learned
+from sidecheck.detection import thresholds
 from sidecheck.measures import Profile, Summary
 from sidecheck.measures.pooling import shares
 from sidecheck.reports import Reading, words
 
 Distance = Literal["linf", "psi", "js", "wasserstein"]
-_NOTICE: dict[Distance, float] = {"linf": 0.25, "psi": 0.25, "js": 0.3, "wasserstein": 0.5}
 
 
 class Drift(Settings):
@@ -103,7 +103,9 @@ def _examine(case: Case[Drift], profile: Profile) -> Examined:
         )
         return
     distance = DISTANCES[name](first, second)
-    limit = max(_NOTICE[name] if pinned is None else pinned, _by_chance(name, first, second))
+    limit = max(
+        thresholds.DRIFT_NOTICE[name] if pinned is None else pinned, _by_chance(name, first, second)
+    )
     readings = (Reading("drift", round(distance, 9), None, limit),)
     # A distance that has been told of is told again only once it has grown by half the limit.
     told = max(case.past("drift"), default=0) // (limit / 2) if limit else 0

@@ -13,10 +13,10 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if not (batch and batch.quantiles and usual and usual.quantiles):
         return
     middle = batch.quantile(0.5)
-    spread = usual.quantile(0.95) - usual.quantile(0.05) or usual.ends[1] - usual.ends[0]
+    spread = max(own.quantile(0.95) - own.quantile(0.05) for own in (usual, batch))
     if not spread:
         return
-    model = models.ratio("up", thresholds.ONE_CELL_FLOOR)
+    model = models.ratio(thresholds.ONE_CELL, "up")
     for name, end, way in (("reach up", batch.ends[1], 1), ("reach down", batch.ends[0], -1)):
 
         def suspects(reading: Reading, way: int = way) -> Measure:
@@ -31,6 +31,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 def _why(evidence: Evidence) -> str | None:
     known = [summary for summary in evidence.summaries if summary.quantiles]
     suits = evidence.role == "measure" and sum(summary.size for summary in known) >= _LEAST_VALUES
+    suits = suits and sum(s.quantile(0.25) < s.quantile(0.75) for s in known) > len(known) / 2
     return "" if suits else None
 
 

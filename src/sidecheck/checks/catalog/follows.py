@@ -60,14 +60,14 @@ def _examine(case: Case[Follows], profile: Profile) -> Examined:
         yield case.finding("not checked", f"it or {other} does not vary.", blocks=blocks)
         return
     size = min((summary.size for summary in both if summary), default=profile.rows)
-    model = models.level(thresholds.CORRELATION_FLOOR, "down", noise=0.5)
+    model = models.level(thresholds.CORRELATION, "down", noise=0.5)
     says = f"its rank correlation with {other} is {{}}"
     yield Signal("correlation", abs(tie), size, model, says, limits=case.settings.limits)
     medians = [s.quantile(0.5) for s in both if s and s.quantiles and s.quantile(0.05) > 0]
     if len(medians) == 2:
         # Both columns see the ratio break. It is the fault of the one that has moved.
         is_ours = _moved(case, profile, case.column) >= _moved(case, profile, other)
-        sizes = models.ratio(noise=log_spread(both[0])) if is_ours else None
+        sizes = models.ratio(thresholds.RATIO, noise=log_spread(both[0])) if is_ours else None
         says = f"its median is {{}} times that of {other}"
         yield Signal("ratio", medians[0] / medians[1], size, sizes, says)
 

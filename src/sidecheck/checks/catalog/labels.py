@@ -30,7 +30,7 @@ def _known(case: Case[Limits]) -> dict[str, str]:
 
 
 def _shares(case: Case[Limits], batch: Summary, followed: Sequence[str], remark: str) -> Examined:
-    model = models.share(of_mix=True, zero_with=case.series("distinct"))
+    mix = models.share(of_mix=True, zero_with=case.series("distinct"))
     for label in followed:
 
         def suspects(reading: Reading, label: str = label) -> Measure | None:
@@ -40,8 +40,11 @@ def _shares(case: Case[Limits], batch: Summary, followed: Sequence[str], remark:
             batch.counts.get(label, 0) / batch.size,
             "{} of rows hold " + label_list([label]),
         )
-        more = {"segment": (case.column, label), "unit": "share", "remark": remark}
-        yield Signal("share", value, batch.size, model, says, suspects, **more)  # type: ignore[arg-type]
+        segment = case.column, label
+        model = mix if case.history.knows(case.series("share", segment)) else None
+        yield Signal(
+            "share", value, batch.size, model, says, suspects, None, segment, "share", remark
+        )
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -62,8 +65,10 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         more = {"remark": remark, "cause": "renamed" if new and lost else None}
         familiar = {_folded(label) for label in known if not is_mark(label)}
         variants = [label for label in new if _folded(label) in familiar]
+        placeholders = [label for label in new if _folded(label) in measure.PLACEHOLDER_WORDS]
         for name, labels, model, says in (
             ("variants", variants, DEFECT, "{} of rows hold a known label, spelled another way"),
+            ("placeholders", placeholders, DEFECT, "{} of rows hold a new placeholder"),
             (_NEW, new, models.share("up"), "{} of rows hold a label never seen before"),
         ):
             count, rows = (
@@ -73,7 +78,15 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
             yield share_of(name, count, batch.size, model, says, rows, **more)
         replaced = min(len(new), max(0, before[-1] + len(new) - batch.distinct))
         says = "{} of the labels have given way to new ones"
-        yield share_of("replaced", replaced, batch.distinct, DEFECT, says, None, **more)
+        yield share_of(
+            "replaced",
+            replaced,
+            batch.distinct,
+            models.share("up", thresholds.SEVERAL),
+            says,
+            None,
+            **more,
+        )
     large = [x for x, n in batch.counts.items() if n >= thresholds.LABEL_SHARE * batch.size]
     followed = list(dict.fromkeys([*followed, *large[: max(0, thresholds.LABELS - len(followed))]]))
     yield from _shares(case, batch, followed, remark)

@@ -1,9 +1,10 @@
-from math import asinh
+from math import asinh, sqrt
 from statistics import median
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import learned, seen
 from sidecheck.detection import models, thresholds
+from sidecheck.detection.thresholds import Margin
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import Reading
 
@@ -26,10 +27,10 @@ def _knee(case: Case[Limits], low: float, middle: float, high: float) -> float:
     return 0
 
 
-def _step(usual: Summary, level: float) -> tuple[float, float]:
-    """The reference's values to either side of a quantile, between which it may jump."""
-    levels = [q for q in measure.QUANTILES if abs(q - level) <= thresholds.QUANTILE_PLAY + 1e-9]
-    return usual.quantile(levels[0]), usual.quantile(levels[-1])
+def _around(usual: Summary, level: float) -> tuple[float, float, float]:
+    """The reference's values to either side of a quantile, and the share of values between them."""
+    near = [q for q in measure.QUANTILES if abs(q - level) <= thresholds.QUANTILE_PLAY + 1e-9]
+    return usual.quantile(near[0]), usual.quantile(near[-1]), near[-1] - near[0]
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -53,10 +54,18 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     for name, (level, rows, noise) in _QUANTILES.items():
         if batch.size < rows:
             continue
-        floor = thresholds.LEVEL_FLOOR * spread * noise / _QUANTILES["median"][2]
-        if usual.complete or usual.traits.get("commonest", 0) > thresholds.QUANTILE_PLAY:
-            floor = max(floor, 1.01 * apart(*_step(usual, level)))
-        model = models.level(floor, noise=noise * spread, knee=knee) if spread else None
+        # Where values are sparse, a few rows move a quantile far. On a common value, it jumps.
+        below, above, share = _around(usual, level)
+        noise = max(noise * spread, sqrt(level * (1 - level)) * apart(below, above) / share)
+        is_resting = usual.quantiles.count(usual.quantile(level)) > 2
+        model = None
+        if is_resting or usual.distinct <= thresholds.FEW_VALUES:
+            steps = high - low or usual.ends[1] - usual.ends[0]
+            model = models.level(thresholds.fixed(steps)) if name == "median" and steps else None
+        elif spread and (name == "median" or noise <= thresholds.SPARSE_TAIL * spread):
+            floor, restless_floor, caution = thresholds.LEVEL
+            margin = Margin(floor * noise, restless_floor * noise, caution)
+            model = models.level(margin, noise=noise, knee=knee)
         limits = case.settings.limits if name == "median" else None
         says = f"the {name} is {{}}"
         yield Signal(name, batch.quantile(level), batch.size, model, says, suspects, limits)

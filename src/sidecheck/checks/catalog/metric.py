@@ -23,7 +23,7 @@ def _value(case: Case[Metric], label: str, value: float, rows: int) -> Signal:
     segment = (by, label) if by else None
     past, model = case.past("value", segment), None
     if len(past) >= thresholds.LEAST_FOR_A_METRIC and (not by or rows >= thresholds.SEGMENT_ROWS):
-        model = amount_model(past, thresholds.METRIC_FLOOR, of_mix=True)
+        model = amount_model(past, thresholds.METRIC)
     says = f"it is {{}} for {by} {label_list([label])}" if by else "it is {}"
     suspects = measure.among(by, [label]) if by else None
     return Signal("value", value, rows, model, says, lambda _: suspects, limits, segment)
@@ -41,7 +41,7 @@ def _examine(case: Case[Metric], profile: Profile) -> Examined:
     followed = list(dict.fromkeys([*known, *largest]))[: thresholds.METRIC_GROUPS]
     for label in followed if by else ():
         value, rows = groups.get(label, (None, 0))
-        model = models.share("down", floor=thresholds.ONLY_IF_GONE, of_mix=True)
+        model = models.share("down", margin=thresholds.GONE, of_mix=True)
         says = f"{{}} of rows give it a value for {by} {label_list([label])}"
         share = (value is not None) * rows / profile.rows
         yield Signal(

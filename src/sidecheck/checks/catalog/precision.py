@@ -12,12 +12,12 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary = profile.summaries.get(case.column)
     if summary is None or "fractional" not in summary.traits:
         return
-    model = models.share("down", thresholds.MOST_ROWS, floor=thresholds.STUCK_FLOOR)
+    model = models.share("down", thresholds.MOST_ROWS, thresholds.FORM)
     says, limits = "{} of values have a fraction", case.settings.limits
     yield trait_share(case.column, summary, "fractional", model, says, limits=limits)
     if "decimals" in summary.traits:
         says = "values have {} decimal places on average (below 0 for trailing zeros)"
-        model = models.level(thresholds.DIGITS_FLOOR, "down", noise=1)
+        model = models.level(thresholds.DIGITS, "down", noise=1)
         yield Signal("decimals", summary.traits["decimals"], summary.size, model, says)
 
 

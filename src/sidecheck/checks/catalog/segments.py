@@ -1,15 +1,14 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import exp, sqrt
 from statistics import median
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Setup, Signal
-from sidecheck.checks.signals import fact, learned, log_spread, share_of
-from sidecheck.detection import models, thresholds
+from sidecheck.checks.signals import DEFECT, fact, learned, log_spread, share_of
+from sidecheck.detection import Series, models, thresholds
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.measure import Segment
 
 _MOST_COLUMNS = 40
-_SURE = 3  # standard errors by which a small segment's distance is cut
 
 
 def _wanted(column: str, segments: Sequence[str]) -> list[Measure]:
@@ -28,17 +27,23 @@ def _large(setup: Setup) -> set[tuple[str, str]]:
     return set(large[: thresholds.SEGMENT_SERIES // max(1, len(setup.measures[:_MOST_COLUMNS]))])
 
 
-def _sizes(case: Case[Limits], by: str, parts: Mapping[str, Segment], noise: float) -> Examined:
+def _sizes(
+    case: Case[Limits], by: str, parts: Mapping[str, Segment], large: set[tuple[str, str]]
+) -> Examined:
     logs = {x: p.log_size or 0 for x, p in parts.items() if p.nonzero >= thresholds.SEGMENT_ROWS}
     if len(logs) < 2:
         return
-    large, furthest = _large(case.setup), (-1.0, "")
+    noise, furthest = log_spread(case.setup.reference.get(case.column)), (-1.0, "")
+    ordered = sorted(logs.values())
     for label, own in logs.items():
-        distance = own - median(size for other, size in logs.items() if other != label)
+        distance = own - median(ordered[:-1] if own > median(ordered) else ordered[1:])
         rows = parts[label].nonzero
         if (by, label) in large:
             says = f"one {by}'s values are {{}} times the others'"
-            model, suspects = models.ratio(noise=noise), measure.among(by, [label])
+            model, suspects = (
+                models.ratio(thresholds.RATIO, noise=noise),
+                measure.among(by, [label]),
+            )
             yield Signal(
                 "against the rest",
                 exp(distance),
@@ -50,48 +55,71 @@ def _sizes(case: Case[Limits], by: str, parts: Mapping[str, Segment], noise: flo
                 (by, label),
             )
         else:
-            furthest = max(furthest, (max(0, abs(distance) - _SURE * noise / sqrt(rows)), label))
+            furthest = max(
+                furthest,
+                (max(0, abs(distance) - thresholds.SURE_ERRORS * noise / sqrt(rows)), label),
+            )
     if furthest[0] >= 0:
         says = f"one {by}'s values are at least {{}} times larger or smaller than the others'"
-        model = models.ratio("up", thresholds.SMALL_SEGMENT_FLOOR)
+        model = models.ratio(thresholds.SMALL_SEGMENT, "up")
         outermost, limits = measure.among(by, [furthest[1]]), case.settings.limits
         yield Signal(
             f"furthest {by}", exp(furthest[0]), 1, model, says, lambda _: outermost, limits
         )
 
 
-def _emptied(parts: Mapping[str, Segment]) -> list[str]:
-    """The segments that hold only nulls and zeros, where chance cannot explain it."""
-    rows, values = (sum(getattr(part, n) for part in parts.values()) for n in ("rows", "nonzero"))
-    return [
-        label
-        for label, part in parts.items()
-        if values and not part.nonzero
-        if (1 - values / (rows - part.rows)) ** part.rows < thresholds.BY_CHANCE
-    ]
+def _emptied(parts: Mapping[str, Segment], has: Callable[[Segment], int]) -> list[str]:
+    """The segments that have no value, where most other rows have one and it is no chance."""
+    rows, values = sum(part.rows for part in parts.values()), sum(map(has, parts.values()))
+    empty = [label for label, part in parts.items() if values and not has(part)]
+    others = values / (rows - sum(parts[label].rows for label in empty)) if empty else 0
+    sure = [label for label in empty if (1 - others) ** parts[label].rows < thresholds.BY_CHANCE]
+    return sure if others > 0.5 else []
+
+
+def _is_patchy(parts: Mapping[str, Segment]) -> bool:
+    """A segment has lost many of its values, though not all, as a sensor does that drops out."""
+    filled = sorted(part.filled / part.rows for part in parts.values() if part.filled)
+    return bool(filled) and median(filled) - filled[0] > thresholds.PATCHY
+
+
+def _has_outages(case: Case[Limits], by: str) -> bool:
+    """A station that has lost one of its instruments before may lose any of them."""
+    own = (Series(case.rule.check, name, f"patchy {by}") for name in case.setup.measures)
+    return any(map(case.history.knows, own))
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary, usual = profile.summaries.get(case.column), case.setup.reference.get(case.column)
-    # Ratios mean nothing while a level drifts across zero.
-    keeps_sign = all(
-        s and s.traits.get("negative", 0) < thresholds.FEW_NEGATIVES for s in (summary, usual)
+    # Ratios mean nothing while a level drifts across zero, or among a few small counts.
+    negative = max(s.traits.get("negative", 0) if s else 1 for s in (summary, usual))
+    is_amount = (
+        usual is not None
+        and usual.distinct > thresholds.FEW_VALUES
+        and usual.traits.get("zero", 0) < 0.5
     )
     newly: list[tuple[int, str, str]] = []
+    large = _large(case.setup)
     taken = [m for m in _wanted(case.column, case.setup.segments) if m in profile.values]
     for wanted in taken:
         by, parts = wanted.columns[0], profile.get(wanted)
-        if keeps_sign:
-            yield from _sizes(case, by, parts, log_spread(usual))
-        for label in _emptied(parts):
+        if is_amount and negative < thresholds.FEW_NEGATIVES:
+            yield from _sizes(case, by, parts, large)
+        if _is_patchy(parts):
+            yield fact(f"patchy {by}")
+        is_filled = usual is not None and 2 * usual.size > case.setup.reference_rows
+        nulls = _emptied(parts, lambda part: part.filled) if is_filled else []
+        zeros = _emptied(parts, lambda part: part.nonzero) if is_amount and is_filled else []
+        for label in dict.fromkeys([*nulls, *zeros]):
             yield fact("empty", segment=(by, label))
-            if not case.history.knows(case.series("empty", (by, label))):
+            is_known = case.history.knows(case.series("empty", (by, label)))
+            if not is_known and not (parts[label].filled == 0 and _has_outages(case, by)):
                 newly.append((parts[label].rows, by, label))
     if taken:
         rows, by, label = max(newly, default=(0, "", ""))
         says = f"it is null or 0 throughout one {by}, which is {{}} of rows"
-        model, suspects = models.share("up", thresholds.DEFECT), measure.among(by, [label])
-        yield share_of("emptied", rows, profile.sampled or profile.rows, model, says, suspects)
+        suspects = measure.among(by, [label])
+        yield share_of("emptied", rows, profile.sampled or profile.rows, DEFECT, says, suspects)
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:

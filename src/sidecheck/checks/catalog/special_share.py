@@ -1,6 +1,6 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits
 from sidecheck.checks.signals import TELLTALE, learned, share_of, trait_share
-from sidecheck.detection import models
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile, measure
 from sidecheck.measures.profile import NUMBERS
 
@@ -11,10 +11,18 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     name, column = case.column, profile.columns[case.column]
     summary, usual = column.summary, case.setup.reference.get(name)
     if summary:
+        # "None" and "unknown" are words too, so one of them proves less than one -9999.
+        model = models.faults(thresholds.SUSPECT) if column.kind == "text" else TELLTALE
         says, limits = "{} of values are placeholders", case.settings.limits
-        yield trait_share(name, summary, "placeholder", TELLTALE, says, limits=limits)
+        yield trait_share(name, summary, "placeholder", model, says, limits=limits)
     if summary and column.kind in NUMBERS:
-        yield trait_share(name, summary, "zero", models.share("up"), "{} of values are 0")
+        yield trait_share(
+            name,
+            summary,
+            "zero",
+            models.share("up") if case.usual("zero", 0) < thresholds.NEARLY_STUCK else None,
+            "{} of values are 0",
+        )
         if usual and usual.traits.get("negative"):  # a first negative breaks the range
             says = "{} of values are negative"
             yield trait_share(name, summary, "negative", models.share(), says)

@@ -1,6 +1,6 @@
 from sidecheck.checks.check import Case, Examined, Limits, Settings, Signal
 from sidecheck.checks.signals import learned
-from sidecheck.detection import Model, models, thresholds
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile
 
 _LEAST = 3
@@ -18,10 +18,10 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
             kind, _, column = part.partition(" ")
             name = f"{part} over {parent}"
             past, model = case.past(name), None
-            if len(past) >= _LEAST and abs(past - 1).max() <= thresholds.KEPT_EXACTLY / 2:
-                model = Model("level", thresholds.KEPT_EXACTLY)  # what was always kept must be
+            if len(past) >= _LEAST and abs(past - 1).max() <= thresholds.KEPT_EXACTLY.floor / 2:
+                model = models.level(thresholds.KEPT_EXACTLY)  # what was always kept must be
             elif len(past) >= _LEAST and kind == "rows":
-                model = models.ratio(floor=thresholds.COUNT_FLOOR)
+                model = models.ratio(thresholds.STAGE)
             yield Signal(name, ratio, 1, model, _SAYS[kind].format(parent=parent, column=column))
     if not parents:
         yield case.finding("not checked", "no stage upstream has reported.", waiting=True)

@@ -3,13 +3,14 @@ from sidecheck.checks.signals import learned, trait_share
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile
 
+_FAULT, _MIX = models.faults(thresholds.DEFECT), models.share(of_mix=True)
 _TRAITS = {
-    "padded": ("{} of values start or end with a space", thresholds.DEFECT),
-    "garbled": ("{} of values look wrongly decoded", thresholds.DEFECT),
-    "lower": ("{} of values hold lower case", thresholds.ORDINARY),
-    "upper": ("{} of values hold upper case", thresholds.ORDINARY),
-    "digit": ("{} of values hold a digit", thresholds.ORDINARY),
-    "symbol": ("{} of values hold punctuation", thresholds.ORDINARY),
+    "padded": ("{} of values start or end with a space", _FAULT),
+    "garbled": ("{} of values look wrongly decoded", _FAULT),
+    "lower": ("{} of values hold lower case", _MIX),
+    "upper": ("{} of values hold upper case", _MIX),
+    "digit": ("{} of values hold a digit", _MIX),
+    "symbol": ("{} of values hold punctuation", _MIX),
 }
 
 
@@ -20,15 +21,12 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     # Known labels in other proportions are no change of form.
     is_familiar = usual and summary.complete and summary.counts.keys() <= usual.counts.keys()
     limits = case.settings.limits
-    for trait, (says, rarity) in _TRAITS.items():
-        model = (
-            None
-            if is_familiar
-            else models.share(rarity=rarity, of_mix=rarity is thresholds.ORDINARY)
+    for trait, (says, own) in _TRAITS.items():
+        yield trait_share(
+            case.column, summary, trait, None if is_familiar else own, says, limits=limits
         )
-        yield trait_share(case.column, summary, trait, model, says, limits=limits)
         limits = None
-    model = None if is_familiar else models.ratio(noise=thresholds.LENGTH_NOISE)
+    model = None if is_familiar else models.ratio(thresholds.LENGTH, noise=thresholds.LENGTH_NOISE)
     says = "values have {} characters on average"
     yield Signal("length", summary.traits["length"], summary.size, model, says)
     if is_familiar:

@@ -1,9 +1,11 @@
 from datetime import timedelta
+from math import sqrt
 from statistics import fmean
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import DEFECT, TELLTALE, fact, learned, share_of
-from sidecheck.detection import Model, models, thresholds
+from sidecheck.detection import models, thresholds
+from sidecheck.detection.thresholds import fixed
 from sidecheck.measures import Profile, Summary, measure
 from sidecheck.reports.words import EPOCH
 
@@ -13,7 +15,9 @@ _HOUR, _DAY = 3600, 86400
 def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> Examined:
     """For the column that dates the rows."""
     hours = (end - start) / _HOUR
-    edge = Model("level", thresholds.EDGE_FLOOR * hours, "up", hours, of_mix=True)
+    edge = models.level(
+        fixed(thresholds.EDGE * hours), "up", 2 * hours / sqrt(times.size), of_mix=True
+    )
     says = "the last time is {} before the period's end"
     yield Signal("last", (end - times.ends[1]) / _HOUR, times.size, edge, says, unit="hours")
     says = "the first time is {} after the period's start"
@@ -37,15 +41,19 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> E
 
 def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -> Examined:
     """A second date, such as a due date, keeps its distance from the period."""
+    for side, ends in (("before", (start, None)), ("after", (None, end))):
+        count, rows = times.share_outside(*ends) * times.size, measure.outside(case.column, *ends)
+        model = None if case.past(side).any() else models.faults(thresholds.SUSPECT)
+        yield share_of(side, count, times.size, model, f"{{}} of times lie {side} the period", rows)
+    if times.size < thresholds.SEGMENT_ROWS:
+        return
     usual = case.setup.reference.get(case.column, times)
     spread = (
         max(usual.quantile(0.5) - usual.quantile(0.05), end - start) if usual.quantiles else _DAY
     )
     reach = (times.quantile(0.5) - times.ends[0]) / spread + thresholds.LEAST_REACH
     says = "the earliest time is {} spreads before the median"
-    yield Signal(
-        "reach back", reach, times.size, models.ratio("up", thresholds.ONE_CELL_FLOOR), says
-    )
+    yield Signal("reach back", reach, times.size, models.ratio(thresholds.ONE_CELL, "up"), says)
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -69,21 +77,24 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     model, limits = DEFECT if is_clock else None, case.settings.limits
     yield share_of("outside", stray * times.size, times.size, model, says, rows, limits=limits)
 
+    yield fact("size", times.size)
     offset = (times.quantile(0.5) - start) / _HOUR
     spread = (times.quantile(0.95) - times.quantile(0.05)) / _HOUR
     # A date that stands still, such as a birthday, falls behind at a pace that has to be seen first.
     moves_along = abs(case.usual("middle", offset)) <= thresholds.NEAR_PERIODS * hours
-    floor = max(
-        thresholds.CLOCK_FLOOR, thresholds.MIDDLE_FLOOR * max(hours, spread * (not is_clock))
-    )
+    floor = max(thresholds.CLOCK_HOURS, thresholds.MIDDLE * max(hours, spread * (not is_clock)))
     middle = None
     if moves_along or len(case.past("middle")) >= thresholds.ENOUGH_BATCHES:
-        middle = Model("level", floor, noise=spread / 2, of_mix=is_clock)
+        middle = models.level(
+            fixed(floor, thresholds.TIME_CAUTION), noise=spread / 2, of_mix=is_clock
+        )
+    if not is_clock and min(times.size, case.usual("size", 0)) < thresholds.TAIL_ROWS:
+        middle = None
     says = "the median time is {} from the period's start"
     yield Signal("middle", offset, times.size, middle, says, unit="hours")
 
     midnights = fmean(quantile % _DAY == 0 for quantile in times.quantiles)
-    model = models.share("down", thresholds.MOST_ROWS, floor=thresholds.ONLY_IF_GONE)
+    model = models.share("down", thresholds.MOST_ROWS, thresholds.GONE)
     says = "{} of times are at midnight"
     yield Signal(
         "midnight", midnights, times.size, model if hours >= 24 else None, says, unit="share"

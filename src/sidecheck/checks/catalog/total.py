@@ -1,3 +1,5 @@
+from statistics import median
+
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import amount_model, learned
 from sidecheck.detection import thresholds
@@ -12,14 +14,17 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     past = case.past("total")
     # A total that changes sign, or that a few rows make, says nothing that the levels do not.
     is_steady = len(past) >= thresholds.LEAST_FOR_A_METRIC and size >= thresholds.TAIL_ROWS
-    model = amount_model(past, thresholds.TOTAL_FLOOR, of_mix=True) if is_steady else None
-    model = model if model and model.family == "ratio" else None
+    keeps_sign = is_steady and (past.min() > 0 or past.max() < 0)
+    model = amount_model(past, thresholds.TOTAL) if keeps_sign else None
     total, says = column.summary.mean * size, "the total is {}"
     yield Signal("total", total, size, model, says, limits=case.settings.limits)
 
 
 def _why(evidence: Evidence) -> str | None:
-    varies = any(summary.distinct > 1 for summary in evidence.summaries)
+    varies = (
+        any(s.distinct > 1 for s in evidence.summaries)
+        and median(s.traits.get("zero", 0) for s in evidence.summaries) < 0.5
+    )
     return "" if evidence.role == "measure" and varies else None
 
 

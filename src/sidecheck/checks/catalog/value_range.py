@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from sidecheck.checks.check import Case, Check, Ends, Evidence, Examined, Fitted, Tolerant
 from sidecheck.checks.signals import fact, rows_at_fault
-from sidecheck.detection import thresholds
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.reports import words
@@ -64,7 +64,9 @@ def _fit(evidence: Evidence) -> Fitted[Range]:
     known = [summary for summary in evidence.summaries if summary.quantiles]
     least = 0 if _never_negative(evidence.summaries) else None
     low, high = None, None
-    if evidence.role == "measure" and known:
+    # Where most values rest on one number, as with rainfall, the rest say little about their reach.
+    is_spread = sum(s.quantile(0.25) < s.quantile(0.75) for s in known) > len(known) / 2
+    if evidence.role == "measure" and is_spread:
         low, high = _fence(
             min(s.quantile(0.01) for s in known), max(s.quantile(0.99) for s in known)
         )
@@ -106,7 +108,9 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
         share = summary.share_outside(low, high) if summary.quantiles else 0
         profile = replace(profile, values={rows: round(share * summary.size) + infinite})
     holds = f"values are {limits}" if case.rule.pinned else "values are in their range"
-    yield from rows_at_fault(case, profile, rows, fault, holds)
+    yield from rows_at_fault(
+        case, profile, rows, fault, holds, model=models.faults(thresholds.OUTLIERS)
+    )
     if summary and summary.quantiles and not case.rule.pinned and high is not None:
         yield fact("low", summary.quantile(0.01))
         yield fact("high", summary.quantile(0.99))

@@ -1,0 +1,119 @@
+"""A batch's series side by side, with their past on the scales of their families."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from sidecheck.detection import thresholds
+from sidecheck.detection.history import History, Numbers, Series
+from sidecheck.detection.models import Model
+from sidecheck.periods import Calendar
+
+
+class Question(NamedTuple):
+    series: Series
+    size: float  # the rows that the reading rests on
+    model: Model
+
+
+def median(values: Numbers, otherwise: float = 0) -> Numbers:
+    """Of each column, without its NaNs. NumPy's own is many times slower."""
+    middle = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0) // 2
+    found = np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0]
+    return np.where(np.isnan(found), otherwise, found)
+
+
+def _carry_over(older: Numbers, accepted: float, model: Model) -> None:
+    """Move a series' older readings to a level that was accepted, so that it keeps its width."""
+    known = older[~np.isnan(older)][-thresholds.RECENT :]
+    if not len(known):
+        return
+    before = np.median(known[-thresholds.ENOUGH_BATCHES :])
+    deviation = np.abs(known - np.median(known)).mean()
+    clear = max(thresholds.CLEAR_JUMP * deviation, 2 * model.margin.restless_floor)
+    if abs(accepted - before) < clear:
+        return
+    is_linear = model.family == "level" and not model.knee and before * accepted > 0
+    if is_linear and abs(np.log(accepted / before)) > thresholds.NEW_UNIT:
+        older *= accepted / before
+    else:
+        older += accepted - before
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Each array has a column for each question, and a row for each earlier batch."""
+
+    history: History
+    questions: Sequence[Question]
+    calendar: Calendar
+
+    def of_models(self, name: str) -> Numbers:
+        return np.array(list(map(attrgetter(f"model.{name}"), self.questions)))
+
+    @cached_property
+    def family(self) -> Numbers:
+        return self.of_models("family")
+
+    @cached_property
+    def of_mix(self) -> Numbers:
+        return self.of_models("of_mix")
+
+    @cached_property
+    def _knees(self) -> Numbers:
+        return self.of_models("knee")
+
+    @cached_property
+    def _positions(self) -> tuple[list[int], list[int]]:
+        """Of each series, and of the one with which it is 0. Where there is none, -1."""
+        index = self.history.index
+        own = [index.get(question.series, -1) for question in self.questions]
+        return own, [index.get(q.model.zero_with or q.series, -1) for q in self.questions]
+
+    def _pick(self, table: Numbers, blank: float) -> tuple[Numbers, Numbers]:
+        padded = np.hstack([table, np.full((len(table), 1), blank, dtype=table.dtype)])
+        return padded[:, self._positions[0]], padded[:, self._positions[1]]
+
+    @cached_property
+    def values(self) -> Numbers:
+        """What each series may learn from, and NaN elsewhere."""
+        own, sibling = self._pick(self.history.learned, np.nan)
+        values = np.where(np.isnan(own) & ~np.isnan(sibling), 0, own)
+        periods = (entry.period for entry in self.history.entries)
+        closed = [
+            period is not None and self.calendar.closed_share(period) == 1 for period in periods
+        ]
+        values[np.ix_(closed, self.of_mix)] = np.nan
+        values[(self.family == "count") & (values == 0)] = np.nan
+        return values
+
+    @cached_property
+    def readings(self) -> Numbers:
+        return (~np.isnan(self.values)).sum(axis=0)
+
+    @cached_property
+    def sizes(self) -> Numbers:
+        """With a last row for the batch in hand."""
+        own, sibling = self._pick(self.history.sizes, np.nan)
+        sizes = np.where(np.isnan(self.values), np.nan, np.where(np.isnan(own), sibling, own))
+        return np.maximum(np.vstack([sizes, [question.size for question in self.questions]]), 1)
+
+    @cached_property
+    def scaled(self) -> Numbers:
+        """The values on their scales, with a last row of NaN for the batch in hand."""
+        scaled, shares, logs = self.values.copy(), self.family == "share", self._knees > 0
+        scaled[:, shares] = np.arcsin(np.sqrt(np.clip(scaled[:, shares], 0, 1)))
+        scaled[:, logs] = np.arcsinh(scaled[:, logs] / self._knees[logs])
+        accepted = np.logical_or(*self._pick(self.history.accepted, False)) & ~np.isnan(scaled)
+        for row, column in zip(*np.nonzero(accepted), strict=True):
+            _carry_over(scaled[:row, column], scaled[row, column], self.questions[column].model)
+        return np.vstack([scaled, np.full(len(self.questions), np.nan)])
+
+    def unscaled(self, scaled: Numbers) -> Numbers:
+        shares = np.sin(np.clip(scaled, 0, np.pi / 2)) ** 2
+        sizes = self._knees * np.sinh(np.clip(scaled, -300, 300))
+        return np.where(self.family == "share", shares, np.where(self._knees, sizes, scaled))
