@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
+from sidecheck import yaml_files
 from sidecheck.airflow import attaching, watches
 from sidecheck.airflow.watches import Returned, Table, Watch, identifier
-from sidecheck.contracts import reading
-from sidecheck.contracts.model import STRICT
 from sidecheck.errors import suggest
+from sidecheck.yaml_files import STRICT
 
 log = logging.getLogger(__name__)
 
@@ -93,13 +93,13 @@ class Declared(BaseModel):
 
 
 def read(path: Path) -> Declared:
-    declared = reading.read_model(path, Declared)
+    declared = yaml_files.read_model(path, Declared)
     project = path.absolute().parent / Path(declared.project).expanduser()
     return declared.model_copy(update={"project": str(project)})
 
 
 def apply(path: Path, dag: Any) -> None:
-    if dag.dag_id not in reading.read_text(path):
+    if dag.dag_id not in yaml_files.read_text(path):
         return  # this runs for every DAG at every task's start, and parsing YAML is slow
     declared = read(path)
     targets = dag.task_group.get_task_group_dict() | dag.task_dict

@@ -6,8 +6,8 @@ from typing import get_args
 from pydantic import BaseModel, Field, model_validator
 
 from sidecheck.contracts import Header
-from sidecheck.contracts.model import STRICT, Severity
-from sidecheck.contracts.reading import read_model
+from sidecheck.contracts.model import Severity
+from sidecheck.yaml_files import STRICT, read_model
 
 
 class Route(BaseModel):

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, field_validator
 
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.detection.thresholds import Sensitivity
@@ -18,10 +18,10 @@ from sidecheck.measures import Kind, Role
 from sidecheck.periods import Calendar, Every
 from sidecheck.periods.calendar import public_holidays
 from sidecheck.sources import ReadOptions
+from sidecheck.yaml_files import STRICT
 
 FORMAT = 2
 Severity = Literal["low", "normal", "critical"]
-STRICT = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
 SECTIONS = ("table", "metrics", "columns")
 Section = dict[str, Any]
 

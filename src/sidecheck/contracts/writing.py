@@ -8,8 +8,9 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from sidecheck.checks import CHECKS, Settings
 from sidecheck.contracts.model import FORMAT, SECTIONS, Section
-from sidecheck.contracts.reading import is_off, load, plain, spelled_out, yaml
+from sidecheck.contracts.reading import is_off, spelled_out
 from sidecheck.errors import SidecheckError, suggest
+from sidecheck.yaml_files import load, plain, yaml
 
 _HEADING = """\
 # Edit freely. A rule that you change is pinned, and refits keep it and your comments.

@@ -102,7 +102,7 @@ def _restlessness(sample: Sample, past: _Variation) -> Numbers:
         is_kin = sample.family == name
         telling = own[is_kin & (past.noise > 0) & (past.spread > 0)]
         own[is_kin] = np.maximum(own[is_kin], min(1, 2 * telling.mean()) if len(telling) else 0)
-    return own
+    return np.asarray(own)
 
 
 def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
@@ -116,9 +116,9 @@ def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
         is_kin = sample.family == name
         tails = np.quantile(standardised[:, is_kin].max(axis=1), thresholds.ORDINARY_BATCH)
         surprise[is_kin] = max(thresholds.SURPRISE, thresholds.BEYOND_TAILS * tails)
-    return surprise * (
-        1 + thresholds.FEW_READINGS / np.maximum(sample.readings, thresholds.FEW_READINGS)
-    )
+    few = thresholds.FEW_READINGS
+    surprise *= 1 + few / np.maximum(sample.readings, few)
+    return surprise
 
 
 def _widths(sample: Sample, past: _Variation) -> tuple[Numbers, Numbers]:
@@ -130,7 +130,7 @@ def _widths(sample: Sample, past: _Variation) -> tuple[Numbers, Numbers]:
         [-past.errors.min(axis=0), past.errors.max(axis=0)]
     )
     usual = np.maximum(expected, records) * past.shakiness * (1 + restless * (caution - 1))
-    first = [thresholds.FIRST_WIDTH.get(name, 0) for name in sample.family]
+    first = np.array([thresholds.FIRST_WIDTH.get(name, 0) for name in sample.family])
     first = np.where(sample.family == "level", thresholds.FIRST_LEVEL_WIDTH * restless_floor, first)
     usual = np.maximum(usual, restless * first / np.maximum(sample.readings, 1) ** 1.5)
     return usual, floor + restless * (restless_floor - floor)

@@ -37,7 +37,7 @@ def quotient(sums: Numbers, weights: Numbers, otherwise: float | Numbers = 0) ->
 def by_slot(values: Numbers, slots: Slots) -> Numbers:
     """For each row, the sum over all rows of its slot."""
     members = (np.arange(slots.max() + 1)[:, None] == slots).astype(float)
-    return (members @ values)[slots]
+    return np.asarray((members @ values)[slots])
 
 
 def _mean_around(values: Numbers, weights: Numbers, before: int, after: int) -> Numbers:
@@ -54,7 +54,7 @@ def _trusted(effect: Numbers, residuals: Numbers, weights: Numbers) -> Numbers:
     """An effect, shrunk to the part of it that the residuals bear out."""
     weighted = weights * effect
     trust = quotient((weighted * residuals).sum(axis=0), (weighted * effect).sum(axis=0))
-    return effect * np.clip(trust, 0, 1)
+    return np.asarray(effect * np.clip(trust, 0, 1))
 
 
 def _calendar(values: Numbers, weights: Numbers, timeline: Timeline) -> Numbers:

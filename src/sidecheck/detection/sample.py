@@ -87,20 +87,20 @@ class Sample:
         closed = [
             period is not None and self.calendar.closed_share(period) == 1 for period in periods
         ]
-        values[np.ix_(closed, self.of_mix)] = np.nan
+        values[np.ix_(np.array(closed), self.of_mix)] = np.nan
         values[(self.family == "count") & (values == 0)] = np.nan
         return values
 
     @cached_property
     def readings(self) -> Numbers:
-        return (~np.isnan(self.values)).sum(axis=0)
+        return np.asarray((~np.isnan(self.values)).sum(axis=0))
 
     @cached_property
     def sizes(self) -> Numbers:
         """With a last row for the batch in hand."""
         own, sibling = self._pick(self.history.sizes, np.nan)
         sizes = np.where(np.isnan(self.values), np.nan, np.where(np.isnan(own), sibling, own))
-        return np.maximum(np.vstack([sizes, [question.size for question in self.questions]]), 1)
+        return np.vstack([sizes, [question.size for question in self.questions]]).clip(1)
 
     @cached_property
     def scaled(self) -> Numbers:

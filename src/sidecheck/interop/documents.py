@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from sidecheck.contracts import reading
+from sidecheck import yaml_files
 from sidecheck.errors import SidecheckError, first_line, require, suggest
 
 _EXTRAS = {"pandera": "pandera", "great_expectations": "gx"}
@@ -59,7 +59,7 @@ def _module(path: Path) -> ModuleType:
     module = ModuleType(f"sidecheck_validator_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # where pandera looks up a model's annotations
-    code = reading.read_text(path).removeprefix("\ufeff")
+    code = yaml_files.read_text(path).removeprefix("\ufeff")
     try:
         exec(compile(code, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
@@ -105,11 +105,11 @@ def _from_module(path: Path, name: str) -> Document:
 
 def _values(path: Path, text: str) -> Any:
     if path.suffix.lower() != ".json":
-        document = reading.load(text, str(path))
+        document = yaml_files.load(text, str(path))
         try:
-            return reading.plain(document)
-        except reading.Mistake as mistake:
-            raise reading.located(document, str(path), mistake) from None
+            return yaml_files.plain(document)
+        except yaml_files.Mistake as mistake:
+            raise yaml_files.located(document, str(path), mistake) from None
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -119,7 +119,7 @@ def _values(path: Path, text: str) -> Any:
 
 
 def _from_data(path: Path) -> Document:
-    text = reading.read_text(path).removeprefix("\ufeff")
+    text = yaml_files.read_text(path).removeprefix("\ufeff")
     values = _values(path, text)
     keys = values.keys() if isinstance(values, dict) else ()
     if "expectations" in keys:

@@ -8,13 +8,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
-from sidecheck.contracts import reading
-from sidecheck.contracts.model import STRICT
-from sidecheck.contracts.reading import Mistake
+from sidecheck import yaml_files
 from sidecheck.errors import mask, suggest
 from sidecheck.measures import Kind
 from sidecheck.periods import Every
 from sidecheck.sources import ReadOptions
+from sidecheck.yaml_files import STRICT, Mistake
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 _CRON_FIELD = r"[\w*/,#?-]+"
@@ -232,10 +231,10 @@ class Pipeline(BaseModel):
 
 
 def read(path: Path) -> Pipeline:
-    pipeline = reading.read_model(path, Pipeline)
+    pipeline = yaml_files.read_model(path, Pipeline)
     try:
         pipeline.cross_check(path.parent)
     except Mistake as mistake:
-        document = reading.load(reading.read_text(path), str(path))
-        raise reading.located(document, str(path), mistake) from None
+        document = yaml_files.load(yaml_files.read_text(path), str(path))
+        raise yaml_files.located(document, str(path), mistake) from None
     return pipeline

@@ -8,13 +8,13 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import parquet
 
-from sidecheck.contracts.reading import read_text
 from sidecheck.errors import SidecheckError, first_line, require
 from sidecheck.pipelines import parquet_files
 from sidecheck.pipelines.config import Code
 from sidecheck.pipelines.parquet_files import quoted, scan
 from sidecheck.pipelines.reading import check_names
 from sidecheck.readers.frames import to_arrow
+from sidecheck.yaml_files import read_text
 
 Inputs = dict[str, Path]
 

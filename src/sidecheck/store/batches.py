@@ -10,12 +10,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from sidecheck import periods
-from sidecheck.contracts.reading import load
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Period
 from sidecheck.reports import Status
 from sidecheck.store.database import Store
 from sidecheck.store.tables import deliveries, reports, versions
+from sidecheck.yaml_files import load
 
 TRACKED = "metric:"  # before a tracked metric's name, where no contract can have it
 MOST = 400  # periods in one chart or list

@@ -16,6 +16,8 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         says, limits = "{} of values are placeholders", case.settings.limits
         yield trait_share(name, summary, "placeholder", model, says, limits=limits)
     if summary and column.kind in NUMBERS:
+        says = "{} of values are a run of nines, such as 99999"
+        yield trait_share(name, summary, "nines", models.faults(thresholds.SUSPECT), says)
         yield trait_share(
             name,
             summary,

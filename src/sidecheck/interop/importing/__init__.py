@@ -5,6 +5,7 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap
 
+from sidecheck import yaml_files
 from sidecheck.checks import CHECKS
 from sidecheck.contracts import Contract, reading
 from sidecheck.errors import SidecheckError, first_line
@@ -52,13 +53,13 @@ def _pinned(settings: dict[str, Any]) -> CommentedMap:
 
 def write_into(contract: Contract, imported: ImportedRules) -> tuple[str, int, list[str]]:
     """The contract's new text, how many rules it took, and what was left. A person's rules stay."""
-    document, setup = reading.load(contract.text, "the contract"), contract.setup
+    document, setup = yaml_files.load(contract.text, "the contract"), contract.setup
     for key, value in imported.header.items():
         if key not in document:
             document.insert([*document].index("name") + 1, key, value)
     sections: dict[str | None, Any] = {None: _section(document, "table")}
     columns = _section(document, "columns")
-    keys = {str(reading.plain(key)): key for key in columns}  # a name may be typed as a number
+    keys = {str(yaml_files.plain(key)): key for key in columns}  # a name may be typed as a number
     for name, traits in imported.traits.items():
         if name not in setup.excluded:
             section = sections[name] = _section(columns, keys.get(name, name))
@@ -80,9 +81,9 @@ def write_into(contract: Contract, imported: ImportedRules) -> tuple[str, int, l
         count += len(rules)
         if new:
             section = sections[column]
-            held = reading.spelled_out(kind, reading.plain(section[check])) if theirs else []
+            held = reading.spelled_out(kind, yaml_files.plain(section[check])) if theirs else []
             lines = list(map(_pinned, [*held, *new]))
             section[check] = lines if len(lines) > 1 else lines[0]
     text = io.StringIO()
-    reading.yaml().dump(document, text)
+    yaml_files.yaml().dump(document, text)
     return text.getvalue(), count, skipped

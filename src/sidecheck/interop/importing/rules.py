@@ -12,12 +12,12 @@ from typing import Any
 import duckdb
 
 from sidecheck.checks import CHECKS
-from sidecheck.contracts.reading import Mistake, validated
 from sidecheck.errors import first_line
 from sidecheck.interop import regexes
 from sidecheck.interop.dtypes import kind_of
 from sidecheck.measures.measure import quoted
 from sidecheck.readers.literals import literal
+from sidecheck.yaml_files import Mistake, validated
 
 Settings = dict[str, Any]
 _ROW_OPTIONS = {"tolerate": 0, "severity": "fail"}
