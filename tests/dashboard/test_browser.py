@@ -276,12 +276,10 @@ def test_accepting_shows_the_change_and_then_makes_it(page, root, project):
     expect(fact(page, "Status")).to_contain_text("accepted")
     expect(page.get_by_text(f"UTC: {COLUMN}")).to_be_visible()
 
-    again = DataContract.load(project, "refunds")
-    assert again.validate(
-        orders(15)[["shop", "price"]].replace("east", "up"), "2024-01-13", False
-    ).passed
-    again.validate(orders(11)[["shop", "price"]], "2024-01-10")
-    visit(page, root, view="contract", contract="refunds", tab="rules", version=again.version)
+    changed = orders(15)[["shop", "price"]].replace("east", "up")
+    report = DataContract.load(project, "refunds").validate(changed, "2024-01-13")
+    assert report.passed
+    visit(page, root, view="contract", contract="refunds", tab="rules", version=report.version)
     expect(page.locator("pre .removed", has_text="allowed_values")).to_be_visible()
     expect(page.get_by_role("row", name="null_share").first).to_contain_text("The share of nulls")
     visit(page, root, view="contract", contract="refunds")

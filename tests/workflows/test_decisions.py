@@ -106,6 +106,16 @@ def test_it_holds_after_the_old_files_are_deployed_again(project):
     assert "+  amount_eur:" in load(project).refit()
 
 
+def test_a_new_column_keeps_its_date_and_its_place_once_it_is_protected(project):
+    before = files(project)
+    accepted(project, CHANGES["new"])
+    load(project).protect("fee").save()
+    assert_it_holds_from_its_date(project, CHANGES["new"])
+    for path, content in before.items():
+        path.write_bytes(content)
+    assert_it_holds_from_its_date(project, CHANGES["new"])
+
+
 def test_two_accepts_at_once_both_take_effect(project):
     def changed(n):
         return CHANGES["new"](n).assign(tax=lambda batch: batch.fee * 3)
@@ -144,6 +154,18 @@ def test_a_backfill_from_before_a_refit_meets_the_rules_of_its_time(project):
         [f.message for f in r.findings if f.check == "allowed_values"] for r in (late, on_time)
     ]
     assert rules[0] == rules[1]
+
+
+def test_a_refit_leaves_the_lines_of_earlier_batches_alone(tmp_path):
+    def batches():
+        lines = (tmp_path / "baselines/orders.json").read_text().splitlines()
+        return [line.rstrip(",") for line in lines if line.startswith('{"period"')]
+
+    contract = shop.contract(tmp_path)
+    before = batches()
+    contract.validate(orders(21, rows=100), day(21))
+    contract.refit()
+    assert batches()[:-1] == before
 
 
 def test_comments_and_pins_survive_all_of_it(project):

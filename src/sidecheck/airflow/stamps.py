@@ -39,7 +39,8 @@ def _version(place: str, since: float | None) -> str:
     if files[0].system:
         marks: list[list[Any]] = [[file.size, file.version] for file in files]
     else:
-        marks = [[(status := Path(file.path).stat()).st_size, status.st_mtime] for file in files]
+        found = (Path(file.path).stat() for file in files)
+        marks = [[status.st_size, status.st_mtime] for status in found]
         if since and any(since < modified <= time.time() for _, modified in marks):
             return "already changed"
     return digest([[file.path for file in files], marks])

@@ -61,7 +61,12 @@ def _applied(fit: Fit, amendment: Amendment) -> Fit:
 def _undone(fit: Fit, amendment: Amendment) -> Fit:
     if amendment.id not in fit.contract.checksums:
         return fit
-    edits = [edit.reversed() for edit in reversed(amendment.edits)]
+    edits = []
+    for edit in map(Edit.reversed, reversed(amendment.edits)):
+        if edit.is_section and edit.after is None:  # it was not there, whatever it has got since
+            edit = edit._replace(before=writing.at(fit.contract.values, edit.path))
+        if edit.before != edit.after:
+            edits.append(edit)
     text = writing.amend(fit.contract.text, edits, fit.contract.checksums | amendment.checksums)
     back = {new: old for old, new in amendment.renames.items()}
     return _renamed(Fit(contracts.parse(text), fit.baseline), back)

@@ -28,7 +28,10 @@ from sidecheck.privacy import Door, personal
 def reference_of(columns: Mapping[str, Sequence[Profile]]) -> Profile:
     """Each column pooled over its own batches."""
     pooled = {name: pool_column(own, name) for name, own in columns.items() if own}
-    return Profile(max((sum(p.rows for p in own) for own in columns.values()), default=0), pooled)
+    rows = 0
+    for own in columns.values():
+        rows = max(rows, sum(profile.rows for profile in own))
+    return Profile(rows, pooled)
 
 
 def sound_batches(
@@ -71,11 +74,12 @@ def _own_labels(profiles: Sequence[Profile], setup: Setup) -> dict[str, set[str]
 
 def concealed(batches: Sequence[Profiled], setup: Setup) -> list[Profiled]:
     profiles = whole(batches)
-    hidden = {name: [p for p in profiles if name in p.columns] for name in setup.sensitive}
-    usual = {
-        name: replace(summary, counts={mark(label): n for label, n in summary.counts.items()})
-        for name, summary in reference_of(hidden).summaries.items()
-    }
+    usual = {}
+    for name in setup.sensitive:
+        having = [profile for profile in profiles if name in profile.columns]
+        if summary := reference_of({name: having}).summaries.get(name):
+            marked = {mark(label): count for label, count in summary.counts.items()}
+            usual[name] = replace(summary, counts=marked)
     known, setup = _own_labels(profiles, setup), replace(setup, reference=usual)
     return [b._replace(profile=Door(b.profile, setup, known).conceal()) for b in batches]
 
@@ -144,6 +148,16 @@ def _remembered(history: History, every: Any) -> History:
     return replace(history, values=values)
 
 
+def _as_it_fired(history: History) -> Backtest:
+    """Recorded batches have been judged already."""
+    recent, fired = history.batches[-memory() :], {}
+    for entry in recent:
+        if rules := entry.failed - entry.accepted:
+            named = sorted(f"{check} of {column or 'the table'}" for check, column in rules)
+            fired[str(entry.period)] = ", ".join(named)
+    return Backtest(len(recent), fired, list(fired))
+
+
 def refit(old: Fit, history: History, recorded: Sequence[Profiled], header: dict[str, Any]) -> Fit:
     """`old` and `history` have all decisions applied. `recorded` are the store's latest profiles."""
     setup, evidence = old.setup, dict[str | None, list[Profile]]()
@@ -169,17 +183,11 @@ def refit(old: Fit, history: History, recorded: Sequence[Profiled], header: dict
         amendments.append(Amendment(checksum(last.end, changes), last.end, {}, changes, checksums))
     new = drafting.rewritten(old, made, {amendment.id for amendment in amendments})
     history = _remembered(history, old.contract.header.every)
-    failed = {str(e.period): e.failed - e.accepted for e in history.batches[-memory(None) :]}
-    fired = {
-        period: ", ".join(sorted(f"{check} of {column or 'the table'}" for check, column in rules))
-        for period, rules in failed.items()
-        if rules
-    }
     baseline = replace(
         new.baseline,
         history=rounded(history, old.baseline.history),
         reference=_pooled(evidence),
-        backtest=Backtest(len(failed), fired, list(fired)),
+        backtest=_as_it_fired(history),
         amendments=amendments,
     )
     return Fit(new.contract, baseline)

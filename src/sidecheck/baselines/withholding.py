@@ -1,13 +1,15 @@
 """Take out of a fit what was learned from columns that are now sensitive or excluded."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from sidecheck.baselines import drafting
 from sidecheck.baselines.baseline import Amendment, Fit
 from sidecheck.checks import CHECKS
+from sidecheck.contracts.model import Section
 from sidecheck.contracts.writing import Edit
 from sidecheck.privacy import Door
+from sidecheck.privacy.door import WITHHELD
 
 
 def door_of(fit: Fit) -> Door:
@@ -16,10 +18,31 @@ def door_of(fit: Fit) -> Door:
     return Door(fit.baseline.reference, fit.setup, known)
 
 
+def _holds_no_value(line: str) -> bool:
+    return line not in CHECKS or CHECKS[line].structural
+
+
+def _section_without(section: Section | None) -> Section | None:
+    if section is None:
+        return None
+    return {key: section[key] for key in section if _holds_no_value(key)} | {"sensitive": True}
+
+
+def _edits_without(edits: Iterable[Edit], columns: Collection[str]) -> Iterator[Edit]:
+    """That such a column came, went or changed its type still holds."""
+    for edit in edits:
+        if edit.column not in columns:
+            yield edit
+        elif edit.is_section:
+            yield Edit(edit.path, _section_without(edit.before), _section_without(edit.after))
+        elif _holds_no_value(edit.path[-1]):
+            yield edit._replace(why="")
+
+
 def amendment_without(amendment: Amendment, columns: Collection[str], door: Door) -> Amendment:
     return replace(
         amendment,
-        edits=[edit for edit in amendment.edits if edit.column not in columns],
+        edits=list(_edits_without(amendment.edits, columns)),
         reference={name: own for name, own in amendment.reference.items() if name not in columns},
         readings=amendment.readings.mapped(door.reading),
     )
@@ -44,10 +67,10 @@ def withheld(fit: Fit) -> Fit:
     new_fit = drafting.rewritten(
         fit, [e for e in made if e.path[-1] in (*CHECKS, "learned")], set(ids)
     )
-    fired = {
-        period: "(withheld)" if any(name in message for name in exposed) else message
-        for period, message in baseline.backtest.fired.items()
-    }
+    fired = dict(baseline.backtest.fired)
+    for period, message in fired.items():
+        if any(name in message for name in exposed):
+            fired[period] = WITHHELD
     baseline = replace(
         new_fit.baseline,
         history=baseline.history.mapped(door.reading),

@@ -1,6 +1,7 @@
 """Accept or dismiss an incident, after seeing what that would change."""
 
 import getpass
+from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
 
@@ -10,10 +11,12 @@ from sidecheck.dashboard import access, drawing
 from sidecheck.dashboard.drawing import show
 from sidecheck.dashboard.urls import asked, here, link
 from sidecheck.incidents import Incident
-from sidecheck.reports import words
+from sidecheck.reports import Finding, words
 from sidecheck.views.incident import Case
 from sidecheck.views.markup import note, tag
 from sidecheck.workflows import DataContract
+
+_MOST_NAMED = 12
 
 
 def _confirmed(label: str, seen: str) -> tuple[str, str] | None:
@@ -29,16 +32,15 @@ def _confirmed(label: str, seen: str) -> tuple[str, str] | None:
     return (who.strip(), why.strip()) if pressed and why.strip() and who.strip() else None
 
 
+def _listing(findings: Iterable[Finding]) -> str:
+    return words.listing((f"{f.check} of {f.column or 'the table'}" for f in findings), _MOST_NAMED)
+
+
 def _accept(contract: DataContract, case: Case) -> bool:
     period, columns = case.report.period, {finding.column for finding in case.findings}
     change = contract.accept(period, why="", columns=columns, check=case.lead.check, dry_run=True)
-    covered = case.findings
-    learning, pinned = (
-        words.listing(
-            (f"{f.check} of {f.column or 'the table'}" for f in covered if f.pinned == p), 12
-        )
-        for p in (False, True)
-    )
+    learning = _listing(finding for finding in case.findings if not finding.pinned)
+    pinned = _listing(finding for finding in case.findings if finding.pinned)
     show(
         tag("p", f"{period} becomes the new normal for {learning}."),
         pinned and tag("p", f"These are pinned, and will go on failing: {pinned}."),

@@ -37,14 +37,10 @@ def incidents(store: Store, contract: str | None = None) -> list[Incident]:
         return []
     rows = problems.troubled(store, contract)
     decided = decisions.listed(store, contract)
-    followed = [
-        incident
-        for name, own in groupby(rows, lambda row: row.contract)
-        for incident in sorted(
-            _follow(list(own), [d for d in decided if d.contract == name]),
-            key=lambda incident: incident.opened,
-        )
-    ]
+    followed = []
+    for name, own in groupby(rows, lambda row: row.contract):
+        found = _follow(list(own), [decision for decision in decided if decision.contract == name])
+        followed += sorted(found, key=lambda incident: incident.opened)
     return followed + list(map(_lateness, lateness.late(store, contract)))
 
 

@@ -145,6 +145,7 @@ def blast(store: Store, contract: str, start: datetime, parents: Iterable[str] =
         rows = db.execute(query.where(reports.c.contract.in_(above)).order_by(reports.c.id))
         status = {row.contract: row.status for row in rows} | {contract: "failed"}
     # A fault runs through failed stages only: one that passed has stopped it.
-    broken = Graph(frozenset(e for e in lineage.edges if {status.get(n) for n in e} == {"failed"}))
+    failed = {name for name in status if status[name] == "failed"}
+    broken = Graph(frozenset(filter(failed.issuperset, lineage.edges)))
     first = [n for n in broken.ancestors(contract) if not broken.parents(n)] or [contract]
     return Blast(first, list(dict.fromkeys(n for name in first for n in lineage.descendants(name))))

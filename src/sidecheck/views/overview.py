@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median_low
 from typing import get_args
@@ -74,11 +74,10 @@ def grid(
     late: Mapping[str, Sequence[Period]],
     most: int,
 ) -> Grid:
-    statuses = {
-        name: {period.start: "late" for period in late.get(name, ())}
-        | {batch.period.start: batch.status for batch in own}
-        for name, own in seen.items()
-    }
+    statuses: dict[str, dict[datetime, str]] = {}
+    for name, own in seen.items():
+        statuses[name] = {period.start: "late" for period in late.get(name, ())}
+        statuses[name].update((batch.period.start, batch.status) for batch in own)
     known = {p.start: p for name in seen for p in late.get(name, ())[:_LATE_COLUMNS]}
     known |= {batch.period.start: batch.period for own in seen.values() for batch in own}
     columns = _columns(sorted(known.values()), most)
@@ -92,14 +91,11 @@ def _written(text: str) -> Period:
 
 
 def overdue(found: Sequence[Incident], span: Span) -> dict[str, list[Period]]:
-    return {
-        incident.contract: [
-            period
-            for period in map(_written, incident.periods)
-            if span.since <= period.start < span.until
-        ]
-        for incident in filter(is_late, found)
-    }
+    missing = {}
+    for incident in filter(is_late, found):
+        due = map(_written, incident.periods)
+        missing[incident.contract] = [p for p in due if span.since <= p.start < span.until]
+    return missing
 
 
 def _rules(store: Store, checked: Sequence[Attempt]) -> dict[str, Counter[str]]:

@@ -25,6 +25,11 @@ def _reported(project: Project, name: str, period: Period | None) -> Judged:
     return found
 
 
+def _has_drifted(finding: Finding) -> bool:
+    is_distance = finding.check in CHECKS and CHECKS[finding.check].is_distance
+    return is_distance and any(reading.is_outside for reading in finding.readings)
+
+
 def _changes(judged: Judged, columns: Collection[str | None], check: str | None) -> list[Finding]:
     """What failed, or on a batch that passed, what drifted."""
     report, period = judged.report, judged.period
@@ -32,15 +37,8 @@ def _changes(judged: Judged, columns: Collection[str | None], check: str | None)
         raise SidecheckError(
             f"The batch for {period} could not be read, so it can only be dismissed."
         )
-    drifted = [
-        found
-        for found in report.findings
-        if found.check in CHECKS and CHECKS[found.check].is_distance
-        if any(reading.is_outside for reading in found.readings)
-    ]
-    changes = [
-        found for found in report.failures or drifted if not columns or found.column in columns
-    ]
+    changes = report.failures or list(filter(_has_drifted, report.findings))
+    changes = [found for found in changes if not columns or found.column in columns]
     if check:
         titles = {found.incident for found in changes if found.check == check}
         changes = [found for found in changes if found.incident in titles]

@@ -154,7 +154,7 @@ def save(project: Project, fit: Fit) -> Fit:
     fit = withholding.withheld(fit)
     protect.forget(project.store, fit)
     project.write(fit)
-    return fit
+    return project.read(fit.name)  # with the scales that its file now has
 
 
 def refit(project: Project, files: Fit) -> Fit:

@@ -62,14 +62,16 @@ def _readings(finding: Finding, door: Door) -> Iterator[Reading]:
             yield reading._replace(value=value, low=None, high=None)
 
 
+def _without(row: Mapping[str, object], columns: Collection[str]) -> dict[str, object]:
+    return {name: value for name, value in row.items() if name not in columns}
+
+
 def _cleaned(judged: Judged, fit: Fit, columns: Collection[str]) -> Judged:
     door = _door(judged.profile or Profile(0, {}), fit)
     mixed = {found.incident for found in judged.report.failures if _names(found, columns)} - {None}
     findings = []
     for found in judged.report.findings:
-        examples = tuple(
-            {k: v for k, v in row.items() if k not in columns} for row in found.examples
-        )
+        examples = tuple(_without(row, columns) for row in found.examples)
         changed = replace(found, examples=examples, readings=tuple(_readings(found, door)))
         if found.incident in mixed:
             changed = replace(changed, incident=forgetting.WITHHELD)

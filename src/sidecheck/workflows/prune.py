@@ -63,9 +63,11 @@ def _prune_contract(store: Store, name: str, before: datetime, dry_run: bool) ->
 
 def prune(store: Store, before: datetime, dry_run: bool = False) -> Pruned:
     """Periods that ended by `before` go, with all their attempts. Decisions stay."""
-    counts, values = (
-        [_prune_contract(store, name, before, dry_run) for name in batches.names(store, tracked)]
-        for tracked in (False, True)
-    )
-    reports, tracked = (sum(gone for gone, _ in own) for own in (counts, values))
-    return Pruned(reports, tracked, sum(kept for _, kept in counts))
+    gone, values, spared = 0, 0, 0
+    for name in [*batches.names(store), *batches.names(store, tracked=True)]:
+        removed, kept = _prune_contract(store, name, before, dry_run)
+        if name.startswith(batches.TRACKED):
+            values += removed
+        else:
+            gone, spared = gone + removed, spared + kept
+    return Pruned(gone, values, spared)

@@ -51,9 +51,9 @@ def _compare(first: Summary, second: Summary, names: tuple[str, str], times: boo
 
 def _over_time(history: Mapping[Period, Column]) -> None:
     numeric = {
-        period: summary
+        period: column.summary
         for period, column in history.items()
-        if column.kind != "timestamp" and (summary := column.summary) and summary.quantiles
+        if column.kind != "timestamp" and column.summary and column.summary.quantiles
     }
     if not numeric:
         return

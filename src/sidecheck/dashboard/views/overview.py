@@ -48,16 +48,13 @@ def _grids(found: Board) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         show(tag("h2", "Batches"), drawing.legend())
         drawing.download(Table(("Pipeline", "Contract", "Period", "Status"), cells), "batches")
-    drawn = [
-        drawing.status_grid(
-            replace(grid, rows=rows),
-            link(grid.pipeline, view="pipeline", pipeline=grid.pipeline)
-            if grid.pipeline
-            else "In no DAG",
-        )
-        for grid in found.grids
-        if (rows := {name: row for name, row in grid.rows.items() if name in visible})
-    ]
+    drawn = []
+    for grid in found.grids:
+        title: str = "In no DAG"
+        if grid.pipeline:
+            title = link(grid.pipeline, view="pipeline", pipeline=grid.pipeline)
+        if rows := {name: row for name, row in grid.rows.items() if name in visible}:
+            drawn.append(drawing.status_grid(replace(grid, rows=rows), title))
     show(*drawn, drawing.pager(page, pages))
 
 
