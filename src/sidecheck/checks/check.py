@@ -207,6 +207,7 @@ class Check(Generic[S]):
     is_distance: bool = False  # from the frozen baseline: it is charted apart, and can be accepted
     tells_values: Callable[[str], bool] = lambda signal: False  # the signal is one of the values
     subject: Subject | None = None
+    yields_to: Subject | None = None  # where that fails, this check would only repeat it
     follows: tuple[Subject, ...] = ()  # the faults of a whole batch in which it also shows
     key: Callable[[Rule], Sequence[str]] = lambda rule: ()  # the columns by which to look a row up
     renamed: Callable[[dict[str, Any], str, str], dict[str, Any]] | None = None  # its new settings

@@ -127,6 +127,13 @@ def _quorum(findings: Sequence[Finding], profile: Profile) -> Iterator[Finding]:
         yield Finding("batch", None, "not checked", text, "completeness", blocks=True)
 
 
+def _without_echoes(findings: Sequence[Finding]) -> list[Finding]:
+    failed = {CHECKS[found.check].subject for found in findings if found.status == "failed"} - {
+        None
+    }
+    return [found for found in findings if CHECKS[found.check].yields_to not in failed]
+
+
 def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
     examined = _examine(cases, profile)
     bands = _bands(examined)
@@ -135,6 +142,7 @@ def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
         for one in examined
         for finding in finding_of(one.case, one.signals, one.findings, bands)
     ]
+    findings = _without_echoes(findings)
     if any(finding.cause == "closed" for finding in findings):  # no row breaks a rule on rows
         findings = [replace(finding, blocks=False) for finding in findings]
     return [*findings, *_quorum(findings, profile)]

@@ -95,12 +95,15 @@ def _restlessness(sample: Sample, past: _Variation) -> Numbers:
 
     A few readings of one series can look calm by luck, so its family in the table has a say.
     """
-    own = np.clip(quotient(past.spread, past.noise, 2) - 1, 0, 1)
+    chance = np.maximum(past.noise, thresholds.STEADY_COUNT * (sample.family == "count"))
+    own = np.interp(quotient(past.spread, chance, np.inf), thresholds.RESTLESS, (0, 1))
+    floor, restless_floor, _ = sample.of_models("margin").T
+    is_telling = (past.noise > 0) & (past.spread > 0) & (floor < restless_floor)
     own[(sample.family == "ratio") & (past.spread < thresholds.REGULAR_SPREAD * past.noise)] = 1
     own[sample.readings < thresholds.FEW_READINGS] = 1
     for name in set(sample.family):
         is_kin = sample.family == name
-        telling = own[is_kin & (past.noise > 0) & (past.spread > 0)]
+        telling = own[is_kin & is_telling]
         own[is_kin] = np.maximum(own[is_kin], min(1, 2 * telling.mean()) if len(telling) else 0)
     return np.asarray(own)
 
@@ -155,7 +158,9 @@ def _at_the_limits(sample: Sample, ends: Numbers, width: float) -> Numbers:
     ends[1, never], ends[0, always] = allowed[never], 1 - allowed[always]
 
     is_regular = (
-        is_share & (lowest * size >= thresholds.SURE_ROWS) & (sample.readings >= thresholds.REGULAR)
+        is_share
+        & (lowest >= np.maximum(thresholds.REGULAR_SHARE, thresholds.SURE_ROWS / size))
+        & (sample.readings >= thresholds.REGULAR)
     )
     ends[0, is_regular] = np.maximum(ends[0], 0.5 / size)[is_regular]
     is_positive = lowest > (highest - lowest) / thresholds.WELL_ABOVE_ZERO

@@ -35,6 +35,8 @@ FEW_READINGS = 3  # A band from n readings is 1 + 3/n times as wide, since its s
 WIDTH: dict[Sensitivity, float] = {"low": 1.5, "normal": 1, "high": 0.6}  # Scales every band
 FIRST_WIDTH = {"count": log(2), "share": 0.45, "ratio": log(3)}  # Half a band, after one batch
 FIRST_LEVEL_WIDTH = 2  # The same for a level, in restless floors
+RESTLESS = (1.4, 2.2)  # A series turns restless as its spread goes from 1.4 to 2.2 times chance
+STEADY_COUNT = 0.03  # A count that varies by less is steady, however large it is
 REGULAR_SPREAD = 0.5  # A ratio that varies by less than this share of chance is a schedule's
 
 ## What matters
@@ -53,7 +55,8 @@ ONE_CELL = fixed(
     log(4)
 )  # The outermost value is noisy, and must lie four times as far out as usual
 SMALL_SEGMENT = fixed(log(4), 1.8)  # The furthest of many small segments is noisier still
-FORM = fixed(0.3, 1.8)  # The share of one value, of fractions, or of keys in conflict, as an angle
+FORM = fixed(0.3, 1.8)  # The share of one value, or of keys in conflict, as an angle
+FRACTIONS = fixed(0.75)  # Sources with other decimals come and go. Rounding leaves no fraction
 GONE = fixed(1.6)  # Wider than any angle, so the share fails only if it vanishes
 LENGTH = fixed(log(1.3), 1.8)  # The mean length of text
 DIGITS = fixed(1.3)  # A counter gains one digit at a time, and a new unit brings two
@@ -67,15 +70,17 @@ TIME_CAUTION = 1.8  # People's hours have heavy tails
 ORDINARY = Rarity(10, 0.03)  # A new label or a new kind of letter. Such things come in bursts
 SEVERAL = Rarity(3, 0.03)  # Labels that give way to new ones
 OUTLIERS = Rarity(3, 0.0004, 0.02)  # Rows out of a fitted range
-DEFECT = Rarity(3, 0.0004, 0.006)  # Nulls, copies, padding, and a known label in another case
+DEFECT = Rarity(3, 0.0004, 0.0045)  # Nulls, copies, padding, and a known label in another case
 SUSPECT = Rarity(
     2, 0, 0.02
 )  # "N/A" and "none", which may be true words, and dates on the wrong side
+NINES = Rarity(2, 0.002, 0.02)  # 99999 among values of its own size, where a few are true
 TELLTALE = Rarity(1, 0, 0)  # -9999, infinity and a repeated key do not come by nature
 MOST_ROWS = Rarity(8, 0.5)  # A stuck value, or lost decimals, hits most of a batch or none of it
 STRAYS = 0.25  # Where some fault comes in this share of batches or fewer, no single row fails
 SURE_ROWS = 8  # So many expected rows do not all stay away by chance
-REGULAR = 7  # A share is regular once this many batches have all had it
+REGULAR = 7  # A share may not vanish once this many batches have all had it,
+REGULAR_SHARE = 0.02  # if it was never below this. A smaller one may be a single burst
 BY_CHANCE = 1e-6  # A segment is not empty by chance if the odds are below this
 
 ## Memory
@@ -112,6 +117,7 @@ TAIL_ROWS = 40  # The 5th and 95th percentiles, and a total, need two rows in ea
 FAR_TAIL_ROWS = 1000  # The 1st and 99th need ten
 QUANTILE_PLAY = 0.05  # The stretch around a quantile from which its sampling error is read
 SPARSE_TAIL = 3  # A tail whose sampling error is this many spreads says nothing
+STEPS = 2  # Spreads by which the median of a few values may jump
 FEW_VALUES = 20  # Among so few values a quantile jumps, and a segment's level means little
 SKEW = 2  # A column varies by a factor if its upper half is this much wider than its lower,
 GROWTH = 4  # or if its median has grown by this factor

@@ -38,6 +38,13 @@ def _folded(label: str) -> str:
     return label.strip().casefold()
 
 
+def _holds_a_number_like(usual: Summary, text: str, are_times: bool) -> bool:
+    if are_times:
+        return re.search(r"\d{2}[-/.:]\d{2}", text) is not None
+    lengths = (len(whole) for whole in re.findall(r"(?<![\d.])\d+", text))
+    return any(usual.traits["digits"] - 2 <= n <= usual.traits["most_digits"] + 1 for n in lengths)
+
+
 @dataclass(frozen=True)
 class Door:
     """Columns get swapped and cells stray, so it is the value that must be known to be harmless."""
@@ -156,14 +163,9 @@ class Door:
         if mark(text) in usual.counts:
             return True
         held = [_folded(label) for label in now.counts] if now and is_sensitive else []
-        if "length" not in usual.traits:  # it holds numbers or times
-            return (
-                is_sensitive
-                and re.fullmatch(r"[\d\s.,:T+-]+", text) is not None
-                and (
-                    self._could_hold_times(column)
-                    or len(re.sub(r"\..*|\D", "", text)) <= usual.traits.get("most_digits", 0) + 1
-                )
+        if "length" not in usual.traits:
+            return is_sensitive and _holds_a_number_like(
+                usual, text, self._could_hold_times(column)
             )
         if any(len(x) > 2 and (x in _folded(text) or _folded(text) in x) for x in held):
             return True

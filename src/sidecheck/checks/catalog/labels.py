@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import median
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, Signal
@@ -9,7 +9,6 @@ from sidecheck.measures.marks import is_mark
 from sidecheck.reports import Reading, words
 
 _MOST_NAMED = 25  # a flood of new values is no set of true labels
-_NEW = "new labels"
 
 
 def _named(heading: str, labels: Sequence[str]) -> str:
@@ -29,73 +28,78 @@ def _known(case: Case[Limits]) -> dict[str, str]:
     return {key.segment[1]: key.signal for key in own if key.segment}
 
 
-def _shares(case: Case[Limits], batch: Summary, followed: Sequence[str], remark: str) -> Examined:
-    mix = models.share(of_mix=True, zero_with=case.series("distinct"))
-    for label in followed:
-
-        def suspects(reading: Reading, label: str = label) -> Measure | None:
-            return measure.among(case.column, [label]) if reading.is_above else None
-
-        value, says = (
-            batch.counts.get(label, 0) / batch.size,
-            "{} of rows hold " + label_list([label]),
+def _arrivals(
+    case: Case[Limits], batch: Summary, known: Collection[str], remark: str
+) -> Iterator[Signal]:
+    """The labels that no good batch has had. Some kinds need fewer rows to be a fault than others."""
+    new = [label for label in batch.counts if label not in known]
+    familiar = {_folded(label) for label in known if not is_mark(label)}
+    variants = [label for label in new if _folded(label) in familiar]
+    placeholders = [label for label in new if _folded(label) in measure.PLACEHOLDER_WORDS]
+    replaced = min(len(new), max(0, case.past("distinct")[-1] + len(new) - batch.distinct))
+    more = {"remark": remark, "cause": "renamed" if replaced else None}
+    for name, labels, model, says in (
+        ("variants", variants, DEFECT, "{} of rows hold a known label, spelled another way"),
+        ("placeholders", placeholders, DEFECT, "{} of rows hold a new placeholder"),
+        ("new labels", new, models.share("up"), "{} of rows hold a label never seen before"),
+    ):
+        rows = sum(batch.counts[label] for label in labels)
+        yield share_of(
+            name, rows, batch.size, model, says, measure.among(case.column, labels), **more
         )
-        segment = case.column, label
-        model = mix if case.history.knows(case.series("share", segment)) else None
-        yield Signal(
-            "share", value, batch.size, model, says, suspects, None, segment, "share", remark
-        )
+    model, says = (
+        models.share("up", thresholds.SEVERAL),
+        "{} of the labels have given way to new ones",
+    )
+    yield share_of("replaced", replaced, batch.distinct, model, says, None, **more)
+
+
+def _share(case: Case[Limits], batch: Summary, label: str, remark: str) -> Signal:
+    def suspects(reading: Reading) -> Measure | None:
+        return measure.among(case.column, [label]) if reading.is_above else None
+
+    segment, model = (case.column, label), None
+    if case.history.knows(case.series("share", segment)):
+        model = models.share(of_mix=True, zero_with=case.series("distinct"))
+    value, says = batch.counts.get(label, 0) / batch.size, "{} of rows hold " + label_list([label])
+    return Signal("share", value, batch.size, model, says, suspects, None, segment, "share", remark)
+
+
+def _sightings(case: Case[Limits], rare: Iterable[str]) -> Iterator[Signal]:
+    """A rare label is noted in the first batches, and later only before it would be forgotten."""
+    is_young = len(case.past("distinct")) < thresholds.RECENT
+    for label in rare:
+        key = case.series("seen", (case.column, label))
+        if is_young or not case.history.knows(key, within=thresholds.BATCHES_REMEMBERED // 2):
+            yield fact("seen", segment=key.segment)
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
     batch = profile.summaries.get(case.column)
     if batch is None or batch.quantiles:
         return
-    known, before = _known(case), case.past("distinct")
     if not batch.complete:
         says = "there are {} different values"
         yield Signal("distinct", batch.distinct, batch.size, models.count("up"), says)
         return
-    yield fact("distinct", batch.distinct)
-    new = [label for label in batch.counts if label not in known]
+    known = _known(case)
     followed = [label for label, signal in known.items() if signal == "share"]
+    new = [label for label in batch.counts if label not in known]
     lost = [label for label in followed if label not in batch.counts]
     remark = f"{_named('New', new)} {_named('Lost', lost)}".strip()
-    if len(before):
-        more = {"remark": remark, "cause": "renamed" if new and lost else None}
-        familiar = {_folded(label) for label in known if not is_mark(label)}
-        variants = [label for label in new if _folded(label) in familiar]
-        placeholders = [label for label in new if _folded(label) in measure.PLACEHOLDER_WORDS]
-        for name, labels, model, says in (
-            ("variants", variants, DEFECT, "{} of rows hold a known label, spelled another way"),
-            ("placeholders", placeholders, DEFECT, "{} of rows hold a new placeholder"),
-            (_NEW, new, models.share("up"), "{} of rows hold a label never seen before"),
-        ):
-            count, rows = (
-                sum(map(batch.counts.__getitem__, labels)),
-                measure.among(case.column, labels),
-            )
-            yield share_of(name, count, batch.size, model, says, rows, **more)
-        replaced = min(len(new), max(0, before[-1] + len(new) - batch.distinct))
-        says = "{} of the labels have given way to new ones"
-        yield share_of(
-            "replaced",
-            replaced,
-            batch.distinct,
-            models.share("up", thresholds.SEVERAL),
-            says,
-            None,
-            **more,
-        )
     large = [x for x, n in batch.counts.items() if n >= thresholds.LABEL_SHARE * batch.size]
-    followed = list(dict.fromkeys([*followed, *large[: max(0, thresholds.LABELS - len(followed))]]))
-    yield from _shares(case, batch, followed, remark)
-    # A rare label is noted when it first comes, and again before that is forgotten.
-    lately = thresholds.BATCHES_REMEMBERED // 2 if len(before) >= thresholds.RECENT else 0
-    for label in batch.counts:
-        key = case.series("seen", (case.column, label))
-        if label not in followed and not case.history.knows(key, within=lately):
-            yield fact("seen", segment=(case.column, label))
+    followed = list(dict.fromkeys([*followed, *large]))[: max(thresholds.LABELS, len(followed))]
+
+    signals = [*_arrivals(case, batch, known, remark)] if len(case.past("distinct")) else []
+    signals += (_share(case, batch, label, remark) for label in followed)
+    # One or two batches do not show that no more sensors or accounts will come.
+    is_category = case.setup.roles.get(case.column) == "category"
+    if not is_category and len(case.history.batches) < thresholds.FEW_READINGS:
+        signals = [signal._replace(model=None) for signal in signals]
+        yield from [case.finding("notice", remark)] if known and remark else []
+    yield from signals
+    yield from _sightings(case, (label for label in batch.counts if label not in followed))
+    yield fact("distinct", batch.distinct)
 
 
 def _why(evidence: Evidence) -> str | None:

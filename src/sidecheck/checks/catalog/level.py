@@ -61,7 +61,11 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         model = None
         if is_resting or usual.distinct <= thresholds.FEW_VALUES:
             steps = high - low or usual.ends[1] - usual.ends[0]
-            model = models.level(thresholds.fixed(steps)) if name == "median" and steps else None
+            model = (
+                models.level(thresholds.fixed(thresholds.STEPS * steps))
+                if name == "median" and steps
+                else None
+            )
         elif spread and (name == "median" or noise <= thresholds.SPARSE_TAIL * spread):
             floor, restless_floor, caution = thresholds.LEVEL
             margin = Margin(floor * noise, restless_floor * noise, caution)

@@ -12,7 +12,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary = profile.summaries.get(case.column)
     if summary is None or "fractional" not in summary.traits:
         return
-    model = models.share("down", thresholds.MOST_ROWS, thresholds.FORM)
+    model = models.share("down", thresholds.MOST_ROWS, thresholds.FRACTIONS)
     says, limits = "{} of values have a fraction", case.settings.limits
     yield trait_share(case.column, summary, "fractional", model, says, limits=limits)
     if "decimals" in summary.traits:

@@ -1,6 +1,9 @@
+from dataclasses import replace
+from math import log
+
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import learned, seen
-from sidecheck.detection import closures, models
+from sidecheck.detection import Model, closures, models, thresholds
 from sidecheck.measures import Profile
 from sidecheck.periods import Period
 
@@ -30,6 +33,14 @@ def _is_like_a_slice(case: Case[Limits], profile: Profile) -> bool:
     return min(spans, default=0) <= (case.period.end - case.period.start).total_seconds()
 
 
+def _model(case: Case[Limits]) -> Model:
+    """Until batches show how they vary, they may vary as much as the slices of the first did."""
+    slices = case.past(_OF_A_SLICE)
+    if len(slices) < 2 or len(case.past("rows")) >= thresholds.FEW_READINGS:
+        return models.count()
+    return replace(models.count(), margin=thresholds.fixed(log(slices.max() / slices.min())))
+
+
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
     rows, limits, says = profile.rows, case.settings.limits, "The batch has {} rows"
     if case.is_slice:
@@ -38,7 +49,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         yield Signal(_OF_A_SLICE, rows, 1, models.count(), says, limits=limits)
         yield Signal("rows", rows)
     elif rows or case.settings.min:
-        yield Signal("rows", rows, 1, models.count(), says, limits=limits)
+        yield Signal("rows", rows, 1, _model(case), says, limits=limits)
     else:
         yield Signal("rows", rows, limits=limits)
         accepted = {e.period for e in case.history.batches if case.rule.key in e.accepted}

@@ -14,10 +14,11 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         # "None" and "unknown" are words too, so one of them proves less than one -9999.
         model = models.faults(thresholds.SUSPECT) if column.kind == "text" else TELLTALE
         says, limits = "{} of values are placeholders", case.settings.limits
-        yield trait_share(name, summary, "placeholder", model, says, limits=limits)
+        signal = trait_share(name, summary, "placeholder", model, says, limits=limits)
+        yield signal._replace(size=profile.rows - column.nulls)  # they are counted on all rows
     if summary and column.kind in NUMBERS:
         says = "{} of values are a run of nines, such as 99999"
-        yield trait_share(name, summary, "nines", models.faults(thresholds.SUSPECT), says)
+        yield trait_share(name, summary, "nines", models.faults(thresholds.NINES), says)
         yield trait_share(
             name,
             summary,

@@ -1,6 +1,6 @@
 from datetime import timedelta
 from math import sqrt
-from statistics import fmean
+from statistics import fmean, median
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import DEFECT, TELLTALE, fact, learned, share_of
@@ -15,13 +15,18 @@ _HOUR, _DAY = 3600, 86400
 def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> Examined:
     """For the column that dates the rows."""
     hours = (end - start) / _HOUR
-    edge = models.level(
-        fixed(thresholds.EDGE * hours), "up", 2 * hours / sqrt(times.size), of_mix=True
+    first, last = (times.ends[0] - start) / _HOUR, (end - times.ends[1]) / _HOUR
+    noise = 2 * hours / sqrt(times.size)  # the gap at an end shrinks with the rows, not their root
+    shift = median([first - case.usual("first", first), case.usual("last", last) - last, 0])
+    clock = models.level(fixed(thresholds.CLOCK_HOURS, thresholds.TIME_CAUTION), noise=noise)
+    says = "both the first and the last time are shifted by {}"
+    yield Signal("shift", shift, times.size, clock, says, unit="hours")
+    edge = models.level(fixed(thresholds.EDGE * hours), "up", noise, of_mix=True)
+    yield Signal(
+        "last", last, times.size, edge, "the last time is {} before the period's end", unit="hours"
     )
-    says = "the last time is {} before the period's end"
-    yield Signal("last", (end - times.ends[1]) / _HOUR, times.size, edge, says, unit="hours")
     says = "the first time is {} after the period's start"
-    yield Signal("first", (times.ends[0] - start) / _HOUR, times.size, edge, says, unit="hours")
+    yield Signal("first", first, times.size, edge, says, unit="hours")
 
     # Where every batch has had the same number of different times, they are the slots of a grid.
     pace, before = times.distinct / hours, case.past("times an hour")

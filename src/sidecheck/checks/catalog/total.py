@@ -35,5 +35,6 @@ CHECK = learned(
     _examine,
     _why,
     lasting=True,
+    yields_to="volume",
     follows=("delivery", "volume", "copies"),
 )

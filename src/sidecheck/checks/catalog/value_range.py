@@ -1,12 +1,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, floor, log10
-from statistics import median, pstdev
+from statistics import median
 
 from pydantic import Field, model_validator
 
 from sidecheck.checks.check import Case, Check, Ends, Evidence, Examined, Fitted, Tolerant
-from sidecheck.checks.signals import fact, rows_at_fault
+from sidecheck.checks.signals import DEFECT, fact, rows_at_fault, trait_share
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.profile import NUMBERS
@@ -48,14 +48,11 @@ def _never_negative(summaries: Sequence[Summary]) -> bool:
     known = [summary for summary in summaries if summary.quantiles]
     if not any(summary.traits["fractional"] for summary in known):
         return True
-    far, near, middle = (median(s.quantile(level) for s in known) for level in (0.01, 0.1, 0.5))
+    least, middle = (median(s.quantile(level) for s in known) for level in (0.01, 0.5))
     low, high = min(s.quantile(0.05) for s in known), max(s.quantile(0.95) for s in known)
     is_skewed = high - middle > thresholds.SKEW * (middle - low)
     rests_on_zero = sum(summary.ends[0] == 0 for summary in known) > 1
-    wanders = pstdev(summary.quantile(0.5) for summary in known) > (middle - near) / 3
-    is_bell = near - far > (middle - near) / 2
-    is_near_zero = far < (high - low) / 2 or (wanders and far < 2 * (high - low))
-    return is_skewed or rests_on_zero or not (is_near_zero and (is_bell or wanders))
+    return is_skewed or rests_on_zero or least > high - low
 
 
 def _fit(evidence: Evidence) -> Fitted[Range]:
@@ -111,6 +108,8 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
     yield from rows_at_fault(
         case, profile, rows, fault, holds, model=models.faults(thresholds.OUTLIERS)
     )
+    if summary and low == 0 and not case.rule.pinned:  # a wrong sign needs fewer rows than a stray
+        yield trait_share(case.column, summary, "negative", DEFECT, "{} of values are negative")
     if summary and summary.quantiles and not case.rule.pinned and high is not None:
         yield fact("low", summary.quantile(0.01))
         yield fact("high", summary.quantile(0.99))
