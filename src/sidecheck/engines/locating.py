@@ -56,7 +56,7 @@ def period_starts(table: Table, column: str, every: Every, most: int) -> list[da
 def median_of(table: Table, rows: Measure, column: str, inside: bool) -> float | None:
     value = f"CASE WHEN {condition(table, rows)} THEN 1 ELSE 0 END"
     ((found,),) = table.run(
-        f"SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY {as_finite(table[column])}) "
+        f"SELECT quantile_disc({as_finite(table[column])}, 0.5) "
         f"FROM {table.sample}{joins(table, [rows])} WHERE {value} = {int(inside)}"
     )
     return None if found is None else float(found)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sidecheck.engines import placeholders, relations, summaries
+from sidecheck.engines import aggregates, placeholders, relations, summaries
 from sidecheck.engines.conditions import (
     as_finite,
     condition,
@@ -16,7 +16,7 @@ from sidecheck.engines.conditions import (
     suspects,
 )
 from sidecheck.engines.relations import Answers
-from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table, Unavailable
+from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table, Unavailable, Unmeasurable
 from sidecheck.errors import first_line
 from sidecheck.measures import Column, Measure, Profile, Summary
 from sidecheck.measures.measure import trait
@@ -98,9 +98,10 @@ def _attempt(
         values.update(dict(answer(table, group)))
     except Unavailable:
         raise
-    except Exception:  # halving finds the measure at fault
+    except Exception as error:  # halving finds the measure at fault
         if len(group) == 1:
-            errors[group[0]] = _reason(answer, table, group)
+            is_ours = isinstance(error, Unmeasurable)
+            errors[group[0]] = str(error) if is_ours else _reason(answer, table, group)
             return
         for half in (group[: len(group) // 2], group[len(group) // 2 :]):
             _attempt(answer, table, half, values, errors)
@@ -233,6 +234,7 @@ _ANSWERS: dict[str, Callable[..., Answers]] = {
     "repeats": _repeats,
     "duplicates": _repeats,
     "shapes": _shapes,
+    "aggregate": aggregates.answer,
     "by_segment": relations.by_segment,
     "correlation": relations.correlations,
     "conflicts": relations.conflicts,

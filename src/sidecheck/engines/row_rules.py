@@ -1,4 +1,4 @@
-"""Turn a hand-written SQL condition into one on our aliases, which float rounding cannot break."""
+"""Turn hand-written SQL into SQL on our aliases, whose comparisons float rounding cannot break."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,8 @@ from sidecheck.engines.table import Field, Table
 from sidecheck.errors import SidecheckError, first_line
 
 Fields = Mapping[str, Field]  # by alias
-_BEYOND_THE_ROW = (exp.Query, exp.Table, exp.AggFunc, exp.Window, exp.Star, exp.Placeholder)
+_BEYOND_THE_BATCH = (exp.Query, exp.Table, exp.Window, exp.Placeholder)
+_BEYOND_THE_ROW = (*_BEYOND_THE_BATCH, exp.AggFunc, exp.Star)
 _TYPES = {"integer": "BIGINT", "decimal": "DOUBLE"}
 _SIGNS: dict[type[exp.Expr], str] = {
     exp.EQ: "=",
@@ -122,14 +123,44 @@ def _lacks_a_type(column: exp.Column, field: Field, table: Table) -> bool:
     return not table.run(f"SELECT 1 FROM {table.whole} WHERE {field.alias} IS NOT NULL LIMIT 1")
 
 
+def _read(expression: str, kind: str) -> exp.Expr:
+    try:
+        return _parse(expression)
+    except sqlglot.errors.SqlglotError as error:
+        raise SidecheckError(f"it is not a SQL {kind}: {first_line(error)}") from None
+
+
 def bind(expression: str, table: Table, exact: bool = False) -> str:
     """Refuses what is not a test of one row."""
-    try:
-        tree = _parse(expression)
-    except sqlglot.errors.SqlglotError as error:
-        raise SidecheckError(f"it is not a SQL condition: {first_line(error)}") from None
+    tree = _read(expression, "condition")
     if not isinstance(tree, exp.Condition) or tree.find(*_BEYOND_THE_ROW):
         raise SidecheckError("a row rule can use the row's own columns only, and no query")
+    return _sql(_on_aliases(tree, table, exact).this)
+
+
+def bind_aggregate(expression: str, table: Table) -> str:
+    """Refuses what does not sum up the batch's own rows."""
+    tree = _read(expression, "aggregate")
+    stars = [star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count)]
+    is_one_value = isinstance(tree, exp.Condition | exp.Filter | exp.WithinGroup)
+    if stars or not is_one_value or tree.find(*_BEYOND_THE_BATCH, exp.Columns):
+        raise SidecheckError("a metric can use the batch's own columns only, and no query")
+    if not tree.find(exp.AggFunc, exp.Anonymous):
+        raise SidecheckError("it is no aggregate, such as sum(price) or count(*)")
+    root = _on_aliases(tree, table, exact=False)
+    for column in list(root.find_all(exp.Column)):
+        if column.is_type("BIGINT") and isinstance(column.parent, _ARITHMETIC):
+            column.replace(exp.Cast(this=column.copy(), to=column.type))  # it may have 8 bits
+    for total in list(root.find_all(exp.Sum, exp.Avg)):
+        if total.this.is_type("BOOLEAN"):  # which only DuckDB adds up
+            total.set("this", exp.cast(total.this, "INT"))
+    for ratio in list(root.find_all(exp.Div)):  # one group's 0 must not stop the others
+        ratio.set("expression", exp.Nullif(this=ratio.expression, expression=exp.Literal.number(0)))
+    return _sql(root.this)
+
+
+def _on_aliases(tree: exp.Expr, table: Table, exact: bool) -> exp.Expr:
+    """The tree in parentheses, so that its own root can be replaced."""
     root, fields = exp.paren(tree), {}
     folded = {name.casefold(): name for name in table.fields}
     for column in list(root.find_all(exp.Column)):
@@ -150,4 +181,4 @@ def bind(expression: str, table: Table, exact: bool = False) -> str:
     for cast in list(root.find_all(exp.Cast)):
         if cast.to.is_type(*exp.DataType.TEXT_TYPES) and isinstance(cast.this, exp.Column):
             cast.replace(_parse(fields[cast.this.name].text))  # 7.0 is "7", as in other rules
-    return _sql(root.this)
+    return root

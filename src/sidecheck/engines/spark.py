@@ -32,7 +32,6 @@ _TEMPLATES = {
     "trim": f"btrim({{0}}, '{SPACES}')",
     "corr": "try_divide(covar_pop({0}, {1}), sqrt(regr_sxx({0}, {1}) * regr_syy({0}, {1}))) "
     "* regr_count({0}, {1})",
-    "withingroup": "percentile_disc(0.5) WITHIN GROUP ({1})",
     "hash": "xxhash64({0})",
 }
 # What Spark calls deterministic, though its rows may differ between runs.

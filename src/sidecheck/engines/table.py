@@ -19,6 +19,10 @@ OUTPUTS = 1500  # PostgreSQL allows 1,664 in one query
 Run = Callable[[str], list[tuple[Any, ...]]]
 
 
+class Unmeasurable(SidecheckError):
+    """Why a measure has no value, in our own words, which quote none of the batch's."""
+
+
 class Unavailable(SidecheckError):
     """The engine timed out or went away, so no other measure is worth trying."""
 

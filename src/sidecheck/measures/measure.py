@@ -23,6 +23,8 @@ PLACEHOLDER_WORDS = (
 )
 MAX_LABELS = 250
 MAX_SHAPES = 20
+MAX_GROUPS = 10_000
+NULL_GROUP = "(null)"
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ def by_segment(segment: str, column: str) -> Measure:
 
 
 def aggregate(sql: str, by: str | None) -> Measure:
-    """A SQL aggregate and its rows, for each label of `by`. Without `by`, the one label is ""."""
+    """{label of `by`: (a SQL aggregate or None, rows)}. Without `by`, the one label is ""."""
     return Measure("aggregate", () if by is None else (by,), (sql,))
 
 

@@ -1,3 +1,4 @@
+from statistics import fmean
 from typing import Any
 
 from pydantic import Field
@@ -7,6 +8,9 @@ from sidecheck.checks.expressions import with_renamed
 from sidecheck.checks.signals import amount_model, label_list, renaming
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, measure
+from sidecheck.measures.measure import NULL_GROUP
+
+Groups = dict[str, tuple[float | None, int]]  # each label's value and rows
 
 
 class Metric(Limits):
@@ -14,48 +18,111 @@ class Metric(Limits):
     by: str | None = Field(None, description="a column, for one series in each of its groups")
 
 
+def _aggregate(case: Case[Metric]) -> Measure:
+    return measure.aggregate(case.settings.sql, case.settings.by)
+
+
 def _needs(case: Case[Metric]) -> list[Measure]:
-    return [measure.aggregate(case.settings.sql, case.settings.by)]
+    if case.settings.by:  # its summary shows whether its groups may be named
+        return [_aggregate(case), measure.summary(case.settings.by)]
+    return [_aggregate(case)]
 
 
-def _value(case: Case[Metric], label: str, value: float, rows: int) -> Signal:
-    by, limits = case.settings.by, case.settings.limits
-    segment = (by, label) if by else None
+def _usual_rows(case: Case[Metric], segment: tuple[str, str]) -> list[float]:
+    """A group's rows in the recent batches that gave it a value."""
+    position = case.history.index.get(case.series("value", segment))
+    if position is None:
+        return []
+    sizes = case.history.sizes[:, position]
+    return list(sizes[sizes > 0][-thresholds.RECENT :])
+
+
+def _is_regular(case: Case[Metric], segment: tuple[str, str]) -> bool:
+    """Every batch has as many rows of the group, as a table of totals has. Chance plays no part."""
+    shares = case.past("rows", segment)[-thresholds.RECENT :]
+    is_always_there = len(shares) >= thresholds.ENOUGH_BATCHES and bool(shares.all())
+    return is_always_there and len(set(_usual_rows(case, segment))) == 1
+
+
+def _has_enough_rows(case: Case[Metric], segment: tuple[str, str]) -> bool:
+    is_large = fmean(_usual_rows(case, segment)) >= thresholds.SEGMENT_ROWS
+    return is_large or _is_regular(case, segment)
+
+
+def _value(case: Case[Metric], segment: tuple[str, str] | None, value: float, rows: int) -> Signal:
     past, model = case.past("value", segment), None
-    if len(past) >= thresholds.LEAST_FOR_A_METRIC and (not by or rows >= thresholds.SEGMENT_ROWS):
+    if len(past) >= thresholds.LEAST_FOR_A_METRIC and (
+        segment is None or _has_enough_rows(case, segment)
+    ):
         model = amount_model(past, thresholds.METRIC)
-    says = f"it is {{}} for {by} {label_list([label])}" if by else "it is {}"
-    suspects = measure.among(by, [label]) if by else None
-    return Signal("value", value, rows, model, says, lambda _: suspects, limits, segment)
+    if model and segment:  # a band widens for few rows, which must not excuse their loss
+        rows = max(rows, int(min(_usual_rows(case, segment))))
+    says, suspects = "it is {}", None
+    if segment:
+        by, label = segment
+        says += f" for {by} {label_list([label])}"
+        suspects = measure.null(by) if label == NULL_GROUP else measure.among(by, [label])
+    return Signal(
+        "value", value, rows, model, says, lambda _: suspects, case.settings.limits, segment
+    )
+
+
+def _followed(case: Case[Metric], by: str, shares: dict[str, float]) -> list[str]:
+    """The largest groups, by what is usual. One that has long been gone makes room for another."""
+    usual = dict(shares)
+    for key in case.history.of_rule(case.rule.key):
+        if key.signal == "rows" and key.segment and key.segment[0] == by:
+            recent = case.history.past(key)[-thresholds.RECENT :]
+            if recent.any() and case.history.knows(key, within=thresholds.RECENT):
+                usual[key.segment[1]] = float(recent.mean())
+    return sorted(usual, key=lambda label: (-usual[label], label))[: thresholds.METRIC_GROUPS]
+
+
+def _of_groups(case: Case[Metric], by: str, groups: Groups, size: int) -> list[Signal]:
+    """Limits hold for every group, and only those that are followed have a band."""
+    values = {label: value for label, (value, _) in groups.items() if value is not None}
+    shares = {label: groups[label][1] / size for label in values}
+    followed, signals = _followed(case, by, shares), []
+    model = models.share("down", margin=thresholds.GONE, of_mix=True)
+    for label in followed:
+        says = f"{{}} of rows give it a value for {by} {label_list([label])}"
+        share = shares.get(label, 0)
+        signals.append(Signal("rows", share, size, model, says, segment=(by, label), unit="share"))
+    broken = [label for label, value in values.items() if _breaks_limits(case, value)]
+    for label in dict.fromkeys([*followed, *broken[: thresholds.METRIC_GROUPS]]):
+        if label in values:
+            signals.append(_value(case, (by, label), values[label], groups[label][1]))
+    return signals
 
 
 def _examine(case: Case[Metric], profile: Profile) -> Examined:
-    (wanted,), by = _needs(case), case.settings.by
+    wanted, sql, by = _aggregate(case), case.settings.sql, case.settings.by
     if wanted in profile.errors:
-        yield case.finding("not checked", f"{case.settings.sql}: {profile.errors[wanted]}")
+        yield case.finding("not checked", f"{sql}: {profile.errors[wanted]}")
     if case.is_slice or wanted not in profile.values:
         return
-    groups: dict[str, tuple[float | None, int]] = profile.get(wanted)
-    known = [key.segment[1] for key in case.history.of_rule(case.rule.key) if key.segment]
-    largest = sorted(groups, key=lambda label: -groups[label][1])
-    followed = list(dict.fromkeys([*known, *largest]))[: thresholds.METRIC_GROUPS]
-    for label in followed if by else ():
-        value, rows = groups.get(label, (None, 0))
-        model = models.share("down", margin=thresholds.GONE, of_mix=True)
-        says = f"{{}} of rows give it a value for {by} {label_list([label])}"
-        share = (value is not None) * rows / profile.rows
-        yield Signal(
-            "rows", share, profile.rows, model, says, segment=(str(by), label), unit="share"
-        )
-    for label, (value, rows) in groups.items():
-        if value is not None and (label in followed or _breaks_limits(case, value)):
-            yield _value(case, label, value, rows)
-        elif not by:
-            yield case.finding("not checked", f"{case.settings.sql} has no value.")
-    if len(groups) > len(followed) and not case.settings.limits:
-        text = f"it has {len(groups):,} groups, of which {len(followed)} are followed."
-        yield case.finding("notice", text)
-    yield case.finding("passed", f"{case.settings.sql} is as expected")
+    groups: Groups = profile.get(wanted)
+    signals = _of_groups(case, by, groups, profile.rows) if by else []
+    value, rows = groups.get("", (None, 0))
+    if not by and value is not None:
+        signals.append(_value(case, None, value, rows))
+    yield from signals
+    for signal in signals:
+        is_gone = signal.name == "rows" and not signal.value
+        if is_gone and signal.segment and _is_regular(case, signal.segment):
+            group = f"{by} {label_list(signal.segment[1:])}"
+            yield case.finding("failed", f"it has no value for {group}, which always had one.")
+            return
+    values = [signal for signal in signals if signal.name == "value"]
+    if not values:
+        yield case.finding("not checked", f"{sql} has no value.")
+    elif not any(signal.model or signal.limits for signal in values):
+        yield case.finding("not checked", f"{sql} has nothing to compare with yet.", waiting=True)
+    elif len(groups) > thresholds.METRIC_GROUPS and not case.settings.limits:
+        followed = f"the {thresholds.METRIC_GROUPS} largest of {len(groups):,} groups"
+        yield case.finding("passed", f"{sql} is as expected in {followed}")
+    else:
+        yield case.finding("passed", f"{sql} is as expected")
 
 
 def _breaks_limits(case: Case[Metric], value: float) -> bool:
