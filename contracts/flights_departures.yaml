@@ -1,58 +1,61 @@
 # Edit freely. A rule that you change is pinned, and refits keep it and your comments.
 # "learned" rules follow history. Override one with a line such as "level: off" or "level: notice".
-format: 1
+# Leave "fitted" as it is: it tells the rules that a fit wrote from yours.
+format: 2
 name: flights_departures
 every: day
 segments: [carrier, origin, dest]
 description: Departures from New York (nycflights13), fitted on January 2013
+fitted: aantaw buehto cjprxf cqdebz cyoixh ekxjzs ffcwdp fmdgxs hkpydi idmozm kiosij llpvoi lvoitx osmalc pyphqk qwhalh rriauz srbzjf tdcttj tfdpuw thtbro tmbmxo uvgqlw vkqrue vuibif vwmaia whwtwk wiztbc wycjyg ycuguk ydfyms
 table:
-  learned: [schema, rows, duplicates, form, gaps, redelivery, stages] # 674 to 943 rows; 0% duplicates
+  learned: [schema, duplicates, redelivery, rows, form, gaps, stages] # 0% duplicates; 674 to 943 rows
   validator:
     - {file: departure_times.py, pinned: true}
 columns:
   dep_time:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.12% to 11% null; median 1,323 to 1,453
-    follows: sched_dep_time # rank correlation 0.99
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # 0.12% to 11% null; median 1,323 to 1,453
     range: {min: 0, max: 7000} # seen 1 to 2,359
+    follows: sched_dep_time # rank correlation 0.99
   sched_dep_time:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 1,320 to 1,445
-    follows: dep_time # rank correlation 0.99
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # never null; median 1,320 to 1,445
     range: {min: 0, max: 5600} # seen 500 to 2,359
+    follows: dep_time # rank correlation 0.99
   dep_delay:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.12% to 11% null; median -4 to 5
-    range: {tolerate: 0.02, min: -600, max: 900} # seen -30 to 1,301
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # 0.12% to 11% null; median -4 to 5
+    range: {min: -600, max: 900} # seen -30 to 1,301
   arr_time:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.12% to 11% null; median 1,427 to 1,656
-    follows: sched_arr_time # rank correlation 0.93
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # 0.12% to 11% null; median 1,427 to 1,656
     range: {min: 0, max: 8000} # seen 1 to 2,400
+    follows: sched_arr_time # rank correlation 0.93
   sched_arr_time:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 1,535 to 1,654
-    follows: arr_time # rank correlation 0.93
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # never null; median 1,535 to 1,654
     range: {min: 0, max: 7000} # seen 2 to 2,359
+    follows: arr_time # rank correlation 0.93
   arr_delay:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.32% to 12% null; median -16 to 21
-    range: {tolerate: 0.02, min: -800, max: 1000} # seen -70 to 1,272
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # 0.32% to 12% null; median -16 to 21
+    range: {min: -800, max: 1000} # seen -70 to 1,272
   carrier:
     role: category
     type: text
-    learned: [null_share, drift, labels, special_share, text_form, variety] # never null; 16 labels; always upper case
+    learned: [null_share, special_share, drift, labels, text_form, variety] # never null; 16 labels; always upper case
+    allowed_values: [9E, AA, AS, B6, DL, EV, F9, FL, HA, MQ, OO, UA, US, VX, WN, YV] # no other in 27,004 values
   flight:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 1,162 to 1,567
-    range: {tolerate: 0.02, min: 0, max: 17000} # seen 1 to 8,500
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # never null; median 1,162 to 1,567
+    range: {min: 0, max: 17000} # seen 1 to 8,500
   tailnum:
     role: identifier
     type: text
@@ -60,25 +63,25 @@ columns:
   origin:
     role: category
     type: text
-    learned: [null_share, drift, labels, special_share, text_form, variety] # never null; 3 labels; always upper case
-    allowed_values: [EWR, JFK, LGA] # no other in 31 batches
+    learned: [null_share, special_share, drift, labels, text_form, variety] # never null; 3 labels; always upper case
+    allowed_values: [EWR, JFK, LGA] # no other in 27,004 values
   dest:
     role: category
     type: text
-    learned: [null_share, drift, labels, special_share, text_form, variety] # never null; 94 labels; always upper case
+    learned: [null_share, special_share, drift, labels, text_form, variety] # never null; 94 labels; always upper case
   air_time:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # 0.32% to 12% null; median 124 to 149
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # 0.32% to 12% null; median 124 to 149
+    range: {min: 0, max: 1200} # seen 20 to 667
     follows: distance # rank correlation 0.99
-    range: {tolerate: 0.02, min: 0, max: 1200} # seen 20 to 667
   distance:
     role: measure
     type: integer
-    learned: [null_share, drift, extremes, level, precision, segments, special_share, variety] # never null; median 762 to 950
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # never null; median 762 to 950
+    range: {min: 0, max: 8000} # seen 80 to 4,983
     follows: air_time # rank correlation 0.99
-    range: {tolerate: 0.02, min: 0, max: 8000} # seen 80 to 4,983
   time_hour:
     role: clock
     type: timestamp
-    learned: [null_share, timing, variety] # never null
+    learned: [null_share, special_share, timing, variety] # never null
