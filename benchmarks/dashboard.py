@@ -2,8 +2,8 @@
 
     python benchmarks/dashboard.py
 
-One contract is fitted and a good and a bad batch are validated for real. Their reports, profiles
-and metrics are then copied to every contract and period, which takes about 17 GB of disk.
+One contract is fitted and a good and a bad batch are validated for real. Their reports are then
+copied to every contract and period, which takes about 1.5 GB of disk.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import median
@@ -25,6 +26,7 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 from sidecheck import DataContract, track_metric
+from sidecheck.store import reports
 from sidecheck.store.lineage import Origin
 
 PERIODS, COLUMNS, STAGES, FAILING, RUNS, TARGET = 365, 30, 5, 0.03, 3, 2
@@ -67,16 +69,19 @@ def build(project, contracts):
         for frame, day in ((good, DAYS[-2]), (bad, DAYS[-1]))
     ]
     assert [report.passed for report in models] == [True, False]
-    track_metric("accuracy", {day.date(): rng.normal(0.9, 0.01) for day in DAYS}, project)
     names = [f"stage{n:03}" for n in range(contracts)]
+    judged, own = [reports.by_id(contract.store, report.id) for report in models], {}
     for name in names:
         text = contract.contract.text.replace("name: model", f"name: {name}")
         (project / "contracts" / f"{name}.yaml").write_text(text)
         shutil.copy(project / "baselines" / "model.json", project / "baselines" / f"{name}.json")
+        renamed = [replace(one, report=replace(one.report, contract=name)) for one in judged]
+        own[name] = reports.record(contract.store, text, *renamed)  # it numbers their series
     with closing(sqlite3.connect(project / ".sidecheck" / "reports.db")) as db:
         db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-        copy(db, project, names, models, rng)
+        copy(db, project, names, own, rng)
         db.commit()
+    track_metric("accuracy", {day.date(): rng.normal(0.9, 0.01) for day in DAYS}, project)
     return names
 
 
@@ -90,6 +95,7 @@ def copy(db, project, names, models, rng):
     for table in ("sidecheck_packed", "sidecheck_findings"):
         fields = [f'"{row[1]}"' for row in db.execute(f"PRAGMA table_info({table})")][1:]
         db.execute(f"CREATE TEMP TABLE model_{table} AS SELECT * FROM {table}")
+        db.execute(f"CREATE INDEX by_{table} ON model_{table} (report)")
         copies[table] = f"SELECT ?, {', '.join(fields)} FROM model_{table} WHERE report = ?"
     for table in (*copies, "sidecheck_deliveries", "sidecheck_reports", "sidecheck_contracts"):
         db.execute(f"DELETE FROM {table}")
@@ -102,7 +108,7 @@ def copy(db, project, names, models, rng):
             db.execute("INSERT INTO sidecheck_edges (child, dag, parent) VALUES (?, ?, ?)", row)
     for day in DAYS:
         for n, name in enumerate(names):
-            model = models[bool(rng.random() < FAILING or (day == DAYS[-1] and n % 10 == 0))]
+            model = models[name][bool(rng.random() < FAILING or (day == DAYS[-1] and n % 10 == 0))]
             came = day + timedelta(hours=30)
             id_ = db.execute(
                 "INSERT INTO sidecheck_reports (contract, period, start, every, version, "
