@@ -41,6 +41,10 @@ class Troubled:
 def troubled(store: Store, contract: str | None) -> list[Troubled]:
     """The newest attempts that have a problem or follow one, by contract and then oldest first."""
     own = findings.c.report.in_(newest(contract)) & (findings.c.status != "notice")
+    # A check that only ever waits is in every report, and in no incident.
+    stopped = sa.select(findings.c.check).where(own, findings.c.message.is_not(None))
+    with store.transaction() as db:
+        own &= findings.c.check.in_(db.scalars(stopped.distinct()).all())
     before = sa.func.lag(reports.c.id).over(
         partition_by=reports.c.contract, order_by=reports.c.start
     )
