@@ -10,11 +10,13 @@ import pytest
 from typer.testing import CliRunner
 
 from programs import ROOT
-from shop import day, orders
+from shop import day, failed, orders
+from sidecheck import DataContract
 from sidecheck.alerts import routes
 from sidecheck.checks import CHECKS, Settings
 from sidecheck.cli import app
 from sidecheck.contracts import parse
+from sidecheck.detection import thresholds
 
 
 def shell(line):
@@ -81,10 +83,36 @@ def table_of_checks():
     return "\n".join(lines) + "\n"
 
 
-def test_the_list_of_checks_is_current():
-    assert (ROOT / "docs/checks.md").read_text().endswith(table_of_checks()), (
-        "Run PYTHONPATH=tests/support python tests/project/test_docs.py"
-    )
+def table_of_thresholds():
+    lines = ["| Constant | Value | Reason |", "|---|---|---|"]
+    for line in Path(thresholds.__file__).read_text().splitlines():
+        if line.startswith("## "):
+            lines.append(f"| **{line[3:]}** | | |")
+        elif found := re.fullmatch(r"([A-Z_]+)(?::.*?)? = (.*?)  # (.*)", line):
+            lines.append("| `{}` | `{}` | {} |".format(*found.groups()))
+    return "\n".join(lines) + "\n"
+
+
+TABLES = {"docs/checks.md": table_of_checks, "docs/thresholds.md": table_of_thresholds}
+
+
+@pytest.mark.parametrize(("page", "table"), TABLES.items(), ids=TABLES)
+def test_the_generated_tables_are_current(page, table):
+    assert (ROOT / page).read_text().endswith(table()), "Run make docs"
+
+
+def test_every_threshold_has_its_reason():
+    listed = table_of_thresholds()
+    assert [name for name in vars(thresholds) if name.isupper() and f"`{name}`" not in listed] == []
+
+
+def test_the_example_check_works(tmp_path, monkeypatch):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S)
+    exec(code, names := {})
+    monkeypatch.setitem(CHECKS, "spaces", names["CHECK"])
+    contract = DataContract.fit("t", {day(n): orders(n) for n in range(3)}, project=tmp_path)
+    spaced = orders(3).assign(order_no=lambda batch: batch.order_no.str.replace("-", " "))
+    assert ("spaces", "order_no") in failed(contract.validate(spaced, day(3), record=False))
 
 
 def test_links_between_pages_lead_somewhere():
@@ -96,5 +124,5 @@ def test_links_between_pages_lead_somewhere():
 
 
 if __name__ == "__main__":
-    page = ROOT / "docs/checks.md"
-    page.write_text(page.read_text().partition("| Check |")[0] + table_of_checks())
+    for name, table in TABLES.items():
+        (ROOT / name).write_text((ROOT / name).read_text().partition("\n| ")[0] + "\n" + table())

@@ -26,15 +26,16 @@ class Backtest:
     batches: int = 0
     fired: dict[str, str] = field(default_factory=dict)  # period: the rules that failed
     set_aside: list[str] = field(default_factory=list)
+    coverage: list[str] = field(default_factory=list)  # what it would catch, and what not
 
     def __str__(self) -> str:
-        if not self.batches:
-            return "There are too few batches for a backtest."
         batches = words.count(self.batches, "batch", "batches")
         lines = [f"On its own history it would have fired on {len(self.fired)} of {batches}."]
+        if not self.batches:
+            lines = ["There are too few batches for a backtest."]
         for period, message in self.fired.items():
             lines.append(f"  {period}{' (set aside)' * (period in self.set_aside)}  {message}")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.coverage])
 
 
 @dataclass(frozen=True)

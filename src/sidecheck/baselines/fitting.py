@@ -11,6 +11,7 @@ import numpy as np
 from sidecheck.baselines import drafting
 from sidecheck.baselines.backtest import Progress, backtest
 from sidecheck.baselines.baseline import Amendment, Backtest, Fit
+from sidecheck.baselines.coverage import coverage
 from sidecheck.baselines.drafting import Wanted
 from sidecheck.baselines.file_format import rounded
 from sidecheck.baselines.roles import Profiled, roles_of, whole
@@ -123,10 +124,11 @@ def fit(
     history, result = backtest(batches, new.contract.rules, new.setup, progress)
     if any(entry.failed or entry.accepted for entry in history.entries):
         new = fitted_on(history)
+    sentences = coverage(Fit(new.contract, replace(new.baseline, history=history)), batches)
     baseline = replace(
         new.baseline,
         history=rounded(history, History()),
-        backtest=result,
+        backtest=replace(result, coverage=sentences),
         withheld=setup.sensitive | setup.excluded,
         amendments=(),
         scales={},

@@ -206,6 +206,9 @@ class Check(Generic[S]):
     kind: Callable[[S], Kind | None] = lambda settings: None  # the type that it gives its column
     is_distance: bool = False  # from the frozen baseline: it is charted apart, and can be accepted
     tells_values: Callable[[str], bool] = lambda signal: False  # the signal is one of the values
+    blind_spot: Callable[[Finding], str | None] = lambda finding: (
+        None
+    )  # why its band is of little use
     subject: Subject | None = None
     yields_to: Subject | None = None  # where that fails, this check would only repeat it
     follows: tuple[Subject, ...] = ()  # the faults of a whole batch in which it also shows

@@ -26,6 +26,7 @@ def fixed(floor: float, caution: float = 1) -> Margin:
     return Margin(floor, floor, caution)
 
 
+# fmt: off
 ## Surprise
 SURPRISE = 5  # Deviations. A report has hundreds of series, and none may pass this by chance
 BEYOND_RECORD = 1.3  # A band reaches this far beyond the largest error that was normal
@@ -40,9 +41,7 @@ STEADY_COUNT = 0.03  # A count that varies by less is steady, however large it i
 REGULAR_SPREAD = 0.5  # A ratio that varies by less than this share of chance is a schedule's
 
 ## What matters
-COUNT = Margin(
-    log(1.08), log(1.26)
-)  # Rows: 8% where they are steady, and 26% where people drive them
+COUNT = Margin(log(1.08), log(1.26))  # Rows: 8% where they are steady, and 26% where people drive them
 MIX = Margin(0.035, 0.28, 1.8)  # A share, as an angle: from 50% to 46.5%, or to 23% if restless
 FAULTS = Margin(0.035, 0.245, 0.8)  # A share of faults. One that surges matters sooner than a mix
 LEVEL = Margin(0.15, 0.9, 1.3)  # A quantile, in sampling errors of one row: a fifth of a deviation
@@ -51,9 +50,7 @@ TOTAL = fixed(log(1.25), 1.7)  # A few large rows swing a total
 METRIC = fixed(log(1.01))  # A user's own number may be an accuracy, in which 1% is much
 STAGE = fixed(log(1.08))  # The rows of a stage over those of its parent
 KEPT_EXACTLY = fixed(2e-6)  # A ratio between stages that has always been 1 must stay so
-ONE_CELL = fixed(
-    log(4)
-)  # The outermost value is noisy, and must lie four times as far out as usual
+ONE_CELL = fixed(log(4))  # The outermost value is noisy, and must lie four times as far out as usual
 SMALL_SEGMENT = fixed(log(4), 1.8)  # The furthest of many small segments is noisier still
 FORM = fixed(0.3, 1.8)  # The share of one value, or of keys in conflict, as an angle
 FRACTIONS = fixed(0.75)  # Sources with other decimals come and go. Rounding leaves no fraction
@@ -71,9 +68,7 @@ ORDINARY = Rarity(10, 0.03)  # A new label or a new kind of letter. Such things 
 SEVERAL = Rarity(3, 0.03)  # Labels that give way to new ones
 OUTLIERS = Rarity(3, 0.0004, 0.02)  # Rows out of a fitted range
 DEFECT = Rarity(3, 0.0004, 0.0045)  # Nulls, copies, padding, and a known label in another case
-SUSPECT = Rarity(
-    2, 0, 0.02
-)  # "N/A" and "none", which may be true words, and dates on the wrong side
+SUSPECT = Rarity(2, 0, 0.02)  # "N/A" and "none", which may be true words, and dates on the wrong side
 NINES = Rarity(2, 0.002, 0.02)  # 99999 among values of its own size, where a few are true
 TELLTALE = Rarity(1, 0, 0)  # -9999, infinity and a repeated key do not come by nature
 MOST_ROWS = Rarity(8, 0.5)  # A stuck value, or lost decimals, hits most of a batch or none of it
@@ -86,17 +81,13 @@ BY_CHANCE = 1e-6  # A segment is not empty by chance if the odds are below this
 ## Memory
 BATCHES_REMEMBERED = 120  # Shapes change with the business, so months are enough
 HOURS_REMEMBERED = 336  # Two weeks of hourly shapes hold each hour of the week twice
-LASTING_BATCHES = (
-    1400  # Volumes, totals and metrics: nearly four years of days, or eight weeks of hours
-)
+LASTING_BATCHES = 1400  # Volumes, totals and metrics: nearly four years of days, or eight weeks of hours
 ENOUGH_BATCHES = 8  # With fewer, later batches or slices stand in, and there is no backtest
 RECENT = 28  # The batches that make a level: four of each weekday
 LEAST_FOR_A_METRIC = 5  # A number of unknown nature gets no band from fewer readings
 LASTING_CHANGE = 4  # In a backtest, a change that holds this long is a new level
 LASTING_METRIC = 7  # The same for a tracked metric
-CLEAR_JUMP = (
-    12  # Deviations by which an accepted change moves the old level. A smaller one joins it
-)
+CLEAR_JUMP = 12  # Deviations by which an accepted change moves the old level. A smaller one joins it
 NEW_UNIT = log(3)  # A level that has changed by more than this factor has changed its spread too
 
 ## Trends and calendars
@@ -122,9 +113,7 @@ FEW_VALUES = 20  # Among so few values a quantile jumps, and a segment's level m
 SKEW = 2  # A column varies by a factor if its upper half is this much wider than its lower,
 GROWTH = 4  # or if its median has grown by this factor
 RANGE_ROOM = 2  # Spans of the values seen that lie between them and a fitted bound
-LEAST_REACH = (
-    0.5  # Spreads added to the outermost value's distance, so that a short one is no factor
-)
+LEAST_REACH = 0.5  # Spreads added to the outermost value's distance, so that a short one is no factor
 SEGMENT_ROWS = 10  # Fewer rows give no level
 SEGMENT_SHARE = 0.05  # A segment this large gets a series of its own,
 SEGMENT_SERIES = 200  # up to this many in a contract, which keeps a baseline small
@@ -139,9 +128,6 @@ NEARLY_STUCK = 0.75  # A column whose commonest value has this share is a flag, 
 LENGTH_NOISE = 0.4  # The deviation of the logarithm of a text's length
 STRAY_TIMES = 0.02  # A column with at most this share outside its period is what dates the rows
 NEAR_PERIODS = 3  # A second date within so many periods moves along with them
-DRIFT_NOTICE = {
-    "linf": 0.25,
-    "psi": 0.25,
-    "js": 0.3,
-    "wasserstein": 0.5,
-}  # A quarter of rows have moved
+BLIND_FACTOR = 10  # A fit names a column as barely watched if its median could grow so much,
+BLIND_NULLS = 0.95  # or if this share of nulls would pass
+DRIFT_NOTICE = {"linf": 0.25, "psi": 0.25, "js": 0.3, "wasserstein": 0.5}  # A quarter of rows have moved

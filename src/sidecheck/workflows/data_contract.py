@@ -63,8 +63,7 @@ class DataContract:
         is_known = project is not None and Project(project).has(name)
         fitted = cls.load(project or ".", name) if is_known else cls(name, project=project or ".")
         fitted._fit(data, time_column, every, sensitive, timezone, holidays)
-        if fitted.backtest.batches:
-            print(f"{name}: {fitted.backtest}", file=sys.stderr)
+        print(f"{name}: {fitted.backtest}", file=sys.stderr)
         return fitted
 
     def _fit(

@@ -6,7 +6,7 @@ from sidecheck.checks.signals import learned, seen
 from sidecheck.detection import models, thresholds
 from sidecheck.detection.thresholds import Margin
 from sidecheck.measures import Measure, Profile, Summary, measure
-from sidecheck.reports import Reading
+from sidecheck.reports import Finding, Reading
 
 # Each quantile, the rows that it needs, and its sampling error in spreads of a bell curve.
 _QUANTILES = {
@@ -83,12 +83,26 @@ def _why(evidence: Evidence) -> str | None:
     return f"median {seen(summary.quantile(0.5) for summary in known)}"
 
 
+def _blind_spot(finding: Finding) -> str | None:
+    middle = next((reading for reading in finding.readings if reading.name == "median"), None)
+    if middle is None or middle.low is None or middle.high is None or middle.value <= 0:
+        return None
+    factor = max(middle.high / middle.value, 1)
+    is_wide = factor >= thresholds.BLIND_FACTOR
+    return (
+        f"its median varies so much that {factor:,.0f} times as much would pass"
+        if is_wide
+        else None
+    )
+
+
 CHECK = learned(
     "level",
     "accuracy",
     "The median and the outer percentiles, allowing for the calendar and a trend.",
     _examine,
     _why,
+    blind_spot=_blind_spot,
     tells_values=lambda signal: True,
     follows=("delivery", "volume"),
 )

@@ -1,6 +1,8 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits
 from sidecheck.checks.signals import DEFECT, fact, learned, seen, share_of
+from sidecheck.detection import thresholds
 from sidecheck.measures import Profile, measure
+from sidecheck.reports import Finding
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -24,6 +26,12 @@ def _why(evidence: Evidence) -> str:
     return {"0%": "never null", "100%": "always null"}.get(shares, f"{shares} null")
 
 
+def _blind_spot(finding: Finding) -> str | None:
+    limits = [reading.high for reading in finding.readings if reading.unit == "share"]
+    is_wide = limits and (limits[0] or 0) >= thresholds.BLIND_NULLS
+    return "it is so often null that it could go all null, or nearly, and pass" if is_wide else None
+
+
 CHECK = learned(
     "null_share",
     "completeness",
@@ -33,4 +41,5 @@ CHECK = learned(
     needs=lambda case: (),
     needs_values=False,
     subject="nulls",
+    blind_spot=_blind_spot,
 )

@@ -31,6 +31,7 @@ from sidecheck.store import Store, batches, reports
 from sidecheck.store.batches import Attempt, Span
 from sidecheck.views import overview, report_file, series
 from sidecheck.views.markup import Table, amount, facts, note, tag
+from sidecheck.views.rules import in_words
 
 _TABLE = "(table)"
 _HEAT_ROWS = 40
@@ -99,24 +100,10 @@ def _history(store: Store, name: str, seen: Sequence[Attempt], span: Span) -> No
 
 
 def _rules(rules: Sequence[Rule], report: Report | None) -> Table:
-    """A fixed rule's passed finding says it best. Otherwise its check describes it."""
-    said = {f.key: f.message for f in report.with_status("passed")} if report else {}
-    pinned = {f.key for f in report.findings if f.pinned} if report else set()
-    rows = []
-    for rule in rules:
-        check = CHECKS[rule.check]
-        text = check.about if check.learns or check.many else said.get(rule.key, check.about)
-        settings = rule.settings.model_dump(by_alias=True, exclude_defaults=True)
-        settings.pop("pinned", None)
-        spelled = (
-            f"{key}: {words.listing(map(str, value), 12) if isinstance(value, list) else value}"
-            for key, value in settings.items()
-        )
-        kind = "pinned" if rule.key in pinned else "learned" if check.learns else "fitted"
-        words_ = text.removeprefix(f"{rule.column}: ")
-        rows.append(
-            (rule.column or _TABLE, rule.check, words_, "; ".join(spelled), report and kind)
-        )
+    rows = [
+        (one.rule.column or _TABLE, one.rule.check, one.text, one.settings, one.origin)
+        for one in in_words(rules, report)
+    ]
     return Table(("Column", "Check", "In words", "Settings", "Origin"), rows)
 
 

@@ -1,0 +1,153 @@
+"""The detector alone: a series' past and its next reading, and the verdict that is due."""
+
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sidecheck.detection import (
+    Entry,
+    History,
+    Question,
+    Series,
+    closures,
+    expect,
+    models,
+    thresholds,
+)
+from sidecheck.periods import Calendar, Period
+
+KEY = Series("check", "column", "signal")
+MONDAY = datetime(2024, 1, 1)
+RNG = np.random.default_rng(0)
+COUNT, MIX, NULLS = models.count(), models.share(of_mix=True), models.faults(thresholds.DEFECT)
+LEVEL = models.level(thresholds.Margin(2, 12, 1.3), noise=13)
+
+
+def nth(n, every="day"):
+    if every == "month":
+        return Period(datetime(2020 + n // 12, n % 12 + 1, 1), every)
+    return Period(MONDAY + timedelta(**{f"{every}s": n}), every)
+
+
+def history_of(past, size=1, every="day", **marks):
+    entries = [
+        Entry(nth(n, every), **{mark: frozenset([KEY.rule]) for mark in marks if n in marks[mark]})
+        for n in range(len(past))
+    ]
+    values = np.array(past, dtype=float)[:, None]
+    return History(entries, [KEY], values, np.full_like(values, size))
+
+
+def verdict(past, value, model, size=1, every="day", calendar=None, **marks):
+    history, period = history_of(past, size, every, **marks), nth(len(past), every)
+    (band,) = expect(history, [Question(KEY, size, model)], period, calendar or Calendar())
+    if not band.low <= value <= band.high:
+        return "fails"
+    return "passes" if band.usual_low <= value <= band.usual_high else "notice"
+
+
+def noisy(values, share=0.02):
+    return list(np.array(values) * RNG.normal(1, share, len(values)))
+
+
+def weeks(count, weekday=1000, weekend=300):
+    return noisy(([weekday] * 5 + [weekend] * 2) * count)
+
+
+STEADY_NULLS = list(RNG.binomial(10_000, 0.05, 28) / 10_000)
+GROWING = noisy([1000 * 1.05**n for n in range(28)], 0.01)
+FIRSTS = noisy([3000 if nth(n).start.day == 1 else 1000 for n in range(121)])
+HOURS = noisy(
+    [60 if n // 24 % 7 > 4 else 900 if 8 <= n % 24 < 18 else 200 for n in range(14 * 24 + 10)]
+)
+DECEMBERS = noisy([3000 if n % 12 == 11 else 1000 for n in range(35)])
+CASES = {
+    "a steady count stays": (noisy([1000] * 28), 1020, COUNT, {}, "passes"),
+    "a steady count loses a fifth": (noisy([10_000] * 28), 8000, COUNT, {}, "fails"),
+    "a restless count loses a fifth": (noisy([10_000] * 28, 0.15), 8000, COUNT, {}, "passes"),
+    "a count that never moves does a little": ([5000] * 28, 4900, COUNT, {}, "notice"),
+    "a full Monday": (weeks(4), 1000, COUNT, {}, "passes"),
+    "a Monday like a weekend": (weeks(4), 300, COUNT, {}, "fails"),
+    "a quiet Saturday": (weeks(5)[:-2], 300, COUNT, {}, "passes"),
+    "growth goes on": (GROWING, 1000 * 1.05**28, COUNT, {}, "passes"),
+    "growth is undone": (GROWING, 2000, COUNT, {}, "fails"),
+    "a busy first of the month": (FIRSTS, 3000, COUNT, {}, "passes"),
+    "a busy last of the month": (FIRSTS[:-1], 3000, COUNT, {}, "fails"),
+    "a busy Monday morning": (HOURS, 900, COUNT, {"every": "hour"}, "passes"),
+    "a Monday morning like Sunday's": (HOURS, 60, COUNT, {"every": "hour"}, "fails"),
+    "a busy December": (DECEMBERS, 3000, COUNT, {"every": "month"}, "passes"),
+    "a busy November": (DECEMBERS[:-1], 3000, COUNT, {"every": "month"}, "fails"),
+    "a fault is not learned": (
+        [1000] * 20 + [500] * 8,
+        500,
+        COUNT,
+        {"failed": range(20, 28)},
+        "fails",
+    ),
+    "an accepted level": ([*noisy([1000] * 27), 5000], 5050, COUNT, {"accepted": [27]}, "passes"),
+    "the level before it": ([*noisy([1000] * 27), 5000], 1000, COUNT, {"accepted": [27]}, "fails"),
+    "steady nulls stay": (STEADY_NULLS, 0.053, NULLS, {"size": 10_000}, "passes"),
+    "steady nulls rise": (STEADY_NULLS, 0.08, NULLS, {"size": 10_000}, "fails"),
+    "nulls fall": (STEADY_NULLS, 0, NULLS, {"size": 10_000}, "passes"),
+    "one first null": ([0] * 28, 1 / 1000, NULLS, {"size": 1000}, "notice"),
+    "ten first nulls": ([0] * 28, 10 / 1000, NULLS, {"size": 1000}, "fails"),
+    "a burst of a new label": ([0] * 28, 6 / 400, MIX, {"size": 400}, "notice"),
+    "a flood of it": ([0] * 28, 60 / 400, MIX, {"size": 400}, "fails"),
+    "a regular label vanishes": (list(RNG.uniform(0.1, 0.5, 28)), 0, MIX, {"size": 400}, "fails"),
+    "a steady level shifts": (
+        list(RNG.normal(100, 0.13, 28)),
+        103,
+        LEVEL,
+        {"size": 10_000},
+        "fails",
+    ),
+    "a restless one does": (list(RNG.normal(100, 3, 28)), 108, LEVEL, {"size": 10_000}, "passes"),
+}
+
+
+@pytest.mark.parametrize(("past", "value", "model", "more", "due"), CASES.values(), ids=CASES)
+def test_a_reading_gets_its_verdict(past, value, model, more, due):
+    assert verdict(past, value, model, **more) == due
+
+
+def test_a_holiday_excuses_a_volume_and_no_fault():
+    calendar = Calendar(holidays="US")  # the 15th of January
+    assert verdict(weeks(2), 100, COUNT, calendar=calendar) == "passes"
+    assert verdict(weeks(2), 100, COUNT) == "fails"
+    assert verdict([0] * 14, 0.3, NULLS, 400, calendar=calendar) == "fails"
+
+
+def test_a_number_that_is_always_well_above_zero_has_no_band_below_it():
+    history = history_of([900, 1400, 1000, 1300])
+    question = Question(KEY, 1, models.level(thresholds.fixed(1)))
+    assert expect(history, [question], nth(4), Calendar())[0].low == 0
+
+
+@pytest.mark.parametrize(
+    ("empty", "n", "may"),
+    [
+        ([6, 13, 20], 27, True),
+        ([6, 13, 20], 28, False),
+        ([1], 22, False),
+        ([1, 9, 12, 17, 23], 28, True),
+    ],
+    ids=["a closed Sunday", "an open Monday", "one outage", "a habit"],
+)
+def test_which_periods_may_be_empty(empty, n, may):
+    counts = {nth(day): 0 if day in empty else 200 for day in range(n)}
+    assert closures.may_be_empty(counts, (), nth(n), Calendar()) == may
+    assert closures.may_be_empty(counts, (), nth(n), Calendar(closed={date(2024, 1, 1 + n)}))
+
+
+@given(
+    st.lists(st.floats(0, 1), min_size=1, max_size=40),
+    st.sampled_from([COUNT, MIX, NULLS, LEVEL, models.ratio(thresholds.RATIO, noise=1)]),
+    st.integers(1, 10**7),
+)
+def test_a_band_is_in_order_whatever_the_past(past, model, size):
+    question = Question(KEY, size, model)
+    (band,) = expect(history_of(past, size), [question], nth(len(past)), Calendar())
+    assert band is None or band.low <= band.usual_low <= band.usual_high <= band.high
