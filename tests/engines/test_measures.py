@@ -1,7 +1,7 @@
 """Every measure on every engine, against values worked out with pandas."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pytest
 from batches import as_batch, spark  # noqa: F401
 from sidecheck.engines import keys, locating, open_batch, profile
 from sidecheck.measures import measure as m
+from sidecheck.periods import Calendar, parse
 
 ROWS = 400
 HOSTILE = ["O'Hara", "back\\slash", "${env:HOME}", "100%s", ":name", "'); DROP TABLE t; --", "{v}"]
@@ -158,9 +159,12 @@ def test_rows_are_located(as_batch):  # noqa: F811
         hours = (
             F.assign(hit=F["size"] > 500).groupby(F["at"].dt.floor("h")).hit.agg(["sum", "size"])
         )
-        assert locating.over_time(table, large, "at", "hour") == list(hours.itertuples(name=None))
-        assert locating.period_starts(table, "at", "week", 1) == [datetime(2024, 3, 11)]
-        assert table.between("at", datetime(2024, 3, 10), datetime(2024, 3, 11)).rows == 144
+        hours.index -= pd.Timedelta(hours=5)
+        located = locating.over_time(table, large, "at", "hour", timedelta(hours=-5))
+        assert located == list(hours.itertuples(name=None))
+        last = F["at"][F["at"] >= "2024-03-11"]
+        assert locating.time_spans(table, "at", "week", 1) == [(last.min(), last.max(), len(last))]
+        assert table.during("at", parse("2024-03-10"), Calendar()).rows == 144
 
 
 def test_a_measure_that_fails_stops_no_other(as_batch):  # noqa: F811

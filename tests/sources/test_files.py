@@ -124,7 +124,7 @@ def test_frames_of_every_sort():
         }
     )
     kinds = [column.kind for column in summarised(odd).columns.values()]
-    assert kinds == ["text", "decimal", "timestamp", "text", "text", "text", "integer"]
+    assert kinds == ["text", "decimal", "timestamp", "decimal", "text", "text", "integer"]
     for wrong in (FRAME.n, 7, None):
         with pytest.raises(SidecheckError, match="A batch is a frame"):
             summarised(wrong)

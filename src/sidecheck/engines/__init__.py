@@ -10,7 +10,7 @@ from sidecheck.engines.profiling import profile
 from sidecheck.engines.table import Reloaded, Table
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.measures import Kind
-from sidecheck.periods import Period
+from sidecheck.periods import Calendar, Period
 from sidecheck.sources import Files, Guide, LakeTable, ReadOptions, Sql, resolve
 
 __all__ = ["Reloaded", "Table", "open_batch", "profile"]
@@ -39,16 +39,19 @@ def open_batch(
     options: ReadOptions | None = None,
     *,
     period: Period | None = None,
-    names: Sequence[str] = (),
+    names: Sequence[str] | None = None,
     may_be_empty: Collection[str] = (),
     verbatim: bool = False,
+    calendar: Calendar | None = None,
+    whole: Collection[str] = (),
 ) -> Iterator[Table]:
     """Open a batch for measuring. The contract's `types` and `names` guide how text is read.
 
     In JSON, a column in `may_be_empty` that no record holds is a column of nulls.
     """
-    names = list(names or types or ())
-    guide = Guide(types or {}, options or ReadOptions(), period, names, may_be_empty, verbatim)
+    names = list((types or ()) if names is None else names)
+    options, calendar = options or ReadOptions(), calendar or Calendar()
+    guide = Guide(types or {}, options, period, names, may_be_empty, verbatim, calendar, whole)
     found = resolve(source)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sidecheck-")))

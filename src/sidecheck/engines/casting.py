@@ -1,29 +1,54 @@
 """Present a source's columns, whatever their own types, as a `Table` of five kinds."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sidecheck.engines.table import OUTPUTS, Engine, Field, Table
+from sidecheck.engines import epochs, flattening
+from sidecheck.engines.table import OUTPUTS, Engine, Field, Run, Table
 from sidecheck.engines.text_formats import ISO, TextFormat, candidates, split_nanos
 from sidecheck.engines.type_inference import Vote, cell, decide, infer, rivals
 from sidecheck.engines.unpivot import chunks
 from sidecheck.errors import SidecheckError
+from sidecheck.measures.profile import NUMBERS
 from sidecheck.readers.raw_table import RawColumn, RawTable, null_column
 from sidecheck.sources import Guide, limits
 
 _HEAD = 2000  # rows
+_DELIVERED = "\0"  # before the name of a column that is measured in another form
+
+
+def _text(column: RawColumn) -> str:
+    return column.value if column.stored else f"trim({column.value})"
+
+
+def _epochs(
+    run: Run,
+    relation: str,
+    columns: Sequence[RawColumn],
+    chosen: Mapping[RawColumn, TextFormat],
+    guide: Guide,
+) -> Iterator[tuple[RawColumn, TextFormat]]:
+    """The columns of numbers that the contract calls times, and that can be."""
+    for column in columns:
+        way = chosen.get(column) or TextFormat(column.stored or "text", "{v}")
+        is_wanted = way.kind in NUMBERS and guide.types.get(column.name) == "timestamp"
+        if is_wanted and (unit := epochs.unit_of(run, relation, way.of(_text(column)))):
+            yield column, epochs.as_format(way.sql, unit)
 
 
 def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Field, dict[str, str]]:
     """The column's field, and the SQL for each of its aliases."""
     field = Field(f"c{index}", column.stored or "text", column.stored, single=column.single)
+    field = replace(field, zone=column.zone, unit=column.unit)
     value, nanos = column.value, column.nanos
     if way is not None:
-        text = column.value if column.stored else f"trim({column.value})"
-        field = replace(field, kind=way.kind, raw=f"u{index}")
-        if way is ISO:
+        text = _text(column)
+        field = replace(field, kind=way.kind, raw=f"u{index}", zone=way.zone, unit=way.unit)
+        if way.name == ISO.name:
             text, nanos = split_nanos(text)
+        elif way.nanos:
+            nanos = way.nanos.replace("{v}", text)
         value = way.of(text)
     outputs = {field.alias: value}
     if nanos:
@@ -33,11 +58,11 @@ def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Fie
 
 
 def _select(
-    relation: str, columns: Sequence[RawColumn], chosen: Mapping[RawColumn, TextFormat]
+    relation: str, columns: Sequence[tuple[RawColumn, TextFormat | None]]
 ) -> tuple[str, dict[str, Field]]:
     fields, inner, outer = {}, ["pos"], ["pos"]
-    for index, column in enumerate(columns):
-        field, outputs = _convert(column, index, chosen.get(column))
+    for index, (column, way) in enumerate(columns):
+        field, outputs = _convert(column, index, way)
         fields[column.name] = field
         inner += [f"{value} AS {alias}" for alias, value in outputs.items()]
         outer += outputs
@@ -46,7 +71,9 @@ def _select(
             unread = cell(replace(column, value=f"t{index}"))
             outer.append(f"CASE WHEN {field.alias} IS NULL THEN {unread} END AS {field.raw}")
     query = f"SELECT {', '.join(inner)} FROM {relation}"
-    return f"SELECT {', '.join(outer)} FROM ({query}) AS n" if chosen else query, fields
+    if any(way for _, way in columns):
+        query = f"SELECT {', '.join(outer)} FROM ({query}) AS n"
+    return query, fields
 
 
 def _without_clean(engine: Engine, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
@@ -86,7 +113,8 @@ def cast_columns(
 
     The first rows suggest the format of a text column. Wherever that is in doubt, all rows decide.
     """
-    columns = _distinct_columns(loaded, guide)
+    delivered = _distinct_columns(loaded, guide)
+    columns = flattening.measured(engine.run, loaded.relation, delivered, guide)
     texts = [
         column
         for column in columns
@@ -106,7 +134,15 @@ def cast_columns(
         votes |= infer(engine.run, loaded.relation, unsure, guide.types)
         inferred.update(unsure)
         chosen, form = decide(engine.run, loaded.relation, votes, guide)
-        query, fields = _select(loaded.relation, columns, chosen)
+        times = dict(_epochs(engine.run, loaded.relation, columns, chosen, guide))
+        unchanged, ways = set(columns) - times.keys(), chosen | times
+        outputs = [(column, ways.get(column)) for column in columns]
+        outputs += [
+            (replace(column, name=_DELIVERED + column.name), chosen.get(column))
+            for column in delivered
+            if column not in unchanged
+        ]
+        query, fields = _select(loaded.relation, outputs)
         relation = store(query)
         fields = _without_clean(engine, relation, fields)
         unsure = [c for c in texts if fields[c.name].raw and c not in inferred]
@@ -115,4 +151,7 @@ def cast_columns(
     names = Counter(column.name for column in loaded.columns)
     repeated = [name for name, count in names.items() if count > 1]
     form = loaded.form | form
-    return Table(engine, relation, fields, repeated, form, loaded.rejected, loaded.place)
+    before = {c.name: fields.get(_DELIVERED + c.name) or fields[c.name] for c in delivered}
+    fields = {column.name: fields[column.name] for column in columns}
+    table = Table(engine, relation, fields, repeated, form, loaded.rejected, loaded.place)
+    return replace(table, delivered=before)

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from sidecheck.engines import postgres, spooling
+from sidecheck.engines import epochs, postgres, spooling
 from sidecheck.engines.postgres_snapshot import explained, without_prepared_statements
 from sidecheck.engines.table import Table
 from sidecheck.errors import SidecheckError, require, suggest
+from sidecheck.periods import Calendar, Period
 from sidecheck.sources import Guide, Sql
 
 
@@ -63,6 +66,20 @@ def _array(cells: Sequence[Any], is_flag: bool) -> Any:
     return array
 
 
+def _around(db: sa.Connection, origin: Any, name: str, period: Period, calendar: Calendar) -> Any:
+    time: Any = sa.column(name)
+    first = sa.select(time).select_from(origin).where(time.is_not(None)).limit(1)
+
+    def in_any_unit(start: datetime, end: datetime) -> Any:
+        return sa.or_(*(time.between(*ends) for ends in epochs.ranges(start, end)))
+
+    if not isinstance(db.scalar(first), int | float | Decimal):
+        return time.between(*spooling.days_around(period))
+    if db.scalar(first.where(in_any_unit(*epochs.PLAUSIBLE))) is None:
+        raise epochs.no_times(name)
+    return in_any_unit(*calendar.bounds(period, zoned=True))
+
+
 def _chunks(db: sa.Connection, origin: Any, source: Sql, guide: Guide) -> Iterator[Any]:
     """The rows as Arrow tables, with those of the days around the period."""
     import pyarrow as pa
@@ -72,8 +89,7 @@ def _chunks(db: sa.Connection, origin: Any, source: Sql, guide: Guide) -> Iterat
     if source.time_column:
         spooling.time_column_index(names, source.time_column)
     if source.time_column and guide.period:
-        days = spooling.days_around(guide.period)
-        query = query.where(sa.column(source.time_column).between(*days))
+        query = query.where(_around(db, origin, source.time_column, guide.period, guide.calendar))
     flags = {name for name, kind in guide.types.items() if kind == "boolean"}
     if source.table:
         declared = sa.inspect(db).get_columns(origin.name, origin.schema)
@@ -91,7 +107,7 @@ def _chunks(db: sa.Connection, origin: Any, source: Sql, guide: Guide) -> Iterat
 def _count_undated(db: sa.Connection, origin: Any, name: str) -> int:
     time: Any = sa.column(name)
     if db.dialect.name == "sqlite":  # whose times may be any text
-        time = sa.func.datetime(time)
+        time = sa.case((sa.func.typeof(time) == "text", sa.func.datetime(time)), else_=time)
     return int(db.scalar(sa.select(sa.func.count()).select_from(origin).where(time.is_(None))) or 0)
 
 
@@ -100,7 +116,7 @@ def _with_text_as_times(table: Table) -> Table:
     times = {
         name: replace(field, stored="timestamp")
         for name, field in table.fields.items()
-        if field.kind == "timestamp"
+        if field.kind == "timestamp" and not field.unit
     }
     return replace(table, fields=table.fields | times)
 
@@ -116,7 +132,7 @@ def _streamed(
     with spooling.open_batch(copy, guide) as table:
         if db.dialect.name == "sqlite":
             table = _with_text_as_times(table)
-        yield table.cut(column, period, undated) if column and period else table
+        yield table.cut(column, period, guide.calendar, undated) if column and period else table
 
 
 @contextmanager

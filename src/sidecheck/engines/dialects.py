@@ -23,6 +23,8 @@ def _name(node: exp.Expr) -> str:
         return "trim characters"
     if isinstance(node, exp.Round) and node.args.get("decimals"):
         return "round places"
+    if isinstance(node, exp.UnixToTime) and node.args.get("scale") == exp.UnixToTime.MICROS:
+        return "time of micros"
     return node.key
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from sidecheck.engines import spooling
+from sidecheck.engines import epochs, spooling
 from sidecheck.engines.table import Table
 from sidecheck.errors import SidecheckError, require
-from sidecheck.periods import Period
+from sidecheck.periods import Calendar, Period
 from sidecheck.readers.lake import DeltaReader, IcebergReader, Window
 from sidecheck.sources import Guide, LakeTable
 
@@ -26,13 +26,28 @@ def _reader(source: LakeTable) -> DeltaReader | IcebergReader:
     return IcebergReader(source.table)
 
 
-def _window(column: pa.Field, period: Period) -> Window:
+def _epoch_window(column: pa.Field, start: datetime, end: datetime) -> Window:
+    largest = 2 ** (column.type.bit_width - 1) - 1
+    ranges = epochs.ranges(start, end)
+    return column.name, [(low, min(high, largest)) for low, high in ranges if low < largest]
+
+
+def _check_epochs(reader: DeltaReader | IcebergReader, column: pa.Field) -> None:
+    windows = (None, _epoch_window(column, *epochs.PLAUSIBLE))
+    filled, plausible = (any(b.num_rows for b in reader.batches(window)) for window in windows)
+    if filled and not plausible:
+        raise epochs.no_times(column.name)
+
+
+def _window(column: pa.Field, period: Period, calendar: Calendar) -> Window:
     """In the column's own type, so that files and partitions can be skipped."""
     start: date
     end: date
+    if pa.types.is_integer(column.type):
+        return _epoch_window(column, *calendar.bounds(period, zoned=True))
     if pa.types.is_timestamp(column.type):
         zone = UTC if column.type.tz else None
-        start, end = period.start.replace(tzinfo=zone), period.end.replace(tzinfo=zone)
+        start, end = (time.replace(tzinfo=zone) for time in calendar.bounds(period, bool(zone)))
     elif pa.types.is_date(column.type):
         last = period.end - timedelta.resolution
         start, end = period.start.date(), last.date() + timedelta(days=1)
@@ -40,7 +55,7 @@ def _window(column: pa.Field, period: Period) -> Window:
         start, end = spooling.days_around(period)
     else:
         raise SidecheckError(f'the time column "{column.name}" holds {column.type}, not times.')
-    return column.name, start.isoformat(), end.isoformat()
+    return column.name, [(start.isoformat(), end.isoformat())]
 
 
 def _chunks(batches: Iterable[Any], schema: pa.Schema) -> Iterator[pa.Table]:
@@ -61,7 +76,11 @@ def open_batch(source: LakeTable, guide: Guide, scratch: Path) -> Iterator[Table
     window = None
     if column:
         field = reader.schema.field(spooling.time_column_index(reader.schema.names, column))
-        window = _window(field, period) if period else None
+        window = _window(field, period, guide.calendar) if period else None
     copy = spooling.spool(_chunks(reader.batches(window), reader.schema), scratch)
+    if window and not copy.rows and pa.types.is_integer(field.type):
+        _check_epochs(reader, field)
     with spooling.open_batch(copy, guide) as table:
-        yield table.cut(column, period, reader.nulls(column)) if column and period else table
+        if column and period:
+            table = table.cut(column, period, guide.calendar, reader.nulls(column))
+        yield table

@@ -1,12 +1,12 @@
 """Where in a batch some rows lie. Only a failure pays for these queries."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from math import isfinite
 from typing import Any
 
-from sidecheck.engines.conditions import as_finite, condition, joins
-from sidecheck.engines.table import Table
+from sidecheck.engines.conditions import as_finite, condition, has_trait, joins
+from sidecheck.engines.table import Table, between
 from sidecheck.measures import Measure
 from sidecheck.periods import Every
 from sidecheck.readers.literals import literal
@@ -31,10 +31,12 @@ def top_label(table: Table, rows: Measure, column: str) -> tuple[str, int, int] 
 
 
 def over_time(
-    table: Table, rows: Measure, column: str, every: Every
+    table: Table, rows: Measure, column: str, every: Every, shift: timedelta
 ) -> list[tuple[datetime, int, int]]:
+    """For each period by a clock that is `shift` ahead: its start, the rows in it, and all rows."""
+    time = f"{table[column].alias} + INTERVAL '{shift // timedelta(minutes=1)}' MINUTE"
     hit = f"CASE WHEN {condition(table, rows)} THEN 1 END"
-    marked = f"SELECT {_floor(table, column, every)} AS v, {hit} AS hit FROM {table.whole}"
+    marked = f"SELECT {_floor(time, every)} AS v, {hit} AS hit FROM {table.whole}"
     found = table.run(
         f"SELECT v, count(hit), count(*) FROM ({marked}{joins(table, [rows])}) AS m "
         "WHERE v IS NOT NULL GROUP BY v ORDER BY v"
@@ -42,15 +44,22 @@ def over_time(
     return [(start, hits, size) for start, hits, size in found]
 
 
-def _floor(table: Table, column: str, every: Every) -> str:
-    return f"CAST(date_trunc('{every}', {table[column].alias}) AS TIMESTAMP)"
+def _floor(time: str, every: Every) -> str:
+    return f"CAST(date_trunc('{every}', {time}) AS TIMESTAMP)"
 
 
-def period_starts(table: Table, column: str, every: Every, most: int) -> list[datetime]:
-    """The starts of the latest periods that hold any row."""
-    starts = f"SELECT DISTINCT {_floor(table, column, every)} AS v FROM {table.relation}"
-    query = f"SELECT v FROM ({starts}) AS s WHERE v IS NOT NULL ORDER BY v DESC LIMIT {most}"
-    return [start for (start,) in reversed(table.run(query))]
+def time_spans(
+    table: Table, column: str, every: Every, most: int
+) -> list[tuple[datetime, datetime, int]]:
+    """For the latest periods in UTC that hold any row: its first time, its last, and its rows."""
+    time = table[column]
+    has_a_period = between(time.alias, datetime(2, 1, 1), datetime(9998, 1, 1))
+    found = table.run(
+        f"SELECT min({time.alias}), max({time.alias}), count(*) FROM {table.relation} "
+        f"WHERE {has_a_period} AND NOT ({has_trait(time, 'placeholder')}) "
+        f"GROUP BY {_floor(time.alias, every)} ORDER BY 1 DESC LIMIT {most}"
+    )
+    return found[::-1]
 
 
 def median_of(table: Table, rows: Measure, column: str, inside: bool) -> float | None:

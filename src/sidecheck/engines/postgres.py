@@ -11,29 +11,28 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sidecheck.engines import spooling
+from sidecheck.engines import epochs, postgres_columns, spooling
 from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import SPACES, translate
 from sidecheck.engines.postgres_snapshot import Snapshot
-from sidecheck.engines.table import Engine, Reloaded, Table
-from sidecheck.engines.text_formats import ISO
+from sidecheck.engines.table import Engine, Reloaded, Table, between
+from sidecheck.engines.text_formats import HAS_ZONE, ISO
 from sidecheck.errors import SidecheckError
+from sidecheck.measures.profile import NUMBERS
+from sidecheck.periods import Calendar, Period
 from sidecheck.readers.literals import literal
-from sidecheck.readers.raw_table import RawColumn, RawTable
+from sidecheck.readers.raw_table import RawColumn, RawTable, under_aliases
 from sidecheck.sources import Guide
 
 _TEMPLATES = {
     "timetounix": "date_part('epoch', {0})",
+    "time of micros": "TIMESTAMP 'epoch' + ({0}) * INTERVAL '1 microsecond'",
     "regexplike": "{0} ~ {1}",
     # Flags such as (?i) must come first.
     "regexpfullmatch": r"{0} ~ (regexp_replace({1}, '^(\(\?[is]+\))?', '\1^(?:') || ')$')",
     "round places": "CAST(round(CAST({0} AS numeric), {1}) AS float8)",
     "trim": f"btrim({{0}}, '{SPACES}')",
 }
-# The codes of types.
-_INTEGERS = (20, 21, 23)
-_TIMES = (1082, 1114, 1184)
-_BOOLEAN, _REAL, _DOUBLE, _NUMERIC = 16, 700, 701, 1700
 # Steps of a plan whose rows may differ from one run to the next, even in one snapshot.
 _UNSTEADY = re.compile(
     r'"Node Type": "(Foreign Scan|Sample Scan|Limit|Unique|WindowAgg|Aggregate)"'
@@ -48,34 +47,36 @@ _ARROW_TYPES = {
 _ATTEMPTS = 3  # at reading a table that is being reloaded
 
 
-def _column(index: int, description: Any) -> RawColumn:
-    name, code, scale = description[0], description[1], description[5]  # as in any driver
-    alias = f"r{index}"
-    if code in _INTEGERS:
-        return RawColumn(name, alias, "integer")
-    if code == _NUMERIC and scale == 0:
-        return RawColumn(name, f"nullif({alias}, 'NaN')", "integer")
-    if code in (_REAL, _DOUBLE, _NUMERIC):
-        value = f"nullif(CAST({alias} AS float8), 'NaN')"
-        return RawColumn(name, value, "decimal", single=code == _REAL)
-    if code in _TIMES:
-        value = f"CASE WHEN isfinite({alias}) THEN CAST({alias} AS timestamp) END"
-        return RawColumn(name, value, "timestamp")
-    if code == _BOOLEAN:
-        return RawColumn(name, alias, "boolean")
-    return RawColumn(name, f'CAST({alias} AS text) COLLATE "C"', "text")
+def _native(sql: str) -> str:
+    return translate(f"SELECT {sql}", "postgres", _TEMPLATES).removeprefix("SELECT")
 
 
-def _time(columns: Sequence[RawColumn], name: str) -> str:
-    """A time is compared as it is stored, so that an index or a partition can serve."""
+def _time(
+    snapshot: Snapshot,
+    rows: str,
+    columns: Sequence[RawColumn],
+    name: str,
+    period: Period,
+    calendar: Calendar,
+) -> tuple[str, str]:
+    """A row's time, and whether it is in the period. As it is stored, so that an index can serve."""
     index = spooling.time_column_index([column.name for column in columns], name)
-    kind = columns[index].stored
-    if kind == "timestamp":
-        return f"r{index}"
-    if kind != "text":
-        raise SidecheckError(f'the time column "{name}" holds {kind}, not times.')
-    parsed = ISO.of(f"CAST(r{index} AS VARCHAR)")
-    return translate(f"SELECT {parsed}", "postgres", _TEMPLATES).removeprefix("SELECT")
+    column, time = columns[index], f"r{index}"
+    if column.stored == "timestamp":
+        return time, between(time, *calendar.bounds(period, zoned=bool(column.zone)))
+    in_utc = calendar.bounds(period, zoned=True)
+    if column.stored in NUMBERS:
+        tests = (f"{time} IS NOT NULL", epochs.within(time, *epochs.PLAUSIBLE))
+        filled, plausible = (snapshot.fetch(f"SELECT 1 {rows} WHERE {t} LIMIT 1") for t in tests)
+        if filled and not plausible:
+            raise epochs.no_times(name)
+        return time, epochs.within(time, *in_utc)
+    if column.stored != "text":
+        raise SidecheckError(f'the time column "{name}" holds {column.stored}, not times.')
+    text = f"CAST({time} AS VARCHAR)"
+    time, has_zone = _native(ISO.of(text)), _native(HAS_ZONE.replace("{v}", text))
+    zoned, by_the_clock = between(time, *in_utc), between(time, period.start, period.end)
+    return time, f"CASE WHEN {has_zone} THEN {zoned} ELSE {by_the_clock} END"
 
 
 @dataclass(frozen=True)
@@ -130,8 +131,8 @@ def _in_place(
     position, draw = "row_number() OVER ()", "hashint8({0})"
     if has_ctid:
         position, draw = "ctid", "hashtid({0})"
-    values = "".join(f", {column.value} AS n{index}" for index, column in enumerate(columns))
-    views = {"raw": f"SELECT {position} AS pos{values} {rows}"}
+    aliased, values = under_aliases(columns)
+    views = {"raw": f"SELECT {position} AS pos, {', '.join(values)} {rows}"}
     ((has_icu,),) = snapshot.fetch("SELECT to_regcollation('\"und-x-icu\"') IS NOT NULL")
     cased = '({0} COLLATE "und-x-icu")' if has_icu else '({0} COLLATE "default")'
     templates = _TEMPLATES | {"hash": draw}
@@ -148,7 +149,6 @@ def _in_place(
         views[name] = translate(query, "postgres", templates)
         return name
 
-    aliased = [replace(column, value=f"n{index}") for index, column in enumerate(columns)]
     return cast_columns(Engine(run, keep), RawTable("raw", aliased), guide, keep)
 
 
@@ -157,7 +157,23 @@ def _array(cells: Sequence[Any], column: RawColumn) -> Any:
 
     if column.stored == "integer" and any(isinstance(cell, Decimal) for cell in cells):
         return pa.array(cells, pa.decimal128(38))
+    if column.zone:
+        return pa.array(cells, pa.timestamp("us", column.zone))
+    if column.unit:
+        return pa.array(cells, pa.int64()).cast(pa.duration(column.unit))
+    if column.stored is None:
+        return pa.array(cells, pa.string()).cast(pa.json_())
     return pa.array(cells, "float" if column.single else _ARROW_TYPES[column.stored or "text"])
+
+
+def _for_a_copy(column: RawColumn, objects: str | None, guide: Guide) -> RawColumn:
+    """In the form from which DuckDB gets its fields or its seconds."""
+    if objects:
+        return RawColumn(column.name, f"CAST({objects} AS text)", None)
+    if column.seconds and guide.types.get(column.name) != "text":
+        micros = f"CAST({column.seconds} * 1e6 AS bigint)"
+        return RawColumn(column.name, micros, "integer", unit="us")
+    return column
 
 
 def _chunks(snapshot: Snapshot, columns: Sequence[RawColumn], rows: str) -> Iterator[Any]:
@@ -183,21 +199,26 @@ def _read(
     snapshot.begin()
     snapshot.run(no_rows)  # waits for a reload, which a snapshot must not be older than
     snapshot.begin(parallel=relation.has_ctid)  # other rows are told apart by their order
-    columns = [_column(index, found) for index, found in enumerate(snapshot.run(no_rows)[0])]
+    described = snapshot.run(no_rows)[0]
+    columns = [postgres_columns.column_of(index, found) for index, found in enumerate(described)]
     aliases = ", ".join(f"r{index}" for index in range(len(columns)))
     rows = everything = f"FROM {relation.sql} AS s({aliases})"
-    time = time_column and _time(columns, time_column)
-    if time and guide.period:
-        start, end = guide.period.start, guide.period.end
-        rows += f" WHERE {time} >= TIMESTAMP '{start}' AND {time} < TIMESTAMP '{end}'"
+    if time_column and guide.period:
+        time, within = _time(snapshot, rows, columns, time_column, guide.period, guide.calendar)
+        rows += f" WHERE {within}"
     snapshot.lock(f"SELECT * {rows} LIMIT 0")
     undated = {}
     if time_column and guide.period:
         counted = snapshot.fetch(f"SELECT count(*) {everything} WHERE {time} IS NULL")
         undated[time_column] = counted[0][0]
-    if _is_repeatable(snapshot, f"SELECT * {rows}"):
-        return _in_place(snapshot, columns, rows, relation.has_ctid, guide), undated
-    return spooling.spool(_chunks(snapshot, columns, rows), scratch), undated
+    objects = postgres_columns.with_objects(snapshot, described, guide)
+    if not _is_repeatable(snapshot, f"SELECT * {rows}"):
+        copied = [_for_a_copy(column, objects.get(n), guide) for n, column in enumerate(columns)]
+        return spooling.spool(_chunks(snapshot, copied, rows), scratch), undated
+    for index, value in objects.items():
+        fields = postgres_columns.fields_of(snapshot, rows, columns[index].name, value, guide)
+        columns[index] = replace(columns[index], fields=tuple(fields))
+    return _in_place(snapshot, columns, rows, relation.has_ctid, guide), undated
 
 
 @contextmanager

@@ -166,7 +166,14 @@ def _columns(
                 summary = summaries.recounted(table, name, summary)
         nulls = table.rows - filled - unreadable
         columns[name] = Column(
-            field.kind, field.stored, nulls, unreadable, filled - finite, summary
+            field.kind,
+            field.stored,
+            nulls,
+            unreadable,
+            filled - finite,
+            summary,
+            field.zone,
+            field.unit,
         )
     return columns
 

@@ -10,7 +10,7 @@ from typing import Any
 from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import SPACES, translate
 from sidecheck.engines.table import Engine, Table
-from sidecheck.readers.raw_table import RawColumn, RawTable
+from sidecheck.readers.raw_table import RawColumn, RawTable, under_aliases
 from sidecheck.sources import Guide, limits
 
 # Times are held without a zone, in UTC, so that the session's own zone plays no part.
@@ -20,6 +20,7 @@ _SECONDS = f"CAST({{0}} - {_EPOCH} AS DECIMAL(18, 6))"
 _TEMPLATES = {
     "timetounix": _SECONDS,
     "cast timestamptz": _IN_UTC.format("CAST({0} AS TIMESTAMP_LTZ)"),
+    "time of micros": f"{_EPOCH} + INTERVAL '0.000001' SECOND * ({{0}})",
     "trunc minute": f"{_EPOCH} + INTERVAL 1 MINUTE * floor({_SECONDS} / 60)",
     "trunc hour": f"{_EPOCH} + INTERVAL 1 HOUR * floor({_SECONDS} / 3600)",
     "trunc day": "CAST({0} AS DATE)",
@@ -48,10 +49,26 @@ def _column(name: str, alias: str, type_: Any) -> RawColumn:
     if kind in ("date", "timestamp_ntz"):
         return RawColumn(name, f"CAST({alias} AS TIMESTAMP_NTZ)", "timestamp")
     if kind == "timestamp":
-        return RawColumn(name, _IN_UTC.format(alias), "timestamp")
+        return RawColumn(name, _IN_UTC.format(alias), "timestamp", zone="UTC")
     if kind == "boolean":
         return RawColumn(name, alias, "boolean")
-    return RawColumn(name, f"CAST({alias} AS STRING)", "text")
+    text = RawColumn(name, f"CAST({alias} AS STRING)", "text")
+    if kind == "daytimeinterval":  # a cast gives a number of the interval's smallest unit
+        return replace(text, seconds=f"CAST({alias} + INTERVAL 0 SECOND AS DECIMAL(38, 6))")
+    if kind == "struct":
+        own = enumerate(type_.fields)
+        fields = (_column(f"{name}.{f.name}", f"{alias}.f{n}", f.dataType) for n, f in own)
+        return replace(text, fields=tuple(fields))
+    return text
+
+
+def _numbered(type_: Any) -> Any:
+    """With fields named f0, f1, ..., so that no name from the data becomes SQL."""
+    from pyspark.sql.types import StructField, StructType
+
+    if not isinstance(type_, StructType):
+        return type_
+    return StructType([StructField(f"f{n}", _numbered(f.dataType)) for n, f in enumerate(type_)])
 
 
 def _is_repeatable(frame: Any) -> bool:
@@ -81,8 +98,12 @@ def open_batch(frame: Any, guide: Guide) -> Iterator[Table]:
             # Spark would replace ${env:NAME}, even in a string.
             return session.sql(translate(query, "spark", _TEMPLATES).replace("${", r"$\u007b"))
 
-        values = [f"{column.value} AS n{index}" for index, column in enumerate(columns)]
+        aliased, values = under_aliases(columns)
         renamed = frame.toDF(*(f"r{index}" for index in range(len(fields))))
+        structs = (field for field in renamed.schema if field.dataType.typeName() == "struct")
+        renamed = renamed.withColumns(
+            {field.name: renamed[field.name].cast(_numbered(field.dataType)) for field in structs}
+        )
         rows = renamed.selectExpr("monotonically_increasing_id() AS pos", *values)
         if not _is_repeatable(frame):
             rows = rows.persist()
@@ -90,6 +111,5 @@ def open_batch(frame: Any, guide: Guide) -> Iterator[Table]:
             lambda query: list(map(tuple, plan(query).collect())),
             lambda query: view(plan(query).persist()),
         )
-        aliased = [replace(column, value=f"n{index}") for index, column in enumerate(columns)]
         raw = RawTable(view(rows), aliased)
         yield cast_columns(engine, raw, guide, lambda query: view(plan(query)))

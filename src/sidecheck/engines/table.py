@@ -6,10 +6,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from sidecheck.engines import epochs
 from sidecheck.engines.unpivot import chunks
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.measures import Kind
-from sidecheck.periods import Period
+from sidecheck.measures.profile import NUMBERS
+from sidecheck.periods import Calendar, Period
 from sidecheck.readers.raw_table import Place
 
 SAMPLE_ABOVE = 200_000
@@ -57,6 +59,8 @@ class Field:
     raw: str | None = None  # alias of the text that could not be read as `kind`
     single: bool = False  # its doubles were floats of single precision
     nanos: str | None = None  # alias of a time's nanoseconds past the microsecond
+    zone: str | None = None  # these two as in a Column
+    unit: str | None = None
 
     @property
     def number(self) -> str:
@@ -96,6 +100,11 @@ class Table:
     place: Place | None = None
     is_part: bool = False
     undated: dict[str, int] = field(default_factory=dict)  # as in a Profile
+    delivered: dict[str, Field] | None = None  # before any was split, or read as seconds or times
+
+    @property
+    def as_delivered(self) -> "Table":
+        return replace(self, fields=self.delivered or self.fields)
 
     def run(self, query: str) -> list[tuple[Any, ...]]:
         return self.engine.run(query)
@@ -152,17 +161,22 @@ class Table:
             raise SidecheckError(f'The batch has no column "{column}". {advice}')
         return self.fields[column]
 
-    def between(self, column: str, start: datetime, end: datetime) -> "Table":
-        if self[column].kind != "timestamp":
-            raise SidecheckError(
-                f'The time column "{column}" holds {self[column].kind}, not times.'
-            )
-        time = self[column].alias
-        within = f"{time} >= TIMESTAMP '{start}' AND {time} < TIMESTAMP '{end}'"
+    def during(self, column: str, period: Period, calendar: Calendar) -> "Table":
+        time = (self.delivered or {}).get(column) or self[column]
+        if time.kind in NUMBERS:
+            within = epochs.within(time.alias, *calendar.bounds(period, zoned=True))
+        elif time.kind == "timestamp":
+            within = between(time.alias, *calendar.bounds(period, zoned=bool(time.zone)))
+        else:
+            raise SidecheckError(f'The time column "{column}" holds {time.kind}, not times.')
         part = f"(SELECT * FROM {self.relation} WHERE {within}) AS slice"
         return replace(self, relation=part, is_part=self.rows > SAMPLE_ABOVE)
 
-    def cut(self, column: str, period: Period, undated: int) -> "Table":
+    def cut(self, column: str, period: Period, calendar: Calendar, undated: int) -> "Table":
         """One period of a source that has this many rows without a time."""
-        part = self.between(column, period.start, period.end) if self.rows else self
+        part = self.during(column, period, calendar) if self.rows else self
         return replace(part, undated={column: undated})
+
+
+def between(time: str, start: datetime, end: datetime) -> str:
+    return f"{time} >= TIMESTAMP '{start}' AND {time} < TIMESTAMP '{end}'"

@@ -12,6 +12,9 @@ class TextFormat:
     sql: str  # null where the text has another format
     name: str = ""  # the setting that picks it over a rival, or else how a notice names it
     plain: bool = False  # common and unmistakable, so that the first rows are enough to go by
+    zone: str | None = None  # of times that have one
+    unit: str | None = None  # of times that are numbers
+    nanos: str | None = None  # SQL over {v} for a time's nanoseconds past the microsecond
 
     def of(self, text: str) -> str:
         return self.sql.replace("{v}", text)
@@ -28,6 +31,7 @@ _DAY = (
 )
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
 _ZONE = "(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
+HAS_ZONE = f"regexp_matches({{v}}, ':[0-9.]+ ?({_ZONE}|UTC|GMT)$')"
 ISO = TextFormat(
     "timestamp",
     f"CASE WHEN regexp_full_match({{v}}, '{_DAY}([T ]{_CLOCK})?') THEN CAST({{v}} AS TIMESTAMP) "

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sidecheck.engines.table import Run
-from sidecheck.engines.text_formats import ISO, TextFormat, candidates
+from sidecheck.engines.text_formats import HAS_ZONE, ISO, TextFormat, candidates
 from sidecheck.engines.unpivot import STACK, chunks, value_counts
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Kind
+from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Period
 from sidecheck.readers.raw_table import RawColumn
 from sidecheck.sources import Guide
@@ -25,7 +26,7 @@ _RIVALS = {
 def cell(column: RawColumn) -> str:
     """The text that is to be read, or null where it only says that the value is missing."""
     if column.stored:
-        return column.value
+        return f"CAST({column.value} AS VARCHAR)" if column.stored in NUMBERS else column.value
     text = f"trim({column.value})"
     return f"CASE WHEN lower({text}) NOT IN {_MISSING} THEN {text} END"
 
@@ -38,26 +39,30 @@ class Vote:
     read: int
     filled: int
     with_t: bool = False
+    zoned: bool = False
 
 
 def _tally(
     run: Run, relation: str, columns: Sequence[RawColumn], ways: Sequence[TextFormat]
 ) -> list[Vote]:
     reads = ", ".join(f"sum(CASE WHEN ({way.of('v')}) IS NULL THEN 0 ELSE n END)" for way in ways)
+    marks = ", ".join(
+        f"max(CASE WHEN {test} THEN 1 ELSE 0 END)"
+        for test in ("v LIKE '__________T%'", HAS_ZONE.replace("{v}", "v"))
+    )
     votes = []
     for chunk in chunks(columns, STACK):
         counts = value_counts(relation, [column.value for column in chunk])
         text = cell(RawColumn("", "v", chunk[0].stored))
         cells = f"SELECT i, {text} AS v, n FROM ({counts}) AS c"
         found = run(
-            f"SELECT i, sum(n), max(CASE WHEN v LIKE '__________T%' THEN 1 ELSE 0 END), {reads} "
-            f"FROM ({cells}) AS t WHERE v IS NOT NULL GROUP BY i"
+            f"SELECT i, sum(n), {marks}, {reads} FROM ({cells}) AS t WHERE v IS NOT NULL GROUP BY i"
         )
         rows = {i: rest for i, *rest in found}
         for index in range(len(chunk)):
-            filled, with_t, *read = rows.get(index, [0] * (2 + len(ways)))
+            filled, with_t, zoned, *read = rows.get(index, [0] * (3 + len(ways)))
             best = [way for way, count in zip(ways, read, strict=True) if count == max(read)]
-            votes.append(Vote(best, int(max(read)), int(filled), bool(with_t)))
+            votes.append(Vote(best, int(max(read)), int(filled), bool(with_t), bool(zoned)))
     return votes
 
 
@@ -149,7 +154,7 @@ def decide(
             way = _break_tie(run, relation, column, vote, shown, guide)
         if way.name in _RIVALS["dates"][:2] and guide.options.dates:
             way = next(w for w in candidates(False, "timestamp") if w.name == guide.options.dates)
-        chosen[column] = way
+        chosen[column] = replace(way, zone="UTC") if vote.zoned and way.kind == "timestamp" else way
         if way.kind == "timestamp" and not column.stored:
             mark = " with T" if way is ISO and vote.with_t else ""
             form[f"the date form of {column.name}"] = way.name + mark

@@ -83,6 +83,7 @@ class Column:
     infinite: int = 0
     summary: Summary | None = None
     zone: str | None = None  # of times that have one. They are measured in UTC
+    unit: str | None = None  # of a duration's numbers, or of those from which times were read
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,12 @@ class Calendar:
         )
         return start, end
 
+    def on_the_clock(self, moment: datetime, zoned: bool) -> datetime:
+        """A column's time as the wall clock shows it, which is how periods are named."""
+        if not zoned:
+            return moment
+        return moment.replace(tzinfo=UTC).astimezone(self.zone).replace(tzinfo=None, fold=0)
+
     def is_closed(self, day: date) -> bool:
         return day in self.closed or bool(self.holidays and day in public_holidays(self.holidays))
 

@@ -8,9 +8,9 @@ import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
 from sidecheck.errors import SidecheckError
-from sidecheck.readers import text_files
+from sidecheck.readers import json_objects, text_files
 from sidecheck.readers.encoding import transcode
-from sidecheck.readers.literals import literal, path_literal
+from sidecheck.readers.literals import path_literal
 from sidecheck.readers.raw_table import ROW_BITS, RawColumn, RawTable, null_column
 from sidecheck.sources import Files, Guide, limits
 
@@ -56,20 +56,15 @@ def _reject(db: Connection, files: Files) -> list[str]:
 
 
 def _extract(db: Connection, guide: Guide) -> list[RawColumn]:
-    """Make the table `raw`. A key that only ever holds strings is text."""
-    keys = db.execute(
-        "SELECT key, bool_and(type IN ('VARCHAR', 'NULL')) AND bool_or(type = 'VARCHAR') "
-        "FROM lines, json_each(j) GROUP BY key ORDER BY min((pos, id))"
-    ).fetchall()
+    """Make the table `raw`."""
+    keys = json_objects.keys_of(db, "lines", "j")
     limits.check_width(len(keys))
-    pointers = [literal("/" + key.replace("~", "~0").replace("/", "~1")) for key, _ in keys]
-    values = f"json_extract_string(j, [{', '.join(pointers)}])" if keys else "NULL"
+    values = json_objects.values_of("j", keys)
     db.execute(f"CREATE TEMP TABLE raw AS SELECT pos, {values} AS v FROM lines; DROP TABLE lines")
-    columns = []
-    for number, (key, only_strings) in enumerate(keys, 1):
-        is_text = only_strings and guide.types.get(key) != "timestamp"
-        columns.append(RawColumn(key, f"v[{number}]", "text" if is_text else None))
-    return columns
+    return [
+        json_objects.column_of(db, key, f"v[{number}]", types, guide)
+        for number, (key, types) in enumerate(keys.items(), 1)
+    ]
 
 
 def load(
@@ -88,7 +83,9 @@ def load(
     columns = _extract(db, guide)
     if columns:  # writers of JSON leave out what is null
         held = {column.name for column in columns}.union(*(f.partition for f in files.members))
-        columns += map(null_column, sorted(set(guide.may_be_empty) - held))
+        parents = tuple(f"{name}." for name in held)  # whose fields are filled in when it is split
+        absent = (name for name in guide.may_be_empty if not name.startswith(parents))
+        columns += map(null_column, sorted(set(absent) - held))
 
     def place(positions: Sequence[int]) -> list[dict[str, Any]]:
         return [text_files.line_of(files, *divmod(pos, 2**ROW_BITS)) for pos in positions]

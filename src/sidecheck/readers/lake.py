@@ -1,6 +1,6 @@
 """Stream the current rows of a Delta Lake or Iceberg table, from one version of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -8,7 +8,8 @@ import pyarrow as pa
 from sidecheck.readers.literals import literal
 from sidecheck.sources.lake import iceberg_metadata
 
-Window = tuple[str, str, str]  # a column, its least value, and the first that is too large
+# A column, and for each range its least value and the first that is too large.
+Window = tuple[str, Sequence[tuple[str, str] | tuple[int, int]]]
 
 
 def _quoted(name: str) -> str:
@@ -30,9 +31,11 @@ class DeltaReader:
     def batches(self, window: Window | None) -> Iterator[Any]:
         query = "SELECT * FROM t"
         if window:
-            column, low, high = window
-            name = _quoted(column)
-            query += f" WHERE {name} >= {literal(low)} AND {name} < {literal(high)}"
+            name = _quoted(window[0])
+            tests = (
+                f"{name} >= {literal(low)} AND {name} < {literal(high)}" for low, high in window[1]
+            )
+            query += f" WHERE {' OR '.join(tests) or 'false'}"
         return iter(self._queries.execute(query))
 
     def nulls(self, column: str) -> int:
@@ -63,12 +66,14 @@ class IcebergReader:
             yield from files.to_record_batches([task])
 
     def batches(self, window: Window | None) -> Iterator[Any]:
-        from pyiceberg.expressions import AlwaysTrue, GreaterThanOrEqual, LessThan
+        from pyiceberg.expressions import AlwaysFalse, AlwaysTrue, GreaterThanOrEqual, LessThan
 
         if not window:
             return self._scan(AlwaysTrue())
-        column, low, high = window
-        return self._scan(GreaterThanOrEqual(column, low) & LessThan(column, high))
+        (column, ranges), rows = window, AlwaysFalse()
+        for low, high in ranges:
+            rows |= GreaterThanOrEqual(column, low) & LessThan(column, high)
+        return self._scan(rows)
 
     def nulls(self, column: str) -> int:
         from pyiceberg.expressions import IsNull

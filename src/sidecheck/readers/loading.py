@@ -6,8 +6,9 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection as Connection
 
 from sidecheck.readers import csv_files, json_files, parquet
+from sidecheck.readers.column_types import typed_columns
 from sidecheck.readers.literals import literal
-from sidecheck.readers.raw_table import ROW_BITS, RawColumn, RawTable, typed_columns
+from sidecheck.readers.raw_table import ROW_BITS, RawColumn, RawTable
 from sidecheck.readers.unpacking import local_paths
 from sidecheck.sources import Files, Guide
 
@@ -15,7 +16,7 @@ from sidecheck.sources import Files, Guide
 def _load_files(db: Connection, files: Files, guide: Guide, scratch: Path) -> RawTable:
     paths = local_paths(files, scratch)
     if files.format == "Parquet":
-        return parquet.load(db, paths, files.names)
+        return parquet.load(db, paths, guide, files.names)
     if files.format == "JSON":
         return json_files.load(db, files, paths, guide, scratch)
     return csv_files.load(db, files, paths, guide, scratch)
@@ -37,9 +38,9 @@ def load(db: Connection, source: object, guide: Guide, scratch: Path) -> RawTabl
         return _with_partitions(_load_files(db, source, guide, scratch), source)
     if hasattr(source, "sink_parquet"):  # a lazy Polars frame may not fit in memory
         source.sink_parquet(scratch / "frame.parquet")
-        return parquet.load(db, [scratch / "frame.parquet"])
+        return parquet.load(db, [scratch / "frame.parquet"], guide)
     from sidecheck.readers import frames
 
     names, table = frames.to_arrow(source)
     db.register("raw", table)
-    return RawTable("raw", typed_columns(db, names, "raw"))
+    return RawTable("raw", typed_columns(db, names, table.schema.types, guide))

@@ -1,17 +1,38 @@
 """Read Parquet files where they lie."""
 
+from base64 import b64decode
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from duckdb import DuckDBPyConnection as Connection
 
+from sidecheck.readers.column_types import typed_columns
 from sidecheck.readers.literals import path_literal
-from sidecheck.readers.raw_table import ROW_BITS, RawTable, typed_columns
+from sidecheck.readers.raw_table import ROW_BITS, RawTable
+from sidecheck.sources import Guide
 
 _PANDAS_INDEX = "__index_level_"  # how pandas stores an index that has no name
 
 
-def load(db: Connection, paths: Sequence[Path], given_names: list[str] | None = None) -> RawTable:
+def _arrow_types(db: Connection, path: Path) -> dict[str, Any]:
+    """Parquet has no durations and no names of zones, so Arrow's writers note their own schema."""
+    noted = f"FROM parquet_kv_metadata({path_literal(path)}) WHERE key = 'ARROW:schema'"
+    found = db.execute(f"SELECT value {noted}").fetchone()
+    if found is None:
+        return {}
+    import pyarrow as pa
+
+    try:
+        schema = pa.ipc.read_schema(pa.py_buffer(b64decode(found[0])))
+    except (pa.ArrowException, OSError, ValueError):  # the rows can be read without it
+        return {}
+    return dict(zip(schema.names, schema.types, strict=True))
+
+
+def load(
+    db: Connection, paths: Sequence[Path], guide: Guide, given_names: list[str] | None = None
+) -> RawTable:
     listed, several = ", ".join(map(path_literal, paths)), len(paths) > 1
     reader = f"read_parquet([{listed}], union_by_name = {several}, hive_partitioning = false)"
     names, position = db.sql(f"FROM {reader}").columns, "file_row_number"
@@ -23,5 +44,6 @@ def load(db: Connection, paths: Sequence[Path], given_names: list[str] | None = 
             names = [name for (name,) in schema[1:]]
     aliases = ", ".join(f"r{index}" for index in range(len(names)))
     db.execute(f"CREATE TEMP VIEW raw AS SELECT *, {position} AS pos FROM {reader} AS f({aliases})")
-    columns = typed_columns(db, given_names or names, "raw")
+    arrow_types = list(map(_arrow_types(db, paths[0]).get, names))
+    columns = typed_columns(db, given_names or names, arrow_types, guide)
     return RawTable("raw", [c for c in columns if not c.name.startswith(_PANDAS_INDEX)])

@@ -1,13 +1,14 @@
 """What guides the reading of a batch."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from sidecheck.measures import Kind
-from sidecheck.periods import Period
+from sidecheck.periods import Calendar, Period
+from sidecheck.sources import limits
 
 
 class ReadOptions(BaseModel):
@@ -44,3 +45,14 @@ class Guide:
     names: Sequence[str]
     may_be_empty: Collection[str] = ()
     verbatim: bool = False  # text stays as it is written, and "" is not null
+    calendar: Calendar = field(default_factory=Calendar)
+    whole: Collection[str] = ()  # structs that are not to be split
+
+    def names_fields_of(self, name: str) -> bool:
+        return any(other.startswith(f"{name}.") for other in self.names)
+
+    def splits(self, name: str, fields: int = 0) -> bool:
+        """Whether a column of so many fields is measured field by field."""
+        if self.verbatim or name in self.whole:
+            return False
+        return self.names_fields_of(name) or (name not in self.names and fields <= limits.FIELDS)

@@ -1,0 +1,47 @@
+"""Measure a struct by its fields, and a duration by its seconds."""
+
+from collections.abc import Iterator, Sequence
+
+from sidecheck.engines.table import Run
+from sidecheck.readers.raw_table import RawColumn, null_column
+from sidecheck.sources import Guide, limits
+
+
+def _is_empty(run: Run, relation: str, column: RawColumn) -> bool:
+    return not run(f"SELECT 1 FROM {relation} WHERE {column.value} IS NOT NULL LIMIT 1")
+
+
+def _parts(run: Run, relation: str, column: RawColumn, guide: Guide) -> Iterator[RawColumn]:
+    """A contract that knows a struct or a duration as it is stored goes on getting it so."""
+    name, prefix = column.name, f"{column.name}."
+    if column.seconds and guide.types.get(name) != column.stored:
+        yield RawColumn(name, f"CAST({column.seconds} AS DOUBLE)", "decimal", unit="seconds")
+    elif column.fields and guide.splits(name, len(column.fields)):
+        if name in guide.names:
+            yield column
+        for field in column.fields:
+            yield from _parts(run, relation, field, guide)
+        yield from (
+            null_column(own) for own in sorted(guide.may_be_empty) if own.startswith(prefix)
+        )
+    elif (
+        name not in guide.names and guide.names_fields_of(name) and _is_empty(run, relation, column)
+    ):
+        # Where every row is null, nothing shows that it was a struct.
+        yield from (null_column(own) for own in guide.names if own.startswith(prefix))
+    else:
+        yield column
+
+
+def measured(
+    run: Run, relation: str, delivered: Sequence[RawColumn], guide: Guide
+) -> list[RawColumn]:
+    if guide.verbatim:
+        return list(delivered)
+    taken, columns = {column.name for column in delivered}, dict[str, RawColumn]()
+    for column in delivered:
+        for part in _parts(run, relation, column, guide):
+            if part.name == column.name or part.name not in taken:
+                columns.setdefault(part.name, part)
+    limits.check_width(len(columns))
+    return list(columns.values())
