@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import accumulate
 from math import log
 from typing import Any
@@ -17,6 +17,7 @@ from sidecheck.periods import Every, Period
 from sidecheck.privacy import Door
 from sidecheck.privacy.door import WITHHELD, Audience
 from sidecheck.reports import Finding, words
+from sidecheck.reports.words import EPOCH
 
 _MOST_EXPLAINED = 12
 _MOST = 0.8
@@ -113,7 +114,9 @@ def _span(scene: Scene, rows: Measure, count: int) -> tuple[datetime, datetime, 
     first, last = scene.profile.summaries[scene.time].ends
     days = (last - first) / 86400
     every: Every = "hour" if days <= 3 else "day" if days <= 200 else "month"
-    buckets = locating.over_time(scene.table, rows, scene.time, every)
+    middle = EPOCH + timedelta(seconds=scene.profile.summaries[scene.time].quantile(0.5))
+    shift = scene.setup.calendar.on_the_clock(middle, bool(scene.table[scene.time].zone)) - middle
+    buckets = locating.over_time(scene.table, rows, scene.time, every, shift)
     hits = [0, *accumulate(bucket[1] for bucket in buckets)]
     sizes = [0, *accumulate(bucket[2] for bucket in buckets)]
     windows = [

@@ -131,8 +131,8 @@ class DeliveryReader:
     ) -> list[Kind]:
         types: dict[str, Kind] = {name: "text" for name in names if name not in wanted}
         types |= {name: kind for name, kind in wanted.items() if kind}
-        with self.open(types) as table:
-            outputs = []
+        with self.open(types) as opened:
+            table, outputs = opened.as_delivered, []
             for index, name in enumerate(wanted):
                 field = table[name]
                 value = field.alias

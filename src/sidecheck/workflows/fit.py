@@ -19,7 +19,7 @@ from sidecheck.measures import Kind, Measure
 from sidecheck.periods import DAYS, Every, cadence
 from sidecheck.store import reports
 from sidecheck.workflows import past_batches, protect
-from sidecheck.workflows.past_batches import PastBatch
+from sidecheck.workflows.past_batches import Hints, Past, PastBatch
 from sidecheck.workflows.project import Project
 from sidecheck.workflows.recall import recall
 
@@ -74,10 +74,10 @@ def _set_up(old: Fit, seen: Sequence[Profiled], sensitive: Collection[str]) -> S
 
 
 def _profile_all(
-    old: Fit, batches: Sequence[PastBatch], time_column: str | None, sensitive: Collection[str]
+    old: Fit, past: Past, sensitive: Collection[str]
 ) -> tuple[list[Profiled], Sequence[str]]:
     """The profiles, and the segments that they were measured by."""
-    types = replace(old.contract, rules=[rule for rule in old.contract.rules if rule.pinned]).types
+    batches, types = past.batches, past.hints.types
 
     def look(chosen: Sequence[PastBatch], more: Sequence[Measure], title: str) -> list[Profiled]:
         seen = []
@@ -85,7 +85,7 @@ def _profile_all(
             with batch.open(types) as table:
                 seen.append(Profiled(batch.period, past_batches.summarised(table, more)))
                 if more and len(batches) < thresholds.ENOUGH_BATCHES and batch is batches[-1]:
-                    seen += past_batches.slices(table, seen[-1].profile, time_column, more)
+                    seen += past_batches.slices(table, seen[-1].profile, past.hints, more)
         return seen
 
     first = look(batches[-_FIRST_LOOK:], [], "First look")
@@ -140,8 +140,11 @@ def fit(
     old = _with_settings(old, settings)
     header = old.contract.header
     every = every or _persons(old, "every")
-    with past_batches.find(data, time_column, every, header.read, header.calendar) as past:
-        seen, segments = _profile_all(old, past.batches, time_column, sensitive)
+    pinned = replace(old.contract, rules=[rule for rule in old.contract.rules if rule.pinned])
+    hidden = sorted(old.setup.excluded.union(old.setup.sensitive, sensitive))
+    hints = Hints(header.read, header.calendar, time_column, pinned.types, hidden)
+    with past_batches.find(data, every, hints) as past:
+        seen, segments = _profile_all(old, past, sensitive)
     found = {"every": past.every, "timezone": past.timezone, "segments": list(segments)}
 
     def lay_into(other: Fit) -> Fit:

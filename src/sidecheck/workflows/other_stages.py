@@ -87,7 +87,14 @@ def _orphans(stage: Stage, table: Table, wanted: Measure) -> dict[str, int]:
     batch = source and (source if "://" in source else stage.project.folder / source)
     batch = batch or _delivered_files(stage, parent)
     names, options = list(theirs.columns), theirs.header.read
-    with open_batch(batch, theirs.types, options, period=stage.period, names=names) as other:
+    with open_batch(
+        batch,
+        theirs.types,
+        options,
+        period=stage.period,
+        names=names,
+        calendar=theirs.header.calendar,
+    ) as other:
         known = _key_counts(other, column)
     return {key: n for key, n in _key_counts(table, wanted.columns[0]).items() if key not in known}
 

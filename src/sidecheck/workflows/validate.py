@@ -12,7 +12,7 @@ from sidecheck.contracts import writing
 from sidecheck.detection import History
 from sidecheck.detection.history import earlier
 from sidecheck.diagnosis import Scene, diagnose
-from sidecheck.engines import Table, open_batch, profile
+from sidecheck.engines import Reloaded, Table, open_batch, profile
 from sidecheck.errors import SidecheckError, mask
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.periods import Period
@@ -44,7 +44,11 @@ def _with_outcomes(
         return own
     from sidecheck.interop.running import PandasBatch, run
 
-    rows, values, errors = PandasBatch(batch, table), dict(own.values), dict(own.errors)
+    rows, values, errors = (
+        PandasBatch(batch, table.as_delivered),
+        dict(own.values),
+        dict(own.errors),
+    )
     for item in dict.fromkeys(wanted):
         try:
             values[item] = run(item.args[0], folder, rows)
@@ -73,6 +77,7 @@ def _examine(
         period=stage.period,
         names=list(setup.roles),
         may_be_empty=setup.may_be_empty,
+        calendar=setup.calendar,
     ) as table:
         _check_header(fit, table)
         absent = setup.optional - table.fields.keys()
@@ -147,7 +152,10 @@ def record_broken(project: Project, name: str, period: str, reason: str, origin:
 
 def _judged(fit: Fit, version: str, recorded: History, batch: object, stage: Stage) -> Judged:
     history = earlier(fit.baseline.history, recorded, stage.period)
-    findings, concealed = _examine(fit, batch, stage, history)
+    try:
+        findings, concealed = _examine(fit, batch, stage, history)
+    except Reloaded:  # its new rows are there now
+        findings, concealed = _examine(fit, batch, stage, history)
     if fit.lacks_baseline:
         reason = f"baselines/{fit.name}.json is missing. Restore it, or fit again."
         findings.insert(0, _unchecked("baseline", reason, pinned=False))

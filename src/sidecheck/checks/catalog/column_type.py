@@ -8,6 +8,8 @@ from sidecheck.detection import thresholds
 from sidecheck.measures import Kind, Measure, Profile, measure
 from sidecheck.measures.profile import family
 
+_EPOCH = "epoch"
+
 
 class Type(Tolerant):
     kind: Kind = Field(alias="is", description="integer, decimal, text, boolean or timestamp")
@@ -22,12 +24,19 @@ def _fit(evidence: Evidence) -> Fitted[Type]:
         whole = not any(summary.traits["fractional"] for summary in evidence.summaries)
         # A null forces whole numbers into floats. Floats without that excuse may get fractions.
         excused = any(c.kind == "integer" for c in columns) or all(c.nulls for c in columns)
-        kind = "integer" if whole and excused else "decimal"
+        is_duration = any(column.unit for column in columns)
+        kind = "integer" if whole and excused and not is_duration else "decimal"
     yield Type.model_validate({"is": kind}), ""
 
 
 def _needs(case: Case[Type]) -> list[Measure]:
     return [measure.trait(case.column, "fractional")] if case.settings.kind == "integer" else []
+
+
+def _came_otherwise(case: Case[Type], form: str) -> bool:
+    """The column has held times before, and never in this form."""
+    known = [key.signal for key in case.history.of_rule(case.rule.key) if case.history.knows(key)]
+    return form not in known and any(name.startswith((_EPOCH, "stored as")) for name in known)
 
 
 def _examine(case: Case[Type], profile: Profile) -> Examined:
@@ -36,6 +45,12 @@ def _examine(case: Case[Type], profile: Profile) -> Examined:
         text = f"the type is {column.kind}, where {expected} is expected."
         yield case.finding("failed", text, cause="retyped")
         return
+    if expected == "timestamp" and column.unit:
+        form = f"{_EPOCH} {column.unit}"
+        yield fact(form)
+        if _came_otherwise(case, form):
+            yield case.finding("failed", f"times arrive as {form}, which they did not before.")
+            return
     if expected == "timestamp" and column.stored:
         yield fact("stored as text", column.stored == "text")
         before = case.past("stored as text")[-thresholds.ENOUGH_BATCHES :]
