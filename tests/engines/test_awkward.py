@@ -1,6 +1,7 @@
 """Inputs that have tripped other validators, through a contract, on every engine."""
 
 import json
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -85,7 +86,7 @@ def test_the_same_instants_in_another_unit_and_zone(as_batch):
     times = pd.Series(pd.date_range(DAY, periods=24, freq="h", tz="UTC", unit="ns"))
     other = times.dt.as_unit("us").dt.tz_convert("Asia/Kolkata")
     (first,), (second,) = (column_of(as_batch(t.to_frame("v"))) for t in (times, other))
-    assert first == second
+    assert first == replace(second, zone="UTC")
     assert (second.kind, second.summary.min) == ("timestamp", times[0].timestamp())
     contract = DataContract("c", as_batch(times.to_frame("v")))
     assert check(contract, as_batch(other.to_frame("v"))).passed

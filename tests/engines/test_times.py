@@ -1,6 +1,5 @@
 """Zones and epoch times, and how a source is cut into periods by them."""
 
-
 import deltalake
 import numpy as np
 import pandas as pd
@@ -98,7 +97,7 @@ def test_a_source_is_cut_at_the_contracts_midnight(as_source):
 
     assert {name: hours(name) for name in zoned} == dict.fromkeys(zoned, (48 + 5, 72 + 3))
     assert {name: hours(name) for name in plain} == dict.fromkeys(plain, (48, 71))
-    with pytest.raises(SidecheckError, match="not epoch times"):
+    with pytest.raises(SidecheckError, match="not times since 1970"):
         hours("n")
 
 

@@ -310,7 +310,7 @@ def test_json(save):
         ["line 3 is not a JSON object", "line 4 is not a JSON object"],
     )
     assert read(save('{"a/b": {"c": [1]}, "A/B": 1}', "c.jsonl")) == {
-        "a/b": ['{"c":[1]}'],
+        "a/b.c": ["[1]"],
         "A/B": [1],
     }
 

@@ -34,7 +34,9 @@ def within(number: str, start: datetime, end: datetime) -> str:
 
 def no_times(column: str) -> SidecheckError:
     """A column such as 20240208 would otherwise make every period look empty."""
-    return SidecheckError(f'the time column "{column}" holds numbers that are not epoch times.')
+    return SidecheckError(
+        f'the time column "{column}" holds numbers that are not times since 1970.'
+    )
 
 
 def unit_of(run: Callable[[str], list[Any]], relation: str, number: str) -> str | None:
