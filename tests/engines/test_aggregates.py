@@ -17,6 +17,7 @@ F = pd.DataFrame(
         "status": random.choice(["paid", "returned", "secret"], 90),
         "gift": random.random(90) < 0.3,
         "at": pd.date_range("2024-03-01", periods=90, freq="min"),
+        "refund": None,
     }
 )
 AGGREGATES = {
@@ -34,6 +35,7 @@ AGGREGATES = {
     'corr(quantity, "unit price")': lambda f: f.quantity.corr(f["unit price"]),
     "count(*) FILTER (WHERE gift) / count(*)": lambda f: f.gift.mean(),
     "count(*) FILTER (quantity > 9000)": lambda f: (f.quantity > 9000).sum(),
+    "coalesce(sum(refund), median(refund), 0)": lambda f: 0,
     "count_if(gift)": lambda f: f.gift.sum(),
     "bool_or(gift)": lambda f: int(f.gift.any()),
     "round(avg(quantity), 1)": lambda f: round(f.quantity.mean(), 1),

@@ -26,6 +26,8 @@ _SIGNS: dict[type[exp.Expr], str] = {
 }
 _TRUE_OF_EQUALS = (exp.EQ, exp.LTE, exp.GTE, exp.NullSafeEQ)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Paren, exp.Neg, exp.Abs)
+_TOTALS = (exp.Sum, exp.Avg, exp.Median)
+_OF_NUMBERS: tuple[type[exp.Expr], ...] = (*_ARITHMETIC, *_SIGNS, *_TOTALS, exp.Div)
 # What rounding may add, as a share of the terms' size, and up to where whole numbers have none.
 _DOUBLE = (1e-15, 2**53)
 _SINGLE = (2**-23, 2**24)
@@ -116,7 +118,7 @@ def _spell_out(node: exp.Expr, fields: Fields) -> exp.Expr:
 def _lacks_a_type(column: exp.Column, field: Field, table: Table) -> bool:
     """A column without values is read as text, which cannot be compared with a number."""
     parent = column.parent or column
-    if field.kind != "text" or not isinstance(parent, (*_ARITHMETIC, *_SIGNS, exp.Div)):
+    if field.kind != "text" or not isinstance(parent, _OF_NUMBERS):
         return False
     if any(side.is_string for side in parent.iter_expressions()):
         return False
@@ -151,8 +153,8 @@ def bind_aggregate(expression: str, table: Table) -> str:
     for column in list(root.find_all(exp.Column)):
         if column.is_type("BIGINT") and isinstance(column.parent, _ARITHMETIC):
             column.replace(exp.Cast(this=column.copy(), to=column.type))  # it may have 8 bits
-    for total in list(root.find_all(exp.Sum, exp.Avg)):
-        if total.this.is_type("BOOLEAN"):  # which only DuckDB adds up
+    for total in list(root.find_all(*_TOTALS)):
+        if total.this.is_type("BOOLEAN") or isinstance(total.this, exp.Null):  # as DuckDB allows
             total.set("this", exp.cast(total.this, "INT"))
     for ratio in list(root.find_all(exp.Div)):  # one group's 0 must not stop the others
         ratio.set("expression", exp.Nullif(this=ratio.expression, expression=exp.Literal.number(0)))
