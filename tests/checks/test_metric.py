@@ -7,6 +7,7 @@ import pytest
 from batches import as_batch, spark  # noqa: F401
 from shop import day
 from sidecheck import DataContract
+from sidecheck.measures.marks import mark
 
 METRICS = """
 metrics:
@@ -117,3 +118,17 @@ def test_only_the_largest_groups_get_a_band_and_all_keep_to_limits(tmp_path):
     found = findings(contract, batch)
     assert "the 50 largest of 71 groups" in found["revenue"].message
     assert found["cheapest"].status == "failed"
+
+
+def test_withheld_groups_that_share_a_mark_are_both_held_to_limits(tmp_path):
+    buyers = [f"buyer{n}@example.com" for n in range(1400)]
+    marks = pd.Series(map(mark, buyers))
+
+    def orders(n):
+        return sales(n, 1400).assign(buyer=buyers)
+
+    contract = fitted(tmp_path, orders, "metrics: {least: {sql: min(price), by: buyer, min: 0}}")
+    for row in marks.index[marks == marks[marks.duplicated()].iloc[0]]:
+        batch = orders(PAST)
+        batch.loc[row, "price"] = -1
+        assert findings(contract, batch)["least"].status == "failed"

@@ -96,7 +96,8 @@ CASES = {
     "ten first nulls": ([0] * 28, 10 / 1000, NULLS, {"size": 1000}, "fails"),
     "a burst of a new label": ([0] * 28, 6 / 400, MIX, {"size": 400}, "notice"),
     "a flood of it": ([0] * 28, 60 / 400, MIX, {"size": 400}, "fails"),
-    "a regular label vanishes": (list(RNG.uniform(0.1, 0.5, 28)), 0, MIX, {"size": 400}, "fails"),
+    "a regular label vanishes": (list(RNG.uniform(0.2, 0.5, 28)), 0, MIX, {"size": 400}, "fails"),
+    "one that swings widely does": ([0.05, 0.9, 0.3, 1] * 3, 0, MIX, {"size": 400}, "passes"),
     "a steady level shifts": (
         list(RNG.normal(100, 0.13, 28)),
         103,
@@ -151,3 +152,21 @@ def test_a_band_is_in_order_whatever_the_past(past, model, size):
     question = Question(KEY, size, model)
     (band,) = expect(history_of(past, size), [question], nth(len(past)), Calendar())
     assert band is None or band.low <= band.usual_low <= band.usual_high <= band.high
+
+
+def test_a_wild_count_has_no_band_below_zero():
+    history = history_of([3, 900, 12, 400, 1, 70])
+    assert expect(history, [Question(KEY, 1, COUNT)], nth(6), Calendar())[0].low == 0
+
+
+@pytest.mark.parametrize(
+    ("stray", "batches", "fails"),
+    [("padded", 200, True), ("padded", 20, False), ("signal", 200, False)],
+    ids=["a long clean record", "a short one", "strays of its own kind"],
+)
+def test_one_faulty_row_in_a_table_that_has_strays(stray, batches, fails):
+    other, past = Series("check", "other", stray), np.zeros((batches, 2))
+    past[5, 1] = 1 / 30
+    history = History(history_of(past[:, 0]).entries, [KEY, other], past, np.full_like(past, 30))
+    questions = [Question(key, 30, NULLS) for key in history.series]
+    assert (expect(history, questions, nth(batches), Calendar())[0].high < 1 / 30) == fails

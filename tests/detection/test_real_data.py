@@ -17,11 +17,13 @@ def test_air_quality_is_blamed_on_the_right_column_each_month(tmp_path):
         contract.validate(f, f"2019-{m:02}") for m, f in files.items()
     )
     assert september.passed
-    assert blamed(october) == {"lat", "lon", "temperature", "pressure"}  # a few are impossible
+    # A few values are impossible, and the rows have more than doubled.
+    assert blamed(october) == {"lat", "lon", "temperature", "pressure", None}
     assert blamed(november) - blamed(october) - {None} == {"humidity"}
-    (humidity,) = [found for found in november.failures if found.column == "humidity"]
-    assert humidity.span == ("2019-11-01", "2019-11-05")
-    assert blamed(december) == {"pressure", "timestamp"}  # the file ends on the 10th
+    (zeros,) = [found for found in november.failures if found.check == "special_share"]
+    assert zeros.span == ("2019-11-01", "2019-11-05")
+    # The file ends on the 10th, one sensor gives no humidity, and a fifth of them were replaced.
+    assert blamed(december) == {"pressure", "timestamp", "humidity", "sensor_id", "location"}
     pressure = next(found for found in december.failures if found.column == "pressure")
     assert "sensor_id 35214" in pressure.message
     assert "about 100 times too small" in pressure.message
@@ -64,6 +66,7 @@ def test_covid_reports_as_a_user_would_replay_them(tmp_path):
     assert "labels" in alarms["03-10"] & alarms["03-11"]
     assert "rows" in alarms["04-01"]
     assert {day for day, checks in alarms.items() if checks & {"level", "total"}} <= {
+        "03-10",  # counties became states
         "03-24",
         "04-01",
     }

@@ -108,6 +108,11 @@ def _restlessness(sample: Sample, past: _Variation) -> Numbers:
     return np.asarray(own)
 
 
+def _doubt(sample: Sample) -> Numbers:
+    """A spread from few readings is a guess."""
+    return 1 + thresholds.FEW_READINGS / np.maximum(sample.readings, thresholds.FEW_READINGS)
+
+
 def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
     """In deviations: no fewer than the largest error that an ordinary batch of this table has."""
     sizes = np.abs(past.errors)
@@ -119,9 +124,7 @@ def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
         is_kin = sample.family == name
         tails = np.quantile(standardised[:, is_kin].max(axis=1), thresholds.ORDINARY_BATCH)
         surprise[is_kin] = max(thresholds.SURPRISE, thresholds.BEYOND_TAILS * tails)
-    few = thresholds.FEW_READINGS
-    surprise *= 1 + few / np.maximum(sample.readings, few)
-    return surprise
+    return np.asarray(surprise * _doubt(sample))
 
 
 def _widths(sample: Sample, past: _Variation) -> tuple[Numbers, Numbers]:
@@ -139,7 +142,19 @@ def _widths(sample: Sample, past: _Variation) -> tuple[Numbers, Numbers]:
     return usual, floor + restless * (restless_floor - floor)
 
 
-def _at_the_limits(sample: Sample, ends: Numbers, width: float) -> Numbers:
+def _cannot_vanish(sample: Sample, past: _Variation) -> Numbers:
+    """A share that is well above 0, and that every batch with enough rows has had."""
+    usual = median(sample.values)
+    is_large = usual * sample.sizes >= thresholds.SURE_ROWS
+    lowest = np.where(is_large[:-1], sample.values, 1).min(axis=0)
+    deviation = past.spread * past.shakiness * _doubt(sample)
+    is_far = past.centre >= thresholds.VANISHING * deviation
+    least = np.maximum(thresholds.REGULAR_SHARE, thresholds.SURE_ROWS / sample.sizes[-1])
+    is_known = is_large[:-1].sum(axis=0) >= thresholds.REGULAR
+    return np.asarray(is_known & is_far & (lowest >= least))
+
+
+def _at_the_limits(sample: Sample, past: _Variation, ends: Numbers, width: float) -> Numbers:
     """Mend the bands of series that rest on 0 or 1, or keep away from 0. Returns those always 0."""
     lowest, highest = (np.nan_to_num(f.reduce(sample.values, axis=0)) for f in (np.fmin, np.fmax))
     is_share, size = sample.family == "share", sample.sizes[-1]
@@ -151,19 +166,21 @@ def _at_the_limits(sample: Sample, ends: Numbers, width: float) -> Numbers:
         & (times_seen > 0)
         & (times_seen <= thresholds.STRAYS * sample.readings)
     )
-    sure = np.maximum(sure * width, is_stray.any() * (sure > 0) * 1.5 / size)
+    is_proven = np.nansum(sample.sizes[:-1], axis=0) >= thresholds.PROVEN * size
+    has_strays = np.isin(sample.signals, sample.signals[is_stray]) | (is_stray.any() & ~is_proven)
+    sure = np.maximum(sure * width, has_strays * (sure > 0) * 1.5 / size)
+
     allowed = np.minimum(np.maximum((rows - 0.5) / size, share * width), sure)
     never, always = is_share & (highest == 0), is_share & (lowest == 1)
     ends[:, never], ends[:, always] = 0, 1
     ends[1, never], ends[0, always] = allowed[never], 1 - allowed[always]
 
-    is_regular = (
-        is_share
-        & (lowest >= np.maximum(thresholds.REGULAR_SHARE, thresholds.SURE_ROWS / size))
-        & (sample.readings >= thresholds.REGULAR)
-    )
+    is_regular = is_share & _cannot_vanish(sample, past)
     ends[0, is_regular] = np.maximum(ends[0], 0.5 / size)[is_regular]
+
     is_positive = lowest > (highest - lowest) / thresholds.WELL_ABOVE_ZERO
+    is_positive &= past.centre > past.noise * thresholds.WELL_ABOVE_ZERO
+    is_positive |= sample.family == "count"
     ends[::2, is_positive] = np.maximum(ends[::2, is_positive], 0)
     return np.asarray(never)
 
@@ -186,7 +203,7 @@ def expect(
         floors[sample.of_mix] += thresholds.NEAR_HOLIDAY_FLOOR
     below, above = np.maximum(usual, floors)
     ends = sample.unscaled(past.centre + np.stack([-below, above, -usual[0], usual[1]]))
-    never_seen = _at_the_limits(sample, ends, width)
+    never_seen = _at_the_limits(sample, past, ends, width)
 
     is_excused = sample.of_mix & (past.is_unknown_kind | (calendar.closed_share(period) == 1))
     sides = sample.of_models("sides")

@@ -60,6 +60,10 @@ class Sample:
         return self.of_models("family")
 
     @cached_property
+    def signals(self) -> Numbers:
+        return np.array([question.series.signal for question in self.questions])
+
+    @cached_property
     def of_mix(self) -> Numbers:
         return self.of_models("of_mix")
 

@@ -58,7 +58,7 @@ GONE = fixed(1.6)  # Wider than any angle, so the share fails only if it vanishe
 LENGTH = fixed(log(1.3), 1.8)  # The mean length of text
 DIGITS = fixed(1.3)  # A counter gains one digit at a time, and a new unit brings two
 CORRELATION = fixed(0.55)  # Ties loosen on calm days. A bad join leaves none
-EDGE = 0.25  # The share of its period that a batch's times may leave empty beyond the usual
+EDGE = 0.25  # The share of its usual hours that a batch may leave empty at either end
 MIDDLE = 0.1  # The share of its period by which the median time may move
 CLOCK_HOURS = 1.5  # Summer time moves a clock by an hour, and is no fault
 TIME_CAUTION = 1.8  # People's hours have heavy tails
@@ -72,10 +72,12 @@ SUSPECT = Rarity(2, 0, 0.02)  # "N/A" and "none", which may be true words, and d
 NINES = Rarity(2, 0.002, 0.02)  # 99999 among values of its own size, where a few are true
 TELLTALE = Rarity(1, 0, 0)  # -9999, infinity and a repeated key do not come by nature
 MOST_ROWS = Rarity(8, 0.5)  # A stuck value, or lost decimals, hits most of a batch or none of it
-STRAYS = 0.25  # Where some fault comes in this share of batches or fewer, no single row fails
+STRAYS = 0.25  # Where some fault comes in this share of batches or fewer, no single row fails,
+PROVEN = 130  # unless its kind has never come, in so many times the batch's rows
 SURE_ROWS = 8  # So many expected rows do not all stay away by chance
 REGULAR = 7  # A share may not vanish once this many batches have all had it,
 REGULAR_SHARE = 0.02  # if it was never below this. A smaller one may be a single burst
+VANISHING = 3.5  # And if it lies this many deviations above 0
 BY_CHANCE = 1e-6  # A segment is not empty by chance if the odds are below this
 
 ## Memory

@@ -213,9 +213,15 @@ class Door:
         return replace(column, summary=self._labels(name, column.summary))
 
     def _value(self, wanted: Measure, value: Any) -> Any:
-        if wanted.name in ("by_segment", "aggregate") and wanted.columns:
-            return {self.let_out(wanted.columns[0], label): own for label, own in value.items()}
-        return value
+        if wanted.name not in ("by_segment", "aggregate") or not wanted.columns:
+            return value
+        groups = {}
+        for label in sorted(value):
+            name = self.let_out(wanted.columns[0], label)
+            while name in groups:  # two groups with one mark must both be judged
+                name = mark(name + label)
+            groups[name] = value[label]
+        return groups
 
     def conceal(self) -> Profile:
         """The profile that checks judge, and from which all that is kept is made."""

@@ -28,6 +28,10 @@ def _known(case: Case[Limits]) -> dict[str, str]:
     return {key.segment[1]: key.signal for key in own if key.segment}
 
 
+def _was_there(case: Case[Limits], label: str) -> bool:
+    return bool(case.history.past(case.series("share", (case.column, label)))[-1:].any())
+
+
 def _arrivals(
     case: Case[Limits], batch: Summary, known: Collection[str], remark: str
 ) -> Iterator[Signal]:
@@ -85,7 +89,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     known = _known(case)
     followed = [label for label, signal in known.items() if signal == "share"]
     new = [label for label in batch.counts if label not in known]
-    lost = [label for label in followed if label not in batch.counts]
+    lost = [x for x in followed if x not in batch.counts and _was_there(case, x)]
     remark = f"{_named('New', new)} {_named('Lost', lost)}".strip()
     large = [x for x, n in batch.counts.items() if n >= thresholds.LABEL_SHARE * batch.size]
     followed = list(dict.fromkeys([*followed, *large]))[: max(thresholds.LABELS, len(followed))]

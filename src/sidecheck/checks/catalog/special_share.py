@@ -11,8 +11,9 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     name, column = case.column, profile.columns[case.column]
     summary, usual = column.summary, case.setup.reference.get(name)
     if summary:
-        # "None" and "unknown" are words too, so one of them proves less than one -9999.
-        model = models.faults(thresholds.SUSPECT) if column.kind == "text" else TELLTALE
+        # "None" is a word too, and 1970-01-01 a birthday, so one proves less than one -9999.
+        is_old = column.kind == "timestamp" and usual and usual.quantiles and usual.ends[0] < 0
+        model = models.faults(thresholds.SUSPECT) if column.kind == "text" or is_old else TELLTALE
         says, limits = "{} of values are placeholders", case.settings.limits
         signal = trait_share(name, summary, "placeholder", model, says, limits=limits)
         yield signal._replace(size=profile.rows - column.nulls)  # they are counted on all rows

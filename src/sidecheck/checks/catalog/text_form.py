@@ -22,9 +22,11 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     is_familiar = usual and summary.complete and summary.counts.keys() <= usual.counts.keys()
     limits = case.settings.limits
     for trait, (says, own) in _TRAITS.items():
-        yield trait_share(
+        signal = trait_share(
             case.column, summary, trait, None if is_familiar else own, says, limits=limits
         )
+        # One new name with a hyphen is one surprise, however many rows hold it.
+        yield signal._replace(size=summary.distinct) if trait in ("digit", "symbol") else signal
         limits = None
     model = None if is_familiar else models.ratio(thresholds.LENGTH, noise=thresholds.LENGTH_NOISE)
     says = "values have {} characters on average"

@@ -21,12 +21,15 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> E
     clock = models.level(fixed(thresholds.CLOCK_HOURS, thresholds.TIME_CAUTION), noise=noise)
     says = "both the first and the last time are shifted by {}"
     yield Signal("shift", shift, times.size, clock, says, unit="hours")
-    edge = models.level(fixed(thresholds.EDGE * hours), "up", noise, of_mix=True)
-    yield Signal(
-        "last", last, times.size, edge, "the last time is {} before the period's end", unit="hours"
-    )
+
+    # The rows of one bulk update share their time, and say no more of the ends than one row does.
+    busy = max(hours - case.usual("first", first) - case.usual("last", last), hours / 3)
+    noise *= sqrt(times.distinct / times.size)
+    edge = models.level(fixed(thresholds.EDGE * busy), "up", noise, of_mix=True)
+    says = "the last time is {} before the period's end"
+    yield Signal("last", last, times.distinct, edge, says, unit="hours")
     says = "the first time is {} after the period's start"
-    yield Signal("first", first, times.size, edge, says, unit="hours")
+    yield Signal("first", first, times.distinct, edge, says, unit="hours")
 
     # Where every batch has had the same number of different times, they are the slots of a grid.
     pace, before = times.distinct / hours, case.past("times an hour")

@@ -99,7 +99,9 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
     low, high = _bounds(case)
     rows, summary = measure.outside(case.column, low, high), profile.summaries.get(case.column)
     limits = words.between(low, high)
-    fault = f"are not {limits}" if None in (low, high) else f"are outside {limits}"
+    side = "below" if high is None else "above" if low is None else "outside"
+    fault = f"are {side} {limits.removeprefix('at least ').removeprefix('at most ')}"
+
     if summary and rows not in profile.values | profile.errors:  # the range is newer than the batch
         infinite = profile.columns[case.column].infinite * (high is not None)
         share = summary.share_outside(low, high) if summary.quantiles else 0
