@@ -69,8 +69,9 @@ def show(title, found):
     for report in found:
         if report.status != "passed":
             print(f"  {report.period}  {report.contract}  {report.status.upper()}")
-            for title in report.incidents or [f.message for f in report.unchecked if f.blocks]:
-                print(f"    {title}")
+            for line in report.outline():
+                if line.depth == 1 and line.colour != "dim":
+                    print(f"    {line.text}")
 
 
 def main(project, archive):

@@ -273,7 +273,7 @@ def test_accepting_shows_the_change_and_then_makes_it(page, root, project):
     settle(page)
     page.get_by_label("Note").fill(COLUMN)
     page.get_by_role("button", name="Accept").click()
-    expect(fact(page, "Status")).to_contain_text("accepted")
+    expect(fact(page, "Status")).to_contain_text("resolved")
     expect(page.get_by_text(f"UTC: {COLUMN}")).to_be_visible()
 
     changed = orders(15)[["shop", "price"]].replace("east", "up")
@@ -389,7 +389,7 @@ def test_a_login_leads_to_the_page_asked_for_and_signs_a_dismissal(page, tmp_pat
             page.get_by_label("Note").fill("A test load")
             settle(page)
             page.get_by_role("button", name="Dismiss").click()
-            expect(fact(page, "Status")).to_contain_text("dismissed")
+            expect(fact(page, "Status")).to_contain_text("resolved")
             page.goto("about:blank")
         provider.shutdown()
     page.context.clear_cookies()

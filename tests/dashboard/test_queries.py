@@ -25,8 +25,10 @@ from sidecheck.store.batches import ALWAYS, Span
 from sidecheck.store.database import now
 from sidecheck.store.lineage import Origin
 from sidecheck.store.reports import Judged
+from sidecheck.store.timelines import Event
 from sidecheck.views import markup, overview, series
 from sidecheck.views import pipeline as stages
+from sidecheck.workflows.project import write
 
 ROWS = Series("rows", None, "rows")
 
@@ -70,8 +72,8 @@ def test_the_board_shows_the_newest_attempts_gaps_and_unchecked_batches(store):
         {"orders": ["passed", "passed", "failed", "no batch", "passed", "not checked"]},
         {"stock": ["failed"]},
     ]
-    assert [incident.title for incident in found.open] == ["No file.", "3 rows"]
-    assert [incident.title for incident in found.closed] == ["7 rows"]
+    assert [incident.title for incident in found.open] == ["No file.", "3 rows", "7 rows"]
+    assert [incident.title for incident in found.closed] == ["5 rows"]
     assert found.scores["completeness"] == overview.Score(3, 6)
     assert found.scores["validity"] == overview.Score(5, 5)
     assert found.scores["accuracy"] == overview.Score(0, 0)
@@ -82,6 +84,8 @@ def test_the_board_shows_the_newest_attempts_gaps_and_unchecked_batches(store):
 
 
 def test_a_feed_that_stopped_long_ago_is_late_and_keeps_its_batches_in_sight(store, monkeypatch):
+    if not store.is_shared:
+        write(store.project / "contracts/orders.yaml", "name: orders")
     for day in (now() - timedelta(days=n) for n in range(104, 100, -1)):
         monkeypatch.setattr(reports, "now", lambda day=day: day + timedelta(days=1))
         record(store, "orders", str(day.date()), 100, dag="shop")
@@ -95,7 +99,8 @@ def test_a_feed_that_stopped_long_ago_is_late_and_keeps_its_batches_in_sight(sto
 
 def test_late_hours_keep_their_names_across_midnight():
     hours = ("2024-03-01T23:00", "2024-03-02T00:00", "2024-03-02T01:00")
-    late = Incident("orders", "", frozenset([LATE]), hours, (), datetime(2024, 3, 1, 23))
+    events = [Event("late", now(), periods.parse(h, "hour"), frozenset([LATE])) for h in hours]
+    late = Incident(1, "orders", "late", "", "", tuple(events))
     grid = overview.grid(None, {"orders": []}, overview.overdue([late], ALWAYS), 30)
     assert tuple(map(str, grid.periods)) == hours
 

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from old_project import ARCHIVE, PHONES, day, sales, with_nulls
 from shop import blamed
 from sidecheck import DataContract, track_metric
-from sidecheck.alerts import notify, sending
+from sidecheck.alerts import notify, services
 from sidecheck.migrations import reports as conversion
 from sidecheck.store import Store, batches, decisions, reports, tables
 
@@ -107,11 +107,12 @@ def test_the_store_opens_whole_and_shows_its_progress(project, monkeypatch, caps
         (day(13), "dismissed", "ann"),
         (day(15), "accepted", "bob"),
     ]
-    assert [(i.periods[0], i.state) for i in contract.incidents()] == [
-        (day(13), "dismissed"),
-        (day(14), "cleared"),
-        (day(15), "accepted"),
-        (day(17), "cleared"),
+    assert [(i.id, i.periods[0], i.state) for i in contract.incidents()] == [
+        (1, day(12), "resolved"),
+        (2, day(13), "resolved"),
+        (3, day(14), "needs backfill"),
+        (4, day(15), "resolved"),
+        (6, day(17), "needs backfill"),
     ]
     assert contract.lineage().descendants == ["limits"]
     assert len(batches.of(store, "metric:accuracy")) == 14
@@ -120,13 +121,15 @@ def test_the_store_opens_whole_and_shows_its_progress(project, monkeypatch, caps
 
 def test_only_the_unsent_alert_goes_out(project, monkeypatch):
     sent = []
-    monkeypatch.setattr(sending, "_deliver", lambda route, connection, row: sent.append(row))
+    monkeypatch.setattr(services, "deliver", lambda url, message: sent.append(message))
+    monkeypatch.setenv("HOOK", "json://127.0.0.1/")
     contract = DataContract.load(project, "sales")
     assert not contract.validate(with_nulls(18, "weight"), day(18)).passed
     assert notify(project) == []
     assert [row.title for row in sent] == [f"limits failed in {day(17)}"]
     contract.validate(sales(19), day(19))
-    assert sent[1].body.startswith("This has cleared\nweight: 50% of values are null")
+    assert sent[1].title == "sales has recovered, with 2 periods to backfill"
+    assert "weight: 50% of values are null" in sent[1].body
 
 
 def test_kills_and_a_crowd_lose_nothing(project):

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+import shop
 from sidecheck import track_metric
 from sidecheck.cli import app
-from sidecheck.detection import thresholds
+from sidecheck.detection import Series, thresholds
 from sidecheck.incidents import incidents
 from sidecheck.measures import Profile
 from sidecheck.periods import Period
@@ -62,7 +63,8 @@ def store(request, tmp_path, monkeypatch, short_history):
 def test_old_periods_go_with_all_that_belongs_to_them(store):
     for n in (0, 0, *range(1, 10)):
         record(store, n, "a" * (n == 1), version="v1" if n < 3 else "v2")
-    assert pruning.prune(store, day(4).start + timedelta(hours=12)) == pruning.Pruned(5, 0, 0)
+    record(store, 1, version="v1")
+    assert pruning.prune(store, day(4).start + timedelta(hours=12)) == pruning.Pruned(6, 0, 0)
     assert kept(store) == [4, 5, 6, 7, 8, 9]
     assert [version.version for version in batches.versions_of(store, "orders")] == ["v2"]
     with store.transaction() as db:
@@ -82,11 +84,26 @@ def test_history_reaches_past_dismissed_and_unreadable_batches(store):
     assert len(decisions.listed(store)) == 1
 
 
-def test_an_open_incident_keeps_its_start(store):
+def test_an_unresolved_incident_keeps_its_periods(store):
     for n in range(10):
-        record(store, n, "a" * (n >= 2))
-    assert pruning.prune(store, FUTURE) == pruning.Pruned(2, 0, 8)
-    assert kept(store)[0] == 2
+        record(store, n, "a" * (n in (2, 3)))
+    assert pruning.prune(store, FUTURE) == pruning.Pruned(5, 0, 5)
+    assert kept(store) == [2, 3, 7, 8, 9]
+
+
+def test_what_bands_remember_for_years_outlives_pruning_and_a_newly_sensitive_column(
+    store, tmp_path
+):
+    def volumes():
+        history = reports.history(store, "orders", "day", FUTURE)
+        return history.values[:, history.index[Series("rows", None, "rows")]].tolist()
+
+    contract = shop.contract(tmp_path)
+    sizes = [contract.validate(shop.orders(n), shop.day(n)).rows for n in range(21, 27)]
+    assert pruning.prune(store, FUTURE).reports == 3
+    assert volumes() == sizes
+    contract.protect("store").save()
+    assert volumes() == sizes
 
 
 def test_a_tracked_series_keeps_what_its_band_needs(store, tmp_path):
@@ -97,7 +114,7 @@ def test_a_tracked_series_keeps_what_its_band_needs(store, tmp_path):
 
 
 @pytest.mark.usefixtures("short_history")
-def test_pruning_changes_no_history_and_no_incident_that_it_keeps():
+def test_pruning_changes_no_history_and_no_incident():
     @settings(max_examples=15)
     @given(st.lists(st.sampled_from(["", "a", "b", "ab", None]), min_size=5, max_size=14))
     def check(outcomes):
@@ -107,9 +124,8 @@ def test_pruning_changes_no_history_and_no_incident_that_it_keeps():
                 record(store, n, failed or "", readable=failed is not None)
             history, before = remembered(store), incidents(store)
             pruning.prune(store, FUTURE)
-            first = day(kept(store)[0]).start
             assert remembered(store) == history
-            assert incidents(store) == [i for i in before if i.state == "open" or i.opened >= first]
+            assert incidents(store) == before
 
     check()
 

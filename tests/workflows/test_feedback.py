@@ -25,7 +25,7 @@ def test_a_fault_does_not_become_normal_and_hides_no_other(tmp_path):
     contract.validate(with_nulls(29, "amount", "buyer"), day(29))
     contract.validate(with_nulls(30, "buyer"), day(30))
     assert states(contract) == [
-        ("cleared", tuple(map(day, range(21, 30))), {"amount"}),
+        ("needs backfill", tuple(map(day, range(21, 30))), {"amount"}),
         ("open", (day(29), day(30)), {"buyer"}),
     ]
 
@@ -48,7 +48,7 @@ def test_an_unchecked_batch_clears_nothing_and_a_good_rerun_does(tmp_path):
     unchecked = ("open", (day(22),), {None})
     assert states(contract) == [("open", (day(21),), {"amount"}), unchecked]
     contract.validate(orders(21), day(21))
-    assert states(contract) == [unchecked]
+    assert states(contract) == [("resolved", (day(21),), {"amount"}), unchecked]
 
 
 def test_a_backfill_gets_the_verdict_it_would_have_got_on_time(tmp_path):
@@ -79,7 +79,7 @@ def test_an_accepted_change_is_the_new_normal(tmp_path, batch):
     contract.accept(day(21), why="planned", who="sales")
     contract = DataContract.load(tmp_path, "orders")
     assert {(i.state, i.decision.who, i.decision.why) for i in contract.incidents()} == {
-        ("accepted", "sales", "planned")
+        ("resolved", "sales", "planned")
     }
     assert [contract.validate(batch(n), day(n)).failures for n in (21, 23, 24, 26)] == [[]] * 4
     assert ("null_share", "buyer") in failed(
@@ -109,7 +109,7 @@ def test_a_dismissed_batch_is_never_learned_from(tmp_path):
     contract.validate(with_nulls(21, "amount"), day(21))
     contract.validate(orders(22), day(22))
     assert contract.dismiss(why="outage") == day(21)
-    assert states(contract) == [("dismissed", (day(21),), {"amount"})]
+    assert states(contract) == [("resolved", (day(21),), {"amount"})]
     contract.refit()
     assert [str(seen.period) for seen in contract.baseline.history.entries[-2:]] == [
         day(20),

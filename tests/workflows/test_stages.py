@@ -1,15 +1,12 @@
-"""Deliveries, lineage, relations between stages, and freshness."""
-
-from datetime import datetime, timedelta
+"""Deliveries, lineage, and relations between stages."""
 
 import pandas as pd
 import pytest
 
 from shop import day, failed, orders
 from sidecheck import DataContract
-from sidecheck.incidents.lateness import overdue
-from sidecheck.periods import parse
 from sidecheck.store.lineage import Origin
+from sidecheck.workflows.project import write
 
 COLUMNS = ["order_no", "store", "amount"]
 
@@ -53,10 +50,7 @@ def test_a_fault_is_traced_to_the_first_stage_that_broke(run):
     run(7)
     reports = run(8, clean=lambda frame: frame.assign(amount=-frame.amount))
     assert reports["raw"].passed
-    assert (
-        reports["mart"].notices[-1].message
-        == "The first stage that broke is clean. Downstream: mart."
-    )
+    assert reports["mart"].notices[-1].message == "The first stage that broke is clean."
 
 
 def test_what_a_stage_has_always_kept_must_be_kept(run):
@@ -87,31 +81,26 @@ def test_ratios_and_foreign_keys_can_be_pinned(run, tmp_path):
     assert any("have changed since they were checked" in reason for reason in reasons)
 
 
-def arrivals(periods, lag):
-    return [(period, period.end + lag) for period in map(parse, periods)]
+def test_the_first_stage_that_broke_may_have_another_cadence(tmp_path):
+    def stage(name, every):
+        text = f"name: {name}\nevery: {every}\ncolumns:\n  x:\n    range: {{max: 5}}\n"
+        write(tmp_path / f"contracts/{name}.yaml", text)
+        return DataContract.load(tmp_path, name)
 
-
-WEEKDAYS = arrivals([day(n) for n in range(19) if n % 7 < 5], timedelta(hours=2))
-
-
-@pytest.mark.parametrize(
-    ("came", "at", "missing"),
-    [
-        (WEEKDAYS, "2024-01-23T03:00", []),
-        (WEEKDAYS, "2024-01-23T09:00", ["2024-01-22"]),
-        (WEEKDAYS, "2024-01-24T09:00", ["2024-01-22", "2024-01-23"]),
-        (arrivals(["2023-11", "2023-12", "2024-01"], timedelta(days=1)), "2024-03-03", []),
-        (arrivals(["2023-11", "2023-12", "2024-01"], timedelta(days=1)), "2024-03-20", ["2024-02"]),
-        (arrivals([day(0), day(7), day(14)], timedelta(days=7)), "2024-02-02", ["2024-01-22"]),
-    ],
-)
-def test_a_batch_is_late_by_its_own_cadence(came, at, missing):
-    late = overdue("t", came, datetime.fromisoformat(at))
-    assert [str(period) for period in (late.periods if late else ())] == missing
-
-
-def test_a_backfill_does_not_teach_that_batches_come_late():
-    caught_up = datetime(2024, 1, 31, 2)
-    came = [(parse(day(n)), caught_up + timedelta(seconds=n)) for n in range(30)]
-    assert overdue("t", came, caught_up + timedelta(hours=24)) is None
-    assert overdue("t", came, caught_up + timedelta(hours=32)).periods == (parse(day(30)),)
+    hourly, daily, board = stage("hourly", "hour"), stage("daily", "day"), stage("board", "hour")
+    good, bad = pd.DataFrame({"x": [1]}), pd.DataFrame({"x": [9]})
+    for hour in ("00", "07", "23"):
+        hourly.validate(bad if hour == "07" else good, f"{day(0)}T{hour}:00")
+    told = [
+        contract.validate(bad, period, origin=Origin(parents=[parent])).notices[-1].message
+        for contract, period, parent in [
+            (daily, day(0), "hourly"),
+            (board, f"{day(0)}T15:00", "daily"),
+            (daily, day(1), "hourly"),
+        ]
+    ]
+    assert told == [
+        "The first stage that broke is hourly.",
+        "The first stage that broke is hourly.",
+        "The first stage that broke is this one. Downstream: board.",
+    ]

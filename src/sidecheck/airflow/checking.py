@@ -112,7 +112,7 @@ def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report
     return report
 
 
-def _apprise_url(connection_id: str) -> str:
+def apprise_url(connection_id: str) -> str:
     if url := BaseHook.get_connection(connection_id).password:  # the field that Airflow masks
         return url
     raise SidecheckError("its password must hold an Apprise URL")
@@ -121,7 +121,7 @@ def _apprise_url(connection_id: str) -> str:
 def alert(folder: str, contract: str | None = None) -> list[str]:
     """Send the alerts that are due. Trouble with them is logged, and changes no verdict."""
     try:
-        problems = notify(folder, _apprise_url, contract)
+        problems = notify(folder, apprise_url, contract)
     except Exception as error:
         problems = [first_line(error)]
     for problem in problems:

@@ -1,5 +1,5 @@
-"""Tell people when an incident opens and when it clears."""
+"""Tell people when an incident opens, when later batches pass, and when it is resolved."""
 
-from sidecheck.alerts.sending import notify
+from sidecheck.alerts.sending import notify, try_routes
 
-__all__ = ["notify"]
+__all__ = ["notify", "try_routes"]

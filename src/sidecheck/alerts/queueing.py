@@ -1,79 +1,104 @@
-"""Compare the open incidents with those announced, and put the difference in the outbox."""
+"""Compare the incidents with what each route has heard, and put the difference in the outbox."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
-from typing import Any
+from uuid import uuid4
 
 import sqlalchemy as sa
 
 from sidecheck import periods
 from sidecheck.alerts import wording
-from sidecheck.baselines.file_format import rule_keys
-from sidecheck.incidents import Incident, incidents
-from sidecheck.store import Store, lineage, reports
+from sidecheck.alerts.wording import Change
+from sidecheck.incidents import Incident, listing
+from sidecheck.incidents.incident import QUIET_BATCHES
+from sidecheck.incidents.origins import overlap
+from sidecheck.store import Store, lineage, outbox
 from sidecheck.store.database import now
-from sidecheck.store.tables import alerts
+from sidecheck.store.lineage import Graph
+from sidecheck.store.outbox import Message, News, Told
 
 _BURST = 4
 _QUIET = timedelta(minutes=30)
 
 
-def _backfilling(store: Store, contract: str, sent: Sequence[Any]) -> bool:
+def _backfilling(store: Store, contract: str, recent: Sequence[Message]) -> bool:
     """A replay of old periods gets a few messages. What is still open afterwards gets the rest."""
-    if sum(row.queued_at > now() - _QUIET for row in sent) < _BURST:
+    if sum(contract in message.contracts for message in recent) < _BURST:
         return False
     latest = lineage.delivered(store, contract)
     period = periods.parse(latest[0].period) if latest else None
     return period is not None and period.end + timedelta(days=period.days + 8) < now()
 
 
-def _announcement(store: Store, incident: Incident) -> tuple[str, str]:
-    if not incident.reports:
-        return wording.opened(incident, None, None)
-    found = reports.latest(store, incident.contract, periods.Period(incident.opened, "minute"))
-    blast = lineage.blast(store, incident.contract, incident.opened)
-    return wording.opened(incident, found.report if found else None, blast)
+def _news(incident: Incident, was: News) -> News:
+    if incident.has_ended:
+        return "ended"
+    # A fault that comes and goes would otherwise send a message with every batch.
+    is_unsure = was == "failing" and incident.has_relapsed and len(incident.passes) < QUIET_BATCHES
+    if incident.state == "snoozed" or is_unsure:
+        return was
+    return "passing" if incident.passes else "failing"
+
+
+def _follows_from(incident: Incident, cause: Incident) -> bool:
+    """It began when the other did, and is bad only where the other still is."""
+    first, theirs = (next(iter(one.faults.values())).period for one in (incident, cause))
+    return overlap(first, theirs) and all(
+        any(overlap(fault.period, other.period) for other in cause.standing)
+        for fault in incident.standing
+    )
 
 
 def _changes(
-    store: Store, db: sa.Connection, contract: str, own: Sequence[Incident], sent: Sequence[Any]
-) -> Iterator[dict[str, Any]]:
-    """Incidents are matched by their rules, which stay when a rerun or backfill moves their start."""
-    unannounced = [incident for incident in own if incident.state == "open"]
-    for row in (row for row in sent if not row.closed):
-        rules, this = rule_keys(row.rules), alerts.update().filter_by(id=row.id)
-        if same := next((incident for incident in unannounced if incident.rules & rules), None):
-            unannounced.remove(same)
-            db.execute(this, {"rules": sorted(same.rules, key=str)})
-            continue
-        db.execute(this, {"closed": True})
-        ended = next((i for i in reversed(own) if i.state != "open" and i.rules & rules), None)
-        title, body = wording.cleared(contract, row.body.partition("\n")[0], ended)
-        yield {"title": title, "body": body, "rules": row.rules, "closed": True, "clears": True}
-    for incident in unannounced:
-        title, body = _announcement(store, incident)
-        yield {
-            "title": title,
-            "body": body,
-            "rules": sorted(incident.rules, key=str),
-            "closed": False,
-            "clears": False,
-        }
+    found: Mapping[str, Sequence[Incident]],
+    graph: Graph,
+    heard: Mapping[int, Told],
+    names: Mapping[str, bool],
+) -> Iterator[Change]:
+    """Upstream first. One that follows from an incident which the route knows of is no news."""
+    known = {id_ for id_, told in heard.items() if told.news != "ended"}
+    for name in sorted(names, key=lambda name: len(graph.ancestors(name))):
+        causes = [i for above in graph.ancestors(name) for i in found[above] if i.id in known]
+        for incident in found[name]:
+            was = heard.get(incident.id, Told("ended")).news
+            news = _news(incident, was)
+            if news == was or not (names[name] or news == "ended"):
+                continue
+            if was != "ended" or not any(_follows_from(incident, cause) for cause in causes):
+                known.add(incident.id)
+                yield Change(incident, was, news)
 
 
-def enqueue(store: Store, routes: Mapping[str, Sequence[str]], only: str | None) -> None:
-    """`routes` names the routes of each contract."""
+def _queue(
+    store: Store, db: sa.Connection, route: str, changes: list[Change], heard: Mapping[int, Told]
+) -> None:
+    """Incidents that are announced together share a page, which closes with the last of them."""
+    new, opens, ended = uuid4().hex, set[str](), set[str]()
+    for change in changes:
+        page = heard.get(change.incident.id, Told("ended")).page
+        if change.is_bad:
+            page = page or new
+            opens.add(page)
+        elif page and change.now == "ended":
+            ended.add(page)
+            page = None
+        outbox.tell(db, route, change.incident.id, Told(change.now, page))
+    closes = sorted(page for page in ended if not outbox.is_paged(db, page))
+    message = wording.message(store, route, changes)
+    outbox.add(db, replace(message, opens=sorted(opens), closes=closes))
+
+
+def enqueue(store: Store, routes: Mapping[str, Mapping[str, bool]]) -> None:
+    """`routes` says for each route and contract whether it takes it. If not, it only hears ends."""
     with store.transaction(write=True) as db:  # inside the lock, so that two tasks never both tell
-        found = incidents(store, only)
-        relevant = sa.or_(~alerts.c.closed, alerts.c.queued_at > now() - _QUIET)
-        query = sa.select(alerts).where(relevant).order_by(alerts.c.id)
-        rows = db.execute(query if only is None else query.filter_by(contract=only)).all()
-        for contract, names in routes.items():
-            own = [incident for incident in found if incident.contract == contract]
-            for route in names:
-                sent = [row for row in rows if (row.contract, row.route) == (contract, route)]
-                if _backfilling(store, contract, sent):
-                    continue
-                stamp = {"contract": contract, "route": route, "queued_at": now(), "due_at": now()}
-                for message in list(_changes(store, db, contract, own, sent)):
-                    db.execute(alerts.insert(), message | stamp)
+        graph, recent = lineage.graph(store), outbox.queued_since(db, now() - _QUIET)
+        named = {name for names in routes.values() for name in names}
+        wanted = sorted(named.union(*map(graph.ancestors, named)))
+        found = {name: listing.stored(store, name) for name in wanted}
+        for route, names in routes.items():
+            own = [message for message in recent if message.route == route]
+            due = {n: takes for n, takes in names.items() if not _backfilling(store, n, own)}
+            heard = outbox.heard(db, route, wanted)
+            if changes := list(_changes(found, graph, heard, due)):
+                _queue(store, db, route, changes, heard)

@@ -1,60 +1,122 @@
-"""Send what is in the outbox, through Apprise."""
+"""Work through the outbox, for each URL on its own."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
-
-import sqlalchemy as sa
+from uuid import uuid4
 
 from sidecheck import contracts
 from sidecheck.alerts import queueing, routes
 from sidecheck.alerts.routes import Route
+from sidecheck.contracts import Header
 from sidecheck.errors import SidecheckError, first_line
-from sidecheck.store import Store, batches
+from sidecheck.incidents import listing
+from sidecheck.links import dashboard
+from sidecheck.store import Store, batches, outbox
 from sidecheck.store.database import now
-from sidecheck.store.tables import alerts
+from sidecheck.store.outbox import Message, Send
 
 Resolver = Callable[[str], str]
 _CLAIM = timedelta(minutes=5)  # after this, a sender that was killed has lost its claim
+_TRIES = 5  # then the next message is tried, to tell a bad message from a dead URL
+_STALE = timedelta(days=7)
 
 
-def _claim(store: Store, route: Route) -> Any:
-    """The route's oldest unsent message, so that "cleared" never overtakes "failed"."""
-    unsent = sa.select(alerts).filter_by(route=route.name, sent_at=None)
-    with store.transaction(write=True) as db:
-        row = db.execute(unsent.order_by(alerts.c.id).limit(1)).first()
-        if row is None or row.due_at > now():
-            return None
-        db.execute(alerts.update().filter_by(id=row.id), {"due_at": now() + _CLAIM})
-        return row
+def _targets(route: Route, connection: Resolver | None) -> dict[str, str]:
+    from sidecheck.alerts import services
 
-
-def _deliver(route: Route, connection: Resolver | None, row: Any) -> str | None:
-    """Returns why it failed. The reason never quotes the URL, which is a secret."""
-    import apprise
-
+    urls = os.environ.get(route.env or "", "")
     try:
-        url = connection(route.connection) if connection and route.connection else None
+        urls = connection(route.connection) if connection and route.connection else urls
     except Exception as error:  # Airflow's errors are not ours to import
-        return first_line(error)
-    sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="Sidecheck", async_mode=False))
-    if not (url := url or os.environ.get(route.env or "")):
-        return "it is not set"
-    if not sender.add(url):
-        return "it holds no URL that Apprise knows"
-    kind = apprise.NotifyType.SUCCESS if row.clears else apprise.NotifyType.FAILURE
-    sent = sender.notify(row.body, row.title, kind, body_format=apprise.NotifyFormat.TEXT)
-    return None if sent else "the service could not be reached, or refused it"
+        raise SidecheckError(first_line(error)) from None
+    if not (found := services.targets(urls)):
+        raise SidecheckError("it is not set")
+    return found
+
+
+def _labelled(route: Route, targets: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for number, target in enumerate(targets, 1):
+        yield target, f"URL {number} of {route.name}" if len(targets) > 1 else route.name
+
+
+def _claim(store: Store, route: Route, target: str, skip: int) -> tuple[Message, int] | None:
+    """The oldest message that the URL waits for, so that an end never overtakes its start."""
+    with store.transaction(write=True) as db:
+        for message in outbox.pending(db, route.name):
+            send = outbox.fate(db, message, target) or Send("waiting", 0, now())
+            if send.state in ("sent", "set aside") or message.id == skip:
+                continue
+            if send.state == "sending" and now() < send.at + _CLAIM:
+                return None
+            outbox.note(db, message, target, Send("sending", send.tries + 1, now()))
+            return message, send.tries + 1
+    return None
+
+
+def _drain(store: Store, route: Route, target: str, url: str, label: str) -> Iterator[str]:
+    """Yields the problems."""
+    from sidecheck.alerts import services
+
+    def note(message: Message, send: Send) -> Iterator[str]:
+        with store.transaction(write=True) as db:
+            outbox.note(db, message, target, send)
+        if send.state == "set aside":
+            yield f'The alert "{message.title}" for {label} is set aside: {send.reason}.'
+
+    suspect: tuple[Message, Send] | None = None
+    while claimed := _claim(store, route, target, suspect[0].id or 0 if suspect else 0):
+        message, tries = claimed
+        trouble = services.deliver(url, message)
+        if trouble is None:
+            yield from note(message, Send("sent", tries, now()))
+            if suspect:
+                yield from note(suspect[0], suspect[1]._replace(state="set aside"))
+            suspect = None
+        elif trouble.is_final or (tries > _TRIES and message.queued_at < now() - _STALE):
+            yield from note(message, Send("set aside", tries, now(), trouble.reason))
+        else:
+            send = Send("waiting", tries, now(), trouble.reason)
+            yield from note(message, send)
+            is_last_try = tries < _TRIES or suspect is not None
+            suspect = message, send
+            if is_last_try:
+                break
+    if suspect:
+        yield f"An alert for {label} is kept for the next try: {suspect[1].reason}."
+
+
+def _send(store: Store, route: Route, connection: Resolver | None) -> Iterator[str]:
+    with store.transaction() as db:
+        if not outbox.pending(db, route.name):
+            return
+    try:
+        targets = _targets(route, connection)
+    except SidecheckError as error:
+        yield f"An alert for {route.name} is kept for the next try: {error}."
+        return
+    for target, label in _labelled(route, targets):
+        yield from _drain(store, route, target, targets[target], label)
+    with store.transaction(write=True) as db:
+        outbox.finish(db, route.name, list(targets))
+
+
+def _header(folder: Path, name: str) -> Header | None:
+    """None where the file is gone."""
+    path = folder / "contracts" / f"{name}.yaml"
+    if name.startswith(batches.TRACKED):
+        return Header(name=name)
+    return contracts.read_header(path) if path.exists() else None
 
 
 def notify(
     project: str | os.PathLike[str] = ".",
     connection: Resolver | None = None,
-    contract: str | None = None,
+    contract: str | Sequence[str] | None = None,
 ) -> list[str]:
-    """Announce incidents that opened or cleared, retry what is unsent, and return any problems.
+    """Announce what has changed in the incidents, retry what is unsent, and return any problems.
 
     `connection` turns an Airflow connection's id into an Apprise URL. Without it, messages for
     such routes wait in the outbox. With `contract`, only its incidents are looked at.
@@ -63,25 +125,45 @@ def notify(
     store, listed = Store(folder), routes.read(folder)
     if not listed or not store.exists:
         return []
-    wanted = {}
-    for path in sorted((folder / "contracts").glob(f"{contract or '*'}.yaml")):
+    names = [contract] if isinstance(contract, str) else contract
+    if names is None:
+        listing.update(store)
+        names = [*batches.names(store), *batches.names(store, tracked=True)]
+    else:
+        for name in names:
+            listing.update(store, name)
+    takers: dict[str, dict[str, bool]] = {route.name: {} for route in listed}
+    for name in names:
         try:
-            header = contracts.read_header(path)
-        except SidecheckError as error:
+            header = _header(folder, name)
+        except SidecheckError as error:  # it has an incident for that, and somebody must hear
             problems.append(str(error))
-            continue
-        wanted[path.stem] = list({route.name: route for route in listed if route.takes(header)})
-    for name in batches.names(store, tracked=True) if contract is None else [contract]:
-        if name.startswith(batches.TRACKED):
-            wanted[name] = list({r.name: r for r in listed if r.takes(contracts.Header(name=name))})
-    queueing.enqueue(store, wanted, contract)
+            header = Header(name=name)
+        taking = {route.name for route in listed if header and route.takes(header)}
+        for route_name, own in takers.items():
+            own[name] = route_name in taking
+    queueing.enqueue(store, takers)
     for route in {r.name: r for r in listed if r.env or connection}.values():
-        while row := _claim(store, route):
-            reason = _deliver(route, connection, row)
-            outcome = {"due_at": now()} if reason else {"sent_at": now()}
-            with store.transaction(write=True) as db:
-                db.execute(alerts.update().filter_by(id=row.id), outcome)
-            if reason:
-                problems.append(f"An alert for {route.name} is kept for the next try: {reason}.")
-                break
+        problems += _send(store, route, connection)
     return problems
+
+
+def try_routes(
+    project: str | os.PathLike[str] = ".", connection: Resolver | None = None
+) -> dict[str, str | None]:
+    """Send a trial message to each URL, and return what went wrong at each, or None."""
+    from sidecheck.alerts import services
+
+    outcomes: dict[str, str | None] = {}
+    for route in {r.name: r for r in routes.read(Path(project))}.values():
+        try:
+            targets = _targets(route, connection)
+        except SidecheckError as error:
+            outcomes[route.name] = str(error)
+            continue
+        body, page = "This is where alerts will arrive. Nothing is wrong.", [uuid4().hex]
+        trial = Message(route.name, "info", "A trial message from Sidecheck", body, dashboard())
+        for target, label in _labelled(route, targets):
+            trouble = services.deliver(targets[target], replace(trial, opens=page, closes=page))
+            outcomes[label] = trouble.reason if trouble else None
+    return outcomes

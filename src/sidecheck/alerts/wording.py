@@ -1,15 +1,33 @@
 """An alert's text, safe for chat and mail."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from sidecheck.incidents import Incident
+from sidecheck.incidents import Incident, origins
+from sidecheck.incidents.incident import span
+from sidecheck.incidents.wording import standing
 from sidecheck.links import dashboard
-from sidecheck.reports import Report, words
-from sidecheck.store.lineage import Blast
+from sidecheck.reports import words
+from sidecheck.store import Store, batches, lineage, reports
+from sidecheck.store.outbox import Message, News, Tone
 
 # Every service has its own markup and its own escapes, so these become look-alikes instead.
 _LOOK_ALIKES = {ord(mark): ord(mark) + 0xFEE0 for mark in "<>@*`[]~|&#\\"}
-_FINDINGS = 5
+_FINDINGS = 2
+_INCIDENTS = 10
+_VERBS = {"failed": "failed in", "not checked": "was not checked in", "late": "is late for"}
+
+
+@dataclass(frozen=True)
+class Change:
+    incident: Incident
+    was: News  # "ended" also for one that is new to the route
+    now: News
+
+    @property
+    def is_bad(self) -> bool:
+        return self.was == "ended" or self.now == "failing"
 
 
 def inert(text: str) -> str:
@@ -19,41 +37,90 @@ def inert(text: str) -> str:
     return re.sub(r"(?i)(?<=:)//|(?<=www)\.", lambda m: "\u200b" + m[0], text)[:600]
 
 
-def link(contract: str, period: str | None) -> str:
-    return dashboard(view="report", contract=contract, period=period) if period else dashboard()
+def _headline(change: Change) -> str:
+    incident, name = change.incident, change.incident.contract
+    if change.was == "ended":
+        return f"{name} {_VERBS[incident.status]} {span(incident.bad_periods)}"
+    if change.now == "failing":
+        return f"{name} {_VERBS[incident.status]} {incident.bad_periods[-1]}, again"
+    if change.now == "passing":
+        verb = "is coming" if incident.status == "late" else "has recovered"
+        return f"{name} {verb}, with {words.count(len(incident.standing), 'period')} to backfill"
+    return f"{name}: {span(incident.periods)} is {incident.state}"
 
 
-def opened(incident: Incident, report: Report | None, blast: Blast | None) -> tuple[str, str]:
-    period = incident.periods[0]
-    own = [
-        f.shareable
-        for f in (report.blocking(pinned_only=False) if report else ())
-        if f.key in incident.rules
-    ]
-    lines = [
-        incident.title,
-        *[text for text in own if not incident.title.startswith(text)][:_FINDINGS],
-    ]
-    if blast and blast.first != [incident.contract]:
+def _findings(store: Store, incident: Incident) -> list[str]:
+    """Those of its last bad period that the title does not hold."""
+    fault = incident.standing[-1]
+    found = reports.latest(store, incident.contract, fault.period)
+    stopping = found.report.blocking(pinned_only=False) if found else []
+    texts = dict.fromkeys(f.shareable for f in stopping if f.key in fault.standing)
+    label = f"In {fault.period}, " * (len(incident.faults) > 1)
+    return [label + text for text in texts if not incident.title.startswith(text)]
+
+
+def _reach(store: Store, incident: Incident) -> list[str]:
+    name = incident.contract
+    blast = origins.Blast([name], lineage.graph(store).descendants(name))
+    if incident.status == "failed":
+        blast = origins.blast(store, name, incident.standing[0].period)
+    lines = []
+    if blast.first != [name]:
         lines.append(f"The first stage that broke is {words.listing(blast.first)}.")
-    if blast and blast.downstream:
+    if blast.downstream:
         lines.append(f"Downstream: {words.listing(blast.downstream)}.")
-    verb = "is late for"
-    if report:
-        verb = "failed in" if report.failures else "was not checked in"
-    title = f"{incident.contract} {verb} {period}"
-    return title, "\n".join(
-        [*map(inert, lines), link(incident.contract, period if report else None)]
+    return lines
+
+
+def _ending(change: Change) -> tuple[str, str]:
+    return _headline(change), standing(change.incident)
+
+
+def _way_out(incident: Incident, is_alone: bool) -> str:
+    name, which = incident.contract, f"--incident {incident.id if is_alone else 'ID'}"
+    if incident.status == "late":
+        return f"If it will not come: sidecheck dismiss {name} {which}, or retire {name}"
+    verbs = "dismiss (or accept)" if incident.status == "failed" else "dismiss"
+    return f"Mend it and run it again, or: sidecheck {verbs} {name} {which}"
+
+
+def _link(changes: Sequence[Change]) -> str:
+    incident = changes[0].incident
+    if any(change.incident.contract != incident.contract for change in changes):
+        return dashboard()
+    if incident.contract.startswith(batches.TRACKED):
+        return dashboard(view="metrics", metric=incident.contract.removeprefix(batches.TRACKED))
+    view = "incident" if incident.status == "late" else "report"
+    period = (incident.bad_periods or incident.periods)[-1]
+    return dashboard(view=view, contract=incident.contract, period=period)
+
+
+def message(store: Store, route: str, changes: Sequence[Change]) -> Message:
+    """One for all of them, the worst news first."""
+    changes = sorted(changes, key=lambda change: (not change.is_bad, change.now == "ended"))
+    first, lines = changes[0], []
+    title = headline = _headline(first)
+    shown = changes[:_INCIDENTS]
+    for change, following in zip(shown, [*shown[1:], None], strict=True):
+        incident = change.incident
+        if _headline(change) != headline:
+            headline = _headline(change)
+            lines.append(f"{headline}.")
+        lines.append(f"Incident {incident.id}: {incident.title}")
+        if change.is_bad:
+            lines += _findings(store, incident)[: _FINDINGS if len(changes) == 1 else 1]
+        if not following or _ending(following) != _ending(change):  # else it is said once for both
+            lines.append(standing(incident))
+    if len(changes) > _INCIDENTS:
+        lines.append(f"{len(changes) - _INCIDENTS} more are listed by: sidecheck incidents --all")
+    if first.is_bad:
+        lines += _reach(store, first.incident)
+        lines.append(_way_out(first.incident, len(changes) == 1))
+    names = list(dict.fromkeys(change.incident.contract for change in changes))
+    if len(names) > 1:
+        title += f", and there is news of {words.listing(names[1:], 3)}"
+    body = "\n".join(inert(line) for line in lines if line)
+    tone: Tone = "success" if first.now == "ended" else "warning"
+    return Message(
+        route, "failure" if first.is_bad else tone, inert(title), body, _link(changes), names
     )
-
-
-def cleared(contract: str, first_line: str, incident: Incident | None) -> tuple[str, str]:
-    how = "has cleared"
-    if incident and incident.decision:
-        how = f"was {incident.decision.kind} by {incident.decision.who}: {incident.decision.why}"
-    lines = [
-        inert(f"This {how}"),
-        first_line,
-        link(contract, incident.closed if incident else None),
-    ]
-    return f"{contract} is clear of an incident", "\n".join(lines)

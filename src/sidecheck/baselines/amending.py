@@ -72,6 +72,34 @@ def _undone(fit: Fit, amendment: Amendment) -> Fit:
     return _renamed(Fit(contracts.parse(text), fit.baseline), back)
 
 
+def _unfolded(fit: Fit, amendment: Amendment) -> Fit:
+    """The baseline with the columns that it had before."""
+    added = [edit.reversed() for edit in amendment.edits if edit.is_section]
+    back = {new: old for old, new in amendment.renames.items()}
+    return _with_baseline(fit, Amendment(amendment.id, amendment.start, back, added))
+
+
+def revoked(fit: Fit, amendment: Amendment, accepted: Collection[str]) -> Fit:
+    """The files as if an amendment had not been made, nor the refits that have built on it.
+
+    `accepted` are the ids of the amendments that no refit made.
+    """
+    taken_in = list(fit.baseline.amendments)
+    ids = [own.id for own in taken_in]
+    later = taken_in[ids.index(amendment.id) :] if amendment.id in ids else []
+    for own in reversed(later or [amendment]):
+        if own.id != amendment.id and own.id in accepted:
+            continue
+        if own.id in fit.contract.checksums:
+            contract = _undone(fit, own).contract
+            text = writing.amend(contract.text, [], contract.checksums - {own.id})
+            fit = Fit(contracts.parse(text), fit.baseline)
+        if later:
+            taken_in.remove(own)
+            fit = _unfolded(Fit(fit.contract, replace(fit.baseline, amendments=taken_in[:])), own)
+    return fit
+
+
 def as_of(fit: Fit, decided: Sequence[Amendment], start: datetime = datetime.max) -> Fit:
     """The files with every amendment that holds by `start`, and with no later one.
 
@@ -83,9 +111,7 @@ def as_of(fit: Fit, decided: Sequence[Amendment], start: datetime = datetime.max
         if amendment.start > start:
             fit = _undone(fit, amendment)
         if amendment.start > start and amendment.id in folded:
-            added = [edit.reversed() for edit in amendment.edits if edit.is_section]
-            back = {new: old for old, new in amendment.renames.items()}
-            fit = _with_baseline(fit, Amendment(amendment.id, start, back, added))
+            fit = _unfolded(fit, amendment)
     for amendment in pending:
         if amendment.start <= start:
             fit = _with_baseline(_applied(fit, amendment), amendment)
@@ -168,15 +194,31 @@ def _edits(fit: Fit, batch: Profiled, keys: Collection[RuleKey], named: set[str]
 
 
 def _first_readings(
-    fit: Fit, amendment: Amendment, history: History, period: Period, profile: Profile
+    fit: Fit,
+    amendment: Amendment,
+    history: History,
+    period: Period,
+    profile: Profile,
+    keys: Collection[RuleKey],
 ) -> History:
     """Of the rules that the amendment brings or changes, which did not judge the batch."""
     after = _with_baseline(_applied(fit, amendment), amendment)
     columns = {*amendment.renames.values(), *(edit.column for edit in amendment.edits)} - {None}
-    rules = [rule for rule in after.contract.rules if rule.column in columns]
+    rules = [rule for rule in after.contract.rules if rule.column in columns or rule.key in keys]
     earlier = history.take(row for row, e in enumerate(history.entries) if e.start < period.start)
     cases = checks.cases(rules, after.setup, period, earlier.renamed(amendment.renames))
     return checks.read(cases, profile, Entry(period))
+
+
+def echoes(fit: Fit, keys: Collection[RuleKey], failed: Collection[RuleKey]) -> set[RuleKey]:
+    """The rules that yielded to these, and so have to move with them."""
+    subjects = {CHECKS[check].subject for check, _ in keys} - {None}
+    still_failing = {column for check, column in failed if (check, column) not in keys}
+    return {
+        rule.key
+        for rule in fit.contract.rules
+        if CHECKS[rule.check].yields_to in subjects and rule.column not in still_failing
+    }
 
 
 def accept(
@@ -190,6 +232,7 @@ def accept(
     """`keys` are the rules to accept, of those that `failed`."""
     named = {name for check, name in keys if name and CHECKS[check].subject == "columns"}
     renames = {old: new for old, new in _renames(fit, profile).items() if {old, new} & named}
+    silent = echoes(fit, keys, failed)
     renamed = _with_baseline(_renamed(fit, renames), Amendment("", period.start, renames))
     made = _edits(renamed, Profiled(period, profile), keys, named)
     still_failing = {name for _, name in failed.difference(keys)}
@@ -203,4 +246,6 @@ def accept(
         {name: column for name, column in profile.columns.items() if name in changed},
         fit_id=fit.baseline.fit_id,
     )
-    return replace(amendment, readings=_first_readings(fit, amendment, history, period, profile))
+    return replace(
+        amendment, readings=_first_readings(fit, amendment, history, period, profile, silent)
+    )

@@ -52,6 +52,9 @@ def withheld(fit: Fit) -> Fit:
     """Every rule stays: labels become marks, and numbers are blurred."""
     setup, baseline = fit.setup, fit.baseline
     hidden = setup.sensitive | setup.excluded
+    if fit.contract.columns.keys() - set(baseline.columns):
+        # One that the contract lacks may be there under a new name, which a decision gave it.
+        hidden = hidden.intersection(fit.contract.columns)
     exposed = (hidden - baseline.withheld) & baseline.reference.columns.keys()
     if not exposed:
         return fit

@@ -21,6 +21,7 @@ _QUOTE_THEM = "Got unexpected extra arguments. Put quotes around one that holds 
 
 Name = Annotated[str, typer.Argument(help="The contract's name.")]
 Project = Annotated[Path, typer.Option(help="The folder that holds contracts/ and baselines/.")]
+Who = Annotated[str | None, typer.Option(help="By default, your login.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and change nothing.")]
 
 

@@ -1,21 +1,22 @@
-"""accept, dismiss, refit, diff and incidents."""
+"""accept, dismiss, refit and diff."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from sidecheck.cli.console import FAILED, DryRun, Name, Project, app, show_diff
+from sidecheck.cli.console import FAILED, DryRun, Name, Project, Who, app, show_diff
 
-Period = Annotated[str | None, typer.Option(help="By default, the last period that failed.")]
+Period = Annotated[str | None, typer.Option(help="Only this period. Alone, all of its incidents.")]
+Incident = Annotated[int | None, typer.Option(help="Its ID. By default, the last that failed.")]
 Why = Annotated[str, typer.Option(help="The reason, for the record.")]
-Who = Annotated[str | None, typer.Option(help="By default, your login.")]
 
 
 @app.command()
 def accept(
     name: Name,
     why: Why,
+    incident: Incident = None,
     period: Period = None,
     column: Annotated[
         list[str] | None, typer.Option(help="Accept only this column's change.")
@@ -31,22 +32,26 @@ def accept(
     from sidecheck.workflows import DataContract
 
     contract = DataContract.load(project, name)
-    show_diff(
-        contract.accept(
-            period, why=why, who=who, columns=column or (), check=check, dry_run=dry_run
-        )
-    )
+    which: dict[str, Any] = {"incident": incident, "columns": column or (), "check": check}
+    show_diff(contract.accept(period, why=why, who=who, dry_run=dry_run, **which))
     typer.echo("Nothing was saved." if dry_run else "Accepted. Commit contracts/ if it changed.")
 
 
 @app.command()
 def dismiss(
-    name: Name, why: Why, period: Period = None, who: Who = None, project: Project = Path()
+    name: Name,
+    why: Why,
+    incident: Incident = None,
+    period: Period = None,
+    who: Who = None,
+    project: Project = Path(),
 ) -> None:
-    """Mark a batch as a one-off that is never learned from."""
+    """Mark an incident or a batch as a one-off that is never learned from."""
     from sidecheck.workflows import DataContract
 
-    typer.echo(f"Dismissed {DataContract.load(project, name).dismiss(period, why=why, who=who)}.")
+    contract = DataContract.load(project, name)
+    last = contract.dismiss(period, why=why, who=who, incident=incident)
+    typer.echo(f"Dismissed {last}." if period else f"Dismissed the incident, up to {last}.")
 
 
 @app.command()
@@ -72,25 +77,3 @@ def diff(old: Path, new: Path) -> None:
     if not changes:
         typer.echo("No change.")
     raise typer.Exit(FAILED if any(change.breaking for change in changes) else 0)
-
-
-@app.command()
-def incidents(
-    name: Annotated[str | None, typer.Argument(help="By default, every contract.")] = None,
-    closed: Annotated[bool, typer.Option("--all", help="List closed incidents too.")] = False,
-    project: Project = Path(),
-) -> None:
-    """List the open incidents."""
-    from sidecheck.incidents import incidents
-    from sidecheck.store import Store
-
-    found = [i for i in incidents(Store(project), name) if closed or i.state == "open"]
-    for incident in found:
-        span = " to ".join(dict.fromkeys((incident.periods[0], incident.periods[-1])))
-        typer.echo(f"{incident.state:9}  {incident.contract} {span}  {incident.title}")
-        if decision := incident.decision:
-            typer.echo(
-                f"{'':11}by {decision.who}, {decision.recorded_at:%Y-%m-%d %H:%M} UTC: {decision.why}"
-            )
-    if not found:
-        typer.echo("No incidents." if closed else "No open incidents.")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sidecheck.cli.console import NOT_CHECKED, Name, Project, app
-from sidecheck.errors import SidecheckError
+from sidecheck.errors import SidecheckError, require
 from sidecheck.reports import words
 
 
@@ -54,11 +54,52 @@ def send_alerts(project: Path) -> list[str]:
     return problems
 
 
+def _airflow_url(connection_id: str) -> str:
+    require("airflow", "airflow")
+    from sidecheck.airflow.checking import apprise_url
+
+    return apprise_url(connection_id)
+
+
+def _try_routes(project: Path) -> bool:
+    from sidecheck.alerts import try_routes
+
+    outcomes = try_routes(project, _airflow_url)
+    for name, trouble in outcomes.items():
+        text = f"{name}: not sent, since {trouble}." if trouble else f"{name}: sent."
+        typer.secho(text, fg="red" if trouble else "green")
+    return not any(outcomes.values())
+
+
 @app.command()
-def alerts(project: Project = Path()) -> None:
-    """Announce what opened, cleared or is late, and retry unsent alerts. Exits 2 on a problem."""
+def alerts(
+    project: Project = Path(),
+    test: Annotated[
+        bool, typer.Option("--test", help="Only send a trial message down each route.")
+    ] = False,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Also try the alerts that were set aside.")
+    ] = False,
+) -> None:
+    """Announce what has changed or is late, and retry unsent alerts. Exits 2 on a problem."""
+    from sidecheck.store import Store, outbox
+
     if not (project / "alerts.yaml").exists():
         raise SidecheckError(
             f"There is no {project / 'alerts.yaml'}, so alerts have nowhere to go."
         )
-    raise typer.Exit(NOT_CHECKED if send_alerts(project) else 0)
+    if test:
+        raise typer.Exit(0 if _try_routes(project) else NOT_CHECKED)
+    store, aside = Store(project), []
+    if store.exists:
+        with store.transaction(write=retry) as db:
+            if retry:
+                outbox.bring_back(db)
+            aside = outbox.set_aside(db)
+    problems = send_alerts(project)
+    for message, reason in aside:
+        when = f"{message.queued_at:%Y-%m-%d %H:%M} UTC"
+        typer.echo(f'Set aside: "{message.title}" for {message.route}, of {when}: {reason}.')
+    if aside:
+        typer.echo("To try them again: sidecheck alerts --retry")
+    raise typer.Exit(NOT_CHECKED if problems else 0)

@@ -46,8 +46,11 @@ def run(
 ) -> None:
     """Load one period. Exits 1 if a gate stops a dataset, and 2 on any other failure."""
     from sidecheck.pipelines import running
+    from sidecheck.workflows.announce import together
+    from sidecheck.workflows.project import Project as Home
 
-    code = _told(running.run(running.jobs(file, project, datasets), period, fetch_again))
+    with together(Home(project)):
+        code = _told(running.run(running.jobs(file, project, datasets), period, fetch_again))
     send_alerts(project)
     raise typer.Exit(code)
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
@@ -38,6 +38,7 @@ class Header(BaseModel):
     timezone: str | None = None
     holidays: str | None = None
     closed: list[date] = []
+    due: timedelta | None = None  # after the period's end
     sensitivity: Sensitivity = "normal"
     segments: list[str] = []
     read: ReadOptions = ReadOptions()
@@ -51,6 +52,20 @@ class Header(BaseModel):
         except (KeyError, ValueError, OSError):
             raise ValueError("not a time zone, such as America/New_York or UTC") from None
         return name
+
+    @field_validator("due", mode="before")
+    @classmethod
+    def _is_a_delay(cls, text: object) -> timedelta | None:
+        if text is None:
+            return None
+        parts = re.fullmatch(
+            r"(-?)(?=\d)(?:(\d{1,4})d)? ?(?:(\d{1,4})h)? ?(?:(\d{1,4})m)?", str(text)
+        )
+        if not parts:
+            raise ValueError("not a delay, such as 30m, 6h or 2d 12h")
+        days, hours, minutes = (int(number or 0) for number in parts.groups()[1:])
+        delay = timedelta(days=days, hours=hours, minutes=minutes)
+        return -delay if parts[1] else delay
 
     @field_validator("holidays")
     @classmethod

@@ -1,5 +1,6 @@
 """From YAML to a contract, with the line and the way out for each mistake."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -150,3 +151,12 @@ def parse(text: str, origin: str = "the contract") -> Contract:
 
 def read_header(path: Path) -> Header:
     return read_model(path, Header, skip=SECTIONS)
+
+
+def header_of(text: str) -> Header:
+    """Only its own lines are parsed where that is enough: hundreds of contracts take seconds."""
+    lines = re.sub(rf"(?m)^(?:{'|'.join(SECTIONS)}):.*(?:\n(?:[ #].*)?$)*", "", text)
+    try:
+        return parse(lines).header
+    except SidecheckError:
+        return parse(text).header

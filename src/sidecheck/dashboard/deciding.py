@@ -11,6 +11,7 @@ from sidecheck.dashboard import access, drawing
 from sidecheck.dashboard.drawing import show
 from sidecheck.dashboard.urls import asked, here, link
 from sidecheck.incidents import Incident
+from sidecheck.incidents.incident import span
 from sidecheck.reports import Finding, words
 from sidecheck.views.incident import Case
 from sidecheck.views.markup import note, tag
@@ -36,33 +37,31 @@ def _listing(findings: Iterable[Finding]) -> str:
     return words.listing((f"{f.check} of {f.column or 'the table'}" for f in findings), _MOST_NAMED)
 
 
-def _accept(contract: DataContract, case: Case) -> bool:
-    period, columns = case.report.period, {finding.column for finding in case.findings}
-    change = contract.accept(period, why="", columns=columns, check=case.lead.check, dry_run=True)
+def _period(incident: Incident, case: Case) -> str | None:
+    """The last bad batch stands for the whole incident, and an earlier one for itself."""
+    return None if case.report.period == incident.bad_periods[-1] else case.report.period
+
+
+def _accept(contract: DataContract, incident: Incident, case: Case) -> bool:
+    period = _period(incident, case)
+    change = contract.accept(period, why="", incident=incident.id, dry_run=True)
     learning = _listing(finding for finding in case.findings if not finding.pinned)
-    pinned = _listing(finding for finding in case.findings if finding.pinned)
     show(
-        tag("p", f"{period} becomes the new normal for {learning}."),
-        pinned and tag("p", f"These are pinned, and will go on failing: {pinned}."),
+        tag("p", f"{case.report.period} becomes the new normal for {learning}."),
         drawing.diff(change) if change else note("Only the bands move, not the contract's text."),
         note("Afterwards, commit contracts/."),
     )
     if answer := _confirmed("Accept", f"{contract.version} {case.batch.id} {change}"):
-        contract.accept(
-            period, who=answer[0], why=answer[1], columns=columns, check=case.lead.check
-        )
+        contract.accept(period, who=answer[0], why=answer[1], incident=incident.id)
     return bool(answer)
 
 
-def _dismiss(contract: DataContract, case: Case) -> bool:
-    period, others = case.report.period, len(case.report.failures) - len(case.findings)
-    also = f"That also dismisses its {words.count(others, 'other failure')}."
-    show(
-        tag("p", f"The batch {period} is never learned from. The contract stays as it is."),
-        tag("p", also) if others else None,
-    )
-    if answer := _confirmed("Dismiss", str(case.batch.id)):
-        contract.dismiss(period, who=answer[0], why=answer[1])
+def _dismiss(contract: DataContract, incident: Incident, case: Case) -> bool:
+    period = _period(incident, case)
+    periods = period or span(incident.bad_periods)
+    show(tag("p", f"What failed in {periods} is never learned from. The contract stays as it is."))
+    if answer := _confirmed("Dismiss", f"{case.batch.id} {periods}"):
+        contract.dismiss(period, who=answer[0], why=answer[1], incident=incident.id)
     return bool(answer)
 
 
@@ -74,14 +73,8 @@ def draw(project: Path, incident: Incident, case: Case) -> None:
         for name, label in labels.items()
     )
     show(tag("h2", "Decide"), tag("div", *choices, class_="choices stay"))
-    if step := {"accept": _accept, "dismiss": _dismiss}.get(choice):
-        if choice == "dismiss" and case.report.period != incident.periods[-1]:
-            show(
-                note(
-                    f"The incident stays until its last batch, {incident.periods[-1]}, is settled."
-                )
-            )
-        if step(DataContract.load(project, incident.contract), case):
-            del st.query_params["decide"]
-            st.session_state["decided"] = f"{case.report.period} is {choice}ed."
-            st.rerun()
+    step = {"accept": _accept, "dismiss": _dismiss}.get(choice)
+    if step and step(DataContract.load(project, incident.contract), incident, case):
+        del st.query_params["decide"]
+        st.session_state["decided"] = f"{case.report.period} is {choice}ed."
+        st.rerun()

@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 from streamlit.delta_generator import DeltaGenerator
 
 from sidecheck.dashboard.urls import asked, here, incident_address, link, linked, url
-from sidecheck.incidents import Incident
+from sidecheck.incidents import Incident, incident
 from sidecheck.periods import Period
 from sidecheck.store.readings import Trend
 from sidecheck.views.markup import MARKS, Table, amount, badge, join, note, state, tag
@@ -53,16 +53,12 @@ def table(rows: Table, name: str, heading: str | None = None, most: int = _MOST_
     show(rows.html(most), tag("p", rest, class_="note stay") if len(rows.rows) > most else None)
 
 
-def span_of(incident: Incident) -> str:
-    return " to ".join(dict.fromkeys((incident.periods[0], incident.periods[-1])))
-
-
 def incident_table(incidents: Iterable[Incident]) -> Table:
     rows = [
         (
             state(found.status if found.state == "open" else found.state),
             linked(found.contract, view="contract", contract=found.contract),
-            span_of(found),
+            incident.span(found.periods),
             linked(found.title, **incident_address(found)),
         )
         for found in incidents

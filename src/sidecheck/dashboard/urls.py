@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from hashlib import sha256
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -63,10 +62,8 @@ def tabs(links: Mapping[str, Mapping[str, object]], current: str, title: object 
 
 
 def incident_address(incident: Incident) -> dict[str, object]:
-    """An incident is not stored, so it is named by what never changes: its start and its title."""
-    digest = sha256(incident.title.encode(errors="replace")).hexdigest()[:6]
     where = {"contract": incident.contract, "period": incident.periods[0]}
-    return {"view": "incident", **where, "id": digest}
+    return {"view": "incident", **where, "id": incident.id}
 
 
 def _bind(name: str, value: object, resets: Sequence[str] = ()) -> Callable[[], None]:

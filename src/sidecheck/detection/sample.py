@@ -44,6 +44,14 @@ def _carry_over(older: Numbers, accepted: float, model: Model) -> None:
         older += accepted - before
 
 
+def _convert(older: Numbers, accepted: float) -> None:
+    """To an accepted new unit. Left far below their scale's knee, they would seem never to vary."""
+    known = older[~np.isnan(older)][-thresholds.ENOUGH_BATCHES :]
+    before = np.median(known) if len(known) else 0
+    if before and accepted and abs(np.log(abs(accepted / before))) > 2 * thresholds.NEW_UNIT:
+        older *= accepted / before
+
+
 @dataclass(frozen=True)
 class Sample:
     """Each array has a column for each question, and a row for each earlier batch."""
@@ -110,9 +118,11 @@ class Sample:
     def scaled(self) -> Numbers:
         """The values on their scales, with a last row of NaN for the batch in hand."""
         scaled, shares, logs = self.values.copy(), self.family == "share", self._knees > 0
+        accepted = np.logical_or(*self._pick(self.history.accepted, False)) & ~np.isnan(scaled)
+        for row, column in zip(*np.nonzero(accepted & logs), strict=True):
+            _convert(scaled[:row, column], scaled[row, column])
         scaled[:, shares] = np.arcsin(np.sqrt(np.clip(scaled[:, shares], 0, 1)))
         scaled[:, logs] = np.arcsinh(scaled[:, logs] / self._knees[logs])
-        accepted = np.logical_or(*self._pick(self.history.accepted, False)) & ~np.isnan(scaled)
         for row, column in zip(*np.nonzero(accepted), strict=True):
             _carry_over(scaled[:row, column], scaled[row, column], self.questions[column].model)
         return np.vstack([scaled, np.full(len(self.questions), np.nan)])

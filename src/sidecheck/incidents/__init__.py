@@ -1,5 +1,6 @@
 """What is open, since when, and what people decided."""
 
-from sidecheck.incidents.following import LATE, Incident, incidents
+from sidecheck.incidents.incident import LATE, Incident
+from sidecheck.incidents.listing import by_id, incidents
 
-__all__ = ["LATE", "Incident", "incidents"]
+__all__ = ["LATE", "Incident", "by_id", "incidents"]

@@ -1,17 +1,26 @@
-"""When each contract's next batch is due, learned from when its earlier ones came."""
+"""When each contract's next batch is due: by its `due`, or by when its earlier ones came."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
 
+from sidecheck import contracts
+from sidecheck.contracts import Header
+from sidecheck.errors import SidecheckError
+from sidecheck.incidents.following import retirement
 from sidecheck.periods import DAYS, Period, cadence, containing
+from sidecheck.store import batches, decisions, problems
 from sidecheck.store.database import Store, now
-from sidecheck.store.problems import arrivals
+from sidecheck.store.problems import Arrival
 
 _LEAST = 3
-_RECENT = 200
+_FOR_A_PATTERN = 6  # deliveries, before a weekday or an hour without one counts as free
+_LAGS = 14  # the deliveries from which the usual delay is learned
+_REMEMBERED = {"minute": 400, "hour": 400}  # attempts; of hours, they span two weeks
+_RECENT = 100
 _MOST_LISTED = 400
 
 
@@ -19,53 +28,106 @@ _MOST_LISTED = 400
 class Late:
     contract: str
     periods: tuple[Period, ...]  # every period that is overdue, oldest first
-    due: datetime  # when the first of them should have come
+    due: tuple[datetime, ...]  # when each should have come
     last: Period  # the last that did come
 
 
-def overdue(contract: str, came: Sequence[tuple[Period, datetime]], at: datetime) -> Late | None:
-    """`came` holds each period, oldest first, with the time when it first came."""
-    if len(came) < _LEAST or (every := cadence([period for period, _ in came])) is None:
-        return None
-    starts = [period.start for period, _ in came]
-    step = median_low(later - earlier for earlier, later in pairwise(starts))
+def _first_arrivals(attempts: Sequence[Arrival]) -> list[Arrival]:
+    """Without a period that came further ahead of its time than usual: it was mistyped."""
+    read = sorted((one for one in attempts if one.was_read), key=lambda one: one.at)
+    if not read:
+        return []
+    usual = max(timedelta(0), median_low(one.period.start - one.at for one in read[-_LAGS:]))
+    first: dict[datetime, Arrival] = {}
+    for one in read:
+        if one.period.start - one.at <= usual + timedelta(days=max(1, DAYS[one.period.every])):
+            first.setdefault(one.period.start, one)
+    return sorted(first.values())
+
+
+def _deadline(
+    header: Header, came: Sequence[Arrival], step: timedelta
+) -> Callable[[Period], datetime]:
+    calendar, due = header.calendar, header.due
+    if due is not None:
+        return lambda period: calendar.bounds(period, zoned=True)[1] + due
     # A backfill delivers many periods at once, and says nothing of when a live one comes.
+    live = [one for one, then in pairwise(came) if then.at - one.at > step / 2]
     lags = [
-        arrived - period.start
-        for (period, arrived), (_, then) in pairwise([*came, (came[-1][0], datetime.max)])
-        if then - arrived > step / 2
-    ][-14:]
+        one.at - calendar.bounds(one.period, zoned=True)[0] for one in [*live, came[-1]][-_LAGS:]
+    ]
     usual = median_low(lags)
     grace = min(
         max(1.5 * (max(lags) - usual), step / 4, timedelta(minutes=5)),
         max(step, timedelta(hours=1)),
     )
+    return lambda period: calendar.bounds(period, zoned=True)[0] + usual + grace
+
+
+def overdue(header: Header, attempts: Sequence[Arrival], at: datetime) -> Late | None:
+    came = _first_arrivals(attempts)
+    if len(came) < (_LEAST if header.due is None else 1):
+        return None
+    starts = [one.period.start for one in came]
+    every = cadence([one.period for one in came]) if len(came) >= _LEAST else None
+    every = every or header.every or came[-1].period.every
+    step = timedelta(days=DAYS[every])
+    if len(came) >= _LEAST:
+        step = median_low(later - earlier for earlier, later in pairwise(starts))
+    known = starts[-1] - starts[0] if len(came) >= _FOR_A_PATTERN else timedelta(0)
+    is_weekly = known >= timedelta(days=13) and DAYS[every] < 7
+    is_daily = known >= timedelta(days=2) and step < timedelta(days=1)
 
     def slot(start: datetime) -> tuple[int, int]:
-        weekly = starts[-1] - starts[0] >= timedelta(days=13) and DAYS[every] < 7
-        daily = starts[-1] - starts[0] >= timedelta(days=2) and step < timedelta(days=1)
-        return start.weekday() if weekly else 0, start.hour if daily else 0
+        return start.weekday() * is_weekly, start.hour * is_daily
 
-    slots, missing = set(map(slot, starts)), list[Period]()
-    period = containing(starts[-1], every)
+    slots, deadline = set(map(slot, starts)), _deadline(header, came, step)
+    # One that came and could not be read has an incident of its own.
+    unread = {one.period.start for one in attempts if not one.was_read}
+    # Months differ in length, so a step of months is taken to the nearest start of one.
+    slack = timedelta(days=5 if DAYS[every] > 7 else 0)
+    period, missing = containing(starts[-1], every), list[Period]()
     while len(missing) < _MOST_LISTED:
-        # Months differ in length, so a step of months is taken to the nearest start of one.
-        slack = timedelta(days=5 if DAYS[every] > 7 else 0)
-        period = containing(period.start + step + slack, every)
-        if period.start + usual + grace > at:
+        period = containing(max(period.start + step + slack, period.end), every)
+        if deadline(period) > at:
             break
-        if slot(period.start) in slots:
+        is_expected = slot(period.start) in slots and header.calendar.closed_share(period) < 1
+        if is_expected and period.start not in unread:
             missing.append(period)
-    due = missing[0].start + usual + grace if missing else at
-    return Late(contract, tuple(missing), due, came[-1][0]) if missing else None
+    if not missing:
+        return None
+    return Late(header.name, tuple(missing), tuple(map(deadline, missing)), came[-1].period)
+
+
+@lru_cache(maxsize=2048)
+def _header(name: str, text: str) -> Header:
+    try:
+        return contracts.header_of(text).model_copy(update={"name": name})
+    except SidecheckError:  # its batches are still due, and the next will say what is wrong
+        return Header(name=name)
+
+
+def header_of(store: Store, contract: str) -> Header | None:
+    """None where the contract's file is gone. A shared store is also read without any files."""
+    folder = store.project / "contracts"
+    if store.is_shared and not folder.exists():
+        return _header(contract, batches.last_text(store, contract))
+    try:
+        return _header(contract, (folder / f"{contract}.yaml").read_text("utf-8-sig", "replace"))
+    except OSError:
+        return None
 
 
 def late(store: Store, contract: str | None = None, at: datetime | None = None) -> list[Late]:
     """Needs no DAG to have run: it compares the store with the clock."""
     if not store.exists:
         return []
-    found = (
-        overdue(name, own[-_RECENT:], at or now())
-        for name, own in arrivals(store, contract).items()
-    )
+    found = []
+    with store.transaction() as db:
+        decided = decisions.read(db, contract)
+        for name in [contract] if contract else batches.names(store):
+            header = header_of(store, name)
+            if header and not retirement(db, [d for d in decided if d.contract == name]):
+                most = _REMEMBERED.get(header.every or "hour", _RECENT)
+                found.append(overdue(header, problems.arrivals(db, name, most), at or now()))
     return [entry for entry in found if entry]

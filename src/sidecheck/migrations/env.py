@@ -5,9 +5,10 @@ All of it is one transaction, so a worker that is killed leaves the store as it 
 
 from alembic import context
 
-from sidecheck.migrations import reports
+from sidecheck.migrations import incidents, reports
 
 connection = context.config.attributes["connection"]
 context.configure(connection, version_table="sidecheck_version")
 context.run_migrations()
 reports.convert(connection)
+incidents.convert(connection)

@@ -75,7 +75,7 @@ class StepOperator(DatasetOperator):
             with job.kept.locked():
                 return getattr(steps, self.step)(job, str(period))
         except Refused as refused:
-            alert(str(job.project))
+            alert(str(job.project), job.name)
             raise AirflowFailException(str(refused)) from None
 
 
@@ -100,7 +100,7 @@ class OwedOperator(DatasetOperator):
         for owed in debts:
             self.log.warning("%s", owed.message)
         if failing := [owed.message for owed in debts if owed.fails_run]:
-            alert(str(job.project))
+            alert(str(job.project), job.name)
             raise AirflowFailException(failing[0])
 
 
@@ -115,7 +115,7 @@ class PublishedWatchOperator(DatasetOperator, ReportingOperator):
             raise AirflowSkipException(f"{job.name} has no contract yet.")
         self.log.info("%s", report)
         self.publish(report, context)
-        alert(str(job.project))
+        alert(str(job.project), job.name)
         if report.status != "passed":
             raise AirflowFailException(f"{report.contract} {report.period}: {report.status}.")
 

@@ -148,6 +148,14 @@ def attempts(store: Store, contract: str, period: str | None = None) -> list[Att
     return found
 
 
+def last_text(store: Store, contract: str) -> str:
+    """Of the contract that judged the last batch."""
+    same = (versions.c.contract == reports.c.contract) & (versions.c.version == reports.c.version)
+    query = sa.select(versions.c.text).join(reports, same).where(reports.c.contract == contract)
+    with store.transaction() as db:
+        return db.scalar(query.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)) or ""
+
+
 def versions_of(store: Store, contract: str) -> list[Version]:
     """Those that have judged a batch, oldest first."""
     query = sa.select(*versions.c["version", "text", "recorded_at"]).filter_by(contract=contract)

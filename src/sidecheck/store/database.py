@@ -38,7 +38,8 @@ class Store:
     the queries of one subject, as functions that take a store."""
 
     def __init__(self, project: str | os.PathLike[str] = ".") -> None:
-        self._folder = Path(project).resolve() / ".sidecheck"
+        self.project = Path(project).resolve()
+        self._folder = self.project / ".sidecheck"
         self._url = os.environ.get("SIDECHECK_STORE")
         self._ready = False
 
@@ -51,9 +52,13 @@ class Store:
             return "SIDECHECK_STORE"
 
     @property
+    def is_shared(self) -> bool:
+        return bool(self._url)
+
+    @property
     def exists(self) -> bool:
         """False only where it is certain, so that reading never creates a project's store."""
-        return bool(self._url) or (self._folder / "reports.db").exists()
+        return self.is_shared or (self._folder / "reports.db").exists()
 
     @cached_property
     def _engine(self) -> sa.Engine:

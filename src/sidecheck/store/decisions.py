@@ -1,5 +1,6 @@
-"""What people have said about failures: who, when and why."""
+"""What people have said about incidents and contracts: who, when and why."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
@@ -12,24 +13,40 @@ from sidecheck.detection import RuleKey
 from sidecheck.store.database import Store, now
 from sidecheck.store.tables import decisions, reports
 
+Kind = Literal["accepted", "dismissed", "acknowledged", "snoozed", "retired", "undone"]
+
 
 @dataclass(frozen=True)
 class Decision:
     contract: str
-    period: str
+    period: str  # the batch that it is about, or else the contract's last
     start: datetime
-    kind: Literal["accepted", "dismissed"]
+    kind: Kind
     rules: frozenset[RuleKey]
     who: str
     why: str
     amendment: Amendment | None = None  # what an acceptance does to the contract
     recorded_at: datetime = field(default_factory=now)
+    others: tuple[datetime, ...] = ()  # the starts of earlier batches that it is about too
+    column: str | None = None  # that is snoozed
+    until: datetime | None = None  # when a snooze ends
+    undoes: int | None = None
+    id: int | None = None  # set once recorded
+
+    @property
+    def starts(self) -> tuple[datetime, ...]:
+        return (*self.others, self.start)
 
 
-def insert(db: sa.Connection, decision: Decision) -> None:
-    amendment = decision.amendment and plain_amendment(decision.amendment)
-    plain = {"rules": sorted(decision.rules, key=str), "amendment": amendment}
-    db.execute(decisions.insert(), vars(decision) | plain)
+def insert(db: sa.Connection, decision: Decision) -> Decision:
+    row = vars(decision) | {
+        "rules": sorted(decision.rules, key=str),
+        "amendment": decision.amendment and plain_amendment(decision.amendment),
+        "others": [start.isoformat() for start in decision.others],
+    }
+    del row["id"]
+    id_ = db.execute(decisions.insert().returning(decisions.c.id), row).scalar_one()
+    return replace(decision, id=id_)
 
 
 def mended(store: Store, contract: str) -> set[datetime]:
@@ -43,18 +60,27 @@ def mended(store: Store, contract: str) -> set[datetime]:
     return {start for start in had_failed if had_failed[start]}
 
 
-def listed(store: Store, contract: str | None = None) -> list[Decision]:
+def read(db: sa.Connection, contract: str | None = None) -> list[Decision]:
     """Oldest first."""
-    if not store.exists:
-        return []
-    query = sa.select(*decisions.c[1:]).order_by(decisions.c.id)
-    with store.transaction() as db:
-        rows = db.execute(query if contract is None else query.filter_by(contract=contract)).all()
+    query = sa.select(decisions).order_by(decisions.c.id)
     return [
         replace(
             Decision(**row._asdict()),
             rules=rule_keys(row.rules),
             amendment=row.amendment and amendment_of(row.amendment),
+            others=tuple(map(datetime.fromisoformat, row.others or ())),
         )
-        for row in rows
+        for row in db.execute(query if contract is None else query.filter_by(contract=contract))
     ]
+
+
+def listed(store: Store, contract: str | None = None) -> list[Decision]:
+    if not store.exists:
+        return []
+    with store.transaction() as db:
+        return read(db, contract)
+
+
+def in_force(decided: Sequence[Decision]) -> list[Decision]:
+    undone = {decision.undoes for decision in decided if decision.undoes}
+    return [d for d in decided if d.kind != "undone" and d.id not in undone]

@@ -9,14 +9,16 @@ from sidecheck.baselines import Amendment
 from sidecheck.baselines.file_format import amendment_of, plain_amendment
 from sidecheck.store import reports
 from sidecheck.store.database import Store
-from sidecheck.store.documents import Catalog
+from sidecheck.store.documents import SERIES, Catalog, pack_numbers, unpack_numbers
 from sidecheck.store.reports import Judged
 from sidecheck.store.tables import (
-    alerts,
     decisions,
     documents,
     findings,
+    incidents,
+    messages,
     passes,
+    pruned,
     series,
     versions,
     withheld,
@@ -40,6 +42,34 @@ def forgotten(store: Store, contract: str) -> set[str]:
         return set(db.scalars(sa.select(withheld.c.column).filter_by(contract=contract)))
 
 
+def _renumber_pruned(old: Catalog, new: Catalog, columns: Collection[str]) -> None:
+    """Their series of these columns go, since what they read cannot be judged again."""
+    kept = {
+        id_: (key, unit)
+        for id_, (key, unit) in old.series.items()
+        if key.column not in columns and not (key.segment and key.segment[0] in columns)
+    }
+    own = {"contract": old.contract}
+    for row in old.db.execute(sa.select(pruned).filter_by(**own)).all():
+        numbers = unpack_numbers(row.lasting)
+        numbers = numbers[:, [id_ in kept for id_ in numbers[SERIES]]]
+        keys = [kept[id_] for id_ in numbers[SERIES]]
+        ids = new.series_ids(keys)
+        numbers[SERIES] = [ids[key] for key, _ in keys]
+        same = pruned.update().filter_by(**own, start=row.start)
+        old.db.execute(same, {"lasting": pack_numbers(numbers)})
+
+
+def _withhold_words(db: sa.Connection, contract: str, columns: Collection[str]) -> None:
+    for row in db.execute(sa.select(incidents).filter_by(contract=contract)).all():
+        if any(name in row.title + row.message for name in columns):
+            same = incidents.update().filter_by(id=row.id)
+            db.execute(same, {"title": WITHHELD, "message": WITHHELD})
+    for row in db.execute(sa.select(*messages.c["id", "contracts"])).all():
+        if contract in row.contracts:
+            db.execute(messages.update().filter_by(id=row.id), {"body": WITHHELD})
+
+
 def forget(store: Store, contract: str, columns: Collection[str], clean: Cleaning) -> None:
     """The one change that is ever made to a report."""
     own = {"contract": contract}
@@ -59,9 +89,10 @@ def forget(store: Store, contract: str, columns: Collection[str], clean: Cleanin
             db.execute(documents.update().filter_by(report=id_), document)
             db.execute(findings.delete().filter_by(report=id_))
             reports.list_problems(db, replace(after.report, id=id_))
+        _renumber_pruned(old, new, columns)
         for table, last in stale:
             db.execute(table.delete().filter_by(**own).where(table.c.id <= last))
-        db.execute(alerts.update().filter_by(**own), {"body": WITHHELD})
+        _withhold_words(db, contract, columns)
         for row in db.execute(sa.select(versions).filter_by(**own)).all():
             same = versions.update().filter_by(**own, version=row.version)
             db.execute(same, {"text": clean.contract(row.text)})

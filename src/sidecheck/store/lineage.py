@@ -128,24 +128,3 @@ def graph(store: Store) -> Graph:
         return Graph(frozenset())
     with store.transaction() as db:
         return Graph(frozenset((row.parent, row.child) for row in db.execute(sa.select(edges))))
-
-
-@dataclass(frozen=True)
-class Blast:
-    first: list[str]  # the failed stages with no failed stage above them
-    downstream: list[str]
-
-
-def blast(store: Store, contract: str, start: datetime, parents: Iterable[str] = ()) -> Blast:
-    """For a batch that failed: where its fault entered the pipeline, and what lies below."""
-    lineage = Graph(graph(store).edges | {(parent, contract) for parent in parents})
-    above = [contract, *lineage.ancestors(contract)]
-    query = sa.select(reports.c.contract, reports.c.status).filter_by(start=start)
-    with store.transaction() as db:
-        rows = db.execute(query.where(reports.c.contract.in_(above)).order_by(reports.c.id))
-        status = {row.contract: row.status for row in rows} | {contract: "failed"}
-    # A fault runs through failed stages only: one that passed has stopped it.
-    failed = {name for name in status if status[name] == "failed"}
-    broken = Graph(frozenset(filter(failed.issuperset, lineage.edges)))
-    first = [n for n in broken.ancestors(contract) if not broken.parents(n)] or [contract]
-    return Blast(first, list(dict.fromkeys(n for name in first for n in lineage.descendants(name))))

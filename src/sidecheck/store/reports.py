@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from hashlib import sha256
 from typing import Any
 
 import sqlalchemy as sa
@@ -21,7 +22,7 @@ from sidecheck.store import lineage
 from sidecheck.store.database import Store, now
 from sidecheck.store.documents import Catalog, pack, profile_of
 from sidecheck.store.lineage import Origin
-from sidecheck.store.tables import documents, findings, reports, versions
+from sidecheck.store.tables import documents, findings, pruned, reports, versions
 
 _LASTING = frozenset(name for name, check in CHECKS.items() if check.lasting)
 
@@ -65,14 +66,21 @@ def _insert(catalog: Catalog, judged: Judged) -> Report:
     return report
 
 
+def _digest(report: Report, finding: Finding) -> str:
+    values = [f"{reading.value:.6g}" for reading in finding.readings if reading.unit != "fact"]
+    return sha256(repr((finding.key, report.rows, sorted(values))).encode()).hexdigest()[:8]
+
+
 def list_problems(db: sa.Connection, report: Report) -> None:
-    problems = [
-        {"report": report.id, "check": found.check, "column": found.column, "status": found.status}
-        | {"dimension": found.dimension, "incident": found.incident}
-        | {"message": found.shareable if found.status == "failed" or found.blocks else None}
-        for found in report.findings
-        if found.status != "passed"
-    ]
+    problems = []
+    for found in report.findings:
+        row = {"report": report.id, "check": found.check, "column": found.column}
+        row |= {"status": found.status, "dimension": found.dimension, "incident": found.incident}
+        if found.status == "failed" or found.blocks:
+            row |= {"message": found.shareable, "detail": found.redacted and found.message}
+            problems.append(row | {"digest": _digest(report, found)})
+        elif found.status != "passed":
+            problems.append(row | dict.fromkeys(("message", "detail", "digest")))
     if problems:
         db.execute(findings.insert(), problems)
 
@@ -112,13 +120,10 @@ def _last(store: Store, *conditions: sa.ColumnElement[bool]) -> Judged | None:
         return judged_of(Catalog(db, row.contract), row) if row else None
 
 
-def latest(
-    store: Store, contract: str, period: Period | None = None, passed: bool = True
-) -> Judged | None:
-    """The newest attempt at a period or at the last one, or else at the last that did not pass."""
+def latest(store: Store, contract: str, period: Period | None = None) -> Judged | None:
+    """The newest attempt at a period, or at the last one."""
     conditions: list[sa.ColumnElement[bool]] = [reports.c.id.in_(newest(contract))]
     conditions += [reports.c.start == period.start] if period else []
-    conditions += [] if passed else [reports.c.status != "passed"]
     return _last(store, *conditions)
 
 
@@ -146,7 +151,9 @@ def history(store: Store, contract: str, every: Every | None, until: datetime) -
         long = _measured(
             contract, until, thresholds.LASTING_BATCHES, *documents.c["failed", "lasting"]
         )
-        rows = db.execute(long).all()
+        older = sa.select(pruned).filter_by(contract=contract).where(pruned.c.start <= until)
+        known = {row.start: row for row in (*db.execute(older), *db.execute(long))}
+        rows = [known[start] for start in sorted(known)[-thresholds.LASTING_BATCHES :]]
         entries = [Entry(Period(row.start, row.every), rule_keys(row.failed)) for row in rows]
         packed = [full.get(row.start, row.lasting) for row in rows]
         return Catalog(db, contract).history(entries, packed)

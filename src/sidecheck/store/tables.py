@@ -85,6 +85,8 @@ findings = Table(
     Column("dimension", Text, nullable=False),
     Column("incident", Text),
     Column("message", Text),  # of one that stopped a pass, without identifiers
+    Column("detail", Text),  # the message with them, where it names any
+    Column("digest", Text),  # of the numbers at fault, which a retry on the same data repeats
 )
 decisions = Table(
     "sidecheck_decisions",
@@ -99,6 +101,42 @@ decisions = Table(
     Column("why", Text, nullable=False),
     Column("amendment", JSON(none_as_null=True)),
     Column("recorded_at", DateTime, nullable=False),
+    Column("others", JSON(none_as_null=True)),
+    Column("column", Text),
+    Column("until", DateTime),
+    Column("undoes", Integer),
+)
+incidents = Table(
+    "sidecheck_incidents",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("contract", Text, nullable=False, index=True),
+    *(Column(name, Text, nullable=False) for name in ("status", "title", "message")),
+)
+# An incident's timeline. Rows are only ever added, and outlive the reports that they tell of.
+events = Table(
+    "sidecheck_events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("incident", ForeignKey(incidents.c.id), nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("at", DateTime, nullable=False),
+    Column("start", DateTime),
+    Column("every", Text),
+    *(Column(name, JSON, nullable=False) for name in ("rules", "digests")),
+    Column("decision", ForeignKey(decisions.c.id)),
+)
+# One row: the last report that the timelines have taken in.
+followed = Table("sidecheck_followed", metadata, Column("report", Integer, nullable=False))
+# What is left of a pruned batch: the readings that bands remember for years.
+pruned = Table(
+    "sidecheck_pruned",
+    metadata,
+    Column("contract", Text, primary_key=True),
+    Column("start", DateTime, primary_key=True),
+    Column("every", Text, nullable=False),
+    Column("failed", JSON, nullable=False),
+    Column("lasting", LargeBinary, nullable=False),
 )
 deliveries = Table(
     "sidecheck_deliveries",
@@ -112,16 +150,34 @@ edges = Table(
     metadata,
     *(Column(name, Text, primary_key=True) for name in ("child", "dag", "parent")),
 )
-# The outbox: a message is written here before it is sent, and kept until it has been.
-alerts = Table(
-    "sidecheck_alerts",
+# The outbox: a message is written here before it is sent.
+messages = Table(
+    "sidecheck_messages",
     metadata,
     Column("id", Integer, primary_key=True),
-    *(Column(name, Text, nullable=False) for name in ("contract", "route", "title", "body")),
-    Column("rules", JSON, nullable=False),
-    Column("clears", Boolean, nullable=False),
-    Column("closed", Boolean, nullable=False),  # false while it announces an open incident
+    *(Column(name, Text, nullable=False) for name in ("route", "tone", "title", "body", "link")),
+    *(Column(name, JSON, nullable=False) for name in ("contracts", "opens", "closes")),
     Column("queued_at", DateTime, nullable=False),
-    Column("due_at", DateTime, nullable=False),
-    Column("sent_at", DateTime),
+    Column("is_done", Boolean, nullable=False),  # each URL of its route has it, or never will
+    sqlite_autoincrement=True,
+)
+# How each message has fared at each URL of its route.
+sends = Table(
+    "sidecheck_sends",
+    metadata,
+    Column("message", ForeignKey(messages.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("target", Text, primary_key=True),  # a short hash, since the URL is a secret
+    Column("state", Text, nullable=False),
+    Column("tries", Integer, nullable=False),
+    Column("at", DateTime, nullable=False),
+    Column("reason", Text),
+)
+# What each route last heard of each incident.
+told = Table(
+    "sidecheck_told",
+    metadata,
+    Column("incident", ForeignKey(incidents.c.id), primary_key=True),
+    Column("route", Text, primary_key=True),
+    Column("news", Text, nullable=False),
+    Column("page", Text),  # the key under which a pager knows it
 )

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sidecheck.incidents import Incident
+from sidecheck.errors import SidecheckError
+from sidecheck.incidents import Incident, origins
 from sidecheck.reports import Finding, Report
 from sidecheck.store import batches, lineage, reports
 from sidecheck.store.batches import Attempt, Span
@@ -23,16 +24,26 @@ class Case:
     around: list[Attempt]
     trend: Trend  # of the lead's telling reading, if it has one
     delivery: lineage.Delivery
-    blast: lineage.Blast
+    blast: origins.Blast
 
 
 def findings_of(incident: Incident, failures: Sequence[Finding]) -> list[Finding]:
     return [f for f in failures if f.key in incident.rules or f.incident == incident.title]
 
 
-def evidence(store: Store, incident: Incident, period: str) -> Case:
-    name = incident.contract
-    batch = batches.attempts(store, name, period)[-1]
+def _last_bad(store: Store, incident: Incident, period: str) -> Attempt | None:
+    """A rerun may have mended the period since, and pruning may have removed it."""
+    try:
+        attempts = batches.attempts(store, incident.contract, period)
+    except SidecheckError:
+        return None
+    return next((batch for batch in reversed(attempts) if batch.status != "passed"), None)
+
+
+def evidence(store: Store, incident: Incident, period: str) -> Case | None:
+    name, batch = incident.contract, _last_bad(store, incident, period)
+    if batch is None:
+        return None
     report = reports.by_id(store, batch.id).report
     stopping = report.blocking(pinned_only=False)
     findings = findings_of(incident, stopping) or stopping
@@ -42,5 +53,5 @@ def evidence(store: Store, incident: Incident, period: str) -> Case:
     reading = report_page.telling(lead)
     trend = series.trend(store, around, series.key_of(lead, reading)) if reading else {}
     [delivery] = lineage.delivered(store, name, batch.id)
-    blast = lineage.blast(store, name, batch.period.start)
+    blast = origins.blast(store, name, batch.period)
     return Case(batch, report, findings, lead, around, trend, delivery, blast)

@@ -21,9 +21,11 @@ MARKS = {
     "passed": "✓",
     "no batch": "·",
     "open": "✕",
-    "cleared": "✓",
-    "accepted": "✓",
-    "dismissed": "/",
+    "acknowledged": "✕",
+    "snoozed": "z",
+    "needs backfill": "!",
+    "resolved": "✓",
+    "retired": "/",
 }
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+@-])")
 

@@ -11,7 +11,7 @@ from typing import get_args
 import sqlalchemy as sa
 
 from sidecheck import periods
-from sidecheck.incidents import LATE, Incident, incidents
+from sidecheck.incidents import Incident, incidents
 from sidecheck.periods import Period
 from sidecheck.reports import Dimension
 from sidecheck.store import batches, reports
@@ -40,14 +40,14 @@ class Score:
 
 @dataclass(frozen=True)
 class Board:
-    open: list[Incident]  # the newest first
+    open: list[Incident]  # those that fail now first, and then the newest
     closed: list[Incident]
     grids: list[Grid]  # those that need attention first
     scores: dict[Dimension, Score]
 
 
 def is_late(incident: Incident) -> bool:
-    return LATE in incident.rules and not incident.reports
+    return incident.status == "late"
 
 
 def _columns(known: Sequence[Period], most: int) -> list[Period]:
@@ -85,17 +85,13 @@ def grid(
     return Grid(pipeline, columns, rows)
 
 
-def _written(text: str) -> Period:
-    """Midnight alone reads as a day, and is here one of a series of hours."""
-    return periods.parse(text, "minute" if "T" in text else None)
-
-
 def overdue(found: Sequence[Incident], span: Span) -> dict[str, list[Period]]:
-    missing = {}
-    for incident in filter(is_late, found):
-        due = map(_written, incident.periods)
-        missing[incident.contract] = [p for p in due if span.since <= p.start < span.until]
-    return missing
+    missing: dict[str, list[Period]] = defaultdict(list)
+    for incident in found:
+        if is_late(incident) and not incident.has_ended:
+            due = (fault.period for fault in incident.standing)
+            missing[incident.contract] += [p for p in due if span.since <= p.start < span.until]
+    return dict(missing)
 
 
 def _rules(store: Store, checked: Sequence[Attempt]) -> dict[str, Counter[str]]:
@@ -139,7 +135,8 @@ def board(store: Store, entries: Sequence[Entry], span: Span, most: int) -> Boar
     found.sort(key=lambda incident: (incident.periods[-1], incident.opened), reverse=True)
     seen, late = batches.recent(store, chosen, span, most), overdue(found, span)
     last = batches.recent(store, chosen, most=1)
-    open_ = [incident for incident in found if incident.state == "open"]
+    open_ = [incident for incident in found if not incident.has_ended]
+    open_.sort(key=lambda incident: incident.state != "open")
     troubled = {i.contract for i in open_}
     groups: dict[tuple[str | None, str], dict[str, list[Attempt]]] = defaultdict(dict)
     for name, own in seen.items():
@@ -150,9 +147,9 @@ def board(store: Store, entries: Sequence[Entry], span: Span, most: int) -> Boar
     closed = [
         incident
         for incident in found
-        if incident.state != "open"
+        if incident.has_ended
         and incident.opened < span.until
-        and periods.parse(incident.periods[-1]).start >= span.since
+        and max(incident.faults) >= span.since
     ]
     in_sight = [
         batch

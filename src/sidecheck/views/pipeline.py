@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from sidecheck.incidents import lateness
+from sidecheck.incidents import lateness, origins
 from sidecheck.periods import Period
 from sidecheck.store import batches, lineage
-from sidecheck.store.batches import Attempt, Span
+from sidecheck.store.batches import Attempt
 from sidecheck.store.database import Store
 
 
@@ -50,8 +50,13 @@ def stages(store: Store, contracts: list[str], period: Period) -> list[Stage]:
         names = list(TopologicalSorter(parents).static_order())
     except CycleError:  # two DAGs may each feed the other
         names.sort()
-    last = batches.recent(store, names, Span(until=period.end), most=1)
-    own = {n: b for n, found in last.items() for b in found if b.period.end > period.start}
+    during = {name: origins.during(store, name, period) for name in names}
+    # Of a stage that has several batches in the period, the last that failed stands for them.
+    own = {
+        name: max(found, key=lambda batch: (batch.status == "failed", batch.period))
+        for name, found in during.items()
+        if found
+    }
     status = {name: batch.status for name, batch in own.items()}
 
     def stage(name: str) -> Stage:

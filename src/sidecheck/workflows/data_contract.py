@@ -11,15 +11,17 @@ from typing import Any, Self
 
 from sidecheck import contracts, periods
 from sidecheck.baselines import Backtest, Baseline, Fit, withholding
-from sidecheck.contracts import Contract, writing
+from sidecheck.contracts import Contract, Header, writing
 from sidecheck.contracts.model import checked_name
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, incidents
 from sidecheck.periods import Every, Period
 from sidecheck.reports import Report
-from sidecheck.store import Store, lineage
+from sidecheck.reports.printing import printable
+from sidecheck.store import Store, batches, lineage
 from sidecheck.store.lineage import Lineage, Origin
-from sidecheck.workflows import decide, fit, validate
+from sidecheck.workflows import accept, decide, fit, validate
+from sidecheck.workflows.choose import Call
 from sidecheck.workflows.project import Project
 
 Folder = str | os.PathLike[str]
@@ -82,8 +84,17 @@ class DataContract:
 
     @classmethod
     def load(cls, project_dir: Folder, name: str) -> Self:
+        if name.startswith(batches.TRACKED):
+            return cls._of_metric(project_dir, name)
         loaded = cls(name, project=project_dir)
         return loaded._settle(loaded.project, loaded.project.read(name))
+
+    @classmethod
+    def _of_metric(cls, project_dir: Folder, name: str) -> Self:
+        """A tracked metric has no files, and its incidents are decided on like any other's."""
+        loaded = cls("metric", project=project_dir)
+        loaded.name, header = name, Header(name=name)
+        return loaded._settle(loaded.project, Fit(Contract("", {}, header, {}, [])))
 
     def _settle(self, project: Project, files: Fit) -> Self:
         self.project, self.files = project, files
@@ -213,30 +224,44 @@ class DataContract:
             self.save()
         return self._diff(before, after)
 
+    def _when(self, period: When | None) -> Period | None:
+        return None if period is None else self.period(period)
+
     def accept(
         self,
         period: When | None = None,
         *,
         why: str,
         who: str | None = None,
+        incident: int | None = None,
         columns: Iterable[str | None] = (),
         check: str | None = None,
         dry_run: bool = False,
     ) -> str:
-        """Make what failed in a period, by default the last to fail, the new normal.
+        """Make an incident, by default the last, or all that failed in a period the new normal.
 
         `columns` narrows it, where None stands for the table, and `check` to the incident in which
-        that check failed. Returns the contract's diff.
+        that check failed. Returns the bands that move, and the contract's diff.
         """
         if not dry_run and (self._steps or self._on_disk is None):
             self.save()
-        when, who = None if period is None else self.period(period), who or getpass.getuser()
-        fits = decide.accept(self.project, self.files, when, who, why, set(columns), check, dry_run)
-        if not dry_run:
+        call = Call(
+            who or getpass.getuser(), why, self._when(period), incident, set(columns), check
+        )
+        preview = accept.accept(self.project, self.files, call, dry_run)
+        if not dry_run and self._on_disk:
             self._settle(self.project, self.project.read(self.name))
-        return self._diff(*fits)
+        remarks = "".join(f"# {printable(remark)}\n" for remark in preview.remarks)
+        return remarks + self._diff(preview.before, preview.after)
 
-    def dismiss(self, period: When | None = None, *, why: str, who: str | None = None) -> str:
-        """Mark a batch as a one-off that is never learned from, and return its period."""
-        when = None if period is None else self.period(period)
-        return str(decide.dismiss(self.project, self.name, when, who or getpass.getuser(), why))
+    def dismiss(
+        self,
+        period: When | None = None,
+        *,
+        why: str,
+        who: str | None = None,
+        incident: int | None = None,
+    ) -> str:
+        """Mark an incident, by default the last, or a batch as a one-off. Returns its period."""
+        call = Call(who or getpass.getuser(), why, self._when(period), incident)
+        return str(decide.dismiss(self.project, self.name, call))

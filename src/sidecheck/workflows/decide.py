@@ -1,119 +1,126 @@
-"""Accept a change or dismiss a batch. The decision is one row in the store, and holds by itself."""
+"""Dismiss, acknowledge, snooze, retire and undo. Each is one row in the store."""
 
-from collections.abc import Collection
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
 
-from sidecheck.baselines import Fit, amending
-from sidecheck.checks import CHECKS
-from sidecheck.errors import SidecheckError
+import sqlalchemy as sa
+
+from sidecheck.errors import SidecheckError, suggest
+from sidecheck.incidents import Incident, by_id, following, listing
 from sidecheck.periods import Period
-from sidecheck.reports import Finding, words
-from sidecheck.store import decisions, reports
-from sidecheck.store.decisions import Decision
-from sidecheck.store.reports import Judged
-from sidecheck.workflows import protect
+from sidecheck.store import Store, batches, decisions, reports
+from sidecheck.store.database import now
+from sidecheck.store.decisions import Decision, Kind
+from sidecheck.workflows import fit
+from sidecheck.workflows.accept import update_contract
+from sidecheck.workflows.announce import announce, log
+from sidecheck.workflows.choose import Call, choose
 from sidecheck.workflows.project import Project
-from sidecheck.workflows.recall import recall
-from sidecheck.workflows.validate import announce, log
 
 
-def _reported(project: Project, name: str, period: Period | None) -> Judged:
-    found = reports.latest(project.store, name, period, passed=period is not None)
-    if found is None:
-        raise SidecheckError(
-            f"{name} has no {f'batch for {period}' if period else 'failed batch'} on record."
-        )
-    return found
-
-
-def _has_drifted(finding: Finding) -> bool:
-    is_distance = finding.check in CHECKS and CHECKS[finding.check].is_distance
-    return is_distance and any(reading.is_outside for reading in finding.readings)
-
-
-def _changes(judged: Judged, columns: Collection[str | None], check: str | None) -> list[Finding]:
-    """What failed, or on a batch that passed, what drifted."""
-    report, period = judged.report, judged.period
-    if judged.profile is None:
-        raise SidecheckError(
-            f"The batch for {period} could not be read, so it can only be dismissed."
-        )
-    changes = report.failures or list(filter(_has_drifted, report.findings))
-    changes = [found for found in changes if not columns or found.column in columns]
-    if check:
-        titles = {found.incident for found in changes if found.check == check}
-        changes = [found for found in changes if found.incident in titles]
-    if not changes:
-        raise SidecheckError(f"Nothing {'there ' if columns else ''}failed or drifted in {period}.")
-    if all(found.pinned for found in changes):
-        pinned = words.listing(f"{f.check} of {f.column or 'the table'}" for f in changes)
-        raise SidecheckError(
-            f"Only pinned rules failed in {period}: {pinned}. Edit them in the contract."
-        )
-    changes = [found for found in changes if not found.pinned]
-    for column in () if check else columns:
-        own = {found.incident: found.check for found in changes if found.column == column}
-        if len(own) > 1:
-            raise SidecheckError(
-                f"{column or 'The table'} has {len(own)} incidents in {period}. Say which one with "
-                f"--check, or check= in Python: {' or '.join(own.values())}."
-            )
-    return changes
-
-
-def _update_contract(project: Project, name: str) -> None:
-    """Under the store's lock, so that two decisions do not write over each other."""
-    with project.store.transaction(write=True):
-        files = project.read(name)
-        try:
-            project.write(Fit(recall(project.store, files)[0].contract, files.baseline))
-        except SidecheckError as error:
-            log.warning(
-                "%s The decision holds all the same, and a refit takes it into the files.", error
-            )
-
-
-def accept(
-    project: Project,
-    files: Fit,
-    period: Period | None,
-    who: str,
-    why: str,
-    columns: Collection[str | None] = (),
-    check: str | None = None,
-    dry_run: bool = False,
-) -> tuple[Fit, Fit]:
-    """Make what failed in a period the new normal. Returns the fit before and after."""
-    project.require_baseline(files)
-    store, judged = project.store, _reported(project, files.name, period)
-    period, keys = judged.period, frozenset(found.key for found in _changes(judged, columns, check))
-    assert judged.profile is not None
-    if not dry_run:
-        protect.forget(store, files)
-    with store.transaction(write=not dry_run) as db:
-        fit, recorded = recall(store, files, period.start)
-        history, failed = (
-            fit.baseline.history.merged(recorded),
-            reports.blamed(judged.report.failures),
-        )
-        amendment = amending.accept(fit, history, period, judged.profile, keys, failed)
-        before = recall(store, files)[0]
-        after = amending.as_of(before, [amendment])
-        if dry_run:
-            return before, after
-        about = fit.name, str(period), period.start
-        decisions.insert(db, Decision(*about, "accepted", keys, who, why, amendment))
-    if project.has(files.name):
-        _update_contract(project, files.name)
-    announce(project, files.name)
-    return before, after
-
-
-def dismiss(project: Project, name: str, period: Period | None, who: str, why: str) -> Period:
-    """Mark a batch as a one-off that is never learned from."""
-    judged = _reported(project, name, period)
-    findings, period = judged.report.findings, judged.period
-    keys = frozenset(found.key for found in findings if found.status == "failed" or found.blocks)
-    with project.store.transaction(write=True) as db:
-        decisions.insert(db, Decision(name, str(period), period.start, "dismissed", keys, who, why))
+@contextmanager
+def _deciding(project: Project, name: str) -> Iterator[tuple[sa.Connection, list[Incident]]]:
+    store = project.store
+    known = [*batches.names(store), *batches.names(store, tracked=True)]
+    if name not in known:
+        raise SidecheckError(f"{name} has no batch on record. {suggest(name, known)}".strip())
+    listing.update(store, name)
+    with store.transaction(write=True) as db:
+        following.follow(db)
+        yield db, listing.stored(store, name)
     announce(project, name)
-    return period
+
+
+def _as_of_now(store: Store, name: str, kind: Kind, who: str, why: str) -> Decision:
+    """One that is about no batch bears the contract's last period."""
+    recent = [batch.period for batch in batches.of(store, name, most=10)]
+    last = next((period for period in reversed(recent) if period.start <= now()), recent[-1])
+    return Decision(name, str(last), last.start, kind, frozenset(), who, why)
+
+
+def dismiss(project: Project, name: str, call: Call) -> Period:
+    """Mark an incident or a batch as a one-off, and return its last period."""
+    with _deciding(project, name) as (db, known):
+        chosen = choose(name, known, call)
+        faults = [fault for incident in chosen for fault in call.faults(incident)]
+        if not faults and reports.latest(project.store, name, call.period) is None:
+            raise SidecheckError(f"{name} has no batch for {call.period} on record.")
+        *others, last = sorted({fault.period for fault in faults}) or filter(None, [call.period])
+        rules = frozenset(key for fault in faults for key in fault.standing)
+        made = Decision(name, str(last), last.start, "dismissed", rules, call.who, call.why)
+        made = decisions.insert(db, replace(made, others=tuple(p.start for p in others)))
+        for incident in chosen:
+            following.settle(db, incident, made, call.faults(incident))
+    return last
+
+
+def acknowledge(project: Project, id_: int, owner: str, why: str = "") -> None:
+    name = by_id(project.store, id_).contract
+    with _deciding(project, name) as (db, _):
+        incident = by_id(project.store, id_)
+        if incident.has_ended:
+            raise SidecheckError(f"Incident {id_} is {incident.state} already.")
+        made = _as_of_now(project.store, name, "acknowledged", owner, why)
+        following.note(db, decisions.insert(db, made), [incident])
+
+
+def snooze(
+    project: Project, name: str, until: datetime, column: str | None, who: str, why: str = ""
+) -> None:
+    """Hold the alerts of a contract or a column. Verdicts and gates stay as they are."""
+    if until <= now():
+        raise SidecheckError(f"{until:%Y-%m-%d %H:%M} UTC has passed. Give a later time.")
+    with _deciding(project, name) as (db, known):
+        named = {own for incident in known for _, own in incident.rules if own}
+        if column is not None and column not in named:
+            named |= {rule.column for rule in project.read(name).contract.rules if rule.column}
+            if column not in named:
+                raise SidecheckError(f'{name} has no column "{column}". {suggest(column, named)}')
+        made = replace(_as_of_now(project.store, name, "snoozed", who, why), until=until)
+        made = decisions.insert(db, replace(made, column=column))
+        following.note(db, made, [i for i in known if listing.is_snoozed_by(made, i)])
+
+
+def retire(project: Project, name: str, who: str, why: str = "") -> None:
+    """Expect no more batches, and end the contract's incidents."""
+    with _deciding(project, name) as (db, known):
+        if following.retirement(db, decisions.read(db, name)):
+            raise SidecheckError(f"{name} is retired already.")
+        made = decisions.insert(db, _as_of_now(project.store, name, "retired", who, why))
+        following.note(db, made, [incident for incident in known if not incident.has_ended])
+
+
+def _restore_files(project: Project, made: Decision) -> None:
+    """A refit that has taken the acceptance in is made again without it."""
+    files = project.read(made.contract)
+    if made.amendment and made.amendment.id in (a.id for a in files.baseline.amendments):
+        try:
+            fit.save(project, fit.refit(project, files))
+        except SidecheckError as error:
+            log.warning("%s Refit %s to take the change out of its files.", error, made.contract)
+    else:
+        update_contract(project, made.contract)
+
+
+def undo(
+    project: Project, what: int | str, who: str, why: str = "", kind: Kind | None = None
+) -> Decision:
+    """Take back the last decision on an incident or a contract, and return it."""
+    store = project.store
+    name = what if isinstance(what, str) else by_id(store, what).contract
+    with _deciding(project, name) as (db, known):
+        holding, subject = decisions.in_force(decisions.read(db, name)), name
+        if isinstance(what, int):
+            holding, subject = by_id(store, what).decisions, f"Incident {what}"
+        made = next((d for d in reversed(holding) if kind in (None, d.kind)), None)
+        if made is None:
+            lack = f"is not {kind}" if kind else "has no decision to undo"
+            raise SidecheckError(f"{subject} {lack}.")
+        undoing = replace(_as_of_now(store, name, "undone", who, why), undoes=made.id)
+        affected = [i for i in known if made.id in (d.id for d in i.decisions)]
+        following.note(db, decisions.insert(db, undoing), affected)
+    if made.amendment and project.has(name):
+        _restore_files(project, made)
+    return made

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sidecheck import contracts
 from sidecheck.engines import Table, open_batch
 from sidecheck.errors import SidecheckError, suggest
+from sidecheck.incidents import origins
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Period
@@ -125,7 +126,7 @@ def origin_of_fault(stage: Stage, contract: str) -> list[Finding]:
     """For a batch that failed: a notice of where the fault began, and what lies below."""
     if not stage.project.store.exists:
         return []
-    blast = lineage.blast(stage.project.store, contract, stage.period.start, stage.parents)
+    blast = origins.blast(stage.project.store, contract, stage.period, stage.parents)
     first = "this one" if blast.first == [contract] else words.listing(blast.first)
     below = f" Downstream: {words.listing(blast.downstream)}." if blast.downstream else ""
     text = f"The first stage that broke is {first}.{below}"

@@ -1,17 +1,17 @@
-"""Remove old periods, and keep what bands, refits and open incidents need."""
+"""Remove old periods, and keep what bands, refits and unresolved incidents need."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from sidecheck import periods
+from sidecheck.detection import thresholds
 from sidecheck.detection.history import memory
-from sidecheck.incidents import Incident, incidents
-from sidecheck.store import batches
+from sidecheck.incidents import incidents
+from sidecheck.store import batches, outbox
 from sidecheck.store.database import Store
-from sidecheck.store.tables import decisions, documents, reports, versions
+from sidecheck.store.tables import decisions, documents, pruned, reports, versions
 
 _AT_ONCE = 500  # reports in one transaction, so that a validation never waits long for its turn
 
@@ -34,12 +34,18 @@ def _history_start(db: sa.Connection, contract: str, every: periods.Every) -> da
     return recent[-1] if recent else db.scalar(last) or datetime.min
 
 
-def _between_incidents(cut: datetime, found: Sequence[Incident]) -> datetime:
-    """Incidents are derived from reports, so one that lost its start would become another."""
-    for incident in sorted(found, key=lambda incident: incident.opened, reverse=True):
-        if incident.state == "open" or periods.parse(incident.periods[-1]).start >= cut:
-            cut = min(cut, incident.opened)
-    return cut
+def _keep_lasting(db: sa.Connection, contract: str, ids: list[int]) -> None:
+    """Volumes, totals and metrics are remembered for years, since seasons are learned from them."""
+    columns = *reports.c["contract", "start", "every"], *documents.c["failed", "lasting"]
+    query = sa.select(*columns).join(documents).where(reports.c.id.in_(ids))
+    found = db.execute(query.where(documents.c.profile.is_not(None)).order_by(reports.c.id))
+    own = pruned.delete().filter_by(contract=contract)
+    if newest := {row.start: row._asdict() for row in found}:
+        db.execute(own.where(pruned.c.start.in_(newest)))
+        db.execute(pruned.insert(), list(newest.values()))
+    starts = sa.select(pruned.c.start).filter_by(contract=contract).order_by(pruned.c.start.desc())
+    if forgotten := db.scalar(starts.offset(thresholds.LASTING_BATCHES).limit(1)):
+        db.execute(own.where(pruned.c.start <= forgotten))
 
 
 def _prune_contract(store: Store, name: str, before: datetime, dry_run: bool) -> tuple[int, int]:
@@ -49,11 +55,13 @@ def _prune_contract(store: Store, name: str, before: datetime, dry_run: bool) ->
         history = _history_start(db, name, rows[-1].every if rows else "day")
     old = [row for row in rows if periods.Period(row.start, row.every).end <= before]
     cut = min([history, *(row.start for row in rows[len(old) :][:1])])
-    cut = _between_incidents(cut, incidents(store, name))
-    ids = [row.id for row in old if row.start < cut]
+    unresolved = [incident for incident in incidents(store, name) if not incident.has_ended]
+    bad = {start for incident in unresolved for start in incident.faults}
+    ids = [row.id for row in old if row.start < cut and row.start not in bad]
     used = sa.select(reports.c.version).filter_by(contract=name)
     for first in range(0, 0 if dry_run else len(ids), _AT_ONCE):
         with store.transaction(write=True) as db:
+            _keep_lasting(db, name, ids[first : first + _AT_ONCE])
             db.execute(reports.delete().where(reports.c.id.in_(ids[first : first + _AT_ONCE])))
             db.execute(
                 versions.delete().filter_by(contract=name).where(versions.c.version.not_in(used))
@@ -62,7 +70,7 @@ def _prune_contract(store: Store, name: str, before: datetime, dry_run: bool) ->
 
 
 def prune(store: Store, before: datetime, dry_run: bool = False) -> Pruned:
-    """Periods that ended by `before` go, with all their attempts. Decisions stay."""
+    """Periods that ended by `before` go, with all their attempts. Incidents and decisions stay."""
     gone, values, spared = 0, 0, 0
     for name in [*batches.names(store), *batches.names(store, tracked=True)]:
         removed, kept = _prune_contract(store, name, before, dry_run)
@@ -70,4 +78,7 @@ def prune(store: Store, before: datetime, dry_run: bool = False) -> Pruned:
             values += removed
         else:
             gone, spared = gone + removed, spared + kept
+    if store.exists and not dry_run:
+        with store.transaction(write=True) as db:
+            outbox.prune(db, before)
     return Pruned(gone, values, spared)

@@ -10,11 +10,12 @@ from typing import SupportsFloat
 from sidecheck import periods
 from sidecheck.baselines.tracked import judge_values
 from sidecheck.errors import SidecheckError
-from sidecheck.store import reports
+from sidecheck.store import decisions, reports
 from sidecheck.store.batches import TRACKED
 from sidecheck.store.reports import Judged
+from sidecheck.workflows.announce import announce
 from sidecheck.workflows.project import Project
-from sidecheck.workflows.validate import announce
+from sidecheck.workflows.recall import with_decisions
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def track_metric(
         return []
     home, contract = Project(project), TRACKED + name
     history = reports.history(home.store, contract, None, datetime.max)
+    history = with_decisions(history, decisions.listed(home.store, contract))
     judged = [Judged(*parts) for parts in judge_values(contract, name, numbers, history)]
     reports.record(home.store, "", *judged)
     announce(home, contract)

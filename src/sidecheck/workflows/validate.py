@@ -1,6 +1,5 @@
 """Profile a batch, judge it, explain what failed, and put that on record."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,11 +22,10 @@ from sidecheck.store import StoreError, lineage, reports
 from sidecheck.store.lineage import Origin
 from sidecheck.store.reports import Judged
 from sidecheck.workflows import other_stages, protect
+from sidecheck.workflows.announce import announce
 from sidecheck.workflows.other_stages import Stage
 from sidecheck.workflows.project import Project
 from sidecheck.workflows.recall import recall
-
-log = logging.getLogger("sidecheck")
 
 
 class UnreadableBatch(SidecheckError):
@@ -107,20 +105,6 @@ def _examine(
 
 def _unchecked(check: str, reason: str, pinned: bool) -> Finding:
     return Finding(check, None, "not checked", mask(reason), "completeness", pinned, blocks=True)
-
-
-def announce(project: Project, contract: str) -> None:
-    """Send the alerts that are due. Trouble with them is logged, and changes no verdict."""
-    if not (project.folder / "alerts.yaml").exists():
-        return
-    from sidecheck.alerts import notify
-
-    try:
-        problems = notify(project.folder, contract=contract)
-    except SidecheckError as error:
-        problems = [str(error)]
-    for problem in problems:
-        log.warning("%s", problem)
 
 
 def record(project: Project, fit: Fit, judged: Judged) -> Report:

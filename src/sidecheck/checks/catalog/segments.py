@@ -2,6 +2,8 @@ from collections.abc import Callable, Mapping, Sequence
 from math import exp, sqrt
 from statistics import median
 
+import numpy as np
+
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Setup, Signal
 from sidecheck.checks.signals import DEFECT, fact, learned, log_spread, share_of
 from sidecheck.detection import Series, models, thresholds
@@ -27,13 +29,24 @@ def _large(setup: Setup) -> set[tuple[str, str]]:
     return set(large[: thresholds.SEGMENT_SERIES // max(1, len(setup.measures[:_MOST_COLUMNS]))])
 
 
+def _noise(case: Case[Limits]) -> float:
+    """An accepted change to some of the rows leaves the quartiles alone, and shakes every segment."""
+    usual = case.setup.reference.get(case.column)
+    is_changed = any(column == case.column for _, column in case.history.normal_since)
+    if not (is_changed and usual and usual.quantiles):
+        return log_spread(usual)
+    shares = np.linspace(0.005, 0.995, 100)
+    sizes = np.abs(np.interp(shares, measure.QUANTILES, usual.quantiles))
+    return max(log_spread(usual), float(np.log(sizes[sizes > 0]).std()) if sizes.any() else 0)
+
+
 def _sizes(
     case: Case[Limits], by: str, parts: Mapping[str, Segment], large: set[tuple[str, str]]
 ) -> Examined:
     logs = {x: p.log_size or 0 for x, p in parts.items() if p.nonzero >= thresholds.SEGMENT_ROWS}
     if len(logs) < 2:
         return
-    noise, furthest = log_spread(case.setup.reference.get(case.column)), (-1.0, "")
+    noise, furthest = _noise(case), (-1.0, "")
     ordered = sorted(logs.values())
     for label, own in logs.items():
         distance = own - median(ordered[:-1] if own > median(ordered) else ordered[1:])

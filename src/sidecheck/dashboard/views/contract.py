@@ -95,7 +95,7 @@ def _history(store: Store, name: str, seen: Sequence[Attempt], span: Span) -> No
     show(drawing.status_grid(grid), drawing.legend())
     _measure(store, seen)
     _heat_map(store, name, recent)
-    found.sort(key=lambda incident: (incident.state == "open", incident.opened), reverse=True)
+    found.sort(key=lambda incident: (not incident.has_ended, incident.opened), reverse=True)
     table(drawing.incident_table(found), "incidents", "Incidents", 8)
 
 

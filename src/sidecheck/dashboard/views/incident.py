@@ -8,8 +8,10 @@ from markupsafe import Markup
 from sidecheck.checks import CHECKS
 from sidecheck.dashboard import charts, comparing, deciding, drawing
 from sidecheck.dashboard.drawing import show, table
-from sidecheck.dashboard.urls import asked, here, incident_address, link, narrow
+from sidecheck.dashboard.urls import asked, here, link, narrow
 from sidecheck.incidents import Incident, incidents
+from sidecheck.incidents.incident import span
+from sidecheck.incidents.wording import standing
 from sidecheck.reports import words
 from sidecheck.store import Store, batches, lineage
 from sidecheck.views import overview, report_file, report_page, series
@@ -21,17 +23,16 @@ _LISTED = 12  # of an incident's batches
 
 def _heading(incident: Incident, title: str, more: dict[str, object]) -> None:
     name = incident.contract
-    status = badge("late" if overview.is_late(incident) else incident.state)
+    is_late = overview.is_late(incident) and incident.state == "open"
     about = {
-        "Status": join([status, f" in {incident.closed}" if incident.state == "cleared" else None]),
+        "Status": badge("late" if is_late else incident.state),
+        "Incident": incident.id,
         "Contract": link(name, view="contract", contract=name),
-        "Periods": drawing.span_of(incident),
+        "Periods": span(incident.periods),
     }
     show(tag("h1", title), facts(about | more))
-    if decision := incident.decision:
-        when = report_file.moment(decision.recorded_at)
-        by = f"{decision.kind.capitalize()} by {decision.who}, {when}"
-        show(tag("p", tag("b", by), f": {decision.why}"))
+    if remark := standing(incident):
+        show(tag("p", remark))
 
 
 def _stages(names: list[str], period: str, view: str = "pipeline") -> Markup:
@@ -47,7 +48,11 @@ def _late(store: Store, incident: Incident) -> None:
     _heading(incident, incident.title, about | {"Downstream": waiting})
     seen = batches.recent(store, [name], most=drawing.COLUMNS)
     grid = overview.grid(None, seen, overview.overdue([incident], batches.ALWAYS), drawing.COLUMNS)
-    show(drawing.legend(), drawing.status_grid(grid), note("It clears when the batch comes."))
+    show(
+        drawing.legend(),
+        drawing.status_grid(grid),
+        note("It is resolved when each batch has come."),
+    )
 
 
 def _charts(project: Path, store: Store, case: Case) -> None:
@@ -85,10 +90,12 @@ def _charts(project: Path, store: Store, case: Case) -> None:
 
 
 def _failed(project: Path, store: Store, incident: Incident) -> None:
-    wanted = (asked("batch"), incident.periods[-1 if incident.state == "open" else 0])
+    wanted = (asked("batch"), (incident.bad_periods or incident.periods[:1])[-1])
     period = next(period for period in wanted if period in incident.periods)
     assert period is not None
     case = evidence(store, incident, period)
+    if case is None:
+        return _heading(incident, incident.message, {})
     lead, name = case.lead, incident.contract
     located = next((f for f in (lead, *case.findings) if f.segment), lead)
     whole = lead.incident in (None, lead.shareable) or len(case.findings) == 1
@@ -114,21 +121,20 @@ def _failed(project: Path, store: Store, incident: Incident) -> None:
     table(report_page.examples(case.findings), "failing-rows", "Some failing rows")
     if len(case.findings) > 1:
         table(report_page.rules(case.findings), "findings", "Rules that failed", 8)
-    if not incident.decision:
+    if not incident.has_ended and period in incident.bad_periods:
         deciding.draw(project, incident, case)
+    return None
 
 
 def draw(project: Path, store: Store) -> None:
     if decided := st.session_state.pop("decided", None):
         st.toast(decided)
     name, period = asked("contract"), asked("period")
-    found = sorted(
-        incidents(store, name), key=lambda i: (i.state == "open", i.opened), reverse=True
-    )
+    found = sorted(incidents(store, name), key=lambda i: (not i.has_ended, i.opened), reverse=True)
     if name and period:
-        # A rerun can change an incident's title, and a link to it should still arrive.
         found = [incident for incident in found if period in incident.periods]
-        exact = [i for i in found if incident_address(i)["id"] == asked("id")] or found
+        exact = [i for i in found if str(i.id) == asked("id")]
+        exact = exact or [incident for incident in found if not incident.has_ended] or found
         if len(exact) == 1 and overview.is_late(exact[0]):
             return _late(store, exact[0])
         if len(exact) == 1:

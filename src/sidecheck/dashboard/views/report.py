@@ -28,7 +28,7 @@ from sidecheck.views.markup import Table, amount, facts, join, note, state, tag
 
 
 def _failures(store: Store, report: Report) -> None:
-    known = [i for i in incidents(store, report.contract) if report.id in i.reports]
+    known = [i for i in incidents(store, report.contract) if report.period in i.periods]
     cards = []
     for title, findings in report.incidents.items():
         own = [i for i in known if findings_of(i, findings)]

@@ -1,0 +1,119 @@
+"""Alerts that wait or have gone, how each fared at each URL, and what each route has heard."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+import sqlalchemy as sa
+
+from sidecheck.store.database import now
+from sidecheck.store.tables import incidents, messages, sends, told
+
+EVERY_ROUTE = ""  # in `told`, for what was announced before routes' news was kept
+News = Literal["failing", "passing", "ended"]
+Tone = Literal["failure", "warning", "success", "info"]
+State = Literal["sending", "waiting", "sent", "set aside"]
+
+
+@dataclass(frozen=True)
+class Message:
+    route: str
+    tone: Tone
+    title: str
+    body: str
+    link: str
+    contracts: Sequence[str] = ()
+    opens: Sequence[str] = ()  # the keys of pages
+    closes: Sequence[str] = ()
+    queued_at: datetime = field(default_factory=now)
+    is_done: bool = False
+    id: int | None = None
+
+
+class Send(NamedTuple):
+    state: State
+    tries: int
+    at: datetime
+    reason: str | None = None
+
+
+class Told(NamedTuple):
+    news: News
+    page: str | None = None
+
+
+def add(db: sa.Connection, message: Message) -> None:
+    db.execute(messages.insert(), {k: v for k, v in vars(message).items() if k != "id"})
+
+
+def _messages(db: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Message]:
+    query = sa.select(messages).where(*conditions).order_by(messages.c.id)
+    return [Message(**row._asdict()) for row in db.execute(query)]
+
+
+def queued_since(db: sa.Connection, moment: datetime) -> list[Message]:
+    return _messages(db, messages.c.queued_at > moment)
+
+
+def pending(db: sa.Connection, route: str) -> list[Message]:
+    return _messages(db, messages.c.route == route, ~messages.c.is_done)
+
+
+def fate(db: sa.Connection, message: Message, target: str) -> Send | None:
+    query = sa.select(*sends.c[Send._fields]).filter_by(message=message.id, target=target)
+    row = db.execute(query).first()
+    return Send(*row) if row else None
+
+
+def note(db: sa.Connection, message: Message, target: str, send: Send) -> None:
+    key = {"message": message.id, "target": target}
+    db.execute(sends.delete().filter_by(**key))
+    db.execute(sends.insert(), key | send._asdict())
+
+
+def finish(db: sa.Connection, route: str, targets: Sequence[str]) -> None:
+    """Mark the messages that none of these URLs waits for."""
+    settled = sa.select(sa.func.count()).where(
+        sends.c.message == messages.c.id,
+        sends.c.target.in_(targets),
+        sends.c.state.in_(["sent", "set aside"]),
+    )
+    done = messages.update().filter_by(route=route, is_done=False)
+    db.execute(done.where(settled.scalar_subquery() == len(targets)), {"is_done": True})
+
+
+def set_aside(db: sa.Connection) -> list[tuple[Message, str]]:
+    """Each with the reason."""
+    query = sa.select(*sends.c["message", "reason"]).filter_by(state="set aside")
+    reasons = {row.message: row.reason for row in db.execute(query)}
+    return [(found, reasons[found.id]) for found in _messages(db, messages.c.id.in_(reasons))]
+
+
+def bring_back(db: sa.Connection) -> None:
+    """Those that were set aside wait again."""
+    ids = sa.select(sends.c.message).filter_by(state="set aside")
+    db.execute(messages.update().where(messages.c.id.in_(ids)), {"is_done": False})
+    db.execute(sends.delete().filter_by(state="set aside"))
+
+
+def prune(db: sa.Connection, before: datetime) -> None:
+    db.execute(messages.delete().where(messages.c.is_done, messages.c.queued_at < before))
+
+
+def heard(db: sa.Connection, route: str, contracts: Sequence[str]) -> dict[int, Told]:
+    query = sa.select(told).join(incidents).where(incidents.c.contract.in_(contracts))
+    query = query.where(told.c.route.in_([EVERY_ROUTE, route]))
+    rows = sorted(db.execute(query), key=lambda row: row.route)  # its own go last, and win
+    return {row.incident: Told(row.news, row.page) for row in rows}
+
+
+def tell(db: sa.Connection, route: str, incident: int, what: Told) -> None:
+    key = {"route": route, "incident": incident}
+    db.execute(told.delete().filter_by(**key))
+    db.execute(told.insert(), key | what._asdict())
+
+
+def is_paged(db: sa.Connection, page: str) -> bool:
+    """Some incident that has not ended is known under this key."""
+    return db.scalar(sa.select(told.c.incident).filter_by(page=page).limit(1)) is not None

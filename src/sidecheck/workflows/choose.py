@@ -1,0 +1,88 @@
+"""Work out which incidents, and which of their periods, a person's call means."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sidecheck.errors import SidecheckError
+from sidecheck.incidents import Incident
+from sidecheck.incidents.incident import Fault
+from sidecheck.incidents.wording import standing
+from sidecheck.periods import Period
+
+
+@dataclass(frozen=True)
+class Call:
+    who: str
+    why: str
+    period: Period | None = None
+    incident: int | None = None
+    columns: Collection[str | None] = ()  # None stands for the table
+    check: str | None = None
+
+    def covers(self, key: tuple[str, str | None]) -> bool:
+        return not self.columns or key[1] in self.columns
+
+    def faults(self, incident: Incident) -> list[Fault]:
+        """The period that is named, or else all that still stand."""
+        start = self.period and self.period.start
+        return [fault for fault in incident.standing if start in (None, fault.period.start)]
+
+
+def _ask(name: str, found: Sequence[Incident], call: Call) -> SidecheckError:
+    lines = "".join(f"\n  {incident.id}  {incident.message}" for incident in found)
+    last = found[0].bad_periods[-1]
+    whole = "" if call.columns or call.check else f" --period {last} means all of that batch's."
+    return SidecheckError(
+        f"This could mean {len(found)} incidents of {name}. Say which one with --incident, or "
+        f"incident= in Python.{whole}{lines}"
+    )
+
+
+def _named(name: str, known: Sequence[Incident], call: Call) -> Incident:
+    found = next((incident for incident in known if incident.id == call.incident), None)
+    if found is None:
+        raise SidecheckError(f"{name} has no incident {call.incident}. See: sidecheck incidents")
+    if found.has_ended:
+        raise SidecheckError(f"Incident {found.id} is {found.state} already. {standing(found)}")
+    if not call.faults(found):
+        raise SidecheckError(f"Incident {found.id} has nothing left to decide in {call.period}.")
+    return found
+
+
+def _check_undecided(known: Sequence[Incident], period: Period) -> None:
+    for incident in known:
+        fault = incident.faults.get(period.start)
+        if fault and fault.outcome == "dismissed":
+            raise SidecheckError(
+                f"{period} is dismissed already. To take that back: sidecheck undo {incident.id}"
+            )
+
+
+def choose(name: str, known: Sequence[Incident], call: Call) -> list[Incident]:
+    """A period alone means all of that batch's incidents, and none if the batch passed."""
+    if call.incident is not None:
+        return [_named(name, known, call)]
+    found = [incident for incident in known if not incident.has_ended and call.faults(incident)]
+    if call.period is None:
+        found = [incident for incident in found if incident.status != "late"]
+        if not found:
+            raise SidecheckError(f"{name} has no failed batch that waits for a decision.")
+    elif not found:
+        _check_undecided(known, call.period)
+        return []
+    found = [
+        incident
+        for incident in found
+        if any(call.covers(key) and call.check in (None, key[0]) for key in incident.rules)
+    ]
+    if not found:
+        raise SidecheckError(f"Nothing there failed in {call.period or name}.")
+    last = max(call.faults(incident)[-1].period.start for incident in found)
+    found = [incident for incident in found if call.faults(incident)[-1].period.start == last]
+    rivals = [[i for i in found if column in {c for _, c in i.rules}] for column in call.columns]
+    if not call.columns and (call.check or not call.period):
+        rivals = [found]
+    for group in rivals:
+        if len(group) > 1:
+            raise _ask(name, group, call)
+    return found
