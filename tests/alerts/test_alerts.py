@@ -4,6 +4,7 @@ import email
 import email.policy
 import json
 import re
+import socket
 import threading
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -196,7 +197,12 @@ def stage(tmp_path):
     return stage
 
 
-def test_a_dead_url_causes_no_repeat_at_another_and_catches_up(hook, stage, tmp_path, monkeypatch):
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_dead_url_causes_no_repeat_at_another_and_catches_up(
+    hook, stage, tmp_path, monkeypatch, request, shared
+):
+    if shared:
+        monkeypatch.setenv("SIDECHECK_STORE", request.getfixturevalue("postgres"))
     monkeypatch.setenv("HOOK", f"{hook.url}/dead, {hook.url}/well")
     hook.answer = lambda path, text: 503 * (path == "/dead")
     stage("t", 0, "a")
@@ -209,6 +215,14 @@ def test_a_dead_url_causes_no_repeat_at_another_and_catches_up(hook, stage, tmp_
     assert [(message["path"], message["type"]) for message in hook.got] == [
         (path, tone) for path in ("/well", "/dead") for tone in ("failure", "success")
     ]
+
+
+def test_a_url_that_hangs_holds_up_no_other(hook, stage, tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("HOOK", f"json://127.0.0.1:{silent.getsockname()[1]}?rto=0.1 {hook.url}")
+        stage("t", 0, "a")
+        (problem,) = notify(tmp_path)
+    assert ("URL 1 of $HOOK" in problem, len(hook.got)) == (True, 1)
 
 
 def test_a_message_that_is_too_long_is_cut_and_keeps_its_link(hook, stage):

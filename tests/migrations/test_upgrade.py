@@ -132,6 +132,27 @@ def test_only_the_unsent_alert_goes_out(project, monkeypatch):
     assert "weight: 50% of values are null" in sent[1].body
 
 
+def test_a_late_batch_that_was_announced_is_not_announced_again(project, monkeypatch):
+    sent = []
+    monkeypatch.setattr(services, "deliver", lambda url, message: sent.append(message.title))
+    monkeypatch.setenv("HOOK", "json://127.0.0.1/")
+    store = Store(project)
+    with store._engine.begin() as db:  # as 0.1 left it
+        db.exec_driver_sql(
+            "INSERT INTO sidecheck_alerts VALUES "
+            f"(99, 'sales', '$HOOK', 'sales is late for {day(18)}', 'It has not come.', "
+            """'[["freshness", null]]', false, false"""
+            + ", '2024-01-20 06:00:00.000000'" * 3
+            + ")"
+        )
+    notify(project)
+    assert sent == [f"limits failed in {day(17)}"]
+    contract = DataContract.load(project, "sales")
+    contract.validate(sales(18), day(18))
+    (late,) = (incident for incident in contract.incidents() if incident.status == "late")
+    assert (late.state, late.periods, len(sent)) == ("resolved", (day(18),), 2)
+
+
 def test_kills_and_a_crowd_lose_nothing(project):
     subprocess.run([sys.executable, "-c", KILLS_AND_A_CROWD, project], check=True, timeout=300)
     assert_reports_are_whole(project)

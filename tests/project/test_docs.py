@@ -34,7 +34,10 @@ def shell(line):
     "page",
     [
         "README",
-        *(f"docs/{name}" for name in ("contracts", "feedback", "store", "stages", "alerts")),
+        *(
+            f"docs/{name}"
+            for name in ("contracts", "feedback", "store", "stages", "alerts", "production")
+        ),
     ],
 )
 def test_snippets_run(page, tmp_path, monkeypatch):
@@ -48,6 +51,8 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     for name, batch in batches.items():
         Path(name).parent.mkdir(exist_ok=True)
         batch.to_csv(f"{name}.csv", index=False)
+    if page == "docs/production":  # it starts from a project that is there
+        shell("sidecheck fit orders past/*.csv")
     blocks = re.findall(r"```(sh|python|yaml)\n(.*?)```", (ROOT / f"{page}.md").read_text(), re.S)
     assert blocks
     names = {}

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from sidecheck.checks.check import Case, Limits, Signal, Tolerant
-from sidecheck.detection import Band, Series
+from sidecheck.detection import Band, Series, thresholds
 from sidecheck.reports import Finding, Reading, Status, words
 
 _MOST_DIGITS = 12
@@ -109,5 +109,9 @@ def finding_of(
         own = case.finding("passed", f"{case.rule.check} has nothing to question")
     else:
         text = f"{case.rule.check} has nothing to compare with yet."
+        if not signals:
+            text = f"{case.rule.check} has nothing to judge in this batch."
+        elif len(case.history.batches) >= thresholds.ENOUGH_BATCHES:
+            text = f"{case.rule.check} has no earlier reading from a batch that passed."
         own = case.finding("not checked", text, waiting=True)
     return [replace(own, readings=(*own.readings, *readings)), *others]

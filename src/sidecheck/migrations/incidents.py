@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sidecheck import periods
 from sidecheck.baselines.file_format import rule_keys
 from sidecheck.incidents import LATE, following
-from sidecheck.store import decisions, outbox, timelines
+from sidecheck.store import decisions, outbox, problems, timelines
 from sidecheck.store.outbox import Message, Told
 from sidecheck.store.timelines import Event
 
@@ -42,6 +42,8 @@ def _carry_alerts(db: sa.Connection) -> None:
     for contract, row in announced.items():  # only its alert knew of a late batch
         title, period = row.body.partition("\n")[0], row.title.rpartition(" ")[2]
         when = periods.parse(period, "minute" if "T" in period else None)
+        if problems.verdicts(db, contract, when.start):
+            continue  # it has come since
         late = timelines.create(db, contract, "late", title, title)
         timelines.append(db, late.id, [Event("late", row.queued_at, when, frozenset([LATE]))])
     found = [i for i in following.load(db, None, decisions.read(db)) if not i.has_ended]

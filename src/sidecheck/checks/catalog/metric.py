@@ -117,7 +117,9 @@ def _examine(case: Case[Metric], profile: Profile) -> Examined:
     if not values:
         yield case.finding("not checked", f"{sql} has no value.")
     elif not any(signal.model or signal.limits for signal in values):
-        yield case.finding("not checked", f"{sql} has nothing to compare with yet.", waiting=True)
+        yield case.finding(
+            "not checked", f"{sql} has too few readings for a band yet.", waiting=True
+        )
     elif len(groups) > thresholds.METRIC_GROUPS and not case.settings.limits:
         followed = f"the {thresholds.METRIC_GROUPS} largest of {len(groups):,} groups"
         yield case.finding("passed", f"{sql} is as expected in {followed}")

@@ -7,9 +7,17 @@ from sidecheck.checks.signals import DEFECT, TELLTALE, fact, learned, share_of
 from sidecheck.detection import models, thresholds
 from sidecheck.detection.thresholds import fixed
 from sidecheck.measures import Profile, Summary, measure
-from sidecheck.reports.words import EPOCH
+from sidecheck.reports.words import EPOCH, amount
 
 _HOUR, _DAY = 3600, 86400
+
+
+def _lying(which: str, hours: float, side: str, edge: str) -> str:
+    """The band's hours count towards `side`, so a time on the other side shows its sign too."""
+    if hours >= 0:
+        return f"the {which} time is {{}} {side} the period's {edge}"
+    other = "before" if side == "after" else "after"
+    return f"the {which} time is {amount(-hours, 'hours')} {other} the period's {edge} ({{}})"
 
 
 def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> Examined:
@@ -26,9 +34,9 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> E
     busy = max(hours - case.usual("first", first) - case.usual("last", last), hours / 3)
     noise *= sqrt(times.distinct / times.size)
     edge = models.level(fixed(thresholds.EDGE * busy), "up", noise, of_mix=True)
-    says = "the last time is {} before the period's end"
+    says = _lying("last", last, "before", "end")
     yield Signal("last", last, times.distinct, edge, says, unit="hours")
-    says = "the first time is {} after the period's start"
+    says = _lying("first", first, "after", "start")
     yield Signal("first", first, times.distinct, edge, says, unit="hours")
 
     # Where every batch has had the same number of different times, they are the slots of a grid.
@@ -98,7 +106,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         )
     if not is_clock and min(times.size, case.usual("size", 0)) < thresholds.TAIL_ROWS:
         middle = None
-    says = "the median time is {} from the period's start"
+    says = _lying("median", offset, "after", "start")
     yield Signal("middle", offset, times.size, middle, says, unit="hours")
 
     midnights = fmean(quantile % _DAY == 0 for quantile in times.quantiles)
