@@ -141,9 +141,7 @@ def test_a_late_batch_that_was_announced_is_not_announced_again(project, monkeyp
         db.exec_driver_sql(
             "INSERT INTO sidecheck_alerts VALUES "
             f"(99, 'sales', '$HOOK', 'sales is late for {day(18)}', 'It has not come.', "
-            """'[["freshness", null]]', false, false"""
-            + ", '2024-01-20 06:00:00.000000'" * 3
-            + ")"
+            """'[["freshness", null]]', false, false""" + ", '2024-01-20 06:00:00.000000'" * 3 + ")"
         )
     notify(project)
     assert sent == [f"limits failed in {day(17)}"]

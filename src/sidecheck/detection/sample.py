@@ -45,10 +45,12 @@ def _carry_over(older: Numbers, accepted: float, model: Model) -> None:
 
 
 def _convert(older: Numbers, accepted: float) -> None:
-    """To an accepted new unit. Left far below their scale's knee, they would seem never to vary."""
+    """To an accepted unit or sign. Left far below their scale's knee, they would seem never to vary."""
     known = older[~np.isnan(older)][-thresholds.ENOUGH_BATCHES :]
     before = np.median(known) if len(known) else 0
-    if before and accepted and abs(np.log(abs(accepted / before))) > 2 * thresholds.NEW_UNIT:
+    if not before or not accepted:
+        return
+    if accepted / before < 0 or abs(np.log(accepted / before)) > 2 * thresholds.NEW_UNIT:
         older *= accepted / before
 
 
