@@ -45,3 +45,15 @@ def test_a_fit_says_what_it_would_catch(tmp_path, capsys, loss, status):
     fewer = last.sample(round(400 * (1 - said - 3 * loss)), random_state=0).sort_index()
     report = contract.validate(fewer, day(16), record=False)
     assert ("failed" if ("rows", None) in [f.key for f in report.failures] else "passed") == status
+
+
+def test_a_total_is_followed_only_where_values_share_a_sign(tmp_path):
+    def batch(n):
+        noise = np.random.default_rng(n).normal(size=300)
+        return pd.DataFrame({"sales": 50 + noise, "debits": -50 - noise, "dew_point": 1 + noise})
+
+    contract = DataContract.fit("t", {day(n): batch(n) for n in range(5)}, project=tmp_path)
+    assert {rule.column for rule in contract.contract.rules if rule.check == "total"} == {
+        "sales",
+        "debits",
+    }

@@ -240,3 +240,16 @@ def test_one_reference_batch_is_quiet_on_columns_that_move_by_nature(tmp_path, s
 
     fitted = DataContract("t", batch(0)).save(tmp_path)
     assert [fitted.validate(batch(n), day(n)).failures for n in range(1, 7)] == [[]] * 6
+
+
+def test_drift_is_told_of_once_it_has_lasted(tmp_path):
+    def batch(n, level=0):
+        return pd.DataFrame({"x": np.random.default_rng(n).normal(level, 1, 1000)})
+
+    fitted = DataContract.fit("t", {day(n): batch(n) for n in range(10)}).save(tmp_path)
+    levels = enumerate([0, 0, 0, 0.8, 0, 0.8, 0.8, 0.8, 0.8], start=10)
+    fitted.demote(column="x").save()
+    reports = {n: fitted.validate(batch(n, level), day(n)) for n, level in levels}
+    assert [n for n, report in reports.items() if "drift" in {f.check for f in report.notices}] == [
+        17
+    ]

@@ -132,4 +132,5 @@ STRAY_TIMES = 0.02  # A column with at most this share outside its period is wha
 NEAR_PERIODS = 3  # A second date within so many periods moves along with them
 BLIND_FACTOR = 10  # A fit names a column as barely watched if its median could grow so much,
 BLIND_NULLS = 0.95  # or if this share of nulls would pass
+LASTING_DRIFT = 3  # Batches in a row. One odd batch is a matter for the bands
 DRIFT_NOTICE = {"linf": 0.25, "psi": 0.25, "js": 0.3, "wasserstein": 0.5}  # A quarter of rows have moved

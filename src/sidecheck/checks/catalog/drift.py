@@ -53,9 +53,8 @@ def _wasserstein(first: Summary, second: Summary) -> float:
     if not first.quantiles:
         return sum(abs(p - q) for p, q in shares(first, second).values()) / 2
     area = sum((right - left) * gap for (left, gap), (right, _) in pairwise(_gaps(first, second)))
-    deviation = (first.quantile(0.99) - first.quantile(0.01)) / 4.65 or first.ends[1] - first.ends[
-        0
-    ]
+    least, most = first.ends
+    deviation = (first.quantile(0.99) - first.quantile(0.01)) / 4.65 or most - least
     return area / deviation if deviation else float(area > 0)
 
 
@@ -94,6 +93,15 @@ def _label_changes(first: Summary, second: Summary) -> str:
     )
 
 
+def _is_news(distances: list[float], limit: float) -> bool:
+    """A distance is told of once it has lasted, and again once it has grown by half the limit."""
+    *earlier, latest = (
+        min(distances[max(0, end - thresholds.LASTING_DRIFT) : end])
+        for end in range(1, len(distances) + 1)
+    )
+    return latest > limit and latest // (limit / 2) > max(earlier, default=0) // (limit / 2)
+
+
 def _examine(case: Case[Drift], profile: Profile) -> Examined:
     first, second = case.setup.reference.get(case.column), profile.summaries.get(case.column)
     name, pinned = case.settings.distance, case.settings.max
@@ -107,9 +115,8 @@ def _examine(case: Case[Drift], profile: Profile) -> Examined:
         thresholds.DRIFT_NOTICE[name] if pinned is None else pinned, _by_chance(name, first, second)
     )
     readings = (Reading("drift", round(distance, 9), None, limit),)
-    # A distance that has been told of is told again only once it has grown by half the limit.
-    told = max(case.past("drift"), default=0) // (limit / 2) if limit else 0
-    if not readings[0].is_outside or (pinned is None and distance // (limit / 2) <= told):
+    is_news = pinned is not None or _is_news([*case.past("drift"), distance], limit)
+    if not (readings[0].is_outside and is_news):
         yield case.finding("passed", f"no new drift from the baseline ({name})", readings=readings)
         return
     text = (

@@ -25,7 +25,10 @@ def _why(evidence: Evidence) -> str | None:
         any(s.distinct > 1 for s in evidence.summaries)
         and median(s.traits.get("zero", 0) for s in evidence.summaries) < 0.5
     )
-    return "" if evidence.role == "measure" and varies else None
+    # Values of both signs, as temperatures have, add up to nothing that varies by a factor.
+    negative = [s.traits.get("negative", 0) for s in evidence.summaries]
+    has_a_sign = varies and min(max(negative), 1 - min(negative)) < thresholds.FEW_NEGATIVES
+    return "" if evidence.role == "measure" and has_a_sign else None
 
 
 CHECK = learned(
