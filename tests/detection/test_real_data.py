@@ -35,7 +35,7 @@ def test_the_snowstorms_nulls_are_one_incident(tmp_path):
     contract = DataContract.fit(
         "flights", flights[flights.month == 1], time_column="date", every="day"
     )
-    title, *_ = (
+    (title,) = (
         contract.save(tmp_path)
         .validate(flights[flights.date == "2013-02-08"], "2013-02-08")
         .incidents

@@ -211,6 +211,6 @@ class Check(Generic[S]):
     )  # why its band is of little use
     subject: Subject | None = None
     yields_to: Subject | None = None  # where that fails, this check would only repeat it
-    follows: tuple[Subject, ...] = ()  # the faults of a whole batch in which it also shows
+    follows: tuple[Subject, ...] = ()  # the faults, of the batch or its column, in which it shows
     key: Callable[[Rule], Sequence[str]] = lambda rule: ()  # the columns by which to look a row up
     renamed: Callable[[dict[str, Any], str, str], dict[str, Any]] | None = None  # its new settings

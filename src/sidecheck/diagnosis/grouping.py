@@ -52,6 +52,14 @@ def _same_rows(scene: Scene, failures: Sequence[Finding]) -> Iterator[tuple[int,
             yield pair
 
 
+def _follows_nulls(failures: Sequence[Finding], column: str | None) -> bool:
+    """The values that are left have no fault of their own, only another level or total."""
+    own = [f for f in failures if f.column == column and subject_of(f) != "nulls"]
+    return all(
+        f.check in CHECKS and "nulls" in CHECKS[f.check].follows and not f.cause for f in own
+    )
+
+
 def _title(members: Sequence[Finding], swaps: dict[str | None, str]) -> str:
     def rank(finding: Finding) -> tuple[bool, bool, int]:
         subject = subject_of(finding)
@@ -95,9 +103,8 @@ def group(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
     for index, finding in enumerate(failures):
         columns = (finding.column, swaps.get(finding.column), partners.get(finding.key))
         # Nulls and wrong values in one column are two faults, unless their rows tie them.
-        side = (
-            "nulls" if subject_of(finding) == "nulls" and finding.column not in swaps else "values"
-        )
+        is_of_nulls = subject_of(finding) == "nulls" or _follows_nulls(failures, finding.column)
+        side = "nulls" if is_of_nulls and finding.column not in swaps else "values"
         tags: list[tuple[str | None, str | None]] = [(side, name) for name in columns if name]
         if finding.cause != "renamed" and finding.check in CHECKS:
             check = CHECKS[finding.check]

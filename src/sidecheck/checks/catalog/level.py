@@ -104,5 +104,5 @@ CHECK = learned(
     _why,
     blind_spot=_blind_spot,
     tells_values=lambda signal: True,
-    follows=("delivery", "volume"),
+    follows=("delivery", "volume", "nulls"),
 )

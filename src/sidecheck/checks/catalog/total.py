@@ -39,5 +39,5 @@ CHECK = learned(
     _why,
     lasting=True,
     yields_to="volume",
-    follows=("delivery", "volume", "copies"),
+    follows=("delivery", "volume", "copies", "nulls"),
 )
