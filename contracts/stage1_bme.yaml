@@ -6,7 +6,7 @@ name: stage1_bme
 every: month
 segments: [sensor_id]
 description: Simulated BME280 readings, fitted on 2019-09
-fitted: emqeqn feofcg ffiupg gcegoz gkyjsl hwikrr jpfxfw jzrrrw kuwivf nckihr ncmbwg nokorj rgxovv rwkbnl rzwzcg tluled ujfwbg vtgclw waailj wonrtq wsvldf ycakwk zgnwvf
+fitted: cmhklt feofcg ffiupg gcegoz gkyjsl hwikrr jpfxfw jzrrrw kuwivf nckihr ncmbwg nokorj rgxovv rwkbnl rzwzcg tluled ujfwbg vtgclw waailj wonrtq wsvldf ycakwk zgnwvf
 table:
   learned: [schema, duplicates, redelivery, rows, form, gaps, stages] # 0% duplicates; 25,399 rows
   key: [sensor_id, timestamp] # no repeat in 25,399 rows
@@ -44,7 +44,7 @@ columns:
     role: measure
     type: decimal
     learned: [null_share, special_share, drift, extremes, level, precision, segments, total, variety] # never null; median 14.7
-    range: {min: 0, max: 54} # seen 4.26 to 25.52
+    range: {min: -24, max: 54} # seen 4.26 to 25.52
     follows: humidity # rank correlation 0.87
   pressure:
     role: measure

@@ -5,7 +5,7 @@ format: 2
 name: stage2_df
 every: month
 description: Simulated hourly readings, fitted on 2019-09
-fitted: bzewnq enrdxu ezuvue feofcg gvzxkd gxkkte kuwivf nckihr nokorj omxgoy udgmoi ujfwbg waailj wsvldf xvhlzr yoxqkh zldmuk
+fitted: bzewnq enrdxu ezuvue feofcg gvzxkd gxkkte kuwivf nckihr nokorj qfpfll rpjqnm udgmoi ujfwbg waailj wsvldf yoxqkh zldmuk
 table:
   learned: [schema, duplicates, redelivery, rows, form, gaps, stages] # 0% duplicates; 8,640 rows
 columns:
@@ -22,7 +22,7 @@ columns:
     role: measure
     type: decimal
     learned: [null_share, special_share, drift, extremes, level, precision, total, variety] # never null; median 14.68
-    range: {min: 0, max: 52} # seen 5.56 to 24.12
+    range: {min: -22, max: 52} # seen 5.56 to 24.12
     follows: humidity # rank correlation 0.94
   pressure:
     role: measure
@@ -45,5 +45,5 @@ columns:
     role: measure
     type: decimal
     learned: [null_share, special_share, drift, extremes, level, precision, total, variety] # never null; median 7.04
-    range: {min: 0, max: 44} # seen 1.83 to 24.29
+    range: {min: -24, max: 44} # seen 1.83 to 24.29
     follows: pm10 # rank correlation 0.94
