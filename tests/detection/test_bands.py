@@ -170,3 +170,9 @@ def test_one_faulty_row_in_a_table_that_has_strays(stray, batches, fails):
     history = History(history_of(past[:, 0]).entries, [KEY, other], past, np.full_like(past, 30))
     questions = [Question(key, 30, NULLS) for key in history.series]
     assert (expect(history, questions, nth(batches), Calendar())[0].high < 1 / 30) == fails
+
+
+def test_an_accepted_episode_of_a_wild_ratio_leaves_its_usual_level_normal():
+    past = [*np.exp(np.random.default_rng(0).normal(0, 0.35, 40)), 0.09]
+    model = models.ratio(thresholds.RATIO, noise=1)
+    assert verdict(past, 1.5, model, size=24, accepted=[40]) == "passes"

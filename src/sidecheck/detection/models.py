@@ -9,7 +9,7 @@ from sidecheck.detection.thresholds import Margin, Rarity
 
 Family = Literal["count", "share", "level", "ratio"]
 Sides = Literal["both", "up", "down"]
-_LOGARITHMIC = 1e-9  # a knee below every ratio
+LOGARITHMIC = 1e-9  # a knee below every ratio
 
 
 @dataclass(frozen=True)
@@ -52,4 +52,4 @@ def level(
 
 
 def ratio(margin: Margin, sides: Sides = "both", noise: float = 0) -> Model:
-    return Model("ratio", margin, sides, noise, _LOGARITHMIC)
+    return Model("ratio", margin, sides, noise, LOGARITHMIC)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sidecheck.detection import thresholds
 from sidecheck.detection.history import History, Numbers, Series
-from sidecheck.detection.models import Model
+from sidecheck.detection.models import LOGARITHMIC, Model
 from sidecheck.periods import Calendar
 
 
@@ -121,7 +121,7 @@ class Sample:
         """The values on their scales, with a last row of NaN for the batch in hand."""
         scaled, shares, logs = self.values.copy(), self.family == "share", self._knees > 0
         accepted = np.logical_or(*self._pick(self.history.accepted, False)) & ~np.isnan(scaled)
-        for row, column in zip(*np.nonzero(accepted & logs), strict=True):
+        for row, column in zip(*np.nonzero(accepted & (self._knees > LOGARITHMIC)), strict=True):
             _convert(scaled[:row, column], scaled[row, column])
         scaled[:, shares] = np.arcsin(np.sqrt(np.clip(scaled[:, shares], 0, 1)))
         scaled[:, logs] = np.arcsinh(scaled[:, logs] / self._knees[logs])
