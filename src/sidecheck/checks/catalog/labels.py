@@ -91,13 +91,15 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     new = [label for label in batch.counts if label not in known]
     lost = [x for x in followed if x not in batch.counts and _was_there(case, x)]
     remark = f"{_named('New', new)} {_named('Lost', lost)}".strip()
-    large = [x for x, n in batch.counts.items() if n >= thresholds.LABEL_SHARE * batch.size]
+    # One of many sensors or accounts may stay away for a day, as a category may not.
+    is_category = case.setup.roles.get(case.column) == "category"
+    least = thresholds.LABEL_SHARE if is_category else thresholds.SEGMENT_SHARE
+    large = [x for x, n in batch.counts.items() if n >= least * batch.size]
     followed = list(dict.fromkeys([*followed, *large]))[: max(thresholds.LABELS, len(followed))]
 
     signals = [*_arrivals(case, batch, known, remark)] if len(case.past("distinct")) else []
     signals += (_share(case, batch, label, remark) for label in followed)
     # One or two batches do not show that no more sensors or accounts will come.
-    is_category = case.setup.roles.get(case.column) == "category"
     if not is_category and len(case.history.batches) < thresholds.FEW_READINGS:
         signals = [signal._replace(model=None) for signal in signals]
         yield from [case.finding("notice", remark)] if known and remark else []
