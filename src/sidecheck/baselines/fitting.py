@@ -21,7 +21,7 @@ from sidecheck.contracts.writing import Edit
 from sidecheck.detection import History, thresholds
 from sidecheck.detection.history import memory
 from sidecheck.measures import Profile
-from sidecheck.measures.marks import mark
+from sidecheck.measures.marks import folded, mark
 from sidecheck.measures.pooling import pool_column
 from sidecheck.privacy import Door, personal
 
@@ -56,7 +56,7 @@ def sound_batches(
 def _own_labels(profiles: Sequence[Profile], setup: Setup) -> dict[str, set[str]]:
     """The labels that a fit may keep. Beside a sensitive column, they must recur and not be its."""
     secret = {
-        label.strip().casefold()
+        folded(label)
         for profile in profiles
         for name in setup.sensitive & profile.summaries.keys()
         for label in profile.summaries[name].counts
@@ -69,7 +69,7 @@ def _own_labels(profiles: Sequence[Profile], setup: Setup) -> dict[str, set[str]
         known[name] = {label for label in batches if not personal.is_personal(label)}
         if setup.sensitive:
             common = {x for x in known[name] if batches[x] > len(own) / 2 and rows[x] > len(own)}
-            known[name] = {label for label in common if label.strip().casefold() not in secret}
+            known[name] = {label for label in common if folded(label) not in secret}
     return known
 
 

@@ -7,6 +7,11 @@ import re
 _MARK = re.compile(r"‹[0-9a-f]{4}›")  # noqa: RUF001
 
 
+def folded(label: str) -> str:
+    """What a label has in common with its other spellings."""
+    return label.strip().casefold()
+
+
 def is_mark(label: str) -> bool:
     return _MARK.fullmatch(label) is not None
 

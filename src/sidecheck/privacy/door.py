@@ -11,7 +11,7 @@ from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.checks.signals import listed_values
 from sidecheck.detection import History, Series
 from sidecheck.measures import Column, Measure, Profile, Summary, measure
-from sidecheck.measures.marks import is_mark, mark
+from sidecheck.measures.marks import folded, is_mark, mark
 from sidecheck.measures.measure import PLACEHOLDER_WORDS
 from sidecheck.privacy import personal
 from sidecheck.privacy.blurring import blur
@@ -32,10 +32,6 @@ def known_labels(setup: Setup, rules: Iterable[Rule], history: History) -> dict[
         if key.segment:
             known[key.segment[0]].add(key.segment[1])
     return {name: labels for name, labels in known.items() if name not in setup.sensitive}
-
-
-def _folded(label: str) -> str:
-    return label.strip().casefold()
 
 
 def _holds_a_number_like(usual: Summary, text: str, are_times: bool) -> bool:
@@ -74,7 +70,7 @@ class Door:
 
     @cached_property
     def _familiar(self) -> dict[str, set[str]]:
-        return {name: set(map(_folded, labels)) for name, labels in self.known.items()}
+        return {name: set(map(folded, labels)) for name, labels in self.known.items()}
 
     @cached_property
     def _categories(self) -> set[str]:
@@ -115,11 +111,11 @@ class Door:
     def _may_name(self, column: str, label: str) -> bool:
         if column in self._hidden:
             return False
-        if _folded(label) in PLACEHOLDER_WORDS or is_mark(label):
+        if folded(label) in PLACEHOLDER_WORDS or is_mark(label):
             return True
         if not self._keeps_numbers(column):
             return False
-        if _folded(label) in self._categories or label in self.known.get(column, ()):
+        if folded(label) in self._categories or label in self.known.get(column, ()):
             return True
         if self.profile.columns[column].kind == "boolean":
             return True
@@ -143,7 +139,7 @@ class Door:
             if summary.quantiles or not self._keeps_numbers(name):
                 continue
             own = self._familiar.get(name, set())
-            unknown = {x: n for x, n in summary.counts.items() if _folded(x) not in own}
+            unknown = {x: n for x, n in summary.counts.items() if folded(x) not in own}
             is_taken_over = sum(unknown.values()) > summary.size / 2
             is_flooded = not summary.complete or len(unknown) > max(25, summary.size / 2)
             are_names = any(map(personal.is_like_a_name, unknown)) and not (
@@ -162,12 +158,12 @@ class Door:
             return is_sensitive or bool(now and text in now.counts)
         if mark(text) in usual.counts:
             return True
-        held = [_folded(label) for label in now.counts] if now and is_sensitive else []
+        held = [folded(label) for label in now.counts] if now and is_sensitive else []
         if "length" not in usual.traits:
             return is_sensitive and _holds_a_number_like(
                 usual, text, self._could_hold_times(column)
             )
-        if any(len(x) > 2 and (x in _folded(text) or _folded(text) in x) for x in held):
+        if any(len(x) > 2 and (x in folded(text) or folded(text) in x) for x in held):
             return True
         rare = 0 if is_sensitive else 0.5
         for trait, pattern in _TRAITS.items():

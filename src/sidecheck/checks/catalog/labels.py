@@ -5,7 +5,7 @@ from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, S
 from sidecheck.checks.signals import DEFECT, fact, label_list, learned, share_of
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
-from sidecheck.measures.marks import is_mark
+from sidecheck.measures.marks import folded, is_mark
 from sidecheck.reports import Reading, words
 
 _MOST_NAMED = 25  # a flood of new values is no set of true labels
@@ -15,10 +15,6 @@ def _named(heading: str, labels: Sequence[str]) -> str:
     if len(labels) > _MOST_NAMED:
         return f"{heading}: {len(labels)} labels."
     return f"{heading}: {label_list(labels)}." if labels else ""
-
-
-def _folded(label: str) -> str:
-    return label.strip().casefold()
 
 
 def _known(case: Case[Limits]) -> dict[str, str]:
@@ -37,9 +33,9 @@ def _arrivals(
 ) -> Iterator[Signal]:
     """The labels that no good batch has had. Some kinds need fewer rows to be a fault than others."""
     new = [label for label in batch.counts if label not in known]
-    familiar = {_folded(label) for label in known if not is_mark(label)}
-    variants = [label for label in new if _folded(label) in familiar]
-    placeholders = [label for label in new if _folded(label) in measure.PLACEHOLDER_WORDS]
+    familiar = {folded(label) for label in known if not is_mark(label)}
+    variants = [label for label in new if folded(label) in familiar]
+    placeholders = [label for label in new if folded(label) in measure.PLACEHOLDER_WORDS]
     replaced = min(len(new), max(0, case.past("distinct")[-1] + len(new) - batch.distinct))
     more = {"remark": remark, "cause": "renamed" if replaced else None}
     for name, labels, model, says in (
