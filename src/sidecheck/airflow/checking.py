@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.sdk import BaseHook
 
-from sidecheck.airflow import stamps
+from sidecheck.airflow import connections, stamps
 from sidecheck.airflow.runs import Facts
 from sidecheck.airflow.watches import Returned, Table, Watch
 from sidecheck.alerts import notify
@@ -31,7 +31,7 @@ def _batch(watch: Watch, facts: Facts, pull: Callable[[Returned], list[Any]]) ->
     if isinstance(source, str):
         return filled.get(source, source)
     if isinstance(source, Table):
-        engine = BaseHook.get_hook(source.connection).get_sqlalchemy_engine()
+        engine = connections.engine(source.connection)
         table, query = (filled.get(text, text) for text in (source.table, source.query))
         return Sql(engine, table, query, source.time_column)
     if not (values := pull(source)):

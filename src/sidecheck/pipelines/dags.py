@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
-from airflow.sdk import DAG, BaseHook, BaseOperator, BaseSensorOperator, TaskGroup, chain
+from airflow.sdk import DAG, BaseOperator, BaseSensorOperator, TaskGroup, chain
 
 from sidecheck import periods
 from sidecheck.airflow import runs
@@ -32,13 +32,11 @@ class Place(NamedTuple):
 
 
 def _locate(place: Place, context: Any) -> tuple["Job", periods.Period]:
+    from sidecheck.airflow.connections import engine
     from sidecheck.pipelines.job import Job
 
-    def connect(connection: str) -> Any:
-        return BaseHook.get_hook(connection).get_sqlalchemy_engine()
-
     ti = context["ti"]
-    job = Job(*place, connect, (ti.dag_id, ti.run_id, f"{place.dataset}.publish", ti.log_url))
+    job = Job(*place, engine, (ti.dag_id, ti.run_id, f"{place.dataset}.publish", ti.log_url))
     return job, periods.parse(runs.period_of(context), job.pipeline.every or "day")
 
 
