@@ -3,6 +3,7 @@
 import difflib
 import importlib.util
 import re
+import sys
 from collections.abc import Iterable
 
 # A password may hold any character. It ends before a source's query, or before the next URL.
@@ -46,7 +47,16 @@ class SidecheckError(Exception):
 
 
 def mask(text: str) -> str:
-    """The text with *** for each password, token and signature."""
+    """The text with *** for each credential, and in Airflow for all that its logs would mask."""
+    if "airflow.sdk" in sys.modules:
+        from airflow.providers.common.compat.sdk import redact
+
+        text = str(redact(text))
+    return without_credentials(text)
+
+
+def without_credentials(text: str) -> str:
+    """The text with *** for what is spelled as a password, a token or a signature."""
     for pattern in _SECRETS:
         text = pattern.sub(r"\g<before>***", text)
     return text
@@ -54,7 +64,7 @@ def mask(text: str) -> str:
 
 def secret_words(text: str) -> set[str]:
     """The words that stand in the text's secrets and nowhere else."""
-    return set(re.findall(r"\w+", text)) - set(re.findall(r"\w+", mask(text)))
+    return set(re.findall(r"\w+", text)) - set(re.findall(r"\w+", without_credentials(text)))
 
 
 def first_line(error: BaseException, source: str = "") -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from sidecheck import yaml_files
-from sidecheck.errors import mask, suggest
+from sidecheck.errors import suggest, without_credentials
 from sidecheck.measures import Kind
 from sidecheck.periods import Every
 from sidecheck.sources import ReadOptions
@@ -49,7 +49,8 @@ def _listed(value: Any) -> Any:
 
 
 def _no_secret(text: str) -> str:
-    if mask(text) != text or re.search(r"://[^/]*@|[?&](api_?)?key=", text, re.IGNORECASE):
+    has_login = re.search(r"://[^/]*@|[?&](api_?)?key=", text, re.IGNORECASE)
+    if has_login or without_credentials(text) != text:
         raise ValueError("credentials do not belong in this file")
     return text
 
