@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.sources.lake import refuse_table_files
+from sidecheck.sources.stores import connection_of, open_store
 
 Location = str | os.PathLike[str]
 Format = Literal["Parquet", "CSV", "JSON", "Excel"]
@@ -32,6 +33,13 @@ class File:
     name: str  # below the folder or glob that named it
     system: Any = None  # fsspec's; None on the local disk, which saves its import
     info: Mapping[str, Any] = field(default_factory=dict, compare=False)  # from its listing
+    connection: str | None = None  # Airflow's, where one opened the store
+
+    @property
+    def url(self) -> str:
+        """That of a remote file, by which it can be found again."""
+        url: str = self.system.unstrip_protocol(self.path)
+        return url if self.connection is None else url.replace("://", f"://{self.connection}@", 1)
 
     @property
     def size(self) -> int:
@@ -162,16 +170,14 @@ def _listing(system: Any, path: str) -> tuple[str, dict[str, Any]]:
 
 
 def _remote(source: str) -> list[File]:
-    import fsspec
-
     try:
-        # A listing that was cached for an earlier batch would hide this one's files.
-        system, path = fsspec.url_to_fs(source, use_listings_cache=False)
+        system, path = open_store(source)
         root, found = _listing(system, path)
     except Exception as error:  # each store has its own errors
         raise SidecheckError(f"Cannot read {source}: {first_line(error, source)}") from None
     paths = sorted(path for path, info in found.items() if info["type"] != "directory")
-    return [File(path, _name(path, root), system, found[path]) for path in paths]
+    connection = connection_of(source)
+    return [File(path, _name(path, root), system, found[path], connection) for path in paths]
 
 
 def _without_markers(found: Sequence[File]) -> list[File]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sidecheck.errors import SidecheckError, first_line, mask
+from sidecheck.sources.stores import connection_of, open_store
 
 Format = Literal["Delta Lake", "Iceberg"]
 _LIBRARIES: dict[str, Format] = {"deltalake": "Delta Lake", "pyiceberg": "Iceberg"}
@@ -23,9 +24,7 @@ _NO_FOLDER = re.compile(
 
 
 def _system(place: str) -> tuple[Any, str]:
-    import fsspec
-
-    system, path = fsspec.url_to_fs(place, use_listings_cache=False)
+    system, path = open_store(place)
     return system, path.rstrip("/")
 
 
@@ -94,6 +93,10 @@ class LakeTable:
         found = format_at(self.table) if isinstance(self.table, str) else format_of(self.table)
         if found is None:
             raise SidecheckError("it is no Delta Lake or Iceberg table.")
+        if isinstance(self.table, str) and connection_of(self.table) is not None:
+            raise SidecheckError(
+                f"a {found} table takes its keys from the environment. Leave out the connection."
+            )
         return found
 
     def __repr__(self) -> str:

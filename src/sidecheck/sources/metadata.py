@@ -38,7 +38,7 @@ def file_facts(file: File) -> FileFacts:
     """Those of a remote file come from its listing, and cost no request."""
     name, size = file.path, file.size
     if file.system:
-        name, marks = file.system.unstrip_protocol(file.path), file.version.encode()
+        name, marks = file.url, file.version.encode()
     else:
         with file.open() as stream:
             marks = stream.read(_END)

@@ -4,12 +4,16 @@ import os
 
 from sidecheck.sources import lake, sql
 from sidecheck.sources.files import find
+from sidecheck.sources.stores import as_text
 
 
 def resolve(source: object) -> object:
     """Text and paths become `Sql`, `LakeTable` or `Files`. Frames stay as they are."""
-    if isinstance(source, list | tuple) and all(isinstance(s, str | os.PathLike) for s in source):
-        return find(source)
+    source = as_text(source)
+    if isinstance(source, list | tuple):
+        parts = list(map(as_text, source))
+        if all(isinstance(part, str | os.PathLike) for part in parts):
+            return find(parts)
     if lake.format_of(source):
         return lake.LakeTable(source)
     if not isinstance(source, str | os.PathLike):

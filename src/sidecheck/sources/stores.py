@@ -1,0 +1,56 @@
+"""Object stores. In Airflow, s3://conn_id@bucket/key names the connection that opens one."""
+
+import os
+import re
+import sys
+from typing import Any
+
+from sidecheck.errors import SidecheckError
+
+_LOGIN = re.compile(r"(?P<scheme>\w+)://(?P<login>[\w.-]*)@(?P<place>[^/]*)")
+_WITHOUT_USERS = ("s3", "s3a", "s3n", "gs", "gcs", "file")
+
+
+def as_text(source: Any) -> Any:
+    """Airflow's ObjectStoragePath as such a URL, where s3://@bucket stands for the default
+    connection. Any other source stays as it is."""
+    if not any(kind.__name__ == "ObjectStoragePath" for kind in type(source).__mro__):
+        return source
+    if source.protocol in ("", "file", "local"):
+        return os.fspath(source.path)
+    connection = getattr(source, "conn_id", None) or source.storage_options.get("conn_id")
+    return f"{source.protocol}://{connection or ''}@{source.path}"
+
+
+def connection_of(url: str) -> str | None:
+    """Other URLs have a user or a container there, as abfs://container@account.host has."""
+    found = _LOGIN.match(url)
+    if not found or "airflow.sdk" not in sys.modules:
+        return None
+    from airflow.sdk.io import has_fs
+
+    scheme = found["scheme"]
+    if scheme in _WITHOUT_USERS or (has_fs(scheme) and "." not in found["place"]):
+        return found["login"]
+    return None
+
+
+def open_store(url: str) -> tuple[Any, str]:
+    """fsspec's file system, and the path in it."""
+    import fsspec
+
+    # A listing that was cached for an earlier batch would hide this one's files.
+    if (connection := connection_of(url)) is None:
+        system, path = fsspec.url_to_fs(url, use_listings_cache=False)
+        return system, path
+    from airflow.sdk import BaseHook
+    from airflow.sdk.io import attach, has_fs
+
+    scheme = url.partition("://")[0]
+    if not has_fs(scheme):
+        raise SidecheckError(f"Airflow has no provider for {scheme}. Install it.")
+    if connection:  # for one that is unknown, a provider may fall back on the worker's own keys
+        BaseHook.get_connection(connection)
+    system = attach(scheme, connection or None).fs
+    system.invalidate_cache()
+    return system, system._strip_protocol(url.replace(f"{connection}@", "", 1))
