@@ -269,7 +269,7 @@ def test_periods(given_as, every, label):
     assert str(periods.parse(given_as, every)) == label
 
 
-@pytest.mark.parametrize("text", ["yesterday", "2024-13", "9999-12", ""])
+@pytest.mark.parametrize("text", ["last week", "2024-13", "9999-12", ""])
 def test_what_is_no_period_is_refused(text):
     with pytest.raises(SidecheckError, match="is not a period"):
         periods.parse(text)

@@ -11,6 +11,7 @@ from sidecheck.contracts import Contract
 from sidecheck.contracts.writing import Edit
 from sidecheck.detection import History, Series
 from sidecheck.measures import Column, Profile
+from sidecheck.periods import Period, Schedule
 from sidecheck.reports import words
 
 
@@ -85,6 +86,17 @@ class Fit:
     @property
     def lacks_baseline(self) -> bool:
         return self.contract.header.fitted is not None and not self.baseline.written
+
+    @property
+    def last_period(self) -> Period | None:
+        """The last that it was fitted on."""
+        batches = self.baseline.history.batches
+        return batches[-1].period if batches else None
+
+    @property
+    def schedule(self) -> Schedule:
+        header, last = self.contract.header, self.last_period
+        return Schedule(header.every or "day", header.calendar, last.start.weekday() if last else 0)
 
     @cached_property
     def setup(self) -> Setup:

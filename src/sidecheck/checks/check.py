@@ -29,12 +29,16 @@ class Settings(BaseModel):
     pinned: bool = False
 
 
-class Tolerant(Settings):
+class Scoped(Settings):
+    where: str | None = Field(None, min_length=1)  # the rows that it judges
+
+
+class Tolerant(Scoped):
     tolerate: float = Field(0, ge=0, le=1, description="share of rows that may break the rule")
     share_of: Literal["rows", "values"] = "rows"  # "values" leaves nulls out of that share
 
 
-class Limits(Settings):
+class Limits(Scoped):
     min: float | None = None
     max: float | None = None
 
@@ -56,6 +60,10 @@ class Rule:
     @property
     def key(self) -> RuleKey:
         return self.check, self.column
+
+    @property
+    def where(self) -> str | None:
+        return self.settings.where if isinstance(self.settings, Scoped) else None
 
 
 class Signal(NamedTuple):
@@ -131,7 +139,8 @@ class Case(Generic[S]):
             status = "notice"
         if status == "not checked" and not details.get("waiting"):
             details.setdefault("blocks", True)
-        message = text if column is None else f"{column}: {text}"
+        subject = [column, self.rule.where and f"where {self.rule.where}"]
+        message = f"{', '.join(filter(None, subject))}: {text}" if any(subject) else text
         about = self.check.dimension, self.rule.pinned
         return Finding(self.rule.check, column, status, message, *about, **details)
 
@@ -199,6 +208,7 @@ class Check(Generic[S]):
     learns: bool = False  # it follows history, and needs no settings
     many: bool = False  # a section may hold a list of these
     needs_values: bool = True  # it cannot run on an empty batch, or on a column with no values
+    blames_rows: bool = True  # its suspects are at fault, and not only where a total or level shows
     lasting: bool = False  # its series are remembered for years
     structural: bool = False  # it is about a column's presence or type, and is judged first
     relates: bool = False  # it needs another contract's report

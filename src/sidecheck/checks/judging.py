@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Any
 
-from sidecheck.checks import catalog
+from sidecheck.checks import catalog, scoping
 from sidecheck.checks.check import Case, Check, Limits, Rule, Setup, Signal, Tolerant
 from sidecheck.checks.verdicts import finding_of
 from sidecheck.detection import Band, Entry, History, Question, Series, expect
@@ -42,12 +42,18 @@ def cases(
     for rule in rules:
         check = CHECKS[rule.check]
         past = history if check.lasting else recent
+        if rule.where:
+            past = scoping.own_history(rule, past)
         found.append(Case(check, rule, rule.settings, setup, period, past, is_slice))
     return found
 
 
 def needs(cases: Iterable[Case[Any]]) -> list[Measure]:
-    return [measure for case in cases for measure in case.check.needs(case)]
+    wanted: list[Measure] = []
+    for case in cases:
+        part = scoping.part_of(case)
+        wanted += [part] if part else case.check.needs(case)
+    return wanted
 
 
 def _obstacle(case: Case[Any], profile: Profile, retyped: set[str | None]) -> Finding | None:
@@ -74,6 +80,18 @@ def _has_terms(case: Case[Any]) -> bool:
     return bool(case.settings.model_dump(exclude={"severity", "pinned"}, exclude_defaults=True))
 
 
+def _results(case: Case[Any], profile: Profile, retyped: set[str | None]) -> list[Signal | Finding]:
+    obstacle, part = _obstacle(case, profile, retyped), scoping.part_of(case)
+    if part and not obstacle:
+        if part in profile.errors:
+            return [case.finding("not checked", profile.errors[part])]
+        profile = profile.values[part]
+        if not profile.rows and (case.check.needs_values or case.check.scope == "column"):
+            return [case.finding("passed", "there is no such row")]
+        obstacle = _obstacle(case, profile, retyped)
+    return [obstacle] if obstacle else list(case.check.examine(case, profile))
+
+
 def _examine(cases: Sequence[Case[Any]], profile: Profile) -> list[_Examination]:
     """Types go first, since a column of another type gives its other rules nothing to judge."""
     retyped: set[str | None] = set()
@@ -81,8 +99,7 @@ def _examine(cases: Sequence[Case[Any]], profile: Profile) -> list[_Examination]
     for one in sorted(examined, key=lambda one: not one.case.check.structural):
         case = one.case
         try:
-            obstacle = _obstacle(case, profile, retyped)
-            results = [obstacle] if obstacle else list(case.check.examine(case, profile))
+            results = _results(case, profile, retyped)
         except Exception as error:  # one broken check must not stop the others
             reason = f"{case.rule.check} could not run: {first_line(error)}"
             results = [case.finding("not checked", reason)]
@@ -95,9 +112,9 @@ def _examine(cases: Sequence[Case[Any]], profile: Profile) -> list[_Examination]
     return examined
 
 
-def _bands(examined: Sequence[_Examination]) -> dict[Series, Band | None]:
+def _bands(examined: Sequence[_Examination]) -> dict[History, dict[Series, Band | None]]:
     """The series that share a history are worked out together."""
-    bands: dict[Series, Band | None] = {}
+    bands = {}
     for history in {one.case.history for one in examined}:
         own = [one for one in examined if one.case.history is history]
         questions = [
@@ -109,7 +126,7 @@ def _bands(examined: Sequence[_Examination]) -> dict[Series, Band | None]:
         period, setup = own[0].case.period, own[0].case.setup
         assert period is not None
         found = expect(history, questions, period, setup.calendar, setup.sensitivity)
-        bands.update(zip((question.series for question in questions), found, strict=True))
+        bands[history] = dict(zip((question.series for question in questions), found, strict=True))
     return bands
 
 
@@ -138,9 +155,9 @@ def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
     examined = _examine(cases, profile)
     bands = _bands(examined)
     findings = [
-        finding
+        scoping.of_the_batch(one.case.rule, finding)
         for one in examined
-        for finding in finding_of(one.case, one.signals, one.findings, bands)
+        for finding in finding_of(one.case, one.signals, one.findings, bands[one.case.history])
     ]
     findings = _without_echoes(findings)
     if any(finding.cause == "closed" for finding in findings):  # no row breaks a rule on rows
@@ -150,11 +167,11 @@ def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
 
 def read(cases: Sequence[Case[Any]], profile: Profile, entry: Entry) -> History:
     """A batch's readings, without a verdict."""
-    readings = {
-        one.case.series(signal.name, signal.segment): (signal.value, signal.size)
-        for one in _examine(cases, profile)
-        for signal in one.signals
-    }
+    readings = {}
+    for one in _examine(cases, profile):
+        for signal in one.signals:
+            series = one.case.series(scoping.named(one.case.rule, signal.name), signal.segment)
+            readings[series] = signal.value, signal.size
     return History.of(entry, readings)
 
 

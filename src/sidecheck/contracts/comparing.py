@@ -26,6 +26,8 @@ def _looser(name: str, old: Any, new: Any) -> bool:
             return not set(new) <= set(old)
         case "severity":
             return bool(old == "fail" and new == "notice")
+        case "where":
+            return new not in (None, old)
         case "kind":
             return old != new and (old, new) != ("decimal", "integer")
     return name != "pinned" and bool(old != new)
@@ -77,5 +79,6 @@ def compare(old: Contract, new: Contract) -> list[Change]:
     for name, value in new.header:
         if name not in ("format", "fitted") and value != (earlier := getattr(old.header, name)):
             breaking = name in ("name", "every") and earlier is not None
+            breaking |= name == "where" and value is not None
             changes.append(Change(f"{name} was {earlier}, is {value}", breaking))
     return [*changes, *_rule_changes(old, new)]

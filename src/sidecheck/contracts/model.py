@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.detection.thresholds import Sensitivity
@@ -17,7 +17,7 @@ from sidecheck.errors import SidecheckError
 from sidecheck.measures import Kind, Role
 from sidecheck.periods import Calendar, Every
 from sidecheck.periods.calendar import public_holidays
-from sidecheck.sources import ReadOptions
+from sidecheck.sources import ReadOptions, Source
 from sidecheck.yaml_files import STRICT
 
 FORMAT = 2
@@ -35,10 +35,14 @@ class Header(BaseModel):
     owner: str | None = None
     severity: Severity = "normal"
     every: Every | None = None
+    source: Source | None = None
+    where: str | None = Field(None, min_length=1)  # the rows to check
+    parents: list[str] = []  # the contracts just upstream
     timezone: str | None = None
     holidays: str | None = None
     closed: list[date] = []
     due: timedelta | None = None  # after the period's end
+    revisit: int = Field(3, ge=0, le=1000)  # the last periods that `run` looks at again
     sensitivity: Sensitivity = "normal"
     segments: list[str] = []
     read: ReadOptions = ReadOptions()
@@ -78,6 +82,12 @@ class Header(BaseModel):
                 "not a country's code, such as US, or a region's, such as US-NY"
             ) from None
         return region
+
+    @property
+    def schema_name(self) -> str | None:
+        """That of the source's table, where it names one."""
+        table = self.source and self.source.table
+        return table.partition(".")[0] if table and "." in table else None
 
     @property
     def calendar(self) -> Calendar:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from sidecheck.checks import CHECKS, Settings
+from sidecheck.checks import CHECKS, Check, Settings
+from sidecheck.checks.expressions import with_renamed
 from sidecheck.contracts.model import FORMAT, SECTIONS, Section
 from sidecheck.contracts.reading import is_off, spelled_out
 from sidecheck.errors import SidecheckError, suggest
@@ -177,12 +178,18 @@ def amend(
     return _dump(document)
 
 
+def _renamed(check: Check[Any], settings: Section, old: str, new: str) -> Section:
+    if where := settings.get("where"):
+        settings = settings | {"where": with_renamed(where, old, new)}
+    return check.renamed(settings, old, new) if check.renamed else settings
+
+
 def _rename_in(section: CommentedMap, old: str, new: str) -> None:
     for name, value in section.items():
         check = CHECKS.get(name)
-        if check and check.renamed:
+        if check:
             before = spelled_out(check, plain(value))
-            after = [check.renamed(settings, old, new) for settings in before]
+            after = [_renamed(check, settings, old, new) for settings in before]
             if after != before:
                 section[name] = _inline(after if check.many else after[0])
 
@@ -205,8 +212,7 @@ def rename_columns(text: str, renames: Mapping[str, str]) -> str:
                 _rename_in(section, old, new)
         for name, value in (document.get("metrics") or {}).items():
             for settings in spelled_out(metric, plain(value)):
-                assert metric.renamed is not None
-                document["metrics"][name] = _inline(metric.renamed(settings, old, new))
+                document["metrics"][name] = _inline(_renamed(metric, settings, old, new))
         if old in plain(document.get("segments") or []):
             _set_at_top(
                 document, "segments", [new if s == old else s for s in document["segments"]]

@@ -10,6 +10,7 @@ from typing import Any
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.checks.check import Subject
 from sidecheck.engines import Table, locating, profile
+from sidecheck.engines.conditions import filtered
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.marks import is_mark
 from sidecheck.measures.profile import NUMBERS, time_column_of
@@ -201,6 +202,10 @@ def _examples(scene: Scene, finding: Finding, rows: Measure) -> tuple[dict[str, 
 
 
 def _explain(scene: Scene, finding: Finding, rows: Measure) -> Finding:
+    if rows.name == "within":
+        where, inner = rows.args
+        found = _explain(replace(scene, table=filtered(scene.table, where)), finding, inner)
+        return replace(found, suspects=rows)
     segment, lead = None, ""
     if rows.name == "among" and rows.args[1]:  # a check knows some labels only by their marks
         by = rows.columns[0]
@@ -214,8 +219,8 @@ def _explain(scene: Scene, finding: Finding, rows: Measure) -> Finding:
     )
     if not count:
         return finding
-    if segment is None and (found := _segment(scene, finding, rows, count)):
-        segment, lead = found[:2], f"{_portion(found[2], count)} come from"
+    if segment is None and (top := _segment(scene, finding, rows, count)):
+        segment, lead = top[:2], f"{_portion(top[2], count)} come from"
 
     sentences, examples, span = [], _examples(scene, finding, rows), None
     if rows.name == "unreadable" and examples and "line" in examples[0]:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from sidecheck.engines import embedded
+from sidecheck.engines.conditions import filtered
 from sidecheck.engines.profiling import profile
 from sidecheck.engines.table import Reloaded, Table
 from sidecheck.errors import SidecheckError, first_line
@@ -18,8 +19,10 @@ __all__ = ["Reloaded", "Table", "open_batch", "profile"]
 
 def _open(source: object, guide: Guide, scratch: Path) -> AbstractContextManager[Table]:
     if isinstance(source, Sql):
-        from sidecheck.engines import databases
+        from sidecheck.engines import databases, duckdb_file
 
+        if duckdb_file.is_named_by(source):
+            return duckdb_file.open_batch(source, guide, scratch)
         return databases.open_batch(source, guide, scratch)
     if isinstance(source, LakeTable):
         from sidecheck.engines import lake
@@ -44,6 +47,8 @@ def open_batch(
     verbatim: bool = False,
     calendar: Calendar | None = None,
     whole: Collection[str] = (),
+    where: str | None = None,
+    copy_rows: int = 0,
 ) -> Iterator[Table]:
     """Open a batch for measuring. The contract's `types` and `names` guide how text is read.
 
@@ -51,7 +56,9 @@ def open_batch(
     """
     names = list((types or ()) if names is None else names)
     options, calendar = options or ReadOptions(), calendar or Calendar()
-    guide = Guide(types or {}, options, period, names, may_be_empty, verbatim, calendar, whole)
+    guide = Guide(
+        types or {}, options, period, names, may_be_empty, verbatim, calendar, whole, copy_rows
+    )
     found = resolve(source)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sidecheck-")))
@@ -60,4 +67,4 @@ def open_batch(
         except Exception as error:  # every reader, codec and driver has its own errors
             name = found if isinstance(found, Files | LakeTable | Sql) else "the batch"
             raise SidecheckError(f"Cannot read {name}: {first_line(error)}") from None
-        yield table
+        yield filtered(table, where)

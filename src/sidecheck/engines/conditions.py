@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date
 from math import isfinite
 
 from sidecheck.engines import comparisons
-from sidecheck.engines.table import Field, Table
+from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table, Unavailable, Unmeasurable
 from sidecheck.measures import Measure
 from sidecheck.measures.measure import (
     NINES,
@@ -95,7 +96,35 @@ def _mismatch(table: Table, field: Field, pattern: str) -> str:
     return f"CASE WHEN regexp_extract({field.text}, {anchored}) = '' THEN {test} END"
 
 
+def filtered(table: Table, where: str | None) -> Table:
+    """The rows for which a hand-written condition is true. Rows without a time are not counted."""
+    if where is None:
+        return table
+    if (key := f"where {where}") not in table.kept:
+        from sidecheck.engines.row_rules import bind
+
+        def chosen(among: Table) -> Table:
+            rows = f"(SELECT * FROM {among.relation} WHERE {bind(where, among)}) AS chosen"
+            is_part = among.is_part or among.rows > SAMPLE_ABOVE
+            part = replace(among, relation=rows, is_part=is_part, is_filtered=True, undated={})
+            _ = part.rows  # counting runs the condition on every row
+            return part
+
+        try:
+            table.kept[key] = chosen(table)
+        except Unavailable:
+            raise
+        except Exception:  # each engine has its own errors
+            raise Unmeasurable(f"where {where}: {table.why_not(chosen)}") from None
+    return table.kept[key]  # type: ignore[no-any-return]
+
+
 def condition(table: Table, measure: Measure) -> str:
+    if measure.name == "within":
+        from sidecheck.engines.row_rules import bind
+
+        where, rows = measure.args
+        return f"{bind(where, table)} AND ({condition(filtered(table, where), rows)})"
     if measure.name == "both":
         return " AND ".join(f"({condition(table, part)})" for part in measure.args)
     if measure.name == "at":
@@ -105,7 +134,7 @@ def condition(table: Table, measure: Measure) -> str:
 
         return f"NOT ({bind(measure.args[0], table, *measure.args[1:])})"
     if measure.name in ("repeats", "duplicates"):
-        return f"{_mark(measure)} IS NOT NULL"
+        return f"{_mark(table, measure)} IS NOT NULL"
     field = table[measure.columns[0]]
     match measure.name, measure.args:
         case "null", () if field.raw:
@@ -160,22 +189,24 @@ def suspects(table: Table, measure: Measure) -> str | None:
     return table.kept[repr(measure)]  # type: ignore[no-any-return]
 
 
-def _mark(measure: Measure) -> str:
-    return "x" + hashlib.sha256(repr(measure).encode()).hexdigest()[:12]
+def _mark(table: Table, measure: Measure) -> str:
+    return "x" + hashlib.sha256(f"{table.relation} {measure}".encode()).hexdigest()[:12]
 
 
 def joins(table: Table, measures: Iterable[Measure]) -> str:
     """What must follow the relation in a query that uses these conditions."""
     found = {}
-    waiting = list(measures)
-    for measure in waiting:
+    waiting = [(table, measure) for measure in measures]
+    for rows, measure in waiting:
         if measure.name == "both":
-            waiting += measure.args
+            waiting += [(rows, part) for part in measure.args]
+        elif measure.name == "within":
+            waiting.append((filtered(rows, measure.args[0]), measure.args[1]))
         elif measure.name in ("repeats", "duplicates"):
-            mark = _mark(measure)
-            if mark not in table.kept:
-                table.kept[mark] = table.engine.keep(_extra_rows(table, measure))
-            extra = f"SELECT pos AS {mark} FROM {table.kept[mark]}"
+            mark = _mark(rows, measure)
+            if mark not in rows.kept:
+                rows.kept[mark] = rows.engine.keep(_extra_rows(rows, measure))
+            extra = f"SELECT pos AS {mark} FROM {rows.kept[mark]}"
             found[mark] = f" LEFT JOIN ({extra}) AS j{mark} ON pos = {mark}"
     return "".join(found.values())
 

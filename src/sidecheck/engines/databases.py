@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +14,32 @@ import sqlalchemy as sa
 from sidecheck.engines import epochs, postgres, spooling
 from sidecheck.engines.postgres_snapshot import explained, without_prepared_statements
 from sidecheck.engines.table import Table
-from sidecheck.errors import SidecheckError, require, suggest
+from sidecheck.errors import SidecheckError, suggest
 from sidecheck.periods import Calendar, Period
-from sidecheck.sources import Guide, Sql
+from sidecheck.sources import Guide, Sql, connections
+from sidecheck.sources.sql import Unmatched
 
 
-def _engine(source: Sql, stack: ExitStack) -> sa.Engine:
-    url = source.url
-    if url.drivername in ("postgres", "postgresql"):
-        require("psycopg", "postgres")
-        url = url.set(drivername="postgresql+psycopg")
-    if isinstance(source.connection, sa.Engine):
-        return source.connection
+@lru_cache(maxsize=16)
+def _engine(url: sa.URL) -> sa.Engine:
+    """It holds no connection, only what it has learned of the server."""
+    url = connections.with_driver(url)
     if url.drivername.startswith("postgresql+psycopg"):
         url = url.set(query={"connect_timeout": "30", **url.query})
-    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
-    if is_file and not Path(url.database or "").is_file():  # connecting would create it
-        raise SidecheckError("there is no such file.")
-    engine = sa.create_engine(url, poolclass=sa.NullPool)
-    stack.callback(engine.dispose)
-    return engine
+    return sa.create_engine(url, poolclass=sa.NullPool)
+
+
+@contextmanager
+def connect(source: Sql) -> Iterator[sa.Connection]:
+    """Nothing is ever committed."""
+    if isinstance(source.connection, sa.Engine):
+        engine = source.connection
+    elif connections.is_a_file(source.url) and not Path(source.url.database or "").is_file():
+        raise SidecheckError("there is no such file.")  # connecting would create it
+    else:
+        engine = _engine(source.url)
+    with engine.connect() as db, without_prepared_statements(db.connection.dbapi_connection):
+        yield db
 
 
 def _table(db: sa.Connection, name: str) -> sa.TableClause:
@@ -47,20 +54,32 @@ def _table(db: sa.Connection, name: str) -> sa.TableClause:
     raise SidecheckError(f'there is no table "{name}". {suggest(name, known)}'.strip())
 
 
-def _origin(db: sa.Connection, source: Sql) -> Any:
-    """A query is nested in another, so it can only be one that reads."""
-    if source.table:
+def origin_of(db: sa.Connection, source: Sql) -> Any:
+    """What follows FROM."""
+    spell = type(db.dialect)(paramstyle="named").identifier_preparer  # type: ignore[call-arg]  # leaves % as it is
+
+    def relation(of: Sql) -> str:
+        return spell.format_table(_table(db, of.table)) if of.table else of.subquery
+
+    if isinstance(source, Unmatched):
+        query = source.rows(relation(source), relation(source.parent), spell.quote)
+    elif source.table:
         return _table(db, source.table)
-    query = (source.query or "").strip().rstrip(";").replace(":", r"\:")
-    return sa.text(f"({query}\n) q")
+    else:
+        query = source.subquery
+    return sa.text(query.replace(":", r"\:") + " q")
 
 
-def _array(cells: Sequence[Any], is_flag: bool) -> Any:
+def _array(cells: Sequence[Any], is_flag: bool, scale: int | None) -> Any:
+    import pyarrow as pa
+
     from sidecheck.readers.frames import array_of
 
     if is_flag:  # some databases hand over booleans as 0 and 1
         cells = [bool(cell) if cell in (0, 1) else cell for cell in cells]
     array = array_of(cells)
+    if pa.types.is_decimal128(array.type) and array.type.scale == scale:
+        return array.cast(pa.decimal128(38, scale))
     if getattr(array.type, "scale", 0):  # unlike precisions in two chunks would be rounded to one
         return array.cast("string").cast("double")
     return array
@@ -91,14 +110,18 @@ def _chunks(db: sa.Connection, origin: Any, source: Sql, guide: Guide) -> Iterat
     if source.time_column and guide.period:
         query = query.where(_around(db, origin, source.time_column, guide.period, guide.calendar))
     flags = {name for name, kind in guide.types.items() if kind == "boolean"}
-    if source.table:
+    if isinstance(origin, sa.TableClause):
         declared = sa.inspect(db).get_columns(origin.name, origin.schema)
         flags = {column["name"] for column in declared if isinstance(column["type"], sa.Boolean)}
     size = spooling.chunk_rows(len(names))
     result = db.execute(query, execution_options={"stream_results": True, "max_row_buffer": size})
+    scales = [description[5] for description in result.cursor.description]
     rows = result.fetchmany(size)
     while True:
-        arrays = [_array([row[n] for row in rows], name in flags) for n, name in enumerate(names)]
+        arrays = [
+            _array([row[n] for row in rows], name in flags, scales[n])
+            for n, name in enumerate(names)
+        ]
         yield pa.table(arrays, names=names)
         if not (rows := result.fetchmany(size)):
             return
@@ -137,14 +160,12 @@ def _streamed(
 
 @contextmanager
 def open_batch(source: Sql, guide: Guide, scratch: Path) -> Iterator[Table]:
-    """Nothing is ever committed."""
     with ExitStack() as stack:
         try:
-            db = stack.enter_context(_engine(source, stack).connect())
-            stack.enter_context(without_prepared_statements(db.connection.dbapi_connection))
-            origin = _origin(db, source)
+            db = stack.enter_context(connect(source))
+            origin = origin_of(db, source)
             if db.dialect.name == "postgresql":
-                opened = postgres.open_batch(db, origin, source.time_column, guide, scratch)
+                opened = postgres.open_batch(db, origin, source, guide, scratch)
             else:
                 opened = _streamed(db, origin, source, guide, scratch)
             table = stack.enter_context(opened)

@@ -18,15 +18,16 @@ from sidecheck.engines.table import SAMPLE_ABOVE, Engine, Table
 from sidecheck.readers import loading
 from sidecheck.sources import Files, Guide
 
+SAFE: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 _SMALL_BYTES = 300_000
 _SMALL_CELLS = 500_000
 _WIDE = 60
+_STREAMED_ROWS = 100_000
 _MEGABYTES_A_THREAD = 350
 
 
 def _connect(**settings: Any) -> Connection:
-    safe = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
-    db = duckdb.connect(config=safe | {"enable_external_file_cache": False} | settings)
+    db = duckdb.connect(config=SAFE | {"enable_external_file_cache": False} | settings)
     # Parquet's statistics leave NaN out, and DuckDB would conclude from them that there is none.
     db.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_can_have_nan = true")
     return db
@@ -78,7 +79,11 @@ def _engine(db: Connection, small: bool, columns: int) -> Engine:
         db.execute(f"DROP TABLE {both}")
         return values, sample
 
-    engine = Engine(run, keep, narrow=partial(keys.suspects, db), dictionaries=not small)
+    def stream(query: str) -> Any:
+        return db.execute(query).to_arrow_reader(_STREAMED_ROWS)
+
+    narrow = partial(keys.suspects, db)
+    engine = Engine(run, keep, narrow, stream=stream, dictionaries=not small)
     if columns > _WIDE:  # its sample must be free to spill to disk
         return engine
     return replace(engine, sweep=sweep)

@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sidecheck.engines import epochs, postgres_columns, spooling
+from sidecheck.engines import epochs, postgres_columns, postgres_copy, spooling
 from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import SPACES, translate
 from sidecheck.engines.postgres_snapshot import Snapshot
@@ -22,7 +22,8 @@ from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Calendar, Period
 from sidecheck.readers.literals import literal
 from sidecheck.readers.raw_table import RawColumn, RawTable, under_aliases
-from sidecheck.sources import Guide
+from sidecheck.sources import Guide, Sql
+from sidecheck.sources.sql import Unmatched
 
 _TEMPLATES = {
     "timetounix": "date_part('epoch', {0})",
@@ -37,13 +38,6 @@ _TEMPLATES = {
 _UNSTEADY = re.compile(
     r'"Node Type": "(Foreign Scan|Sample Scan|Limit|Unique|WindowAgg|Aggregate)"'
 )
-_ARROW_TYPES = {
-    "integer": "int64",
-    "decimal": "double",
-    "text": "string",
-    "boolean": "bool",
-    "timestamp": "timestamp[us]",
-}
 _ATTEMPTS = 3  # at reading a table that is being reloaded
 
 
@@ -117,6 +111,10 @@ def _is_repeatable(snapshot: Snapshot, query: str) -> bool:
     )
 
 
+def _is_small(snapshot: Snapshot, rows: str, most: int) -> bool:
+    return most > 0 and not snapshot.fetch(f"SELECT 1 {rows} OFFSET {most} LIMIT 1")
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_plain, value))
@@ -152,45 +150,6 @@ def _in_place(
     return cast_columns(Engine(run, keep), RawTable("raw", aliased), guide, keep)
 
 
-def _array(cells: Sequence[Any], column: RawColumn) -> Any:
-    import pyarrow as pa
-
-    if column.stored == "integer" and any(isinstance(cell, Decimal) for cell in cells):
-        return pa.array(cells, pa.decimal128(38))
-    if column.zone:
-        return pa.array(cells, pa.timestamp("us", column.zone))
-    if column.unit:
-        return pa.array(cells, pa.int64()).cast(pa.duration(column.unit))
-    if column.stored is None:
-        return pa.array(cells, pa.string()).cast(pa.json_())
-    return pa.array(cells, "float" if column.single else _ARROW_TYPES[column.stored or "text"])
-
-
-def _for_a_copy(column: RawColumn, objects: str | None, guide: Guide) -> RawColumn:
-    """In the form from which DuckDB gets its fields or its seconds."""
-    if objects:
-        return RawColumn(column.name, f"CAST({objects} AS text)", None)
-    if column.seconds and guide.types.get(column.name) != "text":
-        micros = f"CAST({column.seconds} * 1e6 AS bigint)"
-        return RawColumn(column.name, micros, "integer", unit="us")
-    return column
-
-
-def _chunks(snapshot: Snapshot, columns: Sequence[RawColumn], rows: str) -> Iterator[Any]:
-    """The rows as Arrow tables, from one run of the query."""
-    import pyarrow as pa
-
-    values = ", ".join(column.value for column in columns)
-    snapshot.run(f"DECLARE batch NO SCROLL CURSOR FOR SELECT {values} {rows}")
-    size = spooling.chunk_rows(len(columns))
-    while True:
-        _, found = snapshot.run(f"FETCH {size} FROM batch", resumable=False)
-        arrays = [_array([row[n] for row in found], column) for n, column in enumerate(columns)]
-        yield pa.table(arrays, names=[column.name for column in columns])
-        if len(found) < size:
-            return
-
-
 def _read(
     snapshot: Snapshot, relation: _Relation, time_column: str | None, guide: Guide, scratch: Path
 ) -> tuple[Table | spooling.Spool, dict[str, int]]:
@@ -212,9 +171,11 @@ def _read(
         counted = snapshot.fetch(f"SELECT count(*) {everything} WHERE {time} IS NULL")
         undated[time_column] = counted[0][0]
     objects = postgres_columns.with_objects(snapshot, described, guide)
-    if not _is_repeatable(snapshot, f"SELECT * {rows}"):
-        copied = [_for_a_copy(column, objects.get(n), guide) for n, column in enumerate(columns)]
-        return spooling.spool(_chunks(snapshot, copied, rows), scratch), undated
+    if _is_small(snapshot, rows, guide.copy_rows) or not _is_repeatable(
+        snapshot, f"SELECT * {rows}"
+    ):
+        chunks = postgres_copy.chunks(snapshot, described, objects, rows, guide)
+        return spooling.spool(chunks, scratch), undated
     for index, value in objects.items():
         fields = postgres_columns.fields_of(snapshot, rows, columns[index].name, value, guide)
         columns[index] = replace(columns[index], fields=tuple(fields))
@@ -223,16 +184,18 @@ def _read(
 
 @contextmanager
 def open_batch(
-    db: sa.Connection, origin: Any, time_column: str | None, guide: Guide, scratch: Path
+    db: sa.Connection, origin: Any, source: Sql, guide: Guide, scratch: Path
 ) -> Iterator[Table]:
     """A query that may not repeat its rows is run once, and measured from a local copy."""
     relation = _relation(db, origin)
     with Snapshot(db, guide.options.timeout) as snapshot:
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
-                batch, undated = _read(snapshot, relation, time_column, guide, scratch)
-                is_first = attempts_left == _ATTEMPTS - 1
-                if batch.rows or not is_first or not snapshot.await_writers():
+                batch, undated = _read(snapshot, relation, source.time_column, guide, scratch)
+                should_have_rows = attempts_left == _ATTEMPTS - 1 and not isinstance(
+                    source, Unmatched
+                )
+                if batch.rows or not should_have_rows or not snapshot.await_writers():
                     break
             except Reloaded:
                 if not attempts_left:

@@ -11,8 +11,9 @@ from sidecheck.sources import Guide, limits
 
 # The codes of types.
 _INTEGERS = (20, 21, 23)
-_TIMES = (1082, 1114, 1184)
-_BOOLEAN, _REAL, _DOUBLE, _NUMERIC, _ZONED, _INTERVAL = 16, 700, 701, 1700, 1184, 1186
+DATE = 1082
+_TIMES = (DATE, 1114, 1184)
+_BOOLEAN, _REAL, _DOUBLE, NUMERIC, _ZONED, _INTERVAL = 16, 700, 701, 1700, 1184, 1186
 _JSON = (114, 3802)
 
 
@@ -25,9 +26,9 @@ def column_of(index: int, description: Any) -> RawColumn:
     alias = f"r{index}"
     if code in _INTEGERS:
         return RawColumn(name, alias, "integer")
-    if code == _NUMERIC and scale == 0:
+    if code == NUMERIC and scale == 0:
         return RawColumn(name, f"nullif({alias}, 'NaN')", "integer")
-    if code in (_REAL, _DOUBLE, _NUMERIC):
+    if code in (_REAL, _DOUBLE, NUMERIC):
         value = f"nullif(CAST({alias} AS float8), 'NaN')"
         return RawColumn(name, value, "decimal", single=code == _REAL)
     if code in _TIMES:

@@ -11,13 +11,13 @@ from sidecheck.engines.conditions import (
     as_finite,
     condition,
     counts_first,
+    filtered,
     joins,
     key_of,
     suspects,
 )
 from sidecheck.engines.relations import Answers
 from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table, Unavailable, Unmeasurable
-from sidecheck.errors import first_line
 from sidecheck.measures import Column, Measure, Profile, Summary
 from sidecheck.measures.measure import trait
 from sidecheck.measures.profile import NUMBERS
@@ -100,21 +100,13 @@ def _attempt(
         raise
     except Exception as error:  # halving finds the measure at fault
         if len(group) == 1:
-            is_ours = isinstance(error, Unmeasurable)
-            errors[group[0]] = str(error) if is_ours else _reason(answer, table, group)
+            if isinstance(error, Unmeasurable):
+                errors[group[0]] = str(error)
+            else:
+                errors[group[0]] = table.why_not(lambda rows: list(answer(rows, group)))
             return
         for half in (group[: len(group) // 2], group[len(group) // 2 :]):
             _attempt(answer, table, half, values, errors)
-
-
-def _reason(answer: Callable[..., Answers], table: Table, group: Sequence[Measure]) -> str:
-    """An engine's error may quote a value, unless it also comes where there is none."""
-    no_rows = replace(table, relation=f"(SELECT * FROM {table.relation} WHERE 1 = 0) AS nothing")
-    try:
-        list(answer(no_rows, group))
-    except Exception as harmless:
-        return first_line(harmless)
-    return "it fails on one of the batch's values"
 
 
 def _as_stored(field: Field) -> str:
@@ -237,7 +229,14 @@ def _shapes(table: Table, measures: Sequence[Measure]) -> Answers:
     return zip(measures, summaries.shapes(table, columns), strict=True)
 
 
+def _parts(table: Table, measures: Sequence[Measure]) -> Answers:
+    for measure in measures:
+        where, *wanted = measure.args
+        yield measure, profile(filtered(table, where), wanted)
+
+
 _ANSWERS: dict[str, Callable[..., Answers]] = {
+    "part": _parts,
     "repeats": _repeats,
     "duplicates": _repeats,
     "shapes": _shapes,

@@ -8,11 +8,11 @@ from typing import Any
 
 from sidecheck.engines import epochs
 from sidecheck.engines.unpivot import chunks
-from sidecheck.errors import SidecheckError, suggest
+from sidecheck.errors import SidecheckError, first_line, suggest
 from sidecheck.measures import Kind
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Calendar, Period
-from sidecheck.readers.raw_table import Place
+from sidecheck.readers.raw_table import Place, RawTable
 
 SAMPLE_ABOVE = 200_000
 SAMPLE_ROWS = 100_000
@@ -46,6 +46,8 @@ class Engine:
     narrow: Callable[["Table", Sequence["Field"], str], str | None] | None = None
     # From a relation, aggregates and n to their values and one row in n, in one scan:
     sweep: Callable[[str, Sequence[str], int], tuple[Sequence[Any], str]] | None = None
+    # From a query to a reader of Arrow batches. Only an engine in this process has it.
+    stream: Callable[[str], Any] | None = None
     dictionaries: bool = False  # some functions run once for each distinct text in a file
 
 
@@ -101,6 +103,8 @@ class Table:
     is_part: bool = False
     undated: dict[str, int] = field(default_factory=dict)  # as in a Profile
     delivered: dict[str, Field] | None = None  # before any was split, or read as seconds or times
+    raw: RawTable | None = None  # before any was converted
+    is_filtered: bool = False  # by a `where`
 
     @property
     def as_delivered(self) -> "Table":
@@ -154,6 +158,14 @@ class Table:
         if self.rows <= SAMPLE_ABOVE:
             return self.rows
         return int(self.run(f"SELECT count(*) FROM {self.sample}")[0][0])
+
+    def why_not(self, work: Callable[["Table"], object]) -> str:
+        """An engine's error may quote a value, unless it also comes where there is none."""
+        try:
+            work(replace(self, relation=f"(SELECT * FROM {self.relation} WHERE 1 = 0) AS nothing"))
+        except Exception as harmless:
+            return first_line(harmless)
+        return "it fails on one of the batch's values"
 
     def __getitem__(self, column: str) -> Field:
         if column not in self.fields:

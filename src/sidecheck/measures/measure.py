@@ -91,6 +91,16 @@ def both(first: Measure, second: Measure) -> Measure:
     return Measure("both", (), (first, second))
 
 
+def within(where: str, rows: Measure) -> Measure:
+    """A condition, among the rows for which a SQL expression is true."""
+    return Measure("within", (), (where, rows))
+
+
+def part(where: str, measures: Iterable[Measure]) -> Measure:
+    """A `Profile` of the rows for which a SQL expression is true."""
+    return Measure("part", (), (where, *measures))
+
+
 def repeats(*columns: str, skip_nulls: str = "any", count_first: bool = False) -> Measure:
     """Rows beyond the first with the same key, or with `count_first` all that share a key.
 
@@ -145,9 +155,9 @@ def upstream(contract: str) -> Measure:
     return Measure("upstream", (contract,))
 
 
-def orphans(column: str, contract: str, key: str, source: str | None) -> Measure:
+def orphans(column: str, contract: str, key: str, source: str | None, where: str | None) -> Measure:
     """Rows whose value is not in the column `key` of another contract's batch."""
-    return Measure("orphans", (column,), (contract, key, source))
+    return Measure("orphans", (column,), (contract, key, source, where))
 
 
 def at(positions: Iterable[int | str], *columns: str) -> Measure:

@@ -28,6 +28,9 @@ class Calendar:
     def zone(self) -> tzinfo:
         return ZoneInfo(self.timezone) if self.timezone else UTC
 
+    def now(self) -> datetime:
+        return datetime.now(self.zone).replace(tzinfo=None)
+
     def bounds(self, period: Period, zoned: bool) -> tuple[datetime, datetime]:
         """The period's ends, as a column has them: in UTC if it has a zone, else by the wall clock."""
         if not zoned:

@@ -21,6 +21,7 @@ DAYS: dict[Every, float] = {
     "quarter": 91.3,
     "year": 365.25,
 }
+YESTERDAY = "yesterday"
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 
 
@@ -64,6 +65,8 @@ def parse(value: Period | date | str, every: Every | None = None, zone: tzinfo =
     if isinstance(value, Period):
         return containing(value.start, every or value.every)
     text = value.isoformat() if isinstance(value, date) else str(value).strip()
+    if text == YESTERDAY:
+        text = str(datetime.now(zone).date() - timedelta(days=1))
     grain: Every | None = None
     if re.fullmatch(r"\d{4}(-\d\d)?", text):
         grain = "year" if len(text) == 4 else "month"

@@ -1,15 +1,13 @@
 """Open the database that a pipeline file names."""
 
-import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from sidecheck.errors import SidecheckError, first_line, require
+from sidecheck.errors import SidecheckError, first_line
 from sidecheck.pipelines.job import Job
-from sidecheck.sources import Sql
+from sidecheck.sources import connections
 
 CHUNK_CELLS = 500_000
 # So that values are written the same way, and in full, whatever the server's settings.
@@ -17,13 +15,7 @@ _POSTGRES_SETTINGS = ("TimeZone = 'UTC'", "IntervalStyle = postgres", "extra_flo
 
 
 def from_environment(connection: str) -> sa.Engine:
-    variable = "SIDECHECK_CONN_" + re.sub(r"\W", "_", connection).upper()
-    if not (text := os.environ.get(variable)):
-        raise SidecheckError(f'Set {variable} to the SQLAlchemy URL of "{connection}".')
-    url = Sql(text, connection).url
-    if url.drivername in ("postgres", "postgresql"):
-        require("psycopg", "postgres")
-        url = url.set(drivername="postgresql+psycopg")
+    url = connections.with_driver(connections.from_environment(connection))
     return sa.create_engine(url, poolclass=sa.NullPool)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from sidecheck.checks import CHECKS, Rule, Setup
+from sidecheck.checks.scoping import without_where
 from sidecheck.checks.signals import listed_values
 from sidecheck.detection import History, Series
 from sidecheck.measures import Column, Measure, Profile, Summary, measure
@@ -209,6 +210,8 @@ class Door:
         return replace(column, summary=self._labels(name, column.summary))
 
     def _value(self, wanted: Measure, value: Any) -> Any:
+        if wanted.name == "part":
+            return replace(self, profile=value).conceal()
         if wanted.name not in ("by_segment", "aggregate") or not wanted.columns:
             return value
         groups = {}
@@ -243,7 +246,9 @@ class Door:
         if key.segment and key.segment[0] in self._hidden:
             key = key._replace(segment=(key.segment[0], mark(key.segment[1])))
         check = CHECKS.get(key.check)
-        if key.column in self._hidden and (check is None or check.tells_values(key.signal)):
+        if key.column in self._hidden and (
+            check is None or check.tells_values(without_where(key.signal))
+        ):
             is_time = key.column in self.profile.columns and self._could_hold_times(key.column)
             return key, None if is_time or check is None else self.let_out(key.column, value)
         return key, value

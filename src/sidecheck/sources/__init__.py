@@ -1,5 +1,6 @@
 """Find a batch: where it lives, and what guides its reading."""
 
+from sidecheck.sources.declared import Source
 from sidecheck.sources.files import Files, find
 from sidecheck.sources.lake import LakeTable
 from sidecheck.sources.metadata import FileFacts, describe
@@ -13,6 +14,7 @@ __all__ = [
     "Guide",
     "LakeTable",
     "ReadOptions",
+    "Source",
     "Sql",
     "describe",
     "find",

@@ -192,6 +192,12 @@ def _without_markers(found: Sequence[File]) -> list[File]:
     return [file for file in found if file.name and not (is_marker(file) and not file.size)]
 
 
+def listing(folder: str) -> list[File]:
+    """All that lies below a folder, without hidden files."""
+    found = _remote(folder) if "://" in folder else _local(folder)
+    return [file for file in _without_markers(found) if not _HIDDEN.search(file.name)]
+
+
 def _members(text: str) -> list[File]:
     if not text.strip():
         raise SidecheckError("The batch's path is empty.")

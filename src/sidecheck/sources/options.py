@@ -47,6 +47,7 @@ class Guide:
     verbatim: bool = False  # text stays as it is written, and "" is not null
     calendar: Calendar = field(default_factory=Calendar)
     whole: Collection[str] = ()  # structs that are not to be split
+    copy_rows: int = 0  # a batch in PostgreSQL is measured from a local copy, up to this size
 
     def names_fields_of(self, name: str) -> bool:
         return any(other.startswith(f"{name}.") for other in self.names)

@@ -1,6 +1,7 @@
 """A batch that lives in a database."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -62,10 +63,39 @@ class Sql:
     def url(self) -> "URL":
         return database_url(self.connection)
 
+    @property
+    def has_engine(self) -> bool:
+        return hasattr(self.connection, "connect")
+
+    @property
+    def subquery(self) -> str:
+        """Nested in another, a query can only be one that reads."""
+        return f"({(self.query or '').strip().rstrip(';')}\n)"
+
+    def shares_database(self, other: "Sql") -> bool:
+        """Two engines with one URL may still differ, as in their search path."""
+        if self.has_engine or other.has_engine:
+            return self.connection is other.connection
+        return self.url == other.url
+
     def __repr__(self) -> str:
         """As on the command line."""
         cut = f":{self.time_column}" if self.table and self.time_column else ""
         return f"{describe_url(self.url)}#{self.table or self.query}{cut}"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Unmatched(Sql):
+    """The source's rows whose `column` holds no `key` of a parent in the same database."""
+
+    column: str
+    parent: Sql
+    key: str
+
+    def rows(self, own: str, parent: str, quote: Callable[[str], str]) -> str:
+        value = f"c.{quote(self.column)}"
+        match = f"SELECT 1 FROM {parent} p WHERE p.{quote(self.key)} = {value}"
+        return f"(SELECT c.* FROM {own} c WHERE {value} IS NOT NULL AND NOT EXISTS ({match}))"
 
 
 def parse(text: str) -> Sql | None:

@@ -11,8 +11,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sidecheck.errors import SidecheckError, first_line, require
+from sidecheck.errors import SidecheckError, first_line
 from sidecheck.reports import Report
+from sidecheck.sources.connections import with_driver
 from sidecheck.sources.sql import database_url, describe_url
 
 _MIGRATIONS = Path(__file__).parent.parent / "migrations"
@@ -72,9 +73,7 @@ class Store:
             if not (ignore := self._folder / ".gitignore").exists():
                 ignore.write_text("*\n")
             url = sa.URL.create("sqlite", database=str(self._folder / "reports.db"))
-        if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-            require("psycopg", "postgres")
-            url = url.set(drivername="postgresql+psycopg")
+        url = with_driver(url)
         timeouts: dict[str, dict[str, Any]] = {
             "sqlite": {"timeout": 120},
             # A pooler in transaction mode would hand a prepared statement to the wrong client.

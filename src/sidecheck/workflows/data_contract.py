@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from datetime import date
+from itertools import islice
 from typing import Any, Self
 
 from sidecheck import contracts, periods
@@ -16,6 +17,7 @@ from sidecheck.contracts.model import checked_name
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, incidents
 from sidecheck.periods import Every, Period
+from sidecheck.periods.period import YESTERDAY
 from sidecheck.reports import Report
 from sidecheck.reports.printing import printable
 from sidecheck.store import Store, batches, lineage
@@ -27,6 +29,7 @@ from sidecheck.workflows.project import Project
 Folder = str | os.PathLike[str]
 When = Period | date | str
 Step = Callable[[Fit], Fit]
+_MOST_PERIODS = 10_000
 _CHECKSUMS = re.compile(r"^fitted:.*\n", re.MULTILINE)
 
 
@@ -147,19 +150,41 @@ class DataContract:
         header = self.contract.header
         return periods.parse(period, header.every, header.calendar.zone)
 
+    def periods(self, text: str) -> list[Period]:
+        """One period, or those of `yesterday` or of a range such as 2024-02-01..2024-02-07."""
+        first, _, last = text.strip().partition("..")
+        if not last and first != YESTERDAY:
+            return [self.period(text)]
+        schedule = self.files.schedule
+        start, end = (periods.parse(t, zone=schedule.calendar.zone) for t in (first, last or first))
+        found = list(islice(schedule.between(start.start, end.end), _MOST_PERIODS + 1))
+        if not found or len(found) > _MOST_PERIODS:
+            raise SidecheckError(
+                f'"{text}" must run forwards, over at most {_MOST_PERIODS:,} periods.'
+            )
+        return found
+
+    def _period_for(self, batch: Any, period: When | None) -> Period:
+        if period is not None:
+            return self.period(period)
+        if batch is not None:
+            raise SidecheckError("Name the batch's period, such as 2024-02-08.")
+        return self.files.schedule.last_ended()
+
     def validate(
         self,
-        batch: Any,
-        period: When,
+        batch: Any = None,
+        period: When | None = None,
         record: bool = True,
         origin: Origin | None = None,
         confirm: Callable[[], None] = lambda: None,
     ) -> Report:
         """Judge a batch, record the report and send the alerts that are due.
 
+        By default, the batch is the contract's `source`, and the period the last that has ended.
         An error has a `report`, where the batch could not be read or the store could not be used.
         """
-        when, origin = self.period(period), origin or Origin()
+        when, origin = self._period_for(batch, period), origin or Origin()
         return validate.validate(self.project, self.files, batch, when, origin, not record, confirm)
 
     def record_unchecked(self, period: When, reason: str, origin: Origin | None = None) -> Report:

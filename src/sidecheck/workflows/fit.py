@@ -9,7 +9,7 @@ from typing import Any
 from sidecheck import checks, contracts
 from sidecheck.baselines import Fit, Profiled, drafting, fitting, withholding
 from sidecheck.baselines.roles import roles_of, segments_of, whole
-from sidecheck.checks import CHECKS, Setup
+from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.contracts import writing
 from sidecheck.contracts.model import checksum
 from sidecheck.detection import Entry, History, thresholds
@@ -73,6 +73,12 @@ def _set_up(old: Fit, seen: Sequence[Profiled], sensitive: Collection[str]) -> S
     return replace(setup, roles=roles, sensitive=hidden, segments=segments, reference={})
 
 
+def _learns_apart(rule: Rule) -> bool:
+    """It follows history, and needs more than the columns' summaries."""
+    check = CHECKS[rule.check]
+    return check.scope == "metric" or (check.learns and rule.where is not None)
+
+
 def _profile_all(
     old: Fit, past: Past, sensitive: Collection[str]
 ) -> tuple[list[Profiled], Sequence[str]]:
@@ -94,9 +100,9 @@ def _profile_all(
     if not first:
         raise SidecheckError("There are no rows to fit on.")
     setup = _set_up(old, first, sensitive)
-    metrics = [rule for rule in old.contract.rules if CHECKS[rule.check].scope == "metric"]
+    theirs = [rule for rule in old.contract.rules if _learns_apart(rule)]
     wanted = drafting.candidates(whole(first), setup)
-    wanted += checks.needs(checks.cases(metrics, setup, None, History()))
+    wanted += checks.needs(checks.cases(theirs, setup, None, History()))
     seen = look(batches, wanted, "Profiling")
     seen.sort(key=lambda batch: (Entry(batch.period).start, batch.is_slice))
     return seen, setup.segments
@@ -142,7 +148,7 @@ def fit(
     every = every or _persons(old, "every")
     pinned = replace(old.contract, rules=[rule for rule in old.contract.rules if rule.pinned])
     hidden = sorted(old.setup.excluded.union(old.setup.sensitive, sensitive))
-    hints = Hints(header.read, header.calendar, time_column, pinned.types, hidden)
+    hints = Hints(header.read, header.calendar, time_column, pinned.types, hidden, header.where)
     with past_batches.find(data, every, hints) as past:
         seen, segments = _profile_all(old, past, sensitive)
     found = {"every": past.every, "timezone": past.timezone, "segments": list(segments)}

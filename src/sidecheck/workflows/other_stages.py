@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from sidecheck import contracts
-from sidecheck.engines import Table, open_batch
+from sidecheck.engines import Table
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.incidents import origins
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Period
 from sidecheck.reports import Finding, words
-from sidecheck.sources import describe
 from sidecheck.store import lineage, reports
 from sidecheck.store.lineage import Origin
+from sidecheck.workflows import foreign_keys
+from sidecheck.workflows.batch import Batch
+from sidecheck.workflows.foreign_keys import NotYet
 from sidecheck.workflows.project import Project
 
-MAX_KEYS = 5_000_000
 MEASURES = ("upstream", "orphans")
 
 
@@ -44,64 +44,20 @@ def _amounts(profile: Profile) -> Iterator[tuple[str, float]]:
             yield f"keys {name}", summary.distinct
 
 
-class _NotYet(Exception):
-    """The other stage has not reported. Its measure then has neither a value nor an error."""
-
-
 def _ratios(stage: Stage, parent: str, own: Profile) -> dict[str, float]:
     store, origin = stage.project.store, stage.origin
     found = reports.latest(store, parent, stage.period) if stage.has_store else None
     if found is None or found.profile is None:
-        raise _NotYet
+        raise NotYet
     theirs = lineage.delivered(store, parent, found.report.id)[0].origin
     if origin.dag and theirs.dag == origin.dag and theirs.run != origin.run:
-        raise _NotYet
+        raise NotYet
     before = dict(_amounts(found.profile))
     return {part: round(now / before[part], 10) for part, now in _amounts(own) if before.get(part)}
 
 
-def _key_counts(table: Table, column: str) -> dict[str, int]:
-    value = table[column].text
-    keys = f"SELECT {value} AS v, count(*) AS n FROM {table.relation} WHERE {value} IS NOT NULL"
-    found = table.run(f"{keys} GROUP BY {value} LIMIT {MAX_KEYS + 1}")
-    if len(found) > MAX_KEYS:
-        raise SidecheckError(f"{column} has more than the limit of {MAX_KEYS:,} keys.")
-    return dict(found)
-
-
-def _delivered_files(stage: Stage, parent: str) -> list[str]:
-    delivery = lineage.as_of(stage.project.store, parent, stage.period.start)
-    if delivery is None:
-        raise _NotYet
-    if not delivery.files or not all(f.fingerprint for f in delivery.files):
-        raise SidecheckError(f'{parent} has delivered no files. Give the rule a "source".')
-    paths = [file.name for file in delivery.files]
-    if {file.fingerprint for file in describe(paths)} != {f.fingerprint for f in delivery.files}:
-        raise SidecheckError(f"the files of {parent} have changed since they were checked.")
-    return paths
-
-
-def _orphans(stage: Stage, table: Table, wanted: Measure) -> dict[str, int]:
-    parent, column, source = wanted.args
-    path = stage.project.contract_path(parent)
-    theirs = contracts.parse(contracts.read_text(path), str(path))
-    batch = source and (source if "://" in source else stage.project.folder / source)
-    batch = batch or _delivered_files(stage, parent)
-    names, options = list(theirs.columns), theirs.header.read
-    with open_batch(
-        batch,
-        theirs.types,
-        options,
-        period=stage.period,
-        names=names,
-        calendar=theirs.header.calendar,
-    ) as other:
-        known = _key_counts(other, column)
-    return {key: n for key, n in _key_counts(table, wanted.columns[0]).items() if key not in known}
-
-
 def relate(
-    stage: Stage, table: Table, own: Profile, wanted: Iterable[Measure]
+    stage: Stage, batch: Batch, table: Table, own: Profile, wanted: Iterable[Measure]
 ) -> tuple[Profile, dict[Measure, Measure]]:
     """The profile with these measures, and for each count of orphans a condition that finds some."""
     values, errors, finders = dict(own.values), dict(own.errors), {}
@@ -110,10 +66,10 @@ def relate(
             if item.name == "upstream":
                 values[item] = _ratios(stage, item.columns[0], own)
             else:
-                orphans = _orphans(stage, table, item)
+                orphans = foreign_keys.orphans(stage.project, batch, table, item)
                 values[item] = sum(orphans.values())
-                finders[item] = measure.among(item.columns[0], sorted(orphans)[:1000])
-        except _NotYet:
+                finders[item] = measure.among(item.columns[0], sorted(orphans)[: batch.located])
+        except NotYet:
             other, names = str((*item.args, *item.columns)[0]), stage.project.names()
             if other not in names:
                 errors[item] = f'there is no contract "{other}". {suggest(other, names)}'

@@ -40,6 +40,7 @@ class Hints:
     time_column: str | None
     types: dict[str, Kind]
     hidden: Sequence[str]  # a struct among these is not split, so that its fields stay hidden
+    where: str | None = None
 
     def open(
         self, source: object, types: Mapping[str, Kind], period: Period | None = None
@@ -55,6 +56,7 @@ class Hints:
             names=names,
             calendar=self.calendar,
             whole=self.hidden,
+            where=self.where,
         )
 
     def in_zone_of(self, table: Table) -> "Hints":

@@ -1,21 +1,18 @@
 """Profile a batch, judge it, explain what failed, and put that on record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
-from sidecheck import checks, contracts, periods
-from sidecheck.baselines import Fit, Profiled, withholding
-from sidecheck.baselines.roles import roles_of
+from sidecheck import contracts, periods
+from sidecheck.baselines import Fit, withholding
 from sidecheck.contracts import writing
 from sidecheck.detection import History
 from sidecheck.detection.history import earlier
-from sidecheck.diagnosis import Scene, diagnose
-from sidecheck.engines import Reloaded, Table, open_batch, profile
+from sidecheck.diagnosis import diagnose
+from sidecheck.engines import Reloaded
 from sidecheck.errors import SidecheckError, mask
-from sidecheck.measures import Measure, Profile, measure
+from sidecheck.measures import Profile
 from sidecheck.periods import Period
-from sidecheck.privacy import Door, known_labels
 from sidecheck.reports import Finding, Report
 from sidecheck.sources import describe
 from sidecheck.store import StoreError, lineage, reports
@@ -23,6 +20,8 @@ from sidecheck.store.lineage import Origin
 from sidecheck.store.reports import Judged
 from sidecheck.workflows import other_stages, protect
 from sidecheck.workflows.announce import announce
+from sidecheck.workflows.batch import Batch, source_of
+from sidecheck.workflows.examine import examine
 from sidecheck.workflows.other_stages import Stage
 from sidecheck.workflows.project import Project
 from sidecheck.workflows.recall import recall
@@ -34,73 +33,11 @@ class UnreadableBatch(SidecheckError):
     report: Report
 
 
-def _with_outcomes(
-    folder: Path, batch: object, table: Table, own: Profile, wanted: Sequence[Measure]
-) -> Profile:
-    """The project's validators answer their measures through their own libraries."""
-    if not wanted:
-        return own
-    from sidecheck.interop.running import PandasBatch, run
-
-    rows, values, errors = (
-        PandasBatch(batch, table.as_delivered),
-        dict(own.values),
-        dict(own.errors),
-    )
-    for item in dict.fromkeys(wanted):
-        try:
-            values[item] = run(item.args[0], folder, rows)
-        except SidecheckError as error:
-            errors[item] = str(error)
-    return replace(own, values=values, errors=errors)
-
-
-def _check_header(fit: Fit, table: Table) -> None:
-    """Without its header, a file's first row would be stored and sent as the names of new columns."""
-    setup = fit.setup
-    is_private = setup.sensitive or not {"identifier", "text"}.isdisjoint(setup.roles.values())
-    if is_private and len(setup.roles) > 1 and table.fields.keys().isdisjoint(setup.roles):
-        raise SidecheckError("The batch has none of the contract's columns. Is its header missing?")
-
-
-def _examine(
-    fit: Fit, batch: object, stage: Stage, history: History
-) -> tuple[list[Finding], Profile]:
+def _examine(batch: Batch, stage: Stage, history: History) -> tuple[list[Finding], Profile]:
     """The findings, and the profile as it may be stored."""
-    contract, setup = fit.contract, fit.setup
-    with open_batch(
-        batch,
-        contract.types,
-        contract.header.read,
-        period=stage.period,
-        names=list(setup.roles),
-        may_be_empty=setup.may_be_empty,
-        calendar=setup.calendar,
-    ) as table:
-        _check_header(fit, table)
-        absent = setup.optional - table.fields.keys()
-        rules = [rule for rule in contract.rules if rule.column not in absent]
-        cases = checks.cases(rules, setup, stage.period, history)
-        wanted = checks.needs(cases)
-        # A new column is summarised too, so that accepting it has something to fit on.
-        new = table.fields.keys() - setup.roles.keys() if fit.baseline.written else set()
-        wanted += map(measure.summary, sorted(new | (setup.sensitive & table.fields.keys())))
-        theirs = [item for item in wanted if item.name == "outcomes"]
-        related = [item for item in wanted if item.name in other_stages.MEASURES]
-
-        raw = profile(table, (item for item in wanted if item not in (*theirs, *related)))
-        raw, finders = other_stages.relate(stage, table, raw, related)
-        roles = {**setup.roles, **roles_of([Profiled(stage.period, raw)], setup.roles)}
-        door = Door(raw, replace(setup, roles=roles), known_labels(setup, rules, history))
-        concealed = door.conceal()
-        findings = checks.judge(
-            cases, _with_outcomes(stage.project.folder, batch, table, concealed, theirs)
-        )
-        findings = [
-            replace(f, suspects=finders[f.suspects]) if f.suspects in finders else f
-            for f in findings
-        ]
-        return diagnose(Scene(table, door, concealed, rules), findings), concealed
+    with batch.open() as table:
+        scene, findings = examine(batch, table, stage, history)
+        return diagnose(scene, findings), scene.concealed
 
 
 def _unchecked(check: str, reason: str, pinned: bool) -> Finding:
@@ -134,12 +71,13 @@ def record_broken(project: Project, name: str, period: str, reason: str, origin:
     record(project, blank, unchecked(project, blank, when, reason, origin))
 
 
-def _judged(fit: Fit, version: str, recorded: History, batch: object, stage: Stage) -> Judged:
+def _judged(fit: Fit, version: str, recorded: History, source: object, stage: Stage) -> Judged:
+    batch = Batch(fit, source, stage.period)
     history = earlier(fit.baseline.history, recorded, stage.period)
     try:
-        findings, concealed = _examine(fit, batch, stage, history)
+        findings, concealed = _examine(batch, stage, history)
     except Reloaded:  # its new rows are there now
-        findings, concealed = _examine(fit, batch, stage, history)
+        findings, concealed = _examine(batch, stage, history)
     if fit.lacks_baseline:
         reason = f"baselines/{fit.name}.json is missing. Restore it, or fit again."
         findings.insert(0, _unchecked("baseline", reason, pinned=False))
@@ -178,11 +116,15 @@ def validate(
     origin: Origin,
     dry_run: bool = False,
     confirm: Callable[[], None] = lambda: None,
+    is_news: Callable[[Report], bool] = lambda report: True,
 ) -> Report:
     """If the store cannot be used, the baseline alone judges, and `StoreError` carries the report.
 
     `confirm` runs after the batch is read, and raises if that was not the batch that was meant.
+    A report is recorded only if it `is_news`.
     """
+    if declared := files.contract.header.parents:
+        origin = replace(origin, parents=list(dict.fromkeys([*declared, *(origin.parents or ())])))
     trouble, problem, parents = None, None, origin.parents
     try:
         if not dry_run:
@@ -194,6 +136,7 @@ def validate(
         fit, recorded, parents, trouble = withholding.withheld(files), History(), [], error
     stage = Stage(project, period, origin, list(parents), has_store=trouble is None)
     try:
+        batch = source_of(fit, batch, period, project.folder)
         delivered = [] if dry_run else describe(batch)
         judged = _judged(fit, _version(project, files, fit), recorded, batch, stage)
         judged = replace(judged, files=delivered)
@@ -204,7 +147,7 @@ def validate(
     if trouble:
         trouble.report = judged.report
         raise trouble
-    report = _concluded(fit, judged, stage, dry_run)
+    report = _concluded(fit, judged, stage, dry_run or not is_news(judged.report))
     if problem:
         problem.report = report
         raise problem

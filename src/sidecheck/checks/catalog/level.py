@@ -103,6 +103,7 @@ CHECK = learned(
     _examine,
     _why,
     blind_spot=_blind_spot,
+    blames_rows=False,
     tells_values=lambda signal: True,
     follows=("delivery", "volume", "nulls"),
 )

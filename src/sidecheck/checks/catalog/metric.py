@@ -151,6 +151,7 @@ CHECK = Check(
     _examine,
     _needs,
     shorthand="sql",
+    blames_rows=False,
     lasting=True,
     follows=("delivery", "volume", "copies"),
     renamed=_renamed,

@@ -6,7 +6,9 @@ from sidecheck.measures import Measure, Profile, measure
 
 
 class References(Tolerant):
-    contract: str = Field(description="its latest delivery up to this period holds the keys")
+    contract: str = Field(
+        description="its table, or its latest files up to this period, hold the keys"
+    )
     column: str | None = Field(None, description="by default, the column of the same name")
     source: str | None = Field(
         None, pattern=r"^[^@]*$", description="a path to read the keys from, if not its last files"
@@ -15,7 +17,8 @@ class References(Tolerant):
 
 def _needs(case: Case[References]) -> list[Measure]:
     rule = case.settings
-    return [measure.orphans(case.column, rule.contract, rule.column or case.column, rule.source)]
+    key = rule.column or case.column
+    return [measure.orphans(case.column, rule.contract, key, rule.source, rule.where)]
 
 
 def _examine(case: Case[References], profile: Profile) -> Examined:

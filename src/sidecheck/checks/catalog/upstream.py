@@ -14,6 +14,8 @@ class Upstream(Limits):
     def _one_subject(self) -> "Upstream":
         if self.total and self.keys:
             raise ValueError("give total or keys, and write a second rule for the other")
+        if self.where:
+            raise ValueError("it compares whole batches, and takes no where")
         return self
 
 

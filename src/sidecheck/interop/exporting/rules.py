@@ -85,6 +85,9 @@ def _always(rule: Rule, baseline: Baseline) -> dict[str, Any]:
 def fixed_rules(contract: Contract, baseline: Baseline) -> ExportedRules:
     result, types = ExportedRules(contract), contract.types
     for rule in contract.rules:
+        if rule.where or (contract.header.where and not CHECKS[rule.check].structural):
+            result.skip(rule.check, rule.column, "it holds only for the rows of a where")
+            continue
         settings = rule.settings.model_dump(
             by_alias=True, exclude_defaults=True, exclude={"pinned"}
         )

@@ -20,7 +20,7 @@ from sidecheck.readers.literals import literal
 from sidecheck.yaml_files import Mistake, validated
 
 Settings = dict[str, Any]
-_ROW_OPTIONS = {"tolerate": 0, "severity": "fail"}
+_ROW_OPTIONS = {"tolerate": 0, "where": None, "severity": "fail"}
 _DEFAULTS = _ROW_OPTIONS | {"skip_nulls": "any", "unicode": False, "share_of": "rows"}
 _UNLIMITED = {"min": -inf, "above": -inf, "max": inf, "below": inf}
 

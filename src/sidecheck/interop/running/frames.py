@@ -24,7 +24,6 @@ from sidecheck.sources import Files, resolve
 
 MAX_CELLS = 50_000_000
 _CELLS_AT_ONCE = 2_000_000  # they pass through Python objects
-_MOST_LOCATED = 3_000  # each is a literal in the queries that explain a failure
 _TYPES = {"decimal": pa.float64(), "text": pa.string(), "timestamp": pa.timestamp("us")}
 
 log = logging.getLogger("sidecheck")
@@ -47,11 +46,12 @@ def crash(error: BaseException, kind: str = "") -> str:
 class PandasBatch:
     source: Any
     table: Table
+    most_located: int  # of the failing rows. Each is a literal in the queries that find them
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
         if isinstance(self.source, pd.DataFrame):
-            return self.source
+            return self.source.iloc[self._positions] if self.table.is_filtered else self.source
         rows, columns = self.table.rows, len(self.table.fields)
         if rows * columns > MAX_CELLS:
             raise SidecheckError(
@@ -121,9 +121,9 @@ class PandasBatch:
         outcome = replace(outcome, count=len(numbers))
         if outcome.status != "failed" or not len(numbers):
             return outcome
-        if len(numbers) > _MOST_LOCATED:
+        if len(numbers) > self.most_located:
             numbers = np.sort(
-                np.random.default_rng(0).choice(numbers, _MOST_LOCATED, replace=False)
+                np.random.default_rng(0).choice(numbers, self.most_located, replace=False)
             )
         columns = tuple(name for name in outcome.columns if name in self.table.fields)
         positions = (self._positions[number] for number in numbers)

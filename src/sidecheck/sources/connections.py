@@ -1,0 +1,65 @@
+"""From a connection's name or URL to its database."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sidecheck.errors import SidecheckError, require
+from sidecheck.sources.sql import database_url
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Engine
+
+Lookup = Callable[[str], "Engine | None"]
+_LOOKUP: ContextVar[Lookup] = ContextVar("lookup", default=lambda name: None)
+# For a URL that names no driver: ours, and the extra that installs it.
+_DRIVERS = {
+    "postgres": ("postgresql", "psycopg", "postgres"),
+    "postgresql": ("postgresql", "psycopg", "postgres"),
+    "mariadb": ("mariadb", "pymysql", "mariadb"),
+    "mysql": ("mysql", "pymysql", "mariadb"),
+}
+
+
+def variable_of(name: str) -> str:
+    return "SIDECHECK_CONN_" + re.sub(r"\W", "_", name).upper()
+
+
+def from_environment(name: str) -> "URL":
+    if not (text := os.environ.get(variable_of(name))):
+        raise SidecheckError(f'Set {variable_of(name)} to the SQLAlchemy URL of "{name}".')
+    return database_url(text)
+
+
+@contextmanager
+def provided_by(lookup: Lookup) -> Iterator[None]:
+    """Inside, a scheduler's connections come before those of the environment."""
+    token = _LOOKUP.set(lookup)
+    try:
+        yield
+    finally:
+        _LOOKUP.reset(token)
+
+
+def find(connection: str, folder: Path) -> "URL | Engine":
+    """`connection` is a name, or a URL. A file in that URL lies below `folder`."""
+    if "://" not in connection:
+        return _LOOKUP.get()(connection) or from_environment(connection)
+    url = database_url(connection)
+    return url.set(database=str(folder / (url.database or ""))) if is_a_file(url) else url
+
+
+def is_a_file(url: "URL") -> bool:
+    return url.get_backend_name() in ("sqlite", "duckdb") and "uri" not in url.query
+
+
+def with_driver(url: "URL") -> "URL":
+    if url.drivername not in _DRIVERS:
+        return url
+    backend, driver, extra = _DRIVERS[url.drivername]
+    require(driver, extra)
+    return url.set(drivername=f"{backend}+{driver}")
