@@ -1,11 +1,16 @@
 """Deliveries, lineage, and relations between stages."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import pandas as pd
 import pytest
 
 from shop import day, failed, orders
 from sidecheck import DataContract
+from sidecheck.store import lineage
 from sidecheck.store.lineage import Origin
+from sidecheck.store.reports import latest
 from sidecheck.workflows.project import write
 
 COLUMNS = ["order_no", "store", "amount"]
@@ -104,3 +109,106 @@ def test_the_first_stage_that_broke_may_have_another_cadence(tmp_path):
         "The first stage that broke is hourly.",
         "The first stage that broke is this one. Downstream: board.",
     ]
+
+
+def written(folder, name, rules="table:\n  rows: {min: 1}"):
+    write(folder / f"contracts/{name}.yaml", f"name: {name}\nevery: day\n{rules}\n")
+    return DataContract.load(folder, name)
+
+
+def numbers(count):
+    return pd.DataFrame({"n": range(count)})
+
+
+def verdicts(contract):
+    """Of every attempt, oldest first."""
+    return [d.status for d in lineage.delivered(contract.store, contract.name, most=99)][::-1]
+
+
+def test_a_ratio_is_judged_when_the_parent_reports_last(tmp_path):
+    raw = written(tmp_path, "raw")
+    clean = written(tmp_path, "clean", "table:\n  rows: {min: 1}\n  upstream: raw")
+    assert clean.validate(numbers(5), day(0)).passed
+    came = clean.lineage().last.recorded_at
+    assert raw.validate(numbers(10), day(0)).passed
+    [incident] = clean.incidents()
+    assert "ratio of rows over raw is 0.5" in incident.message
+    raw.validate(numbers(10), day(0))  # a retry on the same data
+    raw.validate(numbers(7), day(1))
+    assert verdicts(clean) == ["passed", "failed"]
+    raw.validate(numbers(5), day(0))
+    assert verdicts(clean) == ["passed", "failed", "passed"]
+    assert [incident.state for incident in clean.incidents()] == ["resolved"]
+    assert clean.lineage().last.recorded_at == came
+
+
+def test_the_learned_rule_does_not_depend_on_which_stage_reports_first(run):
+    raw, clean = run.stages["raw"], run.stages["clean"]
+    for n in (7, 8, 9, 10):
+        batch = orders(n)[COLUMNS]
+        clean.validate(batch.iloc[n // 10 :], day(n), origin=Origin(parents=["raw"]))
+        raw.validate(batch, day(n))
+    report = latest(clean.store, "clean").report
+    assert failed(report) == {("stages", None)}
+    assert report.notices[-1].message == "The first stage that broke is this one."
+    assert [str(incident.opened.date()) for incident in clean.incidents()] == [str(day(10))]
+
+
+def test_another_runs_report_is_no_parent(tmp_path):
+    raw = written(tmp_path, "raw")
+    clean = written(tmp_path, "clean", "table:\n  rows: {min: 1}\n  upstream: raw")
+    clean.validate(numbers(5), day(0), origin=Origin("shop", "second"))
+    raw.validate(numbers(10), day(0), origin=Origin("shop", "first"))
+    assert verdicts(clean) == ["passed"]
+
+
+def test_keys_are_compared_again_while_the_files_are_there(tmp_path):
+    people = written(tmp_path, "people")
+    visits = written(tmp_path, "visits", "columns:\n  n:\n    references: people")
+
+    def deliver(contract, n, count):
+        numbers(count).to_csv(path := tmp_path / f"{contract.name}{n}.csv", index=False)
+        return contract.validate(path, day(n))
+
+    deliver(people, 0, 3)
+    assert failed(deliver(visits, 1, 5)) == {("references", "n")}
+    deliver(people, 1, 5)
+    assert verdicts(visits) == ["failed", "passed"]
+    visits.validate(numbers(9), day(2))
+    deliver(people, 2, 9)
+    assert verdicts(visits) == ["failed", "passed", "failed"]
+
+
+def test_a_broken_contract_below_costs_the_parent_nothing(tmp_path, caplog):
+    written(tmp_path, "clean", "table: {upstream: raw}").validate(numbers(5), day(0))
+    write(tmp_path / "contracts/clean.yaml", "name: [")
+    assert written(tmp_path, "raw").validate(numbers(5), day(0)).passed
+    assert "Cannot compare clean with raw" in caplog.text
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_stages_that_report_at_once_are_compared_once(tmp_path, shared, request, monkeypatch):
+    if shared:
+        monkeypatch.setenv("SIDECHECK_STORE", request.getfixturevalue("postgres"))
+    rules = "table:\n  rows: {min: 1}\n  upstream: [{contract: left}, {contract: right}]"
+    stages = [
+        written(tmp_path, "left"),
+        written(tmp_path, "right"),
+        written(tmp_path, "both", rules),
+    ]
+    stages[0].validate(numbers(1), day(9))
+    everyone_has_read = Barrier(3)
+
+    def deliver(contract):
+        for n in range(4):
+            batch = numbers(8 if contract.name == "right" else 4)
+            contract.validate(batch, day(n), confirm=everyone_has_read.wait)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(deliver, stages))
+    both = stages[-1]
+    for n in range(4):
+        found = latest(both.store, "both", both.period(day(n))).report.findings
+        assert [finding.status for finding in found] == ["passed", "passed", "failed"]
+    assert len(verdicts(both)) <= 4 * 3  # its own, and one for each parent at most
+    assert [len(incident.faults) for incident in both.incidents()] == [4]

@@ -62,6 +62,11 @@ class Rule:
         return self.check, self.column
 
     @property
+    def other(self) -> str | None:
+        """The contract that a rule between stages names."""
+        return getattr(self.settings, "contract", None)
+
+    @property
     def where(self) -> str | None:
         return self.settings.where if isinstance(self.settings, Scoped) else None
 

@@ -151,7 +151,10 @@ def _without_echoes(findings: Sequence[Finding]) -> list[Finding]:
     return [found for found in findings if CHECKS[found.check].yields_to not in failed]
 
 
-def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
+def judge(
+    cases: Sequence[Case[Any]], profile: Profile, known: Sequence[Finding] = ()
+) -> list[Finding]:
+    """`known` are the findings of the contract's other rules, where only some are judged again."""
     examined = _examine(cases, profile)
     bands = _bands(examined)
     findings = [
@@ -159,7 +162,7 @@ def judge(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
         for one in examined
         for finding in finding_of(one.case, one.signals, one.findings, bands[one.case.history])
     ]
-    findings = _without_echoes(findings)
+    findings = [*known, *_without_echoes(findings)]
     if any(finding.cause == "closed" for finding in findings):  # no row breaks a rule on rows
         findings = [replace(finding, blocks=False) for finding in findings]
     return [*findings, *_quorum(findings, profile)]

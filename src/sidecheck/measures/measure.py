@@ -155,6 +155,11 @@ def upstream(contract: str) -> Measure:
     return Measure("upstream", (contract,))
 
 
+def compared(contract: str) -> Measure:
+    """The id of another contract's report for the same period, when this batch was held to it."""
+    return Measure("compared", (contract,))
+
+
 def orphans(column: str, contract: str, key: str, source: str | None, where: str | None) -> Measure:
     """Rows whose value is not in the column `key` of another contract's batch."""
     return Measure("orphans", (column,), (contract, key, source, where))

@@ -1,7 +1,7 @@
 """What the store holds: its contracts, their batches, attempts and versions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -154,6 +154,14 @@ def last_text(store: Store, contract: str) -> str:
     query = sa.select(versions.c.text).join(reports, same).where(reports.c.contract == contract)
     with store.transaction() as db:
         return db.scalar(query.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)) or ""
+
+
+def mentioning(store: Store, name: str, checks: Sequence[str]) -> list[str]:
+    """The contracts of which some version holds this name, and one of these checks."""
+    has_check = sa.or_(*(versions.c.text.contains(check) for check in checks))
+    query = sa.select(versions.c.contract).where(versions.c.text.contains(name), has_check)
+    with store.transaction() as db:
+        return list(db.scalars(query.distinct()))
 
 
 def versions_of(store: Store, contract: str) -> list[Version]:

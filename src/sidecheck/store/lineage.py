@@ -71,6 +71,14 @@ def delivered(
     ]
 
 
+def has_reported(store: Store, contract: str, dag: str, run: str) -> bool:
+    if not store.exists:
+        return False
+    query = sa.select(reports.c.id).filter_by(contract=contract).join(deliveries)
+    with store.transaction() as db:
+        return db.scalar(query.filter_by(dag=dag, run=run).limit(1)) is not None
+
+
 def as_of(store: Store, contract: str, start: datetime) -> Delivery | None:
     """The delivery of the latest period that starts no later than `start`."""
     if not store.exists:
@@ -116,6 +124,11 @@ def parents(store: Store, contract: str) -> list[str]:
         return []
     with store.transaction() as db:
         return sorted(set(db.scalars(sa.select(edges.c.parent).filter_by(child=contract))))
+
+
+def children(store: Store, contract: str) -> list[str]:
+    with store.transaction() as db:
+        return sorted(set(db.scalars(sa.select(edges.c.child).filter_by(parent=contract))))
 
 
 def of(store: Store, contract: str) -> Lineage:

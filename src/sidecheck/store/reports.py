@@ -36,6 +36,9 @@ class Judged:
     profile: Profile | None = None  # None where the batch could not be read
     origin: Origin = field(default_factory=Origin)
     files: Sequence[FileFacts] = ()
+    delivered_at: datetime | None = (
+        None  # of a batch that is judged again without having come again
+    )
 
 
 def blamed(failures: Iterable[Finding]) -> frozenset[RuleKey]:
@@ -55,7 +58,8 @@ def document(catalog: Catalog, report: Report, profile: Profile | None) -> dict[
 
 def _insert(catalog: Catalog, judged: Judged) -> Report:
     db, report, period = catalog.db, judged.report, judged.period
-    row = {"contract": report.contract, "version": report.version, "recorded_at": now()}
+    row: dict[str, Any] = {"contract": report.contract, "version": report.version}
+    row |= {"recorded_at": judged.delivered_at or now()}
     row |= {"period": report.period, "start": period.start, "every": period.every}
     row |= {"status": report.status, "rows": report.rows}
     id_ = db.execute(reports.insert().returning(reports.c.id), row).scalar_one()
@@ -89,7 +93,12 @@ def insert(db: sa.Connection, contract_text: str, judged: Sequence[Judged]) -> l
     version = {"contract": judged[0].report.contract, "version": judged[0].report.version}
     if db.scalar(sa.select(versions.c.version).filter_by(**version)) is None:
         db.execute(versions.insert(), version | {"text": contract_text, "recorded_at": now()})
-    catalog = Catalog(db, version["contract"])
+    return add_attempts(db, judged)
+
+
+def add_attempts(db: sa.Connection, judged: Sequence[Judged]) -> list[Report]:
+    """By a version of the contract that is on record."""
+    catalog = Catalog(db, judged[0].report.contract)
     return [_insert(catalog, one) for one in judged]
 
 
@@ -125,6 +134,13 @@ def latest(store: Store, contract: str, period: Period | None = None) -> Judged 
     conditions: list[sa.ColumnElement[bool]] = [reports.c.id.in_(newest(contract))]
     conditions += [reports.c.start == period.start] if period else []
     return _last(store, *conditions)
+
+
+def latest_id(store: Store, contract: str, period: Period) -> int | None:
+    if not store.exists:
+        return None
+    with store.transaction() as db:
+        return db.scalar(newest(contract).where(reports.c.start == period.start))
 
 
 def by_id(store: Store, id_: int) -> Judged:

@@ -67,7 +67,7 @@ def examine(
     related = [item for item in wanted if item.name in other_stages.MEASURES]
 
     raw = profile(table, (item for item in wanted if item not in (*theirs, *related)))
-    raw, finders = other_stages.relate(stage, batch, table, raw, related)
+    raw, finders = other_stages.relate(stage, raw, related, (batch, table))
     roles = {**setup.roles, **roles_of([Profiled(batch.period, raw)], setup.roles)}
     door = Door(raw, replace(setup, roles=roles), known_labels(setup, rules, history))
     concealed = door.conceal()

@@ -30,15 +30,22 @@ def _key_counts(table: Table, column: str) -> dict[str, int]:
     return dict(found)
 
 
+def unchanged_files(delivery: lineage.Delivery) -> list[str]:
+    names, known = [f.name for f in delivery.files], {f.fingerprint for f in delivery.files}
+    if not all(known) or {file.fingerprint for file in describe(names)} != known:
+        raise SidecheckError(
+            f"the files of {delivery.contract} have changed since they were checked."
+        )
+    return names
+
+
 def _last_delivered(project: Project, parent: str, batch: Batch) -> object:
     delivery = lineage.as_of(project.store, parent, batch.period.start)
     if delivery is None:
         raise NotYet
     names = [file.name for file in delivery.files]
     if names and all(file.fingerprint for file in delivery.files):
-        if {f.fingerprint for f in describe(names)} != {f.fingerprint for f in delivery.files}:
-            raise SidecheckError(f"the files of {parent} have changed since they were checked.")
-        return names
+        return unchanged_files(delivery)
     # The record holds no password, so a table can only be reached where this batch is.
     own, theirs = resolve(batch.source), sql.parse(names[0]) if names else None
     if theirs and isinstance(own, Sql) and theirs.connection == sql.describe_url(own.url):

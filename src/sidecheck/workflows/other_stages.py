@@ -57,20 +57,28 @@ def _ratios(stage: Stage, parent: str, own: Profile) -> dict[str, float]:
 
 
 def relate(
-    stage: Stage, batch: Batch, table: Table, own: Profile, wanted: Iterable[Measure]
+    stage: Stage, own: Profile, wanted: Iterable[Measure], rows: tuple[Batch, Table] | None = None
 ) -> tuple[Profile, dict[Measure, Measure]]:
-    """The profile with these measures, and for each count of orphans a condition that finds some."""
+    """The profile with these measures, and for each count of orphans a condition that finds some.
+
+    Only orphans need the `rows`.
+    """
     values, errors, finders = dict(own.values), dict(own.errors), {}
     for item in dict.fromkeys([*map(measure.upstream, stage.parents), *wanted]):
+        other = str((*item.args, *item.columns)[0])
         try:
+            if stage.has_store:  # first, so that a report which comes meanwhile counts as newer
+                seen = reports.latest_id(stage.project.store, other, stage.period)
+                values[measure.compared(other)] = seen
             if item.name == "upstream":
-                values[item] = _ratios(stage, item.columns[0], own)
-            else:
+                values[item] = _ratios(stage, other, own)
+            elif rows:
+                batch, table = rows
                 orphans = foreign_keys.orphans(stage.project, batch, table, item)
                 values[item] = sum(orphans.values())
                 finders[item] = measure.among(item.columns[0], sorted(orphans)[: batch.located])
         except NotYet:
-            other, names = str((*item.args, *item.columns)[0]), stage.project.names()
+            names = stage.project.names()
             if other not in names:
                 errors[item] = f'there is no contract "{other}". {suggest(other, names)}'
         except SidecheckError as error:

@@ -18,7 +18,7 @@ from sidecheck.sources import describe
 from sidecheck.store import StoreError, lineage, reports
 from sidecheck.store.lineage import Origin
 from sidecheck.store.reports import Judged
-from sidecheck.workflows import other_stages, protect
+from sidecheck.workflows import other_stages, protect, rejudge
 from sidecheck.workflows.announce import announce
 from sidecheck.workflows.batch import Batch, source_of
 from sidecheck.workflows.examine import examine
@@ -96,13 +96,16 @@ def _version(project: Project, files: Fit, fit: Fit) -> str:
 
 
 def _concluded(fit: Fit, judged: Judged, stage: Stage, dry_run: bool) -> Report:
-    """What the store adds to a verdict: where a fault began, and the record."""
+    """What the store adds to a verdict: where a fault began, the record, and other stages' reports."""
     report = judged.report
     try:
         if report.failures:
             notices = other_stages.origin_of_fault(stage, fit.name)
             report = replace(report, findings=(*report.findings, *notices))
-        return report if dry_run else record(stage.project, fit, replace(judged, report=report))
+        if dry_run:
+            return report
+        report = record(stage.project, fit, replace(judged, report=report))
+        return rejudge.after(stage, fit, report)
     except StoreError as error:
         error.report = report
         raise

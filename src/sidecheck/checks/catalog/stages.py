@@ -34,4 +34,5 @@ CHECK = learned(
     _examine,
     scope="table",
     settings=Settings,
+    relates=True,
 )
