@@ -1,6 +1,7 @@
 """Tests that import Airflow. That rewires a process's logging, so test_attaching.py runs them apart."""
 
 import logging
+import os
 import re
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -10,19 +11,35 @@ from types import SimpleNamespace
 import pandas as pd
 import pendulum
 import pytest
+from airflow import sdk, settings
 from airflow.dag_processing.bundles.manager import DagBundlesManager
 from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
+from airflow.exceptions import AirflowClusterPolicyViolation
 from airflow.models.serialized_dag import SerializedDagModel
+from airflow.policies import hookimpl
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, Asset, TaskGroup, task
+from airflow.sdk.log import mask_secret
+from airflow.serialization.encoders import coerce_to_core_timetable
+from airflow.timetables.base import TimeRestriction
 from airflow.utils.db import initdb
 from airflow.utils.session import create_session
 from airflow.utils.types import DagRunTriggeredByType, DagRunType
 
 from programs import ROOT
 from sidecheck import DataContract, SidecheckError, periods
-from sidecheck.airflow import PassingBatchSensor, gate, runs, stamps, watch, watches
+from sidecheck.airflow import (
+    PassingBatchSensor,
+    checking,
+    gate,
+    runs,
+    stamps,
+    templates,
+    watch,
+    watches,
+)
 
+DATE = pendulum.datetime(2024, 3, 5)
 RULES = ["all_success"] * 4 + ["all_done", "none_failed", "one_success", "one_failed", "all_failed"]
 
 
@@ -34,19 +51,50 @@ def parse(folder):
     return DagBag(folder, bundle_path=folder, bundle_name="dags-folder")
 
 
+@pytest.fixture
+def policy():
+    """Registers a cluster policy's hooks, which pluggy then calls before Sidecheck's."""
+    manager, own = settings.get_policy_plugin_manager(), type("Policy", (), {})
+
+    def register(**hooks):
+        for name, hook in hooks.items():
+            setattr(own, name, staticmethod(hookimpl(hook)))
+        manager.register(own)
+
+    yield register
+    manager.unregister(own)
+
+
+def random_settings(random, **choices):
+    return {name: value for name, value in choices.items() if random.random() < 0.07}
+
+
 def random_dag(seed, name, attach):
-    random = Random(seed)
-    with DAG(name, default_args={"weight_rule": random.choice(["downstream", "upstream"])}) as dag:
+    random, day = Random(seed), timedelta(days=1)
+    limits = random_settings(
+        random,
+        max_active_runs=1,
+        max_active_tasks=1,
+        dagrun_timeout=day,
+        on_failure_callback=print,
+        on_success_callback=print,
+        description="The cluster policy sets a timeout",
+    )
+    shared = {"weight_rule": random.choice(["downstream", "upstream"])}
+    with DAG(name, start_date=DATE - 9 * day, default_args=shared, **limits) as dag:
         group, tasks = TaskGroup("group"), []
         for index in range(random.randint(2, 6)):
             home = group if random.random() < 0.3 else None
-            new = step(f"t{index}", trigger_rule=random.choice(RULES), task_group=home)
+            date = DATE + random.choice([-day, day])
+            own = random_settings(random, start_date=date, end_date=date)
+            new = step(f"t{index}", trigger_rule=random.choice(RULES), task_group=home, **own)
             new.set_upstream([earlier for earlier in tasks if random.random() < 0.4])
             tasks.append(new)
         if random.random() < 0.2:
             tasks[-1].as_teardown(on_failure_fail_dagrun=random.random() < 0.5)
         for stage in random.sample([*tasks, *[group] * bool(group.leaves)], 2):
-            attach(stage, before=random.random() < 0.2)
+            own = random_settings(random, pool="mistyped", priority_weight=5)
+            attach(stage, before=random.random() < 0.2, **own)
         if group.leaves:
             group >> step("end")
     dag.fileloc, dag.relative_fileloc = __file__, "random.py"
@@ -54,7 +102,10 @@ def random_dag(seed, name, attach):
 
 
 def play(dag, seed):
-    """Run a DAG by the scheduler's own rules, with each task's outcome drawn from the seed."""
+    """Run a DAG by the scheduler's own rules, with each task's outcome drawn from the seed.
+
+    Checks are the slowest tasks, and one in a pool that does not exist never runs.
+    """
     bag = DagBag(collect_dags=False)
     bag.bag_dag(dag)
     sync_bag_to_db(bag, "dags-folder", None)
@@ -62,36 +113,55 @@ def play(dag, seed):
         stored = SerializedDagModel.get_dag(dag.dag_id, session=session)
         run = stored.create_dagrun(
             run_id="r",
-            run_after=pendulum.now(),
+            logical_date=DATE,
+            data_interval=(DATE, DATE),
+            run_after=DATE,
             run_type=DagRunType.MANUAL,
             triggered_by=DagRunTriggeredByType.TEST,
             state="running",
             session=session,
         )
-        while run.state == "running":
-            for ti in run.update_state(session=session)[0]:
+        is_late, callback = False, None
+        for _ in range(30):
+            ready, callback = run.update_state(session=session, execute_callbacks=False)
+            if run.state != "running":
+                break
+            own = sorted(
+                (ti for ti in ready if "check" not in ti.task_id), key=lambda ti: ti.task_id
+            )
+            is_late = is_late or bool(ready and not own)
+            for ti in own or (ti for ti in ready if ti.pool == "default_pool"):
                 ends = ["success"] * 3 + ["failed", "skipped"]
                 ti.set_state(Random(f"{seed}{ti.task_id}").choice(ends), session=session)
         tasks = {
             ti.task_id: (ti.state, ti.priority_weight, dag.get_task(ti.task_id).upstream_task_ids)
             for ti in run.get_task_instances(session=session)
-            if not ti.task_id.startswith("check")
+            if "check" not in ti.task_id
         }
-        return run.state, tasks
+        named = callback and getattr(callback.context_from_server.last_ti, "task_id", None)
+        is_tight = (
+            dag.dagrun_timeout or 1 in (dag.max_active_runs, dag.max_active_tasks) or callback
+        )
+        return run.state, tasks, named, bool(is_late and is_tight)
 
 
-def test_watching_changes_nothing_in_a_random_dag():
+def test_watching_changes_nothing_in_a_random_dag(policy):
     initdb()
     DagBundlesManager().sync_bundles_to_db()
     ids, harmed = count(), False
 
-    def watched(stage, before):
-        watch(stage, "orders", "orders.csv", project=".", before=before)
+    def set_timeout(dag):
+        if "policy" in (dag.description or ""):
+            dag.dagrun_timeout = timedelta(hours=1)
 
-    def leaf(stage, before):
+    def watched(stage, **arguments):
+        watch(stage, "orders", "orders.csv", project=".", **arguments)
+
+    def leaf(stage, **_):
         stage >> step(f"check{next(ids)}")
 
-    for seed in range(40):
+    policy(dag_policy=set_timeout)
+    for seed in range(int(os.environ.get("SIDECHECK_RANDOM_DAGS", 50))):
         alone = play(random_dag(seed, f"alone{seed}", lambda *_, **__: None), seed)
         assert play(random_dag(seed, f"watched{seed}", watched), seed) == alone, seed
         harmed = harmed or play(random_dag(seed, f"leaf{seed}", leaf), seed)[0] != alone[0]
@@ -103,31 +173,83 @@ def test_a_check_inherits_nothing():
     defaults = {"retries": 3, "pool": "small", "outlets": [Asset("a")], "depends_on_past": True}
     with DAG("d", default_args=defaults | {"on_success_callback": shared}):
         down = step("down").as_teardown(setups=step("up"))
-        with TaskGroup("g", default_args={"queue": "gpu"}), down:
+        with TaskGroup("g", default_args={"pool_slots": 2}), down:
             stage, other = step(), step("other")
             check = watch(stage, "orders", "x.csv", project=".")
-    assert (check.retries, check.pool, check.queue) == (0, "default_pool", "default")
+    assert (check.retries, check.pool, check.pool_slots) == (0, "default_pool", 1)
     assert (check.outlets, check.depends_on_past, check.on_success_callback) == ([], False, [])
     assert (check.upstream_task_ids, check.downstream_task_ids) == ({"g.stage"}, set())
     assert shared == other.on_success_callback == stage.on_success_callback[:-1] == [print]
 
 
 @pytest.mark.parametrize(
-    ("settings", "make", "why"),
+    ("of_dag", "make", "of_check", "why"),
     [
-        ({"fail_fast": True}, step, "fail_fast"),
-        ({"dagrun_timeout": timedelta(hours=1)}, step, "dagrun_timeout"),
-        ({}, lambda: step(wait_for_downstream=True), "wait_for_downstream"),
-        ({}, lambda: step().as_setup(), "setup task"),
-        ({}, lambda: task.branch(lambda: None, task_id="stage")(), "branches"),
+        ({"fail_fast": True}, step, {}, "fail_fast"),
+        ({"dagrun_timeout": timedelta(hours=1)}, step, {}, "dagrun_timeout"),
+        ({"max_active_runs": 2}, step, {}, "max_active_runs"),
+        ({"on_failure_callback": print}, step, {}, "on_failure_callback"),
+        ({}, lambda: step(wait_for_downstream=True), {}, "wait_for_downstream"),
+        ({}, lambda: step().as_setup(), {}, "setup task"),
+        ({}, lambda: task.branch(lambda: None, task_id="stage")(), {}, "branches"),
+        ({}, lambda: step(queue="gpu"), {}, "queue"),
+        ({}, step, {"pool": "defualt_pool"}, "pool"),
+        ({}, step, {"depends_on_past": True}, "depends_on_past"),
     ],
 )
-def test_an_unsafe_branch_becomes_a_companion(settings, make, why, caplog):
-    with DAG("d", **settings) as dag, caplog.at_level(logging.INFO):
-        check = watch(make(), "orders", "x.csv", project=".")
+def test_an_unsafe_branch_becomes_a_companion(of_dag, make, of_check, why, caplog):
+    with DAG("d", tags={"team"}, **of_dag) as dag, caplog.at_level(logging.INFO):
+        check = watch(make(), "orders", "x.csv", project=".", **of_check)
     assert (dag.task_ids, check.dag_id) == (["stage"], "d__check_orders")
-    assert dag.get_task("stage").outlets == check.inlets
+    assert dag.get_task("stage").outlets == [Asset.ref(uri=check.inlets[0].uri)]
+    assert set(check.dag.tags) == {"team", "sidecheck"}
     assert why in caplog.text
+
+
+WATCHED_DAG = """
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.sdk import DAG
+from sidecheck.airflow import watch
+with DAG("shop") as dag:
+    watch(BashOperator(task_id="load", bash_command="true"), "orders", "x.csv", project=".", %s)
+"""
+
+
+@pytest.mark.parametrize(
+    "hooks",
+    [
+        {"dag_policy": lambda dag: setattr(dag, "max_active_runs", 1)},
+        {"task_policy": lambda task: setattr(task, "wait_for_downstream", task.task_id == "load")},
+        {"task_policy": lambda task: setattr(task, "depends_on_past", True)},
+    ],
+)
+def test_a_check_leaves_a_dag_that_a_policy_makes_unsafe(tmp_path, policy, hooks):
+    policy(**hooks)
+    (tmp_path / "shop.py").write_text(WATCHED_DAG % "")
+    bag = parse(tmp_path)
+    [stage] = bag.dags["shop"].tasks
+    assert (bag.import_errors, stage.downstream_task_ids) == ({}, set())
+    assert [stamper.isolated for stamper in stage.on_success_callback] == [True]
+    assert bag.dags["shop__check_orders"].relative_fileloc == "shop.py"
+
+
+def test_a_policy_that_refuses_the_companion_stops_no_other_dag(tmp_path, policy, caplog):
+    def refuse(dag):
+        if dag.dag_id != "shop":
+            raise AirflowClusterPolicyViolation("Ask the platform team.")
+
+    policy(dag_policy=refuse)
+    (tmp_path / "shop.py").write_text(WATCHED_DAG % "isolated=True")
+    bag = parse(tmp_path)
+    assert (bag.import_errors, list(bag.dags)) == ({}, ["shop"])
+    assert "refuses shop__check_orders" in caplog.text
+
+
+def test_a_gate_keeps_to_its_stages_dates():
+    with DAG("d", start_date=DATE):
+        stage = step(start_date=DATE.add(days=1), end_date=DATE.add(days=2))
+        closed = gate(stage, "orders", "x.csv", project=".")
+    assert (closed.start_date, closed.end_date) == (stage.start_date, stage.end_date)
 
 
 def test_a_contract_can_watch_several_stages_under_any_name():
@@ -157,7 +279,8 @@ def test_parents_are_the_nearest_watched_stages():
         for stage, contract in ((d, "last"), (b, "second"), (a, "first")):
             watch(stage, contract, "x.csv", project=".")
         watch(d, "lookup", "x.csv", project=".", before=True)
-    assert {found.contract: runs.upstream(found, dag)[0] for found in watches.on(dag)} == {
+    above = {own.contract: runs.upstream(own, dag)[0] for own in watches.on(dag)}
+    assert {name: sorted(other.contract for other in above[name]) for name in above} == {
         "first": [],
         "second": ["first"],
         "lookup": ["second"],
@@ -185,6 +308,80 @@ def test_a_runs_period(key, logical, zone, every, period):
     dag = DAG("d", start_date=pendulum.datetime(2020, 1, 1, tz=zone))
     found = runs.period_of({"dag_run": run, "dag": dag})
     assert DataContract("d").tune(every=every).period(found) == periods.parse(period, every)
+
+
+def cut_by(dag, run, **header):
+    """The contract, and the period that a run's check cuts out of a table."""
+    found = watches.Watch("check", "d", watches.Table("db", "t", time_column="at"), ".", "d")
+    contract = DataContract("d").tune(**header)
+    return contract, checking._cut(contract, runs.facts_of(found, {"dag": dag, "dag_run": run}))
+
+
+TIMETABLES = re.findall(
+    r"^\| `(.+)` \| (20.+) \| (\w+) \| (20.+) \| (20.+) \|$",
+    (ROOT / "docs" / "airflow.md").read_text(),
+    re.MULTILINE,
+)
+
+
+@pytest.mark.parametrize(("schedule", "start", "every", "named", "cut"), TIMETABLES)
+def test_the_manuals_default_periods(schedule, start, every, named, cut):
+    start = pendulum.parse(start)
+    names = {name: getattr(sdk, name) for name in re.findall(r"([A-Z]\w+)\(", schedule)}
+    dag = DAG("d", schedule=eval(schedule, names | {"timedelta": timedelta}), start_date=DATE)
+    timetable = coerce_to_core_timetable(dag.timetable)
+    run, anytime = None, TimeRestriction(start.start_of("day").subtract(days=62), None, True)
+    while run is None or run.run_after < start:
+        run = timetable.next_dagrun_info_v2(last_dagrun_info=run, restriction=anytime)
+        if run is None:  # it is started by hand or by an asset
+            run = SimpleNamespace(logical_date=None, run_after=start)
+    assert run.run_after == start
+    contract, period = cut_by(dag, run, every=every)
+    assert str(contract.period(runs.period_of({"dag": dag, "dag_run": run}))) == named
+    assert str(period) == cut
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "header", "ends"),
+    [
+        ("America/New_York", "2024-03-11T00:00", {}, "03-10T05 03-11T04"),
+        ("America/New_York", "2024-11-04T06:00", {}, "11-03T04 11-04T05"),
+        ("Europe/Berlin", "2024-04-01T00:00", {"every": "month"}, "02-29T23 03-31T22"),
+        ("Europe/Berlin", "2024-04-01T00:00", {"every": "week"}, "03-24T23 03-31T22"),
+        ("Europe/Berlin", "2024-10-27T03:00", {"every": "hour"}, "10-27T01 10-27T02"),
+        (9, "2024-03-06T00:00", {}, "03-04T15 03-05T15"),
+        ("UTC", "2024-03-06T02:00", {"timezone": "America/New_York"}, "03-04T05 03-05T05"),
+    ],
+)
+def test_a_table_is_cut_in_the_zone_that_names_its_period(zone, start, header, ends):
+    dag = DAG("d", schedule="@hourly", start_date=pendulum.datetime(2020, 1, 1, tz=zone))
+    start = pendulum.parse(start, tz=zone).in_tz("UTC")
+    run = SimpleNamespace(logical_date=start, run_after=start)
+    contract, period = cut_by(dag, run, **{"every": "day"} | header)
+    bounds = contract.files.setup.calendar.bounds(period, zoned=True)
+    assert " ".join(f"{moment:%m-%dT%H}" for moment in bounds) == ends
+
+
+@pytest.mark.parametrize(
+    ("text", "filled"),
+    [
+        ("/in/{{ var.value.key }}/{{ ds }}.csv", "/in/quince4711/2024-03-05.csv"),
+        ("{{ var.value.key }}", "quince4711"),
+        ("mysql://me:pear@db/x#SELECT\n{{ ds[:4] }}", "mysql://me:pear@db/x#SELECT\n2024"),
+        ("/in/{{ var.value.key ~ ds }}", None),
+        ("{% if ds %}{{ var.value.key }}{% endif %}", None),
+    ],
+)
+def test_a_templates_secret_is_looked_up_by_the_companion_itself(text, filled):
+    mask_secret("quince4711")
+    own = {"dag": DAG("d"), "var": {"value": {"key": "quince4711"}}, "conn": {}, "macros": {}}
+    shared = templates.shareable([text], own | {"ds": "2024-03-05"})
+    assert not re.search("quince|pear", str(shared))
+    if filled:
+        assert templates.fill(text, shared, own | {"ds": "another day"}) == filled
+    else:
+        with pytest.raises(SidecheckError, match="an expression of its own"):
+            templates.fill(text, shared, own | {"ds": "another day"})
 
 
 @pytest.mark.parametrize(
@@ -228,6 +425,7 @@ def test_the_sensor_wants_the_newest_batch_to_pass_in_time(tmp_path):
 
 PLAIN_DAG = """
 from airflow.sdk import DAG
+from airflow.policies import hookimpl
 from airflow.providers.standard.operators.empty import EmptyOperator
 with DAG("shop"):
     EmptyOperator(task_id="load").end_from_trigger = True
@@ -277,8 +475,8 @@ def test_the_manuals_snippets(tmp_path):
     (tmp_path / "sidecheck.yaml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0])
     bag = parse(tmp_path)
     assert bag.import_errors == {}
-    own = {"sidecheck_alerts", "sidecheck_companion", "sidecheck_monitor_payments"}
-    assert set(bag.dags) == {"shop", "report"} | own
+    own = {"sidecheck_alerts", "sidecheck_entries", "sidecheck_monitor_payments"}
+    assert set(bag.dags) == {"shop", "shop__check_sales_after_load", "report"} | own
     assert {task.task_id for task in bag.dags["shop"].teardowns} == {
         "check_raw_orders",
         "check_orders",

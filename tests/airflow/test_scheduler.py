@@ -7,19 +7,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
+import jsonschema
+import msgspec
 import psycopg
 import pytest
 import sqlalchemy as sa
+from openlineage.client.facet_v2 import data_quality_assertions_dataset as assertions
+from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as metrics
 
 from airflow_cluster import running, until
 from sidecheck import DataContract
 from sidecheck.store import Store, database, lineage, reports, tables
 
 CONTRACTS = """plain partitioned missing mapped mapped_apart sql left right grouped raw consumer parent
-child overwritten events declared declared_apart monitored slow_parent"""
+child overwritten events declared declared_apart monitored slow_parent tokyo returned_path
+secret_url misspelt"""
 STARTED = """killed last_fails tolerated cleared group past downstream timeout fast setup marked
 marked_late marked_success one_run overwritten missing mapped sql producer waiting gate_closed
-gate_open untouched untouched_fast racing"""
+gate_open untouched untouched_fast racing dated pool no_companion stores pipeline"""
+SECRET = "quince4711marmalade"
 
 
 def write_contract(home, name):
@@ -39,8 +45,14 @@ def make_project(home):
     (home / "bad.csv").write_text("amount\n1\n-2\n3\n")
     for name in CONTRACTS.split():
         write_contract(home, name)
-    (home / "contracts/quick_child.yaml").write_text(
-        "name: quick_child\nevery: day\ntable: {upstream: slow_parent}"
+    for name in ("quick_child", "gated_child"):
+        text = f"name: {name}\nevery: day\ntable: {{upstream: slow_parent, rows: {{min: 1}}}}"
+        (home / "contracts" / f"{name}.yaml").write_text(text)
+    (home / "config").mkdir()
+    shutil.copy(Path(__file__).with_name("airflow_local_settings.py"), home / "config")
+    items = {"from": {"files": "never.csv", "wait": "1h"}, "to": {"parquet": "ready"}}
+    (home / "declared.yaml").write_text(
+        json.dumps({"pipeline": "pipeline", "datasets": {"a": items}})
     )
     DataContract("fitted", home / "good.csv").save(home)
     write_contract(home / "alerting", "bad")
@@ -77,7 +89,7 @@ def chat():
 
 
 @pytest.fixture(scope="module")
-def airflow(tmp_path_factory, postgres_server, chat):
+def airflow(tmp_path_factory, postgres_server, s3_server, chat):
     home, server = tmp_path_factory.mktemp("airflow"), postgres_server.partition("://")[2]
     with psycopg.connect(f"postgresql://{server}/postgres", autocommit=True) as db:
         db.execute("CREATE DATABASE airflow")
@@ -85,14 +97,29 @@ def airflow(tmp_path_factory, postgres_server, chat):
             "CREATE TABLE sales AS SELECT day::date, n AS amount FROM generate_series(1, 4) n, "
             "unnest(ARRAY['2024-02-07', '2024-02-08']) day"
         )
+        db.execute("CREATE SCHEMA shop")
+        db.execute(
+            "CREATE TABLE shop.sales AS SELECT sold_at, 1 AS amount FROM generate_series("
+            "'2024-02-08 00:30+09'::timestamptz, '2024-02-08 23:30+09', '1 hour') sold_at"
+        )
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("SIDECHECK_STORE", raising=False)
         make_project(home)
     hook = {"conn_type": "generic", "password": f"json://127.0.0.1:{chat.server_port}/hook"}
+    lake = {"conn_type": "aws", "login": "made-up", "password": "also-made-up"}
+    events = {"type": "file", "log_file_path": str(home / "openlineage")}
     with running(
         home,
         f"postgresql+psycopg2://{server}/airflow",
         AIRFLOW_CONN_WAREHOUSE=f"postgres://{server}/postgres",
+        AIRFLOW_CONN_SHOP=f"postgres://{server}/postgres?options=-c%20search_path%3Dshop",
+        AIRFLOW_CONN_LAKE=json.dumps(lake | {"extra": {"endpoint_url": s3_server}}),
+        AWS_EC2_METADATA_DISABLED="true",
+        AIRFLOW_VAR_DROP_SECRET=SECRET,
+        AIRFLOW__OPENLINEAGE__TRANSPORT=json.dumps(events),
+        AIRFLOW__OPENLINEAGE__SELECTIVE_ENABLE="true",
+        AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT="300",
+        AIRFLOW__CORE__TASK_SUCCESS_OVERTIME="300",
         AIRFLOW_CONN_CHAT=json.dumps(hook),
         SIDECHECK_DASHBOARD_URL="https://quality.example",
     ) as cluster:
@@ -132,6 +159,13 @@ def test_a_run_marked_failed_ends_failed(airflow):
     }
 
 
+def test_a_declared_pipelines_run_marked_failed_ends_failed(airflow):
+    airflow.reached("pipeline", "a.extract", "up_for_reschedule")
+    airflow.call("dags/pipeline/dagRuns/r", {"state": "failed"}, "PATCH")
+    assert airflow.ended("pipeline") == "failed"
+    assert airflow.tasks("pipeline")["a.watch"] == "skipped"
+
+
 def test_a_run_ends_as_marked_while_only_its_check_is_running(airflow):
     airflow.reached("marked_success", "end", "upstream_failed")
     for dag, state in (("marked_late", "failed"), ("marked_success", "success")):
@@ -143,13 +177,13 @@ def test_a_run_ends_as_marked_while_only_its_check_is_running(airflow):
         assert airflow.ended(dag) == state
 
 
-def test_a_slow_check_does_not_count_against_dagrun_timeout(airflow):
+def test_a_slow_check_does_not_count_against_a_policys_dagrun_timeout(airflow):
     until(lambda: "running" in check_states(airflow, "timeout__check_plain"), "the check")
     assert airflow.ended("timeout") == "success"
     release(airflow, "timeout")
 
 
-def test_an_isolated_check_does_not_hold_up_the_next_run(airflow):
+def test_a_slow_check_does_not_hold_up_the_next_run(airflow):
     assert airflow.ended("one_run", "second") == "success"
     assert "success" not in check_states(airflow, "one_run__check_plain")
     release(airflow, "one_run")
@@ -161,6 +195,20 @@ def test_a_killed_check_does_not_trip_fail_fast(airflow):
     until(lambda: (s := check_states(airflow, runs)) and set(s) == {"failed"}, "the kill")
     release(airflow, "fast")
     assert airflow.ended("fast") == "success"
+
+
+def test_no_check_waits_in_a_slot_for_its_parents(airflow):
+    def ratio(contract):
+        return {found.check: found.status for found in report(airflow, contract).findings}[
+            "upstream"
+        ]
+
+    airflow.reached("racing", "check_quick_child", "success")
+    airflow.reached("racing", "gate", "up_for_reschedule")
+    assert ratio("quick_child") == "not checked"
+    release(airflow, "parent")
+    assert airflow.ended("racing") == "success"
+    assert ratio("quick_child") == ratio("gated_child") == "passed"
 
 
 def test_overwritten_output_is_not_checked(airflow):
@@ -182,6 +230,9 @@ def test_overwritten_output_is_not_checked(airflow):
         ("past", "second", "success", {"check_plain": "failed", "stage": "success"}),
         ("downstream", "second", "success", {"stage": "success"}),
         ("setup", "r", "failed", {"fail": "failed"}),
+        ("dated", "r", "success", {"other": "success"}),
+        ("pool", "r", "success", {"stage": "success"}),
+        ("no_companion", "r", "success", {"stage": "success"}),
         ("missing", "r", "success", {"check_missing": "failed"}),
         ("gate_closed", "r", "failed", {"gate": "failed", "publish": "upstream_failed"}),
     ],
@@ -246,6 +297,9 @@ def test_bad_data_shows_in_the_task_and_not_in_the_run(airflow):
         ("mapped", 2, "mapped", "write"),
         ("mapped_apart", 2, "mapped", "write"),
         ("sql", 4, "sql", "stage"),
+        ("tokyo", 24, "bad", "stage"),
+        ("returned_path", 1, "stores", "upload"),
+        ("secret_url", 1, "stores", "upload"),
         ("left", 3, "producer", "split"),
         ("right", 2, "producer", "split"),
         ("grouped", 3, "producer", "group.work"),
@@ -262,6 +316,56 @@ def test_each_way_to_attach_checks_its_batch_once(airflow, contract, rows, dag, 
     assert (delivery.origin.dag, delivery.origin.task) == (dag, task)
 
 
+def test_what_airflow_masks_is_not_stored(airflow):
+    for contract in ("returned_path", "secret_url"):
+        report(airflow, contract)
+        [file] = lineage.delivered(Store(airflow.home), contract)[0].files
+        assert file.name == "s3://lake@lake/***/part.csv"
+    assert SECRET.encode() not in (airflow.home / ".sidecheck/reports.db").read_bytes()
+    stamp = airflow.of_task("stores", "upload", "xcomEntries/check_secret_url")
+    assert SECRET not in str(stamp)
+
+
+def test_an_entry_that_watches_nothing_is_reported(airflow):
+    [finding] = report(airflow, "misspelt").unchecked
+    assert 'no DAG "untuoched" can be parsed. Did you mean "untouched"?' in finding.message
+    run = airflow.runs("sidecheck_entries")[-1]["dag_run_id"]
+    assert airflow.ended("sidecheck_entries", run) == "failed"
+    assert 'untouched has no task "no_such_task"' in airflow.log("sidecheck_entries", "verify")
+
+
+@pytest.mark.parametrize(
+    ("task", "kind", "namespace", "name", "rows", "passed"),
+    [
+        ("bad.check_bad", "FAIL", "file", "/bad.csv", 3, False),
+        ("bad.check_tokyo", "COMPLETE", "postgres://127.0.0.1:", "postgres.shop.sales", 24, True),
+        ("stores.check_returned_path", "COMPLETE", "s3://lake", "***", 1, True),
+    ],
+)
+def test_openlineage_gets_the_verdict(airflow, task, kind, namespace, name, rows, passed):
+    def sent():
+        texts = (file.read_text() for file in airflow.home.glob("openlineage*"))
+        events = (json.loads(text) for text in texts if text.endswith("\n"))
+        return [e for e in events if (e["job"]["name"], e["eventType"]) == (task, kind)]
+
+    [event] = until(sent, f"the event of {task}")
+    [dataset] = event["inputs"]
+    assert dataset["namespace"].startswith(namespace)
+    assert dataset["name"].endswith(name)
+    facets = dataset["inputFacets"]
+    assert facets["dataQualityMetrics"]["rowCount"] == rows
+    verdict, rule = facets["dataQualityAssertions"]["assertions"]
+    assert (verdict["success"], rule["success"]) == (passed, passed)
+    assert (rule["assertion"], rule["column"]) == ("range", "amount")
+    # The client's classes are generated from the facets' JSON schemas.
+    for key, model in [
+        ("dataQualityAssertions", assertions.DataQualityAssertionsDatasetFacet),
+        ("dataQualityMetrics", metrics.DataQualityMetricsInputDatasetFacet),
+    ]:
+        assert model.__name__ in facets[key]["_schemaURL"]
+        jsonschema.validate(facets[key], msgspec.json.schema(model))
+
+
 def test_lineage_follows_the_graph_and_assets(airflow):
     assert report(airflow, "consumer").passed
     [run] = airflow.runs("consumer")
@@ -273,12 +377,6 @@ def test_lineage_follows_the_graph_and_assets(airflow):
     assert {"left", "right"} <= set(graph.parents("consumer"))
 
 
-def test_a_check_lets_its_parents_check_finish(airflow):
-    assert [(f.check, f.status) for f in report(airflow, "quick_child").findings] == [
-        ("upstream", "passed")
-    ]
-
-
 def test_a_sensor_frees_its_slot_until_the_ancestors_are_newer(airflow):
     airflow.reached("waiting", "ancestors", "up_for_reschedule")
     deliver(airflow.home, "parent", "2024-02-09")
@@ -286,6 +384,8 @@ def test_a_sensor_frees_its_slot_until_the_ancestors_are_newer(airflow):
 
 
 def test_a_partitioned_run_is_dated_by_its_key(airflow):
+    if airflow.call("version")["version"].startswith("3.1."):
+        pytest.skip("partitions came with Airflow 3.2")
     airflow.trigger("partitioned", date=None, partition_key="2021-03-04T00:00:00")
     assert airflow.ended("partitioned") == "success"
     found = lineage.delivered(Store(airflow.home), "partitioned", most=9)

@@ -1,27 +1,4 @@
-import socket
-import subprocess
-import sys
-import tempfile
-import time
-from contextlib import suppress
-
 import pytest
-
-from programs import free_port
-
-
-@pytest.fixture(scope="session")
-def s3_server():
-    """A process of its own, since deltalake holds the interpreter's lock while it reads."""
-    port = free_port()
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    with tempfile.TemporaryFile() as log, subprocess.Popen(command, stderr=log) as server:
-        while server.poll() is None:
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                break
-            time.sleep(0.1)
-        yield f"http://127.0.0.1:{port}"
-        server.kill()
 
 
 @pytest.fixture

@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from airflow.sdk import BaseOperator, TaskGroup, XComArg
+from airflow.sdk import Asset, BaseOperator, TaskGroup, XComArg
 
 from sidecheck.airflow import watches
 from sidecheck.airflow.companion import asset_of, companion
-from sidecheck.airflow.operators import GateOperator, WatchOperator, add_apart
+from sidecheck.airflow.hazards import hazard
+from sidecheck.airflow.operators import GateOperator, WatchOperator, add, apart
 from sidecheck.airflow.stamps import Stamper
 from sidecheck.airflow.watches import Returned, Table, Watch, identifier
 from sidecheck.errors import SidecheckError
@@ -37,6 +38,14 @@ def stages_of(target: Any, before: bool = False) -> list[Any]:
     return sorted(set(tasks), key=lambda task: task.task_id)
 
 
+def _text(source: Any) -> str:
+    if isinstance(source, str | Path):  # the usual, which saves an import
+        return str(source)
+    from sidecheck.sources.stores import as_text
+
+    return str(as_text(source))
+
+
 def _describe(
     kind: str, target: Any, stages: Sequence[Any], contract: str, source: Source, project: Folder
 ) -> Watch:
@@ -50,7 +59,7 @@ def _describe(
     elif source is None:
         found = Returned(names)
     else:
-        found = source if isinstance(source, Table) else str(source)
+        found = source if isinstance(source, Table) else _text(source)
     taken = {*dag.task_group.used_group_ids, *(other.id for other in watches.on(dag))}
     id_, count = identifier(kind, contract), 1
     while id_ in taken:
@@ -63,36 +72,14 @@ def _anchors(stages: Sequence[Any], before: bool) -> list[Any]:
     return list({up for s in stages for up in s.upstream_list} if before else stages)
 
 
-def hazard(stages: Sequence[Any], before: bool) -> str | None:
-    """Why a branch in the DAG would change the pipeline, or would never run."""
-    dag = stages[0].dag
-    for setting, effect in (
-        ("fail_fast", "a failed check would stop every task"),
-        ("dagrun_timeout", "a slow check would fail the run"),
-        ("deadline", "a slow check would miss it"),
-    ):
-        if getattr(dag, setting, None):
-            return f"the DAG has {setting}, so {effect}"
-    for task in _anchors(stages, before):
-        if task.wait_for_downstream:
-            return f"{task.task_id} has wait_for_downstream, so a failed check would block it"
-        if task.is_setup:
-            return f"{task.task_id} is a setup task, whose failure a check would hide"
-        if task.inherits_from_skipmixin:
-            return f"{task.task_id} branches, and would skip the check"
-    return None
-
-
 def _stamp(stages: Sequence[Any], watch: Watch, isolated: bool) -> None:
     hook = "on_execute_callback" if watch.before else "on_success_callback"
     for stage in stages:
-        # New lists, since tasks share those that come from default_args.
         known = getattr(stage, hook) or []
-        setattr(
-            stage,
-            hook,
-            [*(known if isinstance(known, list) else [known]), Stamper(watch, isolated)],
-        )
+        known = known if isinstance(known, list) else [known]
+        # A new list, since tasks share those that come from default_args.
+        others = [callback for callback in known if callback != Stamper(watch, isolated=False)]
+        setattr(stage, hook, [*others, Stamper(watch, isolated)])
 
 
 def _rule(anchors: Sequence[Any]) -> str:
@@ -101,34 +88,68 @@ def _rule(anchors: Sequence[Any]) -> str:
     return "none_failed_min_one_success" if several else "all_success"
 
 
-def branch(stages: Sequence[Any], watch: Watch, **arguments: Any) -> WatchOperator:
+def _dates(stages: Sequence[Any]) -> dict[str, Any]:
+    """Outside these, a run lacks one of the tasks, and whatever follows it would wait for ever."""
+    starts, ends = (stage.start_date for stage in stages), (stage.end_date for stage in stages)
+    return {
+        "start_date": max(filter(None, starts), default=None),
+        "end_date": min(filter(None, ends), default=None),
+    }
+
+
+def _must_isolate(check: WatchOperator, stages: Sequence[Any]) -> bool:
+    watch = check.watch
+    if why := hazard(check, stages, _anchors(stages, watch.before)):
+        log.info("Sidecheck checks %s in a companion of %s: %s.", watch.contract, watch.dag, why)
+    return bool(why)
+
+
+def _branch(stages: Sequence[Any], check: WatchOperator) -> BaseOperator:
     """A teardown, since only those have no say in the state of a run."""
-    dag, anchors = stages[0].dag, _anchors(stages, watch.before)
-    # An empty operator with a callback would be sent to a worker.
-    empty = any(stage.inherits_from_empty_operator for stage in stages)
-    watch = replace(watch, stamped=not empty and not isinstance(watch.source, Table))
-    own = {"task_id": watch.id, "owner": stages[0].owner, "params": stages[0].params}
-    check: WatchOperator = add_apart(WatchOperator, dag, watch=watch, **own | arguments)
-    check.as_teardown(on_failure_fail_dagrun=False)
+    watch = check.watch
+    anchors = _anchors(stages, watch.before)
+    add(stages[0].dag, check).as_teardown(on_failure_fail_dagrun=False)
     check.trigger_rule = type(check.trigger_rule)(_rule(anchors))
     check.set_upstream(anchors)
-    if watch.stamped:
+    # An empty operator with a callback would be sent to a worker.
+    empty = any(stage.inherits_from_empty_operator for stage in stages)
+    if not empty and not isinstance(watch.source, Table):
         _stamp(stages, watch, isolated=False)
-    watches.on(dag).append(watch)
     return check
 
 
-def isolate(stages: Sequence[Any], watch: Watch) -> None:
+def _isolate(stages: Sequence[Any], watch: Watch) -> BaseOperator:
+    check = companion(watch, stages[0])
     for stage in stages:
-        stage.outlets = [*stage.outlets, asset_of(watch)]
+        # A reference, since the asset itself would fail the stage once the watch is gone.
+        stage.outlets = [*stage.outlets, Asset.ref(uri=asset_of(watch).uri)]
     _stamp(stages, watch, isolated=True)
+    return check
+
+
+def attach(stages: Sequence[Any], watch: Watch, isolated: bool) -> BaseOperator:
+    """Add the check to the stages' DAG where that is harmless, and else to a companion."""
+    own = {"task_id": watch.id, "owner": stages[0].owner, "params": stages[0].params}
+    check = apart(WatchOperator, watch=watch, **{**own, **_dates(stages), **watch.arguments})
     watches.on(stages[0].dag).append(watch)
+    if isolated or _must_isolate(check, stages):
+        return _isolate(stages, watch)
+    return _branch(stages, check)
 
 
-def must_isolate(stages: Sequence[Any], watch: Watch) -> bool:
-    if why := hazard(stages, watch.before):
-        log.info("Sidecheck checks %s in a companion of %s: %s.", watch.contract, watch.dag, why)
-    return bool(why)
+def reconsider(dag: Any) -> list[BaseOperator]:
+    """Move to companions the checks that later lines or cluster policies have made unsafe."""
+    moved = []
+    for check in dag.tasks:
+        if type(check) is not WatchOperator or not check.is_teardown or check.downstream_list:
+            continue
+        stages = [dag.get_task(name) for name in check.watch.stages]
+        if _must_isolate(check, stages):
+            for anchor in check.upstream_list:
+                anchor.downstream_task_ids.remove(check.task_id)
+            dag._remove_task(check.task_id)
+            moved.append(_isolate(stages, check.watch))
+    return moved
 
 
 def watch(
@@ -152,12 +173,8 @@ def watch(
     if before and found.source == Returned(found.stages):
         raise SidecheckError(f"To check {contract} before a stage, name its source.")
     parents = (parents,) if isinstance(parents, str) else tuple(parents)
-    found = replace(found, period=period, before=before, parents=parents)
-    if not (isolated or must_isolate(stages, found)):
-        return branch(stages, found, **arguments)
-    isolate(stages, found)
-    arguments = {"owner": stages[0].owner} | arguments
-    return companion(identifier(found.dag, "", found.id), [found], **arguments)
+    found = replace(found, period=period, before=before, parents=parents, arguments=arguments)
+    return attach(stages, found, isolated)
 
 
 def gate(
@@ -186,6 +203,7 @@ def gate(
         "task_group": task if isinstance(task, TaskGroup) else stages[0].task_group,
         "params": stages[0].params,
         "trigger_rule": "all_success" if dag.fail_fast else _rule(stages),
+        **_dates(stages),
     }
     check = GateOperator(dag=dag, watch=found, pinned_only=on == "pinned", **own | arguments)
     check.set_upstream(stages)

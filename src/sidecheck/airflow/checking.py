@@ -1,20 +1,25 @@
 """Validate one run's batch on a worker. No DAG file imports this."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from airflow.sdk import BaseHook
 
-from sidecheck.airflow import connections, stamps
-from sidecheck.airflow.runs import Facts
-from sidecheck.airflow.watches import Returned, Table, Watch
+from sidecheck import periods
+from sidecheck.airflow import connections, stamps, templates
+from sidecheck.airflow.runs import Facts, period_of
+from sidecheck.airflow.watches import Place, Returned, Table, Watch
 from sidecheck.alerts import notify
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.links import dashboard
+from sidecheck.periods import Period
 from sidecheck.reports import Report
-from sidecheck.sources import Sql
-from sidecheck.store import Store, StoreError, lineage
+from sidecheck.sources import Sql, resolve
+from sidecheck.store import Store, StoreError, lineage, reports
 from sidecheck.workflows import DataContract
 from sidecheck.workflows.project import Project
 from sidecheck.workflows.validate import UnreadableBatch, record_broken
@@ -23,18 +28,28 @@ log = logging.getLogger("airflow.task")
 _MOST_IN_XCOM = 10
 
 
-def _batch(watch: Watch, facts: Facts, pull: Callable[[Returned], list[Any]]) -> Any:
+def _source(watch: Watch, facts: Facts, context: Any) -> str | Table | Returned:
+    """With its templates filled in."""
     if facts["problem"]:
         raise SidecheckError(facts["problem"])
-    filled: dict[Any, Any] = {text: facts["rendered"][text] for text in watch.templates}
+
+    def fill(text: str) -> str:
+        return templates.fill(text, facts["rendered"], context)
+
     source = watch.source
+    if isinstance(source, Table):
+        table, query = source.table and fill(source.table), source.query and fill(source.query)
+        return replace(source, table=table, query=query)
+    return fill(source) if isinstance(source, str) else source
+
+
+def _batch(source: str | Table | Returned, ti: Any, **where: Any) -> Any:
     if isinstance(source, str):
-        return filled.get(source, source)
+        return source
     if isinstance(source, Table):
         engine = connections.engine(source.connection)
-        table, query = (filled.get(text, text) for text in (source.table, source.query))
-        return Sql(engine, table, query, source.time_column)
-    if not (values := pull(source)):
+        return Sql(engine, source.table, source.query, source.time_column)
+    if not (values := stamps.pulled(ti, source, **where)):
         raise SidecheckError(
             f"{', '.join(source.tasks)} returned nothing. Return a path, or name a source."
         )
@@ -47,14 +62,38 @@ def _batch(watch: Watch, facts: Facts, pull: Callable[[Returned], list[Any]]) ->
     return values[0] if len(values) == 1 else pd.concat(values, ignore_index=True)
 
 
-def _guard(batch: Any, watch: Watch, ti: Any, run: str) -> Callable[[], None]:
+def _is_cut(source: object) -> bool:
+    """Whether the period chooses the rows. Elsewhere it only names them."""
+    if isinstance(source, str) and "#" in source:
+        source = resolve(source)
+    return bool(getattr(source, "time_column", None))
+
+
+def _cut(contract: DataContract, facts: Facts) -> Period:
+    """The period to cut out of a table. The contract takes the zone that names it, if it has none."""
+    period, zone = contract.period(facts["period"]), facts["zone"]
+    if offset := re.fullmatch(r"([+-]\d\d):00", zone):
+        zone = f"Etc/GMT{-int(offset[1]):+}"
+    # Hours are named in the contract's own zone already.
+    if period.days >= 1 and not contract.contract.header.timezone and zone != "UTC":
+        contract.tune(timezone=zone)
+    if facts["due"]:  # a cron schedule dates a run by its start, when its day has just begun
+        due = datetime.fromisoformat(facts["due"]).astimezone(UTC).replace(tzinfo=None)
+        while contract.contract.header.calendar.bounds(period, zoned=True)[1] > due:
+            period = periods.parse(
+                Period(period.start - timedelta(min(period.days, 7)), period.every)
+            )
+    return period
+
+
+def _guard(places: list[str], watch: Watch, ti: Any, run: str) -> Callable[[], None]:
     """A function that raises unless the batch's files are still as the stage had them."""
-    places = stamps.paths(batch if isinstance(batch, list) else [batch])
     expected = stamps.versions(places)
 
     def confirm() -> None:
         for stamp in stamps.collect(ti, watch, run) if places else ():
             expected.update(stamp["versions"])
+            stamps.mask_alike(stamp, places)
         found = stamps.versions(places)
         for place in places:
             if found.get(key := stamps.digest(place)) != expected.get(key):
@@ -76,8 +115,30 @@ def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) 
     return found
 
 
-def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report:
+def awaited(watch: Watch, facts: Facts, ti: Any, run: str, is_gate: bool = False) -> list[str]:
+    """The contracts above whose reports for this run are needed first, and have yet to come.
+
+    Ratios can be judged later, except at a gate. Keys can only be compared while the batch is read.
+    """
+    if not facts["above"]:
+        return []
+    try:
+        contract = DataContract.load(watch.project, watch.contract)
+        needed = {rule.other for rule in contract.contract.rules if is_gate or rule.column}
+        missing = []
+        for name in sorted((facts["above"].keys() & needed) - {watch.contract}):
+            stages = replace(watch, stages=tuple(facts["above"][name]))
+            has_run = "success" in stamps.states(ti, stages, run)
+            if has_run and not lineage.has_reported(contract.store, name, watch.dag, run):
+                missing.append(name)
+    except SidecheckError:
+        return []  # the check will name the cause
+    return missing
+
+
+def check(watch: Watch, facts: Facts, context: Any, run: str, **where: Any) -> tuple[Report, Place]:
     """Judge, log and record a batch. A `StoreError` carries the report that was not recorded."""
+    ti = context["ti"]
     try:
         contract = DataContract.load(watch.project, watch.contract)
     except SidecheckError as error:
@@ -86,16 +147,21 @@ def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report
         raise
     period = contract.period(facts["period"])
     try:
-        parents = facts["parents"] + _across_dags(watch.project, contract.store, facts["producers"])
+        across = _across_dags(watch.project, contract.store, facts["producers"])
+        parents = [*watch.parents, *facts["above"], *across]
     except StoreError:
         parents = None
     task = watch.stages[-1] if watch.stages else ti.task_id
     origin = lineage.Origin(watch.dag, run, task, ti.log_url, parents)
+    place: Place = None
     try:
-        batch = _batch(
-            watch, facts, lambda s: stamps.pulled(ti, s, dag_id=watch.dag, run_id=run, **where)
-        )
-        confirm = _guard(batch, watch, ti, run)
+        source = _source(watch, facts, context)
+        if _is_cut(source):
+            period = _cut(contract, facts)
+        batch = _batch(source, ti, dag_id=watch.dag, run_id=run, **where)
+        paths = stamps.paths(batch if isinstance(batch, list) else [batch])
+        place = source if isinstance(source, Table) else paths
+        confirm = _guard(paths, watch, ti, run)
         confirm()
         report = contract.validate(batch, period, origin=origin, confirm=confirm)
     except StoreError as error:
@@ -109,7 +175,16 @@ def check(watch: Watch, facts: Facts, ti: Any, run: str, **where: Any) -> Report
         log.error("%s: %s", watch.contract, first_line(error))
         report = contract.record_unchecked(period, first_line(error), origin)
     log.log(logging.INFO if report.status == "passed" else logging.ERROR, "%s", report)
-    return report
+    return report, place
+
+
+def report_unwatched(folder: str, name: str, reason: str, context: Any) -> None:
+    """Open an incident for a contract that has had no batch, and so can never be late."""
+    project, ti = Project(folder), context["ti"]
+    if project.has(name) and not reports.latest(project.store, name):
+        origin = lineage.Origin(ti.dag_id, ti.run_id, ti.task_id, ti.log_url)
+        DataContract.load(folder, name).record_unchecked(period_of(context), reason, origin)
+        alert(folder, name)
 
 
 def apprise_url(connection_id: str) -> str:
@@ -121,7 +196,10 @@ def apprise_url(connection_id: str) -> str:
 def alert(folder: str, contract: str | None = None) -> list[str]:
     """Send the alerts that are due. Trouble with them is logged, and changes no verdict."""
     try:
-        problems = notify(folder, apprise_url, contract)
+        names = None
+        if contract:  # its report may have changed the verdict on a stage below
+            names = [contract, *lineage.graph(Store(folder)).descendants(contract)]
+        problems = notify(folder, apprise_url, names)
     except Exception as error:
         problems = [first_line(error)]
     for problem in problems:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -98,24 +99,41 @@ def read(path: Path) -> Declared:
     return declared.model_copy(update={"project": str(project)})
 
 
-def apply(path: Path, dag: Any) -> None:
+def apply(path: Path, dag: Any) -> list[Any]:
+    """Attach the file's entries for one DAG, and return their checks."""
     if dag.dag_id not in yaml_files.read_text(path):
-        return  # this runs for every DAG at every task's start, and parsing YAML is slow
-    declared = read(path)
-    targets = dag.task_group.get_task_group_dict() | dag.task_dict
+        return []  # this runs for every DAG at every task's start, and parsing YAML is slow
+    declared, checks = read(path), []
+    targets = _targets(dag)
     for entry in declared.watch:
         watch = entry.watch(declared.project)
         if entry.dag != dag.dag_id or watch.id in {known.id for known in watches.on(dag)}:
             continue
         if entry.task not in targets:
-            advice = suggest(entry.task, filter(None, targets))
-            log.error('%s: %s has no task "%s". %s', path, dag.dag_id, entry.task, advice)
+            log.error("%s: %s", path, mistake(entry, {dag.dag_id: dag}))
             continue
         stages = attaching.stages_of(targets[entry.task], entry.before)
-        watch = replace(watch, stages=tuple(stage.task_id for stage in stages))
+        names = tuple(stage.task_id for stage in stages)
+        watch = replace(watch, stages=names, arguments=declared.operator)
         if watch.source == Returned(()):
-            watch = replace(watch, source=Returned(watch.stages))
-        if entry.isolated or attaching.must_isolate(stages, watch):
-            attaching.isolate(stages, watch)
-        else:
-            attaching.branch(stages, watch, **declared.operator)
+            watch = replace(watch, source=Returned(names))
+        checks.append(attaching.attach(stages, watch, entry.isolated))
+    return checks
+
+
+def _targets(dag: Any) -> dict[str, Any]:
+    groups = dag.task_group.get_task_group_dict()
+    added = {None, *(watch.id for watch in watches.on(dag))}  # None is the root group
+    return {name: target for name, target in (groups | dag.task_dict).items() if name not in added}
+
+
+def mistake(entry: Watched, dags: Mapping[str, Any]) -> str | None:
+    """Why an entry has no check among DAGs that were parsed."""
+    if entry.dag not in dags:
+        return f'no DAG "{entry.dag}" can be parsed. {suggest(entry.dag, dags)}'
+    dag = dags[entry.dag]
+    if entry.task not in _targets(dag):
+        return f'{entry.dag} has no task "{entry.task}". {suggest(entry.task, _targets(dag))}'
+    if entry.watch("").id not in {watch.id for watch in watches.on(dag)}:
+        return f"{entry.dag} is parsed without it. Put the file at the root of the DAG's bundle."
+    return None

@@ -9,12 +9,14 @@ from airflow.models.dagrun import DagRun
 from airflow.utils.state import DagRunState, State, TaskInstanceState
 from sqlalchemy.orm import object_session
 
+_CHECKS = ("WatchOperator", "PublishedWatchOperator")  # of `watch`, and of declared pipelines
+
 
 def _end(run: DagRun, state: DagRunState) -> None:
     session = object_session(run)
     assert session is not None
     tasks = run.get_task_instances(session=session)
-    checks = [ti for ti in tasks if ti.operator == "WatchOperator"]
+    checks = [ti for ti in tasks if ti.operator in _CHECKS]
     # With teardowns of the DAG's own pending, the run would stay open without Sidecheck too.
     if checks and all(ti.state in State.finished for ti in tasks if ti not in checks):
         for ti in checks:

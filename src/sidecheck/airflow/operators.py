@@ -1,24 +1,24 @@
 """The tasks that run a check inside a DAG."""
 
-import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
+from airflow.exceptions import AirflowRescheduleException
 from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import BaseOperator, BaseOperatorLink
 from airflow.sdk.definitions._internal.contextmanager import DagContext
 from airflow.sdk.definitions._internal.setup_teardown import SetupTeardownContext
 
 from sidecheck.airflow import runs
-from sidecheck.airflow.watches import Watch
+from sidecheck.airflow.watches import Place, Watch
 from sidecheck.errors import SidecheckError
 from sidecheck.links import dashboard
 
 if TYPE_CHECKING:
     from sidecheck.reports import Report
 
-# Seconds to wait for a parent's check. A queued one may need the very slot that we hold.
-_PATIENCE = {"running": 300, "queued": 15}
+_LOOK_AGAIN = timedelta(seconds=15)
+PATIENCE = timedelta(minutes=5)
 _DEFAULTS: dict[str, Any] = {
     "retries": 0,
     "priority_weight": 0,  # any more would raise the priority of every task upstream
@@ -27,15 +27,18 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 
-def add_apart(kind: type[BaseOperator], dag: Any, **arguments: Any) -> Any:
-    """Add a task that takes nothing from default_args or from the `with` blocks now open."""
+def apart(kind: type[BaseOperator], **arguments: Any) -> Any:
+    """A task that takes nothing from default_args or from the `with` blocks now open."""
     in_setup, SetupTeardownContext.active = SetupTeardownContext.active, False
     DagContext.push(None)  # type: ignore[arg-type]
     try:
-        task = kind(**_DEFAULTS | arguments)
+        return kind(**_DEFAULTS | arguments)
     finally:
         DagContext.pop()
         SetupTeardownContext.active = in_setup
+
+
+def add(dag: Any, task: Any) -> Any:
     dag.task_group.add(task)
     dag.add_task(task)
     return task
@@ -52,13 +55,27 @@ class ReportingOperator(BaseOperator):
     ui_color = "#e3f2ee"
     operator_extra_links = (ReportLink(),)
     link = dashboard()
+    checked: tuple[tuple["Report", Place], ...] = ()
 
-    def publish(self, report: "Report", context: Any) -> None:
+    def publish(self, report: "Report", context: Any, place: Place = None) -> None:
         from sidecheck.airflow.checking import summary
 
         found = summary(report)
         self.link = found["url"]
+        self.checked += ((report, place),)
         context["ti"].xcom_push("return_value", found)  # a task that fails returns nothing
+
+    def come_back(self, awaited: str, context: Any) -> None:
+        """Give up the worker's slot and start again later, unless patience has run out."""
+        if context["task_reschedule_count"] < PATIENCE / _LOOK_AGAIN:
+            self.log.info("Waiting for %s.", awaited)
+            raise AirflowRescheduleException(datetime.now(UTC) + _LOOK_AGAIN)  # type: ignore[no-untyped-call]
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        """The OpenLineage provider calls this after a failure too."""
+        from sidecheck.airflow.facets import lineage
+
+        return lineage(self.checked)
 
 
 class WatchOperator(ReportingOperator):
@@ -69,35 +86,24 @@ class WatchOperator(ReportingOperator):
         self.watch = watch
 
     def execute(self, context: Any) -> None:
-        from sidecheck.airflow.checking import alert, check
+        from sidecheck.airflow.checking import alert, awaited, check
         from sidecheck.store import StoreError
 
-        ti, trouble = context["ti"], None
+        ti, trouble, place = context["ti"], None, None
         own = {"map_indexes": [ti.map_index]} if ti.map_index >= 0 else {}
         facts = runs.facts_of(self.watch, context)
-        self._let_finish(facts["parents"], ti)
+        for name in awaited(self.watch, facts, ti, ti.run_id, isinstance(self, GateOperator)):
+            self.come_back(f"the report of {name}", context)
         try:
-            report = check(self.watch, facts, ti, ti.run_id, **own)
+            report, place = check(self.watch, facts, context, ti.run_id, **own)
         except StoreError as error:
             if error.report is None:
                 raise
             report, trouble = error.report, error
-        self.publish(report, context)
+        self.publish(report, context, place)
         if not trouble:
             alert(self.watch.project, self.watch.contract)
         self.conclude(report, trouble)
-
-    def _let_finish(self, parents: list[str], ti: Any) -> None:
-        """Rules between stages need the parents' reports. A dependency would tie our fate to theirs."""
-        checks = (task for task in self.dag.tasks if isinstance(task, WatchOperator))
-        above = [task.task_id for task in checks if task.watch.contract in parents]
-        started = time.monotonic()
-        while above:
-            found = ti.get_task_states(ti.dag_id, task_ids=above, run_ids=[ti.run_id])
-            patience = [_PATIENCE.get(state, 0) for state in found.get(ti.run_id, {}).values()]
-            if time.monotonic() - started >= max(patience, default=0):
-                return
-            time.sleep(1)
 
     def conclude(self, report: "Report", trouble: SidecheckError | None) -> None:
         if trouble:

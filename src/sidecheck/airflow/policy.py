@@ -1,24 +1,73 @@
-"""A cluster policy that applies sidecheck.yaml to every DAG as it is parsed."""
+"""A cluster policy that applies sidecheck.yaml, and sees each DAG as other policies leave it."""
 
+import inspect
 import logging
 import os
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
+from airflow.exceptions import AirflowClusterPolicySkipDag
 from airflow.policies import hookimpl
+
+from sidecheck.airflow import watches
 
 log = logging.getLogger(__name__)
 
 
-@hookimpl
-def dag_policy(dag: Any) -> None:
-    try:
-        bundle = dag.fileloc.removesuffix(dag.relative_fileloc or Path(dag.fileloc).name)
-        named = os.environ.get("SIDECHECK_WATCHES")
-        path = Path(named or Path(bundle, "sidecheck.yaml"))
-        if named or path.exists():
-            from sidecheck.airflow.declared import apply
+def bundle_of(dag: Any) -> Path:
+    return Path(dag.fileloc.removesuffix(dag.relative_fileloc or Path(dag.fileloc).name))
 
-            apply(path, dag)
+
+def _add_beside(dag: Any, companion: Any) -> None:
+    """Airflow 3.1 to 3.3 do not hand a policy the DagBag that calls it."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "bag_dag":
+        frame = frame.f_back
+    if frame is None:
+        raise RuntimeError(f"There is no DagBag to take {companion.dag_id}.")
+    companion.fileloc, companion.relative_fileloc = dag.fileloc, dag.relative_fileloc
+    frame.f_locals["self"].bag_dag(companion)
+
+
+def _apply_declared(dag: Any) -> None:
+    named = os.environ.get("SIDECHECK_WATCHES")
+    path = Path(named or bundle_of(dag) / "sidecheck.yaml")
+    if named or path.exists():
+        from sidecheck.airflow.declared import apply
+
+        for check in apply(path, dag):
+            if check.dag is not dag:
+                _add_beside(dag, check.dag)
+
+
+@hookimpl(wrapper=True)
+def dag_policy(dag: Any) -> Generator[None, Any, Any]:
+    try:
+        result = yield
+    except Exception as error:
+        if "sidecheck" not in dag.tags or "__check_" not in dag.dag_id:
+            raise
+        # As an import error, it would stop the watched DAG too.
+        log.error("A cluster policy refuses %s, so its check cannot run. %s", dag.dag_id, error)
+        raise AirflowClusterPolicySkipDag from None
+    try:
+        _apply_declared(dag)
     except Exception as error:  # or else it would be the DAG's own import error
+        log.error("Sidecheck leaves %s unwatched. %s", dag.dag_id, error)
+    return result
+
+
+@hookimpl(trylast=True)
+def task_policy(task: Any) -> None:
+    """After a DAG's last task, no policy changes it any more."""
+    dag = task.get_dag()
+    if not dag or not watches.on(dag) or task.task_id != next(reversed(dag.task_dict)):
+        return
+    from sidecheck.airflow.attaching import reconsider
+
+    try:
+        for check in reconsider(dag):
+            _add_beside(dag, check.dag)
+    except Exception as error:
         log.error("Sidecheck leaves %s unwatched. %s", dag.dag_id, error)

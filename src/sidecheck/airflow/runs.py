@@ -1,49 +1,52 @@
 """What a DAG run knows about a batch: its period, its place and its ancestors."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any, TypedDict
 
 from airflow.sdk import Asset, AssetAlias
 from airflow.sdk.definitions.asset import AssetRef
 
-from sidecheck.airflow import watches
+from sidecheck.airflow import templates, watches
 from sidecheck.airflow.watches import Watch
-from sidecheck.errors import SidecheckError, first_line
+from sidecheck.errors import SidecheckError
 
 
 class Facts(TypedDict):
     period: str
+    due: str | None  # when the run was to start, where the period is only the run's own date
+    zone: str
     rendered: dict[str, str]  # by template
     problem: str | None  # why a template is missing there
-    parents: list[str]  # the contracts just upstream in this DAG
+    above: dict[str, list[str]]  # the contracts just upstream in this DAG, and their stages
     producers: list[list[str]]  # the DAG and task behind each asset upstream
 
 
-def period_of(context: Any) -> str:
+def zone_of(dag: Any) -> Any:
+    """A timetable may have a zone other than its DAG's."""
+    from pendulum import timezone
+
+    timetable = getattr(dag.timetable, "timetable", dag.timetable)  # beside assets
+    timetable = getattr(timetable, "timetables", getattr(timetable, "_timetables", [timetable]))[0]
+    zone = getattr(timetable, "timezone", getattr(timetable, "_timezone", dag.timezone))
+    return zone if isinstance(zone, tzinfo) else timezone(zone)
+
+
+def _partition(run: Any) -> str | None:
     from sidecheck import periods
 
-    run = context["dag_run"]
     try:
-        if named := periods.in_names([(getattr(run, "partition_key", None) or "")])[0]:
-            return str(named)
+        [named] = periods.in_names([getattr(run, "partition_key", None) or ""])
     except SidecheckError:
-        pass  # a key such as 01-02-2024: the run's own date decides
+        return None  # a key such as 01-02-2024: the run's own date decides
+    return str(named) if named else None
+
+
+def period_of(context: Any) -> str:
+    run = context["dag_run"]
     moment = getattr(run, "partition_date", None) or run.logical_date or run.run_after
     # Midnight in the DAG's zone starts its day, whatever the date is in UTC.
-    return str(moment.astimezone(context["dag"].timezone).isoformat())
-
-
-def render(watch: Watch, context: Any) -> dict[str, str]:
-    # A native environment would turn "2024" into a number.
-    jinja = context["dag"].get_template_env(force_sandboxed=True)
-    rendered = {}
-    for text in watch.templates:
-        try:
-            rendered[text] = jinja.from_string(text).render(context)
-        except Exception as error:
-            raise SidecheckError(f'Cannot fill in "{text}": {first_line(error)}') from None
-    return rendered
+    return _partition(run) or str(moment.astimezone(zone_of(context["dag"])).isoformat())
 
 
 def _assets(condition: Any) -> Iterator[Any]:
@@ -53,23 +56,23 @@ def _assets(condition: Any) -> Iterator[Any]:
         yield from _assets(part)
 
 
-def upstream(watch: Watch, dag: Any) -> tuple[list[str], list[Any]]:
-    """The nearest watched contracts above a watch, and the assets read on the way to them."""
+def upstream(watch: Watch, dag: Any) -> tuple[list[Watch], list[Any]]:
+    """The nearest watches above a watch, and the assets read on the way to them."""
     others = [other for other in watches.on(dag) if other.id != watch.id]
-    contracts, assets, visits = set(watch.parents), list[Any](), list(watch.stages)
+    above, assets, visits = list[Watch](), list[Any](), list(watch.stages)
     for name in visits:
         here = [other for other in others if name in other.stages]
         if name not in watch.stages and (outputs := [o for o in here if not o.before]):
-            contracts.update(other.contract for other in outputs)
+            above += outputs
             continue
         if not (watch.before and name in watch.stages):
-            contracts.update(other.contract for other in here if other.before)
+            above += [other for other in here if other.before]
         task = dag.get_task(name)
         assets += [asset for inlet in task.inlets for asset in _assets(inlet)]
         if not task.upstream_task_ids:
             assets += _assets(getattr(dag.timetable, "asset_condition", None))
         visits += sorted(task.upstream_task_ids.difference(visits))
-    return sorted(contracts), assets
+    return above, assets
 
 
 def events_of(asset: Any, since: datetime | None = None, last_only: bool = False) -> list[Any]:
@@ -97,19 +100,26 @@ def _producers(assets: list[Any]) -> list[list[str]]:
     return found
 
 
-def facts_of(watch: Watch, context: Any) -> Facts:
+def facts_of(watch: Watch, context: Any, shared: bool = False) -> Facts:
+    """Facts that are `shared` with a companion hold no secret."""
+    run, rendered, problem = context["dag_run"], {}, None
+    period, due = period_of(context), None if _partition(run) else run.run_after.isoformat()
     try:
-        rendered, problem = render(watch, context), None
+        if watch.period:
+            period, due = templates.render(watch.period, context), None
+        if shared:
+            rendered = templates.shareable(watch.templates, context)
+        else:
+            rendered = {text: templates.render(text, context) for text in watch.templates}
     except SidecheckError as error:
-        rendered, problem = {}, str(error)
-    period = watch.period or period_of(context)
-    if period in watch.templates:
-        period = rendered.get(period) or period_of(context)
-    parents, assets = upstream(watch, context["dag"])
+        problem = str(error)
+    above, assets = upstream(watch, context["dag"])
     return Facts(
         period=period,
+        due=due,
+        zone=zone_of(context["dag"]).name,
         rendered=rendered,
         problem=problem,
-        parents=parents,
+        above={other.contract: list(other.stages) for other in above},
         producers=_producers(assets),
     )

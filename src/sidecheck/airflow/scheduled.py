@@ -1,13 +1,18 @@
-"""DAGs of Sidecheck's own: alerts, monitors, and the companion of sidecheck.yaml."""
+"""DAGs of Sidecheck's own: alerts, monitors, and a look at the entries of sidecheck.yaml."""
 
 import os
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import DAG, BaseOperator
 
-from sidecheck.airflow.companion import companion, own_dag, timetable
-from sidecheck.airflow.operators import WatchOperator, add_apart
+from sidecheck.airflow import watches
+from sidecheck.airflow.companion import own_dag, timetable
+from sidecheck.airflow.operators import WatchOperator, add, apart
+from sidecheck.airflow.policy import bundle_of
 from sidecheck.errors import SidecheckError
 
 
@@ -23,6 +28,46 @@ class AlertsOperator(BaseOperator):
             raise SidecheckError(problems[0])
 
 
+class EntriesOperator(BaseOperator):
+    """Fails if an entry of sidecheck.yaml watches nothing. A policy sees too few DAGs to tell."""
+
+    def __init__(self, *, path: Path, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.path = path
+
+    def _parse(self) -> dict[str, Any]:
+        from airflow.dag_processing.bundles.manager import DagBundlesManager
+
+        home = "dag_processing" if find_spec("airflow.dag_processing.dagbag") else "models"  # 3.1
+        bag = import_module(f"airflow.{home}.dagbag").BundleDagBag
+        folders, dags = [bundle_of(self.dag)], dict[str, Any]()
+        if os.environ.get("SIDECHECK_WATCHES"):
+            folders = []
+            for bundle in DagBundlesManager().get_all_dag_bundles():  # type: ignore[no-untyped-call]
+                bundle.initialize()
+                folders.append(bundle.path)
+        for folder in folders:
+            dags |= bag(folder, bundle_path=folder).dags
+        return dags
+
+    def execute(self, context: Any) -> None:
+        from sidecheck.airflow.checking import report_unwatched
+        from sidecheck.airflow.declared import mistake, read
+
+        declared, dags, problems = read(self.path), self._parse(), []
+        watched = {watch.contract for dag in dags.values() for watch in watches.on(dag)}
+        for entry in declared.watch:
+            if why := mistake(entry, dags):
+                problems.append(
+                    f"{self.path}: the entry for {entry.contract} does nothing, since {why}"
+                )
+                self.log.error("%s", problems[-1])
+                if entry.contract not in watched:
+                    report_unwatched(declared.project, entry.contract, problems[-1], context)
+        if problems:
+            raise AirflowFailException(problems[0])
+
+
 def alerts_dag(
     project: str | os.PathLike[str],
     schedule: Any = "*/15 * * * *",
@@ -32,12 +77,12 @@ def alerts_dag(
     """Report late batches even where their DAG did not run, and retry unsent messages."""
     dag = own_dag(dag_id, schedule, "Sidecheck's alerts on late batches")
     folder = str(Path(project).absolute())
-    add_apart(AlertsOperator, dag, task_id="notify", project=folder, **arguments)
+    add(dag, apart(AlertsOperator, task_id="notify", project=folder, **arguments))
     return dag
 
 
 def declared_dags(path: str | os.PathLike[str]) -> list[DAG]:
-    """The DAGs that a sidecheck.yaml needs, which a cluster policy has no way to add."""
+    """The DAGs of a sidecheck.yaml that belong to no other DAG's file."""
     from sidecheck.airflow.declared import read
 
     declared, dags = read(Path(path)), []
@@ -46,7 +91,10 @@ def declared_dags(path: str | os.PathLike[str]) -> list[DAG]:
         # An interval's run is dated by its start, so the period is the one that has just ended.
         schedule = timetable("interval", "CronDataIntervalTimetable")(monitor.schedule, "UTC")
         dags.append(own_dag(watch.dag, schedule, f"Checks {watch.contract}"))
-        add_apart(WatchOperator, dags[-1], task_id=watch.id, watch=watch, **declared.operator)
-    if watches := [entry.watch(declared.project) for entry in declared.watch]:
-        dags.append(companion("sidecheck_companion", watches, **declared.operator).dag)
+        add(dags[-1], apart(WatchOperator, task_id=watch.id, watch=watch, **declared.operator))
+    if declared.watch:
+        hourly = timetable("interval", "CronDataIntervalTimetable")("@hourly", "UTC")
+        dags.append(own_dag("sidecheck_entries", hourly, "Finds entries that watch nothing"))
+        file = Path(path).absolute()
+        add(dags[-1], apart(EntriesOperator, task_id="verify", path=file, **declared.operator))
     return dags

@@ -6,6 +6,7 @@ errors, so nothing here can fail a stage.
 
 import hashlib
 import os
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,12 +15,13 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from sidecheck.airflow import runs
+from airflow.sdk.log import mask_secret
+
+from sidecheck.airflow import runs, templates
 from sidecheck.airflow.watches import Returned, Watch
 from sidecheck.errors import SidecheckError, mask
 
 _LISTING_SECONDS = 5
-_WAIT_SECONDS = 25  # Airflow ends a task's callbacks after 20
 _NOT_STARTED = (None, "scheduled", "queued", "skipped", "upstream_failed", "removed")
 
 
@@ -50,10 +52,18 @@ def versions(
     places: Sequence[str], since: float | None = None, seconds: float | None = None
 ) -> dict[str, str]:
     """A digest of the names, sizes and times at each place that could be listed in time."""
+    from sidecheck.sources.stores import connection_of, open_store
+
     found: dict[str, str] = {}
+    reachable = []
+    for place in places:
+        with suppress(Exception):
+            if connection_of(place) is not None:  # Airflow 3.1 answers only one thread
+                open_store(place)
+            reachable.append(place)
 
     def list_all() -> None:
-        for place in places:
+        for place in reachable:
             with suppress(Exception):  # reading the batch will name the cause
                 found[digest(place)] = _version(place, since)
 
@@ -71,7 +81,9 @@ def pulled(ti: Any, source: Returned, **where: Any) -> list[Any]:
 
 
 def paths(values: Sequence[Any]) -> list[str]:
-    return [str(value) for value in values if isinstance(value, str | os.PathLike)]
+    from sidecheck.sources.stores import as_text
+
+    return [str(value) for value in map(as_text, values) if isinstance(value, str | os.PathLike)]
 
 
 @dataclass(frozen=True)
@@ -91,25 +103,21 @@ class Stamper:
             places = paths(pulled(ti, source))
         elif isinstance(source, str):
             with suppress(SidecheckError):
-                places = [runs.render(watch, context).get(source, source)]
+                places = [templates.render(source, context)]
         ended = None if watch.before or not ti.end_date else ti.end_date.timestamp()
         stamp = {"at": ended or time.time(), "versions": versions(places, ended, _LISTING_SECONDS)}
+        stamp["masked"] = [mask(place) for place in places if mask(place) != place]
         if self.isolated:
-            stamp |= {"facts": _without_secrets(runs.facts_of(watch, context))}
-            stamp |= {"stages": list(watch.stages)}
+            stamp["facts"] = runs.facts_of(watch, context, shared=True)
         ti.xcom_push(watch.id, stamp)
 
 
-def _without_secrets(facts: runs.Facts) -> runs.Facts:
-    from airflow.providers.common.compat.sdk import redact
-
-    if any(text != mask(str(redact(text))) for text in facts["rendered"].values()):
-        facts["rendered"] = {}
-        facts["problem"] = (
-            "The source's template yields a secret, which must not pass through XCom to the "
-            "companion DAG. Keep it in a connection or in the environment."
-        )
-    return facts
+def mask_alike(stamp: dict[str, Any], places: Sequence[str]) -> None:
+    """A path that a stage returns can hold a secret which only the stage's process knew as one."""
+    for masked in stamp["masked"]:
+        pattern = "(.+)".join(map(re.escape, masked.split("***")))
+        for found in filter(None, (re.fullmatch(pattern, place) for place in places)):
+            mask_secret(list(found.groups()))
 
 
 def states(ti: Any, watch: Watch, run: str) -> list[str | None]:
@@ -118,16 +126,14 @@ def states(ti: Any, watch: Watch, run: str) -> list[str | None]:
 
 
 def collect(ti: Any, watch: Watch, run: str) -> list[dict[str, Any]]:
-    """The stamps of a run's stages, which come just after their success. The last one counts:
-    it is from the last task to end or, for an input, from the first to start."""
-    if not watch.stamped:
-        return []
+    """The stamps of a run's stages, or none while some have yet to follow their task's success.
+
+    The last one counts: it is from the last task to end or, for an input, from the first to start.
+    """
     found = states(ti, watch, run)
     if all(state in _NOT_STARTED for state in found):
         return []  # any stamp is from before the stage was cleared
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while True:
-        stamps = pulled(ti, Returned(watch.stages, watch.id), dag_id=watch.dag, run_id=run)
-        if watch.before or len(stamps) >= found.count("success") or time.monotonic() > deadline:
-            return sorted(stamps, key=lambda stamp: stamp["at"], reverse=watch.before)
-        time.sleep(0.5)
+    stamps = pulled(ti, Returned(watch.stages, watch.id), dag_id=watch.dag, run_id=run)
+    if not watch.before and len(stamps) < found.count("success"):
+        return []
+    return sorted(stamps, key=lambda stamp: stamp["at"], reverse=watch.before)

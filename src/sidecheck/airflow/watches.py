@@ -1,8 +1,11 @@
 """What is watched, as plain records."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
+
+from sidecheck.airflow.templates import is_template
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,9 @@ class Table:
     table: str | None = None
     query: str | None = None
     time_column: str | None = None
+
+
+Place = Table | list[str] | None  # where a batch was read: a table, files, or neither
 
 
 @dataclass(frozen=True)
@@ -34,17 +40,13 @@ class Watch:
     period: str | None = None
     before: bool = False
     parents: tuple[str, ...] = ()
-    stamped: bool = False  # whether the stages leave stamps
+    arguments: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def templates(self) -> list[str]:
         source = self.source
         texts = (source.table, source.query) if isinstance(source, Table) else (source,)
-        return [
-            text
-            for text in (*texts, self.period)
-            if isinstance(text, str) and ("{{" in text or "{%" in text)
-        ]
+        return [text for text in texts if isinstance(text, str) and is_template(text)]
 
 
 def identifier(*parts: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from functools import cache
 from typing import Any
 
 from sidecheck.errors import SidecheckError
@@ -35,6 +36,18 @@ def connection_of(url: str) -> str | None:
     return None
 
 
+@cache
+def _connected(scheme: str, connection: str) -> Any:
+    from airflow.sdk import BaseHook
+    from airflow.sdk.io import attach, has_fs
+
+    if not has_fs(scheme):
+        raise SidecheckError(f"Airflow has no provider for {scheme}. Install it.")
+    if connection:  # for one that is unknown, a provider may fall back on the worker's own keys
+        BaseHook.get_connection(connection)
+    return attach(scheme, connection or None).fs
+
+
 def open_store(url: str) -> tuple[Any, str]:
     """fsspec's file system, and the path in it."""
     import fsspec
@@ -43,14 +56,6 @@ def open_store(url: str) -> tuple[Any, str]:
     if (connection := connection_of(url)) is None:
         system, path = fsspec.url_to_fs(url, use_listings_cache=False)
         return system, path
-    from airflow.sdk import BaseHook
-    from airflow.sdk.io import attach, has_fs
-
-    scheme = url.partition("://")[0]
-    if not has_fs(scheme):
-        raise SidecheckError(f"Airflow has no provider for {scheme}. Install it.")
-    if connection:  # for one that is unknown, a provider may fall back on the worker's own keys
-        BaseHook.get_connection(connection)
-    system = attach(scheme, connection or None).fs
+    system = _connected(url.partition("://")[0], connection)
     system.invalidate_cache()
     return system, system._strip_protocol(url.replace(f"{connection}@", "", 1))

@@ -1,12 +1,12 @@
 """Each way to attach a check."""
 
 import os
-import time
 from datetime import timedelta
 
 import pendulum
+from airflow.providers.openlineage.utils.selective_enable import enable_lineage
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, TaskGroup, task
+from airflow.sdk import DAG, Asset, ObjectStoragePath, TaskGroup, Variable, task
 
 from scenario_parts import BAD, GOOD, HOME, held, work, write
 from sidecheck.airflow import AncestorsSensor, PassingBatchSensor, Table, gate, watch
@@ -15,7 +15,23 @@ from sidecheck.airflow import AncestorsSensor, PassingBatchSensor, Table, gate, 
 LOOK = {"project": HOME, "poke_interval": 15, "retries": 9, "retry_delay": 5}
 
 with DAG("bad", start_date=pendulum.datetime(2024, 1, 1, tz="Asia/Tokyo")):
-    watch(EmptyOperator(task_id="stage"), "bad", BAD, project=HOME / "alerting")
+    stage = EmptyOperator(task_id="stage")
+    enable_lineage(watch(stage, "bad", BAD, project=HOME / "alerting"))
+    sold = Table("shop", "sales", time_column="sold_at")
+    enable_lineage(watch(stage, "tokyo", sold, project=HOME))
+
+with DAG("stores"):
+
+    @task
+    def upload():
+        path = ObjectStoragePath("s3://lake/", conn_id="lake") / Variable.get("drop_secret")
+        path.fs.mkdir("lake")
+        (path / "part.csv").write_bytes(b"amount\n1\n")
+        return path
+
+    enable_lineage(watch(uploaded := upload(), "returned_path", project=HOME))
+    url = "s3://lake@lake/{{ var.value.drop_secret }}/{{ 'part' if ds else '' }}*.csv"
+    watch(uploaded, "secret_url", url, project=HOME, isolated=True)
 
 with DAG("missing"):
     watch(EmptyOperator(task_id="stage"), "missing", HOME / "{{ ds }}.csv", project=HOME)
@@ -51,17 +67,11 @@ with DAG("consumer", schedule=[clean], is_paused_upon_creation=False):
     watch(stage, "consumer", GOOD, project=HOME)
 
 
-def dawdle(context):
-    held("second_check_runs")()
-    time.sleep(8)
-
-
 with DAG("racing"):
     (one := EmptyOperator(task_id="one")) >> (two := work())
-    watch(one, "slow_parent", GOOD, project=HOME, pre_execute=dawdle)
-    watch(
-        two, "quick_child", project=HOME, pre_execute=lambda _: (HOME / "second_check_runs").touch()
-    )
+    watch(one, "slow_parent", GOOD, project=HOME, pre_execute=held("release_parent"))
+    watch(two, "quick_child", project=HOME)
+    gate(two, "gated_child", project=HOME, task_id="gate", retries=9, retry_delay=5)
 
 with DAG("waiting"):
     AncestorsSensor(task_id="ancestors", contract="child", **LOOK)

@@ -1,6 +1,6 @@
 """Each way in which a plain validation task would harm its DAG."""
 
-from datetime import timedelta
+from datetime import UTC, datetime
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, TaskGroup, task
@@ -47,7 +47,7 @@ with DAG("past", default_args={"depends_on_past": True, "retries": 5}):
 with DAG("downstream", default_args={"wait_for_downstream": True}):
     killed(step())
 
-with DAG("timeout", dagrun_timeout=timedelta(minutes=30)):
+with DAG("timeout", tags={"policy sets a timeout"}):
     watch(step(), "plain", GOOD, project=HOME, pre_execute=held("release_timeout"))
 
 with DAG("fast", fail_fast=True):
@@ -69,7 +69,18 @@ with DAG("marked_success"):
     watch(step("first"), "plain", GOOD, project=HOME, pre_execute=held("release_marked"))
 
 with DAG("one_run", max_active_runs=1):
-    watch(step(), "plain", GOOD, project=HOME, isolated=True, pre_execute=held("release_one_run"))
+    watch(step(), "plain", GOOD, project=HOME, pre_execute=held("release_one_run"))
+
+with DAG("dated"):
+    step("other")
+    killed(step("later", start_date=datetime(2025, 1, 1, tzinfo=UTC)))
+    killed(step("earlier", end_date=datetime(2023, 1, 1, tzinfo=UTC)))
+
+with DAG("pool"):
+    killed(step(), pool="defualt_pool")
+
+with DAG("no_companion", tags={"policy refuses companions"}):  # as after a watch is renamed
+    killed(step(), isolated=True)
 
 with DAG("overwritten"):
     (stage := write("latest.csv")) >> write.override(task_id="again")("latest.csv", -1)
