@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --constraints requirements.lock
+PIP := $(BIN)/uv pip install --quiet --system-certs
+INSTALL := $(PIP) --python $(BIN)/python --constraints requirements.lock
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 export GX_ANALYTICS_ENABLED := false
 
-.PHONY: demo test lint docs lock
+.PHONY: demo test lint docs lock lowest
 
 demo: .venv/demo
 	$(BIN)/python demo.py
@@ -23,6 +24,24 @@ lint: .venv/test
 # Writes the manual's tables of checks and of thresholds.
 docs: .venv/test
 	PYTHONPATH=tests/support $(BIN)/python tests/project/test_docs.py
+
+# The lowest versions that pyproject.toml allows. Airflow raises some, so it has an environment of
+# its own: the oldest one, with the packages of its release day, and Sidecheck installed on top.
+lowest: .venv/test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(PIP) --python .venv/lowest --resolution lowest-direct \
+		--editable '.[dashboard,pandera,gx,postgres,delta,iceberg]'
+	$(PIP) --python .venv/lowest pytest hypothesis polars
+	.venv/lowest/bin/pytest -W ignore -k 'not spark' tests/cli tests/contracts \
+		tests/engines/test_aggregates.py tests/engines/test_times.py \
+		tests/interop/test_settings.py tests/workflows/test_stages.py
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
+	$(PIP) --python .venv/oldest --exclude-newer 2026-03-13 apache-airflow==3.1.8 pandas==2.1.4 s3fs \
+		$(addprefix apache-airflow-providers-,amazon openlineage postgres)
+	$(PIP) --python .venv/oldest --resolution lowest-direct --editable '.[airflow,postgres]'
+	$(BIN)/uv pip check --python .venv/oldest
+	SIDECHECK_TEST_AIRFLOW=$(CURDIR)/.venv/oldest/bin/python \
+		$(BIN)/pytest tests/airflow/test_scheduler.py
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --no-header \
@@ -45,6 +64,5 @@ $(BIN)/uv:
 # The reference tool for ODCS pins older libraries, so it gets an environment of its own.
 .venv/datacontract/bin/datacontract: $(BIN)/uv tests/datacontract.lock
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/datacontract
-	$(BIN)/uv pip install --quiet --system-certs --python .venv/datacontract/bin/python \
-		--requirements tests/datacontract.lock
+	$(PIP) --python .venv/datacontract/bin/python --requirements tests/datacontract.lock
 	touch $@

@@ -232,7 +232,7 @@ def _listed(named: Sequence[tuple[Any, Any]], every: Every | None, hints: Hints)
 def _may_name_a_zone(source: object) -> bool:
     if isinstance(source, Files):
         return source.format == "Parquet"
-    return hasattr(source, "__arrow_c_stream__") or hasattr(source, "sink_parquet")
+    return any(hasattr(source, name) for name in ("__arrow_c_stream__", "iloc", "sink_parquet"))
 
 
 @contextmanager
