@@ -12,7 +12,7 @@ export GX_ANALYTICS_ENABLED := false
 demo: .venv/demo
 	$(BIN)/python demo.py
 
-test: lint .venv/datacontract/bin/datacontract
+test: lint .venv/datacontract/bin/datacontract .venv/dbt/bin/dbt
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/test
@@ -48,6 +48,8 @@ lock: $(BIN)/uv
 		--no-annotate --all-extras --group dev pyproject.toml --output-file requirements.lock
 	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --no-header \
 		--no-annotate tests/datacontract.in --output-file tests/datacontract.lock
+	$(BIN)/uv pip compile --quiet --system-certs --universal --python-version 3.11 --no-header \
+		--no-annotate tests/dbt.in --output-file tests/dbt.lock
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -61,8 +63,10 @@ $(BIN)/uv:
 	$(INSTALL) --editable '.[all,demo]' --group dev
 	touch $@
 
-# The reference tool for ODCS pins older libraries, so it gets an environment of its own.
-.venv/datacontract/bin/datacontract: $(BIN)/uv tests/datacontract.lock
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/datacontract
-	$(PIP) --python .venv/datacontract/bin/python --requirements tests/datacontract.lock
+# dbt and the reference tool for ODCS pin older libraries, so each gets an environment of its own.
+.venv/datacontract/bin/datacontract: tests/datacontract.lock
+.venv/dbt/bin/dbt: tests/dbt.lock
+.venv/datacontract/bin/datacontract .venv/dbt/bin/dbt: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/$(@F)
+	$(PIP) --python .venv/$(@F)/bin/python --requirements tests/$(@F).lock
 	touch $@

@@ -1,3 +1,4 @@
+import getpass
 import os
 import shutil
 import socket
@@ -74,3 +75,34 @@ def s3_server():
             time.sleep(0.1)
         yield f"http://127.0.0.1:{port}"
         server.kill()
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    install, server = program("mariadb-install-db"), program("mariadbd", "/usr/sbin")
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        common = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"]
+        common += ["--innodb-log-file-size=4M", "--innodb-flush-method=nosync"]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        subprocess.run(
+            [install, *common, "--auth-root-authentication-method=normal"], check=True, **quiet
+        )
+        place = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
+        with subprocess.Popen([server, *common, *place, "--skip-name-resolve"], **quiet) as process:
+            while not Path(folder, "socket").exists():
+                assert process.poll() is None, "MariaDB did not start"
+                time.sleep(0.1)
+            yield f"mariadb+pymysql://root@127.0.0.1:{port}"
+            process.kill()
+
+
+@pytest.fixture
+def mariadb(mariadb_server):
+    """The URL of a new, empty database."""
+    import sqlalchemy as sa
+
+    name = f"test_{uuid.uuid4().hex}"
+    with sa.create_engine(mariadb_server, poolclass=sa.NullPool).begin() as db:
+        db.exec_driver_sql(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+    return f"{mariadb_server}/{name}"

@@ -40,7 +40,7 @@ def test_validate_exits_with_the_verdict(sidecheck):
     ("line", "complaint"),
     [
         ("validate orders absent.csv --period 2024-01-04", "absent.csv"),
-        ("validate orders bad.parquet --period yesterday", "is not a period"),
+        ("validate orders bad.parquet --period someday", "is not a period"),
         ("validate ordres bad.parquet --period 2024-01-04", 'Did you mean "orders"?'),
         ("fit other 2024-01-01.csv 2024-01-01.csv", "2 batches have the period"),
         ("fit other bad.parquet --time-column store --every day", "not times"),

@@ -137,7 +137,7 @@ def test_a_late_batch_that_was_announced_is_not_announced_again(project, monkeyp
     monkeypatch.setattr(services, "deliver", lambda url, message: sent.append(message.title))
     monkeypatch.setenv("HOOK", "json://127.0.0.1/")
     store = Store(project)
-    with store._engine.begin() as db:  # as 0.1 left it
+    with store.engine.begin() as db:  # as 0.1 left it
         db.exec_driver_sql(
             "INSERT INTO sidecheck_alerts VALUES "
             f"(99, 'sales', '$HOOK', 'sales is late for {day(18)}', 'It has not come.', "

@@ -79,7 +79,7 @@ def table_of_checks():
             + (f": {field.description}" if field.description and key not in ("tolerate",) else "")
             for key, field in check.settings.model_fields.items()
             for name in [field.alias or key]
-            if key not in (*Settings.model_fields, "share_of")
+            if key not in (*Settings.model_fields, "share_of", "where")
         ]
         name = f"`{check.name}`" + " (learned)" * check.learns + " (list)" * check.many
         lines.append(

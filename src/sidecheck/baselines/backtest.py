@@ -54,7 +54,12 @@ def backtest(
     known = readings(batches, rules, setup, History())
     if len(known.batches) < thresholds.ENOUGH_BATCHES:
         return known, Backtest()
-    judged = [r for r in rules if not CHECKS[r.check].structural and not r.pinned]
+    # A distance that is not pinned gives only notices.
+    judged = [
+        r
+        for r in rules
+        if not (r.pinned or CHECKS[r.check].structural or CHECKS[r.check].is_distance)
+    ]
     lenient, fired = replace(setup, sensitivity="low"), {}
     first = max(0, len(batches) - thresholds.BATCHES_REMEMBERED)
     for row in progress(range(first, len(batches))):

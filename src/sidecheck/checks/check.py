@@ -64,11 +64,11 @@ class Rule:
     @property
     def other(self) -> str | None:
         """The contract that a rule between stages names."""
-        return getattr(self.settings, "contract", None)
+        return vars(self.settings).get("contract")
 
     @property
     def where(self) -> str | None:
-        return self.settings.where if isinstance(self.settings, Scoped) else None
+        return vars(self.settings).get("where")
 
 
 class Signal(NamedTuple):
@@ -99,6 +99,7 @@ class Setup:
     segments: Sequence[str] = ()
     sensitivity: Sensitivity = "normal"
     calendar: Calendar = field(default_factory=Calendar)
+    is_snapshot: bool = False  # each batch is the whole table, as it then stands
     reference: Mapping[str, Summary] = field(default_factory=dict)  # frozen distributions
 
     @cached_property

@@ -1,21 +1,41 @@
-"""fit and validate."""
+"""fit, validate and rows."""
 
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidecheck.cli.console import FAILED, NOT_CHECKED, DryRun, Name, Project, app, show
+from sidecheck.cli.console import (
+    DryRun,
+    Holidays,
+    Name,
+    Project,
+    Timezone,
+    Until,
+    app,
+    exit_code,
+    show,
+)
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Every
+from sidecheck.periods.period import YESTERDAY
 from sidecheck.reports import words
+from sidecheck.reports.printing import printable
+
+if TYPE_CHECKING:
+    from sidecheck.workflows import DataContract
+
+Source = Annotated[
+    str | None,
+    typer.Argument(help="A file, a folder, a glob or URL#table. By default, the contract's own."),
+]
 
 
 def _batches(sources: list[str], cut: bool) -> Any:
     named = [re.fullmatch(r"(\d{4}[\d:T-]*)=(.+)", source) for source in sources]
-    if cut and len(sources) == 1:
+    if len(sources) == 1 and (cut or "{period" in sources[0]):
         return sources[0]
     if not any(named):
         return sources
@@ -28,7 +48,12 @@ def _batches(sources: list[str], cut: bool) -> Any:
 @app.command()
 def fit(
     name: Name,
-    sources: Annotated[list[str], typer.Argument(help="One for each batch, or PERIOD=SOURCE.")],
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="One for each batch, or PERIOD=SOURCE. By default, the contract's own."
+        ),
+    ] = None,
     project: Project = Path(),
     time_column: Annotated[str | None, typer.Option(help="The column that dates a row.")] = None,
     every: Annotated[
@@ -37,17 +62,14 @@ def fit(
     sensitive: Annotated[
         list[str] | None, typer.Option(help="A column whose values are never stored.")
     ] = None,
-    timezone: Annotated[
-        str | None, typer.Option(help="Where periods begin, such as Europe/Berlin.")
-    ] = None,
-    holidays: Annotated[
-        str | None, typer.Option(help="A country or region, such as US or US-NY.")
-    ] = None,
+    timezone: Timezone = None,
+    holidays: Holidays = None,
+    until: Until = None,
 ) -> None:
     """Learn a contract from past batches. Edits in an existing contract are kept."""
     from sidecheck.workflows import DataContract
 
-    data = _batches(sources, cut=bool(time_column and every))
+    data = _batches(sources, cut=bool(time_column and every)) if sources else None
     fitted = DataContract.fit(
         name,
         data,
@@ -56,6 +78,7 @@ def fit(
         sensitive=sensitive or (),
         timezone=timezone,
         holidays=holidays,
+        until=until,
         project=project,
     ).save(project)
     batches = len(fitted.baseline.history.batches)
@@ -65,13 +88,32 @@ def fit(
     )
 
 
+def _periods(contract: "DataContract", source: str | None, text: str | None) -> list[Any]:
+    from sidecheck.workflows.batch import is_dated
+
+    if text is None:
+        return [None]
+    found = contract.periods(text)
+    if len(found) > 1 and not is_dated(contract.files, source):
+        raise SidecheckError(
+            f"{text} is several periods, and the source holds only one. "
+            "Give it a time column or {period}."
+        )
+    return found
+
+
 @app.command()
 def validate(
     name: Name,
-    source: Annotated[str, typer.Argument(help="A file, a folder, a glob or URL#table.")],
-    period: Annotated[str, typer.Option(help="Such as 2024-02 or 2024-02-08.")],
+    source: Source = None,
+    period: Annotated[
+        str | None,
+        typer.Option(help="Such as 2024-02, 2024-02-08, yesterday or 2024-02-01..2024-02-07."),
+    ] = None,
     project: Project = Path(),
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each report as a line of JSON.")
+    ] = False,
     dry_run: DryRun = False,
     parent: Annotated[
         list[str] | None, typer.Option(help="A contract just upstream of this one.")
@@ -81,24 +123,51 @@ def validate(
     from sidecheck.store import StoreError
     from sidecheck.store.lineage import Origin
     from sidecheck.workflows import DataContract
+    from sidecheck.workflows.announce import together
     from sidecheck.workflows.project import Project as Home
     from sidecheck.workflows.validate import UnreadableBatch, record_broken
 
-    report = None
+    origin, statuses = Origin(parents=parent), []
     try:
         contract = DataContract.load(project, name)
     except SidecheckError as error:
         if not dry_run:
-            record_broken(Home(project), name, period, str(error), Origin(parents=parent))
+            record_broken(
+                Home(project), name, (period or YESTERDAY).split("..")[-1], str(error), origin
+            )
         raise
-    try:
-        report = contract.validate(source, period, not dry_run, Origin(parents=parent))
-    except (StoreError, UnreadableBatch) as error:
-        report = error.report
-        raise
-    finally:
-        if report and as_json:
-            typer.echo(json.dumps(report.to_dict(), allow_nan=False))
-        elif report and report.rows is not None:
-            show(report)
-    raise typer.Exit({"passed": 0, "failed": FAILED}.get(report.status, NOT_CHECKED))
+    with together(contract.project):
+        for when in _periods(contract, source, period):
+            report, problem = None, None
+            try:
+                report = contract.validate(source, when, not dry_run, origin)
+            except (StoreError, UnreadableBatch) as error:
+                report, problem = error.report, error
+            if report and as_json:
+                typer.echo(json.dumps(report.to_dict(), allow_nan=False))
+            elif report and report.rows is not None:
+                show(report)
+            if problem:
+                typer.secho(f"Error: {problem}", fg="red", err=True)
+            statuses.append(report.status if report and not problem else "not checked")
+    raise typer.Exit(exit_code(statuses))
+
+
+@app.command()
+def rows(
+    name: Name,
+    output: Annotated[Path, typer.Option(help="A .parquet or .csv file for the failing rows.")],
+    source: Source = None,
+    period: Annotated[str | None, typer.Option(help="Such as 2024-02-08 or yesterday.")] = None,
+    good: Annotated[Path | None, typer.Option(help="Another for all other rows.")] = None,
+    project: Project = Path(),
+) -> None:
+    """Write the rows that break a rule, each with the rules that it broke. Records nothing."""
+    from sidecheck.workflows import DataContract
+
+    found = DataContract.load(project, name).rows(source, period, output=output, good=good)
+    typer.echo(f"Wrote {words.count(found.failing, 'failing row')} to {output}.")
+    if good:
+        typer.echo(f"Wrote {words.count(found.good, 'good row')} to {good}.")
+    for message in found.elsewhere:
+        typer.secho(f"No row is to blame for: {printable(message)}", fg="yellow")

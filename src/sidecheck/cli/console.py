@@ -4,6 +4,7 @@ import io
 import os
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +23,11 @@ _QUOTE_THEM = "Got unexpected extra arguments. Put quotes around one that holds 
 Name = Annotated[str, typer.Argument(help="The contract's name.")]
 Project = Annotated[Path, typer.Option(help="The folder that holds contracts/ and baselines/.")]
 Who = Annotated[str | None, typer.Option(help="By default, your login.")]
+Until = Annotated[
+    str | None, typer.Option(help="The last period to use. By default, the last that has ended.")
+]
+Timezone = Annotated[str | None, typer.Option(help="Where periods begin, such as Europe/Berlin.")]
+Holidays = Annotated[str | None, typer.Option(help="A country or region, such as US or US-NY.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and change nothing.")]
 
 
@@ -68,6 +74,11 @@ def main(
     ] = False,
 ) -> None:
     """Data contracts that learn from a pipeline's past outputs."""
+
+
+def exit_code(statuses: Iterable[str]) -> int:
+    """That of the worst batch."""
+    return max(({"passed": 0, "failed": FAILED}.get(s, NOT_CHECKED) for s in statuses), default=0)
 
 
 def show(report: Report) -> None:

@@ -84,6 +84,10 @@ class Header(BaseModel):
         return region
 
     @property
+    def is_snapshot(self) -> bool:
+        return self.source is not None and self.source.is_snapshot
+
+    @property
     def schema_name(self) -> str | None:
         """That of the source's table, where it names one."""
         table = self.source and self.source.table
@@ -124,6 +128,12 @@ class Contract:
         kinds = ((rule.column, CHECKS[rule.check].kind(rule.settings)) for rule in self.rules)
         return {column: kind for column, kind in kinds if column and kind}
 
+    @property
+    def related(self) -> list[str]:
+        """The other contracts that its rules name."""
+        others = {rule.other for rule in self.rules if rule.other}
+        return sorted(others - {self.header.name})
+
     @cached_property
     def setup(self) -> Setup:
         columns = {name: traits or Traits() for name, traits in self.columns.items()}
@@ -139,6 +149,7 @@ class Contract:
             segments=self.header.segments,
             sensitivity=self.header.sensitivity,
             calendar=self.header.calendar,
+            is_snapshot=self.header.is_snapshot,
         )
 
 

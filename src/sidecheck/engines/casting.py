@@ -154,4 +154,4 @@ def cast_columns(
     before = {c.name: fields.get(_DELIVERED + c.name) or fields[c.name] for c in delivered}
     fields = {column.name: fields[column.name] for column in columns}
     table = Table(engine, relation, fields, repeated, form, loaded.rejected, loaded.place)
-    return replace(table, delivered=before, raw=loaded)
+    return replace(table, delivered=before, raw=loaded, converted=relation)

@@ -14,7 +14,8 @@ SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x20
 
 def _name(node: exp.Expr) -> str:
     if isinstance(node, exp.Anonymous):
-        return node.name.lower()
+        is_of_text = node.name.lower() == "hash" and len(node.expressions) == 2
+        return "hash text" if is_of_text else node.name.lower()
     if isinstance(node, exp.Cast):
         return f"cast {node.to.this.name.lower()}"
     if isinstance(node, exp.TimestampTrunc | exp.DateTrunc):

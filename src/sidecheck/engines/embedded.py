@@ -22,7 +22,6 @@ SAFE: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_re
 _SMALL_BYTES = 300_000
 _SMALL_CELLS = 500_000
 _WIDE = 60
-_STREAMED_ROWS = 100_000
 _MEGABYTES_A_THREAD = 350
 
 
@@ -30,6 +29,7 @@ def _connect(**settings: Any) -> Connection:
     db = duckdb.connect(config=SAFE | {"enable_external_file_cache": False} | settings)
     # Parquet's statistics leave NaN out, and DuckDB would conclude from them that there is none.
     db.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_can_have_nan = true")
+    db.execute("SET GLOBAL arrow_lossless_conversion = true")
     return db
 
 
@@ -79,14 +79,19 @@ def _engine(db: Connection, small: bool, columns: int) -> Engine:
         db.execute(f"DROP TABLE {both}")
         return values, sample
 
-    def stream(query: str) -> Any:
-        return db.execute(query).to_arrow_reader(_STREAMED_ROWS)
+    def arrow(query: str) -> Any:
+        return db.sql(query).to_arrow_table()
 
-    narrow = partial(keys.suspects, db)
-    engine = Engine(run, keep, narrow, stream=stream, dictionaries=not small)
+    engine = Engine(run, keep, partial(keys.suspects, db), arrow=arrow, dictionaries=not small)
     if columns > _WIDE:  # its sample must be free to spill to disk
         return engine
     return replace(engine, sweep=sweep)
+
+
+@contextmanager
+def for_small_tables() -> Iterator[tuple[Connection, Engine]]:
+    with _shared(os.getpid()).cursor() as db:
+        yield db, _engine(db, small=True, columns=0)
 
 
 @contextmanager

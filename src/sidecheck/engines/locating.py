@@ -8,7 +8,7 @@ from typing import Any
 from sidecheck.engines.conditions import as_finite, condition, has_trait, joins
 from sidecheck.engines.table import Table, between
 from sidecheck.measures import Measure
-from sidecheck.periods import Every
+from sidecheck.periods import Every, Period
 from sidecheck.readers.literals import literal
 
 _EXAMPLES = 5
@@ -49,11 +49,13 @@ def _floor(time: str, every: Every) -> str:
 
 
 def time_spans(
-    table: Table, column: str, every: Every, most: int
+    table: Table, column: str, every: Every, most: int, until: Period | None = None
 ) -> list[tuple[datetime, datetime, int]]:
     """For the latest periods in UTC that hold any row: its first time, its last, and its rows."""
     time = table[column]
-    has_a_period = between(time.alias, datetime(2, 1, 1), datetime(9998, 1, 1))
+    has_a_period = between(
+        time.alias, datetime(2, 1, 1), until.end if until else datetime(9998, 1, 1)
+    )
     found = table.run(
         f"SELECT min({time.alias}), max({time.alias}), count(*) FROM {table.relation} "
         f"WHERE {has_a_period} AND NOT ({has_trait(time, 'placeholder')}) "

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sidecheck.engines import epochs, postgres_columns, postgres_copy, spooling
+from sidecheck.engines import embedded, epochs, postgres_columns, postgres_copy, spooling
 from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import SPACES, translate
 from sidecheck.engines.postgres_snapshot import Snapshot
@@ -22,12 +23,14 @@ from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Calendar, Period
 from sidecheck.readers.literals import literal
 from sidecheck.readers.raw_table import RawColumn, RawTable, under_aliases
+from sidecheck.readers.typed_text import TypedText
 from sidecheck.sources import Guide, Sql
 from sidecheck.sources.sql import Unmatched
 
 _TEMPLATES = {
     "timetounix": "date_part('epoch', {0})",
     "time of micros": "TIMESTAMP 'epoch' + ({0}) * INTERVAL '1 microsecond'",
+    "hash text": "hashtextextended({0}, {1})",
     "regexplike": "{0} ~ {1}",
     # Flags such as (?i) must come first.
     "regexpfullmatch": r"{0} ~ (regexp_replace({1}, '^(\(\?[is]+\))?', '\1^(?:') || ')$')",
@@ -112,7 +115,9 @@ def _is_repeatable(snapshot: Snapshot, query: str) -> bool:
 
 
 def _is_small(snapshot: Snapshot, rows: str, most: int) -> bool:
-    return most > 0 and not snapshot.fetch(f"SELECT 1 {rows} OFFSET {most} LIMIT 1")
+    if most in (0, sys.maxsize):
+        return most > 0
+    return not snapshot.fetch(f"SELECT 1 {rows} OFFSET {most} LIMIT 1")
 
 
 def _plain(value: Any) -> Any:
@@ -152,7 +157,7 @@ def _in_place(
 
 def _read(
     snapshot: Snapshot, relation: _Relation, time_column: str | None, guide: Guide, scratch: Path
-) -> tuple[Table | spooling.Spool, dict[str, int]]:
+) -> tuple[Table | TypedText, dict[str, int]]:
     """The batch, and the count of rows without a time."""
     no_rows = f"SELECT * FROM {relation.sql} AS s WHERE false"
     snapshot.begin()
@@ -171,11 +176,10 @@ def _read(
         counted = snapshot.fetch(f"SELECT count(*) {everything} WHERE {time} IS NULL")
         undated[time_column] = counted[0][0]
     objects = postgres_columns.with_objects(snapshot, described, guide)
-    if _is_small(snapshot, rows, guide.copy_rows) or not _is_repeatable(
-        snapshot, f"SELECT * {rows}"
-    ):
-        chunks = postgres_copy.chunks(snapshot, described, objects, rows, guide)
-        return spooling.spool(chunks, scratch), undated
+    is_small = _is_small(snapshot, rows, guide.copy_rows)
+    if is_small or not _is_repeatable(snapshot, f"SELECT * {rows}"):
+        path = scratch / "batch.csv"
+        return postgres_copy.fetch(snapshot, described, objects, rows, guide, path), undated
     for index, value in objects.items():
         fields = postgres_columns.fields_of(snapshot, rows, columns[index].name, value, guide)
         columns[index] = replace(columns[index], fields=tuple(fields))
@@ -192,10 +196,8 @@ def open_batch(
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
                 batch, undated = _read(snapshot, relation, source.time_column, guide, scratch)
-                should_have_rows = attempts_left == _ATTEMPTS - 1 and not isinstance(
-                    source, Unmatched
-                )
-                if batch.rows or not should_have_rows or not snapshot.await_writers():
+                may_be_empty = attempts_left < _ATTEMPTS - 1 or isinstance(source, Unmatched)
+                if batch.rows or may_be_empty or not snapshot.await_writers():
                     break
             except Reloaded:
                 if not attempts_left:
@@ -204,5 +206,5 @@ def open_batch(
             yield replace(batch, undated=undated)
             return
     db.rollback()
-    with spooling.open_batch(batch, guide) as table:
+    with embedded.open_batch(batch, guide, scratch) as table:
         yield replace(table, undated=undated)

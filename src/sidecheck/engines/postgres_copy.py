@@ -1,62 +1,75 @@
-"""Fetch a batch out of PostgreSQL, for DuckDB to measure."""
+"""Fetch rows out of PostgreSQL, for DuckDB to measure. No value becomes a Python object."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from sidecheck.engines import spooling
 from sidecheck.engines.postgres_columns import DATE, NUMERIC, column_of
-from sidecheck.engines.postgres_snapshot import Snapshot
+from sidecheck.engines.postgres_snapshot import GaveWay, Snapshot
+from sidecheck.readers.typed_text import TypedText
 from sidecheck.sources import Guide
 
-_ARROW_TYPES = {
-    "integer": "int64",
-    "decimal": "double",
-    "text": "string",
-    "boolean": "bool",
-    "timestamp": "timestamp[us]",
+_TYPES = {
+    "integer": "BIGINT",
+    "decimal": "DOUBLE",
+    "text": "VARCHAR",
+    "boolean": "BOOLEAN",
+    "timestamp": "TIMESTAMP",
 }
 _MOST_DIGITS = 38  # of a decimal in DuckDB
+_ATTEMPTS = 5
 
 
-def _fetched(index: int, description: Any, objects: str | None, guide: Guide) -> tuple[str, Any]:
-    """A column's SQL and its type in Arrow, from which DuckDB gets what PostgreSQL would measure."""
-    import pyarrow as pa
+def _download(snapshot: Snapshot, query: str, width: int, path: Path) -> int:
+    """Write the query's one column of records as CSV, and return its rows. They are of one run."""
+    size, attempts = spooling.chunk_rows(width), 0
+    while True:
+        try:
+            snapshot.run(f"DECLARE batch NO SCROLL CURSOR FOR {query}")
+            with path.open("w", encoding="utf-8", newline="") as file:
+                rows = 0
+                while found := snapshot.run(f"FETCH {size} FROM batch", resumable=False)[1]:
+                    # A record is a line of CSV in brackets, whose backslashes are doubled.
+                    file.write(
+                        "".join([f"{line[1:-1]}\n" for (line,) in found]).replace("\\\\", "\\")
+                    )
+                    rows += len(found)
+            snapshot.run("CLOSE batch", resumable=False)
+            return rows
+        except GaveWay:
+            if (attempts := attempts + 1) == _ATTEMPTS:
+                raise
 
+
+def _fetched(index: int, description: Any, objects: str | None, guide: Guide) -> tuple[str, str]:
+    """A column's SQL and its type in DuckDB, which then measures what PostgreSQL would."""
     column = column_of(index, description)
     code, precision, scale = description[1], description[4], description[5]
     if objects:
-        return f"CAST({objects} AS text)", pa.json_()
+        return objects, "JSON"
     if column.seconds and guide.types.get(column.name) != "text":
-        return f"CAST({column.seconds} * 1e6 AS bigint)", pa.duration("us")
+        return f"CAST({column.seconds} * 1e6 AS bigint) || ' microseconds'", "INTERVAL"
     if code == NUMERIC and precision and 0 <= scale <= precision <= _MOST_DIGITS:
-        return f"nullif(r{index}, 'NaN')", pa.decimal128(precision, scale)
+        return f"r{index}", f"DECIMAL({precision}, {scale})"
     if code == NUMERIC and scale == 0:
-        return column.value, pa.decimal128(_MOST_DIGITS)
-    if code == DATE:
-        return f"CAST({column.value} AS date)", pa.date32()
-    if column.zone:
-        return column.value, pa.timestamp("us", column.zone)
-    return column.value, "float" if column.single else _ARROW_TYPES[column.stored or "text"]
+        return f"r{index}", "HUGEINT"
+    if code == DATE or column.zone:
+        return column.value, "TIMESTAMPTZ" if column.zone else "DATE"
+    return column.value, "FLOAT" if column.single else _TYPES[column.stored or "text"]
 
 
-def chunks(
+def fetch(
     snapshot: Snapshot,
     described: Sequence[Any],
     objects: Mapping[int, str],
     rows: str,
     guide: Guide,
-) -> Iterator[Any]:
-    """The rows as Arrow tables, from one run of the query."""
-    import pyarrow as pa
-
+    path: Path,
+) -> TypedText:
     columns = [_fetched(n, found, objects.get(n), guide) for n, found in enumerate(described)]
     values = ", ".join(value for value, _ in columns)
-    snapshot.run(f"DECLARE batch NO SCROLL CURSOR FOR SELECT {values} {rows}")
-    size = spooling.chunk_rows(len(columns))
-    while True:
-        _, found = snapshot.run(f"FETCH {size} FROM batch", resumable=False)
-        cells = list(zip(*found, strict=True)) or [()] * len(columns)
-        arrays = [pa.array(own, type_) for own, (_, type_) in zip(cells, columns, strict=True)]
-        yield pa.table(arrays, names=[description[0] for description in described])
-        if len(found) < size:
-            return
+    count = _download(snapshot, f"SELECT CAST(ROW(0, {values}) AS text) {rows}", len(columns), path)
+    return TypedText(
+        path, [found[0] for found in described], [type_ for _, type_ in columns], count
+    )

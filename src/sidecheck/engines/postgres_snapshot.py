@@ -25,6 +25,7 @@ _SETTINGS = {
     "standard_conforming_strings": "on",
     "synchronize_seqscans": "off",
     "jit": "off",  # compiling a wide query takes longer than running it
+    "cursor_tuple_fraction": "1",
     "work_mem": "64MB",
 }
 _HOLDS_UP = """
@@ -46,6 +47,10 @@ _WRITERS = f"""
     SELECT string_agg(quote_literal(virtualtransaction), ', ') FROM pg_locks
     WHERE mode = 'RowExclusiveLock' AND (database, relation) IN ({_LOCKED})
 """
+
+
+class GaveWay(Reloaded):
+    """The locks were freed, which has closed every cursor."""
 
 
 def _code(error: sa.exc.DBAPIError) -> str:
@@ -117,7 +122,7 @@ class Snapshot:
         if self._execute(_HOLDS_UP.format(pid=self._pid)).scalar():  # the watcher may be shut out
             self._release()
         if self._released and not resumable:
-            raise Reloaded
+            raise GaveWay
         if self._released and self._probe:
             self._take_locks()
             self._execute("SAVEPOINT sound")

@@ -40,14 +40,14 @@ def by_segment(table: Table, measures: Sequence[Measure]) -> Answers:
         outputs = (f"count({f.alias}), count(l{n}), avg(l{n})" for n, f in enumerate(fields))
         rows = table.run(
             f"SELECT i, v, count(*), {', '.join(outputs)} FROM ({long}) AS l "
-            f"WHERE v IS NOT NULL GROUP BY i, v HAVING count(*) >= {least}"
+            f"WHERE v IS NOT NULL GROUP BY i, v HAVING count(*) >= {_SEGMENT_ROWS}"
         )
         for measure in group:
             index, at = (
                 segments.index(measure.columns[0]),
                 3 + 3 * columns.index(measure.columns[1]),
             )
-            own = (row for row in rows if row[0] == index)
+            own = (row for row in rows if row[0] == index and row[2] >= least)
             yield measure, {row[1]: Segment(row[2], *row[at : at + 3]) for row in own}
 
 

@@ -46,9 +46,13 @@ class Engine:
     narrow: Callable[["Table", Sequence["Field"], str], str | None] | None = None
     # From a relation, aggregates and n to their values and one row in n, in one scan:
     sweep: Callable[[str, Sequence[str], int], tuple[Sequence[Any], str]] | None = None
-    # From a query to a reader of Arrow batches. Only an engine in this process has it.
-    stream: Callable[[str], Any] | None = None
+    arrow: Callable[[str], Any] | None = None  # from a query to its rows as an Arrow table
     dictionaries: bool = False  # some functions run once for each distinct text in a file
+
+    @property
+    def is_local(self) -> bool:
+        """It is DuckDB, in this process."""
+        return self.arrow is not None
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,7 @@ class Table:
     undated: dict[str, int] = field(default_factory=dict)  # as in a Profile
     delivered: dict[str, Field] | None = None  # before any was split, or read as seconds or times
     raw: RawTable | None = None  # before any was converted
+    converted: str = ""  # the relation before any row was left out
     is_filtered: bool = False  # by a `where`
 
     @property
@@ -187,7 +192,11 @@ class Table:
     def cut(self, column: str, period: Period, calendar: Calendar, undated: int) -> "Table":
         """One period of a source that has this many rows without a time."""
         part = self.during(column, period, calendar) if self.rows else self
-        return replace(part, undated={column: undated})
+        raw = self.raw
+        if raw:  # whose rows of the days around the period belong to no batch
+            own = f"(SELECT * FROM {raw.relation} WHERE pos IN (SELECT pos FROM {part.relation}))"
+            raw = replace(raw, relation=own)
+        return replace(part, undated={column: undated}, raw=raw)
 
 
 def between(time: str, start: datetime, end: datetime) -> str:

@@ -33,6 +33,17 @@ def retirement(db: sa.Connection, decided: Sequence[Decision]) -> Decision | Non
     return last if last and problems.last_checked(db, last.contract) <= last.recorded_at else None
 
 
+def retired(store: Store) -> set[str]:
+    if not store.exists:
+        return set()
+    with store.transaction() as db:
+        decided = decisions.read(db, None)
+        names = {decision.contract for decision in decided if decision.kind == "retired"}
+        return {
+            name for name in names if retirement(db, [d for d in decided if d.contract == name])
+        }
+
+
 def is_live(incident: Incident) -> bool:
     """A later failure of its rules belongs to it. After a decision, that is news of its own."""
     if incident.has_ended or len(incident.passes) >= QUIET_BATCHES:

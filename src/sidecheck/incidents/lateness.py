@@ -64,6 +64,19 @@ def _deadline(
     return lambda period: calendar.bounds(period, zoned=True)[0] + usual + grace
 
 
+def expected_by(store: Store, header: Header, period: Period) -> datetime:
+    """When a period's rows should all be there. Unless `due` says so, before the next one ends."""
+    end, step = header.calendar.bounds(period, zoned=True)[1], period.end - period.start
+    with store.transaction() as db:
+        came = _first_arrivals(problems.arrivals(db, header.name, _RECENT))
+    on_time = [one for one in came if one.at - one.period.end < step]
+    if header.due is not None:
+        return end + header.due
+    if len(on_time) < _LEAST:
+        return end + step / 4
+    return min(_deadline(header, on_time, step)(period), end + step)
+
+
 def overdue(header: Header, attempts: Sequence[Arrival], at: datetime) -> Late | None:
     came = _first_arrivals(attempts)
     if len(came) < (_LEAST if header.due is None else 1):

@@ -1,6 +1,5 @@
 """Many batches' summaries as one distribution, to compare a batch with."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,12 +25,11 @@ def pool(summaries: Sequence[Summary]) -> Summary:
     numeric = [summary for summary in summaries if summary.quantiles]
     if not numeric:
         return Summary(size, distinct, traits, counts=dict(counts.most_common()))
-    points = sorted({point for summary in numeric for point in summary.quantiles})
+    import numpy as np
 
-    def rows_up_to(value: float) -> float:
-        return sum(summary.size * summary.share_up_to(value) for summary in numeric)
-
-    last = len(points) - 1
+    points = np.unique([summary.quantiles for summary in numeric])
+    rows = sum(summary.size * summary.share_up_to(points) for summary in numeric)
+    places = np.searchsorted(rows, np.multiply(QUANTILES, size))
     return Summary(
         size,
         distinct,
@@ -39,7 +37,7 @@ def pool(summaries: Sequence[Summary]) -> Summary:
         min(summary.ends[0] for summary in numeric),
         max(summary.ends[1] for summary in numeric),
         sum(summary.size * (summary.mean or 0) for summary in numeric) / size,
-        [points[bisect_left(points, level * size, hi=last, key=rows_up_to)] for level in QUANTILES],
+        points.take(places, mode="clip").tolist(),
         dict(counts.most_common()) if complete else {},
     )
 
@@ -67,7 +65,11 @@ def shares(first: Summary, second: Summary, bins: int = 10) -> dict[str, tuple[f
         rest = [1 - sum(side) for side in zip(*found.values(), strict=True)]
         return found | ({"(other)": (rest[0], rest[1])} if rest and max(rest) > 1e-9 else {})
     edges = sorted({first.quantile(n / bins) for n in range(1, bins)})
-    upto = [(0.0, 0.0), *((first.share_up_to(e), second.share_up_to(e)) for e in edges), (1.0, 1.0)]
+    upto = [
+        (0.0, 0.0),
+        *zip(*(side.share_up_to(edges).tolist() for side in (first, second)), strict=True),
+        (1.0, 1.0),
+    ]
     names = [*(f"≤ {edge!r}" for edge in edges), f"> {edges[-1]!r}"]
     return {
         name: (high[0] - low[0], high[1] - low[1])

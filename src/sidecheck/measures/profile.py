@@ -1,10 +1,8 @@
 """The numbers that stand for one batch."""
 
-from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
 from math import inf, nextafter
 from typing import Any, Literal
 
@@ -40,11 +38,41 @@ class Summary:
         return self.min, self.max
 
     @cached_property
-    def _steps(self) -> tuple[list[float], list[float]]:
-        if not self.complete:
-            return [self.ends[0], *self.quantiles, self.ends[1]], [0, *QUANTILES, 1]
-        ordered = sorted((float(label), n / self.size) for label, n in self.counts.items())
-        return [value for value, _ in ordered], list(accumulate(share for _, share in ordered))
+    def points(self) -> Any:
+        """The values at which the cumulative distribution turns, as an ascending array."""
+        import numpy as np
+
+        if self.complete:
+            return np.array(sorted(map(float, self.counts)))
+        return np.array([self.ends[0], *self.quantiles, self.ends[1]])
+
+    @cached_property
+    def _steps(self) -> tuple[Any, ...]:
+        """Below, between and above the points: where a step starts, its width, its share, its rise."""
+        import numpy as np
+
+        points = self.points
+        if self.complete:
+            counts = [self.counts[label] / self.size for label in sorted(self.counts, key=float)]
+            levels = np.append(np.cumsum(counts)[:-1], 1)
+            return (
+                np.zeros(len(points) + 1),
+                np.ones(len(points) + 1),
+                np.append(0, levels),
+                np.zeros(len(points) + 1),
+            )
+        levels = np.array([0, *QUANTILES, 1])
+        widths, rises = np.diff(points), np.diff(levels)
+        beside = np.append(0, widths[:-1]) + np.append(widths[1:], 0)
+        # A step far wider than those beside it is the gap between two humps, and holds nothing.
+        is_gap = (widths > 20 * beside) & (beside > 0)
+        shares, rises = levels[:-1] + is_gap * rises / 2, rises * ~is_gap
+        return (
+            np.r_[0, points[:-1], 0],
+            np.r_[1, widths, 1],
+            np.r_[0, shares, 1],
+            np.r_[0, rises, 0],
+        )
 
     def quantile(self, level: float) -> float:
         return self.quantiles[_POSITION[level]]
@@ -57,21 +85,13 @@ class Summary:
             outside += max(self.share_up_to(nextafter(low, -inf)), 1 / self.size)
         if high is not None and most > high:
             outside += max(1 - self.share_up_to(high), 1 / self.size)
-        return min(outside, 1)
+        return float(min(outside, 1))
 
-    def share_up_to(self, value: float) -> float:
-        """The share of values at or below `value`, read from the counts or between quantiles."""
-        points, levels = self._steps
-        above = bisect_right(points, value)
-        if above in (0, len(points)):
-            return float(above > 0)
-        if self.complete:
-            return levels[above - 1]
-        width = points[above] - points[above - 1]
-        beside = points[min(above + 1, len(points) - 1)] - points[max(above - 2, 0)] - width
-        # A step far wider than those beside it is the gap between two humps, and holds nothing.
-        part = 0.5 if width > 20 * beside > 0 else (value - points[above - 1]) / width
-        return levels[above - 1] + part * (levels[above] - levels[above - 1])
+    def share_up_to(self, values: Any) -> Any:
+        """The share at or below a value, or each of an array, from the counts or between quantiles."""
+        step = self.points.searchsorted(values, "right")
+        starts, widths, shares, rises = self._steps
+        return shares[step] + (values - starts[step]) / widths[step] * rises[step]
 
 
 @dataclass(frozen=True)

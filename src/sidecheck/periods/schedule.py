@@ -1,6 +1,6 @@
 """The periods of one contract, one after another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -17,6 +17,18 @@ class Stretch(Period):
     @classmethod
     def of(cls, first: Period, last: Period) -> "Stretch":
         return cls(first.start, first.every, last)
+
+    @classmethod
+    def covering(cls, periods: Iterable[Period]) -> list["Stretch"]:
+        """As few as hold these periods or stretches, and no others."""
+        found: list[Stretch] = []
+        for period in sorted(periods, key=lambda period: period.start):
+            last = period.last if isinstance(period, Stretch) else period
+            if found and period.start <= found[-1].end:
+                found[-1] = cls.of(found[-1], max(last, found[-1].last))
+            else:
+                found.append(cls.of(period, last))
+        return found
 
     @property
     def end(self) -> datetime:

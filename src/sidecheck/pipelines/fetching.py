@@ -19,7 +19,7 @@ from sidecheck.pipelines import table_source
 from sidecheck.pipelines.job import Job
 from sidecheck.reports import words
 from sidecheck.sources import ReadOptions, find
-from sidecheck.sources.files import File
+from sidecheck.sources.files import File, NoFile
 from sidecheck.sources.metadata import file_facts
 
 Taken = dict[str, Any]  # by a file's name: its digest, and where it came from
@@ -70,9 +70,7 @@ def _landed(request: Request) -> list[File]:
     place = pattern if "://" in pattern else home / Path(pattern).expanduser()
     try:
         return list(find(place).members)
-    except SidecheckError as error:
-        if not str(error).startswith("No file at"):
-            raise
+    except NoFile as error:
         request.remarks.append(str(error))
         return []
 

@@ -88,4 +88,7 @@ def typed_columns(
     types, typing = db.sql("FROM raw").types[: len(names)], _Typing(db, guide)
     for type_ in types:
         _check_depth(type_)
-    return [typing.column(names[n], f"r{n}", types[n], arrow_types[n]) for n in range(len(names))]
+    return [
+        replace(typing.column(name, f"r{n}", types[n], arrow_types[n]), original=f"r{n}")
+        for n, name in enumerate(names)
+    ]

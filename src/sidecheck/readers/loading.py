@@ -9,6 +9,7 @@ from sidecheck.readers import csv_files, json_files, parquet
 from sidecheck.readers.column_types import typed_columns
 from sidecheck.readers.literals import literal
 from sidecheck.readers.raw_table import ROW_BITS, RawColumn, RawTable
+from sidecheck.readers.typed_text import TypedText
 from sidecheck.readers.unpacking import local_paths
 from sidecheck.sources import Files, Guide
 
@@ -36,6 +37,8 @@ def _with_partitions(table: RawTable, files: Files) -> RawTable:
 def load(db: Connection, source: object, guide: Guide, scratch: Path) -> RawTable:
     if isinstance(source, Files):
         return _with_partitions(_load_files(db, source, guide, scratch), source)
+    if isinstance(source, TypedText):
+        return source.load(db, guide)
     if hasattr(source, "sink_parquet"):  # a lazy Polars frame may not fit in memory
         source.sink_parquet(scratch / "frame.parquet")
         return parquet.load(db, [scratch / "frame.parquet"], guide)

@@ -20,6 +20,7 @@ class RawColumn:
     zone: str | None = None  # of times that have one
     unit: str | None = None  # of a number that stands for a duration
     seconds: str | None = None  # SQL for a duration as a number
+    original: str | None = None  # SQL for the value in the source's own type, if that differs
     fields: tuple["RawColumn", ...] = ()  # of a struct or an object, named parent.field
 
 

@@ -27,6 +27,10 @@ _VERSION_KEYS = ("ETag", "etag", "generation", *TIME_KEYS, "created")
 _HIDDEN = re.compile(r"(^|/)(\.|~\$|_[^=/]*(/|$))")  # as _SUCCESS, .crc and Excel's lock files
 
 
+class NoFile(SidecheckError):
+    """Nothing has been delivered."""
+
+
 @dataclass(frozen=True)
 class File:
     path: str
@@ -211,7 +215,7 @@ def _members(text: str) -> list[File]:
     if not members and is_spelled_out and not any("/" in file.name for file in found):
         members = found
     if not members:
-        raise SidecheckError(f"No file at {text}.")
+        raise NoFile(f"No file at {text}.")
     return members
 
 

@@ -62,7 +62,7 @@ class Store:
         return self.is_shared or (self._folder / "reports.db").exists()
 
     @cached_property
-    def _engine(self) -> sa.Engine:
+    def engine(self) -> sa.Engine:
         if self._url:
             try:
                 url = database_url(self._url)
@@ -87,7 +87,7 @@ class Store:
 
     @contextmanager
     def _connect(self, write: bool, patient: bool = False) -> Iterator[sa.Connection]:
-        with self._engine.begin() as connection:
+        with self.engine.begin() as connection:
             if patient and connection.dialect.name == "sqlite":  # another worker may be upgrading
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {_UPGRADE_MILLISECONDS}")
             if write and connection.dialect.name == "sqlite":
@@ -121,6 +121,11 @@ class Store:
         except (sa.exc.SQLAlchemyError, OSError, ImportError) as error:
             cause = first_line(getattr(error, "orig", None) or error)
             raise StoreError(f"Cannot use the store at {self!r}: {cause}") from None
+
+    def prepare(self) -> None:
+        """Make or upgrade it now, or say why it cannot be used."""
+        with self.transaction():
+            pass
 
     def _upgrade(self) -> None:
         with self._connect(write=False, patient=True) as connection:

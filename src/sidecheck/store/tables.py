@@ -150,6 +150,16 @@ edges = Table(
     metadata,
     *(Column(name, Text, primary_key=True) for name in ("child", "dag", "parent")),
 )
+# What `run` last saw of each contract's source.
+looks = Table(
+    "sidecheck_looks",
+    metadata,
+    Column("contract", Text, primary_key=True),
+    Column("at", DateTime, nullable=False),
+    Column("through", DateTime),
+    *(Column(name, Text) for name in ("marker", "context")),
+    Column("digests", JSON, nullable=False),
+)
 # The outbox: a message is written here before it is sent.
 messages = Table(
     "sidecheck_messages",

@@ -13,13 +13,14 @@ log = logging.getLogger("sidecheck")
 _HELD: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
-def _notify(project: Project, names: list[str]) -> None:
-    if not names or not (project.folder / "alerts.yaml").exists():
+def notify(project: Project, names: list[str] | None) -> None:
+    """For these contracts, or for all."""
+    if names == [] or not (project.folder / "alerts.yaml").exists():
         return
-    from sidecheck.alerts import notify
+    from sidecheck import alerts
 
     try:
-        problems = notify(project.folder, contract=names)
+        problems = alerts.notify(project.folder, contract=names)
     except SidecheckError as error:
         problems = [str(error)]
     for problem in problems:
@@ -29,19 +30,28 @@ def _notify(project: Project, names: list[str]) -> None:
 def announce(project: Project, contract: str) -> None:
     """Trouble with alerts is logged, and changes no verdict."""
     following.catch_up(project.store)
-    if (held := _HELD.get()) is None:
-        _notify(project, [contract])
+    if (names := _HELD.get()) is None:
+        notify(project, [contract])
     else:
-        held.append(contract)
+        names.append(contract)
+
+
+@contextmanager
+def held() -> Iterator[list[str]]:
+    """Inside, no alert is sent. It yields the contracts that may have some."""
+    names: list[str] = []
+    token = _HELD.set(names)
+    try:
+        yield names
+    finally:
+        _HELD.reset(token)
 
 
 @contextmanager
 def together(project: Project) -> Iterator[None]:
     """What is recorded inside makes one message at the end."""
-    held: list[str] = []
-    token = _HELD.set(held)
-    try:
-        yield
-    finally:
-        _HELD.reset(token)
-        _notify(project, sorted(set(held)))
+    with held() as names:
+        try:
+            yield
+        finally:
+            notify(project, sorted(set(names)))

@@ -8,7 +8,7 @@ from sidecheck.baselines import Fit
 from sidecheck.engines import Table, open_batch
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Period
-from sidecheck.sources import templates
+from sidecheck.sources import resolve, templates
 
 
 @dataclass(frozen=True)
@@ -42,3 +42,10 @@ def source_of(fit: Fit, given: object, period: Period, folder: Path) -> object:
     if fit.contract.header.source is None:
         raise SidecheckError(f'There is no batch. Name one, or give {fit.name} a "source".')
     return fit.contract.header.source.batch(period, folder)
+
+
+def is_dated(fit: Fit, given: str | None) -> bool:
+    """Whether the source has other rows for each period."""
+    if given is None:
+        return not fit.setup.is_snapshot
+    return templates.is_template(given) or bool(getattr(resolve(given), "time_column", None))

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from datetime import date
 from itertools import islice
+from pathlib import Path
 from typing import Any, Self
 
 from sidecheck import contracts, periods
@@ -22,8 +23,9 @@ from sidecheck.reports import Report
 from sidecheck.reports.printing import printable
 from sidecheck.store import Store, batches, lineage
 from sidecheck.store.lineage import Lineage, Origin
-from sidecheck.workflows import accept, decide, fit, validate
+from sidecheck.workflows import accept, decide, failing_rows, fit, validate
 from sidecheck.workflows.choose import Call
+from sidecheck.workflows.failing_rows import Rows
 from sidecheck.workflows.project import Project
 
 Folder = str | os.PathLike[str]
@@ -52,22 +54,25 @@ class DataContract:
     def fit(
         cls,
         name: str,
-        data: Any,
+        data: Any = None,
         *,
         time_column: str | None = None,
         every: Every | None = None,
         sensitive: Iterable[str] = (),
         timezone: str | None = None,
         holidays: str | None = None,
+        until: When | None = None,
         project: Folder | None = None,
     ) -> Self:
         """Fit on {period: batch}, on a list of batches, or on one table cut by time.
 
-        With `project`, the settings of a contract that is already there guide the fit.
+        With `project`, the settings of a contract that is already there guide the fit. Without
+        `data`, it reads that contract's `source`.
         """
+        project = project or ("." if data is None else None)
         is_known = project is not None and Project(project).has(name)
         fitted = cls.load(project or ".", name) if is_known else cls(name, project=project or ".")
-        fitted._fit(data, time_column, every, sensitive, timezone, holidays)
+        fitted._fit(data, time_column, every, sensitive, timezone, holidays, until)
         print(f"{name}: {fitted.backtest}", file=sys.stderr)
         return fitted
 
@@ -79,10 +84,13 @@ class DataContract:
         sensitive: Iterable[str] = (),
         timezone: str | None = None,
         holidays: str | None = None,
+        until: When | None = None,
     ) -> None:
         columns = [sensitive] if isinstance(sensitive, str) else list(sensitive)
         calendar = {"timezone": timezone, "holidays": holidays}
-        self.files, again = fit.fit(self.files, data, time_column, every, columns, calendar)
+        last = None if until is None else periods.parse(until)
+        request = fit.Request(time_column, every, columns, calendar, last)
+        self.files, again = fit.fit(self.files, data, self.project.folder, request)
         self._steps, self._is_new_fit = (again,), True
 
     @classmethod
@@ -186,6 +194,20 @@ class DataContract:
         """
         when, origin = self._period_for(batch, period), origin or Origin()
         return validate.validate(self.project, self.files, batch, when, origin, not record, confirm)
+
+    def rows(
+        self,
+        batch: Any = None,
+        period: When | None = None,
+        *,
+        output: Folder,
+        good: Folder | None = None,
+    ) -> Rows:
+        """Write the rows that break a rule, with those rules, and to `good` all others."""
+        targets = Path(output), None if good is None else Path(good)
+        return failing_rows.write(
+            self.project, self.files, batch, self._period_for(batch, period), *targets
+        )
 
     def record_unchecked(self, period: When, reason: str, origin: Origin | None = None) -> Report:
         """Put on record that a batch could not be checked, so that it does not pass for good."""

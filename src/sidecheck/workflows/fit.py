@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from sidecheck import checks, contracts
@@ -14,9 +16,10 @@ from sidecheck.contracts import writing
 from sidecheck.contracts.model import checksum
 from sidecheck.detection import Entry, History, thresholds
 from sidecheck.detection.history import memory
+from sidecheck.engines.stacking import in_stacks
 from sidecheck.errors import SidecheckError, suggest
-from sidecheck.measures import Kind, Measure
-from sidecheck.periods import DAYS, Every, cadence
+from sidecheck.measures import Kind, Measure, Profile
+from sidecheck.periods import DAYS, Every, Period, Schedule, cadence
 from sidecheck.store import reports
 from sidecheck.workflows import past_batches, protect
 from sidecheck.workflows.past_batches import Hints, Past, PastBatch
@@ -27,7 +30,22 @@ _FIRST_LOOK = 14  # batches that show which measures are worth taking on all
 _WORTH_A_BAR, _WORTH_A_LOG, _LOGGED_EVERY = 20, 50, 25
 
 
-def _progress(items: Sequence[Any], title: str) -> Iterable[Any]:
+@dataclass(frozen=True)
+class Request:
+    """What a person has asked of a fit."""
+
+    time_column: str | None = None
+    every: Every | None = None
+    sensitive: Collection[str] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)  # for the contract
+    until: Period | None = None  # the last period to use, of a source that holds its past
+    is_brief: bool = False  # it is one of many: it shows no progress, and only counts older periods
+
+
+def _progress(items: Sequence[Any], title: str, is_shown: bool = True) -> Iterable[Any]:
+    if not is_shown:
+        yield from items
+        return
     if len(items) >= _WORTH_A_BAR and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import track
@@ -83,18 +101,23 @@ def _profile_all(
     old: Fit, past: Past, sensitive: Collection[str]
 ) -> tuple[list[Profiled], Sequence[str]]:
     """The profiles, and the segments that they were measured by."""
-    batches, types = past.batches, past.hints.types
+    batches, types, progress = (
+        past.batches,
+        past.hints.types,
+        partial(_progress, is_shown=not past.hints.is_brief),
+    )
 
     def look(chosen: Sequence[PastBatch], more: Sequence[Measure], title: str) -> list[Profiled]:
         seen = []
-        for batch in _progress(chosen, title):
-            with batch.open(types) as table:
-                seen.append(Profiled(batch.period, past_batches.summarised(table, more)))
-                if more and len(batches) < thresholds.ENOUGH_BATCHES and batch is batches[-1]:
-                    seen += past_batches.slices(table, seen[-1].profile, past.hints, more)
+        with closing(in_stacks(batch.open(types) for batch in chosen if batch.open)) as tables:
+            for batch in progress(chosen, title):
+                if batch.open is None:
+                    seen.append(Profiled(batch.period, Profile(batch.rows, {})))
+                else:
+                    seen.append(Profiled(batch.period, past_batches.summarised(next(tables), more)))
         return seen
 
-    first = look(batches[-_FIRST_LOOK:], [], "First look")
+    first = look([batch for batch in batches if batch.open][-_FIRST_LOOK:], [], "First look")
     types = _types(first) | types
     first = [batch for batch in first if batch.profile.rows]
     if not first:
@@ -104,6 +127,10 @@ def _profile_all(
     wanted = drafting.candidates(whole(first), setup)
     wanted += checks.needs(checks.cases(theirs, setup, None, History()))
     seen = look(batches, wanted, "Profiling")
+    # The slices of a snapshot are no sample of its other days.
+    if len(batches) < thresholds.ENOUGH_BATCHES and batches[-1].open and not old.setup.is_snapshot:
+        with batches[-1].open(types) as table:
+            seen += past_batches.slices(table, seen[-1].profile, past.hints, wanted)
     seen.sort(key=lambda batch: (Entry(batch.period).start, batch.is_slice))
     return seen, setup.segments
 
@@ -116,12 +143,10 @@ def _with_settings(fit: Fit, settings: Mapping[str, Any]) -> Fit:
     return Fit(contracts.parse(text, f"the contract {fit.name}"), fit.baseline)
 
 
-def _fitted(
-    old: Fit, seen: Sequence[Profiled], header: dict[str, Any], sensitive: Collection[str]
-) -> Fit:
+def _fitted(old: Fit, seen: Sequence[Profiled], header: dict[str, Any], request: Request) -> Fit:
     filled = [batch for batch in seen if batch.profile.rows]
-    setup = replace(_set_up(old, filled, sensitive), segments=header["segments"])
-    progress = partial(_progress, title="Backtest")
+    setup = replace(_set_up(old, filled, request.sensitive), segments=header["segments"])
+    progress = partial(_progress, title="Backtest", is_shown=not request.is_brief)
     new = fitting.fit(old, fitting.concealed(seen, setup), setup, header, progress)
     text = new.contract.text
     for name in setup.sensitive - new.setup.sensitive:
@@ -129,34 +154,53 @@ def _fitted(
     return Fit(contracts.parse(text), new.baseline)
 
 
-def fit(
-    old: Fit,
-    data: Any,
-    time_column: str | None,
-    every: Every | None,
-    sensitive: Collection[str],
-    settings: Mapping[str, Any],
-) -> tuple[Fit, Callable[[Fit], Fit]]:
+def _own_source(old: Fit, folder: Path, every: Every | None, until: Period | None) -> object:
+    header = old.contract.header
+    if header.source is None:
+        raise SidecheckError(
+            f'There is nothing to fit on. Name some batches, or give {old.name} a "source".'
+        )
+    whole = header.source.whole(folder)
+    if header.source.is_snapshot:
+        return {Schedule(every or "day", header.calendar).last_ended(until): whole}
+    if header.source.is_template and not header.source.path:
+        raise SidecheckError(
+            "A table or query with {period} does not say which periods it has. "
+            "Give it a time_column instead."
+        )
+    return whole
+
+
+def fit(old: Fit, data: Any, folder: Path, request: Request) -> tuple[Fit, Callable[[Fit], Fit]]:
     """What a person set in `old` guides the fit, and what an earlier fit set does not.
 
-    Returns the fit, and a function that lays it into another contract.
+    Without `data`, it reads the contract's source. Returns the fit, and a function that lays it
+    into another contract.
     """
+    every, sensitive = request.every, request.sensitive
     if every is not None and every not in DAYS:
         raise SidecheckError(f'every="{every}" is unknown. {suggest(every, DAYS)}')
-    old = _with_settings(old, settings)
+    old = _with_settings(old, request.settings)
     header = old.contract.header
     every = every or _persons(old, "every")
+    is_own = data is None
+    if is_own:
+        every = every or header.every or ("day" if old.setup.is_snapshot else None)
+        data = _own_source(old, folder, every, request.until)
     pinned = replace(old.contract, rules=[rule for rule in old.contract.rules if rule.pinned])
     hidden = sorted(old.setup.excluded.union(old.setup.sensitive, sensitive))
-    hints = Hints(header.read, header.calendar, time_column, pinned.types, hidden, header.where)
+    hints = Hints(header.read, header.calendar, request.time_column, pinned.types, hidden)
+    hints = replace(
+        hints, where=header.where, until=request.until, is_brief=request.is_brief, may_copy=is_own
+    )
     with past_batches.find(data, every, hints) as past:
         seen, segments = _profile_all(old, past, sensitive)
     found = {"every": past.every, "timezone": past.timezone, "segments": list(segments)}
 
     def lay_into(other: Fit) -> Fit:
-        return _fitted(_with_settings(other, settings), seen, found, sensitive)
+        return _fitted(_with_settings(other, request.settings), seen, found, request)
 
-    return _fitted(old, seen, found, sensitive), lay_into
+    return _fitted(old, seen, found, request), lay_into
 
 
 def save(project: Project, fit: Fit) -> Fit:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sidecheck.engines import Table
 from sidecheck.errors import SidecheckError, suggest
-from sidecheck.incidents import origins
+from sidecheck.incidents import lateness, origins
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Period
@@ -29,6 +29,15 @@ class Stage:
     origin: Origin
     parents: list[str]
     has_store: bool = True
+    is_snapshot: bool = False
+
+    @property
+    def comparable(self) -> Iterator[str]:
+        """The parents, without any whose whole table would be held against one period's rows."""
+        for name in self.parents:
+            header = lateness.header_of(self.project.store, name) if self.has_store else None
+            if not header or header.is_snapshot == self.is_snapshot:
+                yield name
 
 
 def _amounts(profile: Profile) -> Iterator[tuple[str, float]]:
@@ -64,7 +73,7 @@ def relate(
     Only orphans need the `rows`.
     """
     values, errors, finders = dict(own.values), dict(own.errors), {}
-    for item in dict.fromkeys([*map(measure.upstream, stage.parents), *wanted]):
+    for item in dict.fromkeys([*map(measure.upstream, stage.comparable), *wanted]):
         other = str((*item.args, *item.columns)[0])
         try:
             if stage.has_store:  # first, so that a report which comes meanwhile counts as newer

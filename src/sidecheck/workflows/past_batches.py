@@ -1,34 +1,34 @@
 """Find the batches that a contract is to be fitted on, and their periods."""
 
 import os
-from collections import Counter
+import sys
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, timedelta
 from functools import partial
-from statistics import median
 from typing import Any
 
 from sidecheck import periods
 from sidecheck.baselines import Profiled
 from sidecheck.detection import thresholds
+from sidecheck.detection.history import memory
 from sidecheck.engines import Table, locating, open_batch, profile
+from sidecheck.engines.stacking import in_stacks
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Kind, Measure, Profile, measure
 from sidecheck.measures.profile import time_column_of
-from sidecheck.periods import DAYS, Calendar, Every, Period
+from sidecheck.periods import Calendar, Every, Period, Schedule, Stretch
 from sidecheck.reports.words import EPOCH
-from sidecheck.sources import Files, LakeTable, ReadOptions, Sql, resolve
+from sidecheck.sources import Files, LakeTable, ReadOptions, Sql, resolve, templates
+from sidecheck.workflows import cutting
 
 _LEAST_SLICES = 5
-_LONGEST_GAP = 120  # periods
-_STRAY = 0.05  # of a usual period's rows, or of the periods in the longest run
 _SLICE_ROWS = 20
 _MOST_SLICES = 62
 _LARGE, _LARGE_SLICES = 1_000_000, 14
-
-Span = tuple[datetime, datetime, int]  # a first time, a last time, and rows
+_COPIED, _MOST_COPIED = 200_000, 2_000_000  # rows fetched from a server: of a batch, and of a log
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,16 @@ class Hints:
     types: dict[str, Kind]
     hidden: Sequence[str]  # a struct among these is not split, so that its fields stay hidden
     where: str | None = None
+    until: Period | None = None
+    may_copy: bool = False  # rows may leave PostgreSQL, which makes a fit many times faster
+    is_brief: bool = False  # of periods whose shapes would not be remembered, only rows are counted
 
     def open(
-        self, source: object, types: Mapping[str, Kind], period: Period | None = None
+        self,
+        source: object,
+        types: Mapping[str, Kind],
+        period: Period | None = None,
+        copy_rows: int = _COPIED,
     ) -> AbstractContextManager[Table]:
         names = list(types)
         if self.time_column:
@@ -57,6 +64,7 @@ class Hints:
             calendar=self.calendar,
             whole=self.hidden,
             where=self.where,
+            copy_rows=copy_rows if self.may_copy else 0,
         )
 
     def in_zone_of(self, table: Table) -> "Hints":
@@ -74,7 +82,8 @@ class Hints:
 @dataclass(frozen=True)
 class PastBatch:
     period: Period | None
-    open: Callable[[Mapping[str, Kind]], AbstractContextManager[Table]]
+    open: Callable[[Mapping[str, Kind]], AbstractContextManager[Table]] | None = None
+    rows: int = 0  # all that is known of one that cannot be opened
 
 
 @dataclass(frozen=True)
@@ -135,69 +144,48 @@ def _named(sources: Sequence[Any], hints: Hints) -> Iterator[tuple[Period | None
         yield period, source
 
 
-def _cadence_of(table: Table, column: str) -> Every:
-    """For a log of events that came as one table: days, unless those would hold next to nothing."""
-    days = locating.time_spans(table, column, "day", thresholds.LASTING_BATCHES)
-    by_gaps = periods.cadence([periods.containing(first, "day") for first, _, _ in days]) or "day"
-    units: tuple[Every, ...] = ("day", "week")
-    for every in units:
-        spans = locating.time_spans(table, column, every, thresholds.LASTING_BATCHES)
-        rows = sum(rows for _, _, rows in spans)
-        if DAYS[every] >= DAYS[by_gaps] and rows >= _SLICE_ROWS * len(spans):
-            return every
-    return max(by_gaps, "month", key=lambda every: DAYS[every])
-
-
-def _without_strays(spans: Sequence[Span], every: Every) -> list[Span]:
-    """A few wrong dates, long before or after the rest, neither start a history nor end it."""
-
-    def gap(earlier: Span, later: Span) -> float:
-        return (later[0] - earlier[1]) / timedelta(days=DAYS[every])
-
-    runs = [[spans[0]]]
-    for span in spans[1:]:
-        if gap(runs[-1][-1], span) > max(_LONGEST_GAP, len(spans)):
-            runs.append([])
-        runs[-1].append(span)
-    longest = max(reversed(runs), key=len)
-    least = max(2, _STRAY * len(longest))
-    run = next((run for run in reversed(runs) if len(run) >= least), longest)
-    few = _STRAY * median(rows for _, _, rows in run)
-    while len(run) > 1 and run[-1][2] < few and gap(run[-2], run[-1]) > 1:
-        run.pop()
-    while len(run) > 1 and run[0][2] < few and gap(run[0], run[1]) > 1:
-        run.pop(0)
-    return run
-
-
-def _containing(time: datetime, every: Every, calendar: Calendar, zoned: bool) -> Period:
-    time = calendar.on_the_clock(time, zoned)
-    if every == "week":
-        time -= timedelta(days=time.weekday())
-    return periods.containing(time, every)
-
-
-def _cut(table: Table, column: str, every: Every, hints: Hints) -> Past:
-    """Every period from the first that has rows to the last that has ended, the empty ones too."""
-    spans = locating.time_spans(table, column, every, 2 * thresholds.LASTING_BATCHES)
-    if not spans:
-        raise SidecheckError(f'The time column "{column}" has no values.')
-    spans = _without_strays(spans, every)
-    calendar, zoned = hints.calendar, bool(table[column].zone)
-    period, last = (_containing(t, every, calendar, zoned) for t in (spans[0][0], spans[-1][1]))
-    found = []
-    while period <= last:
-        start, end = calendar.bounds(period, zoned)
-        if start < end:  # else it is the hour that clocks skip
-            found.append(period)
-        period = period.following
-    now = datetime.now(calendar.zone).replace(tzinfo=None)
-    ended = [period for period in found if period.end <= now] or found
-    batches = [
-        PastBatch(period, partial(_as_it_is, table.during(column, period, calendar)))
-        for period in ended[-thresholds.LASTING_BATCHES :]
-    ]
+def _cut(
+    source: object, table: Table, column: str, every: Every | None, hints: Hints, stack: ExitStack
+) -> Past:
+    """`table` is the whole source. A server is asked for its rows once, unless they are many."""
+    every = every or cutting.cadence_of(table, column, hints.until)
+    counts = cutting.rows_by_period(table, column, Schedule(every, hints.calendar), hints.until)
+    measured = list(counts)[-memory(every) if hints.is_brief else 0 :]
+    batches = [PastBatch(period, rows=counts[period]) for period in counts if period < measured[0]]
+    if isinstance(source, Sql) and not table.engine.is_local:
+        source = replace(source, time_column=column)
+        if not hints.may_copy or sum(map(counts.__getitem__, measured)) > _MOST_COPIED:
+            batches += [PastBatch(p, partial(hints.open, source, period=p)) for p in measured]
+            return Past(batches, every, hints)
+        stretch = Stretch.of(measured[0], measured[-1])
+        table = stack.enter_context(hints.open(source, hints.types, stretch, sys.maxsize))
+    for period in measured:
+        batches.append(
+            PastBatch(period, partial(_as_it_is, table.during(column, period, hints.calendar)))
+        )
     return Past(batches, every, hints)
+
+
+def _in_folders(template: str, every: Every | None, hints: Hints) -> Past:
+    """The periods between the first and the last that have no files count as empty."""
+    found = templates.periods_in(template)
+    every = every or periods.cadence(found) or (found[-1].every if found else "day")
+    schedule = Schedule(every, hints.calendar, found[-1].start.weekday() if found else 0)
+    if any(
+        templates.fill(template, p) != templates.fill(template, schedule.containing(p.start))
+        for p in found
+    ):
+        schedule = Schedule(found[-1].every, hints.calendar)  # they come on no fixed day
+    last = schedule.last_ended(hints.until)
+    filled = {schedule.containing(period.start) for period in found if period.start < last.end}
+    if not filled:
+        raise SidecheckError(f"No file at {template}, for any period up to {last}.")
+    most = memory(schedule.every) if hints.is_brief else thresholds.LASTING_BATCHES
+    batches = []
+    for period in deque(schedule.between(min(filled).start, max(filled).end), most):
+        files = partial(hints.open, templates.fill(template, period), period=period)
+        batches.append(PastBatch(period, files if period in filled else None))
+    return Past(batches, schedule.every, hints)
 
 
 def _comes_twice(period: Period | None, calendar: Calendar) -> bool:
@@ -238,6 +226,9 @@ def _may_name_a_zone(source: object) -> bool:
 @contextmanager
 def find(data: Any, every: Every | None, hints: Hints) -> Iterator[Past]:
     """`data` is {period: batch}, a list of batches, one batch, or one table to cut by time."""
+    if isinstance(data, str) and templates.is_template(data):
+        yield _in_folders(data, every, hints)
+        return
     is_listed, is_dated = isinstance(data, list | tuple), isinstance(data, Mapping)
     sources = list(data.values() if is_dated else data if is_listed else [data])
     latest = resolve(sources[-1]) if sources else None
@@ -257,9 +248,8 @@ def find(data: Any, every: Every | None, hints: Hints) -> Iterator[Past]:
     if not is_one_log or not hints.time_column:
         yield _listed(named, every, hints)
         return
-    with hints.open(latest, hints.types) as table:
-        column = _checked_time(table, hints.time_column)
-        yield _cut(table, column, every or _cadence_of(table, column), hints)
+    with hints.open(latest, hints.types) as table, ExitStack() as stack:
+        yield _cut(latest, table, _checked_time(table, hints.time_column), every, hints, stack)
 
 
 def _as_it_is(table: Table, types: Mapping[str, Kind]) -> AbstractContextManager[Table]:
@@ -277,11 +267,12 @@ def slices(
     units: tuple[Every, ...] = ("hour", "day", "week", "month", "quarter")
     for every in units:
         spans = locating.time_spans(table, column, every, _MOST_SLICES + 1)
-        filled = sorted({_containing(t, every, calendar, zoned) for s in spans for t in s[:2]})
+        filled = sorted({Schedule(every, calendar).of_time(t, zoned) for s in spans for t in s[:2]})
         if _LEAST_SLICES <= len(filled) <= min(_MOST_SLICES, whole.rows / _SLICE_ROWS):
             # Each slice of a large batch costs a scan, so a run from its middle must do.
             skip = max(0, len(filled) - _LARGE_SLICES) // 2 if whole.rows > _LARGE else 0
-            for period in filled[skip : len(filled) - skip]:
-                part = table.during(column, period, calendar)
+            chosen = filled[skip : len(filled) - skip]
+            parts = in_stacks(nullcontext(table.during(column, p, calendar)) for p in chosen)
+            for period, part in zip(chosen, parts, strict=True):
                 yield Profiled(period, summarised(part, more), is_slice=True)
             return

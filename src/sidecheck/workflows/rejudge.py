@@ -57,8 +57,9 @@ def _revised(project: Project, name: str, period: Period, parent: str) -> Judged
     if not last or not last.profile or last.profile.get(measure.compared(parent)) == theirs:
         return None
     [delivery] = lineage.delivered(store, name, last.report.id)
-    stage = Stage(project, last.period, delivery.origin, lineage.parents(store, name))
     fit, recorded = recall(store, project.read(name), period.start)
+    parents = lineage.parents(store, name)
+    stage = Stage(project, last.period, delivery.origin, parents, is_snapshot=fit.setup.is_snapshot)
     profile, rules = _measured(stage, fit, delivery, last.profile, parent)
 
     # The findings on the batch as a whole follow from the others, so they are made anew too.

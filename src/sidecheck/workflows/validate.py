@@ -137,7 +137,7 @@ def validate(
             parents = lineage.parents(project.store, fit.name)
     except StoreError as error:
         fit, recorded, parents, trouble = withholding.withheld(files), History(), [], error
-    stage = Stage(project, period, origin, list(parents), has_store=trouble is None)
+    stage = Stage(project, period, origin, list(parents), trouble is None, fit.setup.is_snapshot)
     try:
         batch = source_of(fit, batch, period, project.folder)
         delivered = [] if dry_run else describe(batch)

@@ -1,13 +1,14 @@
 from collections.abc import Callable
-from itertools import pairwise
 from math import log, log2, sqrt
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 
 from sidecheck.checks.check import Case, Evidence, Examined, Settings
 from sidecheck.checks.signals import label_list, learned
 from sidecheck.detection import thresholds
+from sidecheck.detection.history import Numbers
 from sidecheck.measures import Profile, Summary
 from sidecheck.measures.pooling import shares
 from sidecheck.reports import Reading, words
@@ -20,19 +21,15 @@ class Drift(Settings):
     max: float | None = Field(None, ge=0, description="fail beyond this; else drift is a notice")
 
 
-def _gaps(first: Summary, second: Summary) -> list[tuple[float, float]]:
-    """The gap between two cumulative distributions, at each value where either turns."""
-    points = {
-        point
-        for side in (first, second)
-        for point in (map(float, side.counts) if side.complete else (*side.ends, *side.quantiles))
-    }
-    return [(x, abs(first.share_up_to(x) - second.share_up_to(x))) for x in sorted(points)]
+def _gaps(first: Summary, second: Summary) -> tuple[Numbers, Numbers]:
+    """The values where either cumulative distribution turns, and the gap between the two at each."""
+    points = np.sort(np.concatenate((first.points, second.points)))
+    return points, abs(first.share_up_to(points) - second.share_up_to(points))
 
 
 def _linf(first: Summary, second: Summary) -> float:
     if first.quantiles:
-        return max(gap for _, gap in _gaps(first, second))
+        return float(_gaps(first, second)[1].max())
     return max(abs(p - q) for p, q in shares(first, second).values())
 
 
@@ -52,7 +49,8 @@ def _wasserstein(first: Summary, second: Summary) -> float:
     """In deviations of the baseline. Labels are all one apart, which gives the total variation."""
     if not first.quantiles:
         return sum(abs(p - q) for p, q in shares(first, second).values()) / 2
-    area = sum((right - left) * gap for (left, gap), (right, _) in pairwise(_gaps(first, second)))
+    points, gaps = _gaps(first, second)
+    area = float(np.diff(points) @ gaps[:-1])
     least, most = first.ends
     deviation = (first.quantile(0.99) - first.quantile(0.01)) / 4.65 or most - least
     return area / deviation if deviation else float(area > 0)
@@ -93,13 +91,15 @@ def _label_changes(first: Summary, second: Summary) -> str:
     )
 
 
-def _is_news(distances: list[float], limit: float) -> bool:
+def _is_news(distances: Numbers, limit: float) -> bool:
     """A distance is told of once it has lasted, and again once it has grown by half the limit."""
+    if distances[-1] <= limit:
+        return False
     *earlier, latest = (
-        min(distances[max(0, end - thresholds.LASTING_DRIFT) : end])
+        min(distances[max(0, end - thresholds.LASTING_DRIFT) : end].tolist())
         for end in range(1, len(distances) + 1)
     )
-    return latest > limit and latest // (limit / 2) > max(earlier, default=0) // (limit / 2)
+    return bool(latest > limit and latest // (limit / 2) > max(earlier, default=0) // (limit / 2))
 
 
 def _examine(case: Case[Drift], profile: Profile) -> Examined:
@@ -115,7 +115,7 @@ def _examine(case: Case[Drift], profile: Profile) -> Examined:
         thresholds.DRIFT_NOTICE[name] if pinned is None else pinned, _by_chance(name, first, second)
     )
     readings = (Reading("drift", round(distance, 9), None, limit),)
-    is_news = pinned is not None or _is_news([*case.past("drift"), distance], limit)
+    is_news = pinned is not None or _is_news(np.append(case.past("drift"), distance), limit)
     if not (readings[0].is_outside and is_news):
         yield case.finding("passed", f"no new drift from the baseline ({name})", readings=readings)
         return

@@ -33,6 +33,7 @@ CHECK = learned(
     "timeliness",
     "The batch is not an earlier one again. A table that has repeated itself before may do so.",
     _examine,
+    lambda evidence: None if evidence.setup.is_snapshot else "",
     scope="table",
     settings=Settings,
     needs=_needs,

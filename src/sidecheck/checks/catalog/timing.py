@@ -119,7 +119,8 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 
 
 def _why(evidence: Evidence) -> str | None:
-    return "" if evidence.kind == "timestamp" else None
+    """The times in a snapshot have nothing to do with the period in which it is checked."""
+    return "" if evidence.kind == "timestamp" and not evidence.setup.is_snapshot else None
 
 
 CHECK = learned(

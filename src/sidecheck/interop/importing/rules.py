@@ -131,6 +131,16 @@ class ImportedRules:
         else:
             raise NoEquivalent(f"there is another {check} rule already")
 
+    def add_constraints(self, key: list[str], references: dict[str, tuple[str, str]]) -> None:
+        """A database's primary key, and for some columns a contract and its column."""
+        if len(key) > 1:
+            self.add("key", None, columns=key)
+        elif key and ("unique", key[0]) not in self.rules:
+            self.add("unique", key[0])
+        for column, (contract, theirs) in references.items():
+            if ("references", column) not in self.rules:
+                self.add("references", column, contract=contract, column=theirs)
+
     def add_bounds(self, column: str, ends: dict[str, Any], **options: Any) -> None:
         """`ends` has any of min, above, max and below."""
         ends = {name: _plain(_number(end)) for name, end in ends.items() if end is not None}

@@ -114,7 +114,19 @@ def _alerts() -> None:
     )
 
 
+def _looks() -> None:
+    op.create_table(
+        "sidecheck_looks",
+        sa.Column("contract", sa.Text, primary_key=True),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("through", sa.DateTime),
+        *(sa.Column(name, sa.Text) for name in ("marker", "context")),
+        sa.Column("digests", sa.JSON, nullable=False),
+    )
+
+
 def upgrade() -> None:
     _series()
     _incidents()
     _alerts()
+    _looks()

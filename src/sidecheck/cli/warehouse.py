@@ -1,0 +1,171 @@
+"""discover and run."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sidecheck.cli.console import NOT_CHECKED, Holidays, Project, Timezone, Until, app, exit_code
+from sidecheck.errors import SidecheckError
+from sidecheck.reports import words
+from sidecheck.reports.printing import printable
+
+if TYPE_CHECKING:
+    from sidecheck.workflows.catch_up import Outcome
+    from sidecheck.workflows.first_contract import Written
+
+Workers = Annotated[
+    int | None, typer.Option(min=1, max=64, help="Tables at a time. By default, 2 to 4.")
+]
+_COLOURS = {"failed": "red", "late": "red", "not checked": "yellow", "passed": "green"}
+_MOST_CAUSES = 3
+
+
+def _progress(
+    results: Iterable[tuple[str, Any]], total: int, title: str, logs: bool
+) -> Iterator[Any]:
+    """A bar on a terminal. Elsewhere a line for each, if it `logs`."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        yield from track(results, title, total, console=Console(stderr=True), transient=True)
+        return
+    for number, (name, result) in enumerate(results, 1):
+        if logs:
+            typer.echo(f"{title}: {number} of {total}, {name}", err=True)
+        yield name, result
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Unwrapped, so that a line can be searched for."""
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for number, row in enumerate(rows):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        typer.secho(printable(line.rstrip()), bold=not number)
+
+
+def _row(one: "Written") -> list[str]:
+    kind = "snapshot" if one.source.is_snapshot else "folders" if one.source.path else "log"
+    fired = f"{one.fired} of {one.batches}" if one.batches else "-"
+    fired += f" (no rows since {one.idle_since})" if one.idle_since else ""
+    return [
+        one.name,
+        kind,
+        one.source.time_column or "-",
+        one.every or "day",
+        ", ".join(one.key) or "-",
+        fired,
+    ]
+
+
+@app.command()
+def discover(
+    connection: Annotated[
+        str, typer.Argument(help="A connection's name, or a path with dated folders.")
+    ],
+    schema: Annotated[list[str] | None, typer.Option(help="Only this schema's tables.")] = None,
+    match: Annotated[list[str] | None, typer.Option(help="Only names that fit this glob.")] = None,
+    dbt: Annotated[Path | None, typer.Option(help="A dbt project, whose models to take.")] = None,
+    until: Until = None,
+    timezone: Timezone = None,
+    holidays: Holidays = None,
+    workers: Workers = None,
+    project: Project = Path(),
+) -> None:
+    """Write a contract for each table that has none. Exits 2 if no table has one."""
+    from sidecheck.workflows.discover import Search, discover
+    from sidecheck.workflows.project import Project as Home
+    from sidecheck.workflows.run import last_to_use
+
+    settings = {"timezone": timezone, "holidays": holidays}
+    search = Search(connection, schema or (), match or (), dbt, last_to_use(until), settings)
+    found = discover(Home(project), search, workers, partial(_progress, title="Fitting", logs=True))
+    if found.written:
+        headings = ["Contract", "Kind", "Time column", "Every", "Key", "Would have fired"]
+        _print_table([headings, *map(_row, found.written)])
+    notes = [f"{one.name}: left out: {test}" for one in found.written for test in one.left]
+    notes += [f"{table} has no contract: {why}" for table, why in found.unread.items()]
+    for name, source in found.vanished.items():
+        notes.append(
+            f"{source.table or source.path} has vanished. If so meant: sidecheck retire {name}"
+        )
+    for note in notes:
+        typer.secho(printable(note), fg="yellow")
+    if not (found.written or found.kept or notes):
+        raise SidecheckError(
+            f"{connection} holds no tables or dated folders{' that match' * bool(match)}."
+        )
+    kept = f", and left {len(found.kept):,} as they were" if found.kept else ""
+    typer.echo(
+        f"Wrote {words.count(len(found.written), 'contract')} in {project / 'contracts'}{kept}."
+    )
+    if not (found.written or found.kept):
+        raise typer.Exit(NOT_CHECKED)
+
+
+def _state(outcome: "Outcome") -> str:
+    if outcome.is_held:
+        return "waiting"
+    return "late" if outcome.is_late else outcome.status
+
+
+def _print_outcomes(outcomes: Sequence["Outcome"]) -> None:
+    """All but first passes. Periods in a row with one cause share a line."""
+    for (name, state, _), group in groupby(
+        outcomes, lambda o: (o.contract, _state(o), o.is_late or o.causes)
+    ):
+        own = [one for one in group if state != "passed" or one.is_again]
+        if own:
+            periods = " to ".join(dict.fromkeys((own[0].period, own[-1].period)))
+            again = " (checked again)" if own[0].is_again else ""
+            typer.secho(
+                f"{state.upper()}  {name} {periods}{again}", fg=_COLOURS.get(state), bold=True
+            )
+            causes = ["Its rows may still be coming."] if state == "waiting" else own[0].causes
+            for cause in causes[:_MOST_CAUSES]:
+                typer.echo(f"  {printable(cause)}")
+            if len(causes) > _MOST_CAUSES:
+                typer.echo(f"  and {len(causes) - _MOST_CAUSES} more")
+
+
+@app.command()
+def run(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="By default, all that have a source.")
+    ] = None,
+    until: Until = None,
+    workers: Workers = None,
+    project: Project = Path(),
+) -> None:
+    """Check all that is due, and send the alerts. Exits as validate does, by the worst batch."""
+    from sidecheck.incidents.incident import span
+    from sidecheck.workflows.project import Project as Home
+    from sidecheck.workflows.run import last_to_use, run
+
+    progress = partial(_progress, title="Checking", logs=False)
+    ended = run(Home(project), names or (), last_to_use(until), workers, progress)
+    _print_outcomes(ended.outcomes)
+    counts = Counter(map(_state, ended.outcomes))
+    for late in ended.late:
+        counts["late"] += len(late.periods)
+        typer.secho(
+            f"LATE  {late.contract} {span(tuple(map(str, late.periods)))}", fg="red", bold=True
+        )
+    states = [
+        f"{counts[s]:,} {s}"
+        for s in ("passed", "failed", "late", "not checked", "waiting")
+        if counts[s]
+    ]
+    batches = (
+        f"{words.count(counts.total(), 'batch', 'batches')}: {', '.join(states)}"
+        if states
+        else "nothing is due"
+    )
+    typer.echo(f"{words.count(len(ended.contracts), 'contract')}, {batches}.")
+    raise typer.Exit(exit_code(one.status for one in ended.outcomes if not one.is_held))

@@ -1,0 +1,98 @@
+"""Stream a batch's rows into files, with each value as its source has it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from sidecheck.engines.conditions import condition, joins
+from sidecheck.engines.table import Table
+from sidecheck.errors import SidecheckError, first_line
+from sidecheck.measures import Measure
+from sidecheck.measures.measure import quoted
+from sidecheck.readers.literals import literal
+from sidecheck.sources import Files, resolve
+
+RULES = "broken_rules"
+_FORMATS = {".parquet": "parquet", ".csv": "csv"}
+# A number with a sign is no formula. A spreadsheet may also split cells at ; or a tab.
+_FORMULA = r"(^|[;\t\r\n])([\s\x22]*[=+@-])"
+
+
+def check_targets(targets: Sequence[Path], source: object) -> None:
+    found = resolve(source)
+    taken = (
+        {Path(file.path).resolve() for file in found.members} if isinstance(found, Files) else set()
+    )
+    for path in targets:
+        if path.suffix.lower() not in _FORMATS:
+            raise SidecheckError(f"{path} must end in .parquet or .csv.")
+        if path.resolve() in taken:
+            raise SidecheckError(
+                f"{path} is part of the batch, or is named twice. Name another file."
+            )
+        taken.add(path.resolve())
+
+
+def _inert(value: str) -> str:
+    guarded = f"regexp_replace({value}, {literal(_FORMULA)}, '\\1''\\2', 'g')"
+    return f"CASE WHEN TRY_CAST({value} AS DOUBLE) IS NULL THEN {guarded} ELSE {value} END"
+
+
+def _columns(table: Table, path: Path, for_people: bool) -> str:
+    """What a file of text held gets its type in Parquet, unless a value would be lost to it."""
+    assert table.raw is not None
+    fields, is_csv, outputs = table.as_delivered.fields, path.suffix.lower() == ".csv", []
+    for column in table.raw.columns:
+        field, value = fields[column.name], column.original or column.value
+        is_repeated = column.name in table.repeated_names
+        if column.stored is None and not (is_csv or field.raw or field.unit or is_repeated):
+            value = f"typed.{field.alias}" + " AT TIME ZONE 'UTC'" * bool(field.zone)
+        if is_csv and for_people and column.stored in (None, "text"):
+            value = _inert(f"CAST({value} AS VARCHAR)")
+        outputs.append(f"{value} AS {quoted(column.name)}")
+    return ", ".join(outputs)
+
+
+def split(
+    table: Table, rules: Sequence[tuple[str, Measure]], failing: Path, good: Path | None
+) -> tuple[int, int]:
+    """Write the rows that a rule picks, and all others. Returns how many there are of each.
+
+    Rows that a `where` left out were not judged, and go with the good ones.
+    """
+    if table.raw is None or not table.engine.is_local:
+        raise SidecheckError(
+            "Rows cannot be written from Spark. Save the DataFrame as Parquet first."
+        )
+    names = [f"CASE WHEN {condition(table, rows)} THEN {literal(name)} END" for name, rows in rules]
+    broken = table.engine.keep(
+        f"SELECT * FROM (SELECT pos AS place, concat_ws('; ', {', '.join(names) or 'NULL'}) AS rules "
+        f"FROM {table.relation}{joins(table, [rows for _, rows in rules])}) WHERE rules <> ''"
+    )
+    ((bad,),) = table.run(f"SELECT count(*) FROM {broken}")
+    ((everything,),) = table.run(f"SELECT count(*) FROM {table.raw.relation}")
+    drafts = {}
+    try:
+        for path in filter(None, (failing, good)):
+            is_failing = path is failing
+            columns, rows = _columns(table, path, is_failing), table.raw.relation
+            if "typed." in columns:
+                rows += f" JOIN {table.converted} AS typed USING (pos)"
+            if is_failing:
+                columns += f", {_inert('rules')} AS {RULES}"
+            rows += f" {'' if is_failing else 'ANTI'} JOIN {broken} ON pos = place"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = path.with_name(f".{path.name}.{os.getpid()}")
+            query, form = (
+                f"SELECT {columns} FROM {rows} ORDER BY pos",
+                _FORMATS[path.suffix.lower()],
+            )
+            table.run(f"COPY ({query}) TO {literal(str(drafts[path].absolute()))} (FORMAT {form})")
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except Exception as error:  # the disk's errors, and DuckDB's
+        raise SidecheckError(f"Cannot write {path}: {first_line(error)}") from None
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+    return bad, everything - bad

@@ -1,0 +1,55 @@
+"""What `run` last saw of each contract's source, and whose turn it is to look."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from sidecheck.store.database import Store
+from sidecheck.store.tables import looks
+
+_LONGEST_WAIT = 24 * 3600  # seconds
+
+
+@dataclass(frozen=True)
+class Look:
+    at: datetime = datetime.min
+    through: datetime | None = None  # every period that starts before this has been dealt with
+    marker: str | None = None  # of the source
+    context: str | None = None  # a digest of the rules, and of the markers of tables that they name
+    digests: dict[str, str] = field(default_factory=dict)  # of the rows, by period
+
+
+def last(store: Store, contract: str) -> Look:
+    query = sa.select(*looks.c["at", "through", "marker", "context", "digests"])
+    with store.transaction() as db:
+        return Look(*db.execute(query.filter_by(contract=contract)).first() or ())
+
+
+def save(store: Store, contract: str, look: Look) -> None:
+    with store.transaction(write=True) as db:
+        db.execute(looks.delete().filter_by(contract=contract))
+        db.execute(looks.insert(), vars(look) | {"contract": contract})
+
+
+@contextmanager
+def turn(store: Store, contract: str) -> Iterator[None]:
+    """Wait until no other run has the contract. The lock ends with its process, however that ends."""
+    store.prepare()
+    number = zlib.crc32(contract.encode()) >> 1
+    if store.engine.dialect.name == "postgresql":
+        with store.engine.connect() as db:
+            db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            db.execute(sa.select(sa.func.pg_advisory_xact_lock(0, number)))
+            yield
+        return
+    folder = Path(f"{store.engine.url.database}.locks")
+    folder.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(folder / str(number), timeout=_LONGEST_WAIT)) as lock:
+        lock.execute("BEGIN IMMEDIATE")
+        yield

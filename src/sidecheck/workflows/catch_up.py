@@ -1,0 +1,121 @@
+"""Check all that is due of one contract."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sidecheck.baselines import Fit
+from sidecheck.checks import CHECKS
+from sidecheck.errors import SidecheckError
+from sidecheck.incidents import lateness
+from sidecheck.periods import Period, Schedule
+from sidecheck.reports import Report, Status
+from sidecheck.store import batches, looks, reports
+from sidecheck.store.database import now
+from sidecheck.store.lineage import Origin
+from sidecheck.workflows.announce import held
+from sidecheck.workflows.due import Due, plan
+from sidecheck.workflows.project import Project
+from sidecheck.workflows.validate import UnreadableBatch, record_broken, validate
+
+
+@dataclass(frozen=True)
+class Outcome:
+    contract: str
+    period: str
+    status: Status
+    causes: tuple[str, ...] = ()
+    is_again: bool = False  # it had been checked before
+    is_late: bool = False  # it has no rows, and nor has any later period
+    is_held: bool = False  # it is not yet due, and its rows may still be coming
+
+
+def _verdict(report: Report) -> object:
+    """A second look at the same rows is worth recording only if this differs."""
+    stopping = [found for found in report.findings if found.status == "failed" or found.blocks]
+    return report.rows, {(found.key, found.blocks and found.message) for found in stopping}
+
+
+def _may_be_incomplete(report: Report) -> bool:
+    failed = (CHECKS[found.check] for found in report.failures)
+    is_short = any(check.subject == "volume" or check.dimension == "timeliness" for check in failed)
+    return is_short or not (report.passed or report.rows)
+
+
+def _check(project: Project, fit: Fit, due: Due, may_wait: bool, origin: Origin) -> Outcome | None:
+    """None if a second look finds the same as the first."""
+    same = None
+    if due.earlier and not due.has_changed:
+        same = _verdict(reports.by_id(project.store, due.earlier.id).report)
+
+    def is_news(report: Report) -> bool:
+        return _verdict(report) != same and not (may_wait and _may_be_incomplete(report))
+
+    def judged(batch: object, is_news: Callable[[Report], bool]) -> Report:
+        try:
+            return validate(project, fit, batch, due.period, origin, is_news=is_news)
+        except UnreadableBatch as error:
+            return error.report
+
+    report, source = None, fit.contract.header.source
+    if due.is_empty and source and source.is_template:  # files are missing only if some were due
+        import pyarrow as pa
+
+        report = judged(pa.table({}), lambda report: report.passed and is_news(report))
+    if not (report and report.passed):
+        report = judged(None, is_news)
+    if due.earlier and report.id is None and report.rows is not None:
+        return None
+    causes = (*report.incidents, *(found.shareable for found in report.unchecked if found.blocks))
+    return Outcome(
+        fit.name,
+        report.period,
+        report.status,
+        causes[:1] if due.is_empty else causes,
+        is_again=due.earlier is not None,
+        is_late=due.is_empty and due.is_newest and not report.passed,
+        is_held=report.id is None and due.earlier is None,
+    )
+
+
+def _catch_up(project: Project, fit: Fit, until: Period | None, origin: Origin) -> list[Outcome]:
+    header, last = fit.contract.header, fit.schedule.last_ended(until)
+    if header.source is None:
+        raise SidecheckError(f'{fit.name} has no "source".')
+    before = looks.last(project.store, fit.name)
+    planned = plan(project, fit, header.source, last, before)
+    # Where runs are a day apart, to wait for rows would be to lose a day.
+    is_frequent = now() - before.at < (last.end - last.start) / 2
+    is_patient = until is None and (is_frequent or header.due is not None)
+    look, outcomes = planned.look, []
+    for due in planned.due:
+        may_wait = is_patient and due.is_newest and due.earlier is None and not planned.problem
+        may_wait = may_wait and now() < lateness.expected_by(project.store, header, due.period)
+        if outcome := _check(project, fit, due, may_wait, origin):
+            outcomes.append(outcome)
+        if outcome and outcome.is_held:
+            look = replace(look, through=due.period.start)
+            break
+    if planned.problem and all(outcome.status != "not checked" for outcome in outcomes):
+        outcomes.append(Outcome(fit.name, str(last), "not checked", (planned.problem,)))
+    looks.save(project.store, fit.name, look)
+    return outcomes
+
+
+def gave_up(project: Project, name: str, until: Period | None, why: str, origin: Origin) -> Outcome:
+    """Put on record, once, that a contract's last period could not be checked at all."""
+    known = batches.of(project.store, name, most=1)
+    period = Schedule("day").last_ended(until)
+    if known:
+        latest = known[-1].period
+        period = Schedule(latest.every, weekday=latest.start.weekday()).last_ended(until)
+    if not (known and known[-1].period >= period and known[-1].rows is None):
+        record_broken(project, name, str(period), why, origin)
+    return Outcome(name, str(period), "not checked", (why,))
+
+
+def catch_up(folder: Path, name: str, until: Period | None, origin: Origin) -> list[Outcome]:
+    """Its alerts are left for the caller to send."""
+    project = Project(folder)
+    with held(), looks.turn(project.store, name):
+        return _catch_up(project, project.read(name), until, origin)

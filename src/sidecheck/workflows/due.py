@@ -1,0 +1,154 @@
+"""Which of a contract's periods are due: the new ones, and earlier ones that may have changed."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from sidecheck import contracts
+from sidecheck.baselines import Fit
+from sidecheck.detection.history import memory
+from sidecheck.engines import changes
+from sidecheck.errors import SidecheckError
+from sidecheck.periods import Period, Stretch
+from sidecheck.sources import Source, describe, resolve, templates
+from sidecheck.sources.files import NoFile
+from sidecheck.store import batches
+from sidecheck.store.batches import Attempt
+from sidecheck.store.database import now
+from sidecheck.store.looks import Look
+from sidecheck.workflows.batch import Batch
+from sidecheck.workflows.project import Project
+
+MOST_EMPTY = 31  # periods in a row that are judged, so that a table long dead costs little
+_NO_ROWS = ""  # in place of a digest
+
+
+@dataclass(frozen=True)
+class Due:
+    period: Period
+    earlier: Attempt | None
+    has_changed: bool = False  # it is known to have other rows than it had
+    is_empty: bool = False
+    is_newest: bool = True  # no later period has rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    look: Look  # as it stands once all is checked
+    due: list[Due] = field(default_factory=list)
+    problem: str | None = None  # why the source could not be looked at
+
+
+def _marker(project: Project, source: Source | None) -> str | None:
+    with suppress(SidecheckError):  # reading it will say why
+        if source and not source.is_template:
+            return changes.marker(source.whole(project.folder))
+    return None
+
+
+def _context(project: Project, fit: Fit) -> str | None:
+    """A digest of all that could mend a batch beside its own rows, or None if that is unknown."""
+    markers = []
+    for name in filter(project.has, fit.contract.related):
+        with suppress(SidecheckError):
+            header = contracts.header_of(contracts.read_text(project.contract_path(name)))
+            markers.append(_marker(project, header.source))
+    return None if None in markers else changes.digest(project.version(fit), markers)
+
+
+def _ahead(fit: Fit, last: Period, before: Look, checked: Collection[Period]) -> Stretch | None:
+    """From the first period that has not been dealt with, to the last."""
+    fitted = fit.last_period.end if fit.last_period else None
+    start = max(filter(None, (before.through, fitted)), default=last.start)
+    if fit.setup.is_snapshot:
+        start = max([last.start, *(period.end for period in checked)])
+    elif not checked:  # a first run has something to show
+        start = min(start, last.start)
+    elif len(checked) == memory(last.every):  # earlier reports may have been pruned
+        start = max(start, min(checked).start)
+    return Stretch.of(fit.schedule.containing(start), last) if start <= last.start else None
+
+
+def _digests(project: Project, fit: Fit, source: Source, stretch: Stretch) -> dict[Period, str]:
+    """Of the periods that have rows."""
+    whole, schedule = source.whole(project.folder), fit.schedule
+    if not source.is_template:
+        table = resolve(whole)
+        with Batch(fit, table, stretch).open() as rows:
+            return changes.digests(rows, getattr(table, "time_column", ""), schedule)
+    periods = list(islice(schedule.between(stretch.start, stretch.end), MOST_EMPTY + 1))
+    if len(periods) > MOST_EMPTY:
+        listed = (schedule.containing(period.start) for period in templates.periods_in(str(whole)))
+        periods = [period for period in listed if stretch.start <= period.start < stretch.end]
+    found = {}
+    for period in periods:
+        with suppress(NoFile):
+            found[period] = changes.digest(describe(source.batch(period, project.folder)))
+    return found
+
+
+def _to_revisit(
+    fit: Fit, checked: Mapping[Period, Attempt], before: Look, look: Look
+) -> tuple[set[Period], set[Period]]:
+    """The periods whose rows may have changed, and those to judge again whatever their rows."""
+    recent = set(sorted(checked, reverse=True)[: fit.contract.header.revisit])
+    unpassed = {period for period, attempt in checked.items() if attempt.status != "passed"}
+    doubtful = {period for period in unpassed if checked[period].rows is None}
+    if look.context is None:
+        doubtful |= unpassed & recent
+    elif look.context != before.context:
+        doubtful |= unpassed
+    if look.marker and look.marker == before.marker:
+        return set(), doubtful
+    return recent | unpassed, doubtful
+
+
+def plan(project: Project, fit: Fit, source: Source, last: Period, before: Look) -> Plan:
+    """`last` is the last period to use, and `before` what the previous run saw."""
+    known = batches.of(project.store, fit.name, most=memory(last.every))
+    checked, schedule = {attempt.period: attempt for attempt in known}, fit.schedule
+    ahead, marker = _ahead(fit, last, before, checked), _marker(project, source)
+    through = max(filter(None, (before.through, last.end)))
+    look = Look(now(), through, marker and changes.digest(marker, last), _context(project, fit))
+    usable = {period: attempt for period, attempt in checked.items() if period <= last}
+    if source.is_snapshot:  # it has only its present state
+        usable = {last: checked[last]} if max(checked, default=None) == last else {}
+    suspects, due = _to_revisit(fit, usable, before, look)
+
+    if source.is_snapshot or (source.is_template and not source.path):  # no cheaper look
+        due |= {period for period in suspects if marker or checked[period].status != "passed"}
+        due |= set(schedule.between(ahead.start, ahead.end) if ahead else ()) - checked.keys()
+        return Plan(look, [Due(period, checked.get(period)) for period in sorted(due)])
+
+    filled: dict[Period, str] = {}
+    try:
+        for stretch in Stretch.covering([*suspects, *filter(None, [ahead])]):
+            filled |= _digests(project, fit, source, stretch)
+    except SidecheckError as error:
+        latest = [] if last in checked else [Due(last, None)]
+        return Plan(Look(look.at, before.through, digests=before.digests), latest, str(error))
+    new = set[Period]()
+    if ahead:
+        for start in (ahead.start, *(p.start for p in filled if p.start > ahead.start), last.start):
+            new.update(islice(schedule.between(start, ahead.end), MOST_EMPTY))
+    new -= checked.keys()
+
+    earlier = {period: before.digests.get(str(period)) for period in checked}
+    digests = earlier | {period: filled.get(period, _NO_ROWS) for period in suspects | new}
+    look.digests.update({str(period): own for period, own in digests.items() if own is not None})
+    due |= new | {period for period in suspects if digests[period] != earlier[period]}
+    newest = max(filter(digests.get, digests), default=last)
+    return Plan(
+        look,
+        [
+            Due(
+                period,
+                checked.get(period),
+                has_changed=earlier.get(period) not in (None, digests[period]),
+                is_empty=digests[period] == _NO_ROWS,
+                is_newest=period >= newest or not any(digests.values()),
+            )
+            for period in sorted(due)
+        ],
+    )

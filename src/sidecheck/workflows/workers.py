@@ -1,0 +1,91 @@
+"""Do a job for each of many contracts, several at a time, so that none can stop the others."""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from typing import TypeVar
+
+from sidecheck.errors import SidecheckError, first_line
+
+T = TypeVar("T")
+Parents = Mapping[str, Collection[str]]
+_DEFAULT = min(4, max(2, os.cpu_count() or 1))  # each is a connection, and a query on the server
+
+
+def _attempt(job: Callable[[], T]) -> T | SidecheckError:
+    try:
+        return job()
+    except SidecheckError as error:
+        return SidecheckError(str(error))
+    except Exception as error:
+        if os.environ.get("SIDECHECK_DEBUG"):
+            raise
+        return SidecheckError(f"{type(error).__name__}: {first_line(error)}")
+
+
+def _end_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _worker() -> ProcessPoolExecutor:
+    """A pool of one, since a process that dies takes its whole pool along."""
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent)
+
+
+def in_order(parents: Parents) -> list[str]:
+    """Parents before their children. A cycle is cut where it closes."""
+    ordered: dict[str, None] = {}
+    met = set()
+
+    def visit(name: str) -> None:
+        if name in parents and name not in met:
+            met.add(name)
+            for parent in parents[name]:
+                visit(parent)
+            ordered[name] = None
+
+    for name in parents:
+        visit(name)
+    return list(ordered)
+
+
+def each(
+    jobs: Mapping[str, Callable[[], T]], workers: int | None, parents: Parents | None = None
+) -> Iterator[tuple[str, T | SidecheckError]]:
+    """Each job's result or error, as it ends. A job starts once its parents' have ended."""
+    parents = {name: (parents or {}).get(name, ()) for name in jobs}
+    waiting = in_order(parents)
+    workers = min(workers or _DEFAULT, len(jobs))
+    if workers <= 1:
+        yield from ((name, _attempt(jobs[name])) for name in waiting)
+        return
+    idle = [_worker() for _ in range(workers)]
+    running: dict[Future[T | SidecheckError], tuple[str, ProcessPoolExecutor]] = {}
+    try:
+        while waiting or running:
+            ahead = {name for name, _ in running.values()}
+            for name in list(waiting):
+                if not idle:
+                    break
+                if ahead.isdisjoint(parents[name]):
+                    waiting.remove(name)
+                    worker = idle.pop()
+                    running[worker.submit(_attempt, jobs[name])] = name, worker
+                ahead.add(name)
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                name, worker = running.pop(future)
+                has_died = isinstance(future.exception(), BrokenProcessPool)
+                idle.append(_worker() if has_died else worker)
+                death = SidecheckError("Its process was killed, perhaps for want of memory.")
+                yield name, death if has_died else future.result()
+    finally:
+        for worker in (*idle, *(worker for _, worker in running.values())):
+            worker.shutdown()

@@ -1,0 +1,1 @@
+select id as buyer_id, name, created_at from {{ source('raw', 'customers') }}

@@ -1,0 +1,2 @@
+{{ config(materialized='table', schema='marts', alias='fct_sales') }}
+select * from {{ ref('paid') }}

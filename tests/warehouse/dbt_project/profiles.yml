@@ -1,0 +1,4 @@
+shop:
+  target: test
+  outputs:
+    test: {type: duckdb, path: ../shop.duckdb}

@@ -1,0 +1,1 @@
+select * from {{ ref('sales') }} where shipped_at < ordered_at

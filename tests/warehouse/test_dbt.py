@@ -1,0 +1,57 @@
+"""discover --dbt, on a project that dbt has built."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from programs import ROOT, program
+from shop import day, failed
+from sidecheck import DataContract
+from warehouse import on, sidecheck, statuses, until
+
+
+def dbt(command):
+    tool = program("dbt", ROOT / ".venv" / "dbt" / "bin")
+    ended = subprocess.run([tool, command], cwd="dbt", capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stdout
+
+
+@on("duckdb")
+def test_models_become_contracts(database):
+    database.open_shop(30)
+    shutil.copytree(Path(__file__).with_name("dbt_project"), "dbt")
+    assert "dbt build" in sidecheck("discover --dbt dbt shop", 2)
+    dbt("build")
+    said = sidecheck(f"discover --dbt dbt shop {until(20)}")
+    assert "sales: left out: table: shipped_after_ordered: it is a query" in said
+
+    names = ["buyers", "customers", "daily_revenue", "orders", "sales"]
+    assert sorted(path.stem for path in Path("contracts").iterdir()) == names
+    buyers, _, revenue, orders, sales = (DataContract.load(".", name).contract for name in names)
+    assert (sales.header.source.table, sales.header.source.time_column) == (
+        "main_marts.fct_sales",
+        "ordered_at",
+    )
+    assert (sales.header.parents, sales.header.owner) == (["orders"], "sales")
+    assert (revenue.header.parents, revenue.header.owner) == (["sales"], "finance@example.org")
+    assert buyers.header.is_snapshot
+    pinned = {rule.key: rule.settings for rule in sales.rules if rule.pinned}
+    assert pinned.keys() == {
+        ("unique", "order_no"),
+        ("null_share", "order_no"),
+        ("null_share", "shipped_at"),
+        ("allowed_values", "store"),
+        ("references", "buyer"),
+    }
+    assert pinned["null_share", "shipped_at"].severity == "notice"
+    assert pinned["null_share", "shipped_at"].where == "store <> 'Ulm'"
+    assert ("null_share", "order_no") in {rule.key for rule in orders.rules if rule.pinned}
+
+    sidecheck(f"run {until(28)}")
+    assert statuses("daily_revenue") == dict.fromkeys(range(21, 29), "passed")
+    assert DataContract.load(".", "daily_revenue").lineage().ancestors == ["sales", "orders"]
+    database.sql(
+        "UPDATE main_marts.fct_sales SET buyer = 404, store = 'Rome' WHERE order_no = 'ORD-02900001'"
+    )
+    report = DataContract.load(".", "sales").validate(period=day(29))
+    assert failed(report) == {("references", "buyer"), ("allowed_values", "store")}
