@@ -89,6 +89,8 @@ RECENT = 28  # The batches that make a level: four of each weekday
 LEAST_FOR_A_METRIC = 5  # A number of unknown nature gets no band from fewer readings
 LASTING_CHANGE = 4  # In a backtest, a change that holds this long is a new level
 LASTING_METRIC = 7  # The same for a tracked metric
+YOUNG_METRIC = 28  # Among a tracked metric's first values, an outlier is judged again by the others
+FAR_OUT = 4  # Such an outlier lies this many times the others' range from their median
 CLEAR_JUMP = 12  # Deviations by which an accepted change moves the old level. A smaller one joins it
 NEW_UNIT = log(3)  # A level that has changed by more than this factor has changed its spread too
 

@@ -44,5 +44,6 @@ def track_metric(
     judged = [Judged(*parts) for parts in judge_values(contract, name, numbers, history)]
     reports.record(home.store, "", *judged)
     announce(home, contract)
-    readings = [(one.period, one.report.findings[0].readings[0]) for one in judged]
+    given = [one for one in judged if one.period in numbers]
+    readings = [(one.period, one.report.findings[0].readings[0]) for one in given]
     return [Point(period, r.value, r.low, r.high, r.is_outside) for period, r in readings]
