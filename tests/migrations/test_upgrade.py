@@ -16,6 +16,7 @@ from shop import blamed
 from sidecheck import DataContract, track_metric
 from sidecheck.alerts import notify, services
 from sidecheck.migrations import reports as conversion
+from sidecheck.reports import Finding, Reading
 from sidecheck.store import Store, batches, decisions, reports, tables
 
 # The first worker is killed between two reports, and the next as the old tables go.
@@ -197,3 +198,9 @@ def test_a_contract_judges_alike_before_and_after_it_is_saved(files, name):
         report = contract.validate(one_bad_row, day(2), record=False)
         assert blamed(report) == {"amount"}  # a pinned range tolerates nothing
         contract.save()
+
+
+def test_two_old_rules_of_one_check_become_two_series():
+    old = Finding("sql", None, "passed", "", readings=(Reading("rows at fault", 0),))
+    names = [found.readings[0].name for found in conversion._told_apart([old, old])]
+    assert names == ["rows at fault", "rows at fault (rule 2)"]

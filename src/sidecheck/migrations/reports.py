@@ -4,7 +4,8 @@ This runs after the last revision, so that today's code writes into today's tabl
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -16,7 +17,7 @@ from sidecheck import checks, contracts
 from sidecheck.baselines.fitting import reference_of
 from sidecheck.baselines.tracked import judge_values
 from sidecheck.contracts import Contract
-from sidecheck.detection import Entry, History, Series, thresholds
+from sidecheck.detection import Entry, History, RuleKey, Series, thresholds
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Profile
 from sidecheck.migrations.files import profile_of
@@ -53,6 +54,16 @@ def _finding(plain: dict[str, Any], row: Any) -> Finding:
     typed["readings"] = tuple(_reading(own, row.rows) for own in plain["readings"])
     typed["examples"] = tuple(plain["examples"])
     return Finding(**plain | typed, blocks=plain["status"] == row.status == "not checked")
+
+
+def _told_apart(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Several rules of one check gave their readings one name, which would make them one series."""
+    seen = Counter[RuleKey]()
+    for finding in findings:
+        seen[finding.key] += 1
+        suffix = f" (rule {seen[finding.key]})" if seen[finding.key] > 1 else ""
+        readings = tuple(own._replace(name=own.name + suffix) for own in finding.readings)
+        yield replace(finding, readings=readings)
 
 
 def _versions(db: sa.Connection, name: str) -> Iterator[Contract]:
@@ -93,7 +104,7 @@ def _converted(db: sa.Connection, name: str, rows: Sequence[Any]) -> Iterator[di
     recent = sorted({row.start for row in rows})[-thresholds.BATCHES_REMEMBERED :]
     for row in rows:
         stored = db.execute(sa.select(_DOCUMENTS).where(_DOCUMENTS.c.report == row.id)).one()
-        findings = tuple(_finding(plain, row) for plain in stored.document["findings"])
+        findings = tuple(_told_apart(_finding(own, row) for own in stored.document["findings"]))
         profile = stored.profile and profile_of(stored.profile)
         if profile and versions and row.start >= recent[0]:
             failed = reports.blamed(found for found in findings if found.status == "failed")
