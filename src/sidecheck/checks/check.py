@@ -25,7 +25,7 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, populate_by_name=True
     )
 
-    severity: Literal["fail", "notice"] = "fail"
+    severity: Literal["fail", "notice", "strict"] = "fail"  # strict: its notices fail too
     pinned: bool = False
 
 
@@ -143,6 +143,8 @@ class Case(Generic[S]):
         column = details.pop("column", self.rule.column)
         if status == "failed" and self.settings.severity == "notice":
             status = "notice"
+        elif status == "notice" and self.settings.severity == "strict":
+            status = "failed"
         if status == "not checked" and not details.get("waiting"):
             details.setdefault("blocks", True)
         subject = [column, self.rule.where and f"where {self.rule.where}"]
@@ -192,6 +194,7 @@ class Evidence:
 
 Fitted = Iterable[tuple[S, str]]  # settings, and why the data supports them
 Examined = Iterable[Signal | Finding]
+Pin = tuple[str, dict[str, Any]]  # a check, and settings to lay over its rule's own
 # What a failure is about. Diagnosis uses it to gather failures, and to say which leads.
 Subject = Literal["delivery", "columns", "copies", "volume", "nulls", "placeholders", "range"]
 
@@ -230,3 +233,4 @@ class Check(Generic[S]):
     follows: tuple[Subject, ...] = ()  # the faults, of the batch or its column, in which it shows
     key: Callable[[Rule], Sequence[str]] = lambda rule: ()  # the columns by which to look a row up
     renamed: Callable[[dict[str, Any], str, str], dict[str, Any]] | None = None  # its new settings
+    pin: Callable[[Case[S], Finding], Pin | None] | None = None  # an exact rule for a notice

@@ -70,6 +70,8 @@ def finding_of(
     outside: dict[Status, list[tuple[Signal, Reading]]] = {"failed": [], "notice": []}
     for signal in signals:
         band = None if signal.limits else bands.get(case.series(signal.name, signal.segment))
+        if band and case.settings.severity == "strict":
+            band = band._replace(low=band.usual_low, high=band.usual_high)
         reading = _reading(signal, *(signal.limits or (band or (None, None))[:2]))
         readings.append(reading)
         if band or signal.limits:

@@ -25,7 +25,7 @@ def _looser(name: str, old: Any, new: Any) -> bool:
         case "values":
             return not set(new) <= set(old)
         case "severity":
-            return bool(old == "fail" and new == "notice")
+            return bool(old != new and (old == "strict" or new == "notice"))
         case "where":
             return new not in (None, old)
         case "kind":
@@ -56,12 +56,12 @@ def _rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
             yield Change(f"{name} is new: {brief(check, after[identity].settings)}", False)
         elif now is None:
             is_advisory = CHECKS[check].is_distance and not was.pinned
-            promised = was.settings.severity == "fail" and not is_advisory
+            promised = was.settings.severity != "notice" and not is_advisory
             yield Change(f"{name} is gone", promised)
         elif was.settings != now.settings:
             looser = any(_looser(k, value, getattr(now.settings, k)) for k, value in was.settings)
             text = f"{name} was {brief(check, was.settings)}, is {brief(check, now.settings)}"
-            yield Change(text, looser and was.settings.severity == "fail")
+            yield Change(text, looser and was.settings.severity != "notice")
 
 
 def compare(old: Contract, new: Contract) -> list[Change]:

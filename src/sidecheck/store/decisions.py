@@ -13,7 +13,7 @@ from sidecheck.detection import RuleKey
 from sidecheck.store.database import Store, now
 from sidecheck.store.tables import decisions, reports
 
-Kind = Literal["accepted", "dismissed", "acknowledged", "snoozed", "retired", "undone"]
+Kind = Literal["accepted", "dismissed", "acknowledged", "snoozed", "retired", "pinned", "undone"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Decision:
     rules: frozenset[RuleKey]
     who: str
     why: str
-    amendment: Amendment | None = None  # what an acceptance does to the contract
+    amendment: Amendment | None = None  # what an acceptance or a pin does to the contract
     recorded_at: datetime = field(default_factory=now)
     others: tuple[datetime, ...] = ()  # the starts of earlier batches that it is about too
     column: str | None = None  # that is snoozed

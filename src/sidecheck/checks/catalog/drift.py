@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from sidecheck.checks.check import Case, Evidence, Examined, Settings
+from sidecheck.checks.check import Case, Evidence, Examined, Pin, Settings
 from sidecheck.checks.signals import label_list, learned
 from sidecheck.detection import thresholds
 from sidecheck.detection.history import Numbers
 from sidecheck.measures import Profile, Summary
 from sidecheck.measures.pooling import shares
-from sidecheck.reports import Reading, words
+from sidecheck.reports import Finding, Reading, words
 
 Distance = Literal["linf", "psi", "js", "wasserstein"]
 
@@ -137,6 +137,10 @@ def _why(evidence: Evidence) -> str | None:
     return "" if suits else None
 
 
+def _pin(case: Case[Drift], notice: Finding) -> Pin:
+    return "drift", {"max": thresholds.DRIFT_NOTICE[case.settings.distance]}
+
+
 CHECK = learned(
     "drift",
     "accuracy",
@@ -146,4 +150,5 @@ CHECK = learned(
     settings=Drift,
     shorthand="max",
     is_distance=True,
+    pin=_pin,
 )

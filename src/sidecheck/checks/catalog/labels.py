@@ -1,12 +1,12 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import median
 
-from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, Signal
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Pin, Settings, Signal
 from sidecheck.checks.signals import DEFECT, fact, label_list, learned, share_of
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.marks import folded, is_mark
-from sidecheck.reports import Reading, words
+from sidecheck.reports import Finding, Reading, words
 
 _MOST_NAMED = 25  # a flood of new values is no set of true labels
 
@@ -117,6 +117,15 @@ def _why(evidence: Evidence) -> str | None:
     return words.count(len(labels), "label") if evidence.role == "category" or is_few else None
 
 
+def _pin(case: Case[Limits], notice: Finding) -> Pin | None:
+    """Where a label was new, the list of those before it, if all of them may be named."""
+    known = sorted(_known(case))
+    has_new = any(reading.name == "new labels" and reading.value for reading in notice.readings)
+    if has_new and known and not any(map(is_mark, known)):
+        return "allowed_values", {"values": known}
+    return None
+
+
 CHECK = learned(
     "labels",
     "consistency",
@@ -125,4 +134,5 @@ CHECK = learned(
     _why,
     settings=Settings,
     follows=("delivery", "volume"),
+    pin=_pin,
 )

@@ -11,7 +11,9 @@ from sidecheck.reports import Finding
 
 
 class RowRule(Tolerant):
-    expect: str = Field(description="a SQL condition on one row; null does not break it")
+    expect: str = Field(
+        description="on one row, such as `shipped_at >= ordered_at`; null does not break it"
+    )
     exact: bool = Field(False, description="floats get no allowance for rounding")
 
 
@@ -38,7 +40,7 @@ def _renamed(settings: dict[str, Any], old: str, new: str) -> dict[str, Any]:
 CHECK = Check(
     "sql",
     "consistency",
-    "A hand-written condition holds for every row, such as `shipped_at >= ordered_at`.",
+    "A hand-written SQL condition holds for every row.",
     "table",
     RowRule,
     _examine,
