@@ -1,6 +1,6 @@
 """Make a change the new normal. The decision is one row in the store, and holds by itself."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sidecheck import checks
@@ -37,8 +37,10 @@ def _has_drifted(finding: Finding) -> bool:
     return is_distance and any(reading.is_outside for reading in finding.readings)
 
 
-def _rules(findings: Sequence[Finding]) -> str:
-    return words.listing(dict.fromkeys(f"{f.check} of {f.column or 'the table'}" for f in findings))
+def _rules(keys: Iterable[RuleKey]) -> str:
+    return words.listing(
+        f"{check} of {column or 'the table'}" for check, column in dict.fromkeys(keys)
+    )
 
 
 def _changes(judged: Judged, keys: Collection[RuleKey], call: Call) -> list[Finding]:
@@ -51,8 +53,9 @@ def _changes(judged: Judged, keys: Collection[RuleKey], call: Call) -> list[Find
     if not changes:
         raise SidecheckError(f"Nothing is left to accept in {period}: no failure and no drift.")
     if all(found.pinned for found in changes):
+        pinned = _rules(found.key for found in changes)
         raise SidecheckError(
-            f"Only pinned rules failed in {period}: {_rules(changes)}. Edit them in the contract."
+            f"Only pinned rules failed in {period}: {pinned}. Edit them in the contract."
         )
     return changes
 
@@ -161,7 +164,8 @@ def accept(project: Project, files: Fit, call: Call, dry_run: bool = False) -> P
         remarks = list(_bands(learning, _rejudged(store, files, judged, made)))
         if len(remarks) > _MOST_BANDS:
             remarks[_MOST_BANDS:] = [f"and {len(remarks) - _MOST_BANDS} more bands"]
-        if pinned := [found for found in changes if found.pinned]:
+        failing = {key for one in chosen for fault in call.faults(one) for key in fault.standing}
+        if pinned := sorted(filter(call.covers, failing - made.rules), key=str):
             remarks.append(f"These are pinned, and go on failing: {_rules(pinned)}")
         before, after = (recall(store, files, proposed=own)[0] for own in ([], [made]))
         if dry_run:
