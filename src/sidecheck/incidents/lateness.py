@@ -1,11 +1,13 @@
 """When each contract's next batch is due: by its `due`, or by when its earlier ones came."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise
 from statistics import median_low
+from typing import NamedTuple
 
 from sidecheck import contracts
 from sidecheck.contracts import Header
@@ -22,6 +24,7 @@ _LAGS = 14  # the deliveries from which the usual delay is learned
 _REMEMBERED = {"minute": 400, "hour": 400}  # attempts; of hours, they span two weeks
 _RECENT = 100
 _MOST_LISTED = 400
+_AHEAD = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,18 @@ class Late:
     periods: tuple[Period, ...]  # every period that is overdue, oldest first
     due: tuple[datetime, ...]  # when each should have come
     last: Period  # the last that did come
+
+
+class _Foreseen(NamedTuple):
+    """What will be late by `horizon`, unless a report comes or the contract changes."""
+
+    basis: object
+    horizon: datetime
+    late: Late | None
+
+
+# By store and contract. A dashboard asks about hundreds of contracts on every visit.
+_FORESEEN: dict[tuple[str, str], _Foreseen] = {}
 
 
 def _first_arrivals(attempts: Sequence[Arrival]) -> list[Arrival]:
@@ -113,7 +128,7 @@ def overdue(header: Header, attempts: Sequence[Arrival], at: datetime) -> Late |
 
 
 @lru_cache(maxsize=2048)
-def _header(name: str, text: str) -> Header:
+def parsed_header(name: str, text: str) -> Header:
     try:
         return contracts.header_of(text).model_copy(update={"name": name})
     except SidecheckError:  # its batches are still due, and the next will say what is wrong
@@ -124,23 +139,38 @@ def header_of(store: Store, contract: str) -> Header | None:
     """None where the contract's file is gone. A shared store is also read without any files."""
     folder = store.project / "contracts"
     if store.is_shared and not folder.exists():
-        return _header(contract, batches.last_text(store, contract))
+        return parsed_header(contract, batches.last_text(store, contract))
     try:
-        return _header(contract, (folder / f"{contract}.yaml").read_text("utf-8-sig", "replace"))
+        text = (folder / f"{contract}.yaml").read_text("utf-8-sig", "replace")
     except OSError:
         return None
+    return parsed_header(contract, text)
+
+
+def _until(ahead: Late | None, at: datetime) -> Late | None:
+    count = bisect_right(ahead.due, at) if ahead else 0
+    if ahead is None or not count:
+        return None
+    return replace(ahead, periods=ahead.periods[:count], due=ahead.due[:count])
 
 
 def late(store: Store, contract: str | None = None, at: datetime | None = None) -> list[Late]:
     """Needs no DAG to have run: it compares the store with the clock."""
     if not store.exists:
         return []
-    found = []
+    found, place, at = [], repr(store), at or now()
     with store.transaction() as db:
-        decided = decisions.read(db, contract)
+        decided, newest = decisions.read(db, contract), problems.last_recorded(db, contract)
         for name in [contract] if contract else batches.names(store):
             header = header_of(store, name)
-            if header and not retirement(db, [d for d in decided if d.contract == name]):
-                most = _REMEMBERED.get(header.every or "hour", _RECENT)
-                found.append(overdue(header, problems.arrivals(db, name, most), at or now()))
+            if header is None or retirement(db, [d for d in decided if d.contract == name]):
+                continue
+            basis, known = (header, newest.get(name)), _FORESEEN.get((place, name))
+            if known is None or known.basis != basis or known.horizon < at:
+                arrivals = problems.arrivals(
+                    db, name, _REMEMBERED.get(header.every or "hour", _RECENT)
+                )
+                known = _Foreseen(basis, at + _AHEAD, overdue(header, arrivals, at + _AHEAD))
+                _FORESEEN[place, name] = known
+            found.append(_until(known.late, at))
     return [entry for entry in found if entry]

@@ -72,6 +72,14 @@ def arrivals(db: sa.Connection, contract: str, most: int) -> list[Arrival]:
     ]
 
 
+def last_recorded(db: sa.Connection, contract: str | None) -> dict[str, tuple[int, datetime]]:
+    """The id and the time of each contract's newest report, or of one's."""
+    own = sa.true() if contract is None else reports.c.contract == contract
+    ids = sa.select(sa.func.max(reports.c.id)).where(own).group_by(reports.c.contract)
+    query = sa.select(*reports.c["contract", "id", "recorded_at"]).where(reports.c.id.in_(ids))
+    return {name: (id_, at) for name, id_, at in db.execute(query)}
+
+
 def last_checked(db: sa.Connection, contract: str) -> datetime:
     """When a batch last came that could be checked."""
     query = sa.select(sa.func.max(reports.c.recorded_at)).filter_by(contract=contract)

@@ -1,9 +1,11 @@
 """Incidents' rows, and the events of their timelines."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -53,15 +55,23 @@ def append(db: sa.Connection, incident: int, new: Iterable[Event]) -> None:
         db.execute(events.insert(), rows)
 
 
+@lru_cache(maxsize=1024)
+def _decoded(rules: str, digests: str) -> tuple[frozenset[RuleKey], frozenset[str]]:
+    """Most events are passes, whose lists are all alike."""
+    return rule_keys(json.loads(rules)), frozenset(json.loads(digests))
+
+
 def read(db: sa.Connection, contract: str | None, decided: Sequence[Decision]) -> list[Record]:
     """Oldest first."""
     own = sa.true() if contract is None else incidents.c.contract == contract
     rows = db.execute(sa.select(incidents).where(own).order_by(incidents.c.id)).all()
     by_id, timelines = {decision.id: decision for decision in decided}, defaultdict(list)
-    query = sa.select(*events.c[1:]).join(incidents).where(own).order_by(events.c.id)
-    for id_, kind, at, start, every, rules, digests, decision in db.execute(query):
+    lists = (sa.cast(column, sa.Text) for column in events.c["rules", "digests"])
+    query = sa.select(*events.c["incident", "kind", "at", "start", "every", "decision"], *lists)
+    query = query.join(incidents).where(own).order_by(events.c.id)
+    for id_, kind, at, start, every, decision, rules, digests in db.execute(query):
         if decision is None or decision in by_id:  # else it was made a moment ago
-            about = start and Period(start, every), rule_keys(rules), frozenset(digests)
+            about = start and Period(start, every), *_decoded(rules, digests)
             timelines[id_].append(Event(kind, at, *about, by_id.get(decision)))
     return [Record(*row, timeline=tuple(timelines[row.id])) for row in rows]  # type: ignore[misc]
 
