@@ -1,6 +1,6 @@
 """How long each dashboard page takes to draw in Chromium, on a large store.
 
-    python benchmarks/dashboard.py
+    python benchmarks/dashboard.py [--beside ANOTHER_CHECKOUT]
 
 One contract is fitted and a good and a bad batch are validated for real. Their reports are then
 copied to every contract and period, which takes about 1.5 GB of disk.
@@ -15,21 +15,25 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import cycle, product
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import pandas as pd
+import psutil
 from playwright.sync_api import sync_playwright
 
 from sidecheck import DataContract, track_metric
 from sidecheck.store import reports
 from sidecheck.store.lineage import Origin
 
-PERIODS, COLUMNS, STAGES, FAILING, RUNS, TARGET = 365, 30, 5, 0.03, 3, 2
+PERIODS, COLUMNS, STAGES, FAILING, TARGET = 365, 30, 5, 0.03, 2
 FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync"),
@@ -37,6 +41,11 @@ FLAGS = [
 TODAY = datetime.now(UTC).replace(tzinfo=None, hour=0, minute=0, second=0, microsecond=0)
 DAYS = [TODAY - timedelta(days=n) for n in range(PERIODS, 0, -1)]
 CHART = ".stVegaLiteChart .mark-line path"
+FOLLOW = """href => {
+    const link = Object.assign(document.createElement("a"), {href});
+    document.body.append(link);
+    link.click();
+}"""
 # Each page, and what it draws last.
 PAGES = {
     "overview": ("view=overview", ".scores"),
@@ -82,7 +91,6 @@ def build(project, contracts):
         copy(db, project, names, own, rng)
         db.commit()
     track_metric("accuracy", {day.date(): rng.normal(0.9, 0.01) for day in DAYS}, project)
-    return names
 
 
 def copy(db, project, names, models, rng):
@@ -124,81 +132,116 @@ def copy(db, project, names, models, rng):
                 db.execute(f"INSERT INTO {table} {rows}", (id_, model.id))
 
 
-def timed(page, action, last):
-    start = time.perf_counter()
-    action()
-    # Asked on every frame. A locator would ask at intervals of up to half a second.
-    finished = "[data-test-script-state=notRunning] " + last
-    page.wait_for_function("wanted => document.querySelector(wanted)", arg=finished)
-    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-    seconds = time.perf_counter() - start
-    assert not page.locator(".stException, .sc [role=alert]").count(), page.inner_text("body")
-    return seconds
+@dataclass
+class Server:
+    title: str
+    root: str
+    process: psutil.Process
+    names: Iterator[str]  # every visit is to another contract, so that none is helped by the last
 
 
-def measure(page, root, names):
-    """Every visit is to another contract, so that none is helped by the one before."""
-    failing = iter(names[::10] * 2 * RUNS * len(PAGES))
-    follow = """href => {
-        const link = Object.assign(document.createElement("a"), {href});
-        document.body.append(link);
-        link.click();
-    }"""
-    page.goto(f"{root}?view=none")  # the browser now has Streamlit's own files
-    print(f"{'Seconds: median (slowest)':26}{'by a link':>14}{'by its URL':>14}")
-    slowest = 0
-    for title, (query, last) in PAGES.items():
-        linked, loaded = [], []
-        for _ in range(RUNS):
-            to, at = ("?" + query.format(name=next(failing), day=DAYS[-1].date()) for _ in "12")
-            page.goto(f"{root}?view=none")
-            page.get_by_role("alert").wait_for()
-            linked.append(timed(page, lambda to=to: page.evaluate(follow, to), last))
-            page.goto("about:blank")
-            loaded.append(timed(page, lambda at=at: page.goto(root + at), last))
-        cells = (f"{median(times):.2f} ({max(times):.2f})" for times in (linked, loaded))
-        print(f"{title:26}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
-        slowest = max(slowest, median(linked), median(loaded))
-    return slowest
+def built(checkout, project, contracts):
+    """By that checkout's own code, since the store's format is its own."""
+    if not (project / ".sidecheck" / "reports.db").exists():
+        project.mkdir(parents=True, exist_ok=True)
+        code = f"import dashboard, pathlib; dashboard.build(pathlib.Path({str(project)!r}), {contracts})"
+        folder = checkout / "benchmarks"
+        subprocess.run([sys.executable, "-c", code], cwd=folder, env=using(checkout), check=True)
+        os.sync()
+    return sorted(path.stem for path in project.glob("contracts/stage*.yaml"))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--contracts", type=int, default=200)
-    parser.add_argument("--project", type=Path, help="keep the store here, and use it again")
-    options = parser.parse_args()
-    os.environ.pop("SIDECHECK_STORE", None)
-    with tempfile.TemporaryDirectory() as folder:
-        project = options.project or Path(folder)
-        store = project / ".sidecheck" / "reports.db"
-        if not store.exists():
-            build(project, options.contracts)
-            os.sync()
-        names = sorted(path.stem for path in project.glob("contracts/stage*.yaml"))
-        size = store.stat().st_size / 1e9
-        print(f"{len(names)} contracts, {PERIODS} periods, {COLUMNS} columns: {size:.1f} GB")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        command = [sys.executable, "-m", "sidecheck", "dashboard", "--project", project]
-        server = subprocess.Popen([*command, "--port", str(port)], stdout=subprocess.DEVNULL)
+def using(checkout):
+    return os.environ | {"PYTHONPATH": str(checkout / "src")}
+
+
+@contextmanager
+def serving(title, checkout, project, contracts):
+    names = built(checkout, project, contracts)
+    size = (project / ".sidecheck" / "reports.db").stat().st_size / 1e9
+    print(f"{title}: {len(names)} contracts, {PERIODS} periods, {COLUMNS} columns, {size:.1f} GB")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "sidecheck", "dashboard", "--project", project]
+    quiet = {"stdout": subprocess.DEVNULL, "env": using(checkout)}
+    with subprocess.Popen([*command, "--port", str(port)], **quiet) as server:
         try:
             while server.poll() is None:
                 with socket.socket() as probe:
                     if not probe.connect_ex(("127.0.0.1", port)):
                         break
                 time.sleep(0.2)
-            print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
-            with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(
-                    executable_path=shutil.which("chromium") or sys.exit("Install chromium."),
-                    args=FLAGS,
-                    chromium_sandbox=os.geteuid() != 0,
-                )
-                page = browser.new_page(viewport={"width": 1366, "height": 768})
-                slowest = measure(page, f"http://127.0.0.1:{port}/", names)
+            root = f"http://127.0.0.1:{port}/"
+            yield Server(title, root, psutil.Process(server.pid), cycle(names[::10]))
         finally:
             server.terminate()
-            server.wait()
+
+
+def timed(page, server, query, last, by_link):
+    """The seconds until the page is drawn, and those that the server worked."""
+    address = "?" + query.format(name=next(server.names), day=DAYS[-1].date())
+    page.goto(f"{server.root}?view=none")  # the browser now has Streamlit's own files
+    page.get_by_role("alert").wait_for()
+    if not by_link:
+        page.goto("about:blank")
+    start, worked = time.perf_counter(), sum(server.process.cpu_times()[:2])
+    if by_link:
+        page.evaluate(FOLLOW, address)
+    else:
+        page.goto(server.root + address)
+    # Asked on every frame. A locator would ask at intervals of up to half a second.
+    finished = "[data-test-script-state=notRunning] " + last
+    page.wait_for_function("wanted => document.querySelector(wanted)", arg=finished)
+    page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+    seconds = time.perf_counter() - start
+    assert not page.locator(".stException, .sc [role=alert]").count(), page.inner_text("body")
+    return seconds, sum(server.process.cpu_times()[:2]) - worked
+
+
+def measure(page, servers, runs):
+    """The servers take turns, so that other work on the machine slows them alike."""
+    print(f"{'Median seconds':28}{'by a link':>11}{'by its URL':>11}{'first':>8}{'server CPU':>12}")
+    slowest = 0
+    for title, (query, last) in PAGES.items():
+        times = defaultdict(list)
+        for _, by_link, server in product(range(runs), (True, False), servers):
+            times[server.title, by_link].append(timed(page, server, query, last, by_link))
+        for server in servers:
+            linked, loaded = times[server.title, True], times[server.title, False]
+            link, url = (median(seconds for seconds, _ in own) for own in (linked, loaded))
+            first, cpu = linked[0][0], median(worked for _, worked in linked)
+            print(f"{title:18}{server.title:10}{link:11.2f}{url:11.2f}{first:8.2f}{cpu:12.2f}")
+            if server is servers[0]:
+                slowest = max(slowest, link, url)
+    return slowest
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--contracts", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--beside", type=Path, help="another checkout, to time in the same run")
+    parser.add_argument("--keep", type=Path, help="keep the stores here, and use them again")
+    options = parser.parse_args()
+    os.environ.pop("SIDECHECK_STORE", None)
+    checkouts = {"this": Path(__file__).parent.parent, "other": options.beside}
+    with ExitStack() as stack:
+        folder = (
+            options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        ).resolve()
+        servers = [
+            stack.enter_context(serving(title, code.resolve(), folder / title, options.contracts))
+            for title, code in checkouts.items()
+            if code
+        ]
+        print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+        browser = stack.enter_context(sync_playwright()).chromium.launch(
+            executable_path=shutil.which("chromium") or sys.exit("Install chromium."),
+            args=FLAGS,
+            chromium_sandbox=os.geteuid() != 0,
+        )
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        slowest = measure(page, servers, options.runs)
     print(f"The slowest median is {slowest:.2f} s, and the target is {TARGET} s.")
     return slowest >= TARGET
 

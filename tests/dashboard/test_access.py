@@ -1,5 +1,6 @@
 """Who gets to see the dashboard. No test here starts a server."""
 
+import re
 import socket
 import sys
 
@@ -81,6 +82,18 @@ def test_under_streamlit_run_only_loopback_shows_anything(monkeypatch, address, 
     assert not page.exception
     assert bool(page.get("html")) == shown
     assert any("shows nothing without a login" in text.value for text in page.text) != shown
+
+
+@pytest.mark.parametrize("view", ["overview", "incident", "notices", "pipeline", "metrics"])
+def test_an_empty_project_says_how_to_begin_and_gets_no_store(tmp_path, monkeypatch, view):
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "--proxy-authenticates"])
+    page = AppTest.from_file(str(serving._SCRIPT), default_timeout=60)
+    page.query_params["view"] = view
+    shown = " ".join(element.proto.body for element in page.run().get("html"))
+    assert not page.exception
+    assert re.search("No (reports|pipeline|metrics) yet|No notices|no incident", shown)
+    assert not (tmp_path / ".sidecheck").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,10 @@
 """The main journeys, in Chromium, on batches that were really validated."""
 
 import json
-import os
 import re
-import socket
-import subprocess
-import sys
 import threading
 import time
-from contextlib import contextmanager
-from datetime import timedelta
+from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -18,9 +13,10 @@ import pandas as pd
 import pytest
 from joserfc import jwt
 from joserfc.jwk import RSAKey
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from typer.testing import CliRunner
 
+from browser import TIMEOUT, chromium, listening, serving
 from programs import ROOT, free_port, program
 from sidecheck import DataContract, track_metric
 from sidecheck.cli import app
@@ -28,16 +24,17 @@ from sidecheck.store import Store, decisions, reports
 from sidecheck.store.database import now
 from sidecheck.store.lineage import Origin
 
-FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync"),
-]
 # Markup of every kind that the dashboard meets. Were it obeyed, it would load /obeyed.
 COLUMN = '=1 <img src="/obeyed"> ![a](/obeyed) **b**'
 LABEL = "=2+2 <i>:red[c]</i>"
 STAGE = 'x" -> y [label=<<i>z</i>>] \\N &amp;'
 TASK = "http://127.0.0.1:8080/dags/shop"
-TIMEOUT = 60_000
+LONG = "a_feed_with_a_long_name_" * 4
+NGINX = """daemon off; master_process off; pid nginx.pid; events {{}}
+http {{
+  access_log off; {temporary}
+  server {{ listen 127.0.0.1:{port}; auth_basic team; auth_basic_user_file users; {location} }}
+}}"""
 
 
 def orders(day, rows=400):
@@ -53,63 +50,49 @@ def orders(day, rows=400):
     )
 
 
+def fill(folder, patch):
+    past = {f"2024-01-{day:02}": orders(day) for day in range(1, 11)}
+    first = DataContract.fit("orders", past).tune(owner="ann", closed=[date(2024, 1, 13)])
+    first.pin("metric", "takings", sql="sum(price)", by="shop").save(folder)
+    narrow = {day: batch[["shop", "price"]] for day, batch in past.items()}
+    fitted = {
+        name: DataContract.fit(name, narrow).save(folder)
+        for name in ("totals", "refunds", "feed", LONG, "unused")
+    }
+    first.validate(orders(14, rows=20), "2024-01-14")
+    for day in range(11, 15):
+        batch, period = orders(day), f"2024-01-{day}"
+        if day == 14:
+            batch.loc[batch.shop == "east", "price"] *= 100
+        if day == 12:
+            batch.loc[:99, COLUMN] = LABEL
+        batch.to_parquet(path := folder / f"orders-{day}.parquet")
+        first.validate(path, period, origin=Origin("shop", "run", "load", TASK, [STAGE]))
+        below = Origin("shop", parents=["orders"])
+        fitted["totals"].validate(batch[["shop", "price"]], period, origin=below)
+    by_hand = first.contract.text.replace("  secret:\n", "  secret:\n    sensitive: true\n")
+    (folder / "contracts" / "orders.yaml").write_text(by_hand)
+    fitted["refunds"].validate(orders(11)[["shop", "price"]].replace("east", "up"), "2024-01-11")
+    fitted["refunds"].record_unchecked("2024-01-12", "No file at refunds.csv.")
+    stray = orders(11)[["shop", "price"]]
+    stray.loc[3, "shop"] = "kiosk"
+    fitted[LONG].validate(stray, "2024-01-11")
+    for n in range(28, 24, -1):
+        day = now() - timedelta(days=n)
+        patch.setattr(reports, "now", lambda day=day: day)
+        fitted["feed"].validate(orders(n)[["shop", "price"]], day.date())
+    values = {f"2024-01-{day:02}": 0.9 + day % 3 / 500 for day in range(1, 15)}
+    track_metric(COLUMN, values | {"2024-01-12": 0.4}, folder)
+    patch.setattr(reports, "now", now)
+
+
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("SIDECHECK_STORE", raising=False)
-        past = {f"2024-01-{day:02}": orders(day) for day in range(1, 11)}
-        first = DataContract.fit("orders", past).tune(owner="ann").save(folder)
-        fitted = {
-            name: DataContract.fit(name, {d: b[["shop", "price"]] for d, b in past.items()}).save(
-                folder
-            )
-            for name in ("totals", "refunds", "feed")
-        }
-        first.validate(orders(14, rows=20), "2024-01-14")
-        for day in range(11, 15):
-            batch, period = orders(day), f"2024-01-{day}"
-            if day == 14:
-                batch.loc[batch.shop == "east", "price"] *= 100
-            if day == 12:
-                batch.loc[:99, COLUMN] = LABEL
-            batch.to_parquet(path := folder / f"orders-{day}.parquet")
-            first.validate(path, period, origin=Origin("shop", "run", "load", TASK, [STAGE]))
-            below = Origin("shop", parents=["orders"])
-            fitted["totals"].validate(batch[["shop", "price"]], period, origin=below)
-        by_hand = first.contract.text.replace("  secret:\n", "  secret:\n    sensitive: true\n")
-        (folder / "contracts" / "orders.yaml").write_text(by_hand)
-        fitted["refunds"].validate(
-            orders(11)[["shop", "price"]].replace("east", "up"), "2024-01-11"
-        )
-        fitted["refunds"].record_unchecked("2024-01-12", "No file at refunds.csv.")
-        for n in range(8, 4, -1):
-            day = now() - timedelta(days=n)
-            patch.setattr(reports, "now", lambda day=day: day)
-            fitted["feed"].validate(orders(n + 20)[["shop", "price"]], day.date())
-        values = {f"2024-01-{day:02}": 0.9 + day % 3 / 500 for day in range(1, 15)}
-        track_metric(COLUMN, values | {"2024-01-12": 0.4}, folder)
+        fill(folder, patch)
     return folder
-
-
-@contextmanager
-def serving(project, *options, port=None):
-    port = port or free_port()
-    command = [sys.executable, "-m", "sidecheck", "dashboard", "--project", project, *options]
-    settings = {k: v for k, v in os.environ.items() if k != "SIDECHECK_STORE"}
-    with subprocess.Popen([*command, "--port", str(port)], env=settings) as server:
-        try:
-            deadline = time.monotonic() + 120
-            while True:
-                with socket.socket() as probe:
-                    if not probe.connect_ex(("127.0.0.1", port)):
-                        break
-                assert server.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/"
-        finally:
-            server.terminate()
 
 
 @pytest.fixture(scope="module")
@@ -120,16 +103,8 @@ def root(project):
 
 @pytest.fixture(scope="module")
 def context():
-    chromium = program("chromium")
-    expect.set_options(timeout=TIMEOUT)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=FLAGS, chromium_sandbox=os.geteuid() != 0
-        )
-        context = browser.new_context(viewport={"width": 1366, "height": 768})
-        context.set_default_timeout(TIMEOUT)
-        yield context
-        browser.close()
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.fixture
@@ -164,10 +139,25 @@ def pick(page, label, option):
     page.get_by_role("option", name=option, exact=True).click()
 
 
-def downloaded(page, button):
+def enter(page, label, text):
+    settle(page)
+    page.get_by_role("textbox", name=label).fill(text)
+    page.get_by_role("textbox", name=label).press("Enter")
+
+
+def sign(page, button, name=None, note=""):
+    settle(page)
+    if name:
+        page.get_by_role("textbox", name=re.compile("Your name|Owner")).fill(name)
+    page.get_by_label("Note").fill(note)
+    page.get_by_role("button", name=button, exact=True).click()
+
+
+def downloaded(page, button, name):
     settle(page)
     with page.expect_download() as download:
         button.click()
+    assert download.value.suggested_filename.endswith(name)
     return download.value.path().read_text(encoding="utf-8-sig")
 
 
@@ -198,17 +188,46 @@ def test_a_later_stage_points_at_the_first_that_broke_and_back_returns(page, roo
 
 
 def test_the_overview_shows_late_and_unchecked_batches_and_filters(page, root):
-    visit(page, root)
+    visit(page, root, all="attention")
     expect(page.get_by_role("link", name="No file at refunds.csv.")).to_be_visible()
+    expect(page.get_by_role("link", name=f"metric:{COLUMN}")).to_be_visible()
     expect(page.get_by_label("refunds 2024-01-12: not checked")).to_have_text("?")
+    expect(page.get_by_label("orders 2024-01-13: passed (closed)")).to_be_visible()
+    expect(page.get_by_role("heading", name="never checked (1)")).to_be_visible()
     pick(page, "Owner", "ann")
     expect(page).to_have_url(f"{root}?owner=ann")
     expect(page.locator(".grid tbody th")).to_have_text(["orders"])
     visit(page, root, pipeline="shop", to="2024-01-12")
     expect(page.locator(".grid td")).to_have_text(["✓", "✕", "✓", "✓"])
+    enter(page, "To", "2024-01")
+    expect(page.locator(".grid td")).to_have_count(8)
     visit(page, root)
+    enter(page, "Search", "FEED")
+    expect(page.locator(".grid tbody th")).to_have_text(["feed", LONG])
+    pick(page, "Group by", "owner")
+    expect(page.locator("h3")).to_have_text("No owner 2 contracts · 1 with an incident")
     page.get_by_label(re.compile("feed .*: late")).first.click()
     expect(page.locator("h1")).to_contain_text("has not come")
+
+
+def test_on_a_phone_links_and_the_newest_periods_are_on_the_screen(page, root):
+    page.set_viewport_size({"width": 375, "height": 700})
+
+    def is_in_sight(locator):
+        box = locator.bounding_box()
+        return box["x"] >= 0 and box["x"] + box["width"] <= 375
+
+    visit(page, root, all="attention")
+    assert all(map(is_in_sight, page.locator(".wordy a").all()))
+    late = page.get_by_label(re.compile("feed .*: late"))
+    assert (is_in_sight(late.first), is_in_sight(late.last)) == (False, True)
+    for view in ("notices", "contract", "report", "pipeline"):
+        visit(page, root, view=view, contract=LONG)
+        assert page.locator(".stMain").evaluate("main => main.scrollWidth") <= 375
+    nodes = page.locator(".stGraphVizChart .node")
+    expect(nodes).to_have_count(3)
+    assert all(map(is_in_sight, nodes.all()))
+    assert nodes.locator("text").first.bounding_box()["height"] >= 12
 
 
 def test_an_alerts_link_opens_the_newest_attempt(page, root):
@@ -217,9 +236,11 @@ def test_an_alerts_link_opens_the_newest_attempt(page, root):
     expect(page.get_by_text("orders-14.parquet")).to_be_visible()
     page.get_by_role("link", name="Attempt 1").click()
     expect(fact(page, "Rows")).to_have_text("20")
+    page.get_by_role("link", name="Failed", exact=True).click()
+    expect(page).to_have_url(re.compile("status=failed"))
     pick(page, "Period", "2024-01-11")
     expect(fact(page, "Status")).to_contain_text("passed")
-    assert "attempt" not in page.url
+    assert not re.search("attempt|status", page.url)
     pick(page, "Contract", "refunds")
     expect(fact(page, "Status")).to_contain_text("not checked")
 
@@ -228,14 +249,16 @@ def test_from_the_heat_map_to_a_new_category(page, root):
     visit(page, root, view="contract", contract="orders")
     pick(page, "Column", "price")
     expect(page.locator(".stVegaLiteChart .mark-line path")).to_be_attached()
-    rows = downloaded(page, page.locator(".st-key-csv-measure button").first).splitlines()
+    rows = downloaded(
+        page, page.locator(".st-key-csv-measure button").first, "orders-price-median-measure.csv"
+    ).splitlines()
     assert [row[:10] for row in rows[1:]] == [f"2024-01-{day}" for day in range(11, 15)]
     page.get_by_label(f"{COLUMN} 2024-01-12: drift").click()
     expect(page.locator("h1")).to_have_text(COLUMN)
     expect(page.get_by_role("row", name="new")).to_contain_text(f"{LABEL}25%")
     expect(page.locator(".stVegaLiteChart")).to_contain_text("=2+2 <i>")
     assert f"new,'{LABEL},0.25" in downloaded(
-        page, page.locator(".st-key-csv-categories button").first
+        page, page.locator(".st-key-csv-categories button").first, "-2024-01-12-categories.csv"
     )
     visit(page, root, view="column", contract="orders", column=COLUMN, against="2024-01-12")
     expect(page.get_by_role("row", name="lost")).to_contain_text(LABEL)
@@ -251,8 +274,13 @@ def test_the_pipeline_and_the_metrics_in_the_dark(page, root):
     page.emulate_media(color_scheme="dark")
     visit(page, root, view="pipeline", pipeline="shop", period="2024-01-14")
     nodes = page.locator(".stGraphVizChart .node")
-    expect(nodes).to_contain_text([STAGE, "failed first", "400 in, 400 out"])
+    expect(nodes).to_contain_text([STAGE[:20], "failed first", "400 in, 400 out"])
     expect(page.get_by_role("link", name="totals").last).to_have_css("color", "rgb(108, 178, 255)")
+    pick(page, "Period", "2024-01-12 ✕ failed")
+    expect(page.locator("h1")).to_have_text("shop 2024-01-12")
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("shop 2024-01-14")
+    expect(nodes.last).to_contain_text("failed")
     nodes.last.click()
     expect(page.locator("h1")).to_have_text("totals 2024-01-14")
     page.get_by_role("link", name="Metrics").click()
@@ -260,44 +288,94 @@ def test_the_pipeline_and_the_metrics_in_the_dark(page, root):
     expect(fact(page, "Anomalies")).to_have_text("1 of 14 values")
 
 
-def test_accepting_shows_the_change_and_then_makes_it(page, root, project):
+def test_an_incident_is_worked_to_its_end_and_a_second_tab_is_told(page, root, project):
     path = project / "contracts" / "refunds.yaml"
     before = path.read_text()
     visit(page, root, view="incident", contract="refunds", period="2024-01-11")
-    page.get_by_role("link", name="Accept as the new normal").click()
-    expect(page.locator("pre .removed", has_text="allowed_values")).to_be_visible()
-    settle(page)
-    page.get_by_role("button", name="Accept").click()
-    expect(page.get_by_role("alert")).to_contain_text("Give a note")
-    assert path.read_text() == before
-    settle(page)
-    page.get_by_label("Note").fill(COLUMN)
-    page.get_by_role("button", name="Accept").click()
-    expect(fact(page, "Status")).to_contain_text("resolved")
-    expect(page.get_by_text(f"UTC: {COLUMN}")).to_be_visible()
+    expect(fact(page, "Began")).to_have_text("2024-01-11")
+    page.get_by_role("link", name="Snooze").click()
+    expect(page.get_by_text("No alerts are sent")).to_be_visible()
+    expect(page.get_by_label("Your name")).to_have_value("")
+    sign(page, "Cancel")
+    expect(page.get_by_text("No alerts are sent")).to_be_hidden()
+    page.get_by_role("link", name="Acknowledge").click()
+    sign(page, "Acknowledge", "sales")
+    expect(fact(page, "Status")).to_contain_text("acknowledged")
+
+    with page.context.new_page() as second:
+        second.goto(f"{page.url}&decide=dismiss")
+        expect(second.get_by_label("Note")).to_be_visible()
+        page.get_by_role("link", name="Accept as the new normal").click()
+        expect(page.locator("pre .removed", has_text="allowed_values")).to_be_visible()
+        sign(page, "Accept")
+        expect(page.get_by_role("alert")).to_contain_text("Give a note")
+        assert path.read_text() == before
+        sign(page, "Accept", "ann", COLUMN)
+        expect(fact(page, "Status")).to_contain_text("resolved")
+        sign(second, "Dismiss", "bo", "Too late")
+        expect(second.get_by_role("alert")).to_contain_text("decided first. Accepted by ann")
+    steps = page.locator("[data-label=What]")
+    expect(steps).to_have_text(["failed", "acknowledged", "accepted"])
+    expect(page.locator("[data-label=Note]").last).to_have_text(COLUMN)
 
     changed = orders(15)[["shop", "price"]].replace("east", "up")
     report = DataContract.load(project, "refunds").validate(changed, "2024-01-13")
     assert report.passed
     visit(page, root, view="contract", contract="refunds", tab="rules", version=report.version)
-    expect(page.locator("pre .removed", has_text="allowed_values")).to_be_visible()
+    expect(page.locator("pre .heading")).to_have_text(["columns:", "shop:"])
     expect(page.get_by_role("row", name="null_share").first).to_contain_text("The share of nulls")
     visit(page, root, view="contract", contract="refunds")
     expect(page.locator(".stVegaLiteChart")).to_contain_text("new version")
+    visit(page, root, view="column", contract="refunds", column="shop")
+    expect(page.get_by_text("is the batch 2024-01-11, which ann accepted")).to_be_visible()
 
 
-@pytest.mark.parametrize(
-    ("parameters", "message"),
-    [
+def test_a_notice_is_pinned_and_a_contract_retired_and_brought_back(page, root, project):
+    visit(page, root, view="notices", contract=LONG)
+    page.get_by_role("row", name="kiosk").get_by_role("link", name="Pin as a rule").first.click()
+    expect(page.locator("pre .added")).to_contain_text("pinned: true")
+    sign(page, "Pin", "ann")
+    page.get_by_role("link", name="Pinned by ann").click()
+    expect(page.get_by_role("row", name="pinned").first).to_contain_text(
+        "east, north, south and west"
+    )
+    page.get_by_role("link", name="Retire the contract").click()
+    expect(page.get_by_label("Your name")).to_have_value("ann")
+    sign(page, "Retire", note="Sold")
+    expect(page.get_by_role("status")).to_contain_text("Done")
+    visit(page, root)
+    expect(page.locator(".grid").get_by_text(LONG)).to_have_count(0)
+    page.get_by_role("row", name="Retired by ann").get_by_role("link").click()
+    page.get_by_role("link", name="Bring it back").click()
+    sign(page, "Bring it back", "bo")
+    expect(page.locator("[data-label=Decision]").first).to_have_text("retired (undone)")
+
+
+def test_a_metric_has_a_small_chart_for_each_group_with_its_closed_days(page, root):
+    visit(page, root, view="metrics", metric="orders: takings")
+    expect(page.locator(".stVegaLiteChart .mark-line path")).to_have_count(4)
+    expect(page.locator(".stVegaLiteChart .mark-rect path")).to_have_count(4)
+    expect(page.locator("h3")).to_have_count(4)
+
+
+def test_a_wrong_url_says_what_is_wrong(page, root):
+    incident = {"view": "incident", "contract": "orders"}
+    visit(page, root)
+    for parameters, message in [
         ({"view": "report", "contract": "order"}, 'Did you mean "orders"?'),
         ({"view": "report", "contract": "orders", "period": "2023"}, "no report for 2023"),
         ({"view": COLUMN}, COLUMN),
-        ({"from": "yesterday"}, "is not a period"),
-    ],
-)
-def test_a_wrong_url_says_what_is_wrong(page, root, parameters, message):
-    visit(page, root, **parameters)
-    expect(page.get_by_role("alert")).to_contain_text(message)
+        ({"from": "soon"}, "is not a period"),
+        ({"owner": "an"}, 'no owner "an"'),
+        (incident | {"contract": "nothing", "period": "2024-01-14"}, 'no contract "nothing"'),
+        (incident | {"period": "2031-01-01"}, "orders has no report for 2031-01-01"),
+        (incident | {"period": "2024-01-14", "version": "abc"}, 'no version "abc"'),
+        (incident | {"period": "2024-01-12", "batch": "2020"}, 'no batch "2020"'),
+        (incident | {"id": "999"}, 'no incident "999"'),
+        ({"view": "notices", "notice": "1-x"}, 'no notice "1-x"'),
+    ]:
+        page.evaluate("href => sidecheckOpen(href)", f"?{urlencode(parameters)}")
+        expect(page.get_by_role("alert")).to_contain_text(message)
 
 
 def test_the_html_report_is_one_file(page, root, project, tmp_path):
@@ -306,7 +384,7 @@ def test_the_html_report_is_one_file(page, root, project, tmp_path):
     path, requests = tmp_path / "orders-2024-01-12.html", []
     visit(page, root, view="report", contract="orders", period="2024-01-12")
     button = page.get_by_role("button", name="Download as HTML")
-    assert downloaded(page, button) == path.read_text(encoding="utf-8")
+    assert downloaded(page, button, path.name) == path.read_text(encoding="utf-8")
     page.goto("about:blank")
     page.on("request", lambda request: requests.append(request.url))
     page.goto(path.as_uri())
@@ -318,16 +396,62 @@ def test_the_html_report_is_one_file(page, root, project, tmp_path):
     assert f"'{LABEL}" in download.value.path().read_text(encoding="utf-8")
 
 
-def test_under_another_name_nothing_shows_unless_a_proxy_authenticates(page, root, tmp_path):
+def test_under_another_name_nothing_shows(page, root):
     """Chromium itself resolves every name under .localhost to loopback."""
     page.goto(root.replace("127.0.0.1", "team.localhost"))
     expect(page.get_by_text("shows nothing without a login")).to_be_visible()
     settle(page)
     assert "orders" not in page.content()
-    with serving(tmp_path, "--proxy-authenticates") as empty:
-        page.goto(empty.replace("127.0.0.1", "team.localhost"))
-        expect(page.locator("pre").first).to_contain_text("sidecheck fit")
-        page.goto("about:blank")
+
+
+def nginx(folder, upstream):
+    """With the manual's settings, and a password for Ann."""
+    manual, port = (ROOT / "docs" / "dashboard.md").read_text(encoding="utf-8"), free_port()
+    location = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
+    location = location.replace("http://127.0.0.1:8501", upstream.rstrip("/"))
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    temporary = " ".join(f"{kind}_temp_path {folder};" for kind in kinds)
+    (folder / "users").write_text("ann:{PLAIN}open\n")
+    (folder / "nginx.conf").write_text(
+        NGINX.format(port=port, location=location, temporary=temporary)
+    )
+    command = [program("nginx", "/usr/sbin"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    return listening(command, port)
+
+
+def test_every_page_behind_a_proxy_and_on_postgres(context, root, tmp_path, postgres, monkeypatch):
+    monkeypatch.setenv("SIDECHECK_STORE", postgres)
+    fill(tmp_path, monkeypatch)
+    ann = {"username": "ann", "password": "open"}
+    with context.browser.new_page(http_credentials=ann) as page:
+        page.set_default_timeout(TIMEOUT)
+        with nginx(tmp_path, root) as unannounced:
+            page.goto(unannounced)
+            expect(page.get_by_text("shows nothing without a login")).to_be_visible()
+        with (
+            serving(tmp_path, "--proxy-authenticates", SIDECHECK_STORE=postgres) as upstream,
+            nginx(tmp_path, upstream) as proxy,
+        ):
+            visit(page, proxy)
+            for query, text in {
+                "view=overview": "Needs attention",
+                "view=incident": "has not come",
+                "view=notices": "kiosk",
+                "view=contract&contract=orders": "Drift",
+                "view=contract&contract=orders&tab=rules": "In words",
+                "view=column&contract=orders&column=price": "Quantiles over time",
+                "view=report&contract=orders": "Every rule",
+                "view=pipeline&period=2024-01": "failed first in 2 of 4",
+                "view=metrics": "1 of 14 values",
+                "view=incident&contract=totals&period=2024-01-14&decide=dismiss": "Timeline",
+            }.items():
+                page.evaluate("href => sidecheckOpen(href)", f"?{query}")
+                expect(page.get_by_text(text).first).to_be_visible()
+                settle(page)
+                assert not page.locator(".stException, .sc [role=alert]").count()
+            sign(page, "Dismiss", note="A test load")
+            expect(page.get_by_text("Dismissed by ann")).to_be_visible()
+            page.goto("about:blank")
     assert not (tmp_path / ".sidecheck").exists()
 
 
@@ -386,9 +510,8 @@ def test_a_login_leads_to_the_page_asked_for_and_signs_a_dismissal(page, tmp_pat
             page.wait_for_function("() => sessionStorage.sidecheckWanted")
             assert "price" not in page.inner_text("body")
             page.get_by_role("button", name="Log in").click()
-            page.get_by_label("Note").fill("A test load")
-            settle(page)
-            page.get_by_role("button", name="Dismiss").click()
+            expect(page.get_by_label("Note")).to_be_visible()
+            sign(page, "Dismiss", note="A test load")
             expect(fact(page, "Status")).to_contain_text("resolved")
             page.goto("about:blank")
         provider.shutdown()

@@ -44,14 +44,17 @@ def report(
     project: Project = Path(),
 ) -> None:
     """Write a batch's newest report as one HTML file that opens offline."""
-    from sidecheck.store import Store, batches
-    from sidecheck.views import report_file
+    from sidecheck.store import batches
+    from sidecheck.views import catalog, report_file
+    from sidecheck.workflows.project import Project as Home
     from sidecheck.workflows.project import write
 
-    store = Store(_existing(project))
+    home = Home(_existing(project))
+    store = home.store
     if name not in (known := batches.names(store)):
         advice = suggest(name, known) or "Record one with: sidecheck validate"
         raise SidecheckError(f"{name} has no report in {store!r}. {advice}")
+    catalog.forget_sensitive(home, name)
     attempt = batches.attempts(store, name, period)[-1]
     default = f"{name}-{attempt.period}.html".replace(":", "")
     path = output / default if output and output.is_dir() else output or Path(default)

@@ -33,7 +33,9 @@ def has_login() -> bool:
 
 
 def visitor() -> str | None:
-    names = (st.user.get(claim) for claim in ("email", "preferred_username", "name", "sub"))
+    """By their login, or else as a proxy names them. Never the account that runs the server."""
+    names = [st.user.get(claim) for claim in ("email", "preferred_username", "name", "sub")]
+    names += map(st.context.headers.get, ("X-Forwarded-Email", "X-Forwarded-User"))
     return next((str(name) for name in names if name), None)
 
 

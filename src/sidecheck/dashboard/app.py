@@ -1,5 +1,7 @@
-"""The frame around every view."""
+"""The frame around every page."""
 
+import os
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,24 +10,27 @@ from markupsafe import Markup
 
 from sidecheck.dashboard import access
 from sidecheck.dashboard.drawing import show
-from sidecheck.dashboard.urls import asked, link, tabs
-from sidecheck.dashboard.views import (
+from sidecheck.dashboard.pages import (
     column,
     contract,
     incident,
     metrics,
+    notices,
     overview,
     pipeline,
     report,
 )
+from sidecheck.dashboard.urls import asked, link, one_of, tabs
 from sidecheck.errors import SidecheckError
-from sidecheck.store import Store, batches
-from sidecheck.views.markup import STYLE, note, tag
+from sidecheck.store.batches import TRACKED
+from sidecheck.views import catalog, rules
+from sidecheck.views.markup import STYLE, alert, tag
 from sidecheck.workflows.project import Project
 
-_VIEWS = {
+_PAGES = {
     "overview": overview.draw,
     "incident": incident.draw,
+    "notices": notices.draw,
     "contract": contract.draw,
     "column": column.draw,
     "report": report.draw,
@@ -38,18 +43,37 @@ _STYLE, _LINKS = (
 )
 
 
-def _first_steps(project: Path, store: Store) -> None:
-    fitted = Project(project).names()
-    fit = "" if fitted else "sidecheck fit orders data/orders-*.csv\n"
-    validate = f"sidecheck validate {fitted[0] if fitted else 'orders'} FILE --period 2024-02-08"
-    show(
-        tag("h1", "No reports yet"),
-        tag("p", f"Run this in {project}, then reload the page:"),
-        tag("pre", fit + validate),
-        tag("p", "In Airflow, add one line for each stage:"),
-        tag("pre", 'watch(task, "orders", source="/data/{{ ds }}.csv", project=PROJECT_DIR)'),
-        note(f"The store is {store!r}. For another, use --project or SIDECHECK_STORE."),
-    )
+@cache
+def _opened(folder: Path, store: str | None) -> Project:
+    """Once for each store, so that its queries are not compiled again for every page."""
+    return Project(folder)
+
+
+def _menu(view: str) -> None:
+    name = asked("contract")
+    batch = {"contract": name, "period": asked("period")}
+    if name and name.startswith(TRACKED):
+        name, batch = None, {}
+    own = {"overview": {}, "metrics": {}, "incident": {"contract": name}, "notices": {}}
+    links = {page: {"view": page} | own.get(page, batch) for page in _PAGES}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        bar = tabs(links, view, link("Sidecheck", view="overview"))
+        st.html(
+            tag("div", bar, class_="sc top") + tag("script", _LINKS), unsafe_allow_javascript=True
+        )
+        if st.user.get("is_logged_in"):
+            st.button("Log out", on_click=st.logout, type="tertiary")
+
+
+def _page(project: Project, view: str) -> None:
+    one_of("view", "view", _PAGES)
+    name, version = asked("contract"), asked("version")
+    if name:
+        catalog.require(project, name)
+    catalog.forget_sensitive(project, None if view in ("overview", "notices", "metrics") else name)
+    if name and version:
+        rules.require_version(project, name, version)
+    _PAGES[view](project)
 
 
 def draw(project: Path, proxy_authenticates: bool = False) -> None:
@@ -59,26 +83,11 @@ def draw(project: Path, proxy_authenticates: bool = False) -> None:
     if not access.admit(proxy_authenticates):
         return
     st.html(tag("style", STYLE + _STYLE))
-    context = {name: asked(name) for name in ("contract", "period")}
-    own = {"overview": {}, "metrics": {}, "incident": {"contract": asked("contract")}}
-    links = {name: {"view": name} | own.get(name, context) for name in _VIEWS}
-    with st.container(horizontal=True, vertical_alignment="center"):
-        bar = tabs(links, view, link("Sidecheck", view="overview"))
-        st.html(
-            tag("div", bar, class_="sc top") + tag("script", _LINKS), unsafe_allow_javascript=True
-        )
-        if st.user.get("is_logged_in"):
-            st.button("Log out", on_click=st.logout, type="tertiary")
-    store = Store(project)
-    # A container of its own for each view, so that none is drawn over the remains of another.
-    slots = {name: st.empty() for name in _VIEWS}
+    _menu(view)
+    # A container of its own for each page, so that none is drawn over the remains of another.
+    slots = {name: st.empty() for name in _PAGES}
     with slots.get(view, slots["overview"]).container():
         try:
-            if view not in _VIEWS:
-                raise SidecheckError(f'There is no view named "{view}".')
-            if view == "metrics" or batches.names(store):
-                _VIEWS[view](project, store)
-            else:
-                _first_steps(project, store)
+            _page(_opened(project, os.environ.get("SIDECHECK_STORE")), view)
         except SidecheckError as error:
-            show(tag("p", str(error), class_="card", role="alert"))
+            show(alert(str(error)))

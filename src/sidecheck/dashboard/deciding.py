@@ -1,80 +1,134 @@
-"""Accept or dismiss an incident, after seeing what that would change."""
+"""A row of actions, and for the one that is chosen its preview, a signature, Confirm and Cancel."""
 
-import getpass
-from collections.abc import Iterable
-from hashlib import sha256
-from pathlib import Path
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
 
 import streamlit as st
 
-from sidecheck.dashboard import access, drawing
-from sidecheck.dashboard.drawing import show
-from sidecheck.dashboard.urls import asked, here, link
+from sidecheck import periods
+from sidecheck.dashboard import access
+from sidecheck.dashboard.drawing import controls, show
+from sidecheck.dashboard.urls import DATE, DECIDING, go, here, narrow, one_of, typed, url
+from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident
-from sidecheck.incidents.incident import span
-from sidecheck.reports import Finding, words
-from sidecheck.views.incident import Case
-from sidecheck.views.markup import note, tag
-from sidecheck.workflows import DataContract
+from sidecheck.incidents.wording import signature
+from sidecheck.store.database import now
+from sidecheck.views import actions, changes
+from sidecheck.views.actions import Preview, Request
+from sidecheck.views.markup import alert, tag
+from sidecheck.workflows.project import Project
 
-_MOST_NAMED = 12
+_LABELS = {  # on the link, and on the button that confirms
+    "acknowledge": ("Acknowledge", "Acknowledge"),
+    "accept": ("Accept as the new normal", "Accept"),
+    "dismiss": ("Dismiss as a one-off", "Dismiss"),
+    "snooze": ("Snooze", "Snooze"),
+    "unsnooze": ("End the snooze", "End the snooze"),
+    "refit": ("Refit", "Refit"),
+    "retire": ("Retire the contract", "Retire"),
+    "restore": ("Bring it back", "Bring it back"),
+    "undo": ("Undo the last decision", "Undo"),
+    "pin": ("Pin as a rule", "Pin"),
+}
+_NEED_A_NOTE = ("accept", "dismiss")
+_UNSIGNED = ("refit",)  # it changes files, and git says who did
 
 
-def _confirmed(label: str, seen: str) -> tuple[str, str] | None:
-    """Who and why. The button belongs to what was `seen`, and does nothing once that changes."""
+def _close() -> None:
+    go(here(**dict.fromkeys(DECIDING)))
+
+
+def _confirm(project: Project, request: Request, seen: Preview, known: int, field: str) -> None:
+    """Streamlit calls this before it redraws, so it is given what the visitor had on their screen."""
+    state, action = st.session_state, request.action
+    who = state.get(field, access.visitor() or "").strip()
+    why = state.get("why", "").strip()
+    try:
+        if action in _NEED_A_NOTE and not (who and why):
+            raise SidecheckError("Give a note and your name first.")
+        if action not in _UNSIGNED and not who:
+            raise SidecheckError("Give a name first.")
+        actions.confirm(project, request, seen, known, who, why)
+    except SidecheckError as error:
+        state["outcome"] = alert(str(error))
+        if len(actions.decided(project.store, request)) > known:
+            _close()
+        return
+    state["outcome"] = tag("p", f"Done: {_LABELS[action][0]}.", class_="card done", role="status")
+    if field == "who":
+        state["signed"] = who
+    _close()
+
+
+def _form(project: Project, request: Request, seen: Preview, known: int) -> None:
+    visitor = access.visitor()
+    name = visitor or st.session_state.get("signed", "")
+    field = "assignee" if request.action == "acknowledge" else "who"
     with st.form("decision", border=False):
-        with st.container(horizontal=True):
-            why = st.text_input("Note", placeholder="Why, for whoever looks next", max_chars=2000)
-            who = access.visitor() or st.text_input("Your name", getpass.getuser(), width=220)
-        key = sha256(f"{label} {seen}".encode()).hexdigest()
-        pressed = st.form_submit_button(label, key=key, type="primary")
-    if pressed and not (why.strip() and who.strip()):
-        show(tag("p", "Give a note and your name first.", class_="card", role="alert"))
-    return (who.strip(), why.strip()) if pressed and why.strip() and who.strip() else None
+        with controls():
+            if field == "assignee":
+                st.text_input("Owner", name, 200, field, width=220)
+            elif request.action not in _UNSIGNED and not visitor:
+                st.text_input("Your name", name, 200, field, width=220)
+            if request.action not in _UNSIGNED:
+                st.text_input("Note", "", 2000, "why", placeholder="Why, for whoever looks next")
+        with controls():
+            confirm = partial(_confirm, project, request, seen, known, field)
+            st.form_submit_button(_LABELS[request.action][1], on_click=confirm, type="primary")
+            st.form_submit_button("Cancel", on_click=_close)
 
 
-def _listing(findings: Iterable[Finding]) -> str:
-    return words.listing((f"{f.check} of {f.column or 'the table'}" for f in findings), _MOST_NAMED)
+def _narrowed(project: Project, request: Request, incident: Incident | None) -> Request:
+    """By the controls that its action has."""
+    columns = {column for _, column in incident.rules if column} if incident else set()
+    if incident and request.action in ("accept", "dismiss"):
+        bad = {str(fault.period): fault.period for fault in incident.standing}
+        request = replace(request, period=bad.get(narrow("Periods", "only", bad) or ""))
+    if request.action == "accept":
+        request = replace(request, column=narrow("Columns", "of", columns))
+    if request.action == "snooze":
+        until = typed("Until, in UTC", "until", DATE, str(now().date() + timedelta(7)))
+        column = narrow("Columns", "of", actions.snoozable(project, request), least=1)
+        request = replace(request, until=periods.parse(until).start, column=column)
+    return request
 
 
-def _period(incident: Incident, case: Case) -> str | None:
-    """The last bad batch stands for the whole incident, and an earlier one for itself."""
-    return None if case.report.period == incident.bad_periods[-1] else case.report.period
+def outcome() -> None:
+    """Of the decision that was just confirmed. Its place is kept, so that nothing below moves."""
+    place, message = st.empty(), st.session_state.pop("outcome", None)
+    if message:
+        place.html(tag("div", message, class_="sc"))
 
 
-def _accept(contract: DataContract, incident: Incident, case: Case) -> bool:
-    period = _period(incident, case)
-    change = contract.accept(period, why="", incident=incident.id, dry_run=True)
-    learning = _listing(finding for finding in case.findings if not finding.pinned)
-    show(
-        tag("p", f"{case.report.period} becomes the new normal for {learning}."),
-        drawing.diff(change) if change else note("Only the bands move, not the contract's text."),
-        note("Afterwards, commit contracts/."),
-    )
-    if answer := _confirmed("Accept", f"{contract.version} {case.batch.id} {change}"):
-        contract.accept(period, who=answer[0], why=answer[1], incident=incident.id)
-    return bool(answer)
+def preview(project: Project, request: Request, incident: Incident | None = None) -> None:
+    with st.container(border=True):
+        try:
+            known = len(actions.decided(project.store, request))
+            with controls():
+                request = _narrowed(project, request, incident)
+            seen = actions.preview(project, request)
+        except SidecheckError as error:
+            show(alert(str(error)))
+            st.button("Cancel", on_click=_close)
+            return
+        effects = tag("ul", *(tag("li", effect) for effect in seen.effects), class_="effects")
+        show(effects, changes.html(seen.change) if seen.change else None)
+        _form(project, request, seen, known)
 
 
-def _dismiss(contract: DataContract, incident: Incident, case: Case) -> bool:
-    period = _period(incident, case)
-    periods = period or span(incident.bad_periods)
-    show(tag("p", f"What failed in {periods} is never learned from. The contract stays as it is."))
-    if answer := _confirmed("Dismiss", f"{case.batch.id} {periods}"):
-        contract.dismiss(period, who=answer[0], why=answer[1], incident=incident.id)
-    return bool(answer)
-
-
-def draw(project: Path, incident: Incident, case: Case) -> None:
-    choice = asked("decide") or ""
-    labels = {"accept": "Accept as the new normal…", "dismiss": "Dismiss as a one-off…"}
-    choices = (
-        tag("span", link(label, **here(decide=name)), class_="chosen" if name == choice else None)
-        for name, label in labels.items()
-    )
-    show(tag("h2", "Decide"), tag("div", *choices, class_="choices stay"))
-    step = {"accept": _accept, "dismiss": _dismiss}.get(choice)
-    if step and step(DataContract.load(project, incident.contract), incident, case):
-        del st.query_params["decide"]
-        st.session_state["decided"] = f"{case.report.period} is {choice}ed."
-        st.rerun()
+def draw(project: Project, name: str, incident: Incident | None = None) -> None:
+    id_ = incident.id if incident else None
+    offered, chosen = actions.offered(project, name, incident), one_of("action", "decide", _LABELS)
+    plain = here(**dict.fromkeys(DECIDING), contract=name, id=id_)
+    links = []
+    for action in offered:
+        href, current = url(**plain | {"decide": action}), "true" if action == chosen else None
+        links.append(tag("a", f"{_LABELS[action][0]}…", href=href, aria_current=current))
+    show(tag("div", *links, class_="choices stay"))
+    outcome()
+    if chosen in offered:
+        preview(project, Request(chosen, name, id_), incident)
+    elif chosen:
+        made = actions.decided(project.store, Request(chosen, name, id_))
+        show(alert("That is not possible any more. ", signature(made[-1]) if made else None))

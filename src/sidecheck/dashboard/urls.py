@@ -1,8 +1,8 @@
 """The URL holds all of a page's state. Links and controls read and change only that."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import datetime
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -12,12 +12,15 @@ from markupsafe import Markup
 from sidecheck import periods
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.incidents import Incident
-from sidecheck.store import Store, batches
-from sidecheck.store.batches import Span
-from sidecheck.views.markup import Shown, tag
+from sidecheck.periods import Period
+from sidecheck.store.batches import TRACKED, Span
+from sidecheck.views.markup import MARKS, Shown, tag
 
 T = TypeVar("T")
-_DATES = date(1900, 1, 1), date(2999, 1, 1)
+DATE = "YYYY-MM-DD"
+NARROW = 165  # two such controls fit a phone
+DECIDING = ("decide", "only", "of", "until", "notice")  # the parameters of a preview
+_PASSING = ("status", "attempt", "page", "all")  # they are of what is on show, and go with it
 
 
 def asked(name: str) -> str | None:
@@ -62,24 +65,32 @@ def tabs(links: Mapping[str, Mapping[str, object]], current: str, title: object 
 
 
 def incident_address(incident: Incident) -> dict[str, object]:
-    where = {"contract": incident.contract, "period": incident.periods[0]}
-    return {"view": "incident", **where, "id": incident.id}
+    return {"view": "incident", "contract": incident.contract, "id": incident.id}
 
 
-def _bind(name: str, value: object, resets: Sequence[str] = ()) -> Callable[[], None]:
+def contract_address(name: str) -> dict[str, object]:
+    if name.startswith(TRACKED):
+        return {"view": "metrics", "metric": name.removeprefix(TRACKED)}
+    return {"view": "contract", "contract": name}
+
+
+def go(parameters: Mapping[str, object]) -> None:
+    st.query_params.from_dict({k: str(v) for k, v in parameters.items() if v not in (None, "")})
+
+
+def _bind(name: str, value: object, resets: Sequence[str]) -> Callable[[], None]:
     """Set a control from the URL, and return the callback that sets the URL from the control."""
     st.session_state[name] = value
-
-    def changed() -> None:
-        wanted = here(**dict.fromkeys(resets), **{name: st.session_state[name]})
-        st.query_params.from_dict({k: str(v) for k, v in wanted.items() if v is not None})
-
-    return changed
+    passing = () if name in DECIDING else (*_PASSING, *DECIDING)
+    return lambda: go(here(**dict.fromkeys([*passing, *resets]), **{name: st.session_state[name]}))
 
 
-def _pick(label: str, name: str, keys: list[str], key: str | None, resets: Sequence[str]) -> None:
-    changed = _bind(name, key, resets)
-    st.selectbox(label, keys, None, key=name, on_change=changed, placeholder="All", width=260)
+def one_of(noun: str, name: str, options: Collection[str]) -> str | None:
+    """A choice that the URL names wrongly is an error: showing another would mislead."""
+    key = asked(name)
+    if key is not None and key not in options:
+        raise SidecheckError(f'There is no {noun} "{key}" here. {suggest(key, options)}'.strip())
+    return key
 
 
 def choose(
@@ -88,42 +99,58 @@ def choose(
     options: Mapping[str, T],
     default: str | None = None,
     resets: Sequence[str] = (),
+    shown_as: Callable[[str], str] = str,
+    width: int = 260,
 ) -> T:
-    """A choice that the URL names wrongly is an error: showing another would mislead."""
     key = asked(name) or (default if default in options else next(iter(options)))
     assert key is not None
     changed = _bind(name, key if key in options else None, resets)
-    st.selectbox(label, list(options), key=name, on_change=changed, width=260)
-    if key not in options:
-        raise SidecheckError(f'There is no {label.lower()} "{key}" here. {suggest(key, options)}')
+    st.selectbox(
+        label, list(options), format_func=shown_as, key=name, on_change=changed, width=width
+    )
+    one_of(label.lower(), name, options)
     return options[key]
 
 
-def narrow(label: str, name: str, options: set[str | None]) -> str | None:
-    """A filter, which may be left empty."""
-    _pick(label, name, sorted(filter(None, options | {asked(name)})), asked(name), ["page"])
-    return asked(name)
+def narrow(
+    label: str, name: str, options: Collection[str], least: int = 2, width: int = NARROW
+) -> str | None:
+    """A filter, which may be left empty. One with too few options to narrow anything is left out."""
+    if len(options) >= least or asked(name):
+        changed = _bind(name, asked(name) if asked(name) in options else None, ())
+        keys = sorted(options)
+        st.selectbox(label, keys, None, key=name, on_change=changed, placeholder="All", width=width)
+    return one_of(label.lower(), name, options)
 
 
-def choose_contract(store: Store) -> str:
-    own = ("period", "column", "measure", "against", "attempt", "version")
-    return choose("Contract", "contract", {name: name for name in batches.names(store)}, resets=own)
+def typed(label: str, name: str, hint: str, default: str = "") -> str:
+    changed = _bind(name, asked(name) or default, ())
+    st.text_input(label, key=name, on_change=changed, placeholder=hint, width=NARROW)
+    return (asked(name) or default).strip()
+
+
+def choose_contract(names: Sequence[str]) -> str:
+    if not names:
+        raise SidecheckError("No batch has been checked yet. The overview says how to begin.")
+    if asked("contract") not in (None, *names):
+        raise SidecheckError(f"No batch of {asked('contract')} has been checked yet.")
+    own = ("period", "column", "measure", "against", "version")
+    return choose("Contract", "contract", {name: name for name in names}, resets=own)
+
+
+def choose_period(statuses: Mapping[Period, str]) -> Period:
+    """Newest first, with a mark on those that did not pass. The URL may name any other."""
+    known = {str(period): period for period in sorted(statuses, reverse=True)}
+    marked = {str(p): f"{p}  {MARKS[s]} {s}" for p, s in statuses.items() if s != "passed"}
+    if (wanted := asked("period")) and wanted not in known:
+        known[wanted] = periods.parse(wanted)
+    return choose("Period", "period", known, shown_as=lambda key: marked.get(key, key))
 
 
 def choose_span() -> Span:
-    days = []
-    for name in ("from", "to"):
-        day = periods.parse(text).start.date() if (text := asked(name)) else None
-        day = day and min(max(day, _DATES[0]), _DATES[1])
-        changed = _bind(name, day, ["page"])
-        st.date_input(
-            name.capitalize(),
-            None,
-            *_DATES,
-            name,
-            on_change=changed,
-            format="YYYY-MM-DD",
-            width=150,
-        )
-        days.append(datetime.combine(day, time()) if day else None)
-    return Span(days[0] or datetime.min, days[1] + timedelta(days=1) if days[1] else datetime.max)
+    """Plain fields, in which Enter is enough, and a month or an hour can be typed as well."""
+    since, until = typed("From", "from", DATE), typed("To", "to", DATE)
+    return Span(
+        periods.parse(since).start if since else datetime.min,
+        periods.parse(until).end if until else datetime.max,
+    )

@@ -7,7 +7,7 @@ from sidecheck.reports import words
 from sidecheck.store.decisions import Decision
 
 
-def _by(decision: Decision) -> str:
+def signature(decision: Decision) -> str:
     why = decision.why.strip().removesuffix(".")
     when = f"{decision.recorded_at:%Y-%m-%d %H:%M} UTC"
     return f"{decision.kind.capitalize()} by {decision.who}, {when}{': ' * bool(why)}{why}."
@@ -17,7 +17,7 @@ def _outcome(incident: Incident) -> str:
     outcomes = Counter(fault.outcome for fault in incident.faults.values())
     if incident.decision and outcomes.keys() != {"mended"}:
         mended = f" Mended: {words.count(outcomes['mended'], 'period')}."
-        return _by(incident.decision) + mended * ("mended" in outcomes)
+        return signature(incident.decision) + mended * ("mended" in outcomes)
     if incident.status == "late":
         return "It has come." if len(incident.faults) == 1 else "They have all come."
     return "A rerun has mended it."
@@ -29,10 +29,10 @@ def standing(incident: Incident) -> str:
         return _outcome(incident)
     if incident.state == "retired":
         is_retired = incident.decision and incident.decision.kind == "retired"
-        return _by(incident.decisions[-1]) if is_retired else "Its contract's file is gone."
+        return signature(incident.decisions[-1]) if is_retired else "Its contract's file is gone."
     bad, parts = words.listing(incident.bad_periods, 8), []
     if incident.decision:
-        parts.append(_by(incident.decision))
+        parts.append(signature(incident.decision))
     if left := [fault for fault in incident.standing if fault.decided]:
         rules = sorted(f"{check} of {column or 'the table'}" for check, column in left[-1].standing)
         parts.append(f"That left {words.listing(rules)} failing.")

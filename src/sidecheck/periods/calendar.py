@@ -1,6 +1,6 @@
 """Where periods begin and end, and on which days little or nothing comes."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cache
@@ -10,7 +10,7 @@ from sidecheck.periods.period import Period
 
 
 @cache
-def public_holidays(region: str) -> Container[date]:
+def public_holidays(region: str) -> Mapping[date, str]:
     """`region` is a country such as US, or a part of one such as US-NY."""
     import holidays
 
@@ -47,8 +47,14 @@ class Calendar:
             return moment
         return moment.replace(tzinfo=UTC).astimezone(self.zone).replace(tzinfo=None, fold=0)
 
+    def closure(self, day: date) -> str | None:
+        """The holiday's name, or "closed", on a day that is either."""
+        if self.holidays and day in public_holidays(self.holidays):
+            return public_holidays(self.holidays)[day]
+        return "closed" if day in self.closed else None
+
     def is_closed(self, day: date) -> bool:
-        return day in self.closed or bool(self.holidays and day in public_holidays(self.holidays))
+        return self.closure(day) is not None
 
     def closed_share(self, period: Period) -> float:
         """The share of the period's days that are holidays or closed."""

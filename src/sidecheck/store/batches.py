@@ -1,10 +1,9 @@
 """What the store holds: its contracts, their batches, attempts and versions."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,7 +14,6 @@ from sidecheck.periods import Period
 from sidecheck.reports import Status
 from sidecheck.store.database import Store
 from sidecheck.store.tables import deliveries, reports, versions
-from sidecheck.yaml_files import load
 
 TRACKED = "metric:"  # before a tracked metric's name, where no contract can have it
 MOST = 400  # periods in one chart or list
@@ -40,17 +38,11 @@ class Span:
     since: datetime = datetime.min
     until: datetime = datetime.max
 
+    def holds(self, period: Period) -> bool:
+        return self.since <= period.start < self.until
+
 
 ALWAYS = Span()
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A contract, as its latest report knew it."""
-
-    name: str
-    pipeline: str | None  # the DAG that last delivered to it
-    owner: str | None
 
 
 @dataclass(frozen=True)
@@ -72,44 +64,27 @@ def names(store: Store, tracked: bool = False) -> list[str]:
         return sorted(name for name in found if name.startswith(TRACKED) == tracked)
 
 
-@lru_cache(maxsize=2048)
-def _setting(text: str, name: str) -> str | None:
-    """Its own lines are parsed where that is enough: hundreds of whole contracts take seconds."""
-    lines = re.search(rf"""^["']?{name}["']? *:.*(?:\n+[ \t].*)*""", text, re.MULTILINE)
-    if not lines and not re.search(r"^ *\{|^ +format *:", text, re.MULTILINE):
-        return None
-    part = lines[0] if lines and "*" not in lines[0] else text  # * may be an alias
-    value = load(part, "A stored contract").get(name)
-    return None if value is None else str(value).strip()
-
-
-def description(store: Store, batch: Attempt) -> str | None:
-    query = sa.select(versions.c.text).filter_by(contract=batch.contract, version=batch.version)
+def dags(store: Store) -> dict[str, str]:
+    """The DAG that last delivered to each contract that has one."""
+    known = sa.select(versions.c.contract).distinct().subquery()
+    dag = sa.select(deliveries.c.dag).join(reports).where(deliveries.c.dag.is_not(None))
+    dag = dag.where(reports.c.contract == known.c.contract).correlate(known)
+    dag = dag.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)
     with store.transaction() as db:
-        return _setting(db.scalar(query) or "", "description")
+        rows = db.execute(sa.select(known.c.contract, dag.scalar_subquery())).all()
+    return {name: dag for name, dag in rows if dag}
 
 
-def entries(store: Store) -> list[Entry]:
-    known = (
-        sa.select(versions.c.contract)
-        .where(~versions.c.contract.startswith(TRACKED))
-        .distinct()
-        .subquery()
-    )
-    own = sa.select(reports.c.id).where(reports.c.contract == known.c.contract).correlate(known)
-    own = own.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)
-    dag = own.with_only_columns(deliveries.c.dag).join_from(reports, deliveries)
-    dag = dag.where(deliveries.c.dag.is_not(None))
-    same = (versions.c.contract == reports.c.contract) & (versions.c.version == reports.c.version)
-    text = own.with_only_columns(versions.c.text).join_from(reports, versions, same)
+def statuses(store: Store, contracts: Iterable[str]) -> dict[Period, set[str]]:
+    """How these contracts' newest attempts fared in each period."""
+    newest = sa.select(sa.func.max(reports.c.id)).where(reports.c.contract.in_(contracts))
+    newest = newest.group_by(reports.c.contract, reports.c.start)
+    query = sa.select(*reports.c["start", "every", "status"]).where(reports.c.id.in_(newest))
+    found = defaultdict(set)
     with store.transaction() as db:
-        rows = db.execute(
-            sa.select(known.c.contract, dag.scalar_subquery(), text.scalar_subquery())
-        ).all()
-    return [
-        Entry(name, dag, _setting(text, "owner"))
-        for name, dag, text in sorted(rows, key=lambda r: r[0])
-    ]
+        for start, every, status in db.execute(query.distinct()):
+            found[Period(start, every)].add(status)
+    return found
 
 
 def recent(

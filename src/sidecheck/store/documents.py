@@ -69,6 +69,12 @@ def _finding(plain: dict[str, Any]) -> Finding:
     return Finding(**plain | typed)
 
 
+def unpassed(packed_findings: bytes) -> dict[int, Finding]:
+    """The findings that did not pass, by their place in the report, and without readings."""
+    items = enumerate(unpack(packed_findings))
+    return {place: _finding(item) for place, item in items if isinstance(item, dict)}
+
+
 @dataclass
 class Catalog:
     """A contract's series and passing findings, by their numbers."""

@@ -1,7 +1,7 @@
 """Readings and profiles across a contract's batches, for charts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,7 +13,7 @@ from sidecheck.reports import Reading
 from sidecheck.store.batches import Attempt
 from sidecheck.store.database import Store
 from sidecheck.store.documents import SERIES, Catalog, profile_of, unpack_numbers
-from sidecheck.store.tables import documents
+from sidecheck.store.tables import documents, series
 
 Trend = dict[Period, Reading]  # oldest first
 
@@ -35,6 +35,13 @@ def series_of(store: Store, batches: Sequence[Attempt]) -> list[Series]:
     return [key for key, unit in found if unit != "fact"]
 
 
+def rules_with_series(store: Store, checks: Collection[str]) -> list[tuple[str, str]]:
+    """Each contract and column for which one of these checks has had a reading."""
+    query = sa.select(*series.c["contract", "column"]).where(series.c.check.in_(checks))
+    with store.transaction() as db:
+        return sorted((name, column) for name, column in db.execute(query.distinct()))
+
+
 def trends(
     store: Store, batches: Sequence[Attempt], wanted: Callable[[Series], bool]
 ) -> dict[Series, Trend]:
@@ -47,7 +54,7 @@ def trends(
     for period, packed in stored.items():
         numbers = unpack_numbers(packed)
         for key, _, reading in catalog.readings(numbers[:, np.isin(numbers[SERIES], ids)]):
-            # Several rules of one check may share a series. The worst stands for them.
+            # Rules that differ only in their limits share a series. The worst stands for them.
             other = found[key].get(period, reading)
             found[key][period] = max(reading, other, key=lambda r: (r.is_outside, r.value))
     return found

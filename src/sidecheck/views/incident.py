@@ -1,18 +1,26 @@
-"""The evidence for one incident."""
+"""The incident that a link means, its evidence and its timeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
 
+from sidecheck import periods
+from sidecheck.detection import Series
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, origins
-from sidecheck.reports import Finding, Report
+from sidecheck.periods import Period
+from sidecheck.reports import Finding, Report, words
 from sidecheck.store import batches, lineage, reports
 from sidecheck.store.batches import Attempt, Span
 from sidecheck.store.database import Store
+from sidecheck.store.decisions import Decision
 from sidecheck.store.readings import Trend
 from sidecheck.views import report_page, series
 
 _BEFORE, _AFTER = 45, 10  # periods around the batch
+_EVENTS = {"mended": "mended by a rerun", "passed": "a later batch passed"}
 
 
 @dataclass(frozen=True)
@@ -22,36 +30,117 @@ class Case:
     findings: list[Finding]
     lead: Finding
     around: list[Attempt]
-    trend: Trend  # of the lead's telling reading, if it has one
+    trends: dict[Series, Trend]
+    began: str
     delivery: lineage.Delivery
     blast: origins.Blast
 
 
+class Step(NamedTuple):
+    """A decision, or a run of periods that fared alike."""
+
+    at: datetime
+    what: str
+    periods: tuple[str, ...]
+    decision: Decision | None
+
+
+def periods_in(incident: Incident, text: str) -> list[Period]:
+    """Those of its periods that a link's period names, holds or lies in."""
+    own = [fault.period for fault in incident.faults.values()]
+    named = [period for period in own if str(period) == text]
+    return named or [period for period in own if origins.overlap(period, periods.parse(text))]
+
+
+def meant(found: Sequence[Incident], id_: str | None, period: str | None) -> list[Incident]:
+    """Of a period's incidents, a link means those that are unresolved, if any is."""
+    if id_:
+        found = [incident for incident in found if str(incident.id) == id_]
+        if not found:
+            raise SidecheckError(f'There is no incident "{id_}" here.')
+    if period is None:
+        return list(found)
+    periods.parse(period)
+    own = [incident for incident in found if periods_in(incident, period)]
+    if id_ and not own:
+        listed = words.listing(found[0].periods)
+        raise SidecheckError(f"Incident {id_} has no period {period}. It has {listed}.")
+    return [incident for incident in own if not incident.has_ended] or own
+
+
 def findings_of(incident: Incident, failures: Sequence[Finding]) -> list[Finding]:
-    return [f for f in failures if f.key in incident.rules or f.incident == incident.title]
+    rules = {key for fault in incident.faults.values() for key in fault.rules}
+    return [f for f in failures if f.key in rules or f.incident == incident.title]
 
 
-def _last_bad(store: Store, incident: Incident, period: str) -> Attempt | None:
+def _last_bad(
+    store: Store, incident: Incident, period: Period
+) -> tuple[Attempt, Report, list[Finding]] | None:
     """A rerun may have mended the period since, and pruning may have removed it."""
     try:
-        attempts = batches.attempts(store, incident.contract, period)
+        attempts = batches.attempts(store, incident.contract, str(period))
     except SidecheckError:
         return None
-    return next((batch for batch in reversed(attempts) if batch.status != "passed"), None)
+    for batch in reversed(attempts):
+        if batch.status != "passed":
+            report = reports.by_id(store, batch.id).report
+            if findings := findings_of(incident, [*report.failures, *report.unchecked]):
+                stopping = [f for f in findings if f.status == "failed" or f.blocks]
+                return batch, report, stopping or findings
+    return None
 
 
-def evidence(store: Store, incident: Incident, period: str) -> Case | None:
-    name, batch = incident.contract, _last_bad(store, incident, period)
-    if batch is None:
+def _began(first: Period, findings: Sequence[Finding]) -> str:
+    """Within a week or a month, the rule that found most rows at fault may give the date."""
+    widest = max(findings, key=lambda f: (f.count or 0, bool(f.span)), default=None)
+    if widest and widest.span and first.days > 1:
+        start = periods.parse(widest.span[0]).start
+        if first.start <= start < first.end:
+            return widest.span[0]
+    return str(first)
+
+
+def evidence(store: Store, incident: Incident, period: Period) -> Case | None:
+    name, first = incident.contract, incident.faults[incident.opened].period
+    shown = _last_bad(store, incident, period)
+    if shown is None:
         return None
-    report = reports.by_id(store, batch.id).report
-    stopping = report.blocking(pinned_only=False)
-    findings = findings_of(incident, stopping) or stopping
-    lead = report_page.lead(findings)
-    until = batch.period.start + _AFTER * (batch.period.end - batch.period.start)
+    batch, report, findings = shown
+    opening = shown if period == first else _last_bad(store, incident, first)
+    until = period.start + _AFTER * (period.end - period.start)
     around = batches.of(store, name, Span(until=until), _BEFORE + _AFTER)
-    reading = report_page.telling(lead)
-    trend = series.trend(store, around, series.key_of(lead, reading)) if reading else {}
-    [delivery] = lineage.delivered(store, name, batch.id)
-    blast = origins.blast(store, name, batch.period)
-    return Case(batch, report, findings, lead, around, trend, delivery, blast)
+    return Case(
+        batch,
+        report,
+        findings,
+        report_page.lead(findings),
+        around,
+        series.leading_to(store, around, batch, report_page.charted(findings)),
+        _began(first, opening[2] if opening else []),
+        lineage.delivered(store, name, batch.id)[0],
+        origins.blast(store, name, period),
+    )
+
+
+def deed(decision: Decision) -> str:
+    """What a decision did, in a few words."""
+    if decision.until:
+        column = f" {decision.column}" if decision.column else ""
+        return f"snoozed{column} until {decision.until:%Y-%m-%d %H:%M} UTC"
+    if decision.kind == "pinned":
+        return "pinned " + words.listing(f"{k} of {c or 'the table'}" for k, c in decision.rules)
+    return decision.kind
+
+
+def timeline(incident: Incident) -> Iterator[Step]:
+    """Oldest first."""
+    made = {event.decision.id: event.decision for event in incident.timeline if event.decision}
+    for (kind, decision), run in groupby(incident.timeline, lambda e: (e.kind, e.decision)):
+        events, what = list(run), _EVENTS.get(kind, kind)
+        if decision and decision.undoes:
+            what = f"undone: {deed(made[decision.undoes])}"
+        elif decision:
+            what = deed(decision)
+        elif kind == "mended" and incident.status == "late":
+            what = "came"
+        yield Step(events[0].at, what, tuple(str(e.period) for e in events if e.period), decision)

@@ -10,7 +10,7 @@ from importlib.resources import files
 
 from markupsafe import Markup, escape
 
-from sidecheck.reports import words
+from sidecheck.reports import Reading, words
 
 STYLE = Markup(files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
 MARKS = {
@@ -27,6 +27,11 @@ MARKS = {
     "resolved": "✓",
     "retired": "/",
 }
+# A stretch of a right-to-left script, or all that follows a character which turns the direction.
+_LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u200f]"
+_RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[ _]*{_LETTER})*|[\u202a-\u202e\u2066-\u2068].*")
+_MOST_DIGITS = 12
+_SHORT = 28  # characters
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+@-])")
 
 
@@ -40,12 +45,23 @@ def tag(name: str, *children: object, **attributes: object) -> Markup:
     return Markup(f"<{name}{pairs}>{join(children)}</{name}>")
 
 
+def _text(part: object) -> str:
+    """Right-to-left words are isolated, or they would drag the numbers beside them along."""
+    if hasattr(part, "__html__"):
+        return str(escape(part))
+    return _RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(part)))
+
+
 def join(parts: Iterable[object], between: str = "") -> Markup:
-    return Markup(str(escape(between)).join(escape(p) for p in parts if p not in (None, "")))
+    return Markup(str(escape(between)).join(_text(p) for p in parts if p not in (None, "")))
 
 
 def note(*children: object) -> Markup:
     return tag("p", *children, class_="note")
+
+
+def alert(*children: object) -> Markup:
+    return tag("p", *children, class_="card", role="alert")
 
 
 @cache
@@ -78,6 +94,27 @@ def amount(value: float | None, unit: str = "number") -> Shown:
     return Shown(None if value is None else words.amount(value, unit), value)
 
 
+def digits(numbers: Iterable[float | None], unit: str) -> int:
+    """As many as it takes to tell the numbers from each other, and from 1."""
+    different = {1.0, *(number for number in numbers if number is not None)}
+    for enough in range(4 if unit == "number" else 2, _MOST_DIGITS):
+        if len({words.amount(number, unit, enough) for number in different}) == len(different):
+            break
+    return enough
+
+
+def spelled(reading: Reading) -> tuple[str, str]:
+    """Its value and its band."""
+    value, low, high, unit = reading.value, reading.low, reading.high, reading.unit
+    enough = digits((value, low, high), unit)
+    return words.amount(value, unit, enough), words.between(low, high, unit, enough)
+
+
+def file_name(*parts: object) -> str:
+    text = "-".join(str(part) for part in parts if part).replace(":", "")
+    return re.sub(r"[^\w.]+", "-", text).strip("-.")[-150:]
+
+
 def state(status: str) -> Shown:
     return Shown(badge(status), status)
 
@@ -87,24 +124,23 @@ class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[object]]
 
-    def html(self, most: int | None = None) -> Markup:
-        figures = {
-            index
-            for row in self.rows[:most]
-            for index, cell in enumerate(row)
-            if isinstance(cell, Shown) and isinstance(cell.value, int | float)
-        }
-
-        def line(kind: str, row: Sequence[object]) -> Markup:
-            shown = (cell.display if isinstance(cell, Shown) else cell for cell in row)
-            cells = (
-                tag(kind, cell, class_="figure" if i in figures else _fit(cell))
-                for i, cell in enumerate(shown)
-            )
-            return tag("tr", *cells)
-
-        body = tag("tbody", *(line("td", row) for row in self.rows[:most]))
-        table = tag("table", tag("thead", line("th", self.headings)), body, class_="list")
+    def html(self) -> Markup:
+        kinds = [[_kind(cell) for cell in row] for row in self.rows]
+        figures = {index for row in kinds for index, kind in enumerate(row) if kind == "figure"}
+        head = (
+            tag("th", name, class_="figure" if index in figures else "short")
+            for index, name in enumerate(self.headings)
+        )
+        body = []
+        for row, own in zip(self.rows, kinds, strict=True):
+            cells = []
+            for index, (cell, label) in enumerate(zip(row, self.headings, strict=True)):
+                kind = "figure" if index in figures else own[index]
+                shown = cell.display if isinstance(cell, Shown) else cell
+                cells.append(tag("td", shown, class_=kind, data_label=label))
+            body.append(tag("tr", *cells))
+        look = "list wordy" if any(None in row for row in kinds) else "list"
+        table = tag("table", tag("thead", tag("tr", *head)), tag("tbody", *body), class_=look)
         return tag("div", table, class_="scroll")
 
     def csv(self) -> bytes:
@@ -114,10 +150,12 @@ class Table:
         return stream.getvalue().encode("utf-8-sig", errors="replace")
 
 
-def _fit(cell: object) -> str | None:
-    """A date or a short name must not be broken to make room for a sentence."""
-    text = re.sub("<[^>]*>", "", escape(cell))
-    return "short" if len(text) <= 28 else None
+def _kind(cell: object) -> str | None:
+    """A number, a date or a short name must not be broken to make room for a sentence."""
+    value = cell.value if isinstance(cell, Shown) else cell
+    if isinstance(cell, Shown) and isinstance(value, int | float):
+        return "figure"
+    return "short" if len(str(value)) <= _SHORT else None
 
 
 def _inert(cell: object) -> object:

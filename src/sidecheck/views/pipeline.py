@@ -1,79 +1,97 @@
 """A pipeline's stages in one period."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from sidecheck.incidents import lateness, origins
+from sidecheck.incidents import incidents, origins
 from sidecheck.periods import Period
 from sidecheck.store import batches, lineage
-from sidecheck.store.batches import Attempt
 from sidecheck.store.database import Store
+from sidecheck.views.grid import WORST_FIRST, Statuses, statuses
 
 
 @dataclass(frozen=True)
 class Stage:
     contract: str
     parents: list[str]
-    status: str  # a report's, "late" or "no batch"
-    batch: Attempt | None
+    batches: Statuses  # several, where the stage's periods are shorter than the one on show
     rows_in: int | None  # its parents' rows, where all are known
+    rows_out: int | None
     broke_first: bool
 
     @property
-    def rows_out(self) -> int | None:
-        return self.batch.rows if self.batch else None
+    def status(self) -> str:
+        return _worst(self.batches.values())
+
+    @property
+    def worst(self) -> list[Period]:
+        """The periods that have that status."""
+        status = self.status
+        return sorted(period for period, own in self.batches.items() if own == status)
+
+
+def _worst(found: Iterable[str]) -> str:
+    return min(found, key=WORST_FIRST.index, default="no batch")
 
 
 def pipelines(store: Store) -> dict[str, list[str]]:
-    """Each DAG's contracts. Those that no DAG delivers to are named after their lineage's root."""
-    graph, found = lineage.graph(store), dict[str, list[str]]()
-    for entry in batches.entries(store):
-        above = graph.ancestors(entry.name)
-        if entry.pipeline or above or graph.descendants(entry.name):
-            found.setdefault(entry.pipeline or [entry.name, *above][-1], []).append(entry.name)
+    """Each DAG's contracts. Others that are linked as parent and child go by their first root."""
+    if not store.exists:
+        return {}
+    dags, graph, found = batches.dags(store), lineage.graph(store), defaultdict(list)
+    both_ways = lineage.Graph(graph.edges | {(child, parent) for parent, child in graph.edges})
+    linked, children = {name for edge in graph.edges for name in edge}, {c for _, c in graph.edges}
+    for name in batches.names(store):
+        if name in linked and name not in dags:
+            kin = [name, *both_ways.descendants(name)]
+            root = min(kin, key=lambda other: (other in children, other))
+            dags = dict.fromkeys(kin, root) | dags
+        if name in dags:
+            found[dags[name]].append(name)
     return dict(sorted(found.items()))
 
 
-def periods_of(store: Store, contracts: list[str]) -> list[Period]:
-    """Those that any stage has a batch for or is late for, oldest first."""
-    known = {b.period for own in batches.recent(store, contracts).values() for b in own}
-    overdue = (late for name in contracts for late in lateness.late(store, name))
-    return sorted({p.start: p for p in (*(o.periods[0] for o in overdue), *known)}.values())
+def overdue(store: Store, contracts: Iterable[str]) -> dict[str, Statuses]:
+    return {name: statuses((), incidents(store, name), batches.ALWAYS) for name in contracts}
 
 
-def stages(store: Store, contracts: list[str], period: Period) -> list[Stage]:
-    """Upstream first, with the stages of other pipelines that feed these."""
+def periods_of(store: Store, late: dict[str, Statuses]) -> Statuses:
+    """The worst status in each period that any stage has a batch for or is late for."""
+    known = batches.statuses(store, late)
+    for period in (period for own in late.values() for period in own):
+        known[period].add("late")
+    return {period: _worst(known[period]) for period in sorted(known)}
+
+
+def stages(store: Store, late: dict[str, Statuses], period: Period) -> list[Stage]:
+    """Upstream first, with the stages of other pipelines that feed those in `late`."""
     graph = lineage.graph(store)
-    names = sorted({*contracts, *(parent for name in contracts for parent in graph.parents(name))})
+    names = sorted({*late, *(parent for name in late for parent in graph.parents(name))})
     parents = {name: [p for p in graph.parents(name) if p in names] for name in names}
     try:
         names = list(TopologicalSorter(parents).static_order())
     except CycleError:  # two DAGs may each feed the other
         names.sort()
-    during = {name: origins.during(store, name, period) for name in names}
-    # Of a stage that has several batches in the period, the last that failed stands for them.
-    own = {
-        name: max(found, key=lambda batch: (batch.status == "failed", batch.period))
-        for name, found in during.items()
-        if found
-    }
-    status = {name: batch.status for name, batch in own.items()}
+    own: dict[str, Statuses] = {}
+    rows, covered = {}, {}
+    for name in names:
+        seen = origins.during(store, name, period)
+        own[name] = {p: "late" for p in late.get(name, ()) if origins.overlap(p, period)}
+        own[name].update((batch.period, batch.status) for batch in seen)
+        if counted := [batch.rows for batch in seen if batch.rows is not None]:
+            rows[name], covered[name] = sum(counted), max(period.days, seen[0].period.days)
+
+    def has_failed(name: str, when: Period) -> bool:
+        return any(s == "failed" and origins.overlap(p, when) for p, s in own[name].items())
 
     def stage(name: str) -> Stage:
-        late = name not in own and any(
-            overdue.periods[0].start <= period.start <= overdue.periods[-1].start
-            for overdue in lateness.late(store, name)
-        )
-        # A parent of another cadence has rows for a different stretch of time.
-        alike = [own[p] for p in parents[name] if p in own and own[p].period == period]
-        rows = [batch.rows for batch in alike if batch.rows is not None]
-        return Stage(
-            name,
-            parents[name],
-            status.get(name, "late" if late else "no batch"),
-            own.get(name),
-            sum(rows) if rows and len(rows) == len(parents[name]) else None,
-            status.get(name) == "failed" and "failed" not in map(status.get, parents[name]),
-        )
+        # A parent of a longer cadence has rows for a different stretch of time.
+        alike = [rows[p] for p in parents[name] if covered.get(p) == covered.get(name, period.days)]
+        rows_in = sum(alike) if alike and len(alike) == len(parents[name]) else None
+        failures = [when for when, status in own[name].items() if status == "failed"]
+        is_first = any(not any(has_failed(p, when) for p in parents[name]) for when in failures)
+        return Stage(name, parents[name], own[name], rows_in, rows.get(name), is_first)
 
     return list(map(stage, names))

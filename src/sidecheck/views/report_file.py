@@ -1,17 +1,37 @@
 """A recorded report with its delivery and its recent history, as tables and as one HTML file."""
 
-from collections.abc import Sequence
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from sidecheck.reports import words
+from markupsafe import Markup
+
+from sidecheck.reports import Report, words
 from sidecheck.sources import FileFacts
 from sidecheck.store import batches, lineage, reports
 from sidecheck.store.batches import Attempt, Span
 from sidecheck.store.database import Store
-from sidecheck.views import report_page, series
-from sidecheck.views.markup import Shown, Table, outward
+from sidecheck.views import catalog, report_page, series, sparkline
+from sidecheck.views.markup import (
+    STYLE,
+    Shown,
+    Table,
+    alert,
+    facts,
+    file_name,
+    join,
+    note,
+    outward,
+    tag,
+)
 
 _TREND = 30
+_KEY = "The band is what was expected, and ✕ is outside it."
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_BODY = Markup(
+    ":root{color-scheme:light dark}"
+    "body{font-family:system-ui,sans-serif;max-width:72rem;margin:2rem auto;padding:0 1rem}"
+)
 
 
 def moment(when: datetime) -> str:
@@ -46,17 +66,56 @@ def origin(delivery: lineage.Delivery) -> dict[str, object]:
     }
 
 
-def as_html(store: Store, attempt: Attempt) -> str:
-    report = reports.by_id(store, attempt.id).report
-    [delivery] = lineage.delivered(store, attempt.contract, attempt.id)
-    earlier = batches.of(store, attempt.contract, Span(until=attempt.period.start), _TREND)
-    trends = {}
-    for finding in map(report_page.lead, report.incidents.values()):
-        if reading := report_page.telling(finding):
-            found = series.trend(store, earlier, series.key_of(finding, reading))
-            trends[finding.key] = [
-                *((str(p), r) for p, r in found.items()),
-                (report.period, reading),
+def superseded(tried: Sequence[Attempt], attempt: Attempt) -> str | None:
+    if attempt == tried[-1]:
+        return None
+    return (
+        f"This is attempt {tried.index(attempt) + 1} of {len(tried)}, and is superseded. "
+        f"The newest was recorded {moment(tried[-1].recorded_at)}, and its status is "
+        f"{tried[-1].status}."
+    )
+
+
+def _with_download(table: Table, *name: object) -> Markup:
+    address = f"data:text/csv;base64,{b64encode(table.csv()).decode()}"
+    link = tag("a", "Download CSV", href=address, download=f"{file_name(*name)}.csv")
+    return table.html() + note(link)
+
+
+def _failures(store: Store, attempt: Attempt, report: Report) -> Iterator[Markup]:
+    name = attempt.contract
+    earlier = batches.of(store, name, Span(until=attempt.period.start), _TREND)
+    calendar = catalog.header(store, name).calendar
+    for heading, findings in report.incidents.items():
+        parts = [tag("h3", heading), report_page.messages(heading, findings)]
+        trends = series.leading_to(store, earlier, attempt, report_page.charted(findings))
+        for key, trend in trends.items():
+            if len(trend) > 1:
+                parts += [note(series.subject(key), ". ", _KEY), sparkline.svg(trend, calendar)]
+        for caption, rows in report_page.examples(findings):
+            parts += [
+                tag("h4", caption),
+                _with_download(rows, name, attempt.period, "failing-rows"),
             ]
-    details = origin(delivery) | {"About": batches.description(store, attempt)}
-    return report_page.document(report, details, trends, {"Files": files(delivery.files)})
+        yield tag("section", *parts, class_="card")
+
+
+def as_html(store: Store, attempt: Attempt) -> str:
+    """It holds no script, and its policy forbids every request."""
+    name, report = attempt.contract, reports.by_id(store, attempt.id).report
+    [delivery] = lineage.delivered(store, name, attempt.id)
+    title = f"{name} {report.period}"
+    warning = superseded(batches.attempts(store, name, report.period), attempt)
+    details = origin(delivery) | {"About": catalog.header(store, name).description}
+    parts = [tag("h1", title), warning and alert(warning)]
+    parts += [facts(report_page.summary(report) | details), *_failures(store, attempt, report)]
+    tables = {"Files": files(delivery.files), "Every rule": report_page.rules(report.findings)}
+    for heading, table in tables.items():
+        if table.rows:
+            parts += [tag("h2", heading), _with_download(table, title, heading.lower())]
+    return Markup(
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        '<meta http-equiv="Content-Security-Policy" content="{}">'
+        '<meta name="viewport" content="width=device-width">'
+        '<title>{}</title><style>{}</style></head><body class="sc">{}</body></html>\n'
+    ).format(_POLICY, title, STYLE + _BODY, join(parts, "\n"))

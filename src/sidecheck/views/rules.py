@@ -1,54 +1,95 @@
-"""A contract's rules in words, with the limits that they had in a report."""
+"""A contract's versions, and its rules in words."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sidecheck.checks import CHECKS, Rule
-from sidecheck.reports import Finding, Reading, Report, words
+from sidecheck.contracts import read_text, writing
+from sidecheck.errors import SidecheckError, suggest
+from sidecheck.reports import Reading, Report, words
+from sidecheck.store import batches
+from sidecheck.store.batches import Version
+from sidecheck.store.database import now
+from sidecheck.views import changes
+from sidecheck.workflows.project import Project
+from sidecheck.workflows.recall import recall
 
-_MOST_LIMITS = 6
+CURRENT = "current"  # the version of files that have judged no batch yet
+_MOST_BANDS = 6
 _MOST_VALUES = 12
+_SEVERITIES = {"notice": "It only gives notices.", "strict": "What would be a notice fails."}
 
 
 @dataclass(frozen=True)
 class RuleInWords:
     rule: Rule
     text: str
-    settings: str
     origin: str  # pinned, learned or fitted
 
 
-def _limit(reading: Reading) -> str:
-    segment = f" for {reading.segment[0]} {reading.segment[1]}" if reading.segment else ""
-    return f"{reading.name}{segment} {words.between(reading.low, reading.high, reading.unit)}"
+def versions(project: Project, name: str) -> dict[str, Version]:
+    """Oldest first, and then the project's file if it says something else than the last did."""
+    store = project.store
+    known = {own.version: own for own in batches.versions_of(store, name)} if store.exists else {}
+    last = batches.last_text(store, name) if known else ""
+    if project.has(name) and read_text(project.contract_path(name)) != last:
+        fit = recall(store, project.read(name))[0]
+        text = writing.withhold_lists(fit.contract.text, fit.setup.sensitive)
+        if changes.between(last, text):
+            known[CURRENT] = Version(CURRENT, text, now())
+    return known
 
 
-def _text(rule: Rule, finding: Finding | None) -> str:
-    """A fixed rule's passed finding says it best. Otherwise its check describes it."""
-    check, text = CHECKS[rule.check], CHECKS[rule.check].about
-    if finding and finding.status == "passed" and not check.learns:
-        text = finding.message.removeprefix(f"{rule.column}: ") + "."
-    readings = finding.readings if finding else ()
-    limits = [_limit(r) for r in readings if r.low is not None or r.high is not None]
-    if limits and (check.learns or not rule.pinned):
-        text += f" Now: {words.listing(limits, _MOST_LIMITS)}."
-    return text
+def require_version(project: Project, name: str, version: str) -> None:
+    known = versions(project, name)
+    if version not in known:
+        raise SidecheckError(f'{name} has no version "{version}". {suggest(version, known)}')
 
 
-def _settings(rule: Rule) -> Iterator[str]:
-    given = rule.settings.model_dump(by_alias=True, exclude_defaults=True, exclude={"pinned"})
+def _exactly(value: object, unit: str = "number") -> str:
+    if isinstance(value, list):
+        return words.listing(map(_exactly, value), _MOST_VALUES)
+    return words.amount(value, unit, 12) if isinstance(value, float) else str(value)
+
+
+def _terms(rule: Rule, readings: Sequence[Reading]) -> Iterator[str]:
+    """Its settings. A reading that has its limits says which number they are of."""
+    check, apart = CHECKS[rule.check], {"pinned", "severity"}
+    given = rule.settings.model_dump(by_alias=True, exclude_defaults=True, exclude=apart)
+    low, high, tolerate = (given.pop(name, None) for name in ("min", "max", "tolerate"))
     for name, value in given.items():
-        is_list = isinstance(value, list)
-        yield f"{name}: {words.listing(map(str, value), _MOST_VALUES) if is_list else value}"
+        yield _exactly(value) if name == check.shorthand else f"{name} {_exactly(value)}"
+    if (low, high) != (None, None):
+        limited = (r for r in readings if check.learns and (r.low, r.high) == (low, high))
+        reading = next(limited, Reading("", 0))
+        ends = {"at least": low, "at most": high}
+        limits = (
+            f"{word} {_exactly(end, reading.unit)}" for word, end in ends.items() if end is not None
+        )
+        yield f"{reading.name} {' and '.join(limits)}".strip()
+    if tolerate:
+        yield f"{_exactly(tolerate, 'share')} of rows may break it"
+
+
+def _bands(readings: Sequence[Reading]) -> list[str]:
+    return [
+        f"{reading.name} {words.between(reading.low, reading.high, reading.unit)}"
+        for reading in readings
+        if not reading.segment and (reading.low, reading.high) != (None, None)
+    ]
 
 
 def in_words(rules: Sequence[Rule], report: Report | None) -> Iterator[RuleInWords]:
-    """A report holds its findings in the order of the rules, which tells two of one check apart."""
-    waiting = list(report.findings) if report else []
+    """`report` is one that these very rules made. Only a rule that learns shows its bands."""
+    readings = {found.key: found.readings for found in report.findings} if report else {}
     for rule in rules:
-        finding = next((found for found in waiting if found.key == rule.key), None)
-        if finding:
-            waiting.remove(finding)
-        origin = "learned" if CHECKS[rule.check].learns else "fitted"
-        settings = "; ".join(_settings(rule))
-        yield RuleInWords(rule, _text(rule, finding), settings, "pinned" if rule.pinned else origin)
+        check, own = CHECKS[rule.check], readings.get(rule.key, ())
+        sentences = [check.about, _SEVERITIES.get(rule.settings.severity)]
+        if terms := "; ".join(_terms(rule, own)):
+            sentences.append(f"Here: {terms}.")
+        origin = "learned" if check.learns or check.scope == "metric" else "fitted"
+        if rule.pinned:
+            origin = "pinned"
+        if report and origin == "learned" and (bands := _bands(own)):
+            sentences.append(f"Expected on {report.period}: {words.listing(bands, _MOST_BANDS)}.")
+        yield RuleInWords(rule, " ".join(filter(None, sentences)), origin)

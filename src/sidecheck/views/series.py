@@ -1,24 +1,26 @@
 """Numbers across a contract's batches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sidecheck.checks import CHECKS
 from sidecheck.detection import Series
 from sidecheck.measures import Column, Profile
 from sidecheck.periods import Period
-from sidecheck.reports import Finding, Reading
+from sidecheck.reports import Reading
 from sidecheck.store import Store, readings
 from sidecheck.store.batches import Attempt
 from sidecheck.store.readings import Trend
 
 
-def key_of(finding: Finding, reading: Reading) -> Series:
-    return Series(*finding.key, reading.name, reading.segment)
-
-
 def title(key: Series) -> str:
     segment = f" ({key.segment[0]} {key.segment[1]})" if key.segment else ""
     return f"{key.check}: {key.signal}{segment}"
+
+
+def subject(key: Series) -> str:
+    """A chart's heading."""
+    segment = f" for {key.segment[0]} {key.segment[1]}" if key.segment else ""
+    return ": ".join(filter(None, [key.column, key.signal + segment]))
 
 
 def charted(store: Store, batches: Sequence[Attempt]) -> list[Series]:
@@ -27,16 +29,36 @@ def charted(store: Store, batches: Sequence[Attempt]) -> list[Series]:
     )
 
 
+def most_telling(keys: Iterable[Series]) -> Series:
+    """Of one column's series, or the table's, the one to show first."""
+
+    def rank(key: Series) -> tuple[bool, bool, bool]:
+        subject = CHECKS[key.check].subject if key.check in CHECKS else None
+        return subject == "volume", key.signal == "median", subject == "nulls"
+
+    return max(keys, key=rank)
+
+
 def trend(store: Store, batches: Sequence[Attempt], key: Series) -> Trend:
     return readings.trends(store, batches, key.__eq__)[key]
 
 
+def leading_to(
+    store: Store, around: Sequence[Attempt], shown: Attempt, wanted: Mapping[Series, Reading]
+) -> dict[Series, Trend]:
+    """With the readings of the attempt on show, even where a rerun has replaced it."""
+    found = readings.trends(store, around, wanted.__contains__)
+    return {
+        key: dict(sorted((found[key] | {shown.period: own}).items())) for key, own in wanted.items()
+    }
+
+
 def drift(store: Store, batches: Sequence[Attempt]) -> dict[str, Trend]:
-    """By column, the furthest from its baseline first."""
+    """By column, and first the one that has been furthest from its baseline, if only once."""
     found = readings.trends(
         store, batches, lambda key: key.check in CHECKS and CHECKS[key.check].is_distance
     )
-    ranked = sorted(found, key=lambda key: -sum(map(severity, found[key].values())))
+    ranked = sorted(found, key=lambda key: -max(map(severity, found[key].values())))
     return {key.column: found[key] for key in ranked if key.column is not None}
 
 

@@ -1,7 +1,6 @@
 """One attempt at one batch, with every rule."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import streamlit as st
 
@@ -9,12 +8,13 @@ from sidecheck.dashboard import drawing
 from sidecheck.dashboard.drawing import show, table
 from sidecheck.dashboard.urls import (
     asked,
-    choose,
     choose_contract,
+    choose_period,
     here,
     incident_address,
     link,
     linked,
+    one_of,
     tabs,
 )
 from sidecheck.errors import SidecheckError
@@ -22,15 +22,18 @@ from sidecheck.incidents import incidents
 from sidecheck.reports import Report
 from sidecheck.store import Store, batches, lineage, reports
 from sidecheck.store.batches import Attempt
-from sidecheck.views import report_file, report_page
+from sidecheck.views import catalog, report_file, report_page
 from sidecheck.views.incident import findings_of
-from sidecheck.views.markup import Table, amount, facts, join, note, state, tag
+from sidecheck.views.markup import Table, alert, amount, facts, file_name, join, note, state, tag
+from sidecheck.workflows.project import Project
 
 
-def _failures(store: Store, report: Report) -> None:
+def _problems(store: Store, report: Report) -> None:
+    if report.passed:
+        return
     known = [i for i in incidents(store, report.contract) if report.period in i.periods]
-    cards = []
-    for title, findings in report.incidents.items():
+    cards, blocked = [], [finding for finding in report.unchecked if finding.blocks]
+    for title, findings in (report.incidents or {blocked[0].message: blocked}).items():
         own = [i for i in known if findings_of(i, findings)]
         links = (
             link(f"Open the incident ({i.state}) →", **incident_address(i), batch=report.period)
@@ -48,7 +51,9 @@ def _failures(store: Store, report: Report) -> None:
 def _attempts(tried: Sequence[Attempt], shown: Attempt) -> Table:
     rows = [
         (
-            f"{n} (shown)" if attempt == shown else linked(f"Attempt {n}", **here(attempt=n)),
+            f"{n} (shown)"
+            if attempt == shown
+            else linked(f"Attempt {n}", **here(attempt=n, status=None)),
             state(attempt.status),
             amount(attempt.rows),
             report_file.moment(attempt.recorded_at),
@@ -60,54 +65,49 @@ def _attempts(tried: Sequence[Attempt], shown: Attempt) -> Table:
 
 
 def _rules(report: Report) -> None:
-    chosen = asked("status") or "all"
+    chosen = one_of("status", "status", ["all", *report_page.ORDER]) or "all"
     links = {str(name): here(status=name) for name in report_page.ORDER if report.with_status(name)}
     bar = tabs({"all": here(status=None)} | links, chosen)
     show(tag("h2", "Every rule"), tag("div", bar, class_="stay"))
-    table(
-        report_page.rules([f for f in report.findings if chosen in ("all", f.status)]),
-        "rules",
-        most=300,
+    found = [finding for finding in report.findings if chosen in ("all", finding.status)]
+    found.sort(key=lambda finding: report_page.ORDER.index(finding.status))
+    drawing.listing(
+        found, report_page.rules, None, "rules", f"{report.contract} {report.period}", 100
     )
+    if not found:
+        show(tag("p", f'No rule has the status "{chosen}".'))
 
 
-def draw(project: Path, store: Store) -> None:
+def draw(project: Project) -> None:
+    store = project.store
     with drawing.controls():
-        name = choose_contract(store)
+        name = choose_contract(batches.names(store))
         tried = batches.attempts(store, name, asked("period"))
         current = tried[-1].period
-        known = {str(batch.period): batch.period for batch in reversed(batches.of(store, name))}
-        choose(
-            "Period",
-            "period",
-            known | {asked("period") or str(current): current},
-            resets=["attempt"],
-        )
+        statuses = {batch.period: batch.status for batch in batches.of(store, name)}
+        choose_period(statuses)
         numbered = {str(n): attempt for n, attempt in enumerate(tried, 1)}
         if (attempt := numbered.get(asked("attempt") or str(len(tried)))) is None:
             raise SidecheckError(f"{name} {current} has no attempt {asked('attempt')}.")
         st.download_button(
             "Download as HTML",
             lambda: report_file.as_html(store, attempt),
-            f"{name}-{current}.html".replace(":", ""),
+            f"{file_name(name, current, attempt != tried[-1] and 'superseded')}.html",
             "text/html",
             on_click="ignore",
         )
     report = reports.by_id(store, attempt.id).report
     [delivery] = lineage.delivered(store, name, attempt.id)
-    newest = link("Show the newest.", **here(attempt=None))
+    newest = link("Show the newest.", **here(attempt=None, status=None))
+    warning, title = report_file.superseded(tried, attempt), f"{name} {report.period}"
     show(
-        tag("h1", f"{name} {report.period}"),
-        note(batches.description(store, attempt)),
+        tag("h1", title),
+        note(catalog.header(store, name).description),
+        warning and alert(warning, " ", newest),
         facts(report_page.summary(report) | report_file.origin(delivery)),
-        note("This is an earlier attempt. ", newest) if attempt != tried[-1] else None,
-        tag("p", report.unchecked[0].message, class_="card")
-        if report.status == "not checked" and report.unchecked
-        else None,
     )
-    if report.failures:
-        _failures(store, report)
+    _problems(store, report)
     if len(tried) > 1:
-        table(_attempts(tried, attempt), "attempts", "Attempts", 5)
-    table(report_file.files(delivery.files), "files", "Files", 5)
+        table(_attempts(tried, attempt), "Attempts", "attempts", title, 5)
+    table(report_file.files(delivery.files), "Files", "files", title, 5)
     _rules(report)

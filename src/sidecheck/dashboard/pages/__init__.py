@@ -1,0 +1,1 @@
+"""One file for each page. What they show comes from `sidecheck.views`."""

@@ -1,0 +1,180 @@
+"""One incident: what happened, where, and what to do about it. Without one, the list of all."""
+
+from datetime import timedelta
+
+import streamlit as st
+from markupsafe import Markup
+
+from sidecheck.checks import CHECKS
+from sidecheck.dashboard import charts, deciding, drawing, grids
+from sidecheck.dashboard.drawing import incident_table, listing, show, table
+from sidecheck.dashboard.urls import DECIDING, asked, contract_address, here, link, narrow, one_of
+from sidecheck.incidents import Incident, incidents
+from sidecheck.incidents.incident import span
+from sidecheck.incidents.wording import standing
+from sidecheck.periods import Period
+from sidecheck.reports import words
+from sidecheck.store import Store, batches, lineage
+from sidecheck.store.batches import TRACKED, Attempt
+from sidecheck.views import catalog, comparison, grid, histogram, report_file, report_page, series
+from sidecheck.views.incident import Case, evidence, meant, periods_in, timeline
+from sidecheck.views.markup import Table, badge, facts, join, note, spelled, tag
+from sidecheck.views.overview import worst_first
+from sidecheck.workflows.project import Project
+
+_LISTED = 12  # of an incident's batches
+
+
+def _heading(project: Project, incident: Incident, title: str, more: dict[str, object]) -> None:
+    name = incident.contract
+    is_late = incident.status == "late" and incident.state == "open"
+    about = {
+        "Status": badge("late" if is_late else incident.state),
+        "Incident": incident.id,
+        "Contract": link(name, **contract_address(name)),
+        "Began": incident.periods[0],
+        "Periods": span(incident.periods),
+    }
+    description = catalog.header(project.store, name).description
+    show(tag("h1", title), note(description), facts(about | more), tag("p", standing(incident)))
+    deciding.draw(project, name, incident)
+
+
+def _stages(names: list[str], period: object, view: str = "pipeline") -> Markup:
+    links = (link(name, view=view, contract=name, period=period) for name in names[:8])
+    return join([*links, f"{len(names) - 8} more" if names[8:] else None], ", ")
+
+
+def _grid(store: Store, incident: Incident, seen: list[Attempt]) -> None:
+    name = incident.contract
+    cells = grid.grid({name: grid.statuses(seen, [incident], batches.ALWAYS)})
+    if cells.periods:
+        show(grids.legend(), grids.statuses(cells, {name: catalog.header(store, name).calendar}))
+
+
+def _late(project: Project, incident: Incident) -> None:
+    store, name = project.store, incident.contract
+    last = next(map(report_file.origin, lineage.delivered(store, name)), {})
+    waiting = _stages(lineage.graph(store).descendants(name), incident.periods[0])
+    about = {"Last delivery": last.get("Recorded"), "Its Airflow task": last.get("Airflow task")}
+    _heading(project, incident, incident.title, about | {"Downstream": waiting})
+    _grid(store, incident, batches.of(store, name, most=grid.COLUMNS))
+
+
+def _trends(store: Store, case: Case) -> None:
+    name = case.batch.contract
+    calendar = catalog.header(store, name).calendar
+    for key, trend in case.trends.items():
+        to = contract_address(name)
+        if not name.startswith(TRACKED):
+            to |= {"column": key.column, "measure": series.title(key)}
+        value, band = spelled(trend[case.batch.period])
+        about = f"It is {value}. Expected: {band}. {charts.KEY} "
+        show(tag("h2", series.subject(key)), note(about, link("History →", **to)))
+        charts.banded(trend, charts.TimeAxis(list(trend), calendar), height=270)
+
+
+def _charts(project: Project, incident: Incident, case: Case) -> None:
+    name, column, check = incident.contract, case.lead.column, CHECKS.get(case.lead.check)
+    now = usual = None
+    # A distribution leaves nulls out, so it cannot show a fault in them.
+    if column and check and check.scope == "column" and check.subject != "nulls":
+        before = incident.opened - timedelta(seconds=1)  # it may have been accepted since
+        found = comparison.compare(project, case.batch, column, case.around, before)
+        now, usual = found.batch, found.others.get("baseline")
+    bins = histogram.bins(usual.values, now.values) if now and usual else []
+    left, right = st.columns(2, gap="medium") if bins else (st.container(), st.container())
+    with left:
+        _trends(project.store, case)
+        if not case.trends:
+            _grid(project.store, incident, case.around)
+    if bins and now and usual:
+        with right:
+            to = link("Column →", view="column", contract=name, column=column, period=now.name)
+            show(tag("h2", f"{column}: values"), note(usual.about, " ", to))
+            charts.overlaid(bins, usual.name, now.name, found.unit, 290)
+
+
+def _batch_shown(incident: Incident) -> Period:
+    """The one that the link names, or else the last that is still bad."""
+    if batch := one_of("batch", "batch", incident.periods):
+        return periods_in(incident, batch)[0]
+    if period := asked("period"):
+        return periods_in(incident, period)[-1]
+    return (incident.standing or [incident.faults[incident.opened]])[-1].period
+
+
+def _facts(case: Case) -> dict[str, object]:
+    lead, name, period, rows = case.lead, case.batch.contract, case.batch.period, case.report.rows
+    if name.startswith(TRACKED):
+        return {}
+    located = next((f for f in (lead, *case.findings) if f.segment), lead)
+    first: object = f"{name} (this one)"
+    if case.blast.first != [name]:
+        first = _stages(case.blast.first, period, "incident")
+    return {
+        "Began": case.began,
+        "Rows at fault": lead.count
+        and rows
+        and f"{lead.count:,} ({words.share(lead.count / rows)})",
+        "Segment": located.segment and " = ".join(located.segment),
+        "When": lead.span and span(lead.span),
+        "First stage that broke": first,
+        "Downstream": _stages(case.blast.downstream, period),
+        "Airflow task": report_file.origin(case.delivery)["Airflow task"],
+        "Report": link(period, view="report", contract=name, period=period),
+    }
+
+
+def _failed(project: Project, incident: Incident) -> None:
+    period = _batch_shown(incident)
+    case = evidence(project.store, incident, period)
+    if case is None:
+        return _heading(project, incident, incident.message, {})
+    lead, of = case.lead, f"{incident.contract} {period}"
+    is_whole = lead.incident in (None, lead.shareable) or len(case.findings) == 1
+    _heading(project, incident, lead.message if is_whole else str(lead.incident), _facts(case))
+    if len(incident.periods) > 1:
+        listed = sorted({incident.periods[0], *incident.periods[-_LISTED:], str(period)})
+        plain = here(**dict.fromkeys(DECIDING))
+        each = (
+            tag("b", p) if p == str(period) else link(p, **plain | {"batch": p}) for p in listed
+        )
+        show(tag("div", note("Batch shown: ", join(each, " · ")), class_="stay"))
+    _charts(project, incident, case)
+    for number, (caption, rows) in enumerate(report_page.examples(case.findings), 1):
+        table(rows, caption, f"failing-rows-{number}", of)
+    if len(case.findings) > 1:
+        table(report_page.rules(case.findings), "Rules that failed", "findings", of, 8)
+    return None
+
+
+def _one(project: Project, incident: Incident) -> None:
+    if incident.status == "late":
+        _late(project, incident)
+    else:
+        _failed(project, incident)
+    rows = [
+        (report_file.moment(at), what, span(periods), made and made.who, made and made.why)
+        for at, what, periods, made in timeline(incident)
+    ]
+    steps = Table(("When", "What", "Periods", "Who", "Note"), rows)
+    table(steps, "Timeline", "timeline", f"{incident.contract} incident {incident.id}")
+
+
+def draw(project: Project) -> None:
+    store, name, period = project.store, asked("contract"), asked("period")
+    found = meant(incidents(store, name), asked("id"), period)
+    if len(found) == 1 and (asked("id") or period):
+        return _one(project, found[0])
+    if name and period and not found:
+        batch = batches.attempts(store, name, period)[-1]
+        to = link("Open its report.", view="report", contract=name, period=batch.period)
+        return show(tag("h1", f"{name} {period}"), tag("p", "It has had no incident. ", to))
+    with drawing.controls():
+        known = [*catalog.names(project), *batches.names(store, tracked=True)]
+        narrow("Contract", "contract", known, width=260)
+    if not found:
+        show(tag("p", "There has been no incident."))
+    title, of = f"Incidents of {period}" if period else "Incidents", name or "sidecheck"
+    return listing(worst_first(found, {}), incident_table, title, "incidents", of, 50)

@@ -1,0 +1,47 @@
+"""What was surprising and too small to fail, and making a rule of it."""
+
+from collections.abc import Sequence
+
+from sidecheck.dashboard import deciding, drawing
+from sidecheck.dashboard.drawing import listing, show
+from sidecheck.dashboard.urls import asked, choose_span, here, link, linked, narrow
+from sidecheck.store import batches
+from sidecheck.store.decisions import Decision
+from sidecheck.store.notices import Notice
+from sidecheck.views import notices
+from sidecheck.views.actions import Request
+from sidecheck.views.markup import Shown, Table, note, tag
+from sidecheck.workflows.project import Project
+
+
+def _table(found: Sequence[tuple[Notice, Decision | None]]) -> Table:
+    rows = []
+    for notice, pin in found:
+        name, period, finding = notice.contract, notice.period, notice.finding
+        rule: object = Shown(link("Pin as a rule…", **here(notice=notices.id_of(notice))), None)
+        if pin:
+            rule = linked(f"Pinned by {pin.who}", view="contract", contract=name, tab="rules")
+        report = linked(period, view="report", contract=name, period=period)
+        contract = linked(name, view="contract", contract=name)
+        rows.append((report, contract, finding.check, finding.message, rule))
+    return Table(("Period", "Contract", "Check", "Notice", "Rule"), rows)
+
+
+def draw(project: Project) -> None:
+    store, names = project.store, batches.names(project.store)
+    with drawing.controls():
+        name = narrow("Contract", "contract", names, width=260)
+        span = choose_span()
+    deciding.outcome()
+    if id_ := asked("notice"):
+        notice = notices.by_id(store, id_)
+        show(tag("h2", f"{notice.contract} {notice.period}"), tag("p", notice.finding.message))
+        deciding.preview(project, Request("pin", notice.contract, notice=notice))
+    found = notices.listed(store, [name] if name else names, span)
+    listing(found, _table, "Notices", "notices", name or "sidecheck", 50)
+    if not found:
+        show(tag("h2", "No notices"))
+    about = "A notice is surprising, and too small to fail a batch. It is learned from."
+    if len({notice.report for notice, _ in found}) == notices.MOST_BATCHES:
+        about += f" These are of the last {notices.MOST_BATCHES} batches that have any."
+    show(note(about))

@@ -1,0 +1,167 @@
+"""What needs attention, then every contract's recent periods."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import ceil
+
+from markupsafe import Markup
+
+from sidecheck.dashboard import drawing, grids
+from sidecheck.dashboard.drawing import incident_table, listing, show, table
+from sidecheck.dashboard.urls import (
+    NARROW,
+    asked,
+    choose,
+    choose_span,
+    here,
+    link,
+    linked,
+    narrow,
+    typed,
+)
+from sidecheck.incidents import incidents
+from sidecheck.incidents.wording import signature
+from sidecheck.reports import words
+from sidecheck.store import batches
+from sidecheck.store.database import now
+from sidecheck.views import catalog
+from sidecheck.views.catalog import GROUPINGS, NONE, Entry
+from sidecheck.views.grid import COLUMNS
+from sidecheck.views.markup import Table, badge, join, note, tag
+from sidecheck.views.overview import Board, Group, Score, board
+from sidecheck.workflows.project import Project
+
+_PAGE = 30  # contracts
+_LEAST_OF_A_GROUP = 5
+_WIDEST = 120  # periods, when a first date is given
+
+
+def _first_steps(project: Project) -> None:
+    fitted = project.names()
+    fit = "" if fitted else "sidecheck fit orders data/orders-*.csv\n"
+    validate = f"sidecheck validate {fitted[0] if fitted else 'orders'} FILE --period 2024-02-08"
+    show(
+        tag("h1", "No reports yet"),
+        tag("p", f"Run this in {project.folder}, then reload the page:"),
+        tag("pre", fit + validate),
+        tag("p", "In Airflow, add one line for each stage:"),
+        tag("pre", 'watch(task, "orders", source="/data/{{ ds }}.csv", project=PROJECT_DIR)'),
+        note(f"The store is {project.store!r}. For another, use --project or SIDECHECK_STORE."),
+    )
+
+
+def _score(name: str, score: Score) -> Markup:
+    figure = words.share(score.good / score.batches) if score.batches else "n/a"
+    basis = f"{score.good:,} of {score.batches:,}" if score.batches else "nothing checked"
+    return tag("div", note(name.capitalize()), tag("b", figure), tag("span", basis, class_="note"))
+
+
+def _cells(found: Board, grouping: str) -> Table:
+    rows = [
+        (group.name, name, str(period), status)
+        for group in found.groups
+        for grid in group.grids
+        for name, statuses in grid.rows.items()
+        for period, status in zip(grid.periods, statuses, strict=True)
+    ]
+    return Table((grouping.capitalize(), "Contract", "Period", "Status"), rows)
+
+
+def _group(group: Group, grouping: str, shown: Sequence[Entry], is_cut: bool) -> Iterator[Markup]:
+    title: object = f"No {grouping}" if group.name == NONE else group.name
+    if grouping == "pipeline" and group.name != NONE:
+        title = link(title, view="pipeline", pipeline=group.name)
+    about = [words.count(len(group.contracts), "contract")]
+    if group.troubled:
+        about.append(f"{group.troubled:,} with an incident")
+    if is_cut:
+        about.append(link("Show all", **here(**{grouping: group.name}, page=None)))
+    yield tag("h3", title, " ", tag("span", join(about, " · "), class_="note"))
+    calendars = {entry.name: entry.header.calendar for entry in shown}
+    for grid in group.grids:
+        if rows := {name: row for name, row in grid.rows.items() if name in calendars}:
+            yield grids.statuses(replace(grid, rows=rows), calendars)
+
+
+def _pager(count: int) -> tuple[slice, Markup | None]:
+    pages, wanted = ceil(count / _PAGE), asked("page") or ""
+    page = min(max(int(wanted[:6]), 1), pages) if wanted.isdecimal() else 1
+    steps = (
+        link("← Previous", **here(page=page - 1)) if page > 1 else None,
+        f"Page {page} of {pages}",
+        link("Next →", **here(page=page + 1)) if page < pages else None,
+    )
+    links = tag("div", note(join(steps, " · ")), class_="stay") if pages > 1 else None
+    return slice((page - 1) * _PAGE, page * _PAGE), links
+
+
+def _batches(found: Board, grouping: str, chosen: Sequence[Entry], of: str) -> None:
+    """Where the groups do not fit a page, each shows its worst contracts."""
+    most = None
+    if len(found.groups) > 1 and sum(len(group.contracts) for group in found.groups) > _PAGE:
+        most = max(_LEAST_OF_A_GROUP, _PAGE // len(found.groups))
+    names = [name for group in found.groups for name in group.contracts[:most]]
+    page, pager = _pager(len(names))
+    parts = list[Markup]()
+    for group in found.groups:
+        visible = set(group.contracts).intersection(names[page])
+        if shown := [entry for entry in chosen if entry.name in visible]:
+            parts += _group(group, grouping, shown, group.contracts[:most] != group.contracts)
+    title = tag("h2", "Batches"), grids.legend()
+    drawing.heading(*title, name="batches", of=of, rows=lambda: _cells(found, grouping))
+    show(*parts, pager)
+
+
+def _idle(chosen: Sequence[Entry], of: str) -> None:
+    """The contracts that have no place in a grid."""
+    unchecked, retired = [], []
+    for entry in chosen:
+        name = linked(entry.name, view="contract", contract=entry.name)
+        if entry.retirement:
+            retired.append((name, signature(entry.retirement)))
+        elif not entry.is_checked:
+            unchecked.append((name, entry.header.owner, entry.header.every))
+    title = f"Fitted, and never checked ({len(unchecked):,})"
+    table(Table(("Contract", "Owner", "Every"), unchecked), title, "never-checked", of, 6)
+    table(Table(("Contract", "Decision"), retired), f"Retired ({len(retired):,})", "retired", of, 6)
+
+
+def draw(project: Project) -> None:
+    store, entries = project.store, catalog.entries(project)
+    tracked = batches.names(store, tracked=True)
+    if not tracked and not any(entry.is_checked for entry in entries):
+        _first_steps(project)
+        return _idle(entries, "sidecheck")
+    values = {key: {entry.groups[key] for entry in entries} for key in GROUPINGS}
+    usual = min(GROUPINGS, key=lambda key: sum(entry.groups[key] == NONE for entry in entries))
+    with drawing.controls():
+        search = typed("Search", "search", "Name or owner")
+        grouping = choose("Group by", "group", {k: k for k in GROUPINGS}, usual, width=NARROW)
+        wanted = {key: narrow(key.capitalize(), key, values[key]) for key in GROUPINGS}
+        span = choose_span()
+    filters = {key: value for key, value in wanted.items() if value}
+    chosen = [e for e in entries if e.matches(search) and filters.items() <= e.groups.items()]
+    names = {entry.name for entry in chosen}
+    names.update(name for name in tracked if not filters and search.casefold() in name.casefold())
+    if not names:
+        return show(tag("p", "No contract matches these filters."))
+    own = [incident for incident in incidents(store) if incident.contract in names]
+    found = board(store, chosen, own, grouping, span, _WIDEST if asked("from") else COLUMNS)
+    of = " ".join(["sidecheck", *filters.values(), search, str(now().date())])
+    listing(
+        found.open, incident_table, f"Needs attention ({len(found.open):,})", "attention", of, 6
+    )
+    if not found.open:
+        calm = ". No incident is unresolved, and no batch is late."
+        show(tag("h2", "Nothing needs attention"), tag("p", badge("passed"), calm))
+    if found.groups:
+        _batches(found, grouping, chosen, of)
+        show(
+            tag("h2", "Quality"),
+            note("The share of the grids' batches in which no rule of a dimension failed."),
+            tag("div", *(_score(*pair) for pair in found.scores.items()), class_="scores"),
+        )
+    elif span != batches.ALWAYS:
+        show(tag("p", "There is no batch between these dates."))
+    _idle(chosen, of)
+    return listing(found.closed, incident_table, "Closed incidents", "closed", of, 6)

@@ -1,0 +1,101 @@
+"""The contracts that a project or its store knows, and what they are grouped by."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sidecheck import contracts
+from sidecheck.contracts import Header
+from sidecheck.errors import SidecheckError, suggest
+from sidecheck.incidents import following, lateness
+from sidecheck.store import Store, batches, decisions, forgetting
+from sidecheck.store.decisions import Decision
+from sidecheck.views.pipeline import pipelines
+from sidecheck.workflows import protect
+from sidecheck.workflows.project import Project
+
+GROUPINGS = ("pipeline", "schema", "owner")
+NONE = "(none)"
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    header: Header
+    groups: dict[str, str]  # for each of the groupings
+    is_checked: bool  # it has a report
+    retirement: Decision | None
+
+    def matches(self, search: str) -> bool:
+        """Each word is in its name, its description or the name of one of its groups."""
+        parts = self.name, self.header.description or "", *self.groups.values()
+        text = " ".join(parts).casefold()
+        return all(word in text for word in search.casefold().split())
+
+
+def names(project: Project) -> list[str]:
+    return sorted({*batches.names(project.store), *project.names()})
+
+
+def require(project: Project, name: str) -> None:
+    known = names(project)
+    if name not in known and name not in batches.names(project.store, tracked=True):
+        raise SidecheckError(f'There is no contract "{name}". {suggest(name, known)}')
+
+
+def header(store: Store, name: str) -> Header:
+    """Today's, or where the file is gone, the one that judged the last batch."""
+    own = lateness.header_of(store, name)
+    return own or lateness.parsed_header(name, batches.last_text(store, name))
+
+
+def _entry(
+    store: Store, name: str, pipeline: str | None, is_checked: bool, retirement: Decision | None
+) -> Entry:
+    own = header(store, name)
+    schema = own.schema_name or name.rpartition(".")[0]
+    values = pipeline, schema, (own.owner or "").strip()
+    groups = {grouping: value or NONE for grouping, value in zip(GROUPINGS, values, strict=True)}
+    return Entry(name, own, groups, is_checked, retirement)
+
+
+def entries(project: Project) -> list[Entry]:
+    store = project.store
+    if not store.exists:
+        return [_entry(store, name, None, False, None) for name in project.names()]
+    with store.transaction() as db:
+        checked, decided = set(batches.names(store)), defaultdict(list)
+        pipeline = {name: own for own, members in pipelines(store).items() for name in members}
+        for decision in decisions.read(db):
+            decided[decision.contract].append(decision)
+        retired = {name: following.retirement(db, own) for name, own in decided.items()}
+        return [
+            _entry(store, name, pipeline.get(name), name in checked, retired.get(name))
+            for name in sorted(checked.union(project.names()))
+        ]
+
+
+def entry(project: Project, name: str) -> Entry:
+    """Without its pipeline."""
+    store = project.store
+    if name not in batches.names(store):
+        return _entry(store, name, None, False, None)
+    with store.transaction() as db:
+        return _entry(store, name, None, True, following.retirement(db, decisions.read(db, name)))
+
+
+@lru_cache(maxsize=2048)
+def _sensitive(text: str) -> frozenset[str]:
+    return contracts.parse(text).setup.sensitive if "sensitive" in text else frozenset()
+
+
+def forget_sensitive(project: Project, only: str | None = None) -> None:
+    """A column that was just marked must not show its old values until the next validation."""
+    for name in project.names() if project.store.exists else ():
+        marked = frozenset[str]()
+        with suppress(SidecheckError):  # a contract that cannot be read marks nothing
+            if only in (None, name):
+                marked = _sensitive(contracts.read_text(project.contract_path(name)))
+        if marked and marked - forgetting.forgotten(project.store, name):
+            protect.forget(project.store, project.read(name))

@@ -1,0 +1,54 @@
+"""The lines that differ between two texts of a contract, each under the headings that it is in."""
+
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+from markupsafe import Markup
+
+from sidecheck.views.markup import tag
+
+Path = tuple[str, ...]  # the lines above a line in the YAML's nesting, and then the line
+
+
+class Line(NamedTuple):
+    kind: Literal["heading", "removed", "added"]
+    text: str
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip(" -"))
+
+
+def _paths(text: str) -> list[Path]:
+    """Without the checksums, which say nothing to people."""
+    found, above = [], list[str]()
+    for line in filter(str.strip, text.splitlines()):
+        if line.lstrip().startswith("#"):  # however it is indented, it begins no section
+            path = (*(own for own in above if _depth(own) < _depth(line)), line)
+        else:
+            above = [*(own for own in above if _depth(own) < _depth(line)), line]
+            path = tuple(above)
+        if not path[0].startswith("fitted:"):
+            found.append(path)
+    return found
+
+
+def between(old: str, new: str) -> list[Line]:
+    """A line is matched along with its headings, since many columns have the very same lines."""
+    before, after = _paths(old), _paths(new)
+    lines, last = list[Line](), Path()
+    for change, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        if change == "equal":
+            continue
+        changed = [(path, Line("removed", path[-1])) for path in before[a:b]]
+        changed += [(path, Line("added", path[-1])) for path in after[c:d]]
+        for path, line in changed:
+            headings = (n for n in range(1, len(path)) if path[:n] != last[:n])
+            lines += [*(Line("heading", path[n - 1]) for n in headings), line]
+            last = path
+    return lines
+
+
+def html(lines: list[Line]) -> Markup:
+    signs = {"heading": " ", "removed": "-", "added": "+"}
+    return tag("pre", *(tag("div", f"{signs[kind]} {text}", class_=kind) for kind, text in lines))

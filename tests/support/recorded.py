@@ -1,0 +1,42 @@
+"""Made-up reports, put straight into a store."""
+
+from html.parser import HTMLParser
+
+from sidecheck import periods
+from sidecheck.measures import Column, Profile
+from sidecheck.reports import Finding, Reading, Report
+from sidecheck.store import reports
+from sidecheck.store.lineage import Origin
+from sidecheck.store.reports import Judged
+
+
+def record(store, name, period, rows, text="name: x", more=(), **origin):
+    """Passes with 90 to 110 rows, and is not checked with None."""
+    if rows is None:
+        findings = [Finding("source", None, "not checked", "No file.", "completeness", blocks=True)]
+    else:
+        status, said = "passed" if 90 <= rows <= 110 else "failed", f"{rows} rows"
+        readings = (Reading("rows", rows, 90, 110),)
+        findings = [
+            Finding("rows", None, status, said, "completeness", readings=readings, incident=said),
+            Finding("range", "x", "passed", "x: in range", "validity"),
+            *more,
+        ]
+    profile = rows and Profile(rows, {"x": Column("integer", None, nulls=rows // 10)})
+    report = Report(name, period, f"{name} {text}", rows, tuple(findings))
+    return reports.record(
+        store, text, Judged(report, periods.parse(period), profile, Origin(**origin))
+    )
+
+
+class Parsed(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(str(text))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data

@@ -1,0 +1,40 @@
+"""A pipeline's stages, on SQLite and PostgreSQL."""
+
+from recorded import record
+from sidecheck import periods
+from sidecheck.views import pipeline
+
+
+def stages(store, names, period):
+    return pipeline.stages(store, pipeline.overdue(store, names), periods.parse(period))
+
+
+def test_stages_have_rows_in_and_out_and_one_broke_first(store):
+    record(store, "b", "2024-03-01", 100, dag="other", parents=[])
+    record(store, "c", "2024-03-01", 20, dag="shop", parents=[])
+    record(store, "a", "2024-03-01", 7, dag="shop", parents=["b", "c"])
+    assert pipeline.pipelines(store) == {"other": ["b"], "shop": ["a", "c"]}
+    found = stages(store, ["a", "c"], "2024-03-01")
+    assert [(s.contract, s.rows_in, s.rows_out, s.broke_first) for s in found] == [
+        ("b", None, 100, False),
+        ("c", None, 20, True),
+        ("a", 120, 7, False),
+    ]
+    assert {stage.status for stage in stages(store, ["a", "c"], "2024-03-02")} == {"no batch"}
+
+
+def test_a_month_of_a_daily_pipeline_shows_its_bad_days(store):
+    for day in range(1, 9):
+        record(store, "raw", f"2013-02-0{day}", 5 if 2 <= day <= 6 else 100)
+        record(store, "mart", f"2013-02-0{day}", None if day == 7 else 100, parents=["raw"])
+    raw, mart = stages(store, ["raw", "mart"], "2013-02")
+    assert (raw.status, len(raw.worst), raw.rows_out) == ("failed", 5, 325)
+    assert (mart.status, list(map(str, mart.worst))) == ("not checked", ["2013-02-07"])
+    marks = pipeline.periods_of(store, pipeline.overdue(store, ["raw", "mart"]))
+    assert list(marks.values()) == ["passed", *["failed"] * 5, "not checked", "passed"]
+
+
+def test_contracts_that_name_their_parents_are_one_pipeline(store):
+    for name, parents in {"x": [], "y": [], "joined": ["x", "y"], "alone": []}.items():
+        record(store, name, "2024-03-01", 100, parents=parents)
+    assert pipeline.pipelines(store) == {"x": ["joined", "x", "y"]}

@@ -1,0 +1,69 @@
+"""Rules in words, and what changed between versions."""
+
+import pytest
+
+import shop
+from shop import day, orders
+from sidecheck.errors import SidecheckError
+from sidecheck.store import batches
+from sidecheck.views import catalog, changes, report_file, rules
+
+ALIKE = "name: t\nfitted: abc\ncolumns:\n" + "".join(
+    f"  {name}:\n    role: measure\n    type: decimal\n    learned: [level]\n    range: {{min: 0}}\n"
+    for name in "abc"
+)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lines"),
+    [
+        (
+            "{min: 0}\n  c:",
+            "{min: 1}\n  c:",
+            ["  columns:", "    b:", "-     range: {min: 0}", "+     range: {min: 1}"],
+        ),
+        ("    range: {min: 0}\n  b:", "  b:", ["  columns:", "    a:", "-     range: {min: 0}"]),
+        ("  c:\n", "  c:\n    unique: true\n", ["  columns:", "    c:", "+     unique: true"]),
+        ("fitted: abc", "fitted: abc def", []),
+    ],
+)
+def test_a_change_stands_under_its_own_column(old, new, lines):
+    signs = {"heading": " ", "removed": "-", "added": "+"}
+    found = changes.between(ALIKE, ALIKE.replace(old, new))
+    assert [f"{signs[kind]} {text}" for kind, text in found] == lines
+
+
+def test_words_give_the_real_settings_and_unused_files_are_a_version(tmp_path):
+    contract = shop.contract(tmp_path)
+    first = contract.validate(orders(21), day(21))
+    assert list(rules.versions(contract.project, "orders")) == [first.version]
+    contract.pin("level", "amount", max=20).pin("range", "weight", max=12345.678)
+    contract.pin("null_share", "rating", max=0.25).pin("sql", expect="weight > 3", tolerate=0.01)
+    contract.save()
+    assert list(rules.versions(contract.project, "orders")) == [first.version, rules.CURRENT]
+    with pytest.raises(SidecheckError, match='orders has no version "abc"'):
+        rules.require_version(contract.project, "orders", "abc")
+
+    report = contract.validate(orders(22), day(22))
+    words = {one.rule.key: one.text for one in rules.in_words(contract.contract.rules, report)}
+    assert words["level", "amount"].endswith("Here: median at most 20.")
+    assert words["range", "weight"].endswith("Here: at least 0 and at most 12,345.678.")
+    assert words["null_share", "rating"] == "The share of nulls. Here: nulls at most 25%."
+    assert words["sql", None].endswith("every row. Here: weight > 3; 1% of rows may break it.")
+    assert f"Expected on {day(22)}: median " in words["level", "weight"]
+
+
+def test_a_column_that_was_just_marked_sensitive_shows_none_of_its_labels(tmp_path):
+    contract = shop.contract(tmp_path)
+    contract.validate(orders(21).replace("Berlin", "Potsdam"), day(21))
+
+    def shown():
+        catalog.forget_sensitive(contract.project)
+        texts = [own.text for own in rules.versions(contract.project, "orders").values()]
+        texts += [incident.message for incident in contract.incidents()]
+        texts.append(report_file.as_html(contract.store, batches.of(contract.store, "orders")[0]))
+        return [label for label in ("Berlin", "Potsdam") if label in " ".join(texts)]
+
+    assert shown() == ["Berlin", "Potsdam"]
+    shop.edit(tmp_path, "  store:\n", "  store:\n    sensitive: true\n")
+    assert shown() == []

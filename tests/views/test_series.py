@@ -1,0 +1,63 @@
+"""Numbers across batches, on SQLite and PostgreSQL."""
+
+import pytest
+
+from recorded import record
+from sidecheck import track_metric
+from sidecheck.detection import Series
+from sidecheck.errors import SidecheckError
+from sidecheck.reports import Finding, Reading
+from sidecheck.store import batches
+from sidecheck.views import metrics, series
+
+ROWS = Series("rows", None, "rows")
+
+
+def test_a_period_finds_the_batch_that_holds_it_and_no_other(store):
+    for month, rows in (("2024-01", 1), ("2024-01", 2), ("2024-03", 3)):
+        record(store, "stock", month, rows)
+    assert [attempt.rows for attempt in batches.attempts(store, "stock", "2024-01-31")] == [1, 2]
+    assert [attempt.rows for attempt in batches.attempts(store, "stock")] == [3]
+    with pytest.raises(SidecheckError, match="stock has no report for 2024-02"):
+        batches.attempts(store, "stock", "2024-02")
+
+
+def test_series_follow_periods_and_the_worst_of_several_rules(store):
+    rules = [
+        Finding("sql", None, "passed", "", readings=(Reading("at fault", value, None, most),))
+        for value, most in ((0.4, 0.5), (0.1, 0), (0, 0))
+    ]
+    for day, rows in (("02", 100), ("01", 5), ("01", 95), ("03", None)):
+        record(store, "orders", f"2024-03-{day}", rows, more=rules)
+    seen = batches.of(store, "orders")
+    assert series.charted(store, seen) == [ROWS, Series("sql", None, "at fault")]
+    assert [r.value for r in series.trend(store, seen, ROWS).values()] == [95, 100]
+    worst = series.trend(store, seen, Series("sql", None, "at fault"))
+    assert [reading.value for reading in worst.values()] == [0.1, 0.1]
+    assert [column.nulls for column in series.column(store, seen, "x").values()] == [9, 10]
+
+
+def test_a_column_that_drifted_once_goes_before_those_that_always_stir(store):
+    for day in range(1, 10):
+        distances = {"stirs": 0.2, "once": 0.3 if day == 4 else 0}
+        more = [
+            Finding("drift", name, "passed", "", readings=(Reading("drift", value, None, 0.25),))
+            for name, value in distances.items()
+        ]
+        record(store, "orders", f"2024-03-0{day}", 100, more=more)
+    assert list(series.drift(store, batches.of(store, "orders"))) == ["once", "stirs"]
+
+
+def test_a_metrics_groups_come_with_the_broken_and_the_large_first(project, store):
+    readings = [
+        Reading(name, value, 0, 10, unit, ("shop", shop), size)
+        for shop, value, size in (("small", 5, 1), ("large", 5, 90), ("broken", 50, 9))
+        for name, unit in (("rows", "share"), ("value", "number"))
+    ]
+    more = [Finding("metric", "revenue", "passed", "", readings=tuple(readings))]
+    record(store, "orders", "2024-03-01", 100, more=more)
+    track_metric("auc", {"2024-03-01": 1}, project.folder)
+    known = metrics.listed(store)
+    assert list(known) == ["auc", "orders: revenue"]
+    found, _ = metrics.trends(store, known["orders: revenue"], batches.ALWAYS)
+    assert [key.segment[1] for key in found] == ["broken", "large", "small"]
