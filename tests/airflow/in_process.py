@@ -1,5 +1,6 @@
 """Tests that import Airflow. That rewires a process's logging, so test_attaching.py runs them apart."""
 
+import json
 import logging
 import os
 import re
@@ -38,6 +39,7 @@ from sidecheck.airflow import (
     watch,
     watches,
 )
+from sidecheck.sources import find, stores
 
 DATE = pendulum.datetime(2024, 3, 5)
 RULES = ["all_success"] * 4 + ["all_done", "none_failed", "one_success", "one_failed", "all_failed"]
@@ -243,6 +245,30 @@ def test_a_policy_that_refuses_the_companion_stops_no_other_dag(tmp_path, policy
     bag = parse(tmp_path)
     assert (bag.import_errors, list(bag.dags)) == ({}, ["shop"])
     assert "refuses shop__check_orders" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("s3://lake/{{ ds }}/a.csv", "s3://@lake/{{ ds }}/a.csv"),
+        ("s3://aws@lake/a.csv", "s3://aws@lake/a.csv"),
+        ("file:///data/a.csv", "/data/a.csv"),
+    ],
+)
+def test_an_object_storage_path_keeps_its_connection(path, text, monkeypatch):
+    lake = {"conn_type": "aws", "login": "made-up", "password": "also-made-up"}
+    monkeypatch.setenv("AIRFLOW_CONN_AWS", json.dumps(lake))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    with DAG("d"):
+        assert (
+            watch(step(), "orders", sdk.ObjectStoragePath(path), project=".").watch.source == text
+        )
+
+
+def test_a_store_is_not_opened_without_the_connection_that_it_names():
+    with pytest.raises(SidecheckError, match="`mistyped` isn't defined"):
+        find("s3://mistyped@lake/a.csv")
+    assert stores.connection_of("abfs://container@account.dfs.core.windows.net/a.csv") is None
 
 
 def test_a_gate_keeps_to_its_stages_dates():

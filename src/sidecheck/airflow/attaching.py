@@ -39,7 +39,7 @@ def stages_of(target: Any, before: bool = False) -> list[Any]:
 
 
 def _text(source: Any) -> str:
-    if isinstance(source, str | Path):  # the usual, which saves an import
+    if not hasattr(source, "protocol"):  # text or a local path, which saves an import
         return str(source)
     from sidecheck.sources.stores import as_text
 

@@ -9,14 +9,13 @@ from typing import Any
 
 from airflow.sdk import BaseHook
 
-from sidecheck import periods
 from sidecheck.airflow import connections, stamps, templates
 from sidecheck.airflow.runs import Facts, period_of
 from sidecheck.airflow.watches import Place, Returned, Table, Watch
 from sidecheck.alerts import notify
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.links import dashboard
-from sidecheck.periods import Period
+from sidecheck.periods.period import Period, containing
 from sidecheck.reports import Report
 from sidecheck.sources import Sql, resolve
 from sidecheck.store import Store, StoreError, lineage, reports
@@ -80,9 +79,8 @@ def _cut(contract: DataContract, facts: Facts) -> Period:
     if facts["due"]:  # a cron schedule dates a run by its start, when its day has just begun
         due = datetime.fromisoformat(facts["due"]).astimezone(UTC).replace(tzinfo=None)
         while contract.contract.header.calendar.bounds(period, zoned=True)[1] > due:
-            period = periods.parse(
-                Period(period.start - timedelta(min(period.days, 7)), period.every)
-            )
+            step = timedelta(days=min(period.days, 7))  # a week begins on any day that names it
+            period = containing(period.start - step, period.every)
     return period
 
 

@@ -13,13 +13,15 @@ def engine(connection_id: str) -> sa.Engine:
         if not hasattr(hook, "get_sqlalchemy_engine"):
             raise SidecheckError("it is not a connection to a database.")
         settings: dict[str, object] = {"poolclass": sa.NullPool}
-        # PostgreSQL's hook hands extras such as sslmode to its driver, but leaves them out of
-        # its engine. Other hooks put them into the URL.
+        # Most hooks put the extras into their engine. PostgreSQL's and Oracle's use them, as they
+        # do sslmode or the schema, only for connections of their own.
         if hasattr(hook, "ignored_extra_options"):
             extras = hook.connection.extra_dejson
             for name in hook.ignored_extra_options:
                 extras.pop(name, None)
             settings["connect_args"] = extras
+        elif getattr(hook, "conn_type", None) == "oracle":
+            settings["creator"] = hook.get_conn
         opened: sa.Engine = hook.get_sqlalchemy_engine(settings)
     except Exception as error:  # each provider has its own errors
         raise SidecheckError(f'Cannot use "{connection_id}": {first_line(error)}') from None

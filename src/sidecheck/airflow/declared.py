@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -99,12 +99,11 @@ def read(path: Path) -> Declared:
     return declared.model_copy(update={"project": str(project)})
 
 
-def apply(path: Path, dag: Any) -> list[Any]:
-    """Attach the file's entries for one DAG, and return their checks."""
+def apply(path: Path, dag: Any) -> Iterator[Any]:
+    """Attach the file's entries for one DAG, and yield each one's check."""
     if dag.dag_id not in yaml_files.read_text(path):
-        return []  # this runs for every DAG at every task's start, and parsing YAML is slow
-    declared, checks = read(path), []
-    targets = _targets(dag)
+        return  # this runs for every DAG at every task's start, and parsing YAML is slow
+    declared, targets = read(path), _targets(dag)
     for entry in declared.watch:
         watch = entry.watch(declared.project)
         if entry.dag != dag.dag_id or watch.id in {known.id for known in watches.on(dag)}:
@@ -117,8 +116,7 @@ def apply(path: Path, dag: Any) -> list[Any]:
         watch = replace(watch, stages=names, arguments=declared.operator)
         if watch.source == Returned(()):
             watch = replace(watch, source=Returned(names))
-        checks.append(attaching.attach(stages, watch, entry.isolated))
-    return checks
+        yield attaching.attach(stages, watch, entry.isolated)
 
 
 def _targets(dag: Any) -> dict[str, Any]:

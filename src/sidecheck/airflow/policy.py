@@ -45,6 +45,8 @@ def _apply_declared(dag: Any) -> None:
 def dag_policy(dag: Any) -> Generator[None, Any, Any]:
     try:
         result = yield
+    except AirflowClusterPolicySkipDag:
+        raise
     except Exception as error:
         if "sidecheck" not in dag.tags or "__check_" not in dag.dag_id:
             raise
