@@ -497,11 +497,12 @@ def test_the_examples_parse():
 @pytest.mark.filterwarnings("ignore:.*airflow.utils.trigger_rule")
 def test_the_manuals_snippets(tmp_path):
     page = (ROOT / "docs" / "airflow.md").read_text()
+    page += (ROOT / "docs" / "warehouse.md").read_text()
     (tmp_path / "manual.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.S)))
     (tmp_path / "sidecheck.yaml").write_text(re.findall(r"```yaml\n(.*?)```", page, re.S)[0])
     bag = parse(tmp_path)
     assert bag.import_errors == {}
-    own = {"sidecheck_alerts", "sidecheck_entries", "sidecheck_monitor_payments"}
+    own = {"sidecheck_run", "sidecheck_alerts", "sidecheck_entries", "sidecheck_monitor_payments"}
     assert set(bag.dags) == {"shop", "shop__check_sales_after_load", "report"} | own
     assert {task.task_id for task in bag.dags["shop"].teardowns} == {
         "check_raw_orders",

@@ -24,13 +24,14 @@ child overwritten events declared declared_apart monitored slow_parent tokyo ret
 secret_url misspelt"""
 STARTED = """killed last_fails tolerated cleared group past downstream timeout fast setup marked
 marked_late marked_success one_run overwritten missing mapped sql producer waiting gate_closed
-gate_open untouched untouched_fast racing dated pool no_companion stores pipeline"""
+gate_open untouched untouched_fast racing dated pool no_companion stores pipeline
+sidecheck_run"""
 SECRET = "quince4711marmalade"
 
 
-def write_contract(home, name):
+def write_contract(home, name, more=""):
     (home / "contracts").mkdir(parents=True, exist_ok=True)
-    text = f"name: {name}\nevery: day\ncolumns:\n  amount:\n    range: {{min: 0}}\n"
+    text = f"name: {name}\nevery: day\ncolumns:\n  amount:\n    range: {{min: 0}}\n{more}"
     (home / "contracts" / f"{name}.yaml").write_text(text)
 
 
@@ -48,6 +49,9 @@ def make_project(home):
     for name in ("quick_child", "gated_child"):
         text = f"name: {name}\nevery: day\ntable: {{upstream: slow_parent, rows: {{min: 1}}}}"
         (home / "contracts" / f"{name}.yaml").write_text(text)
+    write_contract(home, "named", "source: {connection: warehouse, table: sales, time_column: day}")
+    write_contract(home / "warehouse", "a", "source: {connection: shop, table: gone}\nparents: [b]")
+    write_contract(home / "warehouse", "b", "source: {connection: shop, table: sales}")
     (home / "config").mkdir()
     shutil.copy(Path(__file__).with_name("airflow_local_settings.py"), home / "config")
     items = {"from": {"files": "never.csv", "wait": "1h"}, "to": {"parquet": "ready"}}
@@ -412,3 +416,20 @@ def test_airflow_lists_the_provider_and_the_dashboard(airflow):
     [plugin] = [p for p in airflow.call("plugins")["plugins"] if p["name"] == "sidecheck"]
     assert plugin["external_views"][0]["href"] == "https://quality.example/"
     assert airflow.call("importErrors")["import_errors"] == []
+
+
+def test_a_watch_needs_only_the_name_of_a_contract_with_a_source(airflow):
+    assert (report(airflow, "named").status, report(airflow, "named").rows) == ("passed", 4)
+
+
+def test_the_warehouse_dag_has_a_task_for_each_contract(airflow):
+    def ended():
+        tasks = airflow.call("dags/sidecheck_run/dagRuns/~/taskInstances")["task_instances"]
+        is_over = all(one["state"] in ("success", "failed") for one in tasks)
+        return is_over and {one["rendered_map_index"] or one["task_id"]: one for one in tasks}
+
+    tasks = until(ended, "the warehouse's tasks")
+    states = {name: one["state"] for name, one in tasks.items()}
+    assert states == {"list": "success", "a": "failed", "b": "success", "notify": "success"}
+    assert tasks["b"]["map_index"] == 0
+    assert reports.latest(Store(airflow.home / "warehouse"), "b").report.rows == 24

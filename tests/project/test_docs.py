@@ -57,6 +57,8 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     assert blocks
     names = {}
     for language, code in blocks:
+        if "sidecheck discover" in code:
+            continue  # tests/warehouse runs it on a server
         if language == "sh":
             for line in filter(None, code.splitlines()):
                 shell(line)

@@ -35,6 +35,7 @@ def test_the_demo_finds_the_known_incidents(tmp_path):
     assert ended.returncode == 0, ended.stderr
     for text in ("Simulated", "2013-02-08  flights_departures  FAILED", "1,048", "dashboard"):
         assert text in ended.stdout
+    assert "FAILED  weather 2013-02-12" in ended.stdout
     assert "dep_time" in blamed(tmp_path, "flights_departures", "2013-02-08")
     assert "wind_speed" in blamed(tmp_path, "flights_weather", "2013-02-12")
     assert blamed(tmp_path, "stage1_bme", "2019-10") == set()

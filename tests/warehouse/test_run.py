@@ -110,9 +110,10 @@ def test_a_snapshot_has_no_past_and_may_stand_still(database):
         if n < 4:  # it has always differed, and then it does not
             database.insert("customers", customers(300 + n).tail(1))
         sidecheck(f"run {until(n)}")
+    sidecheck("validate customers --period 2999-01-01")  # mistyped
     sidecheck(f"run {until(20)}")
     sidecheck(f"run {until(15)}")
-    assert statuses("customers") == dict.fromkeys([*range(1, 12), 20], "passed")
+    assert list(statuses("customers").items())[:-1] == [(n, "passed") for n in (*range(1, 12), 20)]
     assert "holds only one" in sidecheck(f"validate customers --period {day(1)}..{day(2)}", 2)
 
 
@@ -189,7 +190,7 @@ def test_a_worker_that_dies_takes_no_job_along():
         "b": partial(int, "x"),
         **{n: partial(int, n) for n in "123"},
     }
-    results = list(workers.each(jobs, 2, {"1": ["a", "3"]}))
+    results = list(workers.Pool(2).each(jobs, {"1": ["a", "3"]}))
     found, order = dict(results), [name for name, _ in results]
     assert [found[n] for n in "123"] == [1, 2, 3]
     assert "killed" in str(found["a"])

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from sidecheck.airflow.attaching import gate, watch
     from sidecheck.airflow.scheduled import alerts_dag, declared_dags
     from sidecheck.airflow.sensors import AncestorsSensor, PassingBatchSensor
+    from sidecheck.airflow.warehouse import warehouse_dag
     from sidecheck.airflow.watches import Table
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "alerts_dag",
     "declared_dags",
     "gate",
+    "warehouse_dag",
     "watch",
 ]
 
@@ -29,6 +31,7 @@ _HOMES = {
     "alerts_dag": "scheduled",
     "declared_dags": "scheduled",
     "gate": "attaching",
+    "warehouse_dag": "warehouse",
     "watch": "attaching",
 }
 

@@ -50,14 +50,17 @@ def _describe(
     kind: str, target: Any, stages: Sequence[Any], contract: str, source: Source, project: Folder
 ) -> Watch:
     dag, names = stages[0].dag, tuple(stage.task_id for stage in stages)
-    if source is None and isinstance(target, XComArg):
+    is_default = source is None
+    if is_default and isinstance(target, XComArg):
         source = target
     found: str | Table | Returned
     if isinstance(source, XComArg):
         references = list(source.iter_references())
-        found = Returned(tuple(task.task_id for task, _ in references), references[0][1])
+        found = Returned(
+            tuple(task.task_id for task, _ in references), references[0][1], is_default
+        )
     elif source is None:
-        found = Returned(names)
+        found = Returned(names, is_default=True)
     else:
         found = source if isinstance(source, Table) else _text(source)
     taken = {*dag.task_group.used_group_ids, *(other.id for other in watches.on(dag))}
@@ -166,12 +169,11 @@ def watch(
 ) -> BaseOperator:
     """Check a stage's output, or with `before` its input, without any effect on the pipeline.
 
-    `source` is by default what the task returns. Other arguments go to the task that is added.
+    `source` is by default the contract's, or else what the task returns. Other arguments go to the
+    task that is added.
     """
     stages = stages_of(task, before)
     found = _describe("check", task, stages, contract, source, project)
-    if before and found.source == Returned(found.stages):
-        raise SidecheckError(f"To check {contract} before a stage, name its source.")
     parents = (parents,) if isinstance(parents, str) else tuple(parents)
     found = replace(found, period=period, before=before, parents=parents, arguments=arguments)
     return attach(stages, found, isolated)

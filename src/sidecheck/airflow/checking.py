@@ -17,7 +17,7 @@ from sidecheck.errors import SidecheckError, first_line
 from sidecheck.links import dashboard
 from sidecheck.periods.period import Period, containing
 from sidecheck.reports import Report
-from sidecheck.sources import Sql, resolve
+from sidecheck.sources import Source, Sql, resolve
 from sidecheck.store import Store, StoreError, lineage, reports
 from sidecheck.workflows import DataContract
 from sidecheck.workflows.project import Project
@@ -27,7 +27,9 @@ log = logging.getLogger("airflow.task")
 _MOST_IN_XCOM = 10
 
 
-def _source(watch: Watch, facts: Facts, context: Any) -> str | Table | Returned:
+def _source(
+    watch: Watch, own: Source | None, facts: Facts, context: Any
+) -> str | Table | Returned | Source:
     """With its templates filled in."""
     if facts["problem"]:
         raise SidecheckError(facts["problem"])
@@ -39,7 +41,15 @@ def _source(watch: Watch, facts: Facts, context: Any) -> str | Table | Returned:
     if isinstance(source, Table):
         table, query = source.table and fill(source.table), source.query and fill(source.query)
         return replace(source, table=table, query=query)
-    return fill(source) if isinstance(source, str) else source
+    if isinstance(source, str):
+        return fill(source)
+    if own and source.is_default:
+        return own
+    if source.is_default and (watch.before or not source.tasks):
+        raise SidecheckError(
+            f"Name the source of {watch.contract}, in its watch or in its contract."
+        )
+    return source
 
 
 def _batch(source: str | Table | Returned, ti: Any, **where: Any) -> Any:
@@ -63,6 +73,8 @@ def _batch(source: str | Table | Returned, ti: Any, **where: Any) -> Any:
 
 def _is_cut(source: object) -> bool:
     """Whether the period chooses the rows. Elsewhere it only names them."""
+    if isinstance(source, Source):
+        source = source.path or source
     if isinstance(source, str) and "#" in source:
         source = resolve(source)
     return bool(getattr(source, "time_column", None))
@@ -153,15 +165,25 @@ def check(watch: Watch, facts: Facts, context: Any, run: str, **where: Any) -> t
     origin = lineage.Origin(watch.dag, run, task, ti.log_url, parents)
     place: Place = None
     try:
-        source = _source(watch, facts, context)
+        source = _source(watch, contract.contract.header.source, facts, context)
         if _is_cut(source):
             period = _cut(contract, facts)
-        batch = _batch(source, ti, dag_id=watch.dag, run_id=run, **where)
-        paths = stamps.paths(batch if isinstance(batch, list) else [batch])
-        place = source if isinstance(source, Table) else paths
-        confirm = _guard(paths, watch, ti, run)
-        confirm()
-        report = contract.validate(batch, period, origin=origin, confirm=confirm)
+        batch: Any
+        with connections.provided():
+            if isinstance(source, Source):
+                batch = source.batch(period, contract.project.folder)
+                source = (
+                    batch
+                    if source.path
+                    else Table(source.connection or "", batch.table, batch.query)
+                )
+            else:
+                batch = _batch(source, ti, dag_id=watch.dag, run_id=run, **where)
+            paths = stamps.paths(batch if isinstance(batch, list) else [batch])
+            place = source if isinstance(source, Table) else paths
+            confirm = _guard(paths, watch, ti, run)
+            confirm()
+            report = contract.validate(batch, period, origin=origin, confirm=confirm)
     except StoreError as error:
         log.error("%s", error.report)
         raise

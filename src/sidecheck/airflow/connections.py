@@ -1,9 +1,14 @@
 """Open an Airflow connection as it is given."""
 
+from contextlib import AbstractContextManager
+from functools import cache
+
 import sqlalchemy as sa
+from airflow.providers.common.compat.sdk import AirflowNotFoundException
 from airflow.sdk import BaseHook
 
 from sidecheck.errors import SidecheckError, first_line
+from sidecheck.sources.connections import provided_by
 
 
 def engine(connection_id: str) -> sa.Engine:
@@ -26,3 +31,16 @@ def engine(connection_id: str) -> sa.Engine:
     except Exception as error:  # each provider has its own errors
         raise SidecheckError(f'Cannot use "{connection_id}": {first_line(error)}') from None
     return opened
+
+
+def _if_known(connection_id: str) -> sa.Engine | None:
+    try:
+        BaseHook.get_connection(connection_id)
+    except AirflowNotFoundException:
+        return None
+    return engine(connection_id)
+
+
+def provided() -> AbstractContextManager[None]:
+    """Inside, a contract's connection is Airflow's, where Airflow has one of that name."""
+    return provided_by(cache(_if_known))

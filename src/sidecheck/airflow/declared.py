@@ -16,6 +16,7 @@ from sidecheck.errors import suggest
 from sidecheck.yaml_files import STRICT
 
 log = logging.getLogger(__name__)
+_DEFAULT = Returned((), is_default=True)
 
 
 class Entry(BaseModel):
@@ -39,7 +40,7 @@ class Entry(BaseModel):
         return self
 
     def _watch(self, id_: str, dag: str, project: str) -> Watch:
-        source: str | Table | Returned = self.source or Returned(())
+        source: str | Table | Returned = self.source or _DEFAULT
         if self.connection:
             source = Table(self.connection, self.table, self.query, self.time_column)
         parents = tuple(self.parents)
@@ -52,12 +53,6 @@ class Watched(Entry):
     before: bool = False
     isolated: bool = False
 
-    @model_validator(mode="after")
-    def _input_is_named(self) -> Self:
-        if self.before and not (self.source or self.connection):
-            raise ValueError('"before" needs a source')
-        return self
-
     def watch(self, project: str) -> Watch:
         id_ = identifier("check", self.contract, "before" if self.before else "after", self.task)
         return replace(self._watch(id_, self.dag, project), before=self.before)
@@ -65,12 +60,6 @@ class Watched(Entry):
 
 class Monitor(Entry):
     schedule: str
-
-    @model_validator(mode="after")
-    def _source_is_named(self) -> Self:
-        if not (self.source or self.connection):
-            raise ValueError('a monitor needs a "source" or a "connection"')
-        return self
 
     def watch(self, project: str) -> Watch:
         return self._watch("check", identifier("sidecheck_monitor", self.contract), project)
@@ -114,8 +103,8 @@ def apply(path: Path, dag: Any) -> Iterator[Any]:
         stages = attaching.stages_of(targets[entry.task], entry.before)
         names = tuple(stage.task_id for stage in stages)
         watch = replace(watch, stages=names, arguments=declared.operator)
-        if watch.source == Returned(()):
-            watch = replace(watch, source=Returned(names))
+        if watch.source == _DEFAULT:
+            watch = replace(watch, source=replace(_DEFAULT, tasks=names))
         yield attaching.attach(stages, watch, entry.isolated)
 
 

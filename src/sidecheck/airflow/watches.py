@@ -27,6 +27,7 @@ class Returned:
 
     tasks: tuple[str, ...]
     key: str = "return_value"
+    is_default: bool = False  # no source was named, so the contract's own comes first
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,6 +18,7 @@ from sidecheck.reports.printing import printable
 if TYPE_CHECKING:
     from sidecheck.workflows.catch_up import Outcome
     from sidecheck.workflows.first_contract import Written
+    from sidecheck.workflows.workers import Pool
 
 Workers = Annotated[
     int | None, typer.Option(min=1, max=64, help="Tables at a time. By default, 2 to 4.")
@@ -26,20 +27,24 @@ _COLOURS = {"failed": "red", "late": "red", "not checked": "yellow", "passed": "
 _MOST_CAUSES = 3
 
 
-def _progress(
-    results: Iterable[tuple[str, Any]], total: int, title: str, logs: bool
-) -> Iterator[Any]:
-    """A bar on a terminal. Elsewhere a line for each, if it `logs`."""
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import track
+@contextmanager
+def _pool(workers: int | None, title: str, logs: bool) -> Iterator["Pool"]:
+    """Its progress is a bar on a terminal. Elsewhere it is a line for each job, if it `logs`."""
+    from rich.console import Console
+    from rich.progress import Progress
 
-        yield from track(results, title, total, console=Console(stderr=True), transient=True)
-        return
-    for number, (name, result) in enumerate(results, 1):
-        if logs:
-            typer.echo(f"{title}: {number} of {total}, {name}", err=True)
-        yield name, result
+    from sidecheck.workflows.workers import Pool
+
+    is_terminal = sys.stderr.isatty()
+    with Progress(console=Console(stderr=True), transient=True, disable=not is_terminal) as bar:
+        task = bar.add_task(title, total=None)
+
+        def show(name: str, done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            if logs and not is_terminal:
+                typer.echo(f"{title}: {done} of {total}, {name}", err=True)
+
+        yield Pool(workers, show)
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -83,9 +88,10 @@ def discover(
     from sidecheck.workflows.project import Project as Home
     from sidecheck.workflows.run import last_to_use
 
-    settings = {"timezone": timezone, "holidays": holidays}
+    settings = {k: v for k, v in {"timezone": timezone, "holidays": holidays}.items() if v}
     search = Search(connection, schema or (), match or (), dbt, last_to_use(until), settings)
-    found = discover(Home(project), search, workers, partial(_progress, title="Fitting", logs=True))
+    with _pool(workers, "Fitting", logs=True) as pool:
+        found = discover(Home(project), search, pool)
     if found.written:
         headings = ["Contract", "Kind", "Time column", "Every", "Key", "Would have fired"]
         _print_table([headings, *map(_row, found.written)])
@@ -101,7 +107,7 @@ def discover(
         raise SidecheckError(
             f"{connection} holds no tables or dated folders{' that match' * bool(match)}."
         )
-    kept = f", and left {len(found.kept):,} as they were" if found.kept else ""
+    kept = f", and left {found.kept:,} as they were" if found.kept else ""
     typer.echo(
         f"Wrote {words.count(len(found.written), 'contract')} in {project / 'contracts'}{kept}."
     )
@@ -109,16 +115,10 @@ def discover(
         raise typer.Exit(NOT_CHECKED)
 
 
-def _state(outcome: "Outcome") -> str:
-    if outcome.is_held:
-        return "waiting"
-    return "late" if outcome.is_late else outcome.status
-
-
 def _print_outcomes(outcomes: Sequence["Outcome"]) -> None:
     """All but first passes. Periods in a row with one cause share a line."""
     for (name, state, _), group in groupby(
-        outcomes, lambda o: (o.contract, _state(o), o.is_late or o.causes)
+        outcomes, lambda o: (o.contract, o.state, o.is_late or o.causes)
     ):
         own = [one for one in group if state != "passed" or one.is_again]
         if own:
@@ -148,10 +148,10 @@ def run(
     from sidecheck.workflows.project import Project as Home
     from sidecheck.workflows.run import last_to_use, run
 
-    progress = partial(_progress, title="Checking", logs=False)
-    ended = run(Home(project), names or (), last_to_use(until), workers, progress)
+    with _pool(workers, "Checking", logs=False) as pool:
+        ended = run(Home(project), names or (), last_to_use(until), pool)
     _print_outcomes(ended.outcomes)
-    counts = Counter(map(_state, ended.outcomes))
+    counts = Counter(one.state for one in ended.outcomes)
     for late in ended.late:
         counts["late"] += len(late.periods)
         typer.secho(

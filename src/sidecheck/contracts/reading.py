@@ -149,6 +149,11 @@ def parse(text: str, origin: str = "the contract") -> Contract:
         raise SidecheckError(f"{origin}: an alias refers to itself.") from None
 
 
+def mentions_a_source(text: str) -> bool:
+    """For a contract that cannot be parsed."""
+    return re.search(r"""^["']?source["']? *:""", text, re.MULTILINE) is not None
+
+
 def read_header(path: Path) -> Header:
     return read_model(path, Header, skip=SECTIONS)
 

@@ -177,6 +177,8 @@ def _cause(scene: Scene, finding: Finding, rows: Measure, count: int) -> tuple[s
         return "unit", f"{near}: a change of unit?"
     if is_of_all or (count >= table.rows / 2 and not is_same):
         return None, ""
+    if is_same and f" {words.number(told)}, " in finding.message:
+        return None, ""
     if is_same and told == float(label):
         return None, f"{'It is' if count == 1 else 'They are'} {words.number(told)}."
     return None, f"They are near {words.number(told, 3)}."

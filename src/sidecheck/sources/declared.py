@@ -12,10 +12,14 @@ from sidecheck.sources import connections, sql, templates
 from sidecheck.sources.sql import Sql
 from sidecheck.yaml_files import STRICT
 
-_NO_SECRET = (
-    "a contract must hold no password. Name a connection, such as warehouse, and set "
+NO_SECRET = (
+    "A contract must hold no password. Name a connection, such as warehouse, and set "
     "SIDECHECK_CONN_WAREHOUSE to its URL. Give an object store its credentials in its usual way"
 )
+
+
+def holds_a_secret(place: str) -> bool:
+    return mask(place) != place
 
 
 class Source(BaseModel):
@@ -34,8 +38,8 @@ class Source(BaseModel):
     def _from_text(cls, value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        if mask(value.partition("#")[0]) != value.partition("#")[0]:
-            raise ValueError(_NO_SECRET)
+        if holds_a_secret(value.partition("#")[0]):
+            raise ValueError(NO_SECRET)
         try:
             found = sql.parse(value)
         except SidecheckError as error:
@@ -48,9 +52,8 @@ class Source(BaseModel):
             raise ValueError("a path stands alone. Put {period} in it, to say where a batch lies")
         if not self.path and (not self.connection or bool(self.table) == bool(self.query)):
             raise ValueError("a source is a path, or a connection with a table or a query")
-        place = self.path or self.connection or ""
-        if mask(place) != place:
-            raise ValueError(_NO_SECRET)
+        if holds_a_secret(self.path or self.connection or ""):
+            raise ValueError(NO_SECRET)
         templates.check(self._text)
         return self
 

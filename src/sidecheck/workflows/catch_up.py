@@ -29,6 +29,12 @@ class Outcome:
     is_late: bool = False  # it has no rows, and nor has any later period
     is_held: bool = False  # it is not yet due, and its rows may still be coming
 
+    @property
+    def state(self) -> str:
+        if self.is_held:
+            return "waiting"
+        return "late" if self.is_late else self.status
+
 
 def _verdict(report: Report) -> object:
     """A second look at the same rows is worth recording only if this differs."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from sidecheck import contracts
@@ -14,7 +14,7 @@ from sidecheck.periods import Period, Stretch
 from sidecheck.sources import Source, describe, resolve, templates
 from sidecheck.sources.files import NoFile
 from sidecheck.store import batches
-from sidecheck.store.batches import Attempt
+from sidecheck.store.batches import Attempt, Span
 from sidecheck.store.database import now
 from sidecheck.store.looks import Look
 from sidecheck.workflows.batch import Batch
@@ -106,8 +106,10 @@ def _to_revisit(
 
 def plan(project: Project, fit: Fit, source: Source, last: Period, before: Look) -> Plan:
     """`last` is the last period to use, and `before` what the previous run saw."""
-    known = batches.of(project.store, fit.name, most=memory(last.every))
-    checked, schedule = {attempt.period: attempt for attempt in known}, fit.schedule
+    schedule = fit.schedule
+    begun = Span(until=max(last.end, schedule.calendar.now()))  # any later period was mistyped
+    known = batches.of(project.store, fit.name, begun, memory(last.every))
+    checked = {attempt.period: attempt for attempt in known}
     ahead, marker = _ahead(fit, last, before, checked), _marker(project, source)
     through = max(filter(None, (before.through, last.end)))
     look = Look(now(), through, marker and changes.digest(marker, last), _context(project, fit))
@@ -136,19 +138,14 @@ def plan(project: Project, fit: Fit, source: Source, last: Period, before: Look)
 
     earlier = {period: before.digests.get(str(period)) for period in checked}
     digests = earlier | {period: filled.get(period, _NO_ROWS) for period in suspects | new}
-    look.digests.update({str(period): own for period, own in digests.items() if own is not None})
     due |= new | {period for period in suspects if digests[period] != earlier[period]}
-    newest = max(filter(digests.get, digests), default=last)
-    return Plan(
-        look,
-        [
-            Due(
-                period,
-                checked.get(period),
-                has_changed=earlier.get(period) not in (None, digests[period]),
-                is_empty=digests[period] == _NO_ROWS,
-                is_newest=period >= newest or not any(digests.values()),
-            )
-            for period in sorted(due)
-        ],
-    )
+    newest = max(filter(digests.get, digests), default=min(due, default=last))
+
+    def described(period: Period) -> Due:
+        has_changed = earlier.get(period) not in (None, digests[period])
+        return Due(
+            period, checked.get(period), has_changed, digests[period] == _NO_ROWS, period >= newest
+        )
+
+    known_digests = {str(period): own for period, own in digests.items() if own is not None}
+    return Plan(replace(look, digests=known_digests), list(map(described, sorted(due))))

@@ -15,17 +15,10 @@ from sidecheck.interop.importing import ImportedRules, write_into
 from sidecheck.periods import Every, Period
 from sidecheck.sources import Source, Sql
 from sidecheck.workflows import fit
+from sidecheck.workflows.candidates import Candidate
 from sidecheck.workflows.fit import Request
 from sidecheck.workflows.project import Project
 from sidecheck.workflows.survey import survey
-
-
-@dataclass(frozen=True)
-class Candidate:
-    name: str  # for its contract
-    label: str  # the table with its schema, or the series of folders
-    source: Source
-    model: dbt.Model | None = None
 
 
 @dataclass(frozen=True)

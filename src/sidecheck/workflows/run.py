@@ -1,7 +1,6 @@
 """Check everything that is due in a project, and send the alerts."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,8 +16,6 @@ from sidecheck.store.lineage import Origin
 from sidecheck.workflows import announce, workers
 from sidecheck.workflows.catch_up import Outcome, catch_up, gave_up
 from sidecheck.workflows.project import Project
-
-_HAS_SOURCE = re.compile(r"""^\W*source["']? *:""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ def chosen(project: Project, names: Sequence[str] = ()) -> dict[str, list[str]]:
     for name in names or sorted(set(known) - retired):
         parents = graph.parents(name)
         text = project.contract_path(name).read_text("utf-8", "replace")
-        has_source = bool(_HAS_SOURCE.search(text))  # a broken contract is run, to say so
+        has_source = contracts.mentions_a_source(text)  # a broken contract is run, to say so
         with suppress(SidecheckError):
             contract = contracts.parse(contracts.read_text(project.contract_path(name)))
             has_source = contract.header.source is not None
@@ -54,10 +51,14 @@ def chosen(project: Project, names: Sequence[str] = ()) -> dict[str, list[str]]:
             found[name] = parents
         elif names:
             raise SidecheckError(f'{name} has no "source". Give it one, or use sidecheck validate.')
+    if not found:
+        raise SidecheckError(
+            f'No contract in {project.folder} has a "source". Write some with: sidecheck discover'
+        )
     return found
 
 
-def settled(
+def _settled(
     project: Project,
     name: str,
     result: list[Outcome] | SidecheckError,
@@ -70,24 +71,20 @@ def settled(
         return [gave_up(project, name, until, str(result), origin)]
 
 
-def run(
-    project: Project,
-    names: Sequence[str] = (),
-    until: Period | None = None,
-    at_a_time: int | None = None,
-    progress: Callable[..., Iterable[tuple[str, list[Outcome] | SidecheckError]]] = lambda x, n: x,
-) -> Run:
+def run_one(project: Project, name: str, origin: Origin) -> list[Outcome]:
+    """In this process, and without sending its alerts."""
+    result = workers.attempt(partial(catch_up, project.folder, name, None, origin))
+    return _settled(project, name, result, None, origin)
+
+
+def run(project: Project, names: Sequence[str], until: Period | None, pool: workers.Pool) -> Run:
     parents = chosen(project, names)
-    if not parents:
-        raise SidecheckError(
-            f'No contract in {project.folder} has a "source". Write some with: sidecheck discover'
-        )
     project.store.prepare()
     jobs = {name: partial(catch_up, project.folder, name, until, Origin()) for name in parents}
     outcomes = []
     try:
-        for name, result in progress(workers.each(jobs, at_a_time, parents), len(jobs)):
-            outcomes += settled(project, name, result, until, Origin())
+        for name, result in pool.each(jobs, parents):
+            outcomes += _settled(project, name, result, until, Origin())
     finally:
         listing.update(project.store)
         announce.notify(project, list(names) or None)

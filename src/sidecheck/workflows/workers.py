@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
 from typing import TypeVar
 
 from sidecheck.errors import SidecheckError, first_line
@@ -15,7 +16,7 @@ Parents = Mapping[str, Collection[str]]
 _DEFAULT = min(4, max(2, os.cpu_count() or 1))  # each is a connection, and a query on the server
 
 
-def _attempt(job: Callable[[], T]) -> T | SidecheckError:
+def attempt(job: Callable[[], T]) -> T | SidecheckError:
     try:
         return job()
     except SidecheckError as error:
@@ -57,16 +58,10 @@ def in_order(parents: Parents) -> list[str]:
     return list(ordered)
 
 
-def each(
-    jobs: Mapping[str, Callable[[], T]], workers: int | None, parents: Parents | None = None
+def _in_processes(
+    jobs: Mapping[str, Callable[[], T]], workers: int, parents: Parents
 ) -> Iterator[tuple[str, T | SidecheckError]]:
-    """Each job's result or error, as it ends. A job starts once its parents' have ended."""
-    parents = {name: (parents or {}).get(name, ()) for name in jobs}
     waiting = in_order(parents)
-    workers = min(workers or _DEFAULT, len(jobs))
-    if workers <= 1:
-        yield from ((name, _attempt(jobs[name])) for name in waiting)
-        return
     idle = [_worker() for _ in range(workers)]
     running: dict[Future[T | SidecheckError], tuple[str, ProcessPoolExecutor]] = {}
     try:
@@ -78,7 +73,7 @@ def each(
                 if ahead.isdisjoint(parents[name]):
                     waiting.remove(name)
                     worker = idle.pop()
-                    running[worker.submit(_attempt, jobs[name])] = name, worker
+                    running[worker.submit(attempt, jobs[name])] = name, worker
                 ahead.add(name)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 name, worker = running.pop(future)
@@ -89,3 +84,23 @@ def each(
     finally:
         for worker in (*idle, *(worker for _, worker in running.values())):
             worker.shutdown()
+
+
+@dataclass(frozen=True)
+class Pool:
+    workers: int | None = None
+    on_progress: Callable[[str, int, int], None] = lambda name, done, total: None
+
+    def each(
+        self, jobs: Mapping[str, Callable[[], T]], parents: Parents | None = None
+    ) -> Iterator[tuple[str, T | SidecheckError]]:
+        """Each job's result or error, as it ends. A job starts once its parents' have ended."""
+        before = {name: (parents or {}).get(name, ()) for name in jobs}
+        ended: Iterator[tuple[str, T | SidecheckError]]
+        if (workers := min(self.workers or _DEFAULT, len(jobs))) > 1:
+            ended = _in_processes(jobs, workers, before)
+        else:
+            ended = ((name, attempt(jobs[name])) for name in in_order(before))
+        for done, (name, result) in enumerate(ended, 1):
+            self.on_progress(name, done, len(jobs))
+            yield name, result

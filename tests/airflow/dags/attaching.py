@@ -9,7 +9,7 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, ObjectStoragePath, TaskGroup, Variable, task
 
 from scenario_parts import BAD, GOOD, HOME, held, work, write
-from sidecheck.airflow import AncestorsSensor, PassingBatchSensor, Table, gate, watch
+from sidecheck.airflow import AncestorsSensor, PassingBatchSensor, Table, gate, warehouse_dag, watch
 
 # On a busy machine, Airflow can fail a sensor that is due again before its last process has ended.
 LOOK = {"project": HOME, "poke_interval": 15, "retries": 9, "retry_delay": 5}
@@ -41,9 +41,12 @@ with DAG("mapped"):
     watch(parts, "mapped", project=HOME)
     watch(parts, "mapped_apart", HOME / "part*.csv", project=HOME, isolated=True)
 
+warehouse_dag(HOME / "warehouse", schedule=None)
+
 with DAG("sql"):
     query = "SELECT * FROM sales WHERE day = '{{ ds }}'"
     watch(EmptyOperator(task_id="stage"), "sql", Table("warehouse", query=query), project=HOME)
+    watch(work(), "named", project=HOME, period="{{ ds }}")
 
 clean = Asset("clean")
 with DAG("producer"):
