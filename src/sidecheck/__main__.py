@@ -1,3 +1,19 @@
-from sidecheck.cli import app
+"""The `sidecheck` command. Most of a small check's time is the start and the end of its process."""
 
-app(prog_name="sidecheck")
+import atexit
+import gc
+import os
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and our arrays are small
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for one
+    gc.set_threshold(200_000)  # imports make many objects and no garbage
+    atexit.register(gc.freeze)  # nor need they be searched for any at the end
+    from sidecheck.cli import app
+
+    app(prog_name="sidecheck")
+
+
+if __name__ == "__main__":
+    main()

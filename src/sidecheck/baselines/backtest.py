@@ -43,8 +43,7 @@ def adopt_lasting(history: History, batches: int) -> History:
 def _failures(
     batch: Profiled, rules: Sequence[Rule], setup: Setup, history: History
 ) -> list[Finding]:
-    cases = checks.cases(rules, setup, batch.period, history)
-    return [found for found in checks.judge(cases, batch.profile) if found.status == "failed"]
+    return checks.failures(checks.cases(rules, setup, batch.period, history), batch.profile)
 
 
 def backtest(

@@ -81,10 +81,6 @@ def _encoded(value: float, scale: Scale) -> float:
     return steps - scale.origin if steps / 10**scale.places == value else value
 
 
-def _decoded(number: float, scale: Scale) -> float:
-    return (number + scale.origin) / 10**scale.places if isinstance(number, int) else number
-
-
 def _runs(history: History, row: int, scales: Sequence[Scale]) -> Iterator[Any]:
     """A run is a size and the values that rest on it, or the number of series that have none."""
     cells = zip(history.values[row].tolist(), history.sizes[row].tolist(), scales, strict=True)
@@ -132,6 +128,7 @@ def entry_of(plain: dict[str, Any]) -> Entry:
 def _history(plain: dict[str, Any]) -> History:
     scales = _scales(plain)
     values, sizes = np.full((2, len(plain["batches"]), len(scales)), np.nan)
+    is_scaled = np.zeros(values.shape, dtype=bool)
     for row, batch in enumerate(plain["batches"]):
         numbers: list[float] = []
         own_sizes: list[float] = []
@@ -139,8 +136,12 @@ def _history(plain: dict[str, Any]) -> History:
             size, *resting = [nan] * (run + 1) if isinstance(run, int) else run
             numbers += resting
             own_sizes += [size] * len(resting)
-        values[row, : len(numbers)] = list(map(_decoded, numbers, scales.values()))
-        sizes[row, : len(numbers)] = own_sizes
+        values[row, : len(numbers)], sizes[row, : len(numbers)] = numbers, own_sizes
+        is_scaled[row, : len(numbers)] = [type(number) is int for number in numbers]
+    factors, origins = (
+        np.array([(10**own.places, own.origin) for own in scales.values()], float).reshape(-1, 2).T
+    )
+    values = np.where(is_scaled, (values + origins) / factors, values)
     return History(list(map(entry_of, plain["batches"])), list(scales), values, sizes)
 
 

@@ -107,6 +107,17 @@ class Setup:
         return max((summary.size for summary in self.reference.values()), default=0)
 
     @cached_property
+    def segment_shares(self) -> dict[tuple[str, str], float]:
+        """Of the reference's rows, by column and label."""
+        usual = {name: self.reference[name] for name in self.segments if name in self.reference}
+        return {
+            (name, label): count / summary.size
+            for name, summary in usual.items()
+            if summary.complete
+            for label, count in summary.counts.items()
+        }
+
+    @cached_property
     def measures(self) -> list[str]:
         return [name for name, role in self.roles.items() if role == "measure"]
 

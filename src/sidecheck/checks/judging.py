@@ -9,7 +9,7 @@ from typing import Any
 
 from sidecheck.checks import catalog, scoping
 from sidecheck.checks.check import Case, Check, Limits, Rule, Setup, Signal, Tolerant
-from sidecheck.checks.verdicts import finding_of
+from sidecheck.checks.verdicts import any_outside, finding_of
 from sidecheck.detection import Band, Entry, History, Question, Series, expect
 from sidecheck.detection.history import memory
 from sidecheck.errors import first_line
@@ -166,6 +166,19 @@ def judge(
     if any(finding.cause == "closed" for finding in findings):  # no row breaks a rule on rows
         findings = [replace(finding, blocks=False) for finding in findings]
     return [*findings, *_quorum(findings, profile)]
+
+
+def failures(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
+    """The findings of `judge` that failed, without the work of wording the others."""
+    examined, found = _examine(cases, profile), []
+    bands = _bands(examined)
+    for one in examined:
+        own = bands[one.case.history]
+        if any(f.status == "failed" for f in one.findings) or any_outside(
+            one.case, one.signals, own
+        ):
+            found += finding_of(one.case, one.signals, one.findings, own)
+    return [finding for finding in _without_echoes(found) if finding.status == "failed"]
 
 
 def read(cases: Sequence[Case[Any]], profile: Profile, entry: Entry) -> History:

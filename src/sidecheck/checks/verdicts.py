@@ -57,6 +57,16 @@ def _telling(outside: Sequence[tuple[Signal, Reading]]) -> tuple[Signal, Reading
     return max(alike, key=lambda pair: _excess(pair[1]))
 
 
+def any_outside(
+    case: Case[Any], signals: Sequence[Signal], bands: Mapping[Series, Band | None]
+) -> bool:
+    for signal in signals:
+        band = bands.get(case.series(signal.name, signal.segment))
+        if signal.limits or (band and not band.low <= signal.value <= band.high):
+            return True
+    return False
+
+
 def finding_of(
     case: Case[Any],
     signals: Sequence[Signal],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -139,6 +140,7 @@ def _build(text: str, values: Section) -> Contract:
     return Contract(text, values, header, columns, rules)
 
 
+@lru_cache(maxsize=8)
 def parse(text: str, origin: str = "the contract") -> Contract:
     document = load(text, origin)
     try:

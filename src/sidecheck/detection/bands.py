@@ -97,11 +97,11 @@ def _restlessness(sample: Sample, past: _Variation) -> Numbers:
     """
     chance = np.maximum(past.noise, thresholds.STEADY_COUNT * (sample.family == "count"))
     own = np.interp(quotient(past.spread, chance, np.inf), thresholds.RESTLESS, (0, 1))
-    floor, restless_floor, _ = sample.of_models("margin").T
+    floor, restless_floor, _ = sample.margins
     is_telling = (past.noise > 0) & (past.spread > 0) & (floor < restless_floor)
     own[(sample.family == "ratio") & (past.spread < thresholds.REGULAR_SPREAD * past.noise)] = 1
     own[sample.readings < thresholds.FEW_READINGS] = 1
-    for name in set(sample.family):
+    for name in set(sample.family.tolist()):
         is_kin = sample.family == name
         telling = own[is_kin & is_telling]
         own[is_kin] = np.maximum(own[is_kin], min(1, 2 * telling.mean()) if len(telling) else 0)
@@ -120,7 +120,7 @@ def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
     least = np.maximum(past.noise, floors / thresholds.SURPRISE)
     standardised = quotient(sizes, np.maximum(others, least))[:-1]
     surprise = np.full(len(floors), float(thresholds.SURPRISE))
-    for name in set(sample.family):
+    for name in set(sample.family.tolist()):
         is_kin = sample.family == name
         tails = np.quantile(standardised[:, is_kin].max(axis=1), thresholds.ORDINARY_BATCH)
         surprise[is_kin] = max(thresholds.SURPRISE, thresholds.BEYOND_TAILS * tails)
@@ -129,14 +129,14 @@ def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
 
 def _widths(sample: Sample, past: _Variation) -> tuple[Numbers, Numbers]:
     """How far below and above its centre a reading is no surprise, and the floor of what matters."""
-    floor, restless_floor, caution = sample.of_models("margin").T
+    floor, restless_floor, caution = sample.margins
     restless = _restlessness(sample, past)
     expected = _surprise(sample, past, floor) * np.maximum(past.spread * past.stretch, past.noise)
     records = thresholds.BEYOND_RECORD * np.stack(
         [-past.errors.min(axis=0), past.errors.max(axis=0)]
     )
     usual = np.maximum(expected, records) * past.shakiness * (1 + restless * (caution - 1))
-    first = np.array([thresholds.FIRST_WIDTH.get(name, 0) for name in sample.family])
+    first = np.array([thresholds.FIRST_WIDTH.get(name, 0) for name in sample.family.tolist()])
     first = np.where(sample.family == "level", thresholds.FIRST_LEVEL_WIDTH * restless_floor, first)
     usual = np.maximum(usual, restless * first / np.maximum(sample.readings, 1) ** 1.5)
     return usual, floor + restless * (restless_floor - floor)

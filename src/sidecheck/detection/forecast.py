@@ -30,8 +30,8 @@ class Forecast:
 
 
 def quotient(sums: Numbers, weights: Numbers, otherwise: float | Numbers = 0) -> Numbers:
-    known = weights > 1e-9
-    return np.where(known, sums / np.where(known, weights, 1), otherwise)
+    with np.errstate(all="ignore"):
+        return np.where(weights > 1e-9, sums / weights, otherwise)
 
 
 def by_slot(values: Numbers, slots: Slots) -> Numbers:
@@ -44,9 +44,12 @@ def _mean_around(values: Numbers, weights: Numbers, before: int, after: int) -> 
     """The mean of each row's neighbours, or of all other rows where it has none."""
     rows = np.arange(len(values))
     first, last = np.maximum(rows - before, 0), np.minimum(rows + after + 1, len(values))
-    own = np.stack([values * weights, weights])
-    running = np.concatenate([np.zeros_like(own[:, :1]), own.cumsum(axis=1)], axis=1)
-    near, others = running[:, last] - running[:, first] - own, running[:, -1:] - own
+    near, others = [], []
+    for own in (values * weights, weights):
+        running = np.zeros((len(own) + 1, own.shape[1]))
+        np.cumsum(own, axis=0, out=running[1:])
+        near.append(running[last] - running[first] - own)
+        others.append(running[-1] - own)
     return quotient(near[0], near[1], quotient(others[0], others[1]))
 
 
@@ -84,11 +87,7 @@ def _following(values: Numbers, weights: Numbers, times: Numbers) -> tuple[Numbe
     return last, last + trend * gaps, np.abs(gaps)
 
 
-def forecast(values: Numbers, weights: Numbers, timeline: Timeline | None) -> Forecast:
-    """A weight of 0 marks a missing value. Without a timeline, the values are in no order."""
-    ones = np.ones(values.shape[1])
-    if timeline is None:
-        return Forecast(_mean_around(values, weights, len(values), len(values)), ones)
+def _in_time(values: Numbers, weights: Numbers, timeline: Timeline) -> tuple[Numbers, Numbers]:
     effects = _calendar(values, weights, timeline)
     adjusted = values - effects
     last, trending, gaps = _following(adjusted, weights, timeline.times)
@@ -103,4 +102,16 @@ def forecast(values: Numbers, weights: Numbers, timeline: Timeline | None) -> Fo
     predicted = np.take_along_axis(rivals, best[None, None, :], axis=0)[0] + effects
     usual_gap = quotient((gaps * weights).sum(axis=0), weights.sum(axis=0), 1)
     stretch = np.clip(np.sqrt(quotient(gaps[-1], usual_gap, 1)), 1, thresholds.MOST_STRETCH)
-    return Forecast(predicted, np.where(best > 0, stretch, ones))
+    return predicted, np.where(best > 0, stretch, 1)
+
+
+def forecast(values: Numbers, weights: Numbers, timeline: Timeline | None) -> Forecast:
+    """A weight of 0 marks a missing value. Without a timeline, the values are in no order."""
+    found = Forecast(np.zeros_like(values), np.ones(values.shape[1]))
+    varies = values.any(axis=0)  # many series have always been 0
+    values, weights = values.compress(varies, axis=1), weights.compress(varies, axis=1)
+    if timeline is None:
+        found.predicted[:, varies] = _mean_around(values, weights, len(values), len(values))
+    else:
+        found.predicted[:, varies], found.stretch[varies] = _in_time(values, weights, timeline)
+    return found

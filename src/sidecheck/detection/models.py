@@ -1,7 +1,6 @@
 """The four families of numbers. Each has one scale, on which its variation is about even."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sidecheck.detection import thresholds
 from sidecheck.detection.history import Series
@@ -12,8 +11,7 @@ Sides = Literal["both", "up", "down"]
 LOGARITHMIC = 1e-9  # a knee below every ratio
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(NamedTuple):
     family: Family
     margin: Margin
     sides: Sides = "both"

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,8 +61,17 @@ class Sample:
     questions: Sequence[Question]
     calendar: Calendar
 
+    @cached_property
+    def _models(self) -> dict[str, tuple[Any, ...]]:
+        models = (question.model for question in self.questions)
+        return dict(zip(Model._fields, zip(*models, strict=True), strict=True))
+
     def of_models(self, name: str) -> Numbers:
-        return np.array(list(map(attrgetter(f"model.{name}"), self.questions)))
+        return np.array(self._models[name])
+
+    @cached_property
+    def margins(self) -> Numbers:
+        return self.of_models("margin").T
 
     @cached_property
     def family(self) -> Numbers:
@@ -82,15 +90,17 @@ class Sample:
         return self.of_models("knee")
 
     @cached_property
-    def _positions(self) -> tuple[list[int], list[int]]:
+    def _positions(self) -> Numbers:
         """Of each series, and of the one with which it is 0. Where there is none, -1."""
         index = self.history.index
         own = [index.get(question.series, -1) for question in self.questions]
-        return own, [index.get(q.model.zero_with or q.series, -1) for q in self.questions]
+        return np.array(
+            [own, [index.get(q.model.zero_with or q.series, -1) for q in self.questions]]
+        )
 
     def _pick(self, table: Numbers, blank: float) -> tuple[Numbers, Numbers]:
         padded = np.hstack([table, np.full((len(table), 1), blank, dtype=table.dtype)])
-        return padded[:, self._positions[0]], padded[:, self._positions[1]]
+        return padded.take(self._positions[0], axis=1), padded.take(self._positions[1], axis=1)
 
     @cached_property
     def values(self) -> Numbers:

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from datetime import date
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -43,12 +44,16 @@ class DataContract:
     ) -> None:
         """Fit on one reference batch. Takes the options of `fit`."""
         self.name, self.project = checked_name(name), Project(project)
-        self.files = Fit(contracts.parse(writing.blank(name)))
         self._on_disk: str | None = None  # the contract's text when it was loaded or saved
         self._steps: tuple[Step, ...] = ()  # what has been done to it since
         self._is_new_fit = False
         if reference is not None:
             self._fit(reference, **options)
+
+    @cached_property
+    def files(self) -> Fit:
+        """Blank, until it is fitted or loaded."""
+        return Fit(contracts.parse(writing.blank(self.name)))
 
     @classmethod
     def fit(

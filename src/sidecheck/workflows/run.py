@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from sidecheck import contracts, periods
+from sidecheck.checks import CHECKS
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.incidents import following, lateness, listing
 from sidecheck.incidents.lateness import Late
@@ -44,9 +45,11 @@ def chosen(project: Project, names: Sequence[str] = ()) -> dict[str, list[str]]:
         text = project.contract_path(name).read_text("utf-8", "replace")
         has_source = contracts.mentions_a_source(text)  # a broken contract is run, to say so
         with suppress(SidecheckError):
-            contract = contracts.parse(contracts.read_text(project.contract_path(name)))
-            has_source = contract.header.source is not None
-            parents += [*contract.header.parents, *contract.related]
+            text = contracts.read_text(project.contract_path(name))
+            header = contracts.header_of(text)
+            has_source, parents = header.source is not None, [*parents, *header.parents]
+            if any(f"{check.name}:" in text for check in CHECKS.values() if check.relates):
+                parents += contracts.parse(text).related  # which takes far longer than the header
         if has_source:
             found[name] = parents
         elif names:

@@ -1,5 +1,6 @@
 """Do a job for each of many contracts, several at a time, so that none can stop the others."""
 
+import gc
 import multiprocessing
 import os
 import threading
@@ -27,7 +28,10 @@ def attempt(job: Callable[[], T]) -> T | SidecheckError:
         return SidecheckError(f"{type(error).__name__}: {first_line(error)}")
 
 
-def _end_with_parent() -> None:
+def _start(threshold: int) -> None:
+    """A worker collects garbage as seldom as its parent, and ends with it."""
+    gc.set_threshold(threshold)
+
     def watch() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -38,7 +42,9 @@ def _end_with_parent() -> None:
 
 def _worker() -> ProcessPoolExecutor:
     """A pool of one, since a process that dies takes its whole pool along."""
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent)
+    return ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), _start, gc.get_threshold()[:1]
+    )
 
 
 def in_order(parents: Parents) -> list[str]:

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from math import log
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
@@ -38,7 +37,7 @@ def _model(case: Case[Limits]) -> Model:
     slices = case.past(_OF_A_SLICE)
     if len(slices) < 2 or len(case.past("rows")) >= thresholds.FEW_READINGS:
         return models.count()
-    return replace(models.count(), margin=thresholds.fixed(log(slices.max() / slices.min())))
+    return models.count()._replace(margin=thresholds.fixed(log(slices.max() / slices.min())))
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:

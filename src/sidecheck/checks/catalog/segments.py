@@ -19,13 +19,9 @@ def _wanted(column: str, segments: Sequence[str]) -> list[Measure]:
 
 def _large(setup: Setup) -> set[tuple[str, str]]:
     """The segments that get a series of their own, as many as a baseline has room for."""
-    shares = {
-        (name, label): count / setup.reference[name].size
-        for name in setup.segments
-        if name in setup.reference and setup.reference[name].complete
-        for label, count in setup.reference[name].counts.items()
-    }
-    large = [key for key, share in shares.items() if share >= thresholds.SEGMENT_SHARE]
+    large = [
+        key for key, share in setup.segment_shares.items() if share >= thresholds.SEGMENT_SHARE
+    ]
     return set(large[: thresholds.SEGMENT_SERIES // max(1, len(setup.measures[:_MOST_COLUMNS]))])
 
 
@@ -48,15 +44,14 @@ def _sizes(
         return
     noise, furthest = _noise(case), (-1.0, "")
     ordered = sorted(logs.values())
+    middle, without_top, without_bottom = map(median, (ordered, ordered[:-1], ordered[1:]))
+    model = models.ratio(thresholds.RATIO, noise=noise)
     for label, own in logs.items():
-        distance = own - median(ordered[:-1] if own > median(ordered) else ordered[1:])
+        distance = own - (without_top if own > middle else without_bottom)
         rows = parts[label].nonzero
         if (by, label) in large:
             says = f"one {by}'s values are {{}} times the others'"
-            model, suspects = (
-                models.ratio(thresholds.RATIO, noise=noise),
-                measure.among(by, [label]),
-            )
+            suspects = measure.among(by, [label])
             yield Signal(
                 "against the rest",
                 exp(distance),
