@@ -102,7 +102,7 @@ def mariadb(mariadb_server):
     """The URL of a new, empty database."""
     import sqlalchemy as sa
 
-    name = f"test_{uuid.uuid4().hex}"
+    name = f"own_{uuid.uuid4().hex}"  # every user may do anything in one named test_*
     with sa.create_engine(mariadb_server, poolclass=sa.NullPool).begin() as db:
         db.exec_driver_sql(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
     return f"{mariadb_server}/{name}"

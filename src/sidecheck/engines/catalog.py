@@ -29,9 +29,8 @@ _IN_DUCKDB = """
 @dataclass(frozen=True)
 class Constraints:
     key: list[str] = field(default_factory=list)
-    references: dict[str, tuple[str, str]] = field(
-        default_factory=dict
-    )  # column: table, its column
+    # For a column, its parent table and the column there.
+    references: dict[str, tuple[str, str]] = field(default_factory=dict)
     indexed: set[str] = field(default_factory=set)  # the first column of each index
 
 
@@ -84,7 +83,7 @@ def tables(source: Sql, schemas: Collection[str]) -> dict[str, str]:
 def _in_duckdb(source: Sql) -> Constraints:
     found = Constraints()
     with duckdb_file.connect(source) as db:
-        schema, name = duckdb_file.tables(db)[source.table or ""]
+        schema, name = duckdb_file.place_of(db, source.table or "")
         for kind, columns, parent, theirs in db.execute(_IN_DUCKDB, [schema, name]).fetchall():
             if kind == "PRIMARY KEY":
                 found.key.extend(columns)
@@ -100,6 +99,8 @@ def constraints(source: Sql) -> Constraints:
             return _in_duckdb(source)
         with databases.connect(source) as db:
             inspector, table = sa.inspect(db), databases.origin_of(db, source)
+            if table.name in inspector.get_view_names(table.schema):  # MariaDB wants SHOW VIEW
+                return Constraints()
             place = table.name, table.schema
             key = inspector.get_pk_constraint(*place)["constrained_columns"]
             firsts = (index["column_names"][0] for index in inspector.get_indexes(*place))

@@ -110,7 +110,8 @@ def _chunks(db: sa.Connection, origin: Any, source: Sql, guide: Guide) -> Iterat
     if source.time_column and guide.period:
         query = query.where(_around(db, origin, source.time_column, guide.period, guide.calendar))
     flags = {name for name, kind in guide.types.items() if kind == "boolean"}
-    if isinstance(origin, sa.TableClause):
+    # MariaDB has no booleans, and would not describe a view to a role that may only SELECT.
+    if isinstance(origin, sa.TableClause) and db.dialect.name not in ("mariadb", "mysql"):
         declared = sa.inspect(db).get_columns(origin.name, origin.schema)
         flags = {column["name"] for column in declared if isinstance(column["type"], sa.Boolean)}
     size = spooling.chunk_rows(len(names))

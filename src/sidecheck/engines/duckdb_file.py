@@ -41,13 +41,17 @@ def tables(db: Connection) -> dict[str, tuple[str, str]]:
     return {f"{schema}.{name}".removeprefix("main."): (schema, name) for schema, name in found}
 
 
+def place_of(db: Connection, table: str) -> tuple[str, str]:
+    known = {name.casefold(): place for name, place in tables(db).items()}
+    if (place := known.get(table.casefold().removeprefix("main."))) is None:
+        raise SidecheckError(f'there is no table "{table}". {suggest(table, known)}')
+    return place
+
+
 def _relation(db: Connection, source: Sql) -> str:
     if not source.table:
         return source.subquery
-    known = {name.casefold(): place for name, place in tables(db).items()}
-    if (place := known.get(source.table.casefold().removeprefix("main."))) is None:
-        raise SidecheckError(f'there is no table "{source.table}". {suggest(source.table, known)}')
-    return ".".join(map(quoted, place))
+    return ".".join(map(quoted, place_of(db, source.table)))
 
 
 def _around(db: Connection, rows: str, name: str, period: Period, calendar: Calendar) -> str:
