@@ -41,6 +41,15 @@ def with_decisions(history: History, decided: Sequence[Decision]) -> History:
     return history.with_entries(entries).take(kept)
 
 
+def _comparable(recorded: History, fit: Fit) -> History:
+    """Days that were checked before a contract was fitted on weeks say nothing of weeks."""
+    every = fit.contract.header.every
+    if fit.last_period is None or fit.last_period.every != every:
+        return recorded
+    periods = enumerate(entry.period for entry in recorded.entries)
+    return recorded.take(row for row, period in periods if period and period.every == every)
+
+
 def recall(
     store: Store, files: Fit, start: datetime = datetime.max, proposed: Sequence[Decision] = ()
 ) -> tuple[Fit, History]:
@@ -57,7 +66,9 @@ def recall(
         if all(amendment is not own for own in amendments):
             fit = amending.revoked(fit, amendment, made)
     fit = amending.as_of(fit, amendments, start)
-    recorded = reports.history(store, files.name, fit.contract.header.every, start)
+    recorded = _comparable(
+        reports.history(store, files.name, fit.contract.header.every, start), fit
+    )
     for amendment in {a.id: a for a in (*fit.baseline.amendments, *amendments)}.values():
         if amendment.start <= start:
             recorded = recorded.renamed(amendment.renames).filled(amendment.readings)
