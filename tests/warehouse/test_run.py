@@ -16,6 +16,7 @@ from sidecheck import DataContract
 from sidecheck.incidents import incidents
 from sidecheck.store import Store, batches
 from sidecheck.workflows import catch_up, workers
+from sidecheck.workflows.recall import recall
 from warehouse import customers, on, orders_of, recorded, sidecheck, statuses, until, write_contract
 
 ORDERS = """\
@@ -101,6 +102,26 @@ def test_with_nothing_due_it_reads_no_row(shop):
     assert all("LIMIT" in text for text in reads)
     shop.sql("UPDATE customers SET name = NULL WHERE id = 1")
     assert "FAILED  firms" in sidecheck(f"run {until(9)}", 1)
+
+
+@on("postgres")
+def test_a_table_that_is_altered_or_dropped_is_noticed_at_once(shop):
+    write_contract("customers", CUSTOMERS)
+    sidecheck(f"run {until(0)}")
+    shop.sql("ALTER TABLE orders RENAME ordered_at TO placed_at", "DROP TABLE customers")
+    said = sidecheck(f"run {until(0)}", 2)
+    assert 'no column "ordered_at"' in said
+    assert 'no table "customers"' in said
+
+
+def test_days_that_were_checked_play_no_part_once_it_is_weekly(shop):
+    shop.add_orders(*range(10, 21))
+    sidecheck(f"run {until(9)}")
+    edit(Path(), "every: day", "every: week")
+    sidecheck(f"fit orders {until(13)}")
+    assert "1 batch: 1 passed" in sidecheck(f"run {until(20)}")
+    _, history = recall(Store(), DataContract.load(".", "orders").files)
+    assert [str(entry.period) for entry in history.batches] == [day(14)]
 
 
 def test_a_snapshot_has_no_past_and_may_stand_still(database):

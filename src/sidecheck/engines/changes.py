@@ -20,7 +20,8 @@ _ARGUMENTS = 90  # PostgreSQL allows a function 100
 _WRITES = """
     SELECT string_agg(concat_ws(' ', oid, xmin, relfilenode, pg_relation_size(oid),
         pg_get_viewdef(oid), pg_stat_get_tuples_inserted(oid), pg_stat_get_tuples_updated(oid),
-        pg_stat_get_tuples_deleted(oid)), ',' ORDER BY oid)
+        pg_stat_get_tuples_deleted(oid),
+        ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = oid ORDER BY attnum)), ',' ORDER BY oid)
     FROM pg_class WHERE relkind NOT IN ('i', 'I') AND oid IN (
         SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND relation >= 16384
     )

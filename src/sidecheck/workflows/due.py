@@ -109,7 +109,8 @@ def plan(project: Project, fit: Fit, source: Source, last: Period, before: Look)
     schedule = fit.schedule
     begun = Span(until=max(last.end, schedule.calendar.now()))  # any later period was mistyped
     known = batches.of(project.store, fit.name, begun, memory(last.every))
-    checked = {attempt.period: attempt for attempt in known}
+    # Reports from before a change of `every` are of other periods.
+    checked = {one.period: one for one in known if one.period.every == last.every}
     ahead, marker = _ahead(fit, last, before, checked), _marker(project, source)
     through = max(filter(None, (before.through, last.end)))
     look = Look(now(), through, marker and changes.digest(marker, last), _context(project, fit))
@@ -119,7 +120,8 @@ def plan(project: Project, fit: Fit, source: Source, last: Period, before: Look)
     suspects, due = _to_revisit(fit, usable, before, look)
 
     if source.is_snapshot or (source.is_template and not source.path):  # no cheaper look
-        due |= {period for period in suspects if marker or checked[period].status != "passed"}
+        has_changed = marker or before.marker  # one that has lost its marker may be gone
+        due |= {period for period in suspects if has_changed or checked[period].status != "passed"}
         due |= set(schedule.between(ahead.start, ahead.end) if ahead else ()) - checked.keys()
         return Plan(look, [Due(period, checked.get(period)) for period in sorted(due)])
 
