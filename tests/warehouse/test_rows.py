@@ -132,3 +132,20 @@ def test_a_fitted_contract_blames_the_rows_that_it_explains(tmp_path):
     assert set(pd.read_parquet(tmp_path / "bad.parquet").order_no) == set(
         batch.order_no[batch.store == "Kiel"]
     )
+
+
+@pytest.mark.parametrize(
+    ("database", "columns", "values"),
+    [
+        ("postgres", "a DATE, b TIMESTAMP, c FLOAT8", ["infinity", "-infinity", "nan"]),
+        ("mariadb", "a TIME", ["00:03:12"]),
+    ],
+    indirect=["database"],
+)
+def test_rare_values_stay_as_they_are(database, columns, values):
+    database.sql(
+        f"CREATE TABLE t ({columns})", f"INSERT INTO t VALUES ({', '.join(map(repr, values))})"
+    )
+    write_contract("t", "source: {connection: shop, table: t}\ntable:\n  rows: {min: 1}\n")
+    sidecheck("rows t --output bad.csv --good good.csv")
+    assert Path("good.csv").read_text().splitlines()[1].split(",") == values

@@ -47,6 +47,8 @@ def _columns(table: Table, path: Path, for_people: bool) -> str:
         is_repeated = column.name in table.repeated_names
         if column.stored is None and not (is_csv or field.raw or field.unit or is_repeated):
             value = f"typed.{field.alias}" + " AT TIME ZONE 'UTC'" * bool(field.zone)
+        if column.seconds and column.stored == "integer":  # a duration, as Parquet holds it
+            value = f"to_microseconds(CAST({column.seconds} * 1e6 AS BIGINT))"
         if is_csv and for_people and column.stored in (None, "text"):
             value = _inert(f"CAST({value} AS VARCHAR)")
         outputs.append(f"{value} AS {quoted(column.name)}")

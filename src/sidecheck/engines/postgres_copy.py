@@ -10,13 +10,7 @@ from sidecheck.engines.postgres_snapshot import GaveWay, Snapshot
 from sidecheck.readers.typed_text import TypedText
 from sidecheck.sources import Guide
 
-_TYPES = {
-    "integer": "BIGINT",
-    "decimal": "DOUBLE",
-    "text": "VARCHAR",
-    "boolean": "BOOLEAN",
-    "timestamp": "TIMESTAMP",
-}
+_TYPES = {"integer": "BIGINT", "text": "VARCHAR", "boolean": "BOOLEAN"}
 _MOST_DIGITS = 38  # of a decimal in DuckDB
 _ATTEMPTS = 5
 
@@ -54,9 +48,13 @@ def _fetched(index: int, description: Any, objects: str | None, guide: Guide) ->
         return f"r{index}", f"DECIMAL({precision}, {scale})"
     if code == NUMERIC and scale == 0:
         return f"r{index}", "HUGEINT"
-    if code == DATE or column.zone:
-        return column.value, "TIMESTAMPTZ" if column.zone else "DATE"
-    return column.value, "FLOAT" if column.single else _TYPES[column.stored or "text"]
+    if code == DATE:
+        return f"CAST(r{index} AS timestamp)", "DATE"
+    if column.stored == "timestamp":
+        return f"CAST(r{index} AS timestamp)", "TIMESTAMPTZ" if column.zone else "TIMESTAMP"
+    if column.stored == "decimal":
+        return f"CAST(r{index} AS float8)", "FLOAT" if column.single else "DOUBLE"
+    return column.value, _TYPES[column.stored or "text"]
 
 
 def fetch(

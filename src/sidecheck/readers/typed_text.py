@@ -1,16 +1,23 @@
 """Rows that a database has written as CSV, with the type that each column had."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection as Connection
 
 from sidecheck.readers import text_files
 from sidecheck.readers.column_types import typed_columns
-from sidecheck.readers.raw_table import RawTable
+from sidecheck.readers.raw_table import RawColumn, RawTable
 from sidecheck.sources import Guide
 
 _DIALECT = "delim = ',', quote = '\"', escape = '\"', new_line = '\\n', allow_quoted_nulls = false"
+
+
+def _without_infinity(column: RawColumn) -> RawColumn:
+    """An infinite time is measured as null, as in the database."""
+    if column.stored != "timestamp":
+        return column
+    return replace(column, value=f"CASE WHEN isfinite({column.original}) THEN {column.value} END")
 
 
 @dataclass(frozen=True)
@@ -32,4 +39,5 @@ class TypedText:
         cells = text_files.scan(self.path, len(self.types) + 1, _DIALECT)
         db.execute(f"CREATE TEMP TABLE cells AS SELECT {', '.join(casts)} FROM {cells}")
         db.execute("CREATE TEMP VIEW raw AS SELECT *, rowid AS pos FROM cells")
-        return RawTable("raw", typed_columns(db, self.names, [None] * len(self.names), guide))
+        columns = typed_columns(db, self.names, [None] * len(self.names), guide)
+        return RawTable("raw", list(map(_without_infinity, columns)))
