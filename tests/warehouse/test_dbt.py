@@ -12,7 +12,7 @@ from warehouse import on, sidecheck, statuses, until
 
 def dbt(command):
     tool = program("dbt", ROOT / ".venv" / "dbt" / "bin")
-    ended = subprocess.run([tool, command], cwd="dbt", capture_output=True, text=True)
+    ended = subprocess.run([tool, *command.split()], cwd="dbt", capture_output=True, text=True)
     assert ended.returncode == 0, ended.stdout
 
 
@@ -21,7 +21,7 @@ def test_models_become_contracts(database):
     database.open_shop(30)
     shutil.copytree(Path(__file__).with_name("dbt_project"), "dbt")
     assert "dbt build" in sidecheck("discover --dbt dbt shop", 2)
-    dbt("build")
+    dbt("build --exclude tag:unrun")
     said = sidecheck(f"discover --dbt dbt shop {until(20)}")
     assert "sales: left out: table: shipped_after_ordered: it is a query" in said
 
@@ -45,7 +45,10 @@ def test_models_become_contracts(database):
     }
     assert pinned["null_share", "shipped_at"].severity == "notice"
     assert pinned["null_share", "shipped_at"].where == "store <> 'Ulm'"
-    assert ("null_share", "order_no") in {rule.key for rule in orders.rules if rule.pinned}
+    on_a_source = {(*rule.key, rule.where) for rule in orders.rules if rule.pinned}
+    assert on_a_source > {("null_share", "order_no", None), ("references", "buyer", None)}
+    assert {where for *_, where in on_a_source} == {None, "store = 'Ulm'", "store = 'Kiel'"}
+    assert "orders: left out: amount: unique: where " in said
 
     sidecheck(f"run {until(28)}")
     assert statuses("daily_revenue") == dict.fromkeys(range(21, 29), "passed")

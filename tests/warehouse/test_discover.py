@@ -8,9 +8,8 @@ import pytest
 
 from shop import START, day, edit, orders
 from sidecheck import DataContract
-from sidecheck.engines.catalog import Constraints
-from sidecheck.sources import Sql, dated_folders, templates
-from sidecheck.workflows.survey import survey
+from sidecheck.sources import Sql, dated_folders, describe, templates
+from sidecheck.workflows.survey import opened, survey
 from warehouse import on, orders_of, sidecheck, statuses, until
 
 
@@ -156,6 +155,8 @@ SURVEYS = {
     "customers": (table(3000, 60, first_order=at), None, "day"),
     "t_named": (table(3000, 60, name=names, created_at=at), None, "day"),
     "t_sparse": (table(300, 2000, created_at=at, kind="a"), None, "day"),
+    "order_statuses": (table(6, 900, updated_at=at, label="a"), None, "day"),
+    "payment_methods": (table(300, 900, created_at=at, label="a"), None, "day"),
     "t_loaded_once": (table(300, 60, kind="a", loaded=START), None, "day"),
     "t_calendar": (table(900, 20_000, day=at), None, "day"),
     "t_timeless": (table(300, 60, kind="a"), None, "day"),
@@ -166,7 +167,8 @@ SURVEYS = {
 def test_kind_time_column_and_cadence(database, name):
     frame, column, every = SURVEYS[name]
     frame.to_sql(name, database.owner, index=False)
-    found = survey(Sql(database.owner, name), name, Constraints(), None)
+    with opened(Sql(database.owner, name)) as rows:
+        found = survey(rows, name, (), None)
     assert (found.time_column, found.every) == (column, every)
 
 
@@ -191,13 +193,36 @@ def test_older_periods_are_counted_and_empty_ones_kept(database):
             {"a/b/dt={period}/": "a_b"},
         ),
         (["o/year=%Y/month=%m/day=%d/0.csv"], {"o/year={period:%Y/month=%m/day=%d}/": "o"}),
-        (["%Y/%m/%d/%H/0.csv"], {"{period:%Y/%m/%d/%H}/": "lake"}),
+        (["%Y/%m/%d/%d/0.csv"], {"{period:%Y/%m/%d}/": "lake"}),
+        (["o_%Y%m%d03%d00.csv"], {"o_{period:%Y%m%d}*.csv": "o"}),
+        (["o/%Y-%m-%dT03:%d:00/0.csv"], {"o/{period}T*/": "o"}),
+        (["%Y/%m/o_%Y-%m-%d.csv"], {"{period:%Y/%m}/o_{period}.csv": "o"}),
+        (["%Y/o_%Y-%m-%d.csv"], {"{period:%Y}/o_{period}.csv": "o"}),
+        (
+            ["%Y-%m-%d/a_%Y%m%d.csv", "%Y-%m-%d/b_%Y%m%d_%d.csv"],
+            {"{period}/a_{period:%Y%m%d}.csv": "a", "{period}/b_{period:%Y%m%d}_*.csv": "b"},
+        ),
         (["o_%Y%m%d_%d17.csv.gz", "notes.txt"], {"o_{period:%Y%m%d}_*.csv.gz": "o"}),
         (["%Y-%m-%d/a.csv", "%Y-%m-%d/b.csv"], {"{period}/a.csv": "a", "{period}/b.csv": "b"}),
     ],
 )
 def test_dated_folders_are_found_and_read_back(tmp_path, files, expected):
-    root, moments = tmp_path / "lake", pd.date_range("2024-02-28", periods=3)
+    read_back(tmp_path / "lake", files, expected, pd.date_range("2024-02-28", periods=3))
+
+
+@pytest.mark.parametrize(
+    ("file", "path"),
+    [
+        ("o/%Y/%m/%d/%H/0.csv", "o/{period:%Y/%m/%d/%H}/"),
+        ("o/dt=%Y-%m-%d/hour=%H/0.csv", "o/dt={period:%Y-%m-%d/hour=%H}/"),
+        ("o_%Y-%m-%dT%H:%d.csv", "o_{period:%Y-%m-%dT%H}:*.csv"),
+    ],
+)
+def test_hours_count_where_most_have_files(tmp_path, file, path):
+    read_back(tmp_path, [file], {path: "o"}, pd.date_range("2024-02-28", periods=30, freq="h"))
+
+
+def read_back(root, files, expected, moments):
     for path in (root / moment.strftime(file) for moment in moments for file in files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("a\n1\n")
@@ -205,6 +230,7 @@ def test_dated_folders_are_found_and_read_back(tmp_path, files, expected):
     assert found == {f"{root}/{path}": name for path, name in expected.items()}
     for template in found:
         assert [period.start for period in templates.periods_in(template)] == list(moments)
+        assert describe(templates.fill(template, templates.periods_in(template)[-1]))
 
 
 def test_folders_are_watched_and_weekends_may_be_missing(database):

@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sidecheck.engines.conditions import filtered
+from sidecheck.engines.table import Table, Unmeasurable
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.interop.importing.rules import ImportedRules, NoEquivalent
+from sidecheck.measures.measure import quoted
 
 Node = dict[str, Any]
 _WITH_A_TABLE = ("model", "seed", "snapshot", "source")
@@ -46,8 +49,10 @@ def _owner(node: Node, groups: Mapping[str, Any]) -> str | None:
 
 
 def _tested(test: Node) -> str | None:
-    """A test of a source is attached to nothing, and depends on it last."""
-    return test.get("attached_node") or next(reversed(test["depends_on"]["nodes"]), None)
+    """A test of a source is attached to nothing. Of the sources that it depends on, it is the last."""
+    used = test["depends_on"]["nodes"]
+    sources = [id_ for id_ in used if id_.startswith("source.")]
+    return test.get("attached_node") or next(reversed(sources or used), None)
 
 
 def read(folder: Path) -> list[Model]:
@@ -95,7 +100,9 @@ def _add(
     has_a_threshold = not re.fullmatch(r"(!=|<>|>) *0", config.get("error_if", "!= 0").strip())
     if config.get("severity", "").lower() == "warn" or has_a_threshold:
         options["severity"] = "notice"
-    if kind == "not_null":
+    if kind == "not_null" and ("null_share", column) in rules.rules:  # a column holds only one
+        rules.add("sql", None, expect=f"{quoted(column)} IS NOT NULL", **options)
+    elif kind == "not_null":
         rules.add("null_share", column, max=0, **options)
     elif kind == "unique":
         rules.add("unique", column, **options)
@@ -110,13 +117,20 @@ def _add(
         )
 
 
-def add_tests(
-    rules: ImportedRules, model: Model, columns: list[str], names: Mapping[str, str]
-) -> None:
+def _require_runnable(where: str | None, table: Table) -> None:
+    """It may be in the warehouse's own dialect, or hold what a macro would have filled in."""
+    try:
+        filtered(table, where)
+    except Unmeasurable as error:
+        raise NoEquivalent(str(error).rstrip(".")) from None
+
+
+def add_tests(rules: ImportedRules, model: Model, table: Table, names: Mapping[str, str]) -> None:
     """`names` has the contract of each model, by its id."""
-    folded = {column.casefold(): column for column in columns}
+    folded = {column.casefold(): column for column in table.fields}
     for test in model.tests:
         with rules.trying(test.get("test_metadata", test)["name"], test.get("column_name")):
             if "test_metadata" not in test:
                 raise NoEquivalent("it is a query")
+            _require_runnable(test["config"].get("where"), table)
             _add(rules, test, folded, names)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +58,16 @@ def _folders(folder: Path, place: str) -> Listing:
     return Listing(found, has_vanished)
 
 
+def _table_of(model: dbt.Model, listed: Collection[str]) -> str:
+    """As the database spells it, which may be in another case, or without its default schema."""
+    qualified = f"{model.schema}.{model.table}"
+    spellings = {table.casefold(): table for table in listed} | {table: table for table in listed}
+    for name in (qualified, qualified.casefold(), model.table, model.table.casefold()):
+        if name in spellings:
+            return spellings[name]
+    return qualified
+
+
 def _tables(folder: Path, connection: str, schemas: Sequence[str], project: Path | None) -> Listing:
     """With a `project` of dbt, only its tables."""
     if "://" in connection and connections.is_a_file(url := sql.database_url(connection)):
@@ -70,11 +80,8 @@ def _tables(folder: Path, connection: str, schemas: Sequence[str], project: Path
 
     found = [] if project else [candidate(name, table) for table, name in listed.items()]
     for model in models:
-        table = f"{model.schema}.{model.table}"
-        if table not in listed and model.table in listed:  # in the default schema
-            table = model.table
         if not schemas or model.schema in schemas:
-            found.append(candidate(model.name, table, model))
+            found.append(candidate(model.name, _table_of(model, listed), model))
 
     def has_vanished(source: Source) -> bool:
         if source.connection != connection or not source.table or source.is_template:

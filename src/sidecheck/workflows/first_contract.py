@@ -18,7 +18,7 @@ from sidecheck.workflows import fit
 from sidecheck.workflows.candidates import Candidate
 from sidecheck.workflows.fit import Request
 from sidecheck.workflows.project import Project
-from sidecheck.workflows.survey import survey
+from sidecheck.workflows.survey import opened, survey
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,14 @@ def write_contract(
     project, source, model = Project(folder), candidate.source, candidate.model
     header, rules = dict(settings), ImportedRules(candidate.name)
     every, constraints = None, catalog.Constraints()
-    if isinstance(table := source.whole(folder), Sql):
-        constraints = catalog.constraints(table)
-        found = survey(table, candidate.label.rpartition(".")[2], constraints, until)
+    if isinstance(whole := source.whole(folder), Sql):
+        constraints = catalog.constraints(whole)
+        with opened(whole) as table:
+            found = survey(table, candidate.label.rpartition(".")[2], constraints.indexed, until)
+            if model:
+                dbt.add_tests(rules, model, table, names)
         source, every = source.model_copy(update={"time_column": found.time_column}), found.every
         if model:
-            dbt.add_tests(rules, model, found.columns, names)
             parents = [names[parent] for parent in model.parents if parent in names]
             header |= {"owner": model.owner, "description": model.description, "parents": parents}
         links = {

@@ -4,14 +4,13 @@ No one sign is sure, so each gives points.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import log2
-from typing import Any
 
 from sidecheck.engines import Table, epochs, open_batch, profile
-from sidecheck.engines.catalog import Constraints
 from sidecheck.measures import Kind, Profile, Summary, measure
 from sidecheck.periods import Every, Period
 from sidecheck.sources import Sql
@@ -20,6 +19,7 @@ from sidecheck.workflows import cutting
 _DAY = 86400
 _MOST_UNDATED = 0.2  # of the rows: without a time, or with one that has not yet come
 _SPARSE = 5  # rows a day
+_TINY = 50  # rows in all
 _GRID = 20  # rows for each time
 
 
@@ -47,7 +47,8 @@ _TELLING = re.compile(f"{_LABEL.pattern}|_id$")
 _THINGS = _words(
     "^(dim|lookup|lkp|ref)_ _dim$ (^|_)(customer|client|user|member|account|employee|person|people"
     "|contact|product|sku|store|shop|supplier|vendor|seller|merchant|driver|compan|organi[sz]ation"
-    "|categor|countr|region|location|station|device|plan|team|department)(y|s|ies)?(_?\\d+)?$"
+    "|categor|countr|currenc|region|location|station|device|plan|team|department"
+    "|type|method|code|reason|channel)(y|s|ies)?(_?\\d+)?$"
 )
 _EVENTS = _words(
     "^(fct|fact)_ (^|_)(event|log|order|sale|payment|transaction|invoice|trip|click|visit|session"
@@ -59,7 +60,6 @@ _EVENTS = _words(
 class Survey:
     time_column: str | None  # None for a snapshot
     every: Every
-    columns: list[str]
 
 
 def _folded(name: str) -> str:
@@ -123,6 +123,7 @@ def _is_a_log(table: str, found: Profile, column: str) -> bool:
     for_a_snapshot = (
         4 * bool(_THINGS.search(name))
         + 2 * is_of_a_life
+        + 3 * (is_of_a_life and found.rows < _TINY)
         + 2 * is_labelled
         + 1.5 * (found.rows < _SPARSE * _span(times))
     )
@@ -140,18 +141,24 @@ def _epoch_columns(table: Table) -> dict[str, Kind]:
     }
 
 
-def survey(
-    source: Sql, name: str, constraints: Constraints, until: Period | None, **options: Any
-) -> Survey:
+@contextmanager
+def opened(source: Sql) -> Iterator[Table]:
+    """The whole table, in which integers that count from 1970 are times."""
+    with open_batch(source) as table:
+        if not (types := _epoch_columns(table)):
+            yield table
+            return
+    with open_batch(source, types, names=()) as table:
+        yield table
+
+
+def survey(table: Table, name: str, indexed: Collection[str], until: Period | None) -> Survey:
     """`name` is the table's own, without its schema."""
-    with open_batch(source, **options) as table:
-        if not options and (types := _epoch_columns(table)):
-            return survey(source, name, constraints, until, types=types, names=())
-        # A field of an object is no column of the database, which could not cut by it.
-        own = [n for n in table.fields if n in table.as_delivered.fields]
-        telling = [n for n in own if table[n].kind == "timestamp" or _TELLING.search(_folded(n))]
-        found = profile(table, map(measure.summary, telling))
-        column = _time_column(found, constraints.indexed)
-        if column is None or not _is_a_log(name, found, column):
-            return Survey(None, "day", list(table.fields))
-        return Survey(column, cutting.cadence_of(table, column, until), list(table.fields))
+    # A field of an object is no column of the database, which could not cut by it.
+    own = [n for n in table.fields if n in table.as_delivered.fields]
+    telling = [n for n in own if table[n].kind == "timestamp" or _TELLING.search(_folded(n))]
+    found = profile(table, map(measure.summary, telling))
+    column = _time_column(found, indexed)
+    if column is None or not _is_a_log(name, found, column):
+        return Survey(None, "day")
+    return Survey(column, cutting.cadence_of(table, column, until))

@@ -5,7 +5,16 @@ sources:
       - name: orders
         columns:
           - {name: order_no, data_tests: [not_null]}
-      - name: customers
+          - name: buyer
+            data_tests:
+              - relationships:
+                  arguments: {to: ref('buyers'), field: buyer_id}
+          - name: amount
+            data_tests:
+              - not_null: {name: priced_in_ulm, config: {where: "store = 'Ulm'"}}
+              - not_null: {name: priced_in_kiel, config: {where: "store = 'Kiel'"}}
+              - unique: {config: {where: "ordered_at > __last_week__"}, tags: [unrun]}
+      - {name: customers, identifier: CUSTOMERS}
 groups:
   - {name: finance, owner: {email: finance@example.org}}
 models:
