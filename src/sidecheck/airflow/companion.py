@@ -23,7 +23,8 @@ _ENDED = {"success", "skipped", "removed"}
 
 
 def asset_of(watch: Watch) -> Asset:
-    uri = f"sidecheck://check/{quote(watch.dag)}/{quote(watch.id)}"
+    # For a URI with a scheme, every parse of the DAG's file would load each provider's handlers.
+    uri = f"sidecheck/{quote(watch.dag)}/{quote(watch.id)}"
     return Asset(name=uri, uri=uri, group="sidecheck")
 
 
