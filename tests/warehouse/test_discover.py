@@ -172,6 +172,26 @@ def test_kind_time_column_and_cadence(database, name):
     assert (found.time_column, found.every) == (column, every)
 
 
+def parcels(days):
+    """As the table stands after so many days. A parcel is sent within three."""
+    rows = table(2000, 20, ordered_at=at, size=lambda f: f.id % 3)
+    sent = rows.ordered_at + pd.to_timedelta(rows.id * 37 % 72, "h")
+    now = START + pd.Timedelta(days=days)
+    rows = rows.assign(sent_at=sent.where(sent < now), due=rows.ordered_at + pd.Timedelta(days=3))
+    return rows.assign(state=np.where(sent < now, "sent", "open"))[rows.ordered_at < now]
+
+
+@on("postgres", "sqlite")
+def test_columns_that_are_filled_in_later_raise_no_alarm(database):
+    parcels(15).to_sql("parcels", database.owner, index=False)
+    assert "give notices: sent_at, state\n" in sidecheck(f"discover shop {until(14)}")
+    for days in (16, 19):
+        parcels(days).to_sql("parcels", database.owner, index=False, if_exists="replace")
+        sidecheck(f"run {until(days - 1)}")
+    database.sql("UPDATE parcels SET state = 'lost'")
+    assert "FAILED" in sidecheck(f"run {until(18)}", 1)
+
+
 def test_older_periods_are_counted_and_empty_ones_kept(database):
     days = [n for n in range(150) if n % 7 < 5]
     rows = pd.DataFrame(

@@ -96,6 +96,10 @@ def discover(
         headings = ["Contract", "Kind", "Time column", "Every", "Key", "Would have fired"]
         _print_table([headings, *map(_row, found.written)])
     notes = [f"{one.name}: left out: {test}" for one in found.written for test in one.left]
+    for one in found.written:
+        if one.settling:
+            columns = ", ".join(one.settling)
+            notes.append(f"{one.name}: filled in later, so their bands give notices: {columns}")
     notes += [f"{table} has no contract: {why}" for table, why in found.unread.items()]
     for name, source in found.vanished.items():
         notes.append(

@@ -4,7 +4,7 @@ No one sign is sure, so each gives points.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from sidecheck.engines import Table, epochs, open_batch, profile
 from sidecheck.measures import Kind, Profile, Summary, measure
 from sidecheck.periods import Every, Period
 from sidecheck.sources import Sql
-from sidecheck.workflows import cutting
+from sidecheck.workflows import cutting, settling
 
 _DAY = 86400
 _MOST_UNDATED = 0.2  # of the rows: without a time, or with one that has not yet come
@@ -59,7 +59,8 @@ _EVENTS = _words(
 @dataclass(frozen=True)
 class Survey:
     time_column: str | None  # None for a snapshot
-    every: Every
+    every: Every | None  # None leaves it to the fit
+    settling: Sequence[str] = ()  # columns that are filled in after a row's period
 
 
 def _folded(name: str) -> str:
@@ -161,4 +162,7 @@ def survey(table: Table, name: str, indexed: Collection[str], until: Period | No
     column = _time_column(found, indexed)
     if column is None or not _is_a_log(name, found, column):
         return Survey(None, "day")
-    return Survey(column, cutting.cadence_of(table, column, until))
+    every = cutting.cadence_of(table, column, until)
+    times = [n for n in own if table[n].kind == "timestamp" and not _LOADING.search(_folded(n))]
+    others = [time for time in times if time != column]
+    return Survey(column, every, settling.columns(table, column, others, every))
