@@ -138,6 +138,16 @@ def test_a_snapshot_has_no_past_and_may_stand_still(database):
     assert "holds only one" in sidecheck(f"validate customers --period {day(1)}..{day(2)}", 2)
 
 
+def test_a_snapshot_is_mended_by_its_next_state(shop):
+    write_contract("customers", CUSTOMERS)
+    shop.sql("UPDATE customers SET name = NULL WHERE id = 1")
+    for n in (1, 2):
+        sidecheck(f"run customers {until(n)}", 1)
+    shop.sql("UPDATE customers SET name = 'Firm 1' WHERE id = 1")
+    sidecheck(f"run customers {until(3)}")
+    assert [incident.state for incident in incidents(Store())] == ["resolved"]
+
+
 def test_a_table_that_has_stopped_is_late_and_costs_little(shop):
     said = sidecheck("run", 1)
     yesterday = (datetime.now(UTC) - timedelta(days=1)).date()

@@ -3,12 +3,15 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 
 import sqlalchemy as sa
 
+from sidecheck import contracts
 from sidecheck.detection import RuleKey
+from sidecheck.errors import SidecheckError
 from sidecheck.incidents.incident import QUIET_BATCHES, Fault, Incident
-from sidecheck.store import decisions, problems, timelines
+from sidecheck.store import batches, decisions, problems, timelines
 from sidecheck.store.database import Store
 from sidecheck.store.decisions import Decision
 from sidecheck.store.problems import Problem, Verdict
@@ -150,6 +153,21 @@ class _Follower:
         ]
         self._add(index, *passed[: QUIET_BATCHES - len(incident.passes)])
 
+    @cached_property
+    def _is_snapshot(self) -> bool:
+        try:
+            return contracts.header_of(batches.text_in_use(self.db, self.contract)).is_snapshot
+        except SidecheckError:
+            return False
+
+    def _supersede(self, index: int, new: Verdict) -> None:
+        """A snapshot has no past to backfill, so a later state that is sound mends it."""
+        incident = self.incidents[index]
+        if incident.has_ended or not _holds(new, incident.rules) or not self._is_snapshot:
+            return
+        earlier = [f.period for f in incident.standing if f.period.start < new.period.start]
+        self._add(index, *(Event("mended", new.recorded_at, period) for period in earlier))
+
     def take(self, batch: Verdict) -> None:
         start, known = batch.period.start, range(len(self.incidents))
         left: Failed = batch.stopping
@@ -165,6 +183,7 @@ class _Follower:
                 left = _without(left, still)
         self._open(batch, left)
         for index in range(len(self.incidents)):
+            self._supersede(index, batch)
             self._note_passes(index, batch)
 
 

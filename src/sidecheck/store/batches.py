@@ -123,12 +123,16 @@ def attempts(store: Store, contract: str, period: str | None = None) -> list[Att
     return found
 
 
-def last_text(store: Store, contract: str) -> str:
+def text_in_use(db: sa.Connection, contract: str) -> str:
     """Of the contract that judged the last batch."""
     same = (versions.c.contract == reports.c.contract) & (versions.c.version == reports.c.version)
     query = sa.select(versions.c.text).join(reports, same).where(reports.c.contract == contract)
+    return db.scalar(query.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)) or ""
+
+
+def last_text(store: Store, contract: str) -> str:
     with store.transaction() as db:
-        return db.scalar(query.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)) or ""
+        return text_in_use(db, contract)
 
 
 def mentioning(store: Store, name: str, checks: Sequence[str]) -> list[str]:
