@@ -144,6 +144,11 @@ SURVEYS = {
         "ts",
         "day",
     ),
+    "t_epoch_with_fractions": (
+        table(3000, 60, ts=lambda f: at(f).astype("datetime64[s]").astype("int64") + 0.25),
+        "ts",
+        "day",
+    ),
     "t_one_a_day": (
         table(60, 60, day=lambda f: START + pd.to_timedelta(f.id, "D"), rate=1.5),
         "day",
@@ -170,6 +175,14 @@ def test_kind_time_column_and_cadence(database, name):
     with opened(Sql(database.owner, name)) as rows:
         found = survey(rows, name, (), None)
     assert (found.time_column, found.every) == (column, every)
+
+
+@on("mariadb")
+def test_zero_dates_are_no_times(database):
+    database.open_shop(5)
+    database.sql("UPDATE orders SET ordered_at = '0000-00-00' WHERE buyer < 9")
+    sidecheck("discover shop --match orders")
+    assert header("orders").source.time_column == "ordered_at"
 
 
 def parcels(days):

@@ -19,6 +19,8 @@ from sidecheck.periods import Calendar, Period
 from sidecheck.sources import Guide, Sql, connections
 from sidecheck.sources.sql import Unmatched
 
+_MARIADB_TIMES = (7, 10, 12)  # the codes of TIMESTAMP, DATE and DATETIME
+
 
 @lru_cache(maxsize=16)
 def _engine(url: sa.URL) -> sa.Engine:
@@ -85,6 +87,11 @@ def _array(cells: Sequence[Any], is_flag: bool, scale: int | None) -> Any:
     return array
 
 
+def _without_zero_dates(cells: Sequence[Any]) -> list[Any]:
+    """MariaDB's 0000-00-00 stands for no time. Its driver hands that over as text."""
+    return [None if isinstance(cell, str) else cell for cell in cells]
+
+
 def _around(db: sa.Connection, origin: Any, name: str, period: Period, calendar: Calendar) -> Any:
     time: Any = sa.column(name)
     first = sa.select(time).select_from(origin).where(time.is_not(None)).limit(1)
@@ -110,19 +117,22 @@ def _chunks(db: sa.Connection, origin: Any, source: Sql, guide: Guide) -> Iterat
     if source.time_column and guide.period:
         query = query.where(_around(db, origin, source.time_column, guide.period, guide.calendar))
     flags = {name for name, kind in guide.types.items() if kind == "boolean"}
+    is_mariadb = db.dialect.name in ("mariadb", "mysql")
     # MariaDB has no booleans, and would not describe a view to a role that may only SELECT.
-    if isinstance(origin, sa.TableClause) and db.dialect.name not in ("mariadb", "mysql"):
+    if isinstance(origin, sa.TableClause) and not is_mariadb:
         declared = sa.inspect(db).get_columns(origin.name, origin.schema)
         flags = {column["name"] for column in declared if isinstance(column["type"], sa.Boolean)}
     size = spooling.chunk_rows(len(names))
     result = db.execute(query, execution_options={"stream_results": True, "max_row_buffer": size})
-    scales = [description[5] for description in result.cursor.description]
+    described = result.cursor.description
     rows = result.fetchmany(size)
     while True:
-        arrays = [
-            _array([row[n] for row in rows], name in flags, scales[n])
-            for n, name in enumerate(names)
-        ]
+        arrays = []
+        for n, name in enumerate(names):
+            cells, code, scale = [row[n] for row in rows], described[n][1], described[n][5]
+            if is_mariadb and code in _MARIADB_TIMES:
+                cells = _without_zero_dates(cells)
+            arrays.append(_array(cells, name in flags, scale))
         yield pa.table(arrays, names=names)
         if not (rows := result.fetchmany(size)):
             return

@@ -12,6 +12,7 @@ from math import log2
 
 from sidecheck.engines import Table, epochs, open_batch, profile
 from sidecheck.measures import Kind, Profile, Summary, measure
+from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Every, Period
 from sidecheck.sources import Sql
 from sidecheck.workflows import cutting, settling
@@ -135,7 +136,7 @@ def _epoch_columns(table: Table) -> dict[str, Kind]:
     named = [
         name
         for name, field in table.fields.items()
-        if field.kind == "integer" and _TIME.search(_folded(name))
+        if field.kind in NUMBERS and _TIME.search(_folded(name))
     ]
     return {
         n: "timestamp" for n in named if epochs.unit_of(table.run, table.sample, table[n].alias)
@@ -144,7 +145,7 @@ def _epoch_columns(table: Table) -> dict[str, Kind]:
 
 @contextmanager
 def opened(source: Sql) -> Iterator[Table]:
-    """The whole table, in which integers that count from 1970 are times."""
+    """The whole table, in which numbers that count from 1970 are times."""
     with open_batch(source) as table:
         if not (types := _epoch_columns(table)):
             yield table
