@@ -7,7 +7,7 @@ from typing import Any
 
 from sidecheck import checks, contracts
 from sidecheck.baselines import drafting
-from sidecheck.baselines.baseline import Amendment, Fit
+from sidecheck.baselines.baseline import BY_HAND, Amendment, Fit
 from sidecheck.baselines.roles import Profiled, role_of
 from sidecheck.checks import CHECKS, Check
 from sidecheck.contracts import writing
@@ -53,8 +53,9 @@ def _with_baseline(fit: Fit, amendment: Amendment) -> Fit:
 def _applied(fit: Fit, amendment: Amendment) -> Fit:
     if amendment.id in fit.contract.checksums:
         return fit
+    own = {amendment.id} if fit.contract.header.fitted is not None else {amendment.id, BY_HAND}
     fit = _renamed(fit, amendment.renames)
-    checksums = fit.contract.checksums | amendment.checksums | {amendment.id}
+    checksums = fit.contract.checksums | amendment.checksums | own
     return Fit(drafting.amended(fit, amendment.edits, checksums), fit.baseline)
 
 

@@ -15,6 +15,10 @@ from sidecheck.periods import Period, Schedule
 from sidecheck.reports import words
 
 
+# Among the checksums of a contract that decisions have amended, and that no fit has written.
+BY_HAND = "by-hand"
+
+
 class Scale(NamedTuple):
     """A file holds a series' value as the whole number `value * 10**places - origin`."""
 
@@ -85,7 +89,8 @@ class Fit:
 
     @property
     def lacks_baseline(self) -> bool:
-        return self.contract.header.fitted is not None and not self.baseline.written
+        was_fitted = self.contract.header.fitted is not None
+        return was_fitted and BY_HAND not in self.contract.checksums and not self.baseline.written
 
     @property
     def last_period(self) -> Period | None:

@@ -31,11 +31,11 @@ class Proposal:
 
 
 def _rule_of(contract: Contract, notice: Finding) -> Rule:
-    """Of several rules of one check, it is a demoted one, and the one whose words it repeats."""
+    """Of several rules of one check, it is the one whose words it repeats, or else a demoted one."""
 
-    def likeness(rule: Rule) -> tuple[bool, int]:
-        terms = terms_of(rule).values()
-        return rule.settings.severity == "notice", sum(str(t) in notice.message for t in terms)
+    def likeness(rule: Rule) -> tuple[int, bool]:
+        repeated = [term for term in map(str, terms_of(rule).values()) if term in notice.message]
+        return len("".join(repeated)), rule.settings.severity == "notice"
 
     keys = notice.key, (notice.check, None)
     if rules := [rule for rule in contract.rules if rule.key in keys]:
@@ -71,9 +71,6 @@ def _edits(proposal: Proposal) -> list[Edit]:
 def pin(project: Project, proposal: Proposal, who: str, why: str) -> None:
     """It holds for every period, as an edit by hand does."""
     fit, period = proposal.before, proposal.period
-    if not fit.baseline.written:  # a contract that was written by hand takes no amendments
-        project.write(Fit(proposal.after))
-        return
     edits = _edits(proposal)
     id_ = checksum(edits, datetime.now())
     amendment = Amendment(id_, datetime.min, edits=edits, fit_id=fit.baseline.fit_id)
