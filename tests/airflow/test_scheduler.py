@@ -14,8 +14,10 @@ import pytest
 import sqlalchemy as sa
 from openlineage.client.facet_v2 import data_quality_assertions_dataset as assertions
 from openlineage.client.facet_v2 import data_quality_metrics_input_dataset as metrics
+from playwright.sync_api import expect
 
 from airflow_cluster import running, until
+from browser import chromium, serving
 from sidecheck import DataContract
 from sidecheck.store import Store, database, lineage, reports, tables
 
@@ -293,6 +295,17 @@ def test_bad_data_shows_in_the_task_and_not_in_the_run(airflow):
     [delivery] = lineage.delivered(store, "bad")
     assert "/dags/bad/runs/r/tasks/check_bad" in delivery.origin.url
     assert [Path(file.name).name for file in delivery.files] == ["bad.csv"]
+
+
+def test_the_dashboard_links_to_the_task_in_airflow(airflow):
+    assert airflow.ended("bad") == "success"
+    with serving(airflow.home / "alerting") as root, chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{root}?view=incident&contract=bad&period=2024-02-08")
+        with page.expect_popup() as opened:
+            page.get_by_role("link", name="bad / ").click()
+        expect(opened.value.get_by_role("heading", name="check_bad")).to_be_visible()
+        assert opened.value.url.startswith(f"{airflow.url}/dags/bad/runs/r/tasks/check_bad")
 
 
 @pytest.mark.parametrize(
