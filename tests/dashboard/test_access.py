@@ -24,6 +24,7 @@ def start(tmp_path, monkeypatch):
     started = []
     monkeypatch.setattr(bootstrap, "run", lambda *arguments: started.append(arguments[2]))
     monkeypatch.setattr(serving.gc, "freeze", lambda: None)
+    monkeypatch.setattr(serving.gc, "set_threshold", lambda _: None)
     monkeypatch.setattr(config, "_config_options", None)
     for name in ("get_external_ip", "get_internal_ip"):
         monkeypatch.setattr(net_util, name, lambda: pytest.fail("It asked for its address."))

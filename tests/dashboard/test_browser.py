@@ -298,7 +298,16 @@ def test_an_incident_is_worked_to_its_end_and_a_second_tab_is_told(page, root, p
     expect(page.get_by_label("Your name")).to_have_value("")
     sign(page, "Cancel")
     expect(page.get_by_text("No alerts are sent")).to_be_hidden()
+    page.get_by_role("link", name="Snooze").click()
+    page.get_by_label("Until").fill("2999-01")
+    sign(page, "Snooze", "cy")
+    expect(page.get_by_text("Snoozed until 2999-01-01 00:00 UTC.")).to_be_visible()
+    page.get_by_role("link", name="Undo").click()
+    expect(page.get_by_text("taken back: Snoozed by cy")).to_be_visible()
+    sign(page, "Undo")
+    expect(fact(page, "Status")).to_contain_text("open")
     page.get_by_role("link", name="Acknowledge").click()
+    expect(page.get_by_label("Owner")).to_be_visible()
     sign(page, "Acknowledge", "sales")
     expect(fact(page, "Status")).to_contain_text("acknowledged")
 
@@ -315,7 +324,9 @@ def test_an_incident_is_worked_to_its_end_and_a_second_tab_is_told(page, root, p
         sign(second, "Dismiss", "bo", "Too late")
         expect(second.get_by_role("alert")).to_contain_text("decided first. Accepted by ann")
     steps = page.locator("[data-label=What]")
-    expect(steps).to_have_text(["failed", "acknowledged", "accepted"])
+    expect(steps).to_have_text(
+        ["failed", re.compile("snoozed"), re.compile("undone"), "acknowledged", "accepted"]
+    )
     expect(page.locator("[data-label=Note]").last).to_have_text(COLUMN)
 
     changed = orders(15)[["shop", "price"]].replace("east", "up")
@@ -376,6 +387,8 @@ def test_a_wrong_url_says_what_is_wrong(page, root):
     ]:
         page.evaluate("href => sidecheckOpen(href)", f"?{urlencode(parameters)}")
         expect(page.get_by_role("alert")).to_contain_text(message)
+    visit(page, root, **incident, period="2024-01-12", id="f00d12")
+    expect(fact(page, "Periods")).to_have_text("2024-01-12")
 
 
 def test_the_html_report_is_one_file(page, root, project, tmp_path):

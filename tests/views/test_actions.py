@@ -15,6 +15,7 @@ from sidecheck.store.database import now
 from sidecheck.views import actions
 from sidecheck.views.actions import Request
 from sidecheck.views.incident import evidence, meant, timeline
+from sidecheck.workflows.project import write
 
 
 @pytest.fixture
@@ -28,9 +29,8 @@ def broken(project, store):
 
 def tab(project, action, name="orders", incident=1, **options):
     """Opens a preview, and returns it with its Confirm button."""
-    request = Request(action, name, incident, **options)
-    known, seen = len(actions.decided(project.store, request)), actions.preview(project, request)
-    return seen, lambda who: actions.confirm(project, request, seen, known, who, "a note")
+    seen = actions.look(project, Request(action, name, incident, **options))
+    return seen.preview, lambda who: actions.confirm(project, seen, who, "a note")
 
 
 def test_each_action_is_offered_when_it_can_be_done_and_is_on_the_timeline(broken, store):
@@ -116,6 +116,16 @@ def test_an_acceptance_names_a_pinned_rule_that_failed_in_an_earlier_batch(tmp_p
         contract.validate(orders(n).eval(f"amount = amount * {factor}"), day(n))
     seen, _ = tab(contract.project, "accept")
     assert "These are pinned, and go on failing: range of amount" in seen.effects
+
+
+def test_a_hand_written_contract_needs_no_baseline_after_an_acceptance(tmp_path):
+    write(tmp_path / "contracts/orders.yaml", "name: orders\ntable: {learned: [rows]}\n")
+    contract = DataContract.load(tmp_path, "orders")
+    for n, rows in enumerate([100] * 8 + [5000]):
+        contract.validate(pd.DataFrame({"a": range(rows)}), day(n))
+    tab(contract.project, "accept", incident=contract.incidents()[-1].id)[1]("ann")
+    larger = pd.DataFrame({"a": range(5000)})
+    assert DataContract.load(tmp_path, "orders").validate(larger, day(9)).passed
 
 
 def test_an_incident_has_the_date_on_which_its_fault_began(tmp_path):

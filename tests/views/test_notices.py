@@ -7,6 +7,7 @@ import pytest
 from recorded import record
 from shop import day, edit, failed
 from sidecheck import DataContract
+from sidecheck.errors import SidecheckError
 from sidecheck.reports import Finding
 from sidecheck.store.batches import ALWAYS
 from sidecheck.views import actions, notices
@@ -44,9 +45,9 @@ def contract(fitted, tmp_path):
 def pin(contract, key):
     found = notices.listed(contract.store, ["orders"], ALWAYS)
     listed = next(notice for notice, _ in found if notice.finding.key == key)
-    request = Request("pin", "orders", notice=notices.by_id(contract.store, notices.id_of(listed)))
-    seen = actions.preview(contract.project, request)
-    actions.confirm(contract.project, request, seen, 0, "ann", "")
+    name, period, notice = notices.by_id(contract.store, notices.id_of(listed))
+    request = Request("pin", name, period=period, notice=notice)
+    actions.confirm(contract.project, actions.look(contract.project, request), "ann", "")
     return DataContract.load(contract.project.folder, "orders")
 
 
@@ -105,6 +106,9 @@ def test_of_a_hand_written_contracts_rules_only_the_one_that_gave_the_notice(tmp
     assert contract.validate(sales(1), day(1)).passed
     pinned = pin(contract, ("sql", None))
     assert [rule.settings.severity for rule in pinned.contract.rules] == ["notice", "fail"]
+    assert pinned.validate(sales(2).assign(price=60), day(2)).passed
+    with pytest.raises(SidecheckError, match="has that rule already"):
+        pin(contract, ("sql", None))
     assert pinned.validate(sales(1), day(1)).status == "failed"
 
 

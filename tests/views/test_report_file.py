@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from typer.testing import CliRunner
 
 from recorded import Parsed, record
@@ -9,9 +10,9 @@ from shop import day, orders
 from sidecheck import DataContract, periods
 from sidecheck.cli import app
 from sidecheck.periods import Calendar
-from sidecheck.reports import Reading
+from sidecheck.reports import Finding, Reading
 from sidecheck.store import Store, batches
-from sidecheck.views import report_file, series, sparkline
+from sidecheck.views import report_file, report_page, series, sparkline
 from sidecheck.workflows.project import write
 
 TWO_RULES = """name: orders
@@ -85,3 +86,13 @@ def test_an_axis_has_all_its_digits_and_room_for_them():
     )
     assert [text for _, text in labels] == ["123,456,789,019", "123,456,789,012"]
     assert all(int(room) > 7.5 * len(text) for room, text in labels)
+
+
+@pytest.mark.parametrize("status", ["failed", "notice"])
+def test_the_reading_on_show_is_the_one_that_the_finding_speaks_of(status):
+    high = 10 if status == "failed" else 1e6
+    readings = [
+        Reading("value", n, 0, high, segment=("c", c)) for c, n in (("UK", 91), ("FR", 3019))
+    ]
+    finding = Finding("metric", "revenue", status, "it is 3,019, where", readings=tuple(readings))
+    assert report_page.telling(finding).segment == ("c", "FR")

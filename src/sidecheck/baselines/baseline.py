@@ -14,7 +14,6 @@ from sidecheck.measures import Column, Profile
 from sidecheck.periods import Period, Schedule
 from sidecheck.reports import words
 
-
 # Among the checksums of a contract that decisions have amended, and that no fit has written.
 BY_HAND = "by-hand"
 

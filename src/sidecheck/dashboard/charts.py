@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import pairwise
 from math import isnan, nan
 from typing import Any
@@ -18,7 +19,7 @@ from sidecheck.views.histogram import Bin
 from sidecheck.views.markup import spelled
 
 Spec = dict[str, Any]
-KEY = "The band is what was expected, ✕ is outside it, and grey days are holidays or closed."
+KEY = "The band is what was expected, and ✕ is outside it."
 _BLUE, _RED, _GREY, _ORANGE = "#3b82f6", "#e5484d", "#8b949e", "#e8890c"
 _LEVELS = {"5th": 0.05, "25th": 0.25, "median": 0.5, "75th": 0.75, "95th": 0.95}
 
@@ -68,6 +69,10 @@ class TimeAxis:
         return _number("time", scale=scale, axis=axis)
 
     @property
+    def key(self) -> str:
+        return " Grey days are holidays or closed." if self.shading else ""
+
+    @cached_property
     def shading(self) -> list[Spec]:
         """A layer of the closed days. A day's point stands in the middle of its stripe."""
         shift = timedelta(hours=12 if self.periods[-1].days >= 1 else 0)

@@ -5,17 +5,18 @@ from datetime import timedelta
 from functools import partial
 
 import streamlit as st
+from markupsafe import Markup
 
 from sidecheck import periods
 from sidecheck.dashboard import access
 from sidecheck.dashboard.drawing import controls, show
-from sidecheck.dashboard.urls import DATE, DECIDING, go, here, narrow, one_of, typed, url
+from sidecheck.dashboard.urls import DECIDING, NARROW, go, here, narrow, one_of, url
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident
 from sidecheck.incidents.wording import signature
 from sidecheck.store.database import now
 from sidecheck.views import actions, changes
-from sidecheck.views.actions import Preview, Request
+from sidecheck.views.actions import Request, Seen
 from sidecheck.views.markup import alert, tag
 from sidecheck.workflows.project import Project
 
@@ -31,6 +32,9 @@ _LABELS = {  # on the link, and on the button that confirms
     "undo": ("Undo the last decision", "Undo"),
     "pin": ("Pin as a rule", "Pin"),
 }
+_IN_SIGHT = Markup(
+    "<script>document.querySelector('.outcome').scrollIntoView({block: 'center'})</script>"
+)
 _NEED_A_NOTE = ("accept", "dismiss")
 _UNSIGNED = ("refit",)  # it changes files, and git says who did
 
@@ -39,20 +43,29 @@ def _close() -> None:
     go(here(**dict.fromkeys(DECIDING)))
 
 
-def _confirm(project: Project, request: Request, seen: Preview, known: int, field: str) -> None:
+def _options() -> dict[str, object]:
+    return {name: st.session_state[name] for name in DECIDING if name in st.session_state}
+
+
+def _confirm(project: Project, seen: Seen, options: dict[str, object], field: str) -> None:
     """Streamlit calls this before it redraws, so it is given what the visitor had on their screen."""
-    state, action = st.session_state, request.action
+    state, action = st.session_state, seen.request.action
     who = state.get(field, access.visitor() or "").strip()
     why = state.get("why", "").strip()
     try:
+        if options != _options():  # Confirm was clicked before the new preview had come
+            raise SidecheckError(actions.CHANGED)
         if action in _NEED_A_NOTE and not (who and why):
             raise SidecheckError("Give a note and your name first.")
         if action not in _UNSIGNED and not who:
             raise SidecheckError("Give a name first.")
-        actions.confirm(project, request, seen, known, who, why)
+        if action == "snooze":
+            until = periods.parse(state["until"]).start
+            seen = replace(seen, request=replace(seen.request, until=until))
+        actions.confirm(project, seen, who, why)
     except SidecheckError as error:
         state["outcome"] = alert(str(error))
-        if len(actions.decided(project.store, request)) > known:
+        if isinstance(error, actions.Overtaken):
             _close()
         return
     state["outcome"] = tag("p", f"Done: {_LABELS[action][0]}.", class_="card done", role="status")
@@ -61,21 +74,24 @@ def _confirm(project: Project, request: Request, seen: Preview, known: int, fiel
     _close()
 
 
-def _form(project: Project, request: Request, seen: Preview, known: int) -> None:
-    visitor = access.visitor()
+def _form(project: Project, seen: Seen) -> None:
+    action, visitor = seen.request.action, access.visitor()
     name = visitor or st.session_state.get("signed", "")
-    field = "assignee" if request.action == "acknowledge" else "who"
+    field = "assignee" if action == "acknowledge" else "who"
     with st.form("decision", border=False):
         with controls():
+            if action == "snooze":
+                next_week = str(now().date() + timedelta(7))
+                st.text_input("Until, in UTC", next_week, key="until", width=NARROW)
             if field == "assignee":
                 st.text_input("Owner", name, 200, field, width=220)
-            elif request.action not in _UNSIGNED and not visitor:
+            elif action not in _UNSIGNED and not visitor:
                 st.text_input("Your name", name, 200, field, width=220)
-            if request.action not in _UNSIGNED:
+            if action not in _UNSIGNED:
                 st.text_input("Note", "", 2000, "why", placeholder="Why, for whoever looks next")
         with controls():
-            confirm = partial(_confirm, project, request, seen, known, field)
-            st.form_submit_button(_LABELS[request.action][1], on_click=confirm, type="primary")
+            confirm = partial(_confirm, project, seen, _options(), field)
+            st.form_submit_button(_LABELS[action][1], on_click=confirm, type="primary")
             st.form_submit_button("Cancel", on_click=_close)
 
 
@@ -88,9 +104,8 @@ def _narrowed(project: Project, request: Request, incident: Incident | None) -> 
     if request.action == "accept":
         request = replace(request, column=narrow("Columns", "of", columns))
     if request.action == "snooze":
-        until = typed("Until, in UTC", "until", DATE, str(now().date() + timedelta(7)))
         column = narrow("Columns", "of", actions.snoozable(project, request), least=1)
-        request = replace(request, until=periods.parse(until).start, column=column)
+        request = replace(request, column=column)
     return request
 
 
@@ -98,23 +113,25 @@ def outcome() -> None:
     """Of the decision that was just confirmed. Its place is kept, so that nothing below moves."""
     place, message = st.empty(), st.session_state.pop("outcome", None)
     if message:
-        place.html(tag("div", message, class_="sc"))
+        place.html(
+            tag("div", message, class_="sc outcome") + _IN_SIGHT, unsafe_allow_javascript=True
+        )
 
 
 def preview(project: Project, request: Request, incident: Incident | None = None) -> None:
     with st.container(border=True):
         try:
-            known = len(actions.decided(project.store, request))
             with controls():
                 request = _narrowed(project, request, incident)
-            seen = actions.preview(project, request)
+            seen = actions.look(project, request)
         except SidecheckError as error:
             show(alert(str(error)))
             st.button("Cancel", on_click=_close)
             return
-        effects = tag("ul", *(tag("li", effect) for effect in seen.effects), class_="effects")
-        show(effects, changes.html(seen.change) if seen.change else None)
-        _form(project, request, seen, known)
+        effects, change = seen.preview.effects, seen.preview.change
+        listed = tag("ul", *(tag("li", effect) for effect in effects), class_="effects")
+        show(listed, changes.html(change) if change else None)
+        _form(project, seen)
 
 
 def draw(project: Project, name: str, incident: Incident | None = None) -> None:

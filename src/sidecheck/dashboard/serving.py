@@ -28,6 +28,7 @@ _SETTINGS = {
     "client.disableDataExport": True,  # its own CSV export leaves formulas as they are
     "theme.light.primaryColor": "#0b5cc4",  # the default is red, which here means a failure
     "theme.dark.primaryColor": "#2f7de1",
+    "theme.dark.backgroundColor": "#171614",  # a grid's names stand on it, in style.css
 }
 
 
@@ -59,6 +60,7 @@ def serve(
     for module in ("pandas", "pyarrow"):  # now, so that the first chart does not wait for them
         import_module(module)
     gc.freeze()
+    gc.set_threshold(50_000)  # a page makes that many records, and none of them is garbage yet
     host = f"[{address}]" if ":" in address else address
     print(f"The dashboard is at http://{host}:{port}. Ctrl+C stops it.", flush=True)
     arguments = [str(project), *["--proxy-authenticates"] * proxy_authenticates]

@@ -17,9 +17,8 @@ from sidecheck.store.batches import TRACKED, Span
 from sidecheck.views.markup import MARKS, Shown, tag
 
 T = TypeVar("T")
-DATE = "YYYY-MM-DD"
 NARROW = 165  # two such controls fit a phone
-DECIDING = ("decide", "only", "of", "until", "notice")  # the parameters of a preview
+DECIDING = ("decide", "only", "of", "notice")  # the parameters of a preview
 _PASSING = ("status", "attempt", "page", "all")  # they are of what is on show, and go with it
 
 
@@ -123,10 +122,10 @@ def narrow(
     return one_of(label.lower(), name, options)
 
 
-def typed(label: str, name: str, hint: str, default: str = "") -> str:
-    changed = _bind(name, asked(name) or default, ())
+def typed(label: str, name: str, hint: str) -> str:
+    changed = _bind(name, asked(name) or "", ())
     st.text_input(label, key=name, on_change=changed, placeholder=hint, width=NARROW)
-    return (asked(name) or default).strip()
+    return (asked(name) or "").strip()
 
 
 def choose_contract(names: Sequence[str]) -> str:
@@ -149,7 +148,7 @@ def choose_period(statuses: Mapping[Period, str]) -> Period:
 
 def choose_span() -> Span:
     """Plain fields, in which Enter is enough, and a month or an hour can be typed as well."""
-    since, until = typed("From", "from", DATE), typed("To", "to", DATE)
+    since, until = typed("From", "from", "YYYY-MM-DD"), typed("To", "to", "YYYY-MM-DD")
     return Span(
         periods.parse(since).start if since else datetime.min,
         periods.parse(until).end if until else datetime.max,

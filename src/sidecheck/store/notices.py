@@ -1,6 +1,7 @@
 """The notices in the newest attempt at each batch."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -17,6 +18,7 @@ class Notice(NamedTuple):
     contract: str
     period: Period
     finding: Finding
+    recorded_at: datetime
     report: int
     place: int  # among the report's findings
 
@@ -36,12 +38,14 @@ def latest(
         reports.c.start < span.until,
         ~sa.exists().where(same, rerun.c.id > reports.c.id),
     )
-    query = sa.select(*reports.c["id", "contract", "start", "every"], documents.c.findings)
+    query = sa.select(
+        *reports.c["id", "contract", "start", "every", "recorded_at"], documents.c.findings
+    )
     query = query.join(documents).where(reports.c.id.in_(ids.order_by(*order).limit(most)))
     with store.transaction() as db:
         rows = db.execute(query.order_by(*order)).all()
     return [
-        Notice(row.contract, Period(row.start, row.every), finding, row.id, place)
+        Notice(row.contract, Period(row.start, row.every), finding, row.recorded_at, row.id, place)
         for row in rows
         for place, finding in unpassed(row.findings).items()
         if finding.status == "notice" and finding.check in checks

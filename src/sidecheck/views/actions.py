@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from threading import Lock
 
+from sidecheck.contracts.comparing import compare
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, by_id, following, incidents, listing
 from sidecheck.incidents.wording import signature
 from sidecheck.periods import Period
-from sidecheck.reports import words
+from sidecheck.reports import Finding, words
 from sidecheck.store import Store, batches, decisions
 from sidecheck.store.database import now
 from sidecheck.store.decisions import Decision, Kind
-from sidecheck.store.notices import Notice
 from sidecheck.views import changes
 from sidecheck.workflows import DataContract, accept, decide, fit, pin
 from sidecheck.workflows.choose import Call
@@ -21,6 +21,7 @@ from sidecheck.workflows.project import Project
 from sidecheck.workflows.recall import recall
 
 _UNDOES: dict[str, Kind | None] = {"undo": None, "unsnooze": "snoozed", "restore": "retired"}
+CHANGED = "Nothing was done: the preview has changed. Read it, and confirm again."
 _COMMIT = "Commit contracts/ afterwards."
 _ONE_AT_A_TIME = Lock()
 
@@ -30,10 +31,10 @@ class Request:
     action: str
     contract: str
     incident: int | None = None
-    period: Period | None = None  # only this one of the incident's
+    period: Period | None = None  # only this one of the incident's, or else the notice's
     column: str | None = None
     until: datetime = datetime.min
-    notice: Notice | None = None
+    notice: Finding | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,19 @@ class Preview:
     effects: list[str]
     perform: Callable[[str, str], object] = field(compare=False)  # given who, and why
     change: list[changes.Line] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What someone had in front of them."""
+
+    request: Request
+    preview: Preview
+    decisions: int  # that had been made by then
+
+
+class Overtaken(SidecheckError):
+    """Someone else has decided since the preview."""
 
 
 def decided(store: Store, request: Request) -> list[Decision]:
@@ -51,14 +65,6 @@ def decided(store: Store, request: Request) -> list[Decision]:
     return list(
         {event.decision.id: event.decision for event in timeline if event.decision}.values()
     )
-
-
-def _undoable(store: Store, request: Request) -> Decision | None:
-    kind = _UNDOES[request.action]
-    holding = decisions.in_force(
-        decided(store, replace(request, incident=None) if kind else request)
-    )
-    return next((made for made in reversed(holding) if kind in (None, made.kind)), None)
 
 
 def offered(project: Project, name: str, incident: Incident | None) -> list[str]:
@@ -142,11 +148,9 @@ def _dismiss(project: Project, request: Request) -> Preview:
 
 def _snooze(project: Project, request: Request) -> Preview:
     name, column, until = request.contract, request.column, request.until
-    if until <= now():
-        raise SidecheckError(f"{until:%Y-%m-%d %H:%M} UTC has passed. Give a later time.")
     subject = f"{column} of {name}" if column else f"any incident of {name}"
     effects = [
-        f"No alerts are sent for {subject} until {until:%Y-%m-%d %H:%M} UTC.",
+        f"No alerts are sent for {subject} until the time given.",
         "Batches are judged as ever. What is still unresolved then is announced.",
     ]
     return Preview(effects, lambda who, why: decide.snooze(project, name, until, column, who, why))
@@ -165,7 +169,9 @@ def _retire(project: Project, request: Request) -> Preview:
 
 def _undo(project: Project, request: Request) -> Preview:
     store, name, kind = project.store, request.contract, _UNDOES[request.action]
-    made = _undoable(store, request)
+    about = replace(request, incident=None) if kind else request
+    holding = decisions.in_force(decided(store, about))
+    made = next((own for own in reversed(holding) if kind in (None, own.kind)), None)
     if made is None:
         raise SidecheckError("There is no such decision to take back.")
     effects, change = [f"This is taken back: {signature(made)}"], []
@@ -175,7 +181,7 @@ def _undo(project: Project, request: Request) -> Preview:
         change = changes.between(before.contract.text, after.contract.text)
     if made.kind == "accepted" and not name.startswith(batches.TRACKED):
         effects.append(f"Validate the batches after {made.period} again to see their verdicts.")
-    what = name if kind or request.incident is None else request.incident
+    what = about.incident or name
     return Preview(effects, lambda who, why: decide.undo(project, what, who, why, kind), change)
 
 
@@ -192,10 +198,11 @@ def _refit(project: Project, request: Request) -> Preview:
 
 
 def _pin(project: Project, request: Request) -> Preview:
+    assert request.period is not None
     assert request.notice is not None
-    proposal = pin.propose(project, request.contract, request.notice.period, request.notice.finding)
+    proposal = pin.propose(project, request.contract, request.period, request.notice)
     change = changes.between(proposal.before.contract.text, proposal.after.text)
-    if not change:
+    if not compare(proposal.before.contract, proposal.after):
         raise SidecheckError("The contract has that rule already.")
     effect = "The rule keeps its learned band, and what would be a notice fails from now on."
     if proposal.is_exact:
@@ -214,19 +221,17 @@ _PREVIEWS = {
 } | dict.fromkeys(_UNDOES, _undo)
 
 
-def preview(project: Project, request: Request) -> Preview:
-    return _PREVIEWS[request.action](project, request)
+def look(project: Project, request: Request) -> Seen:
+    known = len(decided(project.store, request))
+    return Seen(request, _PREVIEWS[request.action](project, request), known)
 
 
-def confirm(
-    project: Project, request: Request, seen: Preview, known: int, who: str, why: str
-) -> None:
-    """`known` is how many decisions there were when the preview was `seen`."""
+def confirm(project: Project, seen: Seen, who: str, why: str) -> None:
     with _ONE_AT_A_TIME:
-        if rivals := decided(project.store, request)[known:]:
-            raise SidecheckError(f"Nothing was done: someone decided first. {signature(rivals[0])}")
-        listing.update(project.store, request.contract)
-        fresh = preview(project, request)
-        if fresh != seen:
-            raise SidecheckError("Nothing was done: the preview has changed. Read it again.")
+        if rivals := decided(project.store, seen.request)[seen.decisions :]:
+            raise Overtaken(f"Nothing was done: someone decided first. {signature(rivals[0])}")
+        listing.update(project.store, seen.request.contract)
+        fresh = look(project, seen.request).preview
+        if fresh != seen.preview:
+            raise SidecheckError(CHANGED)
         fresh.perform(who, why)

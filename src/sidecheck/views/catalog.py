@@ -35,7 +35,8 @@ class Entry:
 
 
 def names(project: Project) -> list[str]:
-    return sorted({*batches.names(project.store), *project.names()})
+    """Those that have a report come first."""
+    return list(dict.fromkeys([*batches.names(project.store), *project.names()]))
 
 
 def require(project: Project, name: str) -> None:

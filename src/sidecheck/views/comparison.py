@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from sidecheck.baselines import amending, withholding
-from sidecheck.measures import Column, Summary
+from sidecheck.baselines import Baseline, Fit, amending, withholding
+from sidecheck.measures import Column, Profile, Summary
 from sidecheck.measures.marks import is_mark
 from sidecheck.measures.pooling import pool
 from sidecheck.periods import Calendar, Period
 from sidecheck.reports import words
-from sidecheck.store import batches, decisions
+from sidecheck.store import Store, batches, decisions
 from sidecheck.store.batches import Attempt, Span
+from sidecheck.store.decisions import Decision
 from sidecheck.views import catalog, series
 from sidecheck.views.markup import Shown, amount
 from sidecheck.workflows.project import Project
@@ -89,42 +90,51 @@ def _usual_times(history: Mapping[Period, Side], passed: Sequence[Period]) -> di
     return {"baseline": Side(name, column, rows, about)}
 
 
+def _rows_behind(reference: Profile, name: str) -> int:
+    """A column leaves out the batches that were set aside. Its summary says so, unless sampled."""
+    counted = {}
+    for key, column in reference.columns.items():
+        values = column.summary.size if column.summary else 0
+        counted[key] = values + column.nulls + column.unreadable + column.infinite
+    return counted[name] if max(counted.values()) == reference.rows else reference.rows
+
+
+def _fitted(baseline: Baseline, name: str) -> Side | None:
+    if name not in baseline.reference.columns:
+        return None
+    title, source = "baseline", "one reference batch"
+    if baseline.history.batches and (last := baseline.history.batches[-1].period):
+        title, source = f"baseline to {last}", f"the batches up to {last}"
+    column, rows = baseline.reference.columns[name], _rows_behind(baseline.reference, name)
+    return Side(title, column, rows, f"The baseline was fitted on {source}.")
+
+
+def _accepted(store: Store, made: Decision, column: Column) -> Side:
+    that_period = Span(made.start, made.start + timedelta(seconds=1))
+    rows = next((batch.rows for batch in batches.of(store, made.contract, that_period)), None)
+    about = f"The baseline is the batch {made.period}, which {made.who} accepted."
+    return Side(f"baseline accepted for {made.period}", column, rows, about)
+
+
 def _baselines(
-    project: Project, contract: str, name: str, start: datetime
+    store: Store, files: Fit, name: str, start: datetime
 ) -> tuple[dict[str, Side], bool]:
     """Those of a column as of `start`, and whether it is sensitive or excluded now."""
-    if not project.has(contract):
-        return {}, False
-    files = withholding.withheld(project.read(contract))
-    made = [d for d in decisions.in_force(decisions.listed(project.store, contract)) if d.amendment]
-    amendments = [decision.amendment for decision in made if decision.amendment]
-    setup, found = amending.as_of(files, amendments).setup, {}
-    reference = files.baseline.reference
-    renamed = {new: old for own in amendments for old, new in own.renames.items()}
-    if column := reference.columns.get(name) or reference.columns.get(renamed.get(name, name)):
-        last = next((entry.period for entry in reversed(files.baseline.history.batches)), None)
-        title, source = "baseline", "one reference batch"
-        if last:
-            title, source = f"baseline to {last}", f"the batches up to {last}"
-        # A column leaves out the batches that were set aside, and a summary may be of a sample.
-        counted = {
-            n: own.nulls + own.summary.size for n, own in reference.columns.items() if own.summary
-        }
-        is_whole = max(counted.values(), default=0) > 0.99 * reference.rows
-        rows = counted.get(name, reference.rows) if is_whole else reference.rows
-        found["baseline"] = Side(title, column, rows, f"The baseline was fitted on {source}.")
-    taken_in = {amendment.id for amendment in files.baseline.amendments}
-    for decision, own in zip(made, amendments, strict=True):
-        holds = own.fit_id == files.baseline.fit_id and own.id not in taken_in
-        if holds and own.start <= start and name in own.reference:
-            that_period = Span(decision.start, decision.start + timedelta(seconds=1))
-            size = next((b.rows for b in batches.of(project.store, contract, that_period)), None)
-            about = f"The baseline is the batch {decision.period}, which {decision.who} accepted."
-            if "baseline" in found:
-                found.setdefault("fitted", found["baseline"])
-            title = f"baseline accepted for {decision.period}"
-            found["baseline"] = Side(title, own.reference[name], size, about)
-    return found, name in setup.sensitive | setup.excluded
+    baseline, first_name, accepted = files.baseline, name, None
+    taken_in, amendments = {amendment.id for amendment in baseline.amendments}, []
+    for made in decisions.in_force(decisions.listed(store, files.name)):
+        own = made.amendment
+        if own and own.fit_id == baseline.fit_id and own.id not in taken_in:
+            amendments.append(own)
+            first_name = next((old for old, new in own.renames.items() if new == name), first_name)
+            if own.start <= start and name in own.reference:
+                accepted = _accepted(store, made, own.reference[name])
+    fitted = _fitted(baseline, first_name)
+    sides = {"baseline": accepted, "fitted": fitted} if accepted else {"baseline": fitted}
+    setup = amending.as_of(files, amendments).setup
+    return {
+        key: side for key, side in sides.items() if side
+    }, name in setup.sensitive | setup.excluded
 
 
 def _without_values(side: Side) -> Side:
@@ -139,7 +149,10 @@ def compare(
     """`seen` are the batches to show beside this one, and `as_of` dates the baseline."""
     store, own = project.store, {other.period: other for other in (*seen, batch)}
     columns, unit = series.column(store, list(own.values()), name), ""
-    others, is_hidden = _baselines(project, batch.contract, name, as_of)
+    others, is_hidden = dict[str, Side](), False
+    if project.has(batch.contract):
+        files = withholding.withheld(project.read(batch.contract))
+        others, is_hidden = _baselines(store, files, name, as_of)
     shown = columns.get(batch.period)
     are_times = shown is not None and shown.kind == "timestamp" and not is_hidden
     if shown and are_times:

@@ -56,13 +56,11 @@ def meant(found: Sequence[Incident], id_: str | None, period: str | None) -> lis
     """Of a period's incidents, a link means those that are unresolved, if any is."""
     if id_:
         found = [incident for incident in found if str(incident.id) == id_]
-        if not found:
-            raise SidecheckError(f'There is no incident "{id_}" here.')
     if period is None:
         return list(found)
     periods.parse(period)
     own = [incident for incident in found if periods_in(incident, period)]
-    if id_ and not own:
+    if id_ and found and not own:
         listed = words.listing(found[0].periods)
         raise SidecheckError(f"Incident {id_} has no period {period}. It has {listed}.")
     return [incident for incident in own if not incident.has_ended] or own
@@ -91,12 +89,11 @@ def _last_bad(
 
 
 def _began(first: Period, findings: Sequence[Finding]) -> str:
-    """Within a week or a month, the rule that found most rows at fault may give the date."""
-    widest = max(findings, key=lambda f: (f.count or 0, bool(f.span)), default=None)
-    if widest and widest.span and first.days > 1:
-        start = periods.parse(widest.span[0]).start
-        if first.start <= start < first.end:
-            return widest.span[0]
+    """Within a week or a month, the rows at fault may give the date."""
+    dated = [finding for finding in findings if finding.span]
+    span = report_page.lead(dated).span if dated and first.days > 1 else None
+    if span and first.start <= periods.parse(span[0]).start < first.end:
+        return span[0]
     return str(first)
 
 

@@ -1,9 +1,12 @@
 """Notices in one list, each with the decision that pinned it."""
 
+import re
 from collections.abc import Collection
 
 from sidecheck.checks import CHECKS
 from sidecheck.errors import SidecheckError
+from sidecheck.periods import Period
+from sidecheck.reports import Finding
 from sidecheck.store import Store, decisions, notices, reports
 from sidecheck.store.batches import Span
 from sidecheck.store.decisions import Decision
@@ -24,21 +27,23 @@ def listed(
         if made.kind == "pinned"
         for key in made.rules
     }
-    found = notices.latest(store, contracts, CHECKS.keys(), span, MOST_BATCHES)
-    return [(notice, pins.get((notice.contract, notice.finding.key))) for notice in found]
+    found = []
+    for notice in notices.latest(store, contracts, CHECKS.keys(), span, MOST_BATCHES):
+        pin = pins.get((notice.contract, notice.finding.key))
+        is_covered = pin and pin.recorded_at >= notice.recorded_at  # a later one got past the pin
+        found.append((notice, pin if is_covered else None))
+    return found
 
 
 def id_of(notice: Notice) -> str:
     return f"{notice.report}-{notice.place}"
 
 
-def by_id(store: Store, id_: str) -> Notice:
-    """With its readings."""
-    report, _, place = id_.partition("-")
-    if report.isdecimal() and place.isdecimal() and len(report) < 10:
-        judged = reports.by_id(store, int(report))
-        for finding in judged.report.findings[int(place) :][:1]:
-            if finding.status == "notice":
-                name = judged.report.contract
-                return Notice(name, judged.period, finding, int(report), int(place))
+def by_id(store: Store, id_: str) -> tuple[str, Period, Finding]:
+    """The notice with its readings, after its contract and period."""
+    if parts := re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", id_):
+        judged, place = reports.by_id(store, int(parts[1])), int(parts[2])
+        findings = judged.report.findings
+        if place < len(findings) and findings[place].status == "notice":
+            return judged.report.contract, judged.period, findings[place]
     raise SidecheckError(f'There is no notice "{id_}".')

@@ -1,5 +1,6 @@
 """The parts of a report that the dashboard and the HTML file both show."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
@@ -10,13 +11,20 @@ from sidecheck.views.markup import Table, badge, spelled, state, tag
 
 ORDER: tuple[Status, ...] = ("failed", "not checked", "notice", "passed")
 _MOST_SIBLINGS = 4
+_NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?%?")
 
 
 def telling(finding: Finding) -> Reading | None:
-    """The reading that shows a finding best."""
-    return max(
-        (r for r in finding.readings if r.unit != "fact"), key=lambda r: r.is_outside, default=None
-    )
+    """The reading that a finding speaks of. Several may be outside their bands, or none."""
+    numbers = _NUMBER.findall(finding.message) if finding.status != "passed" else []
+
+    def rank(reading: Reading) -> tuple[bool, bool]:
+        is_quoted = (
+            bool(numbers) and words.amount(reading.value, reading.unit).split()[0] in numbers
+        )
+        return reading.is_outside, is_quoted
+
+    return max((r for r in finding.readings if r.unit != "fact"), key=rank, default=None)
 
 
 def lead(findings: Sequence[Finding]) -> Finding:

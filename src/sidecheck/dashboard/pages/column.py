@@ -56,10 +56,11 @@ def _over_time(found: Comparison, calendar: Calendar, of: str) -> None:
         return Table(("Period", "Lowest", *LEVELS, "Highest"), rows)
 
     if numeric:
-        key = "The line is the median. The bands hold the middle 50% and 90% of values."
+        axis = charts.TimeAxis(list(numeric), calendar)
+        key = f"The line is the median. The bands hold the middle 50% and 90% of values.{axis.key}"
         title = tag("h2", "Quantiles over time"), note(found.unit and f"{found.unit}. ", key)
         drawing.heading(*title, name="quantiles", of=of, rows=whole)
-        charts.quantiles(numeric, charts.TimeAxis(list(numeric), calendar))
+        charts.quantiles(numeric, axis)
 
 
 def draw(project: Project) -> None:

@@ -49,11 +49,12 @@ def _measure(store: Store, name: str, seen: Sequence[Attempt], calendar: Calenda
         key = choose("Measure", "measure", own, series.title(series.most_telling(own.values())))
     found = series.trend(store, seen, key)
     check = CHECKS[key.check].about if key.check in CHECKS else ""
-    about = note(f"{check} {charts.KEY} A dashed line is a new version of the contract.")
+    axis = charts.TimeAxis([batch.period for batch in seen], calendar)
+    about = note(f"{check} {charts.KEY}{axis.key} A dashed line is a new version of the contract.")
     of = f"{name} {series.subject(key)}"
     drawing.heading(about, name="measure", of=of, rows=lambda: drawing.readings_table(found))
     versions = [now.period for was, now in pairwise(seen) if was.version != now.version]
-    charts.banded(found, charts.TimeAxis([batch.period for batch in seen], calendar), versions)
+    charts.banded(found, axis, versions)
 
 
 def _heat(name: str, column: str, period: Period, reading: Reading | None) -> Cell:

@@ -18,7 +18,7 @@ from sidecheck.store import Store, batches, lineage
 from sidecheck.store.batches import TRACKED, Attempt
 from sidecheck.views import catalog, comparison, grid, histogram, report_file, report_page, series
 from sidecheck.views.incident import Case, evidence, meant, periods_in, timeline
-from sidecheck.views.markup import Table, badge, facts, join, note, spelled, tag
+from sidecheck.views.markup import Table, alert, badge, facts, join, note, spelled, tag
 from sidecheck.views.overview import worst_first
 from sidecheck.workflows.project import Project
 
@@ -69,9 +69,10 @@ def _trends(store: Store, case: Case) -> None:
         if not name.startswith(TRACKED):
             to |= {"column": key.column, "measure": series.title(key)}
         value, band = spelled(trend[case.batch.period])
-        about = f"It is {value}. Expected: {band}. {charts.KEY} "
+        axis = charts.TimeAxis(list(trend), calendar)
+        about = f"It is {value}. Expected: {band}. ✕ is outside the band.{axis.key} "
         show(tag("h2", series.subject(key)), note(about, link("History →", **to)))
-        charts.banded(trend, charts.TimeAxis(list(trend), calendar), height=270)
+        charts.banded(trend, axis, height=270)
 
 
 def _charts(project: Project, incident: Incident, case: Case) -> None:
@@ -164,16 +165,20 @@ def _one(project: Project, incident: Incident) -> None:
 
 def draw(project: Project) -> None:
     store, name, period = project.store, asked("contract"), asked("period")
-    found = meant(incidents(store, name), asked("id"), period)
-    if len(found) == 1 and (asked("id") or period):
+    known, id_ = incidents(store, name), asked("id")
+    if id_ and id_ not in (str(incident.id) for incident in known):
+        show(alert(f'There is no incident "{id_}" here.'))
+        id_ = None  # the rest of the link may still find it
+    found = meant(known, id_, period)
+    if len(found) == 1 and (id_ or period):
         return _one(project, found[0])
     if name and period and not found:
         batch = batches.attempts(store, name, period)[-1]
         to = link("Open its report.", view="report", contract=name, period=batch.period)
         return show(tag("h1", f"{name} {period}"), tag("p", "It has had no incident. ", to))
     with drawing.controls():
-        known = [*catalog.names(project), *batches.names(store, tracked=True)]
-        narrow("Contract", "contract", known, width=260)
+        names = [*catalog.names(project), *batches.names(store, tracked=True)]
+        narrow("Contract", "contract", names, width=260)
     if not found:
         show(tag("p", "There has been no incident."))
     title, of = f"Incidents of {period}" if period else "Incidents", name or "sidecheck"

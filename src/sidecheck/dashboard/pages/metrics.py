@@ -89,7 +89,7 @@ def draw(project: Project) -> None:
         about["By"] = f"{key.segment[0]}, {words.count(len(found), 'group')}"
     else:
         about["Latest"] = _latest(trend, axis)
-    parts = tag("h1", title), facts(about), note(charts.KEY)
+    parts = tag("h1", title), facts(about), note(charts.KEY, axis.key)
     drawing.heading(*parts, name="values", of=title, rows=lambda: _values(found))
     if key.segment:
         _small_charts(metric, found, axis)

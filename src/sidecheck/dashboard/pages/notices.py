@@ -34,9 +34,9 @@ def draw(project: Project) -> None:
         span = choose_span()
     deciding.outcome()
     if id_ := asked("notice"):
-        notice = notices.by_id(store, id_)
-        show(tag("h2", f"{notice.contract} {notice.period}"), tag("p", notice.finding.message))
-        deciding.preview(project, Request("pin", notice.contract, notice=notice))
+        contract, period, notice = notices.by_id(store, id_)
+        show(tag("h2", f"{contract} {period}"), tag("p", notice.message))
+        deciding.preview(project, Request("pin", contract, period=period, notice=notice))
     found = notices.listed(store, [name] if name else names, span)
     listing(found, _table, "Notices", "notices", name or "sidecheck", 50)
     if not found:
