@@ -124,6 +124,15 @@ def test_days_that_were_checked_play_no_part_once_it_is_weekly(shop):
     assert [str(entry.period) for entry in history.batches] == [day(14)]
 
 
+def test_a_refit_leaves_out_what_was_checked_under_another_where(shop):
+    sidecheck(f"run {until(9)}")
+    edit(Path(), "every: day", "every: day\nwhere: store <> 'Berlin'")
+    sidecheck(f"fit orders {until(9)}")
+    sidecheck("refit orders")
+    stores = DataContract.load(".", "orders").baseline.reference.summaries["store"]
+    assert "Berlin" not in stores.counts
+
+
 def test_a_snapshot_has_no_past_and_may_stand_still(database):
     database.open_shop(1)
     sidecheck(f"discover shop --match cust* {until(0)}")

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from sidecheck.errors import SidecheckError, suggest
 from sidecheck.measures import Kind, Measure, Profile
 from sidecheck.periods import DAYS, Every, Period, Schedule, cadence
 from sidecheck.store import reports
+from sidecheck.store.batches import recent, versions_of
 from sidecheck.workflows import past_batches, protect
 from sidecheck.workflows.past_batches import Hints, Past, PastBatch
 from sidecheck.workflows.project import Project
@@ -210,12 +212,26 @@ def save(project: Project, fit: Fit) -> Fit:
     return project.read(fit.name)  # with the scales that its file now has
 
 
+def _of_other_rows(project: Project, fit: Fit) -> set[datetime]:
+    """The starts of periods that were checked under another `where`, or with another length."""
+    header, others = fit.contract.header, set()
+    for version in versions_of(project.store, fit.name):
+        with suppress(SidecheckError):
+            then = contracts.header_of(version.text)
+            if then.where != header.where or then.every not in (None, header.every):
+                others.add(version.version)
+    attempts = recent(project.store, [fit.name], most=memory(header.every))[fit.name]
+    return {attempt.period.start for attempt in attempts if attempt.version in others}
+
+
 def refit(project: Project, files: Fit) -> Fit:
     """Fit again on the stored profiles, and take the decisions on record into the files."""
     project.require_baseline(files)
     old, recorded = recall(project.store, files)
     history = recorded.merged(old.baseline.history, recorded.with_changes)
     every, usable = old.contract.header.every, {entry.start for entry in history.batches}
+    if recorded.entries:
+        usable -= _of_other_rows(project, old)
     renames: dict[str, str] = {}
     for amendment in old.baseline.amendments:
         renames = {was: amendment.renames.get(now, now) for was, now in renames.items()}
