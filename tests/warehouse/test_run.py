@@ -163,8 +163,9 @@ def test_a_table_that_has_stopped_is_late_and_costs_little(shop):
     assert f"LATE  orders {day(10)} to " in said
     assert len(recorded()) < 50
     assert ("orders", str(yesterday)) in recorded() or "WAITING" in said
-    shop.add_orders(10)
+    shop.add_orders(10, 60)
     assert f"PASSED  orders {day(10)} (checked again)" in sidecheck("run")
+    assert statuses("orders")[60] == "passed"
 
 
 @pytest.mark.parametrize(

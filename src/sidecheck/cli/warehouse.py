@@ -17,6 +17,7 @@ from sidecheck.reports.printing import printable
 
 if TYPE_CHECKING:
     from sidecheck.workflows.catch_up import Outcome
+    from sidecheck.workflows.discover import Discovery
     from sidecheck.workflows.first_contract import Written
     from sidecheck.workflows.workers import Pool
 
@@ -56,7 +57,9 @@ def _print_table(rows: Sequence[Sequence[str]]) -> None:
 
 
 def _row(one: "Written") -> list[str]:
-    kind = "snapshot" if one.source.is_snapshot else "folders" if one.source.path else "log"
+    kind = "folders" if one.source.path else "log"
+    if one.source.is_snapshot:
+        kind = "snapshot"
     fired = f"{one.fired} of {one.batches}" if one.batches else "-"
     fired += f" (no rows since {one.idle_since})" if one.idle_since else ""
     return [
@@ -67,6 +70,18 @@ def _row(one: "Written") -> list[str]:
         ", ".join(one.key) or "-",
         fired,
     ]
+
+
+def _notes(found: "Discovery") -> Iterator[str]:
+    for one in found.written:
+        for test in one.left:
+            yield f"{one.name}: left out: {test}"
+        if columns := ", ".join(one.settling):
+            yield f"{one.name}: filled in later, so their bands give notices: {columns}"
+    for table, why in found.unread.items():
+        yield f"{table} has no contract: {why}"
+    for name, source in found.vanished.items():
+        yield f"{source.table or source.path} has vanished. If so meant: sidecheck retire {name}"
 
 
 @app.command()
@@ -95,16 +110,7 @@ def discover(
     if found.written:
         headings = ["Contract", "Kind", "Time column", "Every", "Key", "Would have fired"]
         _print_table([headings, *map(_row, found.written)])
-    notes = [f"{one.name}: left out: {test}" for one in found.written for test in one.left]
-    for one in found.written:
-        if one.settling:
-            columns = ", ".join(one.settling)
-            notes.append(f"{one.name}: filled in later, so their bands give notices: {columns}")
-    notes += [f"{table} has no contract: {why}" for table, why in found.unread.items()]
-    for name, source in found.vanished.items():
-        notes.append(
-            f"{source.table or source.path} has vanished. If so meant: sidecheck retire {name}"
-        )
+    notes = list(_notes(found))
     for note in notes:
         typer.secho(printable(note), fg="yellow")
     if not (found.written or found.kept or notes):
@@ -120,14 +126,14 @@ def discover(
 
 
 def _print_outcomes(outcomes: Sequence["Outcome"]) -> None:
-    """All but first passes. Periods in a row with one cause share a line."""
+    """Of the passes, only those that mend a period. Periods in a row with one cause share a line."""
     for (name, state, _), group in groupby(
         outcomes, lambda o: (o.contract, o.state, o.is_late or o.causes)
     ):
-        own = [one for one in group if state != "passed" or one.is_again]
+        own = [one for one in group if state != "passed" or one.earlier not in (None, state)]
         if own:
             periods = " to ".join(dict.fromkeys((own[0].period, own[-1].period)))
-            again = " (checked again)" if own[0].is_again else ""
+            again = " (checked again)" if own[0].earlier else ""
             typer.secho(
                 f"{state.upper()}  {name} {periods}{again}", fg=_COLOURS.get(state), bold=True
             )

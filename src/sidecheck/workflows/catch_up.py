@@ -25,7 +25,7 @@ class Outcome:
     period: str
     status: Status
     causes: tuple[str, ...] = ()
-    is_again: bool = False  # it had been checked before
+    earlier: Status | None = None  # how it fared before, if it had been checked
     is_late: bool = False  # it has no rows, and nor has any later period
     is_held: bool = False  # it is not yet due, and its rows may still be coming
 
@@ -78,7 +78,7 @@ def _check(project: Project, fit: Fit, due: Due, may_wait: bool, origin: Origin)
         report.period,
         report.status,
         causes[:1] if due.is_empty else causes,
-        is_again=due.earlier is not None,
+        earlier=due.earlier.status if due.earlier else None,
         is_late=due.is_empty and due.is_newest and not report.passed,
         is_held=report.id is None and due.earlier is None,
     )

@@ -1,16 +1,17 @@
 """Which of a contract's periods are due: the new ones, and earlier ones that may have changed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
 
 from sidecheck import contracts
 from sidecheck.baselines import Fit
 from sidecheck.detection.history import memory
 from sidecheck.engines import changes
 from sidecheck.errors import SidecheckError
-from sidecheck.periods import Period, Stretch
+from sidecheck.periods import Period, Schedule, Stretch
 from sidecheck.sources import Source, describe, resolve, templates
 from sidecheck.sources.files import NoFile
 from sidecheck.store import batches
@@ -104,6 +105,47 @@ def _to_revisit(
     return recent | unpassed, doubtful
 
 
+def _gaps(
+    fit: Fit, checked: Mapping[Period, Attempt], suspects: Collection[Period]
+) -> Iterator[Stretch]:
+    """The middle of a long run of empty periods has no reports, and may yet be filled."""
+    since = fit.last_period.end if fit.last_period else datetime.min
+    for left, right in pairwise(sorted(checked)):
+        is_beside_empty = any(own in suspects and not checked[own].rows for own in (left, right))
+        if since <= left.end < right.start and is_beside_empty:
+            last = fit.schedule.containing(right.start - timedelta.resolution)
+            yield Stretch.of(left.following, last)
+
+
+def _unchecked(
+    schedule: Schedule, ahead: Stretch | None, filled: Collection[Period]
+) -> set[Period]:
+    """Those with rows. Of each run of empty periods ahead the first few, and the very last."""
+    found = set(filled)
+    if ahead:
+        starts = [period.start for period in filled if period.start > ahead.start]
+        for start in (ahead.start, *starts, ahead.last.start):
+            found.update(islice(schedule.between(start, ahead.end), MOST_EMPTY))
+    return found
+
+
+def _described(
+    due: Collection[Period],
+    checked: Mapping[Period, Attempt],
+    earlier: Mapping[Period, str],
+    digests: Mapping[Period, str],
+) -> Iterator[Due]:
+    newest = max(filter(digests.get, digests), default=None)
+    for period in sorted(due):
+        yield Due(
+            period,
+            checked.get(period),
+            has_changed=period in earlier and earlier[period] != digests[period],
+            is_empty=digests[period] == _NO_ROWS,
+            is_newest=newest is None or period >= newest,
+        )
+
+
 def plan(project: Project, fit: Fit, source: Source, last: Period, before: Look) -> Plan:
     """`last` is the last period to use, and `before` what the previous run saw."""
     schedule = fit.schedule
@@ -126,28 +168,16 @@ def plan(project: Project, fit: Fit, source: Source, last: Period, before: Look)
         return Plan(look, [Due(period, checked.get(period)) for period in sorted(due)])
 
     filled: dict[Period, str] = {}
+    wanted = [*suspects, *_gaps(fit, usable, suspects), *filter(None, [ahead])]
     try:
-        for stretch in Stretch.covering([*suspects, *filter(None, [ahead])]):
+        for stretch in Stretch.covering(wanted):
             filled |= _digests(project, fit, source, stretch)
     except SidecheckError as error:
         latest = [] if last in checked else [Due(last, None)]
         return Plan(Look(look.at, before.through, digests=before.digests), latest, str(error))
-    new = set[Period]()
-    if ahead:
-        for start in (ahead.start, *(p.start for p in filled if p.start > ahead.start), last.start):
-            new.update(islice(schedule.between(start, ahead.end), MOST_EMPTY))
-    new -= checked.keys()
-
-    earlier = {period: before.digests.get(str(period)) for period in checked}
+    new = _unchecked(schedule, ahead, filled) - checked.keys()
+    earlier = {own: before.digests[str(own)] for own in checked if str(own) in before.digests}
     digests = earlier | {period: filled.get(period, _NO_ROWS) for period in suspects | new}
-    due |= new | {period for period in suspects if digests[period] != earlier[period]}
-    newest = max(filter(digests.get, digests), default=min(due, default=last))
-
-    def described(period: Period) -> Due:
-        has_changed = earlier.get(period) not in (None, digests[period])
-        return Due(
-            period, checked.get(period), has_changed, digests[period] == _NO_ROWS, period >= newest
-        )
-
-    known_digests = {str(period): own for period, own in digests.items() if own is not None}
-    return Plan(replace(look, digests=known_digests), list(map(described, sorted(due))))
+    due |= new | {period for period in suspects if digests[period] != earlier.get(period)}
+    look = replace(look, digests={str(period): own for period, own in digests.items()})
+    return Plan(look, list(_described(due, checked, earlier, digests)))
