@@ -17,12 +17,11 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import cycle, product
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import pandas as pd
@@ -177,14 +176,23 @@ def serving(title, checkout, project, contracts):
             server.terminate()
 
 
+def worked(server):
+    """The CPU seconds so far of the server, and of the browser. Other work changes them little."""
+    browser = 0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            browser += sum(process.cpu_times()[:2]) * ("chromium" in process.name())
+    return np.array([sum(server.process.cpu_times()[:2]), browser])
+
+
 def timed(page, server, query, last, by_link):
-    """The seconds until the page is drawn, and those that the server worked."""
+    """The seconds until the page is drawn, and those that the server and the browser worked."""
     address = "?" + query.format(name=next(server.names), day=DAYS[-1].date())
     page.goto(f"{server.root}?view=none")  # the browser now has Streamlit's own files
     page.get_by_role("alert").wait_for()
     if not by_link:
         page.goto("about:blank")
-    start, worked = time.perf_counter(), sum(server.process.cpu_times()[:2])
+    before, start = worked(server), time.perf_counter()
     if by_link:
         page.evaluate(FOLLOW, address)
     else:
@@ -195,12 +203,13 @@ def timed(page, server, query, last, by_link):
     page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
     seconds = time.perf_counter() - start
     assert not page.locator(".stException, .sc [role=alert]").count(), page.inner_text("body")
-    return seconds, sum(server.process.cpu_times()[:2]) - worked
+    return seconds, *(worked(server) - before)
 
 
 def measure(page, servers, runs):
     """The servers take turns, so that other work on the machine slows them alike."""
-    print(f"{'Median seconds':28}{'by a link':>11}{'by its URL':>11}{'first':>8}{'server CPU':>12}")
+    headings = "by a link", "by its URL", "first", "server CPU", "browser CPU"
+    print(f"{'Median seconds':28}" + "".join(f"{heading:>12}" for heading in headings))
     slowest = 0
     for title, (query, last) in PAGES.items():
         times = defaultdict(list)
@@ -208,9 +217,9 @@ def measure(page, servers, runs):
             times[server.title, by_link].append(timed(page, server, query, last, by_link))
         for server in servers:
             linked, loaded = times[server.title, True], times[server.title, False]
-            link, url = (median(seconds for seconds, _ in own) for own in (linked, loaded))
-            first, cpu = linked[0][0], median(worked for _, worked in linked)
-            print(f"{title:18}{server.title:10}{link:11.2f}{url:11.2f}{first:8.2f}{cpu:12.2f}")
+            (link, *cpu), url = np.median(linked, axis=0), np.median(loaded, axis=0)[0]
+            cells = "".join(f"{seconds:12.2f}" for seconds in (link, url, linked[0][0], *cpu))
+            print(f"{title:18}{server.title:10}{cells}", flush=True)
             if server is servers[0]:
                 slowest = max(slowest, link, url)
     return slowest
@@ -243,7 +252,7 @@ def main():
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         slowest = measure(page, servers, options.runs)
     print(f"The slowest median is {slowest:.2f} s, and the target is {TARGET} s.")
-    return slowest >= TARGET
+    return bool(slowest >= TARGET)
 
 
 if __name__ == "__main__":
