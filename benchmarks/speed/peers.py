@@ -3,6 +3,7 @@
 It exits with 1 where a row rule fails.
 """
 
+import json
 import sys
 
 from rules import NOT_NULL, PATTERNS, RANGES, UNIQUE, VALUES
@@ -57,6 +58,45 @@ def great_expectations(path):
     sys.exit(not batch.validate(gx.ExpectationSuite("flights", expectations=expectations)).success)
 
 
+def soda(path):
+    import duckdb
+    from soda_core.contracts.contract_verification import ContractVerificationSession as Session
+    from soda_core.contracts.contract_verification import ContractYamlSource
+    from soda_duckdb import DuckDBDataSource
+
+    checks = {name: [] for name in [*NOT_NULL, *RANGES]}
+    for name in NOT_NULL:
+        checks[name].append({"missing": {}})
+    for name, (low, high) in RANGES.items():
+        checks[name].append({"invalid": {"valid_min": low, "valid_max": high}})
+    for name, values in VALUES.items():
+        checks[name].append({"invalid": {"valid_values": values}})
+    for name, regex in PATTERNS.items():
+        checks[name].append({"invalid": {"valid_format": {"name": name, "regex": f"^{regex}$"}}})
+    checks[UNIQUE].append({"duplicate": {}})
+    columns = [{"name": name, "checks": own} for name, own in checks.items()]
+    contract = json.dumps({"dataset": "files/main/flights", "columns": columns})
+    db = duckdb.connect()
+    db.execute(f"CREATE VIEW flights AS FROM '{path}'")
+    source = DuckDBDataSource.from_existing_cursor(db, "files")
+    result = Session.execute([ContractYamlSource.from_str(contract)], data_source_impls=[source])
+    sys.exit(result.number_of_checks_passed != 28)
+
+
+def pointblank(path):
+    import pointblank as pb
+    import polars as pl
+
+    steps = pb.Validate(pl.read_parquet(path)).col_vals_not_null(NOT_NULL).rows_distinct(UNIQUE)
+    for name, ends in RANGES.items():
+        steps = steps.col_vals_between(name, *ends, na_pass=True)
+    for name, values in VALUES.items():
+        steps = steps.col_vals_in_set(name, values)
+    for name, regex in PATTERNS.items():
+        steps = steps.col_vals_regex(name, f"^{regex}$")
+    sys.exit(not steps.interrogate(collect_extracts=False, collect_tbl_checked=False).all_passed())
+
+
 def evidently(path, reference):
     import pandas as pd
     from evidently import Report
@@ -67,5 +107,5 @@ def evidently(path, reference):
 
 
 if __name__ == "__main__":
-    tools = (pandera_pandas, pandera_polars, great_expectations, evidently)
+    tools = (pandera_pandas, pandera_polars, great_expectations, soda, pointblank, evidently)
     {tool.__name__: tool for tool in tools}[sys.argv[1]](*sys.argv[2:])

@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,9 +14,12 @@ from statistics import median
 HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
 ROWS = 10_000_000
+RELEASE = "006b5e7"  # 0.1.0, which small batches are compared with
+SIZES = {"rows": 10_000, "columns": 10, "history": 12, "groups": 10}
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
+    "SODA_CORE_TELEMETRY_ENABLED": "false",
     "EVIDENTLY_DISABLE_TELEMETRY": "1",
 }
 
@@ -67,8 +71,51 @@ def peers_python(folder):
     return python
 
 
+def small(*arguments):
+    return [sys.executable, HERE / "small.py", *arguments]
+
+
+def next_day(project):
+    batch = [project / "next.parquet", "--period", "2013-05-01", "--project", project]
+    return [sys.executable, "-m", "sidecheck", "validate", "daily", *batch]
+
+
+def small_batches(folder):
+    source = folder / RELEASE
+    if not source.exists():
+        packed = folder / "release.tar"
+        output(["git", "-C", HERE.parents[1], "archive", "--output", packed, RELEASE, "src"])
+        shutil.unpack_archive(packed, source)
+    earlier, now, then = ["env", f"PYTHONPATH={source}/src"], folder / "now", folder / "then"
+    print(f"\n| CPU seconds | Now | At {RELEASE} | Share |\n|---|---|---|---|")
+    for step, title in (("fit", "Fit on 120 batches"), ("judge", "Load, judge and record one")):
+        new, old = float(output(small(step, now))), float(output(earlier + small(step, then)))
+        print(f"| {title} | {new:.3f} | {old:.3f} | {new / old:.2f} |", flush=True)
+    commands = {f"At {RELEASE}": (earlier + next_day(then), 9), "Now": (next_day(now), 9)}
+    compare("1,000 rows from the command line", commands)
+
+    os.environ["SPEED_HOOK"] = "json://127.0.0.1"  # the batch passes, so nothing is sent
+    commands = {}
+    for count in (1, 200):
+        output(small("crowd", folder / f"crowd{count}", now, count))
+        commands[f"In a store of {count}"] = next_day(folder / f"crowd{count}"), 9
+    compare("The same with alerts", commands)
+
+
+def growth(folder):
+    def seconds(**changed):
+        return float(output(small("grown", folder / "grown", *(SIZES | changed).values())))
+
+    first = seconds()
+    print(f"\n| A verdict takes {first:.3f} CPU seconds | Times as long |\n|---|---|")
+    for name, size in SIZES.items():
+        print(
+            f"| {name}: {10 * size:,} for {size:,} | {seconds(**{name: 10 * size}) / first:.1f} |"
+        )
+
+
 def main():
-    parts = ["peers", "drift", "small"]
+    parts = ["peers", "drift", "csv", "small", "growth"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--folder", type=Path, default=Path(".sidecheck/speed"), help="for the data"
@@ -109,6 +156,8 @@ def main():
             "Sidecheck, whole contract": (sidecheck("whole", path), 5),
             "Sidecheck, 28 rules": (sidecheck("rules", path), 5),
             "pandera on Polars": ([*peer, "pandera_polars", path], 5),
+            "Soda Core on DuckDB": ([*peer, "soda", path], 5),
+            "pointblank on Polars": ([*peer, "pointblank", path], 3),
             "pandera on pandas": ([*peer, "pandera_pandas", path], 3),
             "Great Expectations": ([*peer, "great_expectations", path], 1),
             "Decoding the file once": (task("decode", path), 3),
@@ -120,6 +169,9 @@ def main():
             "Evidently, drift and summary": ([*peer, "evidently", million, reference], 1),
         }
         compare("1 million rows", commands)
+    if "csv" in given.only:
+        files = {"Parquet": million, "CSV": output(task("as_csv", million))}
+        compare("1 million rows as", {k: (sidecheck("whole", v), 5) for k, v in files.items()})
     if given.postgres:
         output(task("load", given.postgres, million))
         commands = {
@@ -131,11 +183,9 @@ def main():
         commands = {f"{n:,} rows": (sidecheck("whole", table(n)), 1) for n in (ROWS, 10 * ROWS)}
         compare("Sidecheck, whole contract", commands)
     if "small" in given.only:
-        day, path, *seconds = output(task("daily", folder)).split("\n")
-        compare(
-            "One day, with a year of history", {"Command line": (sidecheck("daily", path, day), 5)}
-        )
-        print("| In process | {:.3f} | {:.3f} | | |".format(*map(float, seconds)))
+        small_batches(folder)
+    if "growth" in given.only:
+        growth(folder)
 
 
 if __name__ == "__main__":

@@ -73,6 +73,12 @@ def decode(path):
     duckdb.execute(f"SELECT max(COLUMNS(*)) FROM '{path}' WHERE random() < 2").fetchall()
 
 
+def as_csv(path):
+    if not (copy := Path(path).with_suffix(".csv")).exists():
+        duckdb.execute(f"SET enable_progress_bar = false; COPY (FROM '{path}') TO '{copy}'")
+    print(copy)
+
+
 def _database(url):
     import sqlalchemy as sa
 
@@ -97,27 +103,6 @@ def fetch(url, folder):
     sys.exit(not sidecheck.DataContract.load(folder, "whole").validate(frame, "2013").passed)
 
 
-def daily(folder):
-    """Record the days up to 19 December, and time the next one, which has 980 rows."""
-    frame = flights()
-    dates = frame.month.map("2013-{:02}".format) + frame.day.map("-{:02}".format)
-    days, last = dict(iter(frame.groupby(dates))), "2013-12-20"
-    if not Path(folder, "contracts", "daily.yaml").exists():
-        earlier = [day for day in days if day < last]
-        fitted = sidecheck.DataContract.fit("daily", {day: days[day] for day in earlier[:60]})
-        fitted.save(folder)
-        for day in earlier:
-            fitted.validate(days[day], day)
-    contract, timings = sidecheck.DataContract.load(folder, "daily"), []
-    for _ in range(21):
-        wall, cpu = time.perf_counter(), time.process_time()
-        contract.validate(days[last], last)
-        timings.append((time.perf_counter() - wall, time.process_time() - cpu))
-    path = Path(folder, f"{last}.parquet")
-    days[last].to_parquet(path, index=False)
-    print(last, path, *map(median, zip(*timings, strict=True)), sep="\n")
-
-
 if __name__ == "__main__":
-    steps = (table, contracts, decode, load, fetch, daily)
+    steps = (table, contracts, decode, as_csv, load, fetch)
     {step.__name__: step for step in steps}[sys.argv[1]](*sys.argv[2:])

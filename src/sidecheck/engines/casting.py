@@ -50,6 +50,8 @@ def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Fie
         elif way.nanos:
             nanos = way.nanos.replace("{v}", text)
         value = way.of(text)
+        if way.quick:
+            value = f"CASE WHEN q{index} IS NULL AND {column.value} IS NOT NULL THEN {value} ELSE q{index} END"
     outputs = {field.alias: value}
     if nanos:
         field = replace(field, nanos=f"ns{index}")
@@ -61,6 +63,13 @@ def _select(
     relation: str, columns: Sequence[tuple[RawColumn, TextFormat | None]]
 ) -> tuple[str, dict[str, Field]]:
     fields, inner, outer = {}, ["pos"], ["pos"]
+    quick = "".join(
+        f", {way.quick.replace('{v}', column.value)} AS q{index}"
+        for index, (column, way) in enumerate(columns)
+        if way and way.quick
+    )
+    if quick:  # a cast is several times faster than a pattern
+        relation = f"(SELECT *{quick} FROM {relation}) AS quick"
     for index, (column, way) in enumerate(columns):
         field, outputs = _convert(column, index, way)
         fields[column.name] = field

@@ -1,6 +1,7 @@
 """Conditions on rows, as SQL."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
@@ -16,10 +17,9 @@ from sidecheck.measures.measure import (
     PLACEHOLDER_WORDS,
 )
 from sidecheck.measures.profile import NUMBERS
-from sidecheck.readers.literals import literal
+from sidecheck.readers.literals import SPACES, literal
 
 _FEW = 30  # labels, which DuckDB looks through faster as a list
-_BEYOND_ASCII = 128  # where there are more kinds of space
 DAY = 86400
 PLACEHOLDER_DAYS = tuple(
     (date.fromisoformat(day) - date(1970, 1, 1)).days for day in PLACEHOLDER_DATES
@@ -79,13 +79,17 @@ def has_trait(field: Field, name: str) -> str:
     return TEXT_TRAITS[name].replace("{v}", field.text)
 
 
-def _is_placeholder_word(field: Field) -> str:
+def _is_placeholder_word(table: Table, field: Field) -> str:
     """The first character rules out most text, far sooner than trimming and folding it does."""
-    firsts = {" ", *(word[:1] for word in PLACEHOLDER_WORDS)}
-    codes = {ord(case) for first in firsts if first for case in (first, first.upper())}
-    first = f"least(ascii({field.alias}), {_BEYOND_ASCII})"  # 0 if there is none
-    may_be = f"list_position({[0, *sorted(codes), _BEYOND_ASCII]}, {first}) IS NOT NULL"
-    return f"CASE WHEN {may_be} THEN {has_trait(field, 'placeholder')} END"
+    value, test = field.alias, has_trait(field, "placeholder")
+    firsts = {case for word in PLACEHOLDER_WORDS for case in (word[:1], word[:1].upper())}
+    may_be = [f"{value} < '0'", f"{value} >= '~'"]  # spaces, of every kind
+    for first in sorted(first for first in firsts if first >= "0"):
+        may_be.append(f"({value} >= {literal(first)} AND {value} < {literal(chr(ord(first) + 1))})")
+    if table.engine.dictionaries:
+        words = f"(?i)^[{SPACES}]*({'|'.join(map(re.escape, PLACEHOLDER_WORDS))})[{SPACES}]*$"
+        test = f"regexp_extract({value}, {literal(words)}) = {value}"
+    return f"CASE WHEN {' OR '.join(may_be)} THEN {test} END"
 
 
 def _mismatch(table: Table, field: Field, pattern: str) -> str:
@@ -145,8 +149,8 @@ def condition(table: Table, measure: Measure) -> str:
             return f"{field.raw} IS NOT NULL" if field.raw else "1 = 0"
         case "trait", ("fractional", True) if field.kind == "integer":
             return "1 = 0"
-        case "trait", ("placeholder", True) if field.kind == "text" and table.engine.dictionaries:
-            return _is_placeholder_word(field)
+        case "trait", ("placeholder", True) if field.kind == "text":
+            return _is_placeholder_word(table, field)
         case "trait", (name, present):
             test = has_trait(field, name)
             return test if present else f"NOT ({test})"

@@ -8,8 +8,6 @@ from sqlglot import exp
 from sidecheck.errors import SidecheckError
 
 Templates = Mapping[str, str]
-# What DuckDB's trim takes off.
-SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def _name(node: exp.Expr) -> str:

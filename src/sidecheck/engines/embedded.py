@@ -23,6 +23,7 @@ _SMALL_BYTES = 300_000
 _SMALL_CELLS = 500_000
 _WIDE = 60
 _MEGABYTES_A_THREAD = 350
+_MOST_THREADS = 8  # each holds a row group of every column, so memory would grow with the cores
 
 
 def _connect(**settings: Any) -> Connection:
@@ -51,8 +52,10 @@ def _is_small(source: Any) -> bool:
 
 def _connect_for_large(guide: Guide, scratch: Path) -> Connection:
     db = _connect(temp_directory=str(scratch))
+    ((cores,),) = db.execute("SELECT current_setting('threads')").fetchall()
+    threads = min(cores, _MOST_THREADS)
+    db.execute(f"SET threads = {threads}")
     if 0 < len(guide.names) <= _WIDE:  # beyond this limit, DuckDB spills to disk
-        ((threads,),) = db.execute("SELECT current_setting('threads')").fetchall()
         db.execute(f"SET memory_limit = '{_MEGABYTES_A_THREAD * max(threads, 2)}MB'")
     # Threads share work by row group, and a sample would be only one.
     db.execute("ATTACH ':memory:' AS fine (ROW_GROUP_SIZE 16384)")

@@ -14,14 +14,14 @@ import sqlalchemy as sa
 
 from sidecheck.engines import embedded, epochs, postgres_columns, postgres_copy, spooling
 from sidecheck.engines.casting import cast_columns
-from sidecheck.engines.dialects import SPACES, translate
+from sidecheck.engines.dialects import translate
 from sidecheck.engines.postgres_snapshot import Snapshot
 from sidecheck.engines.table import Engine, Reloaded, Table, between
 from sidecheck.engines.text_formats import HAS_ZONE, ISO
 from sidecheck.errors import SidecheckError
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Calendar, Period
-from sidecheck.readers.literals import literal
+from sidecheck.readers.literals import SPACES, literal
 from sidecheck.readers.raw_table import RawColumn, RawTable, under_aliases
 from sidecheck.readers.typed_text import TypedText
 from sidecheck.sources import Guide, Sql
@@ -183,7 +183,8 @@ def _read(
     for index, value in objects.items():
         fields = postgres_columns.fields_of(snapshot, rows, columns[index].name, value, guide)
         columns[index] = replace(columns[index], fields=tuple(fields))
-    return _in_place(snapshot, columns, rows, relation.has_ctid, guide), undated
+    table = _in_place(snapshot, columns, rows, relation.has_ctid, guide)
+    return replace(table, undated=undated), undated
 
 
 @contextmanager
@@ -203,7 +204,7 @@ def open_batch(
                 if not attempts_left:
                     raise
         if isinstance(batch, Table):
-            yield replace(batch, undated=undated)
+            yield batch
             return
     db.rollback()
     with embedded.open_batch(batch, guide, scratch) as table:

@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from sidecheck.engines.casting import cast_columns
-from sidecheck.engines.dialects import SPACES, translate
+from sidecheck.engines.dialects import translate
 from sidecheck.engines.table import Engine, Table
+from sidecheck.readers.literals import SPACES
 from sidecheck.readers.raw_table import RawColumn, RawTable, under_aliases
 from sidecheck.sources import Guide, limits
 

@@ -15,6 +15,7 @@ class TextFormat:
     zone: str | None = None  # of times that have one
     unit: str | None = None  # of times that are numbers
     nanos: str | None = None  # SQL over {v} for a time's nanoseconds past the microsecond
+    quick: str | None = None  # SQL over untrimmed {v}: the same value for most text, or else null
 
     def of(self, text: str) -> str:
         return self.sql.replace("{v}", text)
@@ -101,10 +102,14 @@ def _numbers(zeros: str) -> tuple[TextFormat, ...]:
         return _when(pattern, f"TRY_CAST({digits} AS DOUBLE)")
 
     spaces = " \u00a0\u202f\u2019''"
+    integer, double = "TRY_CAST({v} AS BIGINT)", "TRY_CAST({v} AS DOUBLE)"
+    as_written = f"CASE WHEN CAST({integer} AS VARCHAR) = {{v}} THEN {integer} END"
+    # A cast would also take NaN, 1_000, and leading zeros.
+    unmistakable = f"CASE WHEN ({{v}} >= '0' AND {{v}} < ':' OR {{v}} >= '-0' AND {{v}} < '-:') AND NOT contains({{v}}, '_') THEN {double} END"
     return (
-        TextFormat("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS BIGINT)"), plain=True),
+        TextFormat("integer", _when(f"[+-]?{whole}", integer), plain=True, quick=as_written),
         TextFormat("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS HUGEINT)")),
-        TextFormat("decimal", decimal(".", ""), "point", plain=True),
+        TextFormat("decimal", decimal(".", ""), "point", plain=True, quick=zeros and unmistakable),
         TextFormat("decimal", decimal(".", f",{spaces}"), "point"),
         TextFormat("decimal", decimal(",", f".{spaces}"), "comma"),
     )

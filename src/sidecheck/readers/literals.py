@@ -4,6 +4,9 @@ import glob
 from math import isfinite
 from pathlib import Path
 
+# What DuckDB's trim takes off.
+SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+
 
 def literal(value: str | float) -> str:
     if isinstance(value, str):
