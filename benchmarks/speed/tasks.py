@@ -5,10 +5,8 @@ What is already in the folder is used again.
 
 import json
 import sys
-import time
 from importlib.metadata import distribution
 from pathlib import Path
-from statistics import median
 
 import duckdb
 from rules import NOT_NULL, PATTERNS, RANGES, UNIQUE, VALUES

@@ -1,14 +1,19 @@
 """Placeholders are counted on all rows, on every engine."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from batches import as_batch, spark  # noqa: F401
 from sidecheck.engines import open_batch, profile
+from sidecheck.measures import measure
 from sidecheck.measures import measure as m
+from sidecheck.measures.measure import PLACEHOLDER_WORDS
 
 
 def measured(batch, *more):
@@ -43,3 +48,15 @@ def test_a_sample_hides_no_placeholder():
     assert found.sampled
     assert found.summaries["number"].traits["placeholder"] == pytest.approx(3 / rows)
     assert found.summaries["word"].traits["placeholder"] == pytest.approx(len(words) / rows)
+
+
+@given(
+    st.text(" \u00a0\u2003\tnNaAuUlL/-?#\\1é", max_size=5)
+    | st.sampled_from(PLACEHOLDER_WORDS).map(str.title)
+)
+@settings(max_examples=100)
+def test_the_short_cut_for_large_batches_finds_the_same_words(text):
+    with open_batch(pd.DataFrame({"t": [text, f" {text}\u3000"]})) as table:
+        large = replace(table, engine=replace(table.engine, dictionaries=True))
+        counted = profile(large, [wanted := measure.trait("t", "placeholder")]).get(wanted)
+    assert counted == 2 * (text.strip(" \u00a0\u2003").lower() in PLACEHOLDER_WORDS)

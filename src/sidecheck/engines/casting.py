@@ -51,7 +51,8 @@ def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Fie
             nanos = way.nanos.replace("{v}", text)
         value = way.of(text)
         if way.quick:
-            value = f"CASE WHEN q{index} IS NULL AND {column.value} IS NOT NULL THEN {value} ELSE q{index} END"
+            is_left = f"q{index} IS NULL AND {column.value} IS NOT NULL"
+            value = f"CASE WHEN {is_left} THEN {value} ELSE q{index} END"
     outputs = {field.alias: value}
     if nanos:
         field = replace(field, nanos=f"ns{index}")

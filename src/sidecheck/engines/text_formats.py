@@ -105,7 +105,8 @@ def _numbers(zeros: str) -> tuple[TextFormat, ...]:
     integer, double = "TRY_CAST({v} AS BIGINT)", "TRY_CAST({v} AS DOUBLE)"
     as_written = f"CASE WHEN CAST({integer} AS VARCHAR) = {{v}} THEN {integer} END"
     # A cast would also take NaN, 1_000, and leading zeros.
-    unmistakable = f"CASE WHEN ({{v}} >= '0' AND {{v}} < ':' OR {{v}} >= '-0' AND {{v}} < '-:') AND NOT contains({{v}}, '_') THEN {double} END"
+    has_a_digit_first = "({v} >= '0' AND {v} < ':' OR {v} >= '-0' AND {v} < '-:')"
+    unmistakable = f"CASE WHEN {has_a_digit_first} AND NOT contains({{v}}, '_') THEN {double} END"
     return (
         TextFormat("integer", _when(f"[+-]?{whole}", integer), plain=True, quick=as_written),
         TextFormat("integer", _when(f"[+-]?{whole}", "TRY_CAST({v} AS HUGEINT)")),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,19 @@ class StoreError(SidecheckError):
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+@lru_cache(maxsize=8)
+def _engine(url: sa.URL) -> sa.Engine:
+    """Kept for the statements that it has compiled."""
+    timeouts: dict[str, dict[str, Any]] = {
+        "sqlite": {"timeout": 120},
+        # A pooler in transaction mode would hand a prepared statement to the wrong client.
+        "postgresql": {"connect_timeout": 10, "prepare_threshold": None},
+    }
+    # No pool: an idle connection would be shared with every process that Airflow forks.
+    options = timeouts.get(url.get_backend_name(), {})
+    return sa.create_engine(url, poolclass=sa.NullPool, connect_args=options, hide_parameters=True)
 
 
 class Store:
@@ -73,17 +86,7 @@ class Store:
             if not (ignore := self._folder / ".gitignore").exists():
                 ignore.write_text("*\n")
             url = sa.URL.create("sqlite", database=str(self._folder / "reports.db"))
-        url = with_driver(url)
-        timeouts: dict[str, dict[str, Any]] = {
-            "sqlite": {"timeout": 120},
-            # A pooler in transaction mode would hand a prepared statement to the wrong client.
-            "postgresql": {"connect_timeout": 10, "prepare_threshold": None},
-        }
-        # No pool: an idle connection would be shared with every process that Airflow forks.
-        options = timeouts.get(url.get_backend_name(), {})
-        return sa.create_engine(
-            url, poolclass=sa.NullPool, connect_args=options, hide_parameters=True
-        )
+        return _engine(with_driver(url))
 
     @contextmanager
     def _connect(self, write: bool, patient: bool = False) -> Iterator[sa.Connection]:

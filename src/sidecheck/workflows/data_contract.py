@@ -1,4 +1,7 @@
-"""The class that users hold. It remembers a fit and its project, and calls the workflows."""
+"""The class that users hold. It remembers a fit and its project, and calls the workflows.
+
+All but `validate` are imported late, since a small check is mostly imports.
+"""
 
 import difflib
 import getpass
@@ -10,7 +13,7 @@ from datetime import date
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sidecheck import contracts, periods
 from sidecheck.baselines import Backtest, Baseline, Fit, withholding
@@ -24,10 +27,11 @@ from sidecheck.reports import Report
 from sidecheck.reports.printing import printable
 from sidecheck.store import Store, batches, lineage
 from sidecheck.store.lineage import Lineage, Origin
-from sidecheck.workflows import accept, decide, failing_rows, fit, validate
-from sidecheck.workflows.choose import Call
-from sidecheck.workflows.failing_rows import Rows
+from sidecheck.workflows import validate
 from sidecheck.workflows.project import Project
+
+if TYPE_CHECKING:
+    from sidecheck.workflows.failing_rows import Rows
 
 Folder = str | os.PathLike[str]
 When = Period | date | str
@@ -91,6 +95,8 @@ class DataContract:
         holidays: str | None = None,
         until: When | None = None,
     ) -> None:
+        from sidecheck.workflows import fit
+
         columns = [sensitive] if isinstance(sensitive, str) else list(sensitive)
         calendar = {"timezone": timezone, "holidays": holidays}
         last = None if until is None else periods.parse(until)
@@ -119,6 +125,8 @@ class DataContract:
 
     def save(self, project_dir: Folder | None = None) -> Self:
         """Write the contract and its baseline. People's edits in a file already there are kept."""
+        from sidecheck.workflows import fit
+
         project = self.project if project_dir is None else Project(project_dir)
         files, is_home = self.files, self._on_disk and project.folder == self.project.folder
         if project.has(self.name):
@@ -207,8 +215,10 @@ class DataContract:
         *,
         output: Folder,
         good: Folder | None = None,
-    ) -> Rows:
+    ) -> "Rows":
         """Write the rows that break a rule, with those rules, and to `good` all others."""
+        from sidecheck.workflows import failing_rows
+
         targets = Path(output), None if good is None else Path(good)
         return failing_rows.write(
             self.project, self.files, batch, self._period_for(batch, period), *targets
@@ -270,6 +280,8 @@ class DataContract:
 
     def refit(self, dry_run: bool = False) -> str:
         """Fit again on the stored profiles, save, and return the change as a diff."""
+        from sidecheck.workflows import fit
+
         before, after = self.files, fit.refit(self.project, self.files)
         if not dry_run:
             self.files = after
@@ -295,6 +307,9 @@ class DataContract:
         `columns` narrows it, where None stands for the table, and `check` to the incident in which
         that check failed. Returns the bands that move, and the contract's diff.
         """
+        from sidecheck.workflows import accept
+        from sidecheck.workflows.choose import Call
+
         if not dry_run and (self._steps or self._on_disk is None):
             self.save()
         call = Call(
@@ -315,5 +330,8 @@ class DataContract:
         incident: int | None = None,
     ) -> str:
         """Mark an incident, by default the last, or a batch as a one-off. Returns its period."""
+        from sidecheck.workflows import decide
+        from sidecheck.workflows.choose import Call
+
         call = Call(who or getpass.getuser(), why, self._when(period), incident)
         return str(decide.dismiss(self.project, self.name, call))

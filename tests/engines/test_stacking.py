@@ -1,0 +1,43 @@
+"""Batches that are profiled together, and the limits of the engine in this process."""
+
+from functools import partial
+
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sidecheck.engines import embedded, open_batch, profile
+from sidecheck.engines.stacking import in_stacks
+from sidecheck.measures import measure
+
+MEASURES = [
+    *map(measure.summary, "nt"),
+    measure.repeats("n"),
+    measure.duplicates(),
+    measure.shapes("t"),
+    measure.conflicts("t", "n"),
+    measure.aggregate("sum(CAST(t AS INT))", "n"),  # which fails on some of the batches
+]
+ROWS = st.tuples(st.none() | st.integers(-2, 3), st.sampled_from([None, "1", "22", "n/a"]))
+
+
+@given(st.lists(st.lists(ROWS, max_size=6), min_size=3, max_size=4))
+def test_a_batch_in_a_stack_has_the_profile_that_it_has_alone(batches):
+    frames = [
+        pd.DataFrame(rows, columns=["n", "t"]).astype({"n": "Int64", "t": "string"})
+        for rows in batches
+    ]
+    alone = []
+    for frame in frames:
+        with open_batch(frame) as table:
+            alone.append(profile(table, MEASURES))
+    assert [profile(table, MEASURES) for table in in_stacks(map(open_batch, frames))] == alone
+
+
+def test_the_memory_limit_is_the_same_on_many_cores_and_on_more(monkeypatch):
+    limits, connect = [], embedded._connect
+    for cores in (16, 64):
+        monkeypatch.setattr(embedded, "_connect", partial(connect, threads=cores))
+        with open_batch(pd.DataFrame({"n": range(600_000)}), {"n": "integer"}) as table:
+            limits += table.run("SELECT current_setting('memory_limit')")
+    assert limits == [("2.6 GiB",)] * 2
