@@ -1,5 +1,6 @@
 """Turn past batches into a history, and judge each by those before it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -40,6 +41,16 @@ def adopt_lasting(history: History, batches: int) -> History:
     return history.with_entries(entries)
 
 
+def _adopt_recurring(entries: list[Entry], row: int) -> None:
+    """What keeps coming back would be set aside each time, and so never be learned."""
+    times, within = thresholds.RECURRING
+    rows = range(max(1, row + 1 - within), row + 1)
+    onsets = Counter(key for n in rows for key in entries[n].failed - entries[n - 1].failed)
+    if recurring := {key for key, count in onsets.items() if count >= times}:
+        for n in rows:
+            entries[n] = replace(entries[n], failed=entries[n].failed - recurring)
+
+
 def _failures(
     batch: Profiled, rules: Sequence[Rule], setup: Setup, history: History
 ) -> list[Finding]:
@@ -71,6 +82,7 @@ def backtest(
         gross: set[RuleKey] = {f.key for f in _failures(batches[row], judged, lenient, others)}
         entries = list(known.entries)
         entries[row] = replace(entries[row], failed=frozenset(gross))
+        _adopt_recurring(entries, row)
         known = adopt_lasting(known.with_entries(entries), thresholds.LASTING_CHANGE)
     periods = {row: str(batches[row].period) for row in fired}
     aside = [period for row, period in periods.items() if known.entries[row].failed]

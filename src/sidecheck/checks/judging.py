@@ -84,7 +84,11 @@ def _results(case: Case[Any], profile: Profile, retyped: set[str | None]) -> lis
     obstacle, part = _obstacle(case, profile, retyped), scoping.part_of(case)
     if part and not obstacle:
         if part in profile.errors:
-            return [case.finding("not checked", profile.errors[part])]
+            return [
+                case.finding(
+                    "not checked", profile.errors[part].removeprefix(f"where {case.rule.where}: ")
+                )
+            ]
         profile = profile.values[part]
         if not profile.rows and (case.check.needs_values or case.check.scope == "column"):
             return [case.finding("passed", "there is no such row")]

@@ -87,6 +87,7 @@ LASTING_BATCHES = 1400  # Volumes, totals and metrics: nearly four years of days
 ENOUGH_BATCHES = 8  # With fewer, later batches or slices stand in, and there is no backtest
 RECENT = 28  # The batches that make a level: four of each weekday
 LEAST_FOR_A_METRIC = 5  # A number of unknown nature gets no band from fewer readings
+RECURRING = (5, 28)  # In a backtest, a fault that sets in 5 times in 28 batches is the table's way
 LASTING_CHANGE = 4  # In a backtest, a change that holds this long is a new level
 LASTING_METRIC = 7  # The same for a tracked metric
 YOUNG_METRIC = 28  # Among a tracked metric's first values, an outlier is judged again by the others
