@@ -36,8 +36,9 @@ def quotient(sums: Numbers, weights: Numbers, otherwise: float | Numbers = 0) ->
 
 def by_slot(values: Numbers, slots: Slots) -> Numbers:
     """For each row, the sum over all rows of its slot."""
-    members = (np.arange(slots.max() + 1)[:, None] == slots).astype(float)
-    return np.asarray((members @ values)[slots])
+    # A product of matrices would wake BLAS's threads, which then spin.
+    sums = [values[slots == slot].sum(axis=0) for slot in range(slots.max() + 1)]
+    return np.asarray(np.array(sums)[slots])
 
 
 def _mean_around(values: Numbers, weights: Numbers, before: int, after: int) -> Numbers:

@@ -1,7 +1,7 @@
 """Present a source's columns, whatever their own types, as a `Table` of five kinds."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sidecheck.engines import epochs, flattening
@@ -61,8 +61,11 @@ def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Fie
 
 
 def _select(
-    relation: str, columns: Sequence[tuple[RawColumn, TextFormat | None]]
+    relation: str,
+    columns: Sequence[tuple[RawColumn, TextFormat | None]],
+    unreadable: Collection[str] = (),
 ) -> tuple[str, dict[str, Field]]:
+    """Text that cannot be read is kept for the `unreadable` columns. The others only mark it."""
     fields, inner, outer = {}, ["pos"], ["pos"]
     quick = "".join(
         f", {way.quick.replace('{v}', column.value)} AS q{index}"
@@ -79,6 +82,8 @@ def _select(
         if field.raw:
             inner.append(f"{column.value} AS t{index}")
             unread = cell(replace(column, value=f"t{index}"))
+            if column.name not in unreadable:  # even a column of nulls is large, if it is of text
+                unread = f"CASE WHEN {unread} IS NOT NULL THEN true END"
             outer.append(f"CASE WHEN {field.alias} IS NULL THEN {unread} END AS {field.raw}")
     query = f"SELECT {', '.join(inner)} FROM {relation}"
     if any(way for _, way in columns):
@@ -158,6 +163,8 @@ def cast_columns(
         unsure = [c for c in texts if fields[c.name].raw and c not in inferred]
         if not unsure:
             break
+    if unreadable := [name for name, field in fields.items() if field.raw]:
+        relation = store(_select(loaded.relation, outputs, unreadable)[0])
     names = Counter(column.name for column in loaded.columns)
     repeated = [name for name, count in names.items() if count > 1]
     form = loaded.form | form

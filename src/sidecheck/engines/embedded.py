@@ -112,7 +112,10 @@ def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
             kind = "VIEW"
 
         def store(query: str) -> str:
+            if not small:  # `pos` has the order, to keep which DuckDB would use only one thread
+                db.execute("SET preserve_insertion_order = false")
             db.execute(f"CREATE OR REPLACE TEMP {kind} batch AS {query}")
+            db.execute("SET preserve_insertion_order = true")
             return "batch"
 
         yield cast_columns(engine, raw, guide, store)

@@ -41,10 +41,10 @@ def _detect(path: Path) -> str:
 
 def _open_line(before: int, chunk: str) -> int:
     """The length of the line that is still open after this chunk."""
-    first, line_end, _ = chunk.partition("\n")
-    if before + len(first) > limits.LINE:
+    first, last = chunk.find("\n"), chunk.rfind("\n")
+    if before + (len(chunk) if first < 0 else first) > limits.LINE:
         raise SidecheckError(f"a line is longer than the limit, {limits.LINE:,} characters.")
-    return len(chunk.rpartition("\n")[2]) if line_end else before + len(chunk)
+    return before + len(chunk) if last < 0 else len(chunk) - last - 1
 
 
 def transcode(path: Path, target: Path, guide: Guide, is_json: bool = False) -> dict[str, str]:
