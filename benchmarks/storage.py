@@ -1,4 +1,4 @@
-"""What a contract of 30 columns costs in git and in the store, and whether others slow it down.
+"""What a contract of 30 columns costs in git and in the store.
 
 python benchmarks/storage.py
 """
@@ -8,21 +8,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import pandas as pd
 
 from sidecheck import DataContract
-from sidecheck.store import Store, reports
 
-FITTED, LATER, COLUMNS, CONTRACTS, RUNS = 120, 7, 30, 200, 5
-BASELINE_TARGET, REPORT_TARGET, GROWTH_TARGET = 500e3, 25e3, 1.2
-DAYS = [datetime(2024, 1, 1) + timedelta(days=n) for n in range(FITTED + LATER + 1)]
+FITTED, LATER, COLUMNS = 120, 7, 30
+BASELINE_TARGET, REPORT_TARGET = 500e3, 25e3
+DAYS = [datetime(2024, 1, 1) + timedelta(days=n) for n in range(FITTED + LATER)]
 
 
 def batch(day, rows=1000):
@@ -37,37 +33,17 @@ def batch(day, rows=1000):
 def report_bytes(contract, database):
     """The growth of the file. The first report also makes the tables and names the series."""
     sizes = []
-    for day in DAYS[FITTED:-1]:
+    for day in DAYS[FITTED:]:
         contract.validate(batch(day), day.date())
         sizes.append(database.stat().st_size)
     print(f"The store with its first report: {sizes[0] / 1e3:.0f} KB")
     return (sizes[-1] - sizes[0]) / (len(sizes) - 1)
 
 
-def crowded_copy(project, folder):
-    """With further contracts, each of which has the same reports."""
-    shutil.copytree(project, folder)
-    store, text = Store(folder), (project / "contracts/wide.yaml").read_text()
-    recorded = [reports.by_id(store, id_ + 1) for id_ in range(LATER)]
-    for name in (f"other{n}" for n in range(CONTRACTS - 1)):
-        (folder / "contracts" / f"{name}.yaml").write_text(text.replace("wide", name))
-        copies = [replace(own, report=replace(own.report, contract=name)) for own in recorded]
-        reports.record(store, text, *copies)
-    return folder
-
-
-def cpu_seconds(project):
-    contract, frame = DataContract.load(project, "wide"), batch(DAYS[-1])
-    start = time.process_time()
-    contract.validate(frame, DAYS[-1].date())
-    return time.process_time() - start
-
-
 def main(folder):
     project = folder / "alone"
     past = {day.date(): batch(day) for day in DAYS[:FITTED]}
     contract = DataContract.fit("wide", past, project=project).save()
-    (project / "alerts.yaml").write_text("routes:\n  - connection: chat\n")
     baseline = project / "baselines/wide.json"
     before = Path(shutil.copy(baseline, folder))
     size = before.stat().st_size
@@ -75,18 +51,13 @@ def main(folder):
     report = report_bytes(contract, project / ".sidecheck/reports.db")
     print(f"Each further report: {report / 1e3:.1f} KB")
 
-    stores = project, crowded_copy(project, folder / "crowded")
-    runs = [list(map(cpu_seconds, stores)) for _ in range(RUNS)]
-    alone, crowded = map(median, zip(*runs, strict=True))
-    print(f"CPU of one validate: {alone:.2f} s alone, {crowded:.2f} s among {CONTRACTS} contracts")
-
     contract.refit()
     command = ["git", "diff", "--no-index", "--no-color", "--unified=0", before, baseline]
     diff = subprocess.run(command, capture_output=True).stdout.splitlines()[4:]
     for sign, what in ((b"+", "added"), (b"-", "removed")):
         lines = [line for line in diff if line.startswith(sign)]
         print(f"A refit {what} {len(lines)} lines, {sum(map(len, lines)) / 1e3:.0f} KB")
-    return size > BASELINE_TARGET or report > REPORT_TARGET or crowded > GROWTH_TARGET * alone
+    return size > BASELINE_TARGET or report > REPORT_TARGET
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def test_numbers_are_read_as_times_where_the_contract_says_so(as_batch):  # noqa
     frame = pd.DataFrame({unit: epoch(times, unit) for unit in UNITS})
     frame["close"] = frame.ns[0] + np.arange(4)
     frame["gaps"] = [1709942400.5, None, 1709942401, 1709942401000]
-    frame["days"] = 20240309
+    frame["days"], frame["months"] = [20240309, 20240309, 20240310, 20240231], 202403
     with open_batch(as_batch(frame), dict.fromkeys(frame, "timestamp")) as table:
         found = profile(table, [*map(m.summary, frame), m.repeats("close")])
     for unit, name in UNITS.items():
@@ -47,7 +47,11 @@ def test_numbers_are_read_as_times_where_the_contract_says_so(as_batch):  # noqa
         assert found.summaries[unit].ends == (times[0].timestamp(), times[-1].timestamp())
     assert found.get(m.repeats("close")) == 0
     assert (found.summaries["gaps"].min, found.columns["gaps"].unreadable) == (1709942400.5, 1)
-    assert found.columns["days"].kind == "integer"
+    assert (found.summaries["days"].min, found.columns["days"].unreadable) == (
+        times[0].timestamp(),
+        1,
+    )
+    assert found.columns["months"].kind == "integer"
 
 
 @pytest.fixture(params=["sqlite", "postgres", "postgres copied", "delta", "iceberg"])

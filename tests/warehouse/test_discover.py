@@ -149,6 +149,11 @@ SURVEYS = {
         "ts",
         "day",
     ),
+    "t_keyed": (
+        table(3000, 60, date_key=lambda f: at(f).dt.strftime("%Y%m%d").astype(int)),
+        "date_key",
+        "day",
+    ),
     "t_one_a_day": (
         table(60, 60, day=lambda f: START + pd.to_timedelta(f.id, "D"), rate=1.5),
         "day",

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from shop import day, orders
@@ -111,3 +112,31 @@ def test_a_parent_that_comes_late_mends_its_children(database):
     sidecheck(f"run orders {until(1)}", 1)
     database.sql("INSERT INTO customers (id) VALUES (404)")
     assert "PASSED  orders" in sidecheck(f"run orders {until(1)}")
+
+
+@on()
+def test_a_log_that_is_dated_by_keys_such_as_20240131(database):
+    database.sql("CREATE TABLE sales (date_key INT, amount INT)")
+    days = pd.date_range("2024-01-28", "2024-02-02").repeat(30)
+    database.insert("sales", pd.DataFrame({"key": days.strftime("%Y%m%d"), "amount": range(180)}))
+    sidecheck("discover shop --timezone America/Chicago --until 2024-01-30")
+    contract = DataContract.load(".", "sales")
+    reports = [
+        contract.validate(period=period) for period in contract.periods("2024-01-31..2024-02-01")
+    ]
+    assert [report.rows for report in reports] == [30, 30]
+    assert not [
+        found for report in reports for found in report.failures if found.column == "date_key"
+    ]
+
+
+def test_a_month_of_a_daily_source_is_its_days_and_a_day_of_a_weekly_one_its_week(database):
+    database.open_shop(31)
+    write_contract("orders", ORDERS + "table:\n  rows: {min: 1}\n")
+    assert sidecheck("validate orders --period 2024-01 --dry-run").count("PASSED") == 31
+    whole = sidecheck(
+        f"validate orders {database.owner}#orders:ordered_at --period 2024-01 --dry-run"
+    )
+    assert "PASSED  orders 2024-01  (2," in whole
+    weekly = DataContract.load(".", "orders").tune(every="week")
+    assert weekly.validate(period="2024-01-11", record=False).period == "2024-01-08"

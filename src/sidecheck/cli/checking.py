@@ -91,8 +91,8 @@ def fit(
 def _periods(contract: "DataContract", source: str | None, text: str | None) -> list[Any]:
     from sidecheck.workflows.batch import is_dated
 
-    if text is None:
-        return [None]
+    if text is None or (source and ".." not in text):
+        return [text]
     found = contract.periods(text)
     if len(found) > 1 and not is_dated(contract.files, source):
         raise SidecheckError(

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
@@ -96,14 +95,14 @@ def _around(db: sa.Connection, origin: Any, name: str, period: Period, calendar:
     time: Any = sa.column(name)
     first = sa.select(time).select_from(origin).where(time.is_not(None)).limit(1)
 
-    def in_any_unit(start: datetime, end: datetime) -> Any:
-        return sa.or_(*(time.between(*ends) for ends in epochs.ranges(start, end)))
+    def in_any_unit(ranges: list[tuple[int, int]]) -> Any:
+        return sa.or_(*(time.between(*ends) for ends in ranges))
 
     if not isinstance(db.scalar(first), int | float | Decimal):
         return time.between(*spooling.days_around(period))
-    if db.scalar(first.where(in_any_unit(*epochs.PLAUSIBLE))) is None:
+    if db.scalar(first.where(in_any_unit(epochs.ranges()))) is None:
         raise epochs.no_times(name)
-    return in_any_unit(*calendar.bounds(period, zoned=True))
+    return in_any_unit(epochs.ranges(period, calendar))
 
 
 def _chunks(db: sa.Connection, origin: Any, source: Sql, guide: Guide) -> Iterator[Any]:

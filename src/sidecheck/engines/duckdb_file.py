@@ -60,10 +60,10 @@ def _around(db: Connection, rows: str, name: str, period: Period, calendar: Cale
     if not first or first[0].startswith(("TIMESTAMP", "DATE", "VARCHAR")):
         start, end = (literal(str(day)) for day in spooling.days_around(period))
         return f"{time} BETWEEN {start} AND {end}"
-    plausible = epochs.within(time, *epochs.PLAUSIBLE)
+    plausible = epochs.within(time)
     if not db.execute(f"SELECT 1 {rows} WHERE {plausible} LIMIT 1").fetchone():
         raise epochs.no_times(name)
-    return epochs.within(time, *calendar.bounds(period, zoned=True))
+    return epochs.within(time, period, calendar)
 
 
 @contextmanager

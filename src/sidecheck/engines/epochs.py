@@ -1,15 +1,17 @@
-"""Times that are stored as numbers: seconds since 1970, or fractions of a second."""
+"""Times that are stored as numbers: seconds since 1970, fractions of a second, or 20240208."""
 
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sidecheck.engines.text_formats import TextFormat
+from sidecheck.engines.text_formats import ISO, TextFormat
 from sidecheck.errors import SidecheckError
+from sidecheck.periods import Calendar, Period
 
 _PER_SECOND = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
-# From 1980 to 2100, no number is a time in two units, and 20240208 is none in any.
-PLAUSIBLE = (datetime(1980, 1, 1), datetime(2100, 1, 1))
+_DATES = "YYYYMMDD"
+# From 1980 to 2100, no number is a time in two units.
+_PLAUSIBLE = (datetime(1980, 1, 1), datetime(2100, 1, 1))
 _ENDS = (datetime(1, 1, 1), datetime(9999, 12, 31, 23, 59, 59))
 _LARGEST = 2**63 - 1
 
@@ -18,38 +20,60 @@ def _seconds(moment: datetime) -> int:
     return int(moment.replace(tzinfo=UTC).timestamp())
 
 
-def ranges(start: datetime, end: datetime) -> list[tuple[int, int]]:
-    """A stretch of time in UTC, in each unit."""
-    return [(_seconds(start) * n, _seconds(end) * n) for n in _PER_SECOND.values()]
+def _date(moment: datetime) -> int:
+    """The first midnight from this moment on, as 20240208."""
+    return int(f"{moment + timedelta(days=1) - timedelta.resolution:%Y%m%d}")
 
 
-def _tests(number: str, start: datetime, end: datetime) -> list[str]:
-    return [f"({number} >= {low} AND {number} < {high})" for low, high in ranges(start, end)]
+def ranges(period: Period | None = None, calendar: Calendar | None = None) -> list[tuple[int, int]]:
+    """A period in each unit, or without one all plausible times."""
+    clock = in_utc = _PLAUSIBLE
+    if period and calendar:
+        clock, in_utc = (calendar.bounds(period, zoned) for zoned in (False, True))
+    start, end = map(_seconds, in_utc)
+    return [
+        *((start * n, end * n) for n in _PER_SECOND.values()),
+        (_date(clock[0]), _date(clock[1])),
+    ]
 
 
-def within(number: str, start: datetime, end: datetime) -> str:
+def _tests(number: str, ends: Iterable[tuple[int, int]]) -> list[str]:
+    return [f"({number} >= {low} AND {number} < {high})" for low, high in ends]
+
+
+def within(number: str, period: Period | None = None, calendar: Calendar | None = None) -> str:
     """In any unit, so that rows are not lost from their period when the unit changes."""
-    return f"({' OR '.join(_tests(number, start, end))})"
+    return f"({' OR '.join(_tests(number, ranges(period, calendar)))})"
 
 
 def no_times(column: str) -> SidecheckError:
-    """A column such as 20240208 would otherwise make every period look empty."""
+    """A column such as 202402 would otherwise make every period look empty."""
     return SidecheckError(
-        f'the time column "{column}" holds numbers that are not times since 1970.'
+        f'the time column "{column}" holds numbers that are not times since 1970, '
+        "or dates such as 20240208."
     )
 
 
 def unit_of(run: Callable[[str], list[Any]], relation: str, number: str) -> str | None:
     """The unit in which most of the numbers are plausible times."""
-    counts = ", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in _tests("v", *PLAUSIBLE))
+    counts = ", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in _tests("v", ranges()))
     numbers = f"SELECT nullif({number}, 0) AS v FROM {relation}"
     ((filled, *plausible),) = run(f"SELECT count(v), {counts} FROM ({numbers}) AS n")
-    found = zip(_PER_SECOND, plausible, strict=True)
+    found = zip((*_PER_SECOND, _DATES), plausible, strict=True)
     return next((unit for unit, count in found if count >= filled / 2), None)
+
+
+def _as_date(number: str) -> TextFormat:
+    digits = f"CAST(CAST({number} AS BIGINT) AS VARCHAR)"
+    text = " || '-' || ".join(f"substring({digits}, {part})" for part in ("1, 4", "5, 2", "7, 2"))
+    time = f"CASE WHEN {number} BETWEEN 10000101 AND 99991231 THEN {ISO.of(f'({text})')} END"
+    return TextFormat("timestamp", time, _DATES, unit=_DATES)
 
 
 def as_format(number: str, unit: str) -> TextFormat:
     """`number` is SQL over {v}. One that is beyond any date cannot be read."""
+    if unit == _DATES:
+        return _as_date(number)
     low, high = (_seconds(end) * _PER_SECOND[unit] for end in _ENDS)
     is_time = f"{number} BETWEEN {max(low, -_LARGEST)} AND {min(high, _LARGEST)}"
     micros = f"CAST(round(CAST({number} AS DOUBLE) * {1e6 / _PER_SECOND[unit]:e}) AS BIGINT)"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -26,14 +26,13 @@ def _reader(source: LakeTable) -> DeltaReader | IcebergReader:
     return IcebergReader(source.table)
 
 
-def _epoch_window(column: pa.Field, start: datetime, end: datetime) -> Window:
+def _epoch_window(column: pa.Field, ranges: list[tuple[int, int]]) -> Window:
     largest = 2 ** (column.type.bit_width - 1) - 1
-    ranges = epochs.ranges(start, end)
     return column.name, [(low, min(high, largest)) for low, high in ranges if low < largest]
 
 
 def _check_epochs(reader: DeltaReader | IcebergReader, column: pa.Field) -> None:
-    windows = (None, _epoch_window(column, *epochs.PLAUSIBLE))
+    windows = (None, _epoch_window(column, epochs.ranges()))
     filled, plausible = (any(b.num_rows for b in reader.batches(window)) for window in windows)
     if filled and not plausible:
         raise epochs.no_times(column.name)
@@ -44,7 +43,7 @@ def _window(column: pa.Field, period: Period, calendar: Calendar) -> Window:
     start: date
     end: date
     if pa.types.is_integer(column.type):
-        return _epoch_window(column, *calendar.bounds(period, zoned=True))
+        return _epoch_window(column, epochs.ranges(period, calendar))
     if pa.types.is_timestamp(column.type):
         zone = UTC if column.type.tz else None
         start, end = (time.replace(tzinfo=zone) for time in calendar.bounds(period, bool(zone)))

@@ -63,11 +63,11 @@ def _time(
         return time, between(time, *calendar.bounds(period, zoned=bool(column.zone)))
     in_utc = calendar.bounds(period, zoned=True)
     if column.stored in NUMBERS:
-        tests = (f"{time} IS NOT NULL", epochs.within(time, *epochs.PLAUSIBLE))
+        tests = (f"{time} IS NOT NULL", epochs.within(time))
         filled, plausible = (snapshot.fetch(f"SELECT 1 {rows} WHERE {t} LIMIT 1") for t in tests)
         if filled and not plausible:
             raise epochs.no_times(name)
-        return time, epochs.within(time, *in_utc)
+        return time, epochs.within(time, period, calendar)
     if column.stored != "text":
         raise SidecheckError(f'the time column "{name}" holds {column.stored}, not times.')
     text = f"CAST({time} AS VARCHAR)"

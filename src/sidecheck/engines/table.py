@@ -181,7 +181,7 @@ class Table:
     def during(self, column: str, period: Period, calendar: Calendar) -> "Table":
         time = (self.delivered or {}).get(column) or self[column]
         if time.kind in NUMBERS:
-            within = epochs.within(time.alias, *calendar.bounds(period, zoned=True))
+            within = epochs.within(time.alias, period, calendar)
         elif time.kind == "timestamp":
             within = between(time.alias, *calendar.bounds(period, zoned=bool(time.zone)))
         else:

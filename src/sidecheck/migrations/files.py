@@ -98,8 +98,6 @@ def _with_checksums(contract: Contract, draft: dict[str, Any]) -> Fit:
 
 def read(contract: Contract, stored: dict[str, Any]) -> Fit:
     """A baseline of format 1 held a whole profile for each batch."""
-    if stored["format"] == file_format.FORMAT:
-        return Fit(contract, file_format.loads(stored))
     if not stored["observations"]:
         return Fit(contract)
     fit = _with_checksums(contract, stored["fitted"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection as Connection
 
-from sidecheck.readers import csv_files, json_files, parquet
+from sidecheck.readers import parquet
 from sidecheck.readers.column_types import typed_columns
 from sidecheck.readers.literals import literal
 from sidecheck.readers.raw_table import ROW_BITS, RawColumn, RawTable
@@ -18,6 +18,8 @@ def _load_files(db: Connection, files: Files, guide: Guide, scratch: Path) -> Ra
     paths = local_paths(files, scratch)
     if files.format == "Parquet":
         return parquet.load(db, paths, guide, files.names)
+    from sidecheck.readers import csv_files, json_files
+
     if files.format == "JSON":
         return json_files.load(db, files, paths, guide, scratch)
     return csv_files.load(db, files, paths, guide, scratch)

@@ -22,7 +22,6 @@ from sidecheck.contracts.model import checked_name
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, incidents
 from sidecheck.periods import Every, Period
-from sidecheck.periods.period import YESTERDAY
 from sidecheck.reports import Report
 from sidecheck.reports.printing import printable
 from sidecheck.store import Store, batches, lineage
@@ -172,10 +171,8 @@ class DataContract:
         return periods.parse(period, header.every, header.calendar.zone)
 
     def periods(self, text: str) -> list[Period]:
-        """One period, or those of `yesterday` or of a range such as 2024-02-01..2024-02-07."""
+        """The contract's periods in `yesterday`, in 2024-02, or in 2024-02-01..2024-02-07."""
         first, _, last = text.strip().partition("..")
-        if not last and first != YESTERDAY:
-            return [self.period(text)]
         schedule = self.files.schedule
         start, end = (periods.parse(t, zone=schedule.calendar.zone) for t in (first, last or first))
         found = list(islice(schedule.between(start.start, end.end), _MOST_PERIODS + 1))
@@ -186,11 +183,14 @@ class DataContract:
         return found
 
     def _period_for(self, batch: Any, period: When | None) -> Period:
-        if period is not None:
-            return self.period(period)
-        if batch is not None:
+        if period is None and batch is not None:
             raise SidecheckError("Name the batch's period, such as 2024-02-08.")
-        return self.files.schedule.last_ended()
+        if period is None:
+            return self.files.schedule.last_ended()
+        found = self.period(period)
+        if batch is None and found.every == "week":  # a source's weeks all start on one weekday
+            return self.files.schedule.containing(found.start)
+        return found
 
     def validate(
         self,

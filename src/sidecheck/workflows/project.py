@@ -10,7 +10,6 @@ from sidecheck.baselines import Baseline, Fit, file_format
 from sidecheck.checks import CHECKS
 from sidecheck.contracts.model import checked_name
 from sidecheck.errors import SidecheckError, suggest
-from sidecheck.migrations import files as earlier_formats
 from sidecheck.store import Store
 
 
@@ -48,13 +47,20 @@ class Project:
                 "Make it match the file's name."
             )
         if not baseline_path.exists():
+            from sidecheck.migrations import files as earlier_formats
+
             return earlier_formats.upgraded(Fit(contract, Baseline()))
         try:
             text = baseline_path.read_text(encoding="utf-8-sig")
             stored = json.loads(text)
             if stored["format"] > file_format.FORMAT:
                 raise SidecheckError(f"A newer Sidecheck wrote {baseline_path}. Upgrade Sidecheck.")
-            fit = earlier_formats.read(contract, stored)
+            if stored["format"] == file_format.FORMAT:
+                fit = Fit(contract, file_format.loads(stored))
+            else:
+                from sidecheck.migrations import files as earlier_formats
+
+                fit = earlier_formats.read(contract, stored)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise SidecheckError(
                 f"{self._shown(baseline_path)} is damaged ({type(error).__name__}). "
