@@ -63,7 +63,7 @@ def postgres(postgres_server):
     return f"{postgres_server}/{name}"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def s3_server():
     """A process of its own, since deltalake holds the interpreter's lock while it reads."""
     port = free_port()

@@ -4,13 +4,17 @@ import json
 from dataclasses import replace
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from batches import as_batch, spark  # noqa: F401
 from sidecheck import DataContract
 from sidecheck.engines import open_batch, profile
+from sidecheck.engines.text_formats import candidates
 from sidecheck.measures import measure
 
 # ruff: noqa: F811
@@ -212,3 +216,11 @@ def test_a_batch_delivered_again(as_batch):
     batches = [draws(seed) for seed in range(8)]
     assert ("redelivery", None) in failed(check(fitted(batches), as_batch(batches[-1])))
     assert check(fitted([batches[0]] * 8), as_batch(batches[0])).passed
+
+
+@given(st.lists(st.text("0123456789-+._ex ", min_size=1, max_size=5), min_size=1, max_size=20))
+def test_the_short_cut_for_numbers_in_text_reads_what_the_pattern_reads(texts):
+    for way in (way for way in candidates(False, "decimal") if way.quick):
+        both = f"{way.quick.replace('{v}', 'v')}, {way.of('trim(v)')}"
+        found = duckdb.execute(f"SELECT {both} FROM unnest(?) AS t(v)", [texts]).fetchall()
+        assert [pair for pair in found if pair[0] not in (None, pair[1])] == []

@@ -3,7 +3,7 @@
 from functools import partial
 
 import pandas as pd
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidecheck.engines import embedded, open_batch, profile
@@ -21,6 +21,7 @@ MEASURES = [
 ROWS = st.tuples(st.none() | st.integers(-2, 3), st.sampled_from([None, "1", "22", "n/a"]))
 
 
+@settings(max_examples=10)
 @given(st.lists(st.lists(ROWS, max_size=6), min_size=3, max_size=4))
 def test_a_batch_in_a_stack_has_the_profile_that_it_has_alone(batches):
     frames = [

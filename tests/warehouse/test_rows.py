@@ -108,8 +108,7 @@ def test_good_and_failing_rows_add_up_to_the_batch(tmp_path_factory, rows):
 
 
 @on()
-def test_a_period_of_a_table_with_all_its_orphans(database, monkeypatch):
-    monkeypatch.setattr("sidecheck.workflows.batch.Batch.located", 2)
+def test_a_period_of_a_table_with_all_its_orphans(database):
     database.open_shop(3)
     database.sql("DELETE FROM customers WHERE id > 100")
     write_contract("customers", "source: {connection: shop, table: customers}\n")

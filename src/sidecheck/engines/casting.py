@@ -15,6 +15,7 @@ from sidecheck.readers.raw_table import RawColumn, RawTable, null_column
 from sidecheck.sources import Guide, limits
 
 _HEAD = 2000  # rows
+_MOST_QUICK = 100  # columns. For more, a short cut takes longer to plan than it saves
 _DELIVERED = "\0"  # before the name of a column that is measured in another form
 
 
@@ -151,6 +152,8 @@ def cast_columns(
         chosen, form = decide(engine.run, loaded.relation, votes, guide)
         times = dict(_epochs(engine.run, loaded.relation, columns, chosen, guide))
         unchanged, ways = set(columns) - times.keys(), chosen | times
+        if len(ways) > _MOST_QUICK:
+            ways = {column: replace(way, quick=None) for column, way in ways.items()}
         outputs = [(column, ways.get(column)) for column in columns]
         outputs += [
             (replace(column, name=_DELIVERED + column.name), chosen.get(column))
