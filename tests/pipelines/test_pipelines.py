@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from datetime import date
 from decimal import Decimal
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -143,7 +145,9 @@ def test_files_are_waited_for(tmp_path):
     site.write("landing/.part", "id\n1\n")
     arrive = partial(shutil.move, tmp_path / "landing/.part", tmp_path / "landing/a.csv")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sidecheck.pipelines.running.time.sleep", lambda _: arrive())
+        # Not time.sleep itself, which other threads call too.
+        clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: arrive())
+        patch.setattr("sidecheck.pipelines.running.time", clock)
         site.run(1)
     assert site.rows("id") == [(1,)]
 
