@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from decimal import Decimal
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +12,7 @@ from hypothesis import strategies as st
 
 from batches import as_batch, spark  # noqa: F401
 from sidecheck import DataContract
-from sidecheck.engines import open_batch, profile
+from sidecheck.engines import embedded, open_batch, profile
 from sidecheck.engines.text_formats import candidates
 from sidecheck.measures import measure
 
@@ -218,9 +217,18 @@ def test_a_batch_delivered_again(as_batch):
     assert check(fitted([batches[0]] * 8), as_batch(batches[0])).passed
 
 
-@given(st.lists(st.text("0123456789-+._ex ", min_size=1, max_size=5), min_size=1, max_size=20))
-def test_the_short_cut_for_numbers_in_text_reads_what_the_pattern_reads(texts):
-    for way in (way for way in candidates(False, "decimal") if way.quick):
+NUMBERS = st.text("0123456789-+._ex ", min_size=1, max_size=5)
+TIMES = st.from_regex(
+    r"[02]02[34]-[01][0-3]-[0-3][019]([T ][0-2][034]:[056]0:[056]0([.][019]{1,7})?Z?)?",
+    fullmatch=True,
+)
+
+
+@given(st.lists(NUMBERS | TIMES, min_size=1, max_size=20))
+def test_the_short_cuts_read_what_the_patterns_read(texts):
+    ways = candidates(False, "decimal") + candidates(False, "timestamp")
+    for way in (way for way in ways if way.quick):
         both = f"{way.quick.replace('{v}', 'v')}, {way.of('trim(v)')}"
-        found = duckdb.execute(f"SELECT {both} FROM unnest(?) AS t(v)", [texts]).fetchall()
+        with embedded.for_small_tables() as (db, _):
+            found = db.execute(f"SELECT {both} FROM unnest(?) AS t(v)", [texts]).fetchall()
         assert [pair for pair in found if pair[0] not in (None, pair[1])] == []

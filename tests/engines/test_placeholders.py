@@ -52,11 +52,12 @@ def test_a_sample_hides_no_placeholder():
 
 @given(
     st.text(" \u00a0\u2003\tnNaAuUlL/-?#\\1é", max_size=5)
-    | st.sampled_from(PLACEHOLDER_WORDS).map(str.title)
+    | st.sampled_from(PLACEHOLDER_WORDS).map(str.title),
+    st.booleans(),
 )
 @settings(max_examples=100)
-def test_the_short_cut_for_large_batches_finds_the_same_words(text):
+def test_the_short_cuts_find_the_same_words(text, is_dictionary):
     with open_batch(pd.DataFrame({"t": [text, f" {text}\u3000"]})) as table:
-        large = replace(table, engine=replace(table.engine, dictionaries=True))
-        counted = profile(large, [wanted := measure.trait("t", "placeholder")]).get(wanted)
+        table.fields["t"] = replace(table["t"], is_dictionary=is_dictionary)
+        counted = profile(table, [wanted := measure.trait("t", "placeholder")]).get(wanted)
     assert counted == 2 * (text.strip(" \u00a0\u2003").lower() in PLACEHOLDER_WORDS)

@@ -9,6 +9,7 @@ import resource
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -77,3 +78,19 @@ def test_a_far_off_cell_takes_little_memory(tmp_path):
         rows(path)
     assert rows(path, sheet="Sheet") == 2
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 300_000  # KB
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+@pytest.mark.parametrize("text", ["xy", "7,y\n", 'a,"b"\n'])
+@pytest.mark.parametrize("repeats", [10, 1000])
+def test_long_cells_and_cells_of_many_lines_may_cross_from_buffer_to_buffer(
+    tmp_path, monkeypatch, name, text, repeats
+):
+    monkeypatch.setattr(limits, "LINE", 50_000)  # which sets the size of a buffer
+    cells = [text * (repeats + n % repeats) for n in range(300_000 // repeats)]
+    frame = pd.DataFrame({"n": range(len(cells)), "cell": cells})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    with open_batch(tmp_path / name) as table:
+        found = table.run(f"SELECT {table['cell'].alias} FROM {table.relation} ORDER BY pos")
+    assert [cell for (cell,) in found] == cells

@@ -41,7 +41,7 @@ def _epochs(
 def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Field, dict[str, str]]:
     """The column's field, and the SQL for each of its aliases."""
     field = Field(f"c{index}", column.stored or "text", column.stored, single=column.single)
-    field = replace(field, zone=column.zone, unit=column.unit)
+    field = replace(field, zone=column.zone, unit=column.unit, is_dictionary=column.is_dictionary)
     value, nanos = column.value, column.nanos
     if way is not None:
         text = _text(column)
@@ -54,6 +54,7 @@ def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Fie
         if way.quick:
             is_left = f"q{index} IS NULL AND {column.value} IS NOT NULL"
             value = f"CASE WHEN {is_left} THEN {value} ELSE q{index} END"
+            nanos = nanos and f"CASE WHEN {is_left} THEN {nanos} ELSE 0 END"
     outputs = {field.alias: value}
     if nanos:
         field = replace(field, nanos=f"ns{index}")
@@ -152,7 +153,7 @@ def cast_columns(
         chosen, form = decide(engine.run, loaded.relation, votes, guide)
         times = dict(_epochs(engine.run, loaded.relation, columns, chosen, guide))
         unchanged, ways = set(columns) - times.keys(), chosen | times
-        if len(ways) > _MOST_QUICK:
+        if len(ways) > _MOST_QUICK or not engine.is_local:
             ways = {column: replace(way, quick=None) for column, way in ways.items()}
         outputs = [(column, ways.get(column)) for column in columns]
         outputs += [

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
 from math import isfinite
 
 from sidecheck.engines import comparisons
@@ -44,6 +45,19 @@ TEXT_TRAITS = {
 }
 
 
+def _may_start_a_placeholder(character: str) -> bool:
+    firsts = {word[:1] for word in PLACEHOLDER_WORDS}
+    return not "0" <= character < "~" or character.lower() in firsts  # as a space of any kind may
+
+
+# Each run of ASCII characters by the one that follows it, and whether a placeholder may start so.
+_FIRST_CHARACTERS = [
+    (after, _may_start_a_placeholder(last))
+    for last, after in pairwise(map(chr, range(128)))
+    if _may_start_a_placeholder(last) != _may_start_a_placeholder(after)
+]
+
+
 def as_finite(field: Field) -> str:
     value = field.number
     return f"CASE WHEN abs({value}) < 1e150 THEN {value} END" if field.kind == "decimal" else value
@@ -58,13 +72,13 @@ def _beyond(field: Field, bounds: Iterable[tuple[str, float | str | None]]) -> s
     return " OR ".join(tests) or "1 = 0"
 
 
-def _among(table: Table, field: Field, labels: Sequence[str]) -> str:
+def _among(field: Field, labels: Sequence[str]) -> str:
     if field.kind == "timestamp":
         return comparisons.among_times(field, labels)
     values = ", ".join(comparisons.listed(field, labels))
     if not values:
         return "1 = 0"
-    if table.engine.dictionaries and field.kind == "text" and len(labels) <= _FEW:
+    if field.is_dictionary and field.kind == "text" and len(labels) <= _FEW:
         return f"list_position([{values}], {field.alias}) IS NOT NULL"
     return f"{field.alias} IN ({values})"
 
@@ -79,22 +93,19 @@ def has_trait(field: Field, name: str) -> str:
     return TEXT_TRAITS[name].replace("{v}", field.text)
 
 
-def _is_placeholder_word(table: Table, field: Field) -> str:
-    """The first character rules out most text, far sooner than trimming and folding it does."""
-    value, test = field.alias, has_trait(field, "placeholder")
-    firsts = {case for word in PLACEHOLDER_WORDS for case in (word[:1], word[:1].upper())}
-    may_be = [f"{value} < '0'", f"{value} >= '~'"]  # spaces, of every kind
-    for first in sorted(first for first in firsts if first >= "0"):
-        may_be.append(f"({value} >= {literal(first)} AND {value} < {literal(chr(ord(first) + 1))})")
-    if table.engine.dictionaries:
+def _is_placeholder_word(field: Field) -> str:
+    value = field.alias
+    if field.is_dictionary:
         words = f"(?i)^[{SPACES}]*({'|'.join(map(re.escape, PLACEHOLDER_WORDS))})[{SPACES}]*$"
-        test = f"regexp_extract({value}, {literal(words)}) = {value}"
-    return f"CASE WHEN {' OR '.join(may_be)} THEN {test} END"
+        return f"regexp_extract({value}, {literal(words)}) = {value}"
+    # The first character rules out most text, far sooner than trimming and folding it does.
+    steps = " ".join(f"WHEN {value} < {literal(end)} THEN {may}" for end, may in _FIRST_CHARACTERS)
+    return f"CASE WHEN CASE {steps} ELSE true END THEN {has_trait(field, 'placeholder')} END"
 
 
-def _mismatch(table: Table, field: Field, pattern: str) -> str:
+def _mismatch(field: Field, pattern: str) -> str:
     test = f"NOT regexp_full_match({field.text}, {literal(pattern)})"
-    if not table.engine.dictionaries:
+    if not field.is_dictionary:
         return test
     anchored = literal(f"^(?:{pattern})$")
     return f"CASE WHEN regexp_extract({field.text}, {anchored}) = '' THEN {test} END"
@@ -150,7 +161,7 @@ def condition(table: Table, measure: Measure) -> str:
         case "trait", ("fractional", True) if field.kind == "integer":
             return "1 = 0"
         case "trait", ("placeholder", True) if field.kind == "text":
-            return _is_placeholder_word(table, field)
+            return _is_placeholder_word(field)
         case "trait", (name, present):
             test = has_trait(field, name)
             return test if present else f"NOT ({test})"
@@ -159,12 +170,12 @@ def condition(table: Table, measure: Measure) -> str:
         case "beyond", bounds:
             return _beyond(field, bounds)
         case "among", (labels, inside):
-            test = _among(table, field, labels)
+            test = _among(field, labels)
             if not inside:
                 test = f"NOT ({test})"
             return f"({test}) AND {field.alias} IS NOT NULL"
         case "mismatch", (pattern,):
-            return _mismatch(table, field, pattern)
+            return _mismatch(field, pattern)
     raise ValueError(f"{measure.name} is not a condition")
 
 

@@ -85,7 +85,7 @@ def _engine(db: Connection, small: bool, columns: int) -> Engine:
     def arrow(query: str) -> Any:
         return db.sql(query).to_arrow_table()
 
-    engine = Engine(run, keep, partial(keys.suspects, db), arrow=arrow, dictionaries=not small)
+    engine = Engine(run, keep, partial(keys.suspects, db), arrow=arrow)
     if columns > _WIDE:  # its sample must be free to spill to disk
         return engine
     return replace(engine, sweep=sweep)

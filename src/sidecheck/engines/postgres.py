@@ -16,7 +16,7 @@ from sidecheck.engines import embedded, epochs, postgres_columns, postgres_copy,
 from sidecheck.engines.casting import cast_columns
 from sidecheck.engines.dialects import translate
 from sidecheck.engines.postgres_snapshot import Snapshot
-from sidecheck.engines.table import Engine, Reloaded, Table, between
+from sidecheck.engines.table import Engine, Field, Reloaded, Table, between
 from sidecheck.engines.text_formats import HAS_ZONE, ISO
 from sidecheck.errors import SidecheckError
 from sidecheck.measures.profile import NUMBERS
@@ -128,6 +128,15 @@ def _plain(value: Any) -> Any:
     return value
 
 
+def _suspects(table: Table, key: Sequence[Field], filled: str) -> str | None:
+    """The server counts one column's distinct values several times faster than it groups them."""
+    if len(key) == 1:
+        repeats = f"count({key[0].alias}) - count(DISTINCT {key[0].alias})"
+        if not table.aggregate([repeats])[repeats]:
+            return None
+    return table.whole
+
+
 def _in_place(
     snapshot: Snapshot, columns: Sequence[RawColumn], rows: str, has_ctid: bool, guide: Guide
 ) -> Table:
@@ -152,7 +161,7 @@ def _in_place(
         views[name] = translate(query, "postgres", templates)
         return name
 
-    return cast_columns(Engine(run, keep), RawTable("raw", aliased), guide, keep)
+    return cast_columns(Engine(run, keep, _suspects), RawTable("raw", aliased), guide, keep)
 
 
 def _read(

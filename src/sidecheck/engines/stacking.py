@@ -64,10 +64,9 @@ def in_stacks(batches: Iterable[AbstractContextManager[Table]]) -> Generator[Tab
     for batch in batches:
         with batch as table:
             rows: Any = None
-            most = min(_SMALL // len(table.fields), SAMPLE_ABOVE)
-            if table.engine.arrow:
-                rows = table.engine.arrow(f"SELECT * FROM {table.relation} LIMIT {most + 1}")
-            is_small = rows is not None and len(rows) <= most
+            if table.engine.arrow and table.rows <= min(_SMALL // len(table.fields), SAMPLE_ABOVE):
+                rows = table.engine.arrow(f"SELECT * FROM {table.relation}")
+            is_small = rows is not None
             if held and not (is_small and cells < _FULL and rows.schema == held[0][1].schema):
                 yield from _stack(held)
                 held, cells = [], 0

@@ -60,8 +60,8 @@ def _numbers_query(counts: str) -> str:
     )
     ordered = (
         f"SELECT *, {_SIZES}, "
-        "CAST(sum(n) OVER (PARTITION BY i ORDER BY v ROWS UNBOUNDED PRECEDING) AS DOUBLE) AS upto, "
-        f"CAST(sum(n) OVER w AS DOUBLE) AS total FROM ({each}) AS e WINDOW w AS (PARTITION BY i)"
+        "sum(n) OVER (PARTITION BY i ORDER BY v ROWS UNBOUNDED PRECEDING) AS upto, "
+        f"sum(n) OVER w AS total FROM ({each}) AS e WINDOW w AS (PARTITION BY i)"
     )
     # In thousandths of the column, where each value's rows start and end. All quantiles but the
     # outermost are multiples of 25, so only the few values that cross such a mark are fetched.
@@ -94,7 +94,7 @@ def of_numbers(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summ
             labels = {repr(v + 0.0).removesuffix(".0"): n for v, n in found.items()}
             yield (
                 chunk[i],
-                Summary(size, distinct, _rounded(traits), quantiles=quantiles, counts=labels),
+                Summary(int(size), distinct, _rounded(traits), quantiles=quantiles, counts=labels),
             )
 
 
@@ -113,7 +113,7 @@ def of_text(table: Table, columns: Sequence[str]) -> Iterator[tuple[str, Summary
             # The digest lets a fingerprint tell apart batches that differ only in their text.
             traits = _rounded(traits) | {"digest": int(digest[-10:], 16)}
             labels = _labels(rest[0], rest[1], rest[2], rest[3], distinct <= MAX_LABELS)
-            yield chunk[i], Summary(size, distinct, traits, counts=labels)
+            yield chunk[i], Summary(int(size), distinct, traits, counts=labels)
 
 
 def with_mean(summary: Summary, mean: float, single: bool) -> Summary:

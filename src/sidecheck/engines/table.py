@@ -47,7 +47,6 @@ class Engine:
     # From a relation, aggregates and n to their values and one row in n, in one scan:
     sweep: Callable[[str, Sequence[str], int], tuple[Sequence[Any], str]] | None = None
     arrow: Callable[[str], Any] | None = None  # from a query to its rows as an Arrow table
-    dictionaries: bool = False  # some functions run once for each distinct text in a file
 
     @property
     def is_local(self) -> bool:
@@ -67,6 +66,7 @@ class Field:
     nanos: str | None = None  # alias of a time's nanoseconds past the microsecond
     zone: str | None = None  # these two as in a Column
     unit: str | None = None
+    is_dictionary: bool = False  # a few of DuckDB's functions then run once for each distinct text
 
     @property
     def number(self) -> str:

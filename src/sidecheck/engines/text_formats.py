@@ -32,6 +32,7 @@ _DAY = (
 )
 _CLOCK = "([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
 _ZONE = "(Z|[+-](0[0-9]|1[0-5])(:?[0-5][0-9])?)"
+_PLAIN_TIME = r"[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d([.]\d{1,6})?Z?)?"
 HAS_ZONE = f"regexp_matches({{v}}, ':[0-9.]+ ?({_ZONE}|UTC|GMT)$')"
 ISO = TextFormat(
     "timestamp",
@@ -40,6 +41,7 @@ ISO = TextFormat(
     "THEN CAST(CAST({v} AS TIMESTAMPTZ) AS TIMESTAMP) END",
     "ISO",
     plain=True,
+    quick=_when(_PLAIN_TIME, "TRY_CAST({v} AS TIMESTAMP)"),
 )
 
 

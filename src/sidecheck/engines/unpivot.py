@@ -18,6 +18,11 @@ def stacked(relation: str, values: Sequence[str], more: str = "") -> str:
 
 
 def value_counts(relation: str, values: Sequence[str]) -> str:
-    """A query for i; v, a value that is not null; and n, its rows."""
-    long = stacked(relation, values)
-    return f"SELECT i, v, count(*) AS n FROM ({long}) AS l WHERE v IS NOT NULL GROUP BY i, v"
+    """A query for i; v, a value that is not null; and n, its rows.
+
+    That is a double, since a sum of integers takes a wide type that is several times slower.
+    """
+    return (
+        f"SELECT i, v, CAST(count(*) AS DOUBLE) AS n FROM ({stacked(relation, values)}) AS l "
+        "GROUP BY i, v HAVING count(v) > 0"
+    )

@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -40,11 +41,10 @@ def _insert(
         dialect = f"delim = {literal(layout.separator)}, skip = {layout.skip}, {quotes}"
         cells = ", ".join(f"f{n}" for n in range(width))
         filled = f"CASE WHEN f0 >= '!' THEN true ELSE trim(concat({cells}), ' \t') <> '' END"
-        try:
-            db.execute(f"{insert} {text_files.scan(layout.path, width, dialect)} WHERE {filled}")
+        rows = text_files.scan(layout.path, width, dialect, parallel=True)
+        with suppress(duckdb.InvalidInputException, duckdb.NotImplementedException):
+            db.execute(f"{insert} {rows} WHERE {filled}")
             return rejected
-        except duckdb.InvalidInputException:
-            pass
     tidy = layout.path.with_suffix(".tidy")
     with tidy.open("w", encoding="utf-8", newline="") as copy:
         if verbatim:

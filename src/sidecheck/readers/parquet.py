@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,15 @@ def _arrow_types(db: Connection, path: Path) -> dict[str, Any]:
     return dict(zip(schema.names, schema.types, strict=True))
 
 
+def _dictionaries(db: Connection, path: Path) -> set[str]:
+    """The columns of text that take less room than the lengths of their values would."""
+    found = db.execute(
+        f"SELECT path_in_schema FROM parquet_metadata({path_literal(path)}) WHERE row_group_id = 0 "
+        "AND type = 'BYTE_ARRAY' AND total_uncompressed_size < 4 * num_values"
+    )
+    return {name for (name,) in found.fetchall()}
+
+
 def load(
     db: Connection, paths: Sequence[Path], guide: Guide, given_names: list[str] | None = None
 ) -> RawTable:
@@ -46,4 +56,6 @@ def load(
     db.execute(f"CREATE TEMP VIEW raw AS SELECT *, {position} AS pos FROM {reader} AS f({aliases})")
     arrow_types = list(map(_arrow_types(db, paths[0]).get, names))
     columns = typed_columns(db, given_names or names, arrow_types, guide)
-    return RawTable("raw", [c for c in columns if not c.name.startswith(_PANDAS_INDEX)])
+    columns = [column for column in columns if not column.name.startswith(_PANDAS_INDEX)]
+    coded = _dictionaries(db, paths[0])
+    return RawTable("raw", [replace(c, is_dictionary=c.name in coded) for c in columns])

@@ -22,6 +22,7 @@ class RawColumn:
     seconds: str | None = None  # SQL for a duration as a number
     original: str | None = None  # SQL for the value in the source's own type, if that differs
     fields: tuple["RawColumn", ...] = ()  # of a struct or an object, named parent.field
+    is_dictionary: bool = False  # a file holds its distinct texts once, and refers to them
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,17 @@ _BYTES_A_CHARACTER = 4
 _SLACK = 1000
 
 
-def scan(path: Path, width: int, dialect: str) -> str:
-    """SQL that reads a file's cells as text, into f0, f1, ..."""
+def scan(path: Path, width: int, dialect: str, parallel: bool = False) -> str:
+    """SQL that reads a file's cells as text, into f0, f1, ...
+
+    In `parallel`, DuckDB guesses where the rows of each buffer start, and fails if it was wrong.
+    """
     columns = ", ".join(f"f{index}: 'VARCHAR'" for index in range(width))
     longest = min(_BYTES_A_CHARACTER * limits.LINE, path.stat().st_size + _SLACK)
     return (
         f"read_csv({path_literal(path)}, auto_detect = false, header = false, "
-        f"columns = {{{columns}}}, max_line_size = {longest}, buffer_size = {longest + _SLACK}, "
-        f"hive_partitioning = false, {dialect})"
+        f"columns = {{{columns}}}, max_line_size = {longest}, buffer_size = {longest}, "
+        f"hive_partitioning = false, parallel = {parallel}, {dialect})"
     )
 
 

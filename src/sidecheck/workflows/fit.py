@@ -67,13 +67,15 @@ def _persons(old: Fit, *path: str) -> Any:
 
 
 def _types(seen: Sequence[Profiled]) -> dict[str, Kind]:
-    """In a file of text, codes such as C12 make a column text, even where some days have none."""
+    """The latest kinds. In a file of text, codes such as C12 on some days make a column text."""
     types: dict[str, Kind] = {}
     for name, latest in seen[-1].profile.columns.items():
         kinds = [own.columns[name].kind for own in whole(seen) if name in own.summaries]
         if latest.stored is None and kinds:
             is_text = kinds.count("text") > len(kinds) / 5 and kinds[-1] != "timestamp"
             types[name] = "text" if is_text else next(k for k in reversed(kinds) if k != "text")
+        elif kinds:
+            types[name] = kinds[-1]
     return types
 
 
