@@ -244,9 +244,10 @@ def test_an_import_lists_what_it_leaves():
         ("column_values_to_be_between", {"column": "d", "min_value": {"$PARAMETER": "p"}}),
         ("column_values_to_be_between", {"column": "e", "min_value": 2, "max_value": 1}),
         ("column_values_to_be_in_set", {"column": "f"}),
+        ("column_values_to_match_regex_list", {"column": "g", "regex_list": ["(?i)a", "b"]}),
     )
     left = sidecheck("import", "suite.json").stderr.splitlines()[1:]
-    assert [line.split(":")[0].strip() for line in left] == list("abcdef")
+    assert [line.split(":")[0].strip() for line in left] == list("abcdefg")
     assert [rule.check for rule in DataContract.load(".", "orders").contract.rules] == [
         "required_columns"
     ]

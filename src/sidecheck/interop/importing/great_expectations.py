@@ -93,7 +93,10 @@ def _of_column(
         case "values_to_match_regex":
             to.add_python_pattern(column, given["regex"], **options)
         case "values_to_match_regex_list" if given.get("match_on", "any") == "any":
-            to.add_python_pattern(column, "|".join(given["regex_list"]), **options)
+            first, *others = given["regex_list"]
+            if others and re.match(r"\(\?[a-z]+\)", first):
+                raise NoEquivalent("its first pattern's flags would hold for the others too")
+            to.add_python_pattern(column, "|".join([first, *others]), **options)
         case "values_to_be_of_type" | "values_to_be_in_type_list":
             dtypes = given.get("type_list") or [given["type_"]]
             to.add_dtype(column, dtypes, **options)
