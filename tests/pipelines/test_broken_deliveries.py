@@ -164,3 +164,14 @@ def test_a_file_that_was_waited_for_in_vain_is_taken_later(tmp_path):
     site.write("2024-01-02.csv", "id\n2\n")
     site.run(3)
     assert site.rows("id") == [(1,), (2,), (3,)]
+
+
+def test_a_value_that_the_codes_error_quotes_is_not_put_on_record(tmp_path):
+    site = Site(tmp_path, mode="append", more=total("append"))
+    site.write("total.sql", "SELECT v::int AS n FROM items WHERE v <> 'none'")
+    site.run(1, "id,v\n1,none\n")
+    assert "quince" in site.run(2, "id,v\n2,quince\n", exits=2)
+    assert "2024-01-02" in site.run(3, exits=1)
+    kept = b"".join(path.read_bytes() for path in (tmp_path / ".sidecheck").glob("*.db*"))
+    assert b"gate" in kept
+    assert b"quince" not in kept

@@ -210,3 +210,16 @@ def test_the_next_period_finishes_what_a_kill_left(tmp_path, killer):
     assert site.rows("id") == [(1,)]
     site.run(3, "id\n2\n3\n")
     assert site.rows("_delivery", "id") == [(1, 1), (2, 1), (2, 2), (3, 3)]
+
+
+def test_an_export_as_of_a_longer_period_includes_all_of_it(tmp_path):
+    site = Site(tmp_path)
+    for period, text in {
+        "2024-01-31": "id\n1\n",
+        "2024-02-08": "id\n2\n",
+        "2024-03-01": "id\n3\n",
+    }.items():
+        site.write("landing/items.csv", text)
+        site.command("run", "--period", period)
+    site.command("export", "items", tmp_path / "out.parquet", "--period", "2024-02")
+    assert parquet.read_table(tmp_path / "out.parquet").to_pylist() == [{"id": 2}]

@@ -90,3 +90,18 @@ def test_foreign_keys_checks_and_grants(tmp_path, database):
     )
     assert sorted(sql(f"{granted} AND table_name = 'items'")) == [("v",), ("w",)]
     assert "positive" in site.run(3, "id,v\n1,-1\n", exits=2)
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+@pytest.mark.parametrize("mode", ["append", "history"])
+@pytest.mark.parametrize(
+    "change", ["id TYPE numeric(9, 2)", "n TYPE numeric(9, 2)", "v TYPE bigint"]
+)
+def test_a_column_that_the_owner_has_retyped_gets_all_its_values_back(
+    tmp_path, database, mode, change
+):
+    site = Site(tmp_path, mode=mode, table=True)
+    site.run(1, "id,n,v\n1,10,1.25\n")
+    sql(f"ALTER TABLE items ALTER {change}, ADD note text", "UPDATE items SET note = 'mine'")
+    site.run(2, "id,n,v\n1,20,2.25\n")
+    assert site.rows("id", "n", "v", "note") == [(1, 10, 1.25, "mine"), (1, 20, 2.25, None)]

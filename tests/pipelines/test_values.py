@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from pipeline_site import FILES, Site, sql
+from pipeline_site import FILES, Site, sql, total
 
 ORDINARY = [
     lambda random: str(random.randint(-999, 10 ** random.randint(1, 18))),
@@ -303,3 +303,18 @@ def test_what_sqlite_would_change_is_refused(tmp_path, monkeypatch, value):
     site = Site(tmp_path, {"files": "a.parquet", "types": {"v": "text"}}, table=True)
     site.run(1)
     assert site.rows("v") == [(str(value),)]
+
+
+def test_sql_sees_the_nan_that_parquets_statistics_leave_out(tmp_path):
+    parquet.write_table(pa.table({"id": [1, 2], "v": [1.0, math.nan]}), tmp_path / "a.parquet")
+    site = Site(tmp_path, {"files": "a.parquet"}, more=total())
+    site.write("total.sql", "SELECT id FROM items WHERE v > 1")
+    site.run(1)
+    assert site.rows("id", name="total") == [(2,)]
+
+
+def test_a_time_column_that_sqlite_cannot_read_gives_no_empty_period(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIDECHECK_CONN_DB", f"sqlite:///{tmp_path}/db")
+    sql("CREATE TABLE sales AS SELECT 1 AS id, 1704067200 AS at")
+    site = Site(tmp_path, {"connection": "db", "table": "sales", "time_column": "at"}, "append")
+    assert '"at" holds no times' in site.run(1, exits=2)

@@ -8,6 +8,7 @@ import duckdb
 import pyarrow as pa
 from pyarrow import parquet
 
+from sidecheck.engines.embedded import SAFE
 from sidecheck.measures import Kind
 from sidecheck.pipelines.refusals import Refused
 from sidecheck.readers.literals import path_literal
@@ -26,9 +27,9 @@ def scan(path: Path) -> str:
 
 
 def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
-    safe: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(scratch)}
-    db = duckdb.connect(config=safe | {"python_enable_replacements": False})
+    db = duckdb.connect(config=SAFE | {"temp_directory": str(scratch)})
     db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    db.execute("SET parquet_can_have_nan = true")  # Parquet's statistics leave NaN out
     return db
 
 

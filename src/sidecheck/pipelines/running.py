@@ -123,7 +123,8 @@ def export(job: Job, path: Path, period: str | None, delivery: int | None) -> No
     if delivery is not None:
         known = known[delivery - 1 : delivery]
     if period is not None:
-        known = [p for p in known if p <= str(job.period(period))]
+        last = str(job.period(period))
+        known = [p for p in known if p <= last or p.startswith(last)]  # a month holds its days
     if not known:
         raise SidecheckError(f"{job.name} has published no such delivery.")
     with replacing(path) as draft:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -81,17 +81,24 @@ def transform(job: Job, run: str) -> None:
                 made = transforming.derive(job, period)
             else:
                 made = transforming.transform(job, period, delivery, precedents)
-        except SidecheckError as error:
-            if not isinstance(error, Refused) and _matters(job, run, period):
+        except Refused as refused:
+            plan[period] = Staged(number, str(refused), isinstance(refused, NoData))
+            continue
+        except SidecheckError:
+            if _matters(job, run, period):
                 raise
-            plan[period] = Staged(number, str(error), isinstance(error, NoData))
+            # A problem goes on record and into alerts, and the error of a user's code may quote data.
+            plan[period] = Staged(number, "It cannot be transformed. Run its period to see why.")
             continue
         move_into_place(made.batch, staging / f"{period}.parquet")
         plan[period] = Staged(
-            number, dropped=made.dropped, differing=made.differing, untyped=made.untyped
+            number,
+            dropped=made.dropped,
+            differing=made.differing,
+            untyped=made.untyped,
+            shape=asdict(made.shape) if made.shape else None,
         )
         if precedents and made.shape:
-            plan[period] = replace(plan[period], shape=asdict(made.shape))
             precedents.add(period, made.shape)
     _save(job, run, "staged.json", plan)
 

@@ -26,7 +26,8 @@ _DEFINITIONS = sa.text(
 
 @dataclass(frozen=True)
 class Alignment:
-    added: list[str]
+    added: list[str]  # or made again, without their values
+    retyped: bool  # another type may have rounded the values that stand
     emptied: list[str]  # no longer delivered, but something of the owner's rests on them
     rows_matter: bool  # the owner's values or foreign keys would be lost with the rows
 
@@ -53,7 +54,8 @@ def _drop(db: sa.Connection, table: sa.Table, column: str) -> bool:
     return True
 
 
-def _retype(db: sa.Connection, table: sa.Table, column: str, old: str, new: str) -> None:
+def _retype(db: sa.Connection, table: sa.Table, column: str, old: str, new: str) -> bool:
+    """Says whether the column still has its values."""
     spell = db.dialect.identifier_preparer
     quoted, name = spell.quote(column), spell.format_table(table)
     if db.dialect.name == "postgresql":
@@ -62,9 +64,10 @@ def _retype(db: sa.Connection, table: sa.Table, column: str, old: str, new: str)
         try:
             with db.begin_nested():
                 _alter(db, table, f"ALTER {quoted} TYPE {new} USING {value}")
-        except sa.exc.DataError:  # the rows are about to be written again
+        except sa.exc.DataError:
             _alter(db, table, f"ALTER {quoted} TYPE {new} USING NULL")
-        return
+            return False
+        return True
     # SQLite cannot change a type. The table is made again from its own definitions.
     create, *others = db.scalars(_DEFINITIONS, {"table": table.name})
     declaration = rf"""([(,]\s*["`\[]?{re.escape(quoted.strip('"'))}["`\]]?\s+){re.escape(old)}"""
@@ -82,6 +85,7 @@ def _retype(db: sa.Connection, table: sa.Table, column: str, old: str, new: str)
         *others,
     ):
         db.exec_driver_sql(statement)
+    return True
 
 
 def align(db: sa.Connection, table: sa.Table, ours: Collection[str]) -> Alignment:
@@ -89,10 +93,10 @@ def align(db: sa.Connection, table: sa.Table, ours: Collection[str]) -> Alignmen
     inspector, spell = sa.inspect(db), db.dialect.identifier_preparer
     if not inspector.has_table(table.name, table.schema):
         table.create(db)
-        return Alignment(table.columns.keys(), [], rows_matter=False)
+        return Alignment(table.columns.keys(), retyped=False, emptied=[], rows_matter=False)
     found = {c["name"]: c["type"] for c in inspector.get_columns(table.name, table.schema)}
     owners = [name for name in found if name not in ours]
-    added = []
+    added, retyped = [], False
     for column in table.columns:
         name, wanted = column.name, column.type.compile(db.dialect)
         if name not in found:
@@ -108,7 +112,9 @@ def align(db: sa.Connection, table: sa.Table, ours: Collection[str]) -> Alignmen
                 raise Refused(f'{table.name} has a column "{name}" of its own. Rename one of them.')
             added.append(name)
         if (present := found[name].compile(db.dialect)) != wanted:
-            _retype(db, table, name, present, wanted)
+            retyped = True
+            if not _retype(db, table, name, present, wanted):
+                added.append(name)
     emptied = []
     for name in found:
         if name in ours and name not in table.columns and not _drop(db, table, name):
@@ -118,4 +124,4 @@ def align(db: sa.Connection, table: sa.Table, ours: Collection[str]) -> Alignmen
     rows_matter = bool(owners)
     if db.dialect.name == "postgresql" and not rows_matter:
         rows_matter = bool(db.scalar(_IS_REFERENCED, {"table": _regclass(db, table)}))
-    return Alignment(added, emptied, rows_matter)
+    return Alignment(added, retyped, emptied, rows_matter)

@@ -72,6 +72,18 @@ def _within(column: str, period: Period, dialect: str) -> Any:
     return sa.and_(time >= start, time < end)
 
 
+def _check_times(db: sa.Connection, table: sa.TableClause, column: str) -> None:
+    """SQLite reads what is no ISO time as null, which would leave every period empty."""
+    time: Any = sa.column(column)
+    filled = sa.select(time).select_from(table).where(time.is_not(None))
+    readable = filled.where(sa.func.datetime(time).is_not(None))
+    if db.scalar(sa.select(filled.exists() & ~readable.exists())):
+        raise SidecheckError(
+            f'"{column}" holds no times such as 2024-02-08 06:00. Name a view of {table.name} '
+            "that converts them."
+        )
+
+
 def download(job: Job, period: Period, path: Path) -> None:
     """One query, whose rows keep their types: a decimal stays exact, and a date a date."""
     source, parts = job.dataset.source, emptied(job.kept.folder / "chunks")
@@ -86,11 +98,14 @@ def download(job: Job, period: Period, path: Path) -> None:
             _selected(column, type_, dialect, source.types.get(column) == "text")
             for column, type_ in types.items()
         ]
-        query = sa.select(*outputs).select_from(sa.table(name, schema=schema))
+        table = sa.table(name, schema=schema)
+        query = sa.select(*outputs).select_from(table)
         if source.time_column:
             if source.time_column not in types:
                 advice = suggest(source.time_column, types)
                 raise SidecheckError(f'{name} has no column "{source.time_column}". {advice}')
+            if dialect == "sqlite":
+                _check_times(db, table, source.time_column)
             query = query.where(_within(source.time_column, period, dialect))
         result = db.execute(query.execution_options(yield_per=max(1, CHUNK_CELLS // len(types))))
         no_rows = pa.schema(dict.fromkeys(types, pa.string())).empty_table()

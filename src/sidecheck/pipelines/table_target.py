@@ -184,7 +184,7 @@ def upload(job: Job, content: Content) -> None:
         if db.dialect.name == "sqlite":  # its driver would commit a change of columns at once
             db.exec_driver_sql("BEGIN IMMEDIATE")
         change = table_columns.align(db, table, ours[to.place])
-        periods = None if change.added else content.changed
+        periods = None if change.added or change.retyped else content.changed
         identity = _identity(job, names, change.added)
         if change.rows_matter and identity:
             _merge(db, table, content, periods, identity)
