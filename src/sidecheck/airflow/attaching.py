@@ -12,7 +12,7 @@ from airflow.sdk import Asset, BaseOperator, TaskGroup, XComArg
 from sidecheck.airflow import watches
 from sidecheck.airflow.companion import asset_of, companion
 from sidecheck.airflow.hazards import hazard
-from sidecheck.airflow.operators import GateOperator, WatchOperator, add, apart
+from sidecheck.airflow.operators import GateOperator, WatchOperator, add, apart, set_aside
 from sidecheck.airflow.stamps import Stamper
 from sidecheck.airflow.watches import Returned, Table, Watch, identifier
 from sidecheck.errors import SidecheckError
@@ -66,13 +66,16 @@ def _describe(
     taken = {*dag.task_group.used_group_ids, *(other.id for other in watches.on(dag))}
     id_, count = identifier(kind, contract), 1
     while id_ in taken:
-        id_ = identifier(kind, contract, str(count := count + 1))
+        count += 1
+        id_ = identifier(kind, contract, str(count))
     return Watch(id_, contract, found, str(Path(project).absolute()), dag.dag_id, names)
 
 
 def _anchors(stages: Sequence[Any], before: bool) -> list[Any]:
     """The tasks that a check in the DAG follows."""
-    return list({up for s in stages for up in s.upstream_list} if before else stages)
+    if before:
+        return list({task for stage in stages for task in stage.upstream_list})
+    return list(stages)
 
 
 def _stamp(stages: Sequence[Any], watch: Watch, isolated: bool) -> None:
@@ -108,11 +111,9 @@ def _must_isolate(check: WatchOperator, stages: Sequence[Any]) -> bool:
 
 
 def _branch(stages: Sequence[Any], check: WatchOperator) -> BaseOperator:
-    """A teardown, since only those have no say in the state of a run."""
     watch = check.watch
     anchors = _anchors(stages, watch.before)
-    add(stages[0].dag, check).as_teardown(on_failure_fail_dagrun=False)
-    check.trigger_rule = type(check.trigger_rule)(_rule(anchors))
+    set_aside(add(stages[0].dag, check), _rule(anchors))
     check.set_upstream(anchors)
     # An empty operator with a callback would be sent to a worker.
     empty = any(stage.inherits_from_empty_operator for stage in stages)

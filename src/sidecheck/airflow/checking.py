@@ -168,19 +168,15 @@ def check(watch: Watch, facts: Facts, context: Any, run: str, **where: Any) -> t
         source = _source(watch, contract.contract.header.source, facts, context)
         if _is_cut(source):
             period = _cut(contract, facts)
-        batch: Any
         with connections.provided():
             if isinstance(source, Source):
                 batch = source.batch(period, contract.project.folder)
-                source = (
-                    batch
-                    if source.path
-                    else Table(source.connection or "", batch.table, batch.query)
-                )
             else:
                 batch = _batch(source, ti, dag_id=watch.dag, run_id=run, **where)
             paths = stamps.paths(batch if isinstance(batch, list) else [batch])
-            place = source if isinstance(source, Table) else paths
+            place = paths
+            if isinstance(source, Table | Source) and isinstance(batch, Sql):
+                place = Table(source.connection or "", batch.table, batch.query)
             confirm = _guard(paths, watch, ti, run)
             confirm()
             report = contract.validate(batch, period, origin=origin, confirm=confirm)
@@ -194,7 +190,7 @@ def check(watch: Watch, facts: Facts, context: Any, run: str, **where: Any) -> t
             log.exception("Cannot read the batch")
         log.error("%s: %s", watch.contract, first_line(error))
         report = contract.record_unchecked(period, first_line(error), origin)
-    log.log(logging.INFO if report.status == "passed" else logging.ERROR, "%s", report)
+    log.log(logging.INFO if report.passed else logging.ERROR, "%s", report)
     return report, place
 
 

@@ -1,16 +1,15 @@
 """A DAG of its own that checks a stage after its asset events, and loses none of them."""
 
 from datetime import UTC, datetime, timedelta
-from importlib import import_module
 from typing import Any
 from urllib.parse import quote
 
-from airflow import sdk
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
-from airflow.sdk import DAG, Asset, Variable
+from airflow.sdk import Asset, Variable
 
 from sidecheck.airflow import stamps
 from sidecheck.airflow.operators import PATIENCE, ReportingOperator, add, apart
+from sidecheck.airflow.own_dags import own_dag, timetable
 from sidecheck.airflow.runs import events_of
 from sidecheck.airflow.watches import Watch, identifier
 from sidecheck.errors import SidecheckError
@@ -26,27 +25,6 @@ def asset_of(watch: Watch) -> Asset:
     # For a URI with a scheme, every parse of the DAG's file would load each provider's handlers.
     uri = f"sidecheck/{quote(watch.dag)}/{quote(watch.id)}"
     return Asset(name=uri, uri=uri, group="sidecheck")
-
-
-def timetable(module: str, name: str) -> Any:
-    """Airflow 3.2 moved the timetables into its SDK."""
-    home = sdk if hasattr(sdk, name) else import_module(f"airflow.timetables.{module}")
-    return getattr(home, name)
-
-
-def own_dag(dag_id: str, schedule: Any, description: str) -> DAG:
-    """The `with` block registers it with the DAG file that is being parsed."""
-    with DAG(
-        dag_id,
-        description=description,
-        schedule=schedule,
-        start_date=datetime(2000, 1, 1, tzinfo=UTC),
-        catchup=False,
-        max_active_runs=1,
-        is_paused_upon_creation=False,
-        tags={"sidecheck"},
-    ) as dag:
-        return dag
 
 
 def companion(watch: Watch, stage: Any) -> "CompanionOperator":

@@ -44,6 +44,17 @@ def add(dag: Any, task: Any) -> Any:
     return task
 
 
+def set_aside(task: Any, trigger_rule: str) -> None:
+    """Make it a teardown, since only those have no say in the state of a run."""
+    task.as_teardown(on_failure_fail_dagrun=False)
+    task.trigger_rule = type(task.trigger_rule)(trigger_rule)  # or it would follow a failure too
+
+
+def fail_unless_passed(report: "Report") -> None:
+    if not report.passed:
+        raise AirflowFailException(f"{report.contract} {report.period}: {report.status}.")
+
+
 class ReportLink(BaseOperatorLink):
     name = "Sidecheck report"
 
@@ -108,8 +119,7 @@ class WatchOperator(ReportingOperator):
     def conclude(self, report: "Report", trouble: SidecheckError | None) -> None:
         if trouble:
             raise trouble
-        if report.status != "passed":
-            raise AirflowFailException(f"{report.contract} {report.period}: {report.status}.")
+        fail_unless_passed(report)
 
 
 class GateOperator(WatchOperator):

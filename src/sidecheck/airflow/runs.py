@@ -103,7 +103,8 @@ def _producers(assets: list[Any]) -> list[list[str]]:
 def facts_of(watch: Watch, context: Any, shared: bool = False) -> Facts:
     """Facts that are `shared` with a companion hold no secret."""
     run, rendered, problem = context["dag_run"], {}, None
-    period, due = period_of(context), None if _partition(run) else run.run_after.isoformat()
+    period = period_of(context)
+    due = None if _partition(run) else run.run_after.isoformat()
     try:
         if watch.period:
             period, due = templates.render(watch.period, context), None

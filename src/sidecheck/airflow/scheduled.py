@@ -10,8 +10,8 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import DAG, BaseOperator
 
 from sidecheck.airflow import watches
-from sidecheck.airflow.companion import own_dag, timetable
 from sidecheck.airflow.operators import WatchOperator, add, apart
+from sidecheck.airflow.own_dags import after_each_interval, own_dag
 from sidecheck.airflow.policy import bundle_of
 from sidecheck.errors import SidecheckError
 
@@ -88,12 +88,11 @@ def declared_dags(path: str | os.PathLike[str]) -> list[DAG]:
     declared, dags = read(Path(path)), []
     for monitor in declared.monitors:
         watch = monitor.watch(declared.project)
-        # An interval's run is dated by its start, so the period is the one that has just ended.
-        schedule = timetable("interval", "CronDataIntervalTimetable")(monitor.schedule, "UTC")
+        schedule = after_each_interval(monitor.schedule)
         dags.append(own_dag(watch.dag, schedule, f"Checks {watch.contract}"))
         add(dags[-1], apart(WatchOperator, task_id=watch.id, watch=watch, **declared.operator))
     if declared.watch:
-        hourly = timetable("interval", "CronDataIntervalTimetable")("@hourly", "UTC")
+        hourly = after_each_interval("@hourly")
         dags.append(own_dag("sidecheck_entries", hourly, "Finds entries that watch nothing"))
         file = Path(path).absolute()
         add(dags[-1], apart(EntriesOperator, task_id="verify", path=file, **declared.operator))

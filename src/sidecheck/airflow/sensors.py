@@ -73,11 +73,9 @@ class AncestorsSensor(ContractSensor):
                 f"{self.contract} has no ancestors on record. Watch the stages above it, or name "
                 "them with parents=[...]."
             )
-        stale = [
-            name
-            for name in ancestors
-            if all(
-                last.recorded_at <= own[0].recorded_at for last in lineage.delivered(store, name)
-            )
-        ]
+        stale = []
+        for name in ancestors:
+            theirs = lineage.delivered(store, name)
+            if not theirs or theirs[0].recorded_at <= own[0].recorded_at:
+                stale.append(name)
         return f"Not newer than {self.contract}: {', '.join(stale)}." if stale else None

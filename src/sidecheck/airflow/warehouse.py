@@ -8,7 +8,7 @@ from typing import Any
 from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import DAG, get_current_context, task
 
-from sidecheck.airflow.companion import own_dag
+from sidecheck.airflow.own_dags import own_dag
 from sidecheck.airflow.scheduled import AlertsOperator
 
 log = logging.getLogger("airflow.task")

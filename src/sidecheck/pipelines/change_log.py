@@ -6,9 +6,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection as Connection
 
+from sidecheck.measures.measure import quoted
 from sidecheck.pipelines import parquet_files
 from sidecheck.pipelines.job import Job
-from sidecheck.pipelines.parquet_files import quoted, scan
+from sidecheck.pipelines.parquet_files import scan
 from sidecheck.pipelines.storage import Delivery, replacing
 
 MARKS = ("_hash", "_change", "_delivery", parquet_files.PERIOD, "_ingested_at")

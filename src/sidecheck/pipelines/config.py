@@ -174,6 +174,10 @@ class Dataset(BaseModel):
     transform: Transform | None = None
     to: Target
 
+    def as_delivered(self, column: str) -> str:
+        """A column's name before `rename`."""
+        return {new: old for old, new in self.rename.items()}.get(column, column)
+
 
 class Pipeline(BaseModel):
     model_config = STRICT

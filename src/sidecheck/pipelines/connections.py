@@ -14,14 +14,11 @@ CHUNK_CELLS = 500_000
 _POSTGRES_SETTINGS = ("TimeZone = 'UTC'", "IntervalStyle = postgres", "extra_float_digits = 3")
 
 
-def from_environment(connection: str) -> sa.Engine:
-    url = connections.with_driver(connections.from_environment(connection))
-    return sa.create_engine(url, poolclass=sa.NullPool)
-
-
 @contextmanager
 def opened(job: Job, connection: str | None) -> Iterator[sa.Connection]:
-    engine = job.connect(connection or "")
+    engine = connections.find(connection or "", job.home)
+    if isinstance(engine, sa.URL):
+        engine = sa.create_engine(connections.with_driver(engine), poolclass=sa.NullPool)
     try:
         with engine.connect() as db:
             if db.dialect.name == "postgresql":

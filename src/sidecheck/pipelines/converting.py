@@ -7,13 +7,14 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection as Connection
 
 from sidecheck.measures import Kind
+from sidecheck.measures.measure import quoted
+from sidecheck.measures.profile import NUMBERS
 from sidecheck.pipelines import parquet_files
-from sidecheck.pipelines.parquet_files import quoted, scan
+from sidecheck.pipelines.parquet_files import scan
 from sidecheck.pipelines.refusals import Refused
 from sidecheck.pipelines.type_inference import PLAIN_KINDS, SQL_TYPES, Conversion, plainly
 from sidecheck.sources import ReadOptions
 
-_NUMBERS = ("integer", "decimal")
 _KEY_KINDS = ("integer", "timestamp")  # as a key, 1.10 is not 1.1
 
 
@@ -81,7 +82,7 @@ class _Converter:
         for index, (name, kind) in enumerate(zip(kinds, found, strict=True)):
             value, missing = f'"value {index}"', f'"unread {index}" IS NULL'
             conversion = Conversion(self.db, self.relation, kind, self.texts[name], value, missing)
-            if kind in _NUMBERS:
+            if kind in NUMBERS:
                 conversion = _as_number(conversion, kinds[name] or kind)
             conversions[name] = conversion
         return conversions
@@ -89,7 +90,7 @@ class _Converter:
     def is_as_set(self, name: str, conversion: Conversion) -> bool:
         """Whether a column that has no type yet is spelled as `read` says that some are."""
         options = self.expected.options
-        is_number = options.decimal and conversion.kind in _NUMBERS
+        is_number = options.decimal and conversion.kind in NUMBERS
         is_time = options.dates and conversion.kind == "timestamp"
         if not (is_number or is_time) or name in self.expected.key:
             return False
@@ -104,17 +105,17 @@ class _Converter:
         if conversion is None:
             return f"a value that is no {kind}"
         if conversion.kind != kind:
-            widens = (kind, conversion.kind) == _NUMBERS and not declared and not is_key
-            if not widens or (
-                self.expected.published.get(name) and conversion.has_one_odd_fraction()
-            ):
+            brings_fractions = (kind, conversion.kind) == ("integer", "decimal")
+            if not brings_fractions or declared or is_key:
+                return f"a value that is no {kind}"
+            if self.expected.published.get(name) and conversion.has_one_odd_fraction():
                 return f"a value that is no {kind}"
         if not is_plain:
             if row := conversion.first_unread():
                 return f"a value that is no {kind}, in row {row:,}"
             if row := conversion.first_changed(declared, self.expected.year):
                 return f"a value that would change as {conversion.kind}, in row {row:,}"
-        if is_key and not declared and kind in _NUMBERS:
+        if is_key and not declared and kind in NUMBERS:
             respelled = "t NOT IN (CAST(v AS VARCHAR), CAST(TRY_CAST(v AS BIGINT) AS VARCHAR))"
             if row := conversion.first_row(respelled):
                 return f"a key that would change as {kind}, in row {row:,}"
@@ -155,7 +156,7 @@ class _Converter:
         advice = f"If the delivery is right, set types: {{{name}: text}}"
         if self.expected.published.get(name):
             advice += " and rebuild"
-        is_quantity = conversion and conversion.kind in _NUMBERS and not conversion.first_unread()
+        is_quantity = conversion and conversion.kind in NUMBERS and not conversion.first_unread()
         if is_quantity and name not in self.expected.declared:
             advice += f", or for a quantity types: {{{name}: decimal}}"
         return f"{advice}."
@@ -163,7 +164,7 @@ class _Converter:
 
 def _as_number(conversion: Conversion, kind: Kind) -> Conversion:
     """Whole numbers, as 2 or as 2.0, are integers or decimals as expected."""
-    if kind not in _NUMBERS:
+    if kind not in NUMBERS:
         return conversion
     if conversion.kind == "decimal" and conversion.first_row("v <> floor(v)"):
         kind = "decimal"

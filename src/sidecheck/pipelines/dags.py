@@ -2,7 +2,8 @@
 
 import logging
 import os
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,8 +12,8 @@ from airflow.sdk import DAG, BaseOperator, BaseSensorOperator, TaskGroup, chain
 
 from sidecheck import periods
 from sidecheck.airflow import runs
-from sidecheck.airflow.companion import own_dag, timetable
-from sidecheck.airflow.operators import ReportingOperator
+from sidecheck.airflow.operators import ReportingOperator, fail_unless_passed, set_aside
+from sidecheck.airflow.own_dags import START, after_each_interval, own_dag
 from sidecheck.airflow.watches import identifier
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.pipelines import config
@@ -31,27 +32,39 @@ class Place(NamedTuple):
     project: Path
 
 
-def _locate(place: Place, context: Any) -> tuple["Job", periods.Period]:
-    from sidecheck.airflow.connections import engine
-    from sidecheck.pipelines.job import Job
-
-    ti = context["ti"]
-    job = Job(*place, engine, (ti.dag_id, ti.run_id, f"{place.dataset}.publish", ti.log_url))
-    return job, periods.parse(runs.period_of(context), job.pipeline.every or "day")
-
-
 class DatasetOperator(BaseOperator):
     def __init__(self, *, place: Place, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.place = place
+
+    def locate(self, context: Any) -> tuple["Job", periods.Period]:
+        from sidecheck.pipelines.job import Job
+        from sidecheck.store.lineage import Origin
+
+        ti, place = context["ti"], self.place
+        job = Job(*place, Origin(ti.dag_id, ti.run_id, f"{place.dataset}.publish", ti.log_url))
+        return job, periods.parse(runs.period_of(context), job.pipeline.every or "day")
+
+    @contextmanager
+    def working(self, context: Any) -> Iterator[tuple["Job", periods.Period]]:
+        """With the dataset to itself, and with Airflow's connections."""
+        from sidecheck.airflow.connections import provided
+
+        job, period = self.locate(context)
+        with job.kept.locked(), provided():
+            yield job, period
+
+    def send_alerts(self) -> None:
+        from sidecheck.airflow.checking import alert
+
+        alert(str(self.place.project), self.place.dataset)
 
 
 class ExtractSensor(DatasetOperator, BaseSensorOperator):
     def poke(self, context: Any) -> bool:
         from sidecheck.pipelines.extracting import extract
 
-        job, period = _locate(self.place, context)
-        with job.kept.locked():
+        with self.working(context) as (job, period):
             found = extract(job, period, context["params"]["fetch_again"])
         if found.state == "skipped":
             raise AirflowSkipException(found.remark)
@@ -65,15 +78,13 @@ class StepOperator(DatasetOperator):
         self.step = step
 
     def execute(self, context: Any) -> Any:
-        from sidecheck.airflow.checking import alert
         from sidecheck.pipelines import steps
 
-        job, period = _locate(self.place, context)
         try:
-            with job.kept.locked():
+            with self.working(context) as (job, period):
                 return getattr(steps, self.step)(job, str(period))
         except Refused as refused:
-            alert(str(job.project), job.name)
+            self.send_alerts()
             raise AirflowFailException(str(refused)) from None
 
 
@@ -81,41 +92,36 @@ class CatchUpOperator(DatasetOperator):
     def execute(self, context: Any) -> None:
         from sidecheck.pipelines import backlog
 
-        job, period = _locate(self.place, context)
-        with job.kept.locked():
+        with self.working(context) as (job, period):
             for remark in backlog.catch_up(job, str(period)):
                 self.log.info("Published %s", remark)
 
 
 class OwedOperator(DatasetOperator):
     def execute(self, context: Any) -> None:
-        from sidecheck.airflow.checking import alert
         from sidecheck.pipelines import backlog
 
-        job, period = _locate(self.place, context)
-        with job.kept.locked():
+        with self.working(context) as (job, period):
             debts = backlog.outstanding(job, str(period))
         for owed in debts:
             self.log.warning("%s", owed.message)
         if failing := [owed.message for owed in debts if owed.fails_run]:
-            alert(str(job.project), job.name)
+            self.send_alerts()
             raise AirflowFailException(failing[0])
 
 
 class PublishedWatchOperator(DatasetOperator, ReportingOperator):
     def execute(self, context: Any) -> None:
-        from sidecheck.airflow.checking import alert
         from sidecheck.pipelines import gating, steps
 
-        job, period = _locate(self.place, context)
+        job, period = self.locate(context)
         report = steps.watch(job, str(period))
         if not gating.has_contract(job):
             raise AirflowSkipException(f"{job.name} has no contract yet.")
         self.log.info("%s", report)
         self.publish(report, context)
-        alert(str(job.project), job.name)
-        if report.status != "passed":
-            raise AirflowFailException(f"{report.contract} {report.period}: {report.status}.")
+        self.send_alerts()
+        fail_unless_passed(report)
 
 
 class MistakeOperator(BaseOperator):
@@ -136,8 +142,7 @@ def _group(place: Place, published: dict[str, Any]) -> BaseOperator:
         watch = PublishedWatchOperator(task_id="watch", place=place, retries=0)
         owed = OwedOperator(task_id="owed", place=place, trigger_rule="none_failed")
     chain(catch_up, extract, *steps, [watch, owed])
-    watch.as_teardown(on_failure_fail_dagrun=False)
-    watch.trigger_rule = type(watch.trigger_rule)("all_success")
+    set_aside(watch, "all_success")
     catch_up.set_upstream([published[name] for name in source.datasets])
     return steps[-1]
 
@@ -146,14 +151,14 @@ def _dag(file: Path, project: Path, arguments: dict[str, Any], taken: list[str])
     pipeline, schedule = config.read(file), None
     if pipeline.pipeline in taken:
         raise SidecheckError(f'{file}: another file declares "{pipeline.pipeline}" too.')
-    if pipeline.schedule:  # a run is dated by its interval's start, so its period has ended
-        schedule = timetable("interval", "CronDataIntervalTimetable")(pipeline.schedule, "UTC")
+    if pipeline.schedule:
+        schedule = after_each_interval(pipeline.schedule)
         schedule.validate()
     with DAG(
         pipeline.pipeline,
         description=f"Declared in {file.name}",
         schedule=schedule,
-        start_date=datetime(2000, 1, 1, tzinfo=UTC),
+        start_date=START,
         catchup=False,
         max_active_runs=1,
         default_args=arguments,

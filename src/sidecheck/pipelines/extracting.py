@@ -89,7 +89,8 @@ def _last_changes(parent: Job, periods: list[str]) -> list[int]:
 def due(job: Job, period: str) -> list[str]:
     """The periods to make of a derived dataset: this one, and others whose inputs have changed."""
     known, made = _derivable(job), job.kept.batches()
-    made_by_now, known_by_now = [p for p in made if p <= period], [p for p in known if p <= period]
+    made_by_now = [p for p in made if p <= period]
+    known_by_now = [p for p in known if p <= period]
     start = max(made_by_now or known_by_now or [period])
     candidates = {p for p in known if p >= start and (p == period or not job.kept.received(p))}
     # Where only the newest batch is shown, earlier ones are not worth making again.
@@ -153,10 +154,11 @@ def _fetch(job: Job, period: Period, last: Delivery | None, closed: bool) -> Ext
     request.folder.mkdir()
     taken = SOURCES[source.kind](request)
     remark = " ".join(request.remarks)
-    is_same = last and taken == last.files and not last.marked("pruned")
     if last and closed and not source.by_period and taken.keys() < last.files.keys():
         return Extracted("ready", remark)  # the others have no date, and would be lost
-    if taken and (not is_same or (last and is_partial(job, period, last))):
+    is_kept = last is not None and not last.marked("pruned")
+    is_same = last and is_kept and taken == last.files and not is_partial(job, period, last)
+    if taken and not is_same:
         kept.keep(text, draft, taken)
         missed.unlink(missing_ok=True)
         if last and not last.marked("published"):
@@ -164,7 +166,7 @@ def _fetch(job: Job, period: Period, last: Delivery | None, closed: bool) -> Ext
         elif last and (gone := sorted(last.files.keys() - taken.keys())):
             remark = f"It takes the place of {words.listing(gone)}. {remark}"
         return Extracted("ready", remark.strip())
-    if last and not last.marked("pruned"):
+    if is_kept:
         return Extracted("ready", remark)
     if source.wait and not closed:
         return Extracted("waiting", remark)

@@ -10,9 +10,10 @@ import pyarrow as pa
 from sidecheck.checks import CHECKS
 from sidecheck.errors import suggest
 from sidecheck.measures import Kind
+from sidecheck.measures.measure import quoted
 from sidecheck.pipelines import change_log, parquet_files
 from sidecheck.pipelines.job import Job
-from sidecheck.pipelines.parquet_files import quoted, scan
+from sidecheck.pipelines.parquet_files import scan
 from sidecheck.pipelines.refusals import Refused
 from sidecheck.reports import Finding, Report, words
 from sidecheck.sources import ReadOptions
@@ -55,7 +56,7 @@ def contract_hints(job: Job) -> ContractHints:
 
 
 def _origin(job: Job) -> Origin:
-    return replace(Origin(*job.origin), parents=job.dataset.source.datasets)
+    return replace(job.origin, parents=job.dataset.source.datasets)
 
 
 def _check_key(job: Job, batch: Path) -> None:
@@ -83,9 +84,8 @@ def _check_types(batch: Path, others: Sequence[Path], retyped: Sequence[str]) ->
         name = field.name.lower()
         if name not in own or name not in published or pa.types.is_string(field.type):
             continue
-        if field.name not in retyped and pa.types.is_string(
-            parquet_files.wider(field.type, own[name])
-        ):
+        becomes_text = pa.types.is_string(parquet_files.wider(field.type, own[name]))
+        if becomes_text and field.name not in retyped:
             raise Refused(
                 f"{field.name} comes as {own[name]}, and is published as {field.type}. "
                 'Give it one type, in "types" or the transform, and rebuild.'
@@ -105,7 +105,7 @@ def _check_pinned(job: Job, period: str, batch: Path) -> None:
         for parent in job.parents:
             watch(parent, max(parent.as_of(period)))
     try:
-        report = contract.validate(batch, period, False, _origin(job))
+        report = contract.validate(batch, period, record=False, origin=_origin(job))
     except StoreError as error:  # a store that is down closes no gate
         if error.report is None:
             raise

@@ -1,16 +1,13 @@
 """One dataset of a pipeline, with all that its steps need."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from sidecheck import periods
 from sidecheck.pipelines.config import Dataset, Pipeline
 from sidecheck.pipelines.storage import ROOT, DatasetFolder
-
-if TYPE_CHECKING:
-    from sqlalchemy import Engine
+from sidecheck.store.lineage import Origin
 
 
 @dataclass(frozen=True)
@@ -19,8 +16,7 @@ class Job:
     name: str
     home: Path  # where the pipeline file's paths start
     project: Path
-    connect: Callable[[str], "Engine"]
-    origin: tuple[str, ...] = ()  # in Airflow: the DAG, run, task and log
+    origin: Origin = field(default_factory=Origin)
 
     @property
     def dataset(self) -> Dataset:

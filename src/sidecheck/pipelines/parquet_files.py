@@ -10,16 +10,13 @@ from pyarrow import parquet
 
 from sidecheck.engines.embedded import SAFE
 from sidecheck.measures import Kind
+from sidecheck.measures.measure import quoted
 from sidecheck.pipelines.refusals import Refused
 from sidecheck.readers.literals import path_literal
 
 PERIOD = "_period"
 MOST_DIGITS = 38  # of a decimal. DuckDB would read a longer one as a float
 _CHUNK_ROWS = 65_536
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def scan(path: Path) -> str:

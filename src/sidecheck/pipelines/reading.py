@@ -12,14 +12,15 @@ import pyarrow as pa
 from sidecheck.engines import open_batch
 from sidecheck.errors import SidecheckError, first_line, suggest
 from sidecheck.measures import Kind
+from sidecheck.measures.measure import quoted
 from sidecheck.pipelines import gating, parquet_files
 from sidecheck.pipelines.converting import Expectations, TextColumns, convert
 from sidecheck.pipelines.job import Job
-from sidecheck.pipelines.parquet_files import quoted
 from sidecheck.pipelines.refusals import NoData, Refused
 from sidecheck.pipelines.storage import Delivery
 from sidecheck.pipelines.type_inference import PLAIN_KINDS
 from sidecheck.readers.literals import literal
+from sidecheck.readers.raw_table import ROW_BITS
 from sidecheck.readers.unpacking import local_paths
 from sidecheck.reports import words
 from sidecheck.sources import Files
@@ -27,7 +28,6 @@ from sidecheck.sources.files import File
 
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*<([!?]|(html|head|body|title|h1|error)\b)", re.IGNORECASE)
 _START_BYTES = 1000
-_FILE_OF_ROW = "pos >> 40"  # as engines number the rows of several files
 _PANDAS_INDEX = "__index_level_"  # where pandas stores an index without a name
 
 
@@ -50,10 +50,9 @@ class DeliveryReader:
     ) -> None:
         dataset, contract = job.dataset, gating.contract_hints(job)
         self.dataset, self.files, self.period = dataset, files_of(delivery), job.period(period)
-        before = {new: old for old, new in dataset.rename.items()}
-        key = [before.get(name, name) for name in dataset.key]
-        self.contract_names = [before.get(name, name) for name in contract.columns]
-        contracted = {before.get(name, name): kind for name, kind in contract.types.items()}
+        key = list(map(dataset.as_delivered, dataset.key))
+        self.contract_names = list(map(dataset.as_delivered, contract.columns))
+        contracted = {dataset.as_delivered(name): kind for name, kind in contract.types.items()}
         if dataset.transform:  # the contract is that of the transform's result
             contracted = {}
         self.known = list(
@@ -114,9 +113,8 @@ class DeliveryReader:
                 raise NoData("The delivery is empty, and has not even a header.")
             outputs = [f"{field.alias} AS {quoted(name)}" for name, field in table.fields.items()]
             _copy(table, outputs, path)
-            counts = dict(
-                table.run(f"SELECT {_FILE_OF_ROW}, count(*) FROM {table.relation} GROUP BY 1")
-            )
+            by_file = f"SELECT pos >> {ROW_BITS}, count(*) FROM {table.relation} GROUP BY 1"
+            counts = dict(table.run(by_file))
             # What JSON gives as a string is no number, but it has no other way to give a time.
             candidates: dict[str, tuple[Kind, ...]] = {
                 name: ("timestamp",) if field.stored else PLAIN_KINDS

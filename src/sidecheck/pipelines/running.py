@@ -9,7 +9,7 @@ from typing import Literal
 
 from sidecheck.errors import SidecheckError, first_line, suggest
 from sidecheck.periods import Period
-from sidecheck.pipelines import backlog, config, connections, gating, steps, transforming
+from sidecheck.pipelines import backlog, config, gating, steps, transforming
 from sidecheck.pipelines.extracting import extract
 from sidecheck.pipelines.job import Job
 from sidecheck.pipelines.refusals import Refused
@@ -34,7 +34,7 @@ def jobs(file: Path, project: Path, only: list[str] | None = None) -> list[Job]:
             advice = suggest(name, pipeline.datasets)
             raise SidecheckError(f'{file} has no dataset "{name}". {advice}')
     names = [name for name in pipeline.order if not only or name in only]
-    return [Job(pipeline, n, home, project.resolve(), connections.from_environment) for n in names]
+    return [Job(pipeline, name, home, project.resolve()) for name in names]
 
 
 def _load(job: Job, period: Period, again: bool) -> Outcome:
@@ -92,17 +92,18 @@ def _each(chosen: list[Job], work: Callable[[Job], Iterator[Outcome]]) -> Iterat
     """A dataset that stops holds back those made from it, and no others."""
     stopped: set[str] = set()
     for job in chosen:
+        if above := sorted(stopped.intersection(job.dataset.source.datasets)):
+            stopped.add(job.name)
+            yield Outcome(job.name, "held back", f"By {above[0]}.")
+            continue
         try:
-            if above := sorted(stopped.intersection(job.dataset.source.datasets)):
-                yield Outcome(job.name, "held back", f"By {above[0]}.")
-            else:
-                yield from work(job)
-                continue
+            yield from work(job)
         except Refused as refused:
+            stopped.add(job.name)
             yield Outcome(job.name, "refused", str(refused))
         except Exception as error:
+            stopped.add(job.name)
             yield Outcome(job.name, "failed", first_line(error))
-        stopped.add(job.name)
 
 
 def run(chosen: list[Job], period: str, again: bool = False) -> Iterator[Outcome]:

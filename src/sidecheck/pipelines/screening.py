@@ -5,9 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from sidecheck.measures.measure import quoted
+from sidecheck.measures.profile import NUMBERS
 from sidecheck.pipelines import parquet_files
 from sidecheck.pipelines.job import Job
-from sidecheck.pipelines.parquet_files import quoted, scan
+from sidecheck.pipelines.parquet_files import scan
 from sidecheck.pipelines.reading import files_of
 from sidecheck.pipelines.refusals import NoData, Refused
 from sidecheck.pipelines.shapes import Kinds, Shape
@@ -19,7 +21,6 @@ MOST_LOST_IF_STEADY = 0.2
 STEADY_DELIVERIES = 3  # a table is steady if so many deliveries are within STEADY_SPREAD
 STEADY_SPREAD = 0.1
 FEW_ROWS = 5  # a small table may lose so many, whatever their share
-_NUMBERS = {"integer", "decimal"}
 
 
 def _advice(allowance: str) -> str:
@@ -72,7 +73,7 @@ class Screen:
             return
         for name, kind in kinds.items():
             usual = established.get(name)
-            if not kind or usual in (None, "text", kind) or {kind, usual} == _NUMBERS:
+            if not kind or usual in (None, "text", kind) or {kind, usual} == set(NUMBERS):
                 continue
             if name not in self.job.dataset.source.types:
                 raise Refused(

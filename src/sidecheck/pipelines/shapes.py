@@ -71,9 +71,8 @@ def _as_first_read(job: Job, period: str, delivery: Delivery) -> Shape:
     is_parquet = first.format == "Parquet"
     if not delivery.marked("pruned"):
         if is_parquet and not others and not first.packing:
-            return Shape(
-                parquet_files.kinds(Path(first.path)), {name: parquet_files.rows(Path(first.path))}
-            )
+            path = Path(first.path)
+            return Shape(parquet_files.kinds(path), {name: parquet_files.rows(path)})
         if not is_parquet and (job.dataset.transform or not batch.exists()):
             try:
                 return _as_checked(reader, name)
@@ -81,10 +80,8 @@ def _as_first_read(job: Job, period: str, delivery: Delivery) -> Shape:
                 pass
     if job.dataset.transform or not batch.exists():
         return Shape({}, {})
-    before = {new: old for old, new in job.dataset.rename.items()}
-    kinds = {
-        before.get(column, column): kind for column, kind in parquet_files.kinds(batch).items()
-    }
+    published = parquet_files.kinds(batch)
+    kinds = {job.dataset.as_delivered(column): kind for column, kind in published.items()}
     return Shape(kinds, {name: parquet_files.rows(batch)})
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 
+from sidecheck.measures.measure import quoted
 from sidecheck.pipelines import parquet_files, user_code
 from sidecheck.pipelines.job import Job
-from sidecheck.pipelines.parquet_files import quoted, scan
+from sidecheck.pipelines.parquet_files import scan
 from sidecheck.pipelines.reading import DeliveryReader, check_names
 from sidecheck.pipelines.refusals import Refused
 from sidecheck.pipelines.screening import Screen

@@ -33,27 +33,28 @@ _FLOAT = (
 _ISO_TIME_IN_UTC = (
     r"[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6}0*)?)?(Z|\+00(:?00)?)?)?"
 )
-# Where text is spelled as a program would write the type. A float holds any 15 digits.
-_PLAIN: dict[Kind, str] = {
-    "integer": "CAST(TRY_CAST({t} AS BIGINT) AS VARCHAR) = {t}",
-    "decimal": (
-        "regexp_full_match({t}, '"
-        + _FLOAT
-        + "') AND CASE WHEN regexp_full_match({t}, '[^eE]{1,15}') "
-        "THEN true ELSE " + _keeps_digits("{t}", "TRY_CAST({t} AS DOUBLE)") + " END"
-    ),
-    "boolean": "lower({t}) IN ('true', 'false')",
-    "timestamp": "regexp_full_match({t}, '" + _ISO_TIME_IN_UTC + "')",
-}
-PLAIN_KINDS = tuple(_PLAIN)
+PLAIN_KINDS: tuple[Kind, ...] = ("integer", "decimal", "boolean", "timestamp")
 _CODE = r"^\s*(\+|-?0\d|\d+[eE]\d+\s*$)"  # +4930, 01067 and 12E3
 _FULL_YEAR = r"^\s*(\d{4}|\w+\W+\w+\W+\d{4})"
 
 
+def _is_plain(kind: Kind, text: str) -> str:
+    """SQL for whether text is spelled as a program would write the type."""
+    if kind == "integer":
+        return f"CAST(TRY_CAST({text} AS BIGINT) AS VARCHAR) = {text}"
+    if kind == "decimal":
+        is_short = f"regexp_full_match({text}, '[^eE]{{1,15}}')"  # a float holds any 15 digits
+        keeps_digits = _keeps_digits(text, f"TRY_CAST({text} AS DOUBLE)")
+        fits = f"CASE WHEN {is_short} THEN true ELSE {keeps_digits} END"
+        return f"regexp_full_match({text}, '{_FLOAT}') AND {fits}"
+    if kind == "boolean":
+        return f"lower({text}) IN ('true', 'false')"
+    return f"regexp_full_match({text}, '{_ISO_TIME_IN_UTC}')"
+
+
 def plainly(kind: Kind, text: str) -> str:
     """SQL for the text's value, which is null unless it is spelled plainly."""
-    is_plain = _PLAIN[kind].replace("{t}", text)
-    return f"CASE WHEN {is_plain} THEN TRY_CAST({text} AS {SQL_TYPES[kind]}) END"
+    return f"CASE WHEN {_is_plain(kind, text)} THEN TRY_CAST({text} AS {SQL_TYPES[kind]}) END"
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,9 @@ class Conversion:
         outputs = f"n, {self.text} AS t, {self.value} AS v, {self.missing} AS missing"
         return f"(SELECT {outputs} FROM {self.relation} WHERE {self.text} IS NOT NULL)"
 
-    def _ask(self, output: str, condition: str = "true") -> object:
-        return self.db.execute(f"SELECT {output} FROM {self._rows} WHERE {condition}").fetchall()[
-            0
-        ][0]
+    def _holds(self, test: str, among: str = "true") -> bool:
+        ((answer,),) = self.db.execute(f"SELECT {test} FROM {self._rows} WHERE {among}").fetchall()
+        return bool(answer)
 
     def first_row(self, condition: str) -> int | None:
         found = self.db.execute(f"SELECT n FROM {self._rows} WHERE {condition} LIMIT 1").fetchall()
@@ -102,7 +102,7 @@ class Conversion:
     def merges_values(self, among: str = "true") -> bool:
         """Whether two texts, such as 1.1 and 1.10, would become one value."""
         merges = "count(DISTINCT trim(t)) > count(DISTINCT v)"
-        return bool(self._ask(merges, f"v IS NOT NULL AND {among}"))
+        return self._holds(merges, f"v IS NOT NULL AND {among}")
 
     def has_one_format(self) -> bool:
         """Whether the texts differ only as their values do, which 1.10 and 1.2 do not."""
@@ -113,9 +113,9 @@ class Conversion:
             uneven = r"count(DISTINCT length(t) - strpos(t, '.')) > 1"
             has_fractions = self.first_row("regexp_matches(t, '[.eE]')")
             has_places = r"regexp_matches(t, '\.\d+$')"
-            if not has_fractions or self._ask(f"{padded} AND {uneven}", has_places):
+            if not has_fractions or self._holds(f"{padded} AND {uneven}", has_places):
                 return False
         return not self.merges_values()
 
     def has_one_odd_fraction(self) -> bool:
-        return bool(self._ask("count(*) FILTER (v <> floor(v)) = 1 AND count(v) > 1"))
+        return self._holds("count(*) FILTER (v <> floor(v)) = 1 AND count(v) > 1")

@@ -2,16 +2,16 @@
 
 import os
 import runpy
-from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from sidecheck.errors import SidecheckError, first_line, require
+from sidecheck.measures.measure import quoted
 from sidecheck.pipelines import parquet_files
 from sidecheck.pipelines.config import Code
-from sidecheck.pipelines.parquet_files import quoted, scan
+from sidecheck.pipelines.parquet_files import scan
 from sidecheck.pipelines.reading import check_names
 from sidecheck.readers.frames import to_arrow
 from sidecheck.yaml_files import read_text
@@ -19,7 +19,7 @@ from sidecheck.yaml_files import read_text
 Inputs = dict[str, Path]
 
 
-def _sql(file: Path, function: str, inputs: Inputs, path: Path) -> None:
+def _sql(file: Path, inputs: Inputs, path: Path) -> None:
     with parquet_files.connect(path.parent) as db:
         for name, source in inputs.items():
             db.execute(f"CREATE VIEW {quoted(name)} AS FROM {scan(source)}")
@@ -44,9 +44,7 @@ def _pandas(file: Path, function: str, inputs: Inputs, path: Path) -> None:
     check_names(names)
     draft = path.with_name("frame")
     parquet.write_table(pa.table(table.columns[:-1], names=names), draft)
-    with parquet_files.connect(
-        path.parent
-    ) as db:  # for plain types, in place of categories and such
+    with parquet_files.connect(path.parent) as db:  # it writes categories and such as plain types
         parquet_files.save(db, f"FROM {scan(draft)}", path)
 
 
@@ -73,16 +71,15 @@ def _spark(file: Path, function: str, inputs: Inputs, path: Path) -> None:
     parquet_files.join(sorted(parts.glob("*.parquet")), path)
 
 
-_LANGUAGES: dict[str, Callable[[Path, str, Inputs, Path], None]] = {
-    "sql": _sql,
-    "pandas": _pandas,
-    "spark": _spark,
-}
-
-
 def run(home: Path, code: Code, inputs: Inputs, path: Path) -> None:
     named = getattr(code, code.language)
+    file, function = home / code.file, named.rpartition(":")[2]
     try:
-        _LANGUAGES[code.language](home / code.file, named.rpartition(":")[2], inputs, path)
+        if code.sql:
+            _sql(file, inputs, path)
+        elif code.pandas:
+            _pandas(file, function, inputs, path)
+        else:
+            _spark(file, function, inputs, path)
     except Exception as error:  # the user's own code
         raise SidecheckError(f"{named}: {type(error).__name__}: {first_line(error)}") from error
