@@ -19,7 +19,6 @@ from sidecheck.views.histogram import Bin
 from sidecheck.views.markup import spelled
 
 Spec = dict[str, Any]
-KEY = "The band is what was expected, and ✕ is outside it."
 _BLUE, _RED, _GREY, _ORANGE = "#3b82f6", "#e5484d", "#8b949e", "#e8890c"
 _LEVELS = {"5th": 0.05, "25th": 0.25, "median": 0.5, "75th": 0.75, "95th": 0.95}
 
@@ -57,7 +56,9 @@ class TimeAxis:
     @property
     def encoding(self) -> Spec:
         days = DAYS[self.periods[-1].every]
-        pattern = "%b %Y" if days > 7 else "%-d %b %Y" if days >= 1 else "%-d %b %H:%M"
+        pattern = "%b %Y" if days > 7 else "%-d %b %Y"
+        if days < 1:
+            pattern = "%-d %b %H:%M"
         times = [_time(period.start) for period in self.periods]
         axis = {"labelExpr": f"utcFormat(datum.value, '{pattern}')", "grid": False, "ticks": True}
         axis |= {
@@ -107,17 +108,12 @@ def banded(
     unit = next(iter(series.values())).unit
     least = min(numbers)
     most = max(numbers) if max(numbers) > least else least + (abs(least) or 1) / 100
-    rows: list[Spec] = [
-        _when(period)
-        | {
-            "y": float(reading.value),
-            "bad": reading.is_outside,
-            "changed": period in changes,
-        }
-        | _band(reading, least, most)
-        | dict(zip(("value", "expected"), spelled(reading), strict=True))
-        for period, reading in series.items()
-    ]
+    rows = []
+    for period, reading in series.items():
+        row = _when(period) | _band(reading, least, most)
+        row |= {"y": float(reading.value), "bad": reading.is_outside, "changed": period in changes}
+        row["value"], row["expected"] = spelled(reading)
+        rows.append(row)
     scale = {"zero": False, "domain": [least, most], "padding": 10}
     y = _number("y", scale=scale, axis=_ticks(unit))
     tips, band = _tips("period", "value", "expected"), {"color": _BLUE, "opacity": 0.18}

@@ -27,8 +27,13 @@ def address(stage: Stage) -> dict[str, object]:
     return {"view": view, "contract": stage.contract, "period": stage.worst[-1]}
 
 
-def _share(stage: Stage) -> str:
-    return f" in {len(stage.worst)} of {len(stage.batches)}" if len(stage.batches) > 1 else ""
+def _status(stage: Stage) -> str:
+    text = f"{MARKS[stage.status]} {stage.status}"
+    if stage.broke_first:
+        text += " first"
+    if len(stage.batches) > 1:
+        text += f" in {len(stage.worst)} of {len(stage.batches)}"
+    return text
 
 
 def _quoted(*lines: str) -> str:
@@ -53,12 +58,11 @@ def graph(found: Sequence[Stage]) -> str:
     ]
     for stage in found:
         fill, text = _COLOURS[stage.status]
-        status = (
-            f"{MARKS[stage.status]} {stage.status}{' first' * stage.broke_first}{_share(stage)}"
-        )
         flow = ((stage.rows_in, "in"), (stage.rows_out, "out"))
         rows = ", ".join(f"{words.number(n)} {way}" for n, way in flow if n is not None)
-        label = _quoted(*wrap(stage.contract, _LINE), status, f"rows: {rows}" if rows else "")
+        label = _quoted(
+            *wrap(stage.contract, _LINE), _status(stage), f"rows: {rows}" if rows else ""
+        )
         lines.append(
             f'{ids[stage.contract]} [label={label} fillcolor="{fill}" fontcolor="{text}" '
             f"href={_quoted(url(**address(stage)))} tooltip={_quoted(stage.status)}]"

@@ -63,5 +63,7 @@ def serve(
     gc.set_threshold(50_000)  # a page makes that many records, and none of them is garbage yet
     host = f"[{address}]" if ":" in address else address
     print(f"The dashboard is at http://{host}:{port}. Ctrl+C stops it.", flush=True)
-    arguments = [str(project), *["--proxy-authenticates"] * proxy_authenticates]
+    arguments = [str(project)]
+    if proxy_authenticates:
+        arguments.append("--proxy-authenticates")
     return bootstrap.run(str(_SCRIPT), False, arguments, options)

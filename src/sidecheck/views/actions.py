@@ -62,9 +62,8 @@ def decided(store: Store, request: Request) -> list[Decision]:
     if request.incident is None:
         return decisions.listed(store, request.contract)
     timeline = by_id(store, request.incident).timeline
-    return list(
-        {event.decision.id: event.decision for event in timeline if event.decision}.values()
-    )
+    by_their_id = {event.decision.id: event.decision for event in timeline if event.decision}
+    return list(by_their_id.values())
 
 
 def offered(project: Project, name: str, incident: Incident | None) -> list[str]:
@@ -94,9 +93,8 @@ def snoozable(project: Project, request: Request) -> list[str]:
         return [first] if first and not others else []
     if not project.has(request.contract):
         return []
-    return list(
-        {rule.column for rule in project.read(request.contract).contract.rules if rule.column}
-    )
+    rules = project.read(request.contract).contract.rules
+    return sorted({rule.column for rule in rules if rule.column})
 
 
 def _call(request: Request, who: str = "", why: str = "") -> Call:

@@ -132,9 +132,8 @@ def _baselines(
     fitted = _fitted(baseline, first_name)
     sides = {"baseline": accepted, "fitted": fitted} if accepted else {"baseline": fitted}
     setup = amending.as_of(files, amendments).setup
-    return {
-        key: side for key, side in sides.items() if side
-    }, name in setup.sensitive | setup.excluded
+    is_hidden = name in setup.sensitive | setup.excluded
+    return {key: side for key, side in sides.items() if side}, is_hidden
 
 
 def _without_values(side: Side) -> Side:

@@ -52,8 +52,10 @@ def _by_label(first: Summary, second: Summary) -> list[Bin]:
     moved = sorted(found, key=lambda b: -abs(b.first - b.second))[: _BARS // 2]
     found.sort(key=lambda b: (b not in moved, -b.first - b.second))
     shown, rest = sorted(found[:_BARS], key=lambda b: -b.first), found[_BARS:]
-    others = sum(b.first for b in rest), sum(b.second for b in rest)
-    return shown + [Bin(words.count(len(rest), "other"), *others)] * bool(rest)
+    if rest:
+        others = sum(b.first for b in rest), sum(b.second for b in rest)
+        shown.append(Bin(words.count(len(rest), "other"), *others))
+    return shown
 
 
 def _share_below(side: Summary, edge: float) -> float:

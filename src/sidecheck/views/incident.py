@@ -18,13 +18,16 @@ from sidecheck.store.database import Store
 from sidecheck.store.decisions import Decision
 from sidecheck.store.readings import Trend
 from sidecheck.views import report_page, series
+from sidecheck.views.markup import moment
 
 _BEFORE, _AFTER = 45, 10  # periods around the batch
 _EVENTS = {"mended": "mended by a rerun", "passed": "a later batch passed"}
 
 
 @dataclass(frozen=True)
-class Case:
+class BadBatch:
+    """One of an incident's batches, with all that explains it."""
+
     batch: Attempt
     report: Report
     findings: list[Finding]
@@ -97,7 +100,7 @@ def _began(first: Period, findings: Sequence[Finding]) -> str:
     return str(first)
 
 
-def evidence(store: Store, incident: Incident, period: Period) -> Case | None:
+def evidence(store: Store, incident: Incident, period: Period) -> BadBatch | None:
     name, first = incident.contract, incident.faults[incident.opened].period
     shown = _last_bad(store, incident, period)
     if shown is None:
@@ -106,7 +109,7 @@ def evidence(store: Store, incident: Incident, period: Period) -> Case | None:
     opening = shown if period == first else _last_bad(store, incident, first)
     until = period.start + _AFTER * (period.end - period.start)
     around = batches.of(store, name, Span(until=until), _BEFORE + _AFTER)
-    return Case(
+    return BadBatch(
         batch,
         report,
         findings,
@@ -123,7 +126,7 @@ def deed(decision: Decision) -> str:
     """What a decision did, in a few words."""
     if decision.until:
         column = f" {decision.column}" if decision.column else ""
-        return f"snoozed{column} until {decision.until:%Y-%m-%d %H:%M} UTC"
+        return f"snoozed{column} until {moment(decision.until)}"
     if decision.kind == "pinned":
         return "pinned " + words.listing(f"{k} of {c or 'the table'}" for k, c in decision.rules)
     return decision.kind

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 
@@ -13,6 +14,7 @@ from markupsafe import Markup, escape
 from sidecheck.reports import Reading, words
 
 STYLE = Markup(files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
+BAND_KEY = "The band is what was expected, and ✕ is outside it."
 MARKS = {
     "failed": "✕",
     "late": "◷",
@@ -108,6 +110,10 @@ def spelled(reading: Reading) -> tuple[str, str]:
     value, low, high, unit = reading.value, reading.low, reading.high, reading.unit
     enough = digits((value, low, high), unit)
     return words.amount(value, unit, enough), words.between(low, high, unit, enough)
+
+
+def moment(when: datetime) -> str:
+    return f"{when:%Y-%m-%d %H:%M} UTC"
 
 
 def file_name(*parts: object) -> str:

@@ -13,6 +13,7 @@ from sidecheck.store.batches import Attempt, Span
 from sidecheck.store.database import Store
 from sidecheck.views import catalog, report_page, series, sparkline
 from sidecheck.views.markup import (
+    BAND_KEY,
     STYLE,
     Shown,
     Table,
@@ -20,22 +21,18 @@ from sidecheck.views.markup import (
     facts,
     file_name,
     join,
+    moment,
     note,
     outward,
     tag,
 )
 
 _TREND = 30
-_KEY = "The band is what was expected, and ✕ is outside it."
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _BODY = Markup(
     ":root{color-scheme:light dark}"
     "body{font-family:system-ui,sans-serif;max-width:72rem;margin:2rem auto;padding:0 1rem}"
 )
-
-
-def moment(when: datetime) -> str:
-    return f"{when:%Y-%m-%d %H:%M} UTC"
 
 
 def _size(size: int) -> Shown:
@@ -91,7 +88,7 @@ def _failures(store: Store, attempt: Attempt, report: Report) -> Iterator[Markup
         trends = series.leading_to(store, earlier, attempt, report_page.charted(findings))
         for key, trend in trends.items():
             if len(trend) > 1:
-                parts += [note(series.subject(key), ". ", _KEY), sparkline.svg(trend, calendar)]
+                parts += [note(series.subject(key), ". ", BAND_KEY), sparkline.svg(trend, calendar)]
         for caption, rows in report_page.examples(findings):
             parts += [
                 tag("h4", caption),

@@ -27,9 +27,9 @@ from sidecheck.periods import Calendar, Period
 from sidecheck.reports import Reading, words
 from sidecheck.store import Store, batches, decisions, reports
 from sidecheck.store.batches import Attempt, Span
-from sidecheck.views import catalog, changes, grid, report_file, rules, series
+from sidecheck.views import catalog, changes, grid, rules, series
 from sidecheck.views.incident import deed
-from sidecheck.views.markup import Table, amount, facts, note, tag
+from sidecheck.views.markup import BAND_KEY, Table, amount, facts, moment, note, tag
 from sidecheck.views.overview import worst_first
 from sidecheck.workflows.project import Project
 
@@ -50,7 +50,7 @@ def _measure(store: Store, name: str, seen: Sequence[Attempt], calendar: Calenda
     found = series.trend(store, seen, key)
     check = CHECKS[key.check].about if key.check in CHECKS else ""
     axis = charts.TimeAxis([batch.period for batch in seen], calendar)
-    about = note(f"{check} {charts.KEY}{axis.key} A dashed line is a new version of the contract.")
+    about = note(f"{check} {BAND_KEY}{axis.key} A dashed line is a new version of the contract.")
     of = f"{name} {series.subject(key)}"
     drawing.heading(about, name="measure", of=of, rows=lambda: drawing.readings_table(found))
     versions = [now.period for was, now in pairwise(seen) if was.version != now.version]
@@ -106,7 +106,7 @@ def _history(store: Store, name: str, span: Span, calendar: Calendar) -> None:
     for one in reversed(made):
         if one.kind != "undone":
             what = deed(one) if one in holding else f"{deed(one)} (undone)"
-            rows.append((report_file.moment(one.recorded_at), what, one.who, one.why))
+            rows.append((moment(one.recorded_at), what, one.who, one.why))
     table(Table(("When", "Decision", "Who", "Note"), rows), "Decisions", "decisions", name, 5)
 
 
@@ -118,7 +118,7 @@ def _rules(project: Project, name: str, seen: Sequence[Attempt]) -> None:
     for id_ in reversed(ids):
         periods = tuple(str(batch.period) for batch in seen if batch.version == id_)
         label = f"{id_} (shown)" if id_ == shown else linked(id_, **here(version=id_))
-        used = "not yet" if id_ == rules.CURRENT else report_file.moment(known[id_].recorded_at)
+        used = "not yet" if id_ == rules.CURRENT else moment(known[id_].recorded_at)
         rows.append((label, used, incident.span(periods), amount(len(periods))))
     headings = "Version", "First used", "Periods judged", "Batches"
     table(Table(headings, rows), "Versions", "versions", name, 5)

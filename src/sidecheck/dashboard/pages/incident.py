@@ -17,8 +17,8 @@ from sidecheck.reports import words
 from sidecheck.store import Store, batches, lineage
 from sidecheck.store.batches import TRACKED, Attempt
 from sidecheck.views import catalog, comparison, grid, histogram, report_file, report_page, series
-from sidecheck.views.incident import Case, evidence, meant, periods_in, timeline
-from sidecheck.views.markup import Table, alert, badge, facts, join, note, spelled, tag
+from sidecheck.views.incident import BadBatch, evidence, meant, periods_in, timeline
+from sidecheck.views.markup import Table, alert, badge, facts, join, moment, note, spelled, tag
 from sidecheck.views.overview import worst_first
 from sidecheck.workflows.project import Project
 
@@ -61,34 +61,34 @@ def _late(project: Project, incident: Incident) -> None:
     _grid(store, incident, batches.of(store, name, most=grid.COLUMNS))
 
 
-def _trends(store: Store, case: Case) -> None:
-    name = case.batch.contract
+def _trends(store: Store, bad: BadBatch) -> None:
+    name = bad.batch.contract
     calendar = catalog.header(store, name).calendar
-    for key, trend in case.trends.items():
+    for key, trend in bad.trends.items():
         to = contract_address(name)
         if not name.startswith(TRACKED):
             to |= {"column": key.column, "measure": series.title(key)}
-        value, band = spelled(trend[case.batch.period])
+        value, band = spelled(trend[bad.batch.period])
         axis = charts.TimeAxis(list(trend), calendar)
         about = f"It is {value}. Expected: {band}. ✕ is outside the band.{axis.key} "
         show(tag("h2", series.subject(key)), note(about, link("History →", **to)))
         charts.banded(trend, axis, height=270)
 
 
-def _charts(project: Project, incident: Incident, case: Case) -> None:
-    name, column, check = incident.contract, case.lead.column, CHECKS.get(case.lead.check)
+def _charts(project: Project, incident: Incident, bad: BadBatch) -> None:
+    name, column, check = incident.contract, bad.lead.column, CHECKS.get(bad.lead.check)
     now = usual = None
     # A distribution leaves nulls out, so it cannot show a fault in them.
     if column and check and check.scope == "column" and check.subject != "nulls":
         before = incident.opened - timedelta(seconds=1)  # it may have been accepted since
-        found = comparison.compare(project, case.batch, column, case.around, before)
+        found = comparison.compare(project, bad.batch, column, bad.around, before)
         now, usual = found.batch, found.others.get("baseline")
     bins = histogram.bins(usual.values, now.values) if now and usual else []
     left, right = st.columns(2, gap="medium") if bins else (st.container(), st.container())
     with left:
-        _trends(project.store, case)
-        if not case.trends:
-            _grid(project.store, incident, case.around)
+        _trends(project.store, bad)
+        if not bad.trends:
+            _grid(project.store, incident, bad.around)
     if bins and now and usual:
         with right:
             to = link("Column →", view="column", contract=name, column=column, period=now.name)
@@ -105,36 +105,37 @@ def _batch_shown(incident: Incident) -> Period:
     return (incident.standing or [incident.faults[incident.opened]])[-1].period
 
 
-def _facts(case: Case) -> dict[str, object]:
-    lead, name, period, rows = case.lead, case.batch.contract, case.batch.period, case.report.rows
+def _facts(bad: BadBatch) -> dict[str, object]:
+    lead, name, period, rows = bad.lead, bad.batch.contract, bad.batch.period, bad.report.rows
     if name.startswith(TRACKED):
         return {}
-    located = next((f for f in (lead, *case.findings) if f.segment), lead)
+    located = next((f for f in (lead, *bad.findings) if f.segment), lead)
     first: object = f"{name} (this one)"
-    if case.blast.first != [name]:
-        first = _stages(case.blast.first, period, "incident")
+    if bad.blast.first != [name]:
+        first = _stages(bad.blast.first, period, "incident")
+    at_fault = None
+    if lead.count and rows:
+        at_fault = f"{lead.count:,} ({words.share(lead.count / rows)})"
     return {
-        "Began": case.began,
-        "Rows at fault": lead.count
-        and rows
-        and f"{lead.count:,} ({words.share(lead.count / rows)})",
+        "Began": bad.began,
+        "Rows at fault": at_fault,
         "Segment": located.segment and " = ".join(located.segment),
         "When": lead.span and span(lead.span),
         "First stage that broke": first,
-        "Downstream": _stages(case.blast.downstream, period),
-        "Airflow task": report_file.origin(case.delivery)["Airflow task"],
+        "Downstream": _stages(bad.blast.downstream, period),
+        "Airflow task": report_file.origin(bad.delivery)["Airflow task"],
         "Report": link(period, view="report", contract=name, period=period),
     }
 
 
 def _failed(project: Project, incident: Incident) -> None:
     period = _batch_shown(incident)
-    case = evidence(project.store, incident, period)
-    if case is None:
+    bad = evidence(project.store, incident, period)
+    if bad is None:
         return _heading(project, incident, incident.message, {})
-    lead, of = case.lead, f"{incident.contract} {period}"
-    is_whole = lead.incident in (None, lead.shareable) or len(case.findings) == 1
-    _heading(project, incident, lead.message if is_whole else str(lead.incident), _facts(case))
+    lead, of = bad.lead, f"{incident.contract} {period}"
+    is_whole = lead.incident in (None, lead.shareable) or len(bad.findings) == 1
+    _heading(project, incident, lead.message if is_whole else str(lead.incident), _facts(bad))
     if len(incident.periods) > 1:
         listed = sorted({incident.periods[0], *incident.periods[-_LISTED:], str(period)})
         plain = here(**dict.fromkeys(DECIDING))
@@ -142,11 +143,11 @@ def _failed(project: Project, incident: Incident) -> None:
             tag("b", p) if p == str(period) else link(p, **plain | {"batch": p}) for p in listed
         )
         show(tag("div", note("Batch shown: ", join(each, " · ")), class_="stay"))
-    _charts(project, incident, case)
-    for number, (caption, rows) in enumerate(report_page.examples(case.findings), 1):
+    _charts(project, incident, bad)
+    for number, (caption, rows) in enumerate(report_page.examples(bad.findings), 1):
         table(rows, caption, f"failing-rows-{number}", of)
-    if len(case.findings) > 1:
-        table(report_page.rules(case.findings), "Rules that failed", "findings", of, 8)
+    if len(bad.findings) > 1:
+        table(report_page.rules(bad.findings), "Rules that failed", "findings", of, 8)
     return None
 
 
@@ -156,7 +157,7 @@ def _one(project: Project, incident: Incident) -> None:
     else:
         _failed(project, incident)
     rows = [
-        (report_file.moment(at), what, span(periods), made and made.who, made and made.why)
+        (moment(at), what, span(periods), made and made.who, made and made.why)
         for at, what, periods, made in timeline(incident)
     ]
     steps = Table(("When", "What", "Periods", "Who", "Note"), rows)

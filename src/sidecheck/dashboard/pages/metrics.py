@@ -12,7 +12,7 @@ from sidecheck.detection import Series
 from sidecheck.reports import words
 from sidecheck.store.readings import Trend
 from sidecheck.views import catalog, metrics, series
-from sidecheck.views.markup import Shown, Table, facts, note, spelled, tag
+from sidecheck.views.markup import BAND_KEY, Shown, Table, facts, note, spelled, tag
 from sidecheck.views.metrics import Metric
 from sidecheck.workflows.project import Project
 
@@ -89,7 +89,7 @@ def draw(project: Project) -> None:
         about["By"] = f"{key.segment[0]}, {words.count(len(found), 'group')}"
     else:
         about["Latest"] = _latest(trend, axis)
-    parts = tag("h1", title), facts(about), note(charts.KEY, axis.key)
+    parts = tag("h1", title), facts(about), note(BAND_KEY, axis.key)
     drawing.heading(*parts, name="values", of=title, rows=lambda: _values(found))
     if key.segment:
         _small_charts(metric, found, axis)

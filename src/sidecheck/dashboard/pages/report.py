@@ -24,7 +24,18 @@ from sidecheck.store import Store, batches, lineage, reports
 from sidecheck.store.batches import Attempt
 from sidecheck.views import catalog, report_file, report_page
 from sidecheck.views.incident import findings_of
-from sidecheck.views.markup import Table, alert, amount, facts, file_name, join, note, state, tag
+from sidecheck.views.markup import (
+    Table,
+    alert,
+    amount,
+    facts,
+    file_name,
+    join,
+    moment,
+    note,
+    state,
+    tag,
+)
 from sidecheck.workflows.project import Project
 
 
@@ -49,18 +60,13 @@ def _problems(store: Store, report: Report) -> None:
 
 
 def _attempts(tried: Sequence[Attempt], shown: Attempt) -> Table:
-    rows = [
-        (
-            f"{n} (shown)"
-            if attempt == shown
-            else linked(f"Attempt {n}", **here(attempt=n, status=None)),
-            state(attempt.status),
-            amount(attempt.rows),
-            report_file.moment(attempt.recorded_at),
-            attempt.version,
-        )
-        for n, attempt in enumerate(tried, 1)
-    ]
+    rows = []
+    for n, attempt in enumerate(tried, 1):
+        label: object = f"{n} (shown)"
+        if attempt != shown:
+            label = linked(f"Attempt {n}", **here(attempt=n, status=None))
+        recorded = moment(attempt.recorded_at)
+        rows.append((label, state(attempt.status), amount(attempt.rows), recorded, attempt.version))
     return Table(("Attempt", "Status", "Rows", "Recorded", "Contract version"), rows[::-1])
 
 
@@ -89,10 +95,11 @@ def draw(project: Project) -> None:
         numbered = {str(n): attempt for n, attempt in enumerate(tried, 1)}
         if (attempt := numbered.get(asked("attempt") or str(len(tried)))) is None:
             raise SidecheckError(f"{name} {current} has no attempt {asked('attempt')}.")
+        suffix = None if attempt == tried[-1] else "superseded"
         st.download_button(
             "Download as HTML",
             lambda: report_file.as_html(store, attempt),
-            f"{file_name(name, current, attempt != tried[-1] and 'superseded')}.html",
+            f"{file_name(name, current, suffix)}.html",
             "text/html",
             on_click="ignore",
         )

@@ -124,9 +124,8 @@ def _server(data: str) -> Node:
 
 def _assumed(source: ExportedRules, column: str) -> str:
     own = [rule for rule in source.rules if rule.column == column]
-    ends = [
-        end for t in own if t.check in ("range", "bounds", "mean") for end in t.settings.values()
-    ]
+    limited = [rule for rule in own if rule.check in ("range", "bounds", "mean")]
+    ends = [end for rule in limited for end in rule.settings.values()]
     listed = [value for rule in own for value in rule.settings.get("values", ())]
     if any(isinstance(end, str) for end in ends):
         return "timestamp"
@@ -137,7 +136,7 @@ def _described(text: str | None) -> Node:
     return {"description": text} if text and not _PLACEHOLDER.search(text) else {}
 
 
-def write(source: ExportedRules, data: str | None = None) -> str:
+def write(source: ExportedRules, data: str | None) -> str:
     contract, kinds = source.contract, source.contract.types
     name = contract.header.name
     table: Node = {"name": name, "physicalType": "table", **_described(contract.header.description)}
@@ -176,9 +175,8 @@ def write(source: ExportedRules, data: str | None = None) -> str:
             if not (entries := _quality(rule)):
                 return NO_SUCH_RULE
             metric = entries[0].get("metric")
-            if metric == "invalidValues" and any(
-                entry.get("metric") == metric for entry in node.get("quality", ())
-            ):
+            taken = [entry.get("metric") for entry in node.get("quality", ())]
+            if metric == "invalidValues" and metric in taken:
                 return "datacontract-cli takes one invalidValues rule for each column"
             severity = {"severity": "warning"} if rule.notice else {}
             node.setdefault("quality", []).extend(entry | severity for entry in entries)

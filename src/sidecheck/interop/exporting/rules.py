@@ -38,7 +38,8 @@ class ExportedRules:
 
     @property
     def required(self) -> list[str]:
-        named = [name for t in self.rules if not t.notice for name in t.settings.get("names", ())]
+        failing = [rule for rule in self.rules if not rule.notice]
+        named = [name for rule in failing for name in rule.settings.get("names", ())]
         optional = self.contract.setup.optional
         return list(dict.fromkeys([*(n for n in self.columns if n not in optional), *named]))
 

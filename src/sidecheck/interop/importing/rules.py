@@ -12,6 +12,7 @@ from typing import Any
 import duckdb
 
 from sidecheck.checks import CHECKS
+from sidecheck.engines import embedded
 from sidecheck.errors import first_line
 from sidecheck.interop import regexes
 from sidecheck.interop.dtypes import kind_of
@@ -165,7 +166,8 @@ class ImportedRules:
         """`regex` must match whole values."""
         pattern: Any = validated(CHECKS["pattern"].settings, {"regex": regex} | options, ())
         try:
-            duckdb.execute("SELECT regexp_full_match('', ?)", [pattern.for_engines]).fetchall()
+            with embedded.for_small_tables() as (db, _):
+                db.execute("SELECT regexp_full_match('', ?)", [pattern.for_engines]).fetchall()
         except duckdb.Error as error:
             raise NoEquivalent(f"the engines cannot run it ({first_line(error)})") from None
         self.add("pattern", column, regex=regex, **options)

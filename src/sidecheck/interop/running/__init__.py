@@ -1,6 +1,7 @@
 """Have the real library run a project's validator on a batch."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,9 +19,10 @@ _RUNNERS = {"gx": great_expectations.run, "pandera": pandera.run, "function": fu
 
 def _distinct(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
     """Two rules of one name on one column are charted apart."""
-    seen: dict[object, int] = {}
+    seen = Counter[object]()
     for outcome in outcomes:
-        nth = seen[outcome.rule, outcome.columns] = seen.get((outcome.rule, outcome.columns), 0) + 1
+        seen[outcome.rule, outcome.columns] += 1
+        nth = seen[outcome.rule, outcome.columns]
         yield replace(outcome, rule=f"{outcome.rule} #{nth}") if nth > 1 else outcome
 
 

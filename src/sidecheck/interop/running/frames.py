@@ -3,7 +3,7 @@
 import logging
 import os
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from sidecheck.checks.catalog.validator import Outcome
-from sidecheck.engines import Table
+from sidecheck.engines.table import Field, Table
 from sidecheck.engines.unpivot import chunks
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import measure
@@ -40,6 +40,15 @@ def crash(error: BaseException, kind: str = "") -> str:
     ]
     kind = kind or type(error).__name__
     return f"it raised {kind}{''.join(places[-1:])} (SIDECHECK_DEBUG=1 shows why)"
+
+
+def _series(field: Field, by_alias: Mapping[str, list[Any]]) -> Any:
+    read = by_alias[field.alias]
+    if field.raw:  # text that is not of the column's type stays in sight
+        pairs = zip(read, by_alias[field.raw], strict=True)
+        return pd.Series([value if text is None else text for value, text in pairs], dtype=object)
+    array = array_of(read)
+    return array.cast(_TYPES.get(field.kind, array.type), safe=False).to_pandas()
 
 
 @dataclass(frozen=True)
@@ -83,24 +92,13 @@ class PandasBatch:
         )
 
     def _fetched(self, names: Sequence[str] = ()) -> dict[str, "pd.Series[Any]"]:
-        table, columns = self.table, {}
+        table, columns = self.table, dict[str, Any]()
         width = max(1, _CELLS_AT_ONCE // max(table.rows, 1))
         for chunk in chunks(list(names or table.fields), min(width, 500)):
             outputs = [alias for n in chunk for alias in (table[n].alias, table[n].raw) if alias]
             found = table.run(f"SELECT {', '.join(outputs)} FROM {table.relation} ORDER BY pos")
             values = {alias: [row[i] for row in found] for i, alias in enumerate(outputs)}
-            for name, field in ((name, table[name]) for name in chunk):
-                read = values[field.alias]
-                if field.raw:  # text that is not of the column's type stays in sight
-                    pairs = zip(read, values[field.raw], strict=True)
-                    columns[name] = pd.Series(
-                        [v if t is None else t for v, t in pairs], dtype=object
-                    )
-                else:
-                    array = array_of(read)
-                    columns[name] = array.cast(
-                        _TYPES.get(field.kind, array.type), False
-                    ).to_pandas()
+            columns |= {name: _series(table[name], values) for name in chunk}
         return columns
 
     def frame(self, own_index: bool = False) -> pd.DataFrame:
