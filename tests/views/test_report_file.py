@@ -96,3 +96,17 @@ def test_the_reading_on_show_is_the_one_that_the_finding_speaks_of(status):
     ]
     finding = Finding("metric", "revenue", status, "it is 3,019, where", readings=tuple(readings))
     assert report_page.telling(finding).segment == ("c", "FR")
+
+
+@pytest.mark.parametrize("sensitive", ["true", "false"])
+def test_failing_rows_say_when_their_numbers_are_blurred(tmp_path, sensitive):
+    columns = (
+        f"{{weight: {{sensitive: {sensitive}}}, amount: {{role: measure, range: {{max: 100}}}}}}"
+    )
+    write(tmp_path / "contracts/orders.yaml", f"name: orders\ncolumns: {columns}\n")
+    contract = DataContract.load(tmp_path, "orders")
+    batch = orders(0).head(200).assign(amount=[n / 2 for n in range(199)] + [100.25])
+    [failure] = contract.validate(batch, day(0)).failures
+    page = report_file.as_html(contract.store, batches.of(contract.store, "orders")[0])
+    is_exact = failure.examples[0]["amount"] == 100.25
+    assert is_exact == ("numbers are blurred" not in page) == (sensitive == "false")

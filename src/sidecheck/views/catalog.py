@@ -10,6 +10,7 @@ from sidecheck.contracts import Header
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.incidents import following, lateness
 from sidecheck.store import Store, batches, decisions, forgetting
+from sidecheck.store.batches import Attempt
 from sidecheck.store.decisions import Decision
 from sidecheck.views.pipeline import pipelines
 from sidecheck.workflows import protect
@@ -88,15 +89,28 @@ def entry(project: Project, name: str) -> Entry:
 
 @lru_cache(maxsize=2048)
 def _sensitive(text: str) -> frozenset[str]:
-    return contracts.parse(text).setup.sensitive if "sensitive" in text else frozenset()
+    if "sensitive" in text:
+        with suppress(SidecheckError):  # a contract that cannot be read marks nothing
+            return contracts.parse(text).setup.sensitive
+    return frozenset()
+
+
+def is_blurred(store: Store, batch: Attempt) -> bool:
+    """Whether the contract that judged it had a sensitive column, which blurs all numbers."""
+    versions = batches.versions_of(store, batch.contract)
+    return any(_sensitive(own.text) for own in versions if own.version == batch.version)
 
 
 def forget_sensitive(project: Project, only: str | None = None) -> None:
     """A column that was just marked must not show its old values until the next validation."""
-    for name in project.names() if project.store.exists else ():
-        marked = frozenset[str]()
-        with suppress(SidecheckError):  # a contract that cannot be read marks nothing
-            if only in (None, name):
-                marked = _sensitive(contracts.read_text(project.contract_path(name)))
+    if not project.store.exists:
+        return
+    for name in project.names():
+        if only not in (None, name):
+            continue
+        try:
+            marked = _sensitive(contracts.read_text(project.contract_path(name)))
+        except SidecheckError:
+            continue
         if marked and marked - forgetting.forgotten(project.store, name):
             protect.forget(project.store, project.read(name))

@@ -83,13 +83,14 @@ def _failures(store: Store, attempt: Attempt, report: Report) -> Iterator[Markup
     name = attempt.contract
     earlier = batches.of(store, name, Span(until=attempt.period.start), _TREND)
     calendar = catalog.header(store, name).calendar
+    is_blurred = catalog.is_blurred(store, attempt)
     for heading, findings in report.incidents.items():
         parts = [tag("h3", heading), report_page.messages(heading, findings)]
         trends = series.leading_to(store, earlier, attempt, report_page.charted(findings))
         for key, trend in trends.items():
             if len(trend) > 1:
                 parts += [note(series.subject(key), ". ", BAND_KEY), sparkline.svg(trend, calendar)]
-        for caption, rows in report_page.examples(findings):
+        for caption, rows in report_page.examples(findings, is_blurred):
             parts += [
                 tag("h4", caption),
                 _with_download(rows, name, attempt.period, "failing-rows"),

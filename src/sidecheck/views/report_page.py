@@ -11,6 +11,7 @@ from sidecheck.views.markup import Table, badge, spelled, state, tag
 
 ORDER: tuple[Status, ...] = ("failed", "not checked", "notice", "passed")
 _MOST_SIBLINGS = 4
+_BLURRED = ". Their numbers are blurred beside a sensitive column, and may seem to keep the rule"
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?%?")
 
 
@@ -82,7 +83,7 @@ def rules(findings: Sequence[Finding]) -> Table:
     return Table(("Status", "Column", "Check", "Finding", "Measured", "Expected"), rows)
 
 
-def examples(findings: Sequence[Finding]) -> Iterator[tuple[str, Table]]:
+def examples(findings: Sequence[Finding], is_blurred: bool) -> Iterator[tuple[str, Table]]:
     """Some failing rows, with a caption that says of which rule."""
     having = [finding for finding in findings if finding.examples]
     for found in _with_siblings(lead(having), having) if having else ():
@@ -92,7 +93,10 @@ def examples(findings: Sequence[Finding]) -> Iterator[tuple[str, Table]]:
             rule = reading.name.removeprefix("rows ")
         count = f"{len(rows)} of {found.count:,}" if found.count else "some"
         cells = [["null" if value is None else value for value in row.values()] for row in rows]
-        yield f"Failing rows: {count} {rule}", Table(list(rows[0]), cells)
+        caption = f"Failing rows: {count} {rule}"
+        if is_blurred and any(type(cell) is float for row in cells for cell in row):
+            caption += _BLURRED
+        yield caption, Table(list(rows[0]), cells)
 
 
 def messages(title: str, findings: Sequence[Finding]) -> Markup:

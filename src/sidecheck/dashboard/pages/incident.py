@@ -144,7 +144,8 @@ def _failed(project: Project, incident: Incident) -> None:
         )
         show(tag("div", note("Batch shown: ", join(each, " · ")), class_="stay"))
     _charts(project, incident, bad)
-    for number, (caption, rows) in enumerate(report_page.examples(bad.findings), 1):
+    examples = report_page.examples(bad.findings, catalog.is_blurred(project.store, bad.batch))
+    for number, (caption, rows) in enumerate(examples, 1):
         table(rows, caption, f"failing-rows-{number}", of)
     if len(bad.findings) > 1:
         table(report_page.rules(bad.findings), "Rules that failed", "findings", of, 8)
