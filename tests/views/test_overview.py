@@ -18,9 +18,9 @@ from sidecheck.workflows import decide
 from sidecheck.workflows.project import write
 
 
-def board(project, grouping="pipeline", span=ALWAYS):
+def shown(project, grouping="pipeline", span=ALWAYS):
     entries, found = catalog.entries(project), incidents(project.store)
-    return overview.board(project.store, entries, found, grouping, span, 30)
+    return overview.overview(project.store, entries, found, grouping, span, 30)
 
 
 def rows(found):
@@ -35,22 +35,22 @@ def deliver(project, monkeypatch, name, ages):
         record(project.store, name, str(day.date()), 100)
 
 
-def test_the_board_shows_the_newest_attempts_gaps_and_unchecked_batches(project, store):
+def test_the_overview_shows_the_newest_attempts_gaps_and_unchecked_batches(project, store):
     for day, size in (("01", 100), ("02", 5), ("02", 100), ("03", 7), ("05", 100), ("06", None)):
         record(store, "orders", f"2024-03-{day}", size, dag="shop")
     record(store, "stock", "2024-03", 3, dag="shop")
-    found = board(project)
+    found = shown(project)
     assert rows(found) == [
         {"stock": ["failed"]},
         {"orders": ["passed", "passed", "failed", "no batch", "passed", "not checked"]},
     ]
     assert [incident.title for incident in found.open] == ["3 rows", "No file.", "7 rows"]
     assert [incident.title for incident in found.closed] == ["5 rows"]
-    assert found.scores["completeness"] == Score(3, 6)
-    assert found.scores["validity"] == Score(5, 5)
-    assert found.scores["accuracy"] == Score(0, 0)
+    assert overview.scores(project.store, found)["completeness"] == Score(3, 6)
+    assert overview.scores(project.store, found)["validity"] == Score(5, 5)
+    assert overview.scores(project.store, found)["accuracy"] == Score(0, 0)
 
-    narrowed = board(project, span=Span(datetime(2024, 3, 5), datetime(2024, 3, 6)))
+    narrowed = shown(project, span=Span(datetime(2024, 3, 5), datetime(2024, 3, 6)))
     assert rows(narrowed) == [{"orders": ["passed"]}]
     assert (narrowed.open, narrowed.closed) == (found.open, [])
 
@@ -58,14 +58,14 @@ def test_the_board_shows_the_newest_attempts_gaps_and_unchecked_batches(project,
 def test_no_day_is_dropped_between_a_feed_that_stopped_and_one_that_began(project, monkeypatch):
     deliver(project, monkeypatch, "stopped", range(24, 20, -1))
     deliver(project, monkeypatch, "new", range(4, 0, -1))
-    found = board(project)
+    found = shown(project)
     assert rows(found) == [
         {
             "stopped": ["passed"] * 4 + ["late"] * 19 + ["no batch"],  # yesterday's has some grace
             "new": ["no batch"] * 20 + ["passed"] * 4,
         }
     ]
-    assert found.scores["timeliness"] == Score(0, 19)
+    assert overview.scores(project.store, found)["timeliness"] == Score(0, 19)
 
 
 def test_what_is_late_follows_the_clock_and_each_new_report(project, monkeypatch):
@@ -121,7 +121,7 @@ def test_a_dimension_whose_rules_could_not_run_does_not_score_as_passed(project,
     for day, status in (("01", "not checked"), ("02", "passed")):
         more = [Finding("level", "x", status, "", "accuracy")]
         record(store, "orders", f"2024-03-{day}", 100, more=more)
-    assert board(project).scores["accuracy"] == Score(1, 1)
+    assert overview.scores(project.store, shown(project))["accuracy"] == Score(1, 1)
 
 
 def test_groups_put_the_worst_first_and_leave_out_the_retired_and_the_unchecked(project, store):
@@ -139,7 +139,7 @@ def test_groups_put_the_worst_first_and_leave_out_the_retired_and_the_unchecked(
     decide.retire(project, "a.gone", "ann")
 
     def grouped(grouping):
-        return [(g.name, g.contracts, g.troubled) for g in board(project, grouping).groups]
+        return [(g.name, g.contracts, g.troubled) for g in shown(project, grouping).groups]
 
     assert grouped("schema") == [
         ("b", ["critical", "b.broken"], 2),

@@ -34,11 +34,11 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Board:
+class Overview:
     open: list[Incident]  # the worst first
     closed: list[Incident]
     groups: list[Group]  # that of the worst contract first
-    scores: dict[Dimension, Score]
+    seen: Mapping[str, Sequence[Attempt]]  # each contract's recent batches
 
 
 def worst_first(found: Sequence[Incident], severities: Mapping[str, str]) -> list[Incident]:
@@ -54,11 +54,10 @@ def worst_first(found: Sequence[Incident], severities: Mapping[str, str]) -> lis
     return sorted(found, key=urgency)
 
 
-def _scores(
-    store: Store, grids: Sequence[Grid], seen: Mapping[str, Sequence[Attempt]]
-) -> dict[Dimension, Score]:
+def scores(store: Store, found: Overview) -> dict[Dimension, Score]:
     """Of the batches in which any rule of a dimension ran, those in which none of them failed."""
-    checked, cells = list[Attempt](), Counter[str]()
+    checked, cells, seen = list[Attempt](), Counter[str](), found.seen
+    grids = [one for group in found.groups for one in group.grids]
     for one in grids:
         since = one.periods[0].start
         for name, row in one.rows.items():
@@ -73,14 +72,14 @@ def _scores(
     }
 
 
-def board(
+def overview(
     store: Store,
     entries: Sequence[Entry],
     found: Sequence[Incident],
     grouping: str,
     span: Span,
     most: int,
-) -> Board:
+) -> Overview:
     """`span` narrows the grids, the scores and the closed incidents. What is open always shows."""
     active = {e.name: e for e in entries if e.is_checked and not e.retirement}
     found = worst_first(found, {name: entry.header.severity for name, entry in active.items()})
@@ -103,5 +102,4 @@ def board(
         ranked = list(rows)
         grids = sorted(grid.grids(rows, most), key=lambda g: ranked.index(next(iter(g.rows))))
         groups.append(Group(title, ranked, len(rows.keys() & troubles), grids))
-    every_grid = [one for group in groups for one in group.grids]
-    return Board(open_, closed, groups, _scores(store, every_grid, seen) if groups else {})
+    return Overview(open_, closed, groups, seen)

@@ -28,7 +28,7 @@ from sidecheck.views import catalog
 from sidecheck.views.catalog import GROUPINGS, NONE, Entry
 from sidecheck.views.grid import COLUMNS
 from sidecheck.views.markup import Table, badge, join, note, tag
-from sidecheck.views.overview import Board, Group, Score, board
+from sidecheck.views.overview import Group, Overview, Score, overview, scores
 from sidecheck.workflows.project import Project
 
 _PAGE = 30  # contracts
@@ -56,7 +56,7 @@ def _score(name: str, score: Score) -> Markup:
     return tag("div", note(name.capitalize()), tag("b", figure), tag("span", basis, class_="note"))
 
 
-def _cells(found: Board, grouping: str) -> Table:
+def _cells(found: Overview, grouping: str) -> Table:
     rows = [
         (group.name, name, str(period), status)
         for group in found.groups
@@ -95,7 +95,7 @@ def _pager(count: int) -> tuple[slice, Markup | None]:
     return slice((page - 1) * _PAGE, page * _PAGE), links
 
 
-def _batches(found: Board, grouping: str, chosen: Sequence[Entry], of: str) -> None:
+def _batches(found: Overview, grouping: str, chosen: Sequence[Entry], of: str) -> None:
     """Where the groups do not fit a page, each shows its worst contracts."""
     most = None
     if len(found.groups) > 1 and sum(len(group.contracts) for group in found.groups) > _PAGE:
@@ -146,7 +146,7 @@ def draw(project: Project) -> None:
     if not names:
         return show(tag("p", "No contract matches these filters."))
     own = [incident for incident in incidents(store) if incident.contract in names]
-    found = board(store, chosen, own, grouping, span, _WIDEST if asked("from") else COLUMNS)
+    found = overview(store, chosen, own, grouping, span, _WIDEST if asked("from") else COLUMNS)
     of = " ".join(["sidecheck", *filters.values(), search, str(now().date())])
     listing(
         found.open, incident_table, f"Needs attention ({len(found.open):,})", "attention", of, 6
@@ -156,10 +156,11 @@ def draw(project: Project) -> None:
         show(tag("h2", "Nothing needs attention"), tag("p", badge("passed"), calm))
     if found.groups:
         _batches(found, grouping, chosen, of)
+        quality = scores(store, found)  # only now, so that the browser draws the grids meanwhile
         show(
             tag("h2", "Quality"),
             note("The share of the grids' batches in which no rule of a dimension failed."),
-            tag("div", *(_score(*pair) for pair in found.scores.items()), class_="scores"),
+            tag("div", *(_score(*pair) for pair in quality.items()), class_="scores"),
         )
     elif span != batches.ALWAYS:
         show(tag("p", "There is no batch between these dates."))
