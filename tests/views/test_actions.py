@@ -110,6 +110,18 @@ def test_accepting_undoing_and_refitting_show_their_change_first(tmp_path):
     assert DataContract.load(tmp_path, "orders").version != version
 
 
+def test_a_refits_preview_shows_no_value_of_a_column_that_was_just_marked(tmp_path):
+    contract = shop.contract(tmp_path)
+    contract.validate(orders(21), day(21))
+    shop.edit(tmp_path, "  store:\n", "  store:\n    sensitive: true\n")
+    assert "Berlin" in (tmp_path / "contracts/orders.yaml").read_text()
+    seen, confirm = tab(contract.project, "refit", incident=None)
+    assert seen.change
+    assert "Berlin" not in str(seen.change)
+    confirm("")
+    assert "Berlin" not in (tmp_path / "contracts/orders.yaml").read_text()
+
+
 def test_an_acceptance_names_a_pinned_rule_that_failed_in_an_earlier_batch(tmp_path):
     contract = shop.contract(tmp_path).pin("range", "amount", max=40000).save()
     for n, factor in ((21, 1000), (22, 100)):

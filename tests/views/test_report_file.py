@@ -5,6 +5,7 @@ import re
 import pytest
 from typer.testing import CliRunner
 
+import shop
 from recorded import Parsed, record
 from shop import day, orders
 from sidecheck import DataContract, periods
@@ -98,15 +99,13 @@ def test_the_reading_on_show_is_the_one_that_the_finding_speaks_of(status):
     assert report_page.telling(finding).segment == ("c", "FR")
 
 
-@pytest.mark.parametrize("sensitive", ["true", "false"])
-def test_failing_rows_say_when_their_numbers_are_blurred(tmp_path, sensitive):
-    columns = (
-        f"{{weight: {{sensitive: {sensitive}}}, amount: {{role: measure, range: {{max: 100}}}}}}"
-    )
-    write(tmp_path / "contracts/orders.yaml", f"name: orders\ncolumns: {columns}\n")
-    contract = DataContract.load(tmp_path, "orders")
-    batch = orders(0).head(200).assign(amount=[n / 2 for n in range(199)] + [100.25])
-    [failure] = contract.validate(batch, day(0)).failures
+@pytest.mark.parametrize(("sensitive", "shown"), [("true", 199.5), ("false", 200.25)])
+def test_failing_rows_say_when_their_numbers_are_blurred(tmp_path, sensitive, shown):
+    shop.contract(tmp_path).pin("range", "amount", max=200).save()
+    shop.edit(tmp_path, "  weight:\n", f"  weight:\n    sensitive: {sensitive}\n")
+    contract, batch = DataContract.load(tmp_path, "orders"), orders(21)
+    batch.loc[3, "amount"] = 200.25
+    contract.validate(batch, day(21))
     page = report_file.as_html(contract.store, batches.of(contract.store, "orders")[0])
-    is_exact = failure.examples[0]["amount"] == 100.25
-    assert is_exact == ("numbers are blurred" not in page) == (sensitive == "false")
+    assert f'data-label="amount">{shown}<' in page
+    assert ("may be blurred" in page) == (sensitive == "true")

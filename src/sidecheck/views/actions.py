@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from threading import Lock
 
+from sidecheck.baselines import Fit
 from sidecheck.contracts.comparing import compare
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, by_id, following, incidents, listing
@@ -123,7 +124,7 @@ def _accept(project: Project, request: Request) -> Preview:
     _, periods = _incident(project, request)
     files = DataContract.load(project.folder, request.contract).files
     seen = accept.accept(project, files, _call(request), dry_run=True)
-    change = changes.between(seen.before.contract.text, seen.after.contract.text)
+    change = changes.between_fits(seen.before, seen.after)
     effects = [f"What failed in {words.listing(periods)} becomes the new normal.", *seen.remarks]
     effects.append(_COMMIT if change else "The contract's text stays as it is.")
     return Preview(
@@ -176,7 +177,7 @@ def _undo(project: Project, request: Request) -> Preview:
     if made.amendment and project.has(name):
         undoing = replace(made, kind="undone", amendment=None, undoes=made.id, id=None)
         before, after = (recall(store, project.read(name), proposed=p)[0] for p in ([], [undoing]))
-        change = changes.between(before.contract.text, after.contract.text)
+        change = changes.between_fits(before, after)
     if made.kind == "accepted" and not name.startswith(batches.TRACKED):
         effects.append(f"Validate the batches after {made.period} again to see their verdicts.")
     what = about.incident or name
@@ -191,7 +192,7 @@ def _refit(project: Project, request: Request) -> Preview:
         "Pinned rules and comments stay. Only git can take a refit back.",
         "Commit contracts/ and baselines/ afterwards.",
     ]
-    change = changes.between(before.contract.text, after.contract.text)
+    change = changes.between_fits(before, after)
     return Preview(effects, lambda who, why: fit.save(project, after), change)
 
 
@@ -199,7 +200,7 @@ def _pin(project: Project, request: Request) -> Preview:
     assert request.period is not None
     assert request.notice is not None
     proposal = pin.propose(project, request.contract, request.period, request.notice)
-    change = changes.between(proposal.before.contract.text, proposal.after.text)
+    change = changes.between_fits(proposal.before, Fit(proposal.after, proposal.before.baseline))
     if not compare(proposal.before.contract, proposal.after):
         raise SidecheckError("The contract has that rule already.")
     effect = "The rule keeps its learned band, and what would be a notice fails from now on."

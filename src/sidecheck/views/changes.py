@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from markupsafe import Markup
 
+from sidecheck.baselines import Fit, withholding
+from sidecheck.contracts import writing
 from sidecheck.views.markup import tag
 
 Path = tuple[str, ...]  # the lines above a line in the YAML's nesting, and then the line
@@ -47,6 +49,15 @@ def between(old: str, new: str) -> list[Line]:
             lines += [*(Line("heading", path[n - 1]) for n in headings), line]
             last = path
     return lines
+
+
+def text_of(fit: Fit) -> str:
+    """As a page may show it. The file of a column that was just marked sensitive still has values."""
+    return writing.withhold_lists(withholding.withheld(fit).contract.text, fit.setup.sensitive)
+
+
+def between_fits(old: Fit, new: Fit) -> list[Line]:
+    return between(text_of(old), text_of(new))
 
 
 def html(lines: list[Line]) -> Markup:

@@ -11,7 +11,7 @@ from sidecheck.views.markup import Table, badge, spelled, state, tag
 
 ORDER: tuple[Status, ...] = ("failed", "not checked", "notice", "passed")
 _MOST_SIBLINGS = 4
-_BLURRED = ". Their numbers are blurred beside a sensitive column, and may seem to keep the rule"
+_BLURRED = ". Beside a sensitive column, numbers may be blurred and seem to keep the rule"
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?%?")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sidecheck.checks import CHECKS, Rule
-from sidecheck.contracts import read_text, writing
+from sidecheck.contracts import read_text
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.reports import Reading, Report, words
 from sidecheck.store import batches
@@ -33,8 +33,7 @@ def versions(project: Project, name: str) -> dict[str, Version]:
     known = {own.version: own for own in batches.versions_of(store, name)} if store.exists else {}
     last = batches.last_text(store, name) if known else ""
     if project.has(name) and read_text(project.contract_path(name)) != last:
-        fit = recall(store, project.read(name))[0]
-        text = writing.withhold_lists(fit.contract.text, fit.setup.sensitive)
+        text = changes.text_of(recall(store, project.read(name))[0])
         if changes.between(last, text):
             known[CURRENT] = Version(CURRENT, text, now())
     return known
