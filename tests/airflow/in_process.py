@@ -33,8 +33,8 @@ from sidecheck.airflow import (
     PassingBatchSensor,
     checking,
     gate,
+    manifests,
     runs,
-    stamps,
     templates,
     watch,
     watches,
@@ -231,7 +231,7 @@ def test_a_check_leaves_a_dag_that_a_policy_makes_unsafe(tmp_path, policy, hooks
     bag = parse(tmp_path)
     [stage] = bag.dags["shop"].tasks
     assert (bag.import_errors, stage.downstream_task_ids) == ({}, set())
-    assert [stamper.isolated for stamper in stage.on_success_callback] == [True]
+    assert [callback.isolated for callback in stage.on_success_callback] == [True]
     assert bag.dags["shop__check_orders"].relative_fileloc == "shop.py"
 
 
@@ -425,11 +425,11 @@ def test_any_change_to_a_batchs_files_shows(tmp_path, change, pattern):
     for name in "ab":
         (folder / f"{name}.csv").write_text("a\n1\n")
     places = [str(tmp_path / pattern)]
-    first = stamps.versions(places)
+    first = manifests.versions(places)
     (folder / "_SUCCESS").touch()
-    assert stamps.versions(places) == first
+    assert manifests.versions(places) == first
     change(folder / "a.csv")
-    assert stamps.versions(places) != first
+    assert manifests.versions(places) != first
 
 
 def test_the_sensor_wants_the_newest_batch_to_pass_in_time(tmp_path):

@@ -339,8 +339,8 @@ def test_what_airflow_masks_is_not_stored(airflow):
         [file] = lineage.delivered(Store(airflow.home), contract)[0].files
         assert file.name == "s3://lake@lake/***/part.csv"
     assert SECRET.encode() not in (airflow.home / ".sidecheck/reports.db").read_bytes()
-    stamp = airflow.of_task("stores", "upload", "xcomEntries/check_secret_url")
-    assert SECRET not in str(stamp)
+    manifest = airflow.of_task("stores", "upload", "xcomEntries/check_secret_url")
+    assert SECRET not in str(manifest)
 
 
 def test_an_entry_that_watches_nothing_is_reported(airflow):

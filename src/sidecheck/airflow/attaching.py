@@ -12,8 +12,8 @@ from airflow.sdk import Asset, BaseOperator, TaskGroup, XComArg
 from sidecheck.airflow import watches
 from sidecheck.airflow.companion import asset_of, companion
 from sidecheck.airflow.hazards import hazard
+from sidecheck.airflow.manifests import ManifestCallback
 from sidecheck.airflow.operators import GateOperator, WatchOperator, add, apart, set_aside
-from sidecheck.airflow.stamps import Stamper
 from sidecheck.airflow.watches import Returned, Table, Watch, identifier
 from sidecheck.errors import SidecheckError
 
@@ -78,14 +78,14 @@ def _anchors(stages: Sequence[Any], before: bool) -> list[Any]:
     return list(stages)
 
 
-def _stamp(stages: Sequence[Any], watch: Watch, isolated: bool) -> None:
+def _add_callback(stages: Sequence[Any], watch: Watch, isolated: bool) -> None:
     hook = "on_execute_callback" if watch.before else "on_success_callback"
     for stage in stages:
         known = getattr(stage, hook) or []
         known = known if isinstance(known, list) else [known]
         # A new list, since tasks share those that come from default_args.
-        others = [callback for callback in known if callback != Stamper(watch, isolated=False)]
-        setattr(stage, hook, [*others, Stamper(watch, isolated)])
+        others = [own for own in known if own != ManifestCallback(watch, isolated=False)]
+        setattr(stage, hook, [*others, ManifestCallback(watch, isolated)])
 
 
 def _rule(anchors: Sequence[Any]) -> str:
@@ -118,7 +118,7 @@ def _branch(stages: Sequence[Any], check: WatchOperator) -> BaseOperator:
     # An empty operator with a callback would be sent to a worker.
     empty = any(stage.inherits_from_empty_operator for stage in stages)
     if not empty and not isinstance(watch.source, Table):
-        _stamp(stages, watch, isolated=False)
+        _add_callback(stages, watch, isolated=False)
     return check
 
 
@@ -127,7 +127,7 @@ def _isolate(stages: Sequence[Any], watch: Watch) -> BaseOperator:
     for stage in stages:
         # A reference, since the asset itself would fail the stage once the watch is gone.
         stage.outlets = [*stage.outlets, Asset.ref(uri=asset_of(watch).uri)]
-    _stamp(stages, watch, isolated=True)
+    _add_callback(stages, watch, isolated=True)
     return check
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow.sdk import BaseHook
 
-from sidecheck.airflow import connections, stamps, templates
+from sidecheck.airflow import connections, manifests, templates
 from sidecheck.airflow.runs import Facts, period_of
 from sidecheck.airflow.watches import Place, Returned, Table, Watch
 from sidecheck.alerts import notify
@@ -58,11 +58,11 @@ def _batch(source: str | Table | Returned, ti: Any, **where: Any) -> Any:
     if isinstance(source, Table):
         engine = connections.engine(source.connection)
         return Sql(engine, source.table, source.query, source.time_column)
-    if not (values := stamps.pulled(ti, source, **where)):
+    if not (values := manifests.pulled(ti, source, **where)):
         raise SidecheckError(
             f"{', '.join(source.tasks)} returned nothing. Return a path, or name a source."
         )
-    if paths := list(dict.fromkeys(stamps.paths(values))):
+    if paths := list(dict.fromkeys(manifests.paths(values))):
         return paths[0] if len(paths) == 1 else paths
     import pandas as pd
 
@@ -98,15 +98,15 @@ def _cut(contract: DataContract, facts: Facts) -> Period:
 
 def _guard(places: list[str], watch: Watch, ti: Any, run: str) -> Callable[[], None]:
     """A function that raises unless the batch's files are still as the stage had them."""
-    expected = stamps.versions(places)
+    expected = manifests.versions(places)
 
     def confirm() -> None:
-        for stamp in stamps.collect(ti, watch, run) if places else ():
-            expected.update(stamp["versions"])
-            stamps.mask_alike(stamp, places)
-        found = stamps.versions(places)
+        for manifest in manifests.collect(ti, watch, run) if places else ():
+            expected.update(manifest["versions"])
+            manifests.mask_alike(manifest, places)
+        found = manifests.versions(places)
         for place in places:
-            if found.get(key := stamps.digest(place)) != expected.get(key):
+            if found.get(key := manifests.digest(place)) != expected.get(key):
                 raise SidecheckError(f"{place} was moved or overwritten before it could be read.")
 
     return confirm
@@ -138,7 +138,7 @@ def awaited(watch: Watch, facts: Facts, ti: Any, run: str, is_gate: bool = False
         missing = []
         for name in sorted((facts["above"].keys() & needed) - {watch.contract}):
             stages = replace(watch, stages=tuple(facts["above"][name]))
-            has_run = "success" in stamps.states(ti, stages, run)
+            has_run = "success" in manifests.states(ti, stages, run)
             if has_run and not lineage.has_reported(contract.store, name, watch.dag, run):
                 missing.append(name)
     except SidecheckError:
@@ -173,7 +173,7 @@ def check(watch: Watch, facts: Facts, context: Any, run: str, **where: Any) -> t
                 batch = source.batch(period, contract.project.folder)
             else:
                 batch = _batch(source, ti, dag_id=watch.dag, run_id=run, **where)
-            paths = stamps.paths(batch if isinstance(batch, list) else [batch])
+            paths = manifests.paths(batch if isinstance(batch, list) else [batch])
             place = paths
             if isinstance(source, Table | Source) and isinstance(batch, Sql):
                 place = Table(source.connection or "", batch.table, batch.query)

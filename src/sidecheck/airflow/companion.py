@@ -7,7 +7,7 @@ from urllib.parse import quote
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSkipException
 from airflow.sdk import Asset, Variable
 
-from sidecheck.airflow import stamps
+from sidecheck.airflow import manifests
 from sidecheck.airflow.operators import PATIENCE, ReportingOperator, add, apart
 from sidecheck.airflow.own_dags import own_dag, timetable
 from sidecheck.airflow.runs import events_of
@@ -97,18 +97,18 @@ class CompanionOperator(ReportingOperator):
         from sidecheck.airflow.checking import awaited
 
         watch, ti, run = self.watch, context["ti"], event.source_run_id
-        if found := stamps.collect(ti, watch, run):
+        if found := manifests.collect(ti, watch, run):
             for name in awaited(watch, found[-1]["facts"], ti, run):
                 self.come_back(f"the report of {name}", context)
         elif datetime.now(UTC) - event.timestamp < _CALLBACK_TIME:
-            self.come_back(f"the stamp of {event.source_task_id}", context)
+            self.come_back(f"the manifest of {event.source_task_id}", context)
 
     def _check(self, event: Any, context: Any, give_up: bool) -> str | None:
         """The batch's status, "void" where there is no batch, or None where it is not whole yet."""
         from sidecheck.airflow.checking import alert, check
 
         watch, ti, run = self.watch, context["ti"], event.source_run_id
-        states = stamps.states(ti, watch, run)
+        states = manifests.states(ti, watch, run)
         if "success" not in states or _BROKEN.intersection(states):
             return "void"  # or cleared or deleted since
         if not _ENDED.issuperset(states):
@@ -116,8 +116,8 @@ class CompanionOperator(ReportingOperator):
         later = events_of(asset_of(watch), event.timestamp) if len(states) > 1 else []
         if any(other.source_run_id == run for other in later):
             return "void"  # another of its tasks has just ended, and that event starts a run
-        if not (found := stamps.collect(ti, watch, run)):
-            self.log.error("%s left no stamp in %s. Run it again.", event.source_task_id, run)
+        if not (found := manifests.collect(ti, watch, run)):
+            self.log.error("%s left no manifest in %s. Run it again.", event.source_task_id, run)
             return "not checked"
         facts = found[-1]["facts"]
         if give_up:

@@ -1,6 +1,6 @@
-"""A stage's note of its files as it left them, by which a later check knows them again.
+"""A stage's manifest: its files as it left them, by which a later check knows them again.
 
-The note is made in a callback. Airflow runs those apart from the task's state, and only logs their
+It is made in a callback. Airflow runs those apart from the task's state, and only logs their
 errors, so nothing here can fail a stage.
 """
 
@@ -87,7 +87,7 @@ def paths(values: Sequence[Any]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Stamper:
+class ManifestCallback:
     watch: Watch
     isolated: bool
 
@@ -105,16 +105,19 @@ class Stamper:
             with suppress(SidecheckError):
                 places = [templates.render(source, context)]
         ended = None if watch.before or not ti.end_date else ti.end_date.timestamp()
-        stamp = {"at": ended or time.time(), "versions": versions(places, ended, _LISTING_SECONDS)}
-        stamp["masked"] = [mask(place) for place in places if mask(place) != place]
+        manifest = {
+            "at": ended or time.time(),
+            "versions": versions(places, ended, _LISTING_SECONDS),
+        }
+        manifest["masked"] = [mask(place) for place in places if mask(place) != place]
         if self.isolated:
-            stamp["facts"] = runs.facts_of(watch, context, shared=True)
-        ti.xcom_push(watch.id, stamp)
+            manifest["facts"] = runs.facts_of(watch, context, shared=True)
+        ti.xcom_push(watch.id, manifest)
 
 
-def mask_alike(stamp: dict[str, Any], places: Sequence[str]) -> None:
+def mask_alike(manifest: dict[str, Any], places: Sequence[str]) -> None:
     """A path that a stage returns can hold a secret which only the stage's process knew as one."""
-    for masked in stamp["masked"]:
+    for masked in manifest["masked"]:
         pattern = "(.+)".join(map(re.escape, masked.split("***")))
         for found in filter(None, (re.fullmatch(pattern, place) for place in places)):
             mask_secret(list(found.groups()))
@@ -126,14 +129,14 @@ def states(ti: Any, watch: Watch, run: str) -> list[str | None]:
 
 
 def collect(ti: Any, watch: Watch, run: str) -> list[dict[str, Any]]:
-    """The stamps of a run's stages, or none while some have yet to follow their task's success.
+    """The manifests of a run's stages, or none while some have yet to follow their task's success.
 
     The last one counts: it is from the last task to end or, for an input, from the first to start.
     """
     found = states(ti, watch, run)
     if all(state in _NOT_STARTED for state in found):
-        return []  # any stamp is from before the stage was cleared
-    stamps = pulled(ti, Returned(watch.stages, watch.id), dag_id=watch.dag, run_id=run)
-    if not watch.before and len(stamps) < found.count("success"):
+        return []  # any manifest is from before the stage was cleared
+    manifests = pulled(ti, Returned(watch.stages, watch.id), dag_id=watch.dag, run_id=run)
+    if not watch.before and len(manifests) < found.count("success"):
         return []
-    return sorted(stamps, key=lambda stamp: stamp["at"], reverse=watch.before)
+    return sorted(manifests, key=lambda manifest: manifest["at"], reverse=watch.before)
