@@ -18,6 +18,7 @@ from airflow.dag_processing.dagbag import DagBag, sync_bag_to_db
 from airflow.exceptions import AirflowClusterPolicyViolation
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.policies import hookimpl
+from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk import DAG, Asset, TaskGroup, task
 from airflow.sdk.log import mask_secret
@@ -32,6 +33,7 @@ from sidecheck import DataContract, SidecheckError, periods
 from sidecheck.airflow import (
     PassingBatchSensor,
     checking,
+    facets,
     gate,
     manifests,
     runs,
@@ -40,6 +42,8 @@ from sidecheck.airflow import (
     watches,
 )
 from sidecheck.sources import find, stores
+from sidecheck.store import Store, reports
+from sidecheck.workflows.project import write
 
 DATE = pendulum.datetime(2024, 3, 5)
 RULES = ["all_success"] * 4 + ["all_done", "none_failed", "one_success", "one_failed", "all_failed"]
@@ -298,6 +302,14 @@ def test_a_gate_comes_between_a_stage_and_what_follows():
     assert check.upstream_task_ids == {"stage"}
 
 
+def test_a_gate_holds_back_a_task_that_any_one_success_would_start():
+    with DAG("d"):
+        [stage := step(), step("other")] >> (after := step("after", trigger_rule="one_success"))
+        closed = gate(stage, "orders", "x.csv", project=".")
+    assert after.upstream_task_ids == {"other", closed.task_id}
+    assert stage.downstream_task_ids == {closed.task_id}
+
+
 def test_parents_are_the_nearest_watched_stages():
     with DAG("d") as dag:
         a, b, c, d = map(step, "abcd")
@@ -430,6 +442,59 @@ def test_any_change_to_a_batchs_files_shows(tmp_path, change, pattern):
     assert manifests.versions(places) == first
     change(folder / "a.csv")
     assert manifests.versions(places) != first
+
+
+def context_of(dag, pushed):
+    """Of the run for DATE, whose stage has returned a path."""
+    ti = SimpleNamespace(dag_id="d", run_id="r", task_id="stage", map_index=-1, end_date=None)
+    ti.log_url, ti.xcom_push = None, pushed.__setitem__
+    ti.xcom_pull, ti.get_task_states = lambda **_: ["returned.csv"], lambda **_: {}
+    run = SimpleNamespace(logical_date=DATE, run_after=DATE)
+    return {"dag": dag, "dag_run": run, "ti": ti, "ds": "2024-03-05", "task_reschedule_count": 0}
+
+
+@pytest.mark.parametrize(
+    ("own", "arguments", "place"),
+    [
+        ("", {}, "returned.csv"),
+        ("source: 'in/{period}.csv'", {}, "{}/in/2024-03-05.csv"),
+        ("source: 'in/{period}.csv'", {"period": "2024-01-02"}, "{}/in/2024-01-02.csv"),
+        ("source: 'in/{period}.csv'", {"source": "{{ ds }}.csv"}, "2024-03-05.csv"),
+    ],
+)
+def test_a_manifest_is_of_the_files_that_the_check_will_read(tmp_path, own, arguments, place):
+    write(tmp_path / "contracts/orders.yaml", f"name: orders\nevery: day\n{own}")
+    with DAG("d") as dag:
+        watch(stage := step(), "orders", project=tmp_path, **arguments)
+    stage.on_success_callback[0](context_of(dag, pushed := {}))
+    assert list(pushed["check_orders"]["versions"]) == [manifests.digest(place.format(tmp_path))]
+
+
+@pytest.mark.parametrize(
+    ("text", "period", "why"),
+    [("evry: day", None, 'unknown setting "evry"'), ("every: day", "{{ ds }}x", "is not a period")],
+)
+def test_a_check_that_cannot_begin_is_on_record_and_alerts(
+    tmp_path, monkeypatch, text, period, why
+):
+    write(tmp_path / "contracts/orders.yaml", f"name: orders\n{text}\n")
+    alerted = []
+    monkeypatch.setattr(checking, "alert", lambda _, name: alerted.append(name))
+    with DAG("d") as dag:
+        check = watch(step(), "orders", "x.csv", project=tmp_path, period=period)
+    with pytest.raises((SidecheckError, AirflowFailException)):
+        check.execute(context_of(dag, {}))
+    report = reports.latest(Store(tmp_path), "orders").report
+    assert (report.period, report.status, alerted) == ("2024-03-05", "not checked", ["orders"])
+    assert why in report.unchecked[0].message
+
+
+def test_a_table_on_no_connection_of_airflows_has_its_facets_under_its_contract():
+    report = DataContract("orders", pd.DataFrame({"a": [1]})).validate(
+        pd.DataFrame({"a": [1]}), "2024-03-05", record=False
+    )
+    [dataset] = facets.lineage([(report, watches.Table("in_the_environment", "t"))]).inputs
+    assert (dataset.namespace, dataset.name) == ("sidecheck", "orders")
 
 
 def test_the_sensor_wants_the_newest_batch_to_pass_in_time(tmp_path):

@@ -22,7 +22,7 @@ from sidecheck import DataContract
 from sidecheck.store import Store, database, lineage, reports, tables
 
 CONTRACTS = """plain partitioned missing mapped mapped_apart sql left right grouped raw consumer parent
-child overwritten events declared declared_apart monitored slow_parent tokyo returned_path
+child events declared declared_apart monitored slow_parent tokyo returned_path
 secret_url misspelt"""
 STARTED = """killed last_fails tolerated cleared group past downstream timeout fast setup marked
 marked_late marked_success one_run overwritten missing mapped sql producer waiting gate_closed
@@ -51,6 +51,7 @@ def make_project(home):
     for name in ("quick_child", "gated_child"):
         text = f"name: {name}\nevery: day\ntable: {{upstream: slow_parent, rows: {{min: 1}}}}"
         (home / "contracts" / f"{name}.yaml").write_text(text)
+    write_contract(home, "overwritten", "source: '*latest.csv'")
     write_contract(home, "named", "source: {connection: warehouse, table: sales, time_column: day}")
     write_contract(home / "warehouse", "a", "source: {connection: shop, table: gone}\nparents: [b]")
     write_contract(home / "warehouse", "b", "source: {connection: shop, table: sales}")

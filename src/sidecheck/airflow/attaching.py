@@ -131,6 +131,14 @@ def _isolate(stages: Sequence[Any], watch: Watch) -> BaseOperator:
     return check
 
 
+def _hold_back(task: Any, gate_: GateOperator, stages: Sequence[Any]) -> None:
+    task.set_upstream(gate_)
+    if task.trigger_rule == "one_success":  # the stage's own success would start it
+        for stage in stages:
+            stage.downstream_task_ids.discard(task.task_id)
+            task.upstream_task_ids.discard(stage.task_id)
+
+
 def attach(stages: Sequence[Any], watch: Watch, isolated: bool) -> BaseOperator:
     """Add the check to the stages' DAG where that is harmless, and else to a companion."""
     own = {"task_id": watch.id, "owner": stages[0].owner, "params": stages[0].params}
@@ -210,6 +218,8 @@ def gate(
     }
     check = GateOperator(dag=dag, watch=found, pinned_only=on == "pinned", **own | arguments)
     check.set_upstream(stages)
-    check.set_downstream([down for down in following if not isinstance(down, GateOperator)])
+    for down in following:
+        if not isinstance(down, GateOperator):
+            _hold_back(down, check, stages)
     watches.on(dag).append(found)
     return check

@@ -154,6 +154,7 @@ def check(watch: Watch, facts: Facts, context: Any, run: str, **where: Any) -> t
     except SidecheckError as error:
         origin = lineage.Origin(watch.dag, run, ti.task_id, ti.log_url)
         record_broken(Project(watch.project), watch.contract, facts["period"], str(error), origin)
+        alert(watch.project, watch.contract)
         raise
     period = contract.period(facts["period"])
     try:

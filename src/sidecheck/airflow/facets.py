@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
+from airflow.providers.common.compat.sdk import AirflowNotFoundException
 from airflow.providers.openlineage.extractors import OperatorLineage
 from airflow.providers.openlineage.sqlparser import SQLParser
 from airflow.sdk import BaseHook
@@ -20,7 +21,10 @@ from sidecheck.reports import Report
 
 def _table_name(connection: str, table: str) -> tuple[str, str] | None:
     """As Airflow's SQL operators name it, so that a catalog takes both for one table."""
-    hook = BaseHook.get_hook(connection)
+    try:
+        hook = BaseHook.get_hook(connection)
+    except AirflowNotFoundException:  # a contract's connection may be a URL, or in the environment
+        return None
     if not (info := hook.get_openlineage_database_info(hook.connection)):
         return None
     schema, _, name = table.rpartition(".")

@@ -86,24 +86,44 @@ def paths(values: Sequence[Any]) -> list[str]:
     return [str(value) for value in map(as_text, values) if isinstance(value, str | os.PathLike)]
 
 
+def _contracts_path(watch: Watch, context: Any) -> list[str]:
+    """Where the contract's own source has this run's batch, if that is in files."""
+    from sidecheck import contracts, periods
+    from sidecheck.workflows.project import Project
+
+    project = Project(watch.project)
+    header = contracts.read_header(project.contract_path(watch.contract))
+    if not (header.source and header.source.path):
+        return []
+    period = periods.parse(runs.period_for(watch, context), header.every, header.calendar.zone)
+    return paths([header.source.batch(period, project.folder)])
+
+
+def _places(watch: Watch, context: Any) -> list[str]:
+    ti, source = context["ti"], watch.source
+    with suppress(SidecheckError):  # the check will name the cause
+        if isinstance(source, str):
+            return [templates.render(source, context)]
+        is_default = isinstance(source, Returned) and source.is_default
+        if is_default and (own := _contracts_path(watch, context)):
+            return own
+    if not isinstance(source, Returned):
+        return []
+    if ti.task_id in source.tasks:
+        return paths(pulled(ti, Returned((ti.task_id,), source.key), map_indexes=[ti.map_index]))
+    return paths(pulled(ti, source))
+
+
 @dataclass(frozen=True)
 class ManifestCallback:
     watch: Watch
     isolated: bool
 
     def __call__(self, context: Any) -> None:
-        watch, ti, source = self.watch, context["ti"], self.watch.source
+        watch, ti = self.watch, context["ti"]
         if watch.before and ti.xcom_pull(ti.task_id, key=watch.id, map_indexes=ti.map_index):
             return  # a deferred task has resumed
-        places = []
-        if isinstance(source, Returned) and ti.task_id in source.tasks:
-            own = Returned((ti.task_id,), source.key)
-            places = paths(pulled(ti, own, map_indexes=[ti.map_index]))
-        elif isinstance(source, Returned):
-            places = paths(pulled(ti, source))
-        elif isinstance(source, str):
-            with suppress(SidecheckError):
-                places = [templates.render(source, context)]
+        places = _places(watch, context)
         ended = None if watch.before or not ti.end_date else ti.end_date.timestamp()
         manifest = {
             "at": ended or time.time(),

@@ -49,6 +49,17 @@ def period_of(context: Any) -> str:
     return _partition(run) or str(moment.astimezone(zone_of(context["dag"])).isoformat())
 
 
+def period_for(watch: Watch, context: Any) -> str:
+    """The one that the watch's template names, or else the run's own."""
+    from sidecheck import periods
+
+    if not watch.period:
+        return period_of(context)
+    named = templates.render(watch.period, context)
+    periods.parse(named)  # now, so that a mistake goes on record under the run's own period
+    return named
+
+
 def _assets(condition: Any) -> Iterator[Any]:
     if isinstance(condition, Asset | AssetRef | AssetAlias):
         yield condition
@@ -107,7 +118,7 @@ def facts_of(watch: Watch, context: Any, shared: bool = False) -> Facts:
     due = None if _partition(run) else run.run_after.isoformat()
     try:
         if watch.period:
-            period, due = templates.render(watch.period, context), None
+            period, due = period_for(watch, context), None
         if shared:
             rendered = templates.shareable(watch.templates, context)
         else:
