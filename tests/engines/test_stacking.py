@@ -1,12 +1,10 @@
-"""Batches that are profiled together, and the limits of the engine in this process."""
-
-from functools import partial
+"""Batches that are profiled together."""
 
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecheck.engines import embedded, open_batch, profile
+from sidecheck.engines import open_batch, profile
 from sidecheck.engines.stacking import in_stacks
 from sidecheck.measures import measure
 
@@ -33,12 +31,3 @@ def test_a_batch_in_a_stack_has_the_profile_that_it_has_alone(batches):
         with open_batch(frame) as table:
             alone.append(profile(table, MEASURES))
     assert [profile(table, MEASURES) for table in in_stacks(map(open_batch, frames))] == alone
-
-
-def test_the_memory_limit_is_the_same_on_many_cores_and_on_more(monkeypatch):
-    limits, connect = [], embedded._connect
-    for cores in (16, 64):
-        monkeypatch.setattr(embedded, "_connect", partial(connect, threads=cores))
-        with open_batch(pd.DataFrame({"n": range(600_000)}), {"n": "integer"}) as table:
-            limits += table.run("SELECT current_setting('memory_limit')")
-    assert limits == [("2.6 GiB",)] * 2

@@ -14,7 +14,7 @@ import numpy as np
 from sidecheck.detection import cycles, thresholds
 from sidecheck.detection.forecast import Timeline, by_slot, forecast, quotient
 from sidecheck.detection.history import History, Numbers
-from sidecheck.detection.sample import Question, Sample, median
+from sidecheck.detection.sample import Question, Sample, median, quantile
 from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.periods import DAYS, Calendar, Period
 
@@ -122,7 +122,7 @@ def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
     surprise = np.full(len(floors), float(thresholds.SURPRISE))
     for name in set(sample.family.tolist()):
         is_kin = sample.family == name
-        tails = np.quantile(standardised[:, is_kin].max(axis=1), thresholds.ORDINARY_BATCH)
+        tails = quantile(standardised[:, is_kin].max(axis=1), thresholds.ORDINARY_BATCH)
         surprise[is_kin] = max(thresholds.SURPRISE, thresholds.BEYOND_TAILS * tails)
     return np.asarray(surprise * _doubt(sample))
 

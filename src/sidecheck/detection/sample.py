@@ -26,6 +26,11 @@ def median(values: Numbers, otherwise: float = 0) -> Numbers:
     return np.where(np.isnan(found), otherwise, found)
 
 
+def quantile(values: Numbers, level: float) -> float:
+    """NumPy's own imports its masked arrays, which takes longer than a verdict does."""
+    return float(np.interp(level, np.linspace(0, 1, len(values)), np.sort(values)))
+
+
 def _carry_over(older: Numbers, accepted: float, model: Model) -> None:
     """Move a series' older readings to a level that was accepted, so that it keeps its width."""
     known = older[~np.isnan(older)][-thresholds.RECENT :]

@@ -62,16 +62,23 @@ def _connect_for_large(guide: Guide, scratch: Path) -> Connection:
     return db
 
 
+def _run(db: Connection, query: str) -> list[tuple[Any, ...]]:
+    """Our limit gives way to a step that cannot spill, such as one on very long texts."""
+    try:
+        return db.execute(query).fetchall()
+    except duckdb.OutOfMemoryException:
+        db.execute("RESET memory_limit")
+        return db.execute(query).fetchall()
+
+
 def _engine(db: Connection, small: bool, columns: int) -> Engine:
     numbers = itertools.count()
     create, catalog = ("CREATE TEMP TABLE", "temp") if small else ("CREATE TABLE", "fine")
-
-    def run(query: str) -> list[tuple[Any, ...]]:
-        return db.execute(query).fetchall()
+    run = partial(_run, db)
 
     def keep(query: str) -> str:
         name = f"{catalog}.kept{next(numbers)}"
-        db.execute(f"{create} {name} AS {query}")
+        run(f"{create} {name} AS {query}")
         return name
 
     def sweep(relation: str, outputs: Sequence[str], stride: int) -> tuple[Sequence[Any], str]:
@@ -114,7 +121,7 @@ def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
         def store(query: str) -> str:
             if not small:  # `pos` has the order, to keep which DuckDB would use only one thread
                 db.execute("SET preserve_insertion_order = false")
-            db.execute(f"CREATE OR REPLACE TEMP {kind} batch AS {query}")
+            engine.run(f"CREATE OR REPLACE TEMP {kind} batch AS {query}")
             db.execute("SET preserve_insertion_order = true")
             return "batch"
 
