@@ -7,11 +7,11 @@ from markupsafe import Markup
 
 from sidecheck.detection import Series
 from sidecheck.reports import Finding, Reading, Report, Status, words
-from sidecheck.views.markup import Table, badge, spelled, state, tag
+from sidecheck.views.markup import Table, badge, join, spelled, state, tag
 
 ORDER: tuple[Status, ...] = ("failed", "not checked", "notice", "passed")
 _MOST_SIBLINGS = 4
-_BLURRED = ". Beside a sensitive column, numbers may be blurred and seem to keep the rule"
+_BLURRED = "Beside a sensitive column, numbers may be blurred and seem to keep the rule."
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?%?")
 
 
@@ -83,7 +83,7 @@ def rules(findings: Sequence[Finding]) -> Table:
     return Table(("Status", "Column", "Check", "Finding", "Measured", "Expected"), rows)
 
 
-def examples(findings: Sequence[Finding], is_blurred: bool) -> Iterator[tuple[str, Table]]:
+def examples(findings: Sequence[Finding], is_blurred: bool) -> Iterator[tuple[Markup, Table]]:
     """Some failing rows, with a caption that says of which rule."""
     having = [finding for finding in findings if finding.examples]
     for found in _with_siblings(lead(having), having) if having else ():
@@ -93,9 +93,9 @@ def examples(findings: Sequence[Finding], is_blurred: bool) -> Iterator[tuple[st
             rule = reading.name.removeprefix("rows ")
         count = f"{len(rows)} of {found.count:,}" if found.count else "some"
         cells = [["null" if value is None else value for value in row.values()] for row in rows]
-        caption = f"Failing rows: {count} {rule}"
+        caption = join([f"Failing rows: {count} {rule}"])
         if is_blurred and any(type(cell) is float for row in cells for cell in row):
-            caption += _BLURRED
+            caption = join([caption, tag("span", _BLURRED, class_="note")], " ")
         yield caption, Table(list(rows[0]), cells)
 
 

@@ -15,15 +15,15 @@ from sidecheck.workflows.project import Project
 _ESTIMATE = "Ranges are estimated from quantiles. Each holds its lower end, and not its upper."
 
 
-def _figures(sides: list[Side], of: str) -> None:
-    headings = ("", *(side.name for side in sides))
+def _figures(sides: list[Side], unit: str, of: str) -> None:
+    headings = (unit, *(side.name for side in sides))
     table(Table(headings, comparison.figures(sides)), "Figures", "figures", of)
 
 
 def _compare(usual: Side, now: Side, unit: str, of: str) -> None:
     bins = histogram.bins(usual.values, now.values)
     if not (bins and usual.values and now.values):
-        return _figures([usual, now], of)
+        return _figures([usual, now], unit, of)
     left, right = st.columns([3, 2], gap="large")
     with left:
         shares = Table(("Values", usual.name, now.name), bins)
@@ -32,7 +32,7 @@ def _compare(usual: Side, now: Side, unit: str, of: str) -> None:
         drawing.heading(*title, name="distribution", of=of, rows=lambda: shares)
         charts.overlaid(bins, usual.name, now.name, unit, 340)
     with right:
-        _figures([usual, now], of)
+        _figures([usual, now], unit, of)
         changed = [] if unit else histogram.changed_values(usual.values, now.values)
         rows = [(kind, value, amount(share, "share")) for kind, value, share in changed]
         table(Table(("Change", "Value", "Share"), rows), "New and lost", "categories", of, 8)
@@ -94,7 +94,7 @@ def draw(project: Project) -> None:
         show(tag("p", f"The batch {batch.period} does not have this column."))
     elif usual is None or usual is now:
         show(tag("p", "There is nothing to compare with. Choose another batch under Against."))
-        _figures([now], of)
+        _figures([now], found.unit, of)
     else:
         _compare(usual, now, found.unit, of)
     if now and now.column.summary and not now.values:
