@@ -143,11 +143,9 @@ def test_shapes_have_the_right_values():
 def test_rows_are_located(as_batch):  # noqa: F811
     large, rows = m.outside("size", None, 500), F[F["size"] > 500]
     with open_batch(as_batch(F)) as table:
-        assert locating.top_label(table, large, "site") == (
-            "East",
-            len(rows),
-            sum(F.site == "East"),
-        )
+        shared = locating.top_labels(table, large, ["id", "site"], 0.8 * len(rows))
+        assert shared == {"site": ("East", len(rows))}
+        assert locating.rows_with(table, "site", "East") == sum(F.site == "East")
         assert locating.median_of(table, large, "size", True) == rows["size"].quantile(0.5, "lower")
         examples = locating.examples(table, m.duplicates(), ["id", "at", "flag"])
         assert [(row["id"], row["at"], row["flag"]) for row in examples] == [

@@ -9,8 +9,9 @@ from typing import Any
 
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.checks.check import Subject
-from sidecheck.engines import Table, locating, profile
+from sidecheck.engines import Table, locating
 from sidecheck.engines.conditions import filtered
+from sidecheck.engines.profiling import count_rows
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.marks import is_mark
 from sidecheck.measures.profile import NUMBERS, time_column_of
@@ -21,7 +22,9 @@ from sidecheck.reports import Finding, words
 from sidecheck.reports.words import EPOCH
 
 _MOST_EXPLAINED = 12
+_MOST_SEARCHED = 8  # columns, for a segment
 _MOST = 0.8
+_BY_CHANCE = 0.01  # that so few rows would meet in one segment
 _NEAR_FACTOR = 0.2  # in logarithms
 _LEAST_FOR_A_SPAN = 5
 _FACTORS = (10, 60, 100, 1000, 3600, 1e4, 1e6, 1e9)
@@ -94,14 +97,12 @@ def _segment(
         if scene.table[n].kind == "integer" and 1 < s.distinct <= 150
     ]
     names = [n for n in dict.fromkeys([*named, *codes]) if n != finding.column]
-    found = [
-        (name in named, hits, -size, -index, name, label)
-        for index, name in enumerate(list(filter(scene.shown, names))[:8])
-        for label, hits, size in filter(None, [locating.top_label(scene.table, rows, name)])
-        if hits >= _MOST * count
-        and 1 < size <= scene.table.rows / 2
-        and (size / scene.table.rows) ** (hits - 1) < 0.01  # so few rows could meet by chance
-    ]
+    names, found = list(filter(scene.shown, names))[:_MOST_SEARCHED], []
+    for name, (label, hits) in locating.top_labels(scene.table, rows, names, _MOST * count).items():
+        size = locating.rows_with(scene.table, name, label)
+        by_chance = (size / scene.table.rows) ** (hits - 1)
+        if 1 < size <= scene.table.rows / 2 and by_chance < _BY_CHANCE:
+            found.append((name in named, hits, -size, -names.index(name), name, label))
     if not found:
         return None
     _, hits, _, _, name, label = max(found)
@@ -146,16 +147,16 @@ def _cause(scene: Scene, finding: Finding, rows: Measure, count: int) -> tuple[s
     is_of_rows = rows.name in ("null", "repeats", "unreadable")
     if column is None or not scene.shown(column) or is_of_rows or subject == "nulls":
         return None, ""
-    label, hits, _ = locating.top_label(table, rows, column) or ("", 0, 0)
-    is_same, is_number = hits >= _MOST * count, table[column].kind in NUMBERS
+    is_number = table[column].kind in NUMBERS
+    if not is_number and subject != "placeholders":
+        return None, ""
+    label, hits = locating.top_labels(table, rows, [column], _MOST * count).get(column, ("", 0))
+    is_same = hits > 0
     if subject == "placeholders":
-        is_told = is_same and (rows.args[:1] in (("placeholder",), ("zero",)))
-        return (
-            ("placeholder", f"They read {words.quoted(label)}: a placeholder for a missing value?")
-            if is_told
-            else (None, "")
-        )
-    if not is_number or column not in scene.profile.summaries or CHECKS[finding.check].structural:
+        if not is_same or rows.args[:1] not in (("placeholder",), ("zero",)):
+            return None, ""
+        return "placeholder", f"They read {words.quoted(label)}: a placeholder for a missing value?"
+    if column not in scene.profile.summaries or CHECKS[finding.check].structural:
         return None, ""
     # A level that has moved is a fault of all rows, of which the suspects are only the outermost.
     is_of_all = (
@@ -216,9 +217,8 @@ def _explain(scene: Scene, finding: Finding, rows: Measure) -> Finding:
         if by != finding.column and len(labels) == 1:
             segment, lead = (by, labels[0]), "It is"
     is_sampled = rows.name == "at" and len(rows.args) < (finding.count or 0)
-    count = (
-        len(rows.args) if is_sampled else finding.count or profile(scene.table, [rows]).get(rows)
-    )
+    count = len(rows.args) if is_sampled else finding.count
+    count = count or count_rows(scene.table, [rows]).get(rows)
     if not count:
         return finding
     if segment is None and (top := _segment(scene, finding, rows, count)):

@@ -8,7 +8,7 @@ from typing import get_args
 from sidecheck.checks import CHECKS
 from sidecheck.checks.check import Subject
 from sidecheck.diagnosis.explaining import Scene, subject_of
-from sidecheck.engines import profile
+from sidecheck.engines.profiling import count_rows
 from sidecheck.measures import Summary, measure
 from sidecheck.reports import Finding, words
 
@@ -44,9 +44,9 @@ def _same_rows(scene: Scene, failures: Sequence[Finding]) -> Iterator[tuple[int,
         (i, j): (measure.both(first, second), min(n, m), max(n, m))
         for (i, first, n), (j, second, m) in combinations(located[:12], 2)
     }
-    counted = profile(scene.table, [both for both, _, _ in pairs.values()]) if pairs else None
+    counted = count_rows(scene.table, [both for both, _, _ in pairs.values()])
     for pair, (both, fewer, more) in pairs.items():
-        shared = (counted and counted.get(both)) or 0
+        shared = counted.get(both, 0)
         # Rows that nearly fill the batch overlap with any others.
         if shared >= 0.8 * fewer and (shared >= more / 2 or more <= 0.6 * scene.table.rows):
             yield pair

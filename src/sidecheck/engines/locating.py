@@ -7,6 +7,7 @@ from typing import Any
 
 from sidecheck.engines.conditions import as_finite, condition, has_trait, joins
 from sidecheck.engines.table import Table, between
+from sidecheck.engines.unpivot import value_counts
 from sidecheck.measures import Measure
 from sidecheck.periods import Every, Period
 from sidecheck.readers.literals import literal
@@ -14,20 +15,22 @@ from sidecheck.readers.literals import literal
 _EXAMPLES = 5
 
 
-def top_label(table: Table, rows: Measure, column: str) -> tuple[str, int, int] | None:
-    """The value of `column` that most of the rows have: it, how many of them, and of all rows."""
-    value = table[column].text
-    # Only the rows at fault are grouped, since the column may have millions of values.
-    found = table.run(
-        f"SELECT {value} AS v, count(*) AS n FROM {table.whole}{joins(table, [rows])} "
-        f"WHERE ({condition(table, rows)}) AND {value} IS NOT NULL "
-        "GROUP BY 1 ORDER BY n DESC, v LIMIT 1"
-    )
-    if not found:
-        return None
-    ((label, hits),) = found
-    ((size,),) = table.run(f"SELECT count(*) FROM {table.whole} WHERE {value} = {literal(label)}")
-    return label, hits, size
+def top_labels(
+    table: Table, rows: Measure, columns: Sequence[str], least: float
+) -> dict[str, tuple[str, int]]:
+    """For each column in which `least` of the rows share a value: it, and how many have it."""
+    if not columns:
+        return {}
+    # Only the rows at fault are grouped, since a column may have millions of values.
+    chosen = f"SELECT * FROM {table.whole}{joins(table, [rows])} WHERE {condition(table, rows)}"
+    counts = value_counts(f"({chosen}) AS chosen_rows", [table[name].text for name in columns])
+    found = table.run(f"SELECT i, v, n FROM ({counts}) AS c WHERE n >= {least} ORDER BY n, v DESC")
+    return {columns[index]: (label, int(hits)) for index, label, hits in found}
+
+
+def rows_with(table: Table, column: str, label: str) -> int:
+    holds = f"{table[column].text} = {literal(label)}"
+    return int(table.run(f"SELECT count(*) FROM {table.whole} WHERE {holds}")[0][0])
 
 
 def over_time(

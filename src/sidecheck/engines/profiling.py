@@ -79,6 +79,13 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
     )
 
 
+def count_rows(table: Table, conditions: Sequence[Measure]) -> dict[Measure, int]:
+    """Reads only the columns that they name. One that cannot be computed is left out."""
+    values: dict[Measure, int] = {}
+    _attempt(_count, table, conditions, values, {})
+    return values
+
+
 def _is_within(column: Column, low: float | None, high: float | None) -> bool:
     if column.infinite or not column.summary:
         return False
