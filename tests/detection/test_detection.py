@@ -242,6 +242,16 @@ def test_one_reference_batch_is_quiet_on_columns_that_move_by_nature(tmp_path, s
     assert [fitted.validate(batch(n), day(n)).failures for n in range(1, 7)] == [[]] * 6
 
 
+def test_features_around_zero_may_change_sign_and_are_watched(tmp_path):
+    def batch(n):
+        return pd.DataFrame(np.random.default_rng(n).normal(size=(300, 8))).add_prefix("x")
+
+    lucky = batch(0) + 0.2  # under three standard errors of a median
+    fitted = DataContract("t", lucky).save(tmp_path)
+    assert fitted.validate(batch(1), day(1)).failures == []
+    assert "barely watched" not in (tmp_path / "baselines/t.json").read_text()
+
+
 def test_drift_is_told_of_once_it_has_lasted(tmp_path):
     def batch(n, level=0):
         return pd.DataFrame({"x": np.random.default_rng(n).normal(level, 1, 1000)})

@@ -179,7 +179,8 @@ def _at_the_limits(sample: Sample, past: _Variation, ends: Numbers, width: float
     ends[0, is_regular] = np.maximum(ends[0], 0.5 / size)[is_regular]
 
     is_positive = lowest > (highest - lowest) / thresholds.WELL_ABOVE_ZERO
-    is_positive &= past.centre > past.noise * thresholds.WELL_ABOVE_ZERO
+    by_luck = thresholds.SURPRISE / np.sqrt(np.maximum(sample.readings, 1))
+    is_positive &= past.centre > past.noise * np.maximum(thresholds.WELL_ABOVE_ZERO, by_luck)
     is_positive |= sample.family == "count"
     ends[::2, is_positive] = np.maximum(ends[::2, is_positive], 0)
     return np.asarray(never)

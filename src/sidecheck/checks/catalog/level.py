@@ -84,16 +84,16 @@ def _why(evidence: Evidence) -> str | None:
 
 
 def _blind_spot(finding: Finding) -> str | None:
-    middle = next((reading for reading in finding.readings if reading.name == "median"), None)
-    if middle is None or middle.low is None or middle.high is None or middle.value <= 0:
+    """A median near 0 could grow many times over, but the outer percentiles would then tell."""
+    factors = [
+        end / reading.value
+        for reading in finding.readings
+        for end in (reading.low, reading.high)
+        if end is not None and reading.value and end / reading.value >= 1
+    ]
+    if not factors or min(factors) < thresholds.BLIND_FACTOR:
         return None
-    factor = max(middle.high / middle.value, 1)
-    is_wide = factor >= thresholds.BLIND_FACTOR
-    return (
-        f"its median varies so much that {factor:,.0f} times as much would pass"
-        if is_wide
-        else None
-    )
+    return f"its level varies so much that {min(factors):,.0f} times as much would pass"
 
 
 CHECK = learned(
