@@ -85,3 +85,10 @@ def test_the_feedback_commands(sidecheck, tmp_path):
     shown = sidecheck("lineage orders").stdout
     assert "slim.parquet" in shown
     assert "Ancestors: raw" in shown
+
+
+def test_a_cause_is_printed_once(sidecheck):
+    orders(3).assign(amount=lambda batch: batch.amount * 100).to_parquet("cents.parquet")
+    printed = sidecheck(f"validate orders cents.parquet --period {day(3)}", 1).stdout
+    assert printed.count("amount: ") > 1
+    assert printed.count("a change of unit?") == 1

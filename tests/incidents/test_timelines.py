@@ -166,3 +166,32 @@ def test_in_any_order_each_bad_column_of_a_period_stands_in_one_incident(deliver
         standing = [(str(f.period), c) for i in found for f in i.standing for _, c in f.standing]
         bad = [(day(n), column) for n, columns in dict(deliveries).items() for column in columns]
         assert sorted(standing) == sorted(bad)
+
+
+def test_periods_that_fail_when_checked_again_are_one_incident():
+    for n in range(6):
+        deliver(".", n)
+    for n in range(6):
+        deliver(".", n, "a")
+    (found,) = DataContract.load(".", "t").incidents()
+    assert (found.state, found.bad_periods) == ("open", tuple(map(day, range(6))))
+    assert not found.has_relapsed
+
+
+def test_an_empty_batch_is_one_incident_and_one_line(tmp_path):
+    write(tmp_path / "contracts/t.yaml", CONTRACT + "table:\n  rows: {min: 1}\n")
+    report = DataContract.load(".", "t").validate(pd.DataFrame({"a": [], "b": []}), day(0))
+    assert repr(report).splitlines()[1:] == [
+        "  ✗ The batch has 0 rows, where at least 1 is allowed."
+    ]
+    deliver(".", 1, "a")
+    assert [found["periods"] for found in listed()] == [[day(0)], [day(1)]]
+    assert states() == ["needs backfill", "open"]
+
+
+def test_no_incidents_is_said_only_of_what_is_there():
+    assert run("incidents").startswith("Nothing is on record in ")
+    assert "There is no folder at" in run("incidents --project elsewhere", 2)
+    deliver(".", 0)
+    assert 'Did you mean "t"?' in run("incidents T", 2)
+    assert run("incidents t") == "No open incidents.\n"

@@ -76,6 +76,12 @@ def main(
     """Data contracts that learn from a pipeline's past outputs."""
 
 
+def existing(project: Path) -> Path:
+    if not project.is_dir():
+        raise SidecheckError(f"There is no folder at {project}.")
+    return project
+
+
 def exit_code(statuses: Iterable[str]) -> int:
     """That of the worst batch."""
     return max(({"passed": 0, "failed": FAILED}.get(s, NOT_CHECKED) for s in statuses), default=0)

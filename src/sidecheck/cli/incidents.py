@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidecheck.cli.console import Name, Project, Who, app
-from sidecheck.errors import SidecheckError
+from sidecheck.cli.console import Name, Project, Who, app, existing
+from sidecheck.errors import SidecheckError, suggest
 from sidecheck.reports.printing import printable
 
 if TYPE_CHECKING:
@@ -46,15 +46,23 @@ def incidents(
 ) -> None:
     """List the incidents that are not resolved."""
     from sidecheck.incidents import incidents
-    from sidecheck.store import Store
+    from sidecheck.store import batches
+    from sidecheck.workflows.project import Project as Home
 
-    found = [i for i in incidents(Store(project), name) if ended or not i.has_ended]
+    home = Home(existing(project))
+    store = home.store
+    known = [*home.names(), *batches.names(store), *batches.names(store, tracked=True)]
+    if name and name not in known:
+        raise SidecheckError(f'There is no contract "{name}". {suggest(name, set(known))}'.strip())
+    found = [i for i in incidents(store, name) if ended or not i.has_ended]
     if as_json:
         typer.echo(json.dumps([incident.to_dict() for incident in found]))
         return
     for incident in found:
         _show(incident, timeline)
-    if not found:
+    if not store.exists:
+        typer.echo(f"Nothing is on record in {store!r}.")
+    elif not found:
         typer.echo("No incidents." if ended else "No open incidents.")
 
 

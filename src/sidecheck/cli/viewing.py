@@ -6,15 +6,9 @@ from typing import Annotated
 
 import typer
 
-from sidecheck.cli.console import DryRun, Name, Project, app
+from sidecheck.cli.console import DryRun, Name, Project, app, existing
 from sidecheck.errors import SidecheckError, require, suggest
 from sidecheck.reports import words
-
-
-def _existing(project: Path) -> Path:
-    if not project.is_dir():
-        raise SidecheckError(f"There is no folder at {project}.")
-    return project
 
 
 @app.command()
@@ -33,7 +27,7 @@ def dashboard(
     require("streamlit", "dashboard")
     from sidecheck.dashboard import serve
 
-    serve(_existing(project), port, address, proxy_authenticates)
+    serve(existing(project), port, address, proxy_authenticates)
 
 
 @app.command()
@@ -49,7 +43,7 @@ def report(
     from sidecheck.workflows.project import Project as Home
     from sidecheck.workflows.project import write
 
-    home = Home(_existing(project))
+    home = Home(existing(project))
     store = home.store
     if name not in (known := batches.names(store)):
         advice = suggest(name, known) or "Record one with: sidecheck validate"
@@ -80,7 +74,7 @@ def prune(
     from sidecheck.workflows import prune as pruning
 
     before = now() - timedelta(days=keep_days)
-    done = pruning.prune(Store(_existing(project)), before, dry_run)
+    done = pruning.prune(Store(existing(project)), before, dry_run)
     typer.echo(
         f"{'Would remove' if dry_run else 'Removed'} {words.count(done.reports, 'report')} and "
         f"{words.count(done.values, 'tracked value')}. Older reports that history or an incident "

@@ -47,9 +47,9 @@ def retired(store: Store) -> set[str]:
         }
 
 
-def is_live(incident: Incident) -> bool:
+def is_live(incident: Incident, at: datetime = datetime.max) -> bool:
     """A later failure of its rules belongs to it. After a decision, that is news of its own."""
-    if incident.has_ended or len(incident.passes) >= QUIET_BATCHES:
+    if incident.has_ended or sum(period.start < at for period in incident.passes) >= QUIET_BATCHES:
         return False
     last = next(f for f in reversed(incident.faults.values()) if f.outcome != "mended")
     return bool(last.standing)
@@ -67,7 +67,7 @@ def _without(failed: Failed, keys: Collection[RuleKey]) -> Failed:
 
 def _holds(batch: Verdict, rules: Collection[RuleKey]) -> bool:
     """None of the rules failed, or was kept from running."""
-    if batch.stopping and not batch.was_read:
+    if batch.stopping and batch.rows is None:
         return False
     return all((row.check, row.column) not in rules for row in batch.problems)
 
@@ -116,7 +116,7 @@ class _Follower:
         if incident.has_ended:
             return False
         if start > incident.standing[-1].period.start:
-            return is_live(incident)
+            return is_live(incident, start)
         return sum(start < other < incident.opened for other in self.latest) < QUIET_BATCHES
 
     def _open(self, batch: Verdict, failed: Failed) -> None:

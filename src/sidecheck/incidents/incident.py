@@ -100,8 +100,8 @@ class Incident(Record):
     @property
     def has_relapsed(self) -> bool:
         """It has failed again after a batch that passed."""
-        last = max(self.faults)
-        return any(e.period and e.kind == "passed" and e.period.start < last for e in self.timeline)
+        passed = {e.period.start for e in self.timeline if e.period and e.kind == "passed"}
+        return any(start < max(self.faults) for start in passed - self.faults.keys())
 
     @property
     def decisions(self) -> list[Decision]:

@@ -1,5 +1,6 @@
 """All findings about one batch, and the verdict that they add up to."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from sidecheck.reports.printing import Line, as_html, as_text
 
 _MOST_SHOWN = 8
 _EXAMPLES_SHOWN = 3
+_SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z])")
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,9 +91,13 @@ class Report:
         )
         for title, findings in self.incidents.items():
             yield from _incident(title, findings)
-        yield from _listed("not checked", "yellow", [f for f in self.unchecked if f.blocks])
+        unchecked = self.unchecked
+        if self.rows == 0:  # one line says it for all the rules that had nothing to run on
+            yield from (Line(1, "dim", f.message) for f in self.findings if f.cause == "closed")
+            unchecked = [f for f in unchecked if f.blocks and not (f.pinned and self.failures)]
+        yield from _listed("not checked", "yellow", [f for f in unchecked if f.blocks])
         yield from _listed("notice", "dim", self.notices)
-        yield from _listed("not checked", "dim", [f for f in self.unchecked if not f.blocks])
+        yield from _listed("not checked", "dim", [f for f in unchecked if not f.blocks])
         if self.sampled:
             note = f"Shapes are estimated from {self.sampled:,} rows. Counts are exact."
             yield Line(1, "dim", note)
@@ -106,7 +112,11 @@ class Report:
 def _incident(title: str, findings: list[Finding]) -> Iterator[Line]:
     lead = next((found for found in findings if title.startswith(found.shareable)), None)
     yield Line(1, "red", f"✗ {lead.message if lead else title}")
-    yield from (Line(2, "", found.message) for found in findings if found is not lead)
+    said = _SENTENCE_END.split(lead.message) if lead else []
+    for found in findings:
+        if found is not lead:
+            what, *details = _SENTENCE_END.split(found.message)
+            yield Line(2, "", " ".join([what, *(one for one in details if one not in said)]))
     examples = next((finding.examples for finding in findings if finding.examples), ())
     for row in examples[:_EXAMPLES_SHOWN]:
         yield Line(3, "dim", ", ".join(f"{name}={value}" for name, value in row.items()))

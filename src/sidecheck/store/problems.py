@@ -27,14 +27,17 @@ class Problem(NamedTuple):
 class Verdict:
     id: int
     period: Period
-    was_read: bool
+    rows: int | None  # None where the batch could not be read
     recorded_at: datetime
     problems: list[Problem]
 
     @cached_property
     def stopping(self) -> dict[RuleKey, Problem]:
         """Those that kept the batch from passing."""
-        return {(row.check, row.column): row for row in self.problems if row.message}
+        rows = [row for row in self.problems if row.message]
+        if self.rows == 0:  # that its rules could not run is no second fault
+            rows = [row for row in rows if row.status == "failed"] or rows
+        return {(row.check, row.column): row for row in rows}
 
 
 class Arrival(NamedTuple):
@@ -57,7 +60,7 @@ def verdicts(db: sa.Connection, contract: str, since: datetime) -> list[Verdict]
     for id_, *problem in db.execute(query.where(findings.c.status != "notice")):
         problems[id_].append(Problem(*problem))
     return [
-        Verdict(r.id, Period(r.start, r.every), r.rows is not None, r.recorded_at, problems[r.id])
+        Verdict(r.id, Period(r.start, r.every), r.rows, r.recorded_at, problems[r.id])
         for r in db.execute(sa.select(reports).where(own).order_by(reports.c.id))
     ]
 
