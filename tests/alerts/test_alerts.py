@@ -345,3 +345,11 @@ def test_a_trial_message_goes_down_each_route_and_no_url_is_told(
     ]
     assert [message.get("event_action") for message in hook.got[:2]] == ["trigger", "resolve"]
     assert "s3cret" not in caplog.text
+
+
+def test_the_way_out_in_an_alert_is_a_command_that_runs(hook, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "contracts/t.yaml", "name: t\ncolumns: {a: {unique: true}}\n")
+    DataContract.load(".", "t").record_unchecked(day(0), "No file.")
+    command = hook.got[0]["message"].partition("or: sidecheck ")[2].splitlines()[0]
+    assert CliRunner().invoke(app, command).output.startswith("Dismissed")

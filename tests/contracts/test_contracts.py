@@ -223,6 +223,29 @@ def test_a_change_breaks_consumers_if_it_takes_back_a_promise(old, new, breaking
     assert change.breaking == breaking
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "text"),
+    [
+        ("", "due: 6h", "due was not set, is 6h"),
+        ("closed: [2024-08-12]", "", "closed was ['2024-08-12'], is not set"),
+        (
+            "",
+            "source: {connection: w, table: t}",
+            "source was not set, is {connection: w, table: t}",
+        ),
+        ("columns: {a: {}}", "columns: {a: {optional: true}}", "a: optional is true"),
+        (
+            "table: {rows: {min: 5}}",
+            "table: {rows: notice}",
+            "rows was {min: 5.0}, is {severity: notice}",
+        ),
+    ],
+)
+def test_a_change_is_spelled_as_in_the_file(old, new, text):
+    (change,) = compare(*(parse(f"name: t\n{lines}") for lines in (old, new)))
+    assert change.text == text
+
+
 _NAMES = st.text(
     st.characters(exclude_categories=["Cs"], exclude_characters="\0"), min_size=1, max_size=12
 )

@@ -77,7 +77,7 @@ def _ending(change: Change) -> tuple[str, str]:
 
 
 def _way_out(incident: Incident, is_alone: bool) -> str:
-    name, which = incident.contract, f"--incident {incident.id if is_alone else 'ID'}"
+    name, which = incident.contract, f"--incident {incident.id if is_alone else 'ID'} --why REASON"
     if incident.status == "late":
         return f"If it will not come: sidecheck dismiss {name} {which}, or retire {name}"
     verbs = "dismiss (or accept)" if incident.status == "failed" else "dismiss"

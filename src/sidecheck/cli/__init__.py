@@ -1,11 +1,20 @@
 """The command line. Each module adds its commands to `app`, and imports its work late."""
 
 import importlib
-import pkgutil
 
 from sidecheck.cli.console import app
 
 __all__ = ["app"]
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+# In the order of the help, which is that of a first use.
+for _module in (
+    "checking",
+    "warehouse",
+    "viewing",
+    "incidents",
+    "feedback",
+    "pipeline_state",
+    "exchanging",
+    "pipelines",
+):
+    importlib.import_module(f"{__name__}.{_module}")

@@ -2,13 +2,14 @@
 
 import json
 from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sidecheck.cli.console import NOT_CHECKED, Name, Project, app
-from sidecheck.errors import SidecheckError, require
+from sidecheck.errors import SidecheckError
 from sidecheck.reports import words
 
 
@@ -55,7 +56,8 @@ def send_alerts(project: Path) -> list[str]:
 
 
 def _airflow_url(connection_id: str) -> str:
-    require("airflow", "airflow")
+    if find_spec("airflow") is None:
+        raise SidecheckError("only Airflow can open it, and that is not installed here")
     from sidecheck.airflow.checking import apprise_url
 
     return apprise_url(connection_id)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sidecheck.checks import CHECKS, Rule
 from sidecheck.contracts.model import Contract
-from sidecheck.contracts.writing import brief, subject
+from sidecheck.contracts.writing import brief, spelled, subject
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ def _by_identity(contract: Contract) -> dict[tuple[str, str | None, str], Rule]:
     return {(*rule.key, which(rule)): rule for rule in contract.rules}
 
 
+def _settings(rule: Rule) -> str:
+    return spelled(brief(rule.check, rule.settings))
+
+
 def _rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
     before, after = _by_identity(old), _by_identity(new)
     for identity in before | after:
@@ -53,14 +57,14 @@ def _rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
         name = check if column is None else f"{column}: {check}"
         was, now = before.get(identity), after.get(identity)
         if was is None:
-            yield Change(f"{name} is new: {brief(check, after[identity].settings)}", False)
+            yield Change(f"{name} is new: {_settings(after[identity])}", False)
         elif now is None:
             is_advisory = CHECKS[check].is_distance and not was.pinned
             promised = was.settings.severity != "notice" and not is_advisory
             yield Change(f"{name} is gone", promised)
         elif was.settings != now.settings:
             looser = any(_looser(k, value, getattr(now.settings, k)) for k, value in was.settings)
-            text = f"{name} was {brief(check, was.settings)}, is {brief(check, now.settings)}"
+            text = f"{name} was {_settings(was)}, is {_settings(now)}"
             yield Change(text, looser and was.settings.severity != "notice")
 
 
@@ -74,11 +78,12 @@ def compare(old: Contract, new: Contract) -> list[Change]:
         elif now and not was:
             changes.append(Change(f"{name}: the column is new", False))
         elif was and now and was != now:
-            changed = ", ".join(f"{k} is {v}" for k, v in now if v != getattr(was, k))
+            changed = ", ".join(f"{k} is {spelled(v)}" for k, v in now if v != getattr(was, k))
             changes.append(Change(f"{name}: {changed}", now.optional and not was.optional))
     for name, value in new.header:
         if name not in ("format", "fitted") and value != (earlier := getattr(old.header, name)):
             breaking = name in ("name", "every") and earlier is not None
             breaking |= name == "where" and value is not None
-            changes.append(Change(f"{name} was {earlier}, is {value}", breaking))
+            before, after = (spelled(own.values.get(name)) for own in (old, new))
+            changes.append(Change(f"{name} was {before}, is {after}", breaking))
     return [*changes, *_rule_changes(old, new)]

@@ -77,6 +77,13 @@ def _inline(value: Any) -> Any:
     return value
 
 
+def spelled(value: Any) -> str:
+    """On one line, as a contract would have it."""
+    if value is None:
+        return "not set"
+    return _dump(CommentedMap(value=_inline(value))).removeprefix("value:").strip()
+
+
 def _key(parent: CommentedMap, name: str) -> Any:
     """A person may have typed a column's name as a number or a date."""
     return name if name in parent else next((k for k in parent if str(plain(k)) == name), name)
