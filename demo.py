@@ -1,10 +1,12 @@
 """Run one example pipeline on Airflow, replay another, discover a warehouse, and print the results."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -102,11 +104,13 @@ def show(title, found):
 def main(project, archive):
     os.environ.pop("SIDECHECK_STORE", None)  # a real store is no place for a demo's reports
     months = baseline.air_quality_stages.months(archive)
-    baseline.fit_air_quality(project, archive)
+    with redirect_stderr(io.StringIO()):  # the fits' backtests would bury the results
+        baseline.fit_air_quality(project, archive)
     print(f"Running the air_quality DAG on Airflow for {', '.join(months)}", flush=True)
     with ThreadPoolExecutor() as pool:
         airflow = pool.submit(run_air_quality, project, months)
-        baseline.fit_flights(project)
+        with redirect_stderr(io.StringIO()):
+            baseline.fit_flights(project)
         print("Replaying the flights of February 2013", flush=True)
         flights = replay_flights(project)
         print("Discovering a small warehouse", flush=True)

@@ -90,3 +90,4 @@ def export(
     from sidecheck.pipelines import running
 
     running.export(running.jobs(file, project, [dataset])[0], output, period, delivery)
+    typer.echo(f"Wrote {dataset} to {output}.")
