@@ -27,7 +27,7 @@ columns:
   dep_delay:
     role: measure
     type: integer
-    learned: [null_share, special_share, drift, extremes, level, precision, segments, variety]        # 0.12% to 11% null; median -4 to 5
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, variety] # 0.12% to 11% null; median -4 to 5
     range: {min: -600, max: 900} # seen -30 to 1,301
   arr_time:
     role: measure
@@ -44,7 +44,7 @@ columns:
   arr_delay:
     role: measure
     type: integer
-    learned: [null_share, special_share, drift, extremes, level, precision, segments, variety]        # 0.32% to 12% null; median -16 to 21
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, variety] # 0.32% to 12% null; median -16 to 21
     range: {min: -800, max: 1000} # seen -70 to 1,272
   carrier:
     role: category

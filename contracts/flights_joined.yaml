@@ -36,7 +36,7 @@ columns:
   dep_delay:
     role: measure
     type: integer
-    learned: [null_share, special_share, drift, extremes, level, precision, segments, variety]        # 0.12% to 11% null; median -4 to 5
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, variety] # 0.12% to 11% null; median -4 to 5
     range: {min: -600, max: 900} # seen -30 to 1,301
   temp:
     role: measure

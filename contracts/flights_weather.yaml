@@ -26,7 +26,7 @@ columns:
   dewp:
     role: measure
     type: decimal
-    learned: [null_share, special_share, drift, extremes, level, precision, segments, variety]        # never null; median -4 to 46.94
+    learned: [null_share, special_share, drift, extremes, level, precision, segments, variety] # never null; median -4 to 46.94
     range: {min: -150, max: 200} # seen -9.94 to 59
   humid:
     role: measure

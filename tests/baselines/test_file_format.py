@@ -66,3 +66,8 @@ def test_a_value_that_is_finer_than_its_series_scale_reads_back():
     batches = [{ROWS: (value, 1)} for value in (10.5, 3, 1 / 3, 1e300)]
     found = read_back(replace(before, history=history(*batches))).history
     assert [found.readings(row) for row in range(4)] == batches
+
+
+def test_the_smallest_floats_are_rounded_to_zero():
+    tiny = history(*({BONN: (value, 1)} for value in (5e-324, 0.25, 0.5)))
+    assert file_format.rounded(tiny, History()).values[0] == 0

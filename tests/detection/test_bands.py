@@ -134,8 +134,19 @@ def test_a_number_that_is_always_well_above_zero_has_no_band_below_it():
         ([6, 13, 20], 28, False),
         ([1], 22, False),
         ([1, 9, 12, 17, 23], 28, True),
+        (range(18, 28), 28, False),
+        ([1, 9, 12, 17, 23, 25, 26, 27], 28, False),
+        (range(10, 18), 28, False),
     ],
-    ids=["a closed Sunday", "an open Monday", "one outage", "a habit"],
+    ids=[
+        "a closed Sunday",
+        "an open Monday",
+        "one outage",
+        "a habit",
+        "dead",
+        "sporadic, then dead",
+        "after a long outage",
+    ],
 )
 def test_which_periods_may_be_empty(empty, n, may):
     counts = {nth(day): 0 if day in empty else 200 for day in range(n)}

@@ -22,6 +22,7 @@ FORMAT = 2
 _RESOLUTION = 30  # steps in a series' standard deviation
 _MOST_DIGITS = 9
 _MOST_PLACES = 12
+_TINIEST = 1e-300  # a smaller step may itself round to 0
 _WHOLE = 2**53  # up to here, a float holds every whole number
 
 
@@ -52,7 +53,7 @@ def rounded(history: History, keep: History) -> History:
             least = np.abs(known[known != 0]).min()
             step = max(min(known.std() / _RESOLUTION, least / 10), least / 10**_MOST_DIGITS)
             step = step if len(known) > 2 else least / 10**_MOST_DIGITS
-            places = -int(np.floor(np.log10(step)))
+            places = -int(np.floor(np.log10(max(step, _TINIEST))))
             column[fractional] = [round(value, places) for value in column[fractional].tolist()]
 
     def place(position: int) -> tuple[int, bytes]:

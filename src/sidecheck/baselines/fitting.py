@@ -19,7 +19,7 @@ from sidecheck.checks import CHECKS, Setup
 from sidecheck.contracts.model import checksum
 from sidecheck.contracts.writing import Edit
 from sidecheck.detection import History, thresholds
-from sidecheck.detection.history import memory
+from sidecheck.detection.history import last_good, memory
 from sidecheck.measures import Profile
 from sidecheck.measures.marks import folded, mark
 from sidecheck.measures.pooling import pool_column
@@ -35,14 +35,15 @@ def reference_of(columns: Mapping[str, Sequence[Profile]]) -> Profile:
     return Profile(rows, pooled)
 
 
-def sound_batches(
-    history: History, batches: Sequence[Profiled], column: str | None
-) -> list[Profile]:
-    """Those that a column's rules are fitted on: since its last change, and not set aside."""
+def _having(batches: Sequence[Profiled], column: str | None) -> list[Profiled]:
+    return [b for b in batches if not b.is_slice and column in (None, *b.profile.columns)]
+
+
+def _sound(history: History, batches: Sequence[Profiled], column: str | None) -> list[Profile]:
+    """Those since a column's last change that were not set aside."""
     entries = {entry.start: entry for entry in history.batches}
-    having = [b for b in batches if not b.is_slice and column in (None, *b.profile.columns)]
     sound: list[Profile] = []
-    for batch in having:
+    for batch in _having(batches, column):
         entry = entries.get(batch.period.start if batch.period else datetime.min)
         if entry and column is not None and any(name == column for _, name in entry.accepted):
             sound = [batch.profile]
@@ -50,7 +51,14 @@ def sound_batches(
             name not in (column, None) for _, name in entry.failed - entry.accepted
         ):
             sound.append(batch.profile)
-    return [profile for profile in sound if profile.rows] or whole(having)
+    return [profile for profile in sound if profile.rows]
+
+
+def sound_batches(
+    history: History, batches: Sequence[Profiled], column: str | None
+) -> list[Profile]:
+    """Those that a column's rules are fitted on. Where none is sound, all must do."""
+    return _sound(history, batches, column) or whole(_having(batches, column))
 
 
 def _own_labels(profiles: Sequence[Profile], setup: Setup) -> dict[str, set[str]]:
@@ -146,7 +154,9 @@ def _remembered(history: History, every: Any) -> History:
     history = history.last(thresholds.LASTING_BATCHES)
     values = history.values.copy()
     shapes = [key.check not in CHECKS or not CHECKS[key.check].lasting for key in history.series]
-    values[: -memory(every), shapes] = np.nan
+    forgotten = np.arange(len(history)) < len(history) - memory(every)
+    forgotten[last_good(history.entries, every)] = False
+    values[np.ix_(forgotten, np.array(shapes, dtype=bool))] = np.nan
     return replace(history, values=values)
 
 
@@ -164,17 +174,25 @@ def refit(old: Fit, history: History, recorded: Sequence[Profiled], header: dict
     """`old` and `history` have all decisions applied. `recorded` are the store's latest profiles."""
     setup, evidence = old.setup, dict[str | None, list[Profile]]()
     columns = [name for name, traits in old.contract.columns.items() if traits]
+    reference, settled = old.baseline.reference, set()
     for name, own in _evidence(history, recorded, columns).items():
-        is_known = name is None or name in old.baseline.reference.columns
-        if len(own) < thresholds.ENOUGH_BATCHES and is_known and old.baseline.reference.rows:
-            own = [old.baseline.reference, *own]
+        sound = _sound(history, recorded, name)
+        is_known = reference.rows and (name is None or name in reference.columns)
+        if is_known and len(sound) < thresholds.ENOUGH_BATCHES:
+            own = [reference, *sound]
+            # Pooled batches have all their labels, but not the sizes and the spread of each.
+            is_pooled = len(old.baseline.history.batches) >= thresholds.ENOUGH_BATCHES
+            if is_pooled and setup.roles.get(name or "") != "category":
+                settled.add(name)
         if own:
             evidence[name] = own
     if recorded:
         setup = replace(setup, roles={**setup.roles, **roles_of(recorded, setup.roles)})
     # A stored profile holds only what the rules measured, so those that need more stay as they are.
     made = list(drafting.header_edits(old, header))
-    made += _edits(old, setup, evidence, lambda check: check.candidates is None) if recorded else []
+    if recorded:
+        fresh = {name: own for name, own in evidence.items() if name not in settled}
+        made += _edits(old, setup, fresh, lambda check: check.candidates is None)
 
     amendments = [
         Amendment(a.id, a.start, a.renames, a.edits, a.checksums) for a in old.baseline.amendments

@@ -85,6 +85,7 @@ def _variation(sample: Sample, period: Period) -> _Variation:
         own = (sums + thresholds.PRIOR_READINGS * mean_error) / (seen + thresholds.PRIOR_READINGS)
         stretch = stretch * np.maximum(quotient(own, mean_error, 1), thresholds.CALMEST_KIND)
         is_unknown_kind = (seen < 2) & (-timeline.times[0] * DAYS[period.every] >= 14)
+        is_unknown_kind &= ~sample.has_just_failed  # or the fault would pass, and be learned
     centre, spread = expected.predicted[-1] + origin, _DEVIATION * mean_error
     noise = _noise(sample, centre, usual_size, spread)
     return _Variation(centre, errors, known, spread, noise, shakiness[-1], stretch, is_unknown_kind)

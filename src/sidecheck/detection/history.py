@@ -48,6 +48,13 @@ def memory(every: Every | None = None) -> int:
     return thresholds.HOURS_REMEMBERED if every == "hour" else thresholds.BATCHES_REMEMBERED
 
 
+def last_good(entries: Sequence[Entry], every: Every | None) -> list[int]:
+    """Rows that would be forgotten, but for a fault that has left few good batches after them."""
+    most = memory(every)
+    good = [row for row, entry in enumerate(entries) if not entry.failed]
+    return [row for row in good[max(0, len(good) - most // 4) :] if row < len(entries) - most]
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     entries: Sequence[Entry] = ()

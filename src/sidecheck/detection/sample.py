@@ -91,6 +91,11 @@ class Sample:
         return self.of_models("of_mix")
 
     @cached_property
+    def has_just_failed(self) -> Numbers:
+        failed = self.history.entries[-1].failed - self.history.entries[-1].accepted
+        return np.array([question.series.rule in failed for question in self.questions])
+
+    @cached_property
     def _knees(self) -> Numbers:
         return self.of_models("knee")
 

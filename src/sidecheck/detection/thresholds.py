@@ -104,8 +104,9 @@ PRIOR_READINGS = 4  # A kind of day's own spread counts for half once it has thi
 CALMEST_KIND = 0.8  # A kind of day may look calmer than the others by luck
 NEAR_HOLIDAY = 1.5  # Widens volumes and mixes beside a holiday, and in a week that has one
 NEAR_HOLIDAY_FLOOR = 0.2  # And is added to their floors
-OUTAGES = 3  # So many empty periods of an open kind are a habit,
-SPORADIC = 0.1  # if they are also this share of all
+OUTAGES = 3  # So many runs of empty periods of an open kind are a habit,
+SPORADIC = 0.1  # if they are also this share of all its periods
+LONGEST_SILENCE = 2  # A run of empty periods fails once it is this many times the longest before it
 WELL_ABOVE_ZERO = 2  # A band stops at 0 if the least reading is over half the span of all
 
 ## What is worth following

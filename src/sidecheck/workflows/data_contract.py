@@ -184,7 +184,9 @@ class DataContract:
 
     def _period_for(self, batch: Any, period: When | None) -> Period:
         if period is None and batch is not None:
-            raise SidecheckError("Name the batch's period, such as 2024-02-08.")
+            raise SidecheckError(
+                "Name the batch's period, as in --period 2024-02-08, or period= in Python."
+            )
         if period is None:
             return self.files.schedule.last_ended()
         found = self.period(period)

@@ -76,6 +76,7 @@ def relate(
     for item in dict.fromkeys([*map(measure.upstream, stage.comparable), *wanted]):
         other = str((*item.args, *item.columns)[0])
         try:
+            values[measure.compared(other)] = None
             if stage.has_store:  # first, so that a report which comes meanwhile counts as newer
                 seen = reports.latest_id(stage.project.store, other, stage.period)
                 values[measure.compared(other)] = seen

@@ -7,10 +7,11 @@ import sqlalchemy as sa
 
 from sidecheck import periods
 from sidecheck.detection import thresholds
-from sidecheck.detection.history import memory
+from sidecheck.detection.history import last_good, memory
 from sidecheck.incidents import incidents
 from sidecheck.store import batches, outbox
 from sidecheck.store.database import Store
+from sidecheck.store.reports import history
 from sidecheck.store.tables import decisions, documents, pruned, reports, versions
 
 _AT_ONCE = 500  # reports in one transaction, so that a validation never waits long for its turn
@@ -52,12 +53,15 @@ def _prune_contract(store: Store, name: str, before: datetime, dry_run: bool) ->
     with store.transaction() as db:
         query = sa.select(*reports.c["id", "start", "every"]).filter_by(contract=name)
         rows = db.execute(query.order_by(reports.c.start, reports.c.id)).all()
-        history = _history_start(db, name, rows[-1].every if rows else "day")
+        every: periods.Every = rows[-1].every if rows else "day"
+        remembered = _history_start(db, name, every)
     old = [row for row in rows if periods.Period(row.start, row.every).end <= before]
-    cut = min([history, *(row.start for row in rows[len(old) :][:1])])
+    cut = min([remembered, *(row.start for row in rows[len(old) :][:1])])
     unresolved = [incident for incident in incidents(store, name) if not incident.has_ended]
-    bad = {start for incident in unresolved for start in incident.faults}
-    ids = [row.id for row in old if row.start < cut and row.start not in bad]
+    needed = {start for incident in unresolved for start in incident.faults}
+    entries = history(store, name, every, datetime.max).entries
+    needed |= {entries[row].start for row in last_good(entries, every)}
+    ids = [row.id for row in old if row.start < cut and row.start not in needed]
     used = sa.select(reports.c.version).filter_by(contract=name)
     for first in range(0, 0 if dry_run else len(ids), _AT_ONCE):
         with store.transaction(write=True) as db:

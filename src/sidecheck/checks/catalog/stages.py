@@ -34,7 +34,9 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
             elif len(past) >= _LEAST and kind == "rows" and _follows(case, past):
                 model = models.ratio(thresholds.STAGE)
             yield Signal(name, ratio, 1, model, _SAYS[kind].format(parent=parent, column=column))
-    if not parents:
+    if not any(m.name == "compared" for m in profile.values):
+        yield case.finding("passed", "There is no stage upstream to compare with")
+    elif not parents:
         yield case.finding("not checked", "no stage upstream has reported.", waiting=True)
 
 

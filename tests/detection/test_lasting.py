@@ -1,0 +1,53 @@
+"""A fault does not become normal by lasting, whatever is forgotten, pruned or refitted meanwhile."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from shop import day, failed
+from sidecheck import DataContract
+from sidecheck.detection import thresholds
+from sidecheck.workflows.prune import prune
+
+
+def batch(n):
+    rng = np.random.default_rng(n)
+    return pd.DataFrame({"x": rng.lognormal(3, 0.5, 300), "kind": rng.choice(list("abcd"), 300)})
+
+
+def fitted(project, count=10):
+    return DataContract.fit("t", {day(n): batch(n) for n in range(count)}).save(project)
+
+
+@pytest.mark.parametrize("good", [0, 33])
+def test_a_fault_outlasts_the_memory_for_shapes(tmp_path, monkeypatch, good):
+    monkeypatch.setattr(thresholds, "BATCHES_REMEMBERED", 32)
+    contract = fitted(tmp_path)
+    for n in range(10, 10 + good):
+        assert contract.validate(batch(n), day(n)).passed
+    for n in range(10 + good, 46 + good):
+        rows = batch(n).replace({"kind": {"a": "b"}})
+        report = contract.validate(pd.concat([rows[:250], rows[:50]]), day(n))
+        assert {("labels", "kind"), ("duplicates", None)} <= set(failed(report)), n
+        if n == 43 + good:
+            contract.refit()
+            prune(contract.project.store, datetime.max)
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_a_refit_learns_nothing_from_batches_that_all_failed(tmp_path, count):
+    contract = fitted(tmp_path, count)
+    for n in range(10, 19):
+        assert ("range", "x") in failed(contract.validate(batch(n).eval("x = x * 50"), day(n)))
+    contract.refit()
+    assert ("range", "x") in failed(contract.validate(batch(19).eval("x = x * 50"), day(19)))
+
+
+def test_a_few_stored_batches_change_no_range_that_was_fitted_on_many(tmp_path):
+    contract = fitted(tmp_path)
+    before, _ = contract.contract.text.split("  kind:")
+    contract.validate(batch(10), day(10))
+    contract.refit()
+    assert contract.contract.text.startswith(before)
