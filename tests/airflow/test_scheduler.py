@@ -302,6 +302,8 @@ def test_the_dashboard_links_to_the_task_in_airflow(airflow):
     assert airflow.ended("bad") == "success"
     with serving(airflow.home / "alerting") as root, chromium() as browser:
         page = browser.new_page()
+        page.goto(airflow.url)  # in Airflow 3.1, logging in forgets the page that was asked for
+        expect(page.get_by_role("heading", name="Welcome")).to_be_visible()
         page.goto(f"{root}?view=incident&contract=bad&period=2024-02-08")
         with page.expect_popup() as opened:
             page.get_by_role("link", name="bad / ").click()
