@@ -22,7 +22,7 @@ from shop import day
 from sidecheck import DataContract, SidecheckError
 from sidecheck.alerts import notify, queueing
 from sidecheck.cli import app
-from sidecheck.incidents import lateness
+from sidecheck.incidents import lateness, listing
 from sidecheck.store import database
 from sidecheck.store.lineage import Origin
 from sidecheck.workflows import decide
@@ -289,6 +289,27 @@ def test_a_snooze_holds_the_alert_and_a_failure_after_a_decision_is_news(hook, s
     assert re.search(r"Dismissed by ann, .* UTC: A test load\.", hook.got[1]["message"])
 
 
+def test_what_is_unresolved_when_a_snooze_ends_is_told_once_more(
+    hook, stage, tmp_path, monkeypatch
+):
+    stage("t", 0, "a")
+    end = database.now() + timedelta(days=1)
+    decide.snooze(Project(tmp_path), "t", end, None, "ann")
+    stage("t", 1, "a")
+    assert len(hook.got) == 1
+    monkeypatch.setattr(listing, "now", lambda: end)
+    notify(tmp_path)
+    stage("t", 2, "a")
+    assert titles(hook)[1:] == [f"t failed in {day(0)} to {day(1)}"]
+
+
+def test_a_recovery_names_what_still_fails(hook, stage):
+    stage("t", 0, "ab")
+    stage("t", 1, "b")
+    assert titles(hook)[-1] == "t has partly recovered, with 1 period to backfill"
+    assert "Still failing: incident 2." in hook.got[-1]["message"]
+
+
 @pytest.fixture
 def pagers(hook, monkeypatch):
     """Both services' addresses lead to the local server."""
@@ -310,6 +331,15 @@ def test_a_page_is_closed_by_its_key_when_all_its_incidents_are_resolved(hook, s
     resolve, close = hook.got[2:]
     assert (resolve["event_action"], resolve["dedup_key"]) == ("resolve", trigger["dedup_key"])
     assert close["path"] == f"/alerts/{alert['alias']}/close?identifierType=alias"
+
+
+@pytest.mark.usefixtures("pagers")
+def test_a_page_is_closed_during_a_snooze_too(hook, stage, tmp_path):
+    stage("t", 0, "a")
+    decide.snooze(Project(tmp_path), "t", database.now() + timedelta(days=1), None, "ann")
+    stage("t", 0)
+    trigger, _, resolve, _ = hook.got
+    assert (resolve["event_action"], resolve["dedup_key"]) == ("resolve", trigger["dedup_key"])
 
 
 def test_teams_gets_a_link_that_it_can_follow_within_its_limit(hook, deliver, monkeypatch):

@@ -1,8 +1,9 @@
 """Compare the incidents with what each route has heard, and put the difference in the outbox."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from itertools import chain
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -57,17 +58,28 @@ def _changes(
     names: Mapping[str, bool],
 ) -> Iterator[Change]:
     """Upstream first. One that follows from an incident which the route knows of is no news."""
-    known = {id_ for id_, told in heard.items() if told.news != "ended"}
+    known = {id_ for id_, told in heard.items() if told.news != "ended" or told.is_held}
     for name in sorted(names, key=lambda name: len(graph.ancestors(name))):
         causes = [i for above in graph.ancestors(name) for i in found[above] if i.id in known]
         for incident in found[name]:
-            was = heard.get(incident.id, Told("ended")).news
+            told = heard.get(incident.id, Told("ended"))
+            was = "failing" if told.is_held and incident.has_ended else told.news
             news = _news(incident, was)
             if news == was or not (names[name] or news == "ended"):
                 continue
             if was != "ended" or not any(_follows_from(incident, cause) for cause in causes):
                 known.add(incident.id)
-                yield Change(incident, was, news)
+                failing = [i.id for i in found[name] if i.is_failing]
+                yield Change(incident, was, news, failing)
+
+
+def _hold(
+    db: sa.Connection, route: str, found: Iterable[Incident], heard: Mapping[int, Told]
+) -> None:
+    for incident in found:
+        told = heard.get(incident.id)
+        if incident.state == "snoozed" and told and told.news != "ended":
+            outbox.tell(db, route, incident.id, Told("ended", told.page or uuid4().hex))
 
 
 def _queue(
@@ -100,5 +112,6 @@ def enqueue(store: Store, routes: Mapping[str, Mapping[str, bool]]) -> None:
             own = [message for message in recent if message.route == route]
             due = {n: takes for n, takes in names.items() if not _backfilling(store, n, own)}
             heard = outbox.heard(db, route, wanted)
+            _hold(db, route, chain(*found.values()), heard)
             if changes := list(_changes(found, graph, heard, due)):
                 _queue(store, db, route, changes, heard)

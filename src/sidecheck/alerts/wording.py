@@ -24,6 +24,7 @@ class Change:
     incident: Incident
     was: News  # "ended" also for one that is new to the route
     now: News
+    failing: Sequence[int] = ()  # all of its contract's incidents that still fail
 
     @property
     def is_bad(self) -> bool:
@@ -44,7 +45,9 @@ def _headline(change: Change) -> str:
     if change.now == "failing":
         return f"{name} {_VERBS[incident.status]} {incident.bad_periods[-1]}, again"
     if change.now == "passing":
-        verb = "is coming" if incident.status == "late" else "has recovered"
+        verb = "has partly recovered" if change.failing else "has recovered"
+        if incident.status == "late":
+            verb = "is coming"
         return f"{name} {verb}, with {words.count(len(incident.standing), 'period')} to backfill"
     return f"{name}: {span(incident.periods)} is {incident.state}"
 
@@ -116,6 +119,8 @@ def message(store: Store, route: str, changes: Sequence[Change]) -> Message:
     if first.is_bad:
         lines += _reach(store, first.incident)
         lines.append(_way_out(first.incident, len(changes) == 1))
+    elif failing := sorted({id_ for change in changes for id_ in change.failing}):
+        lines.append(f"Still failing: incident {words.listing(map(str, failing))}.")
     names = list(dict.fromkeys(change.incident.contract for change in changes))
     if len(names) > 1:
         title += f", and there is news of {words.listing(names[1:], 3)}"

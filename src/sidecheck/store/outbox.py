@@ -42,6 +42,11 @@ class Told(NamedTuple):
     news: News
     page: str | None = None
 
+    @property
+    def is_held(self) -> bool:
+        """The route heard of it before a snooze. Its page stays open, and it is news again after."""
+        return self.news == "ended" and self.page is not None
+
 
 def add(db: sa.Connection, message: Message) -> None:
     db.execute(messages.insert(), {k: v for k, v in vars(message).items() if k != "id"})
