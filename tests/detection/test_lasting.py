@@ -18,7 +18,9 @@ def batch(n):
 
 
 def fitted(project, count=10):
-    return DataContract.fit("t", {day(n): batch(n) for n in range(count)}).save(project)
+    return DataContract.fit("t", {day(n): batch(n) for n in range(count)}, project=project).save(
+        project
+    )
 
 
 @pytest.mark.parametrize("good", [0, 33])
@@ -51,3 +53,31 @@ def test_a_few_stored_batches_change_no_range_that_was_fitted_on_many(tmp_path):
     contract.validate(batch(10), day(10))
     contract.refit()
     assert contract.contract.text.startswith(before)
+
+
+def test_closed_days_do_not_stand_in_for_the_good_batches(tmp_path, monkeypatch):
+    def delivered(n, **renamed):
+        return batch(n).replace({"kind": renamed})[: 300 * (n % 7 < 4)]
+
+    monkeypatch.setattr(thresholds, "BATCHES_REMEMBERED", 24)
+    contract = DataContract.fit("t", {day(n): delivered(n) for n in range(21)}).save(tmp_path)
+    for n in range(21, 50):
+        report = contract.validate(delivered(n, a="b"), day(n))
+        assert (("labels", "kind") in failed(report)) == bool(report.rows), n
+
+
+def test_a_group_that_has_vanished_is_missed_until_that_is_accepted(tmp_path, monkeypatch):
+    monkeypatch.setattr(thresholds, "RECENT", 8)
+    (tmp_path / "contracts").mkdir()
+    (tmp_path / "contracts/t.yaml").write_text("name: t\nmetrics:\n  m: {sql: sum(x), by: kind}\n")
+    contract = fitted(tmp_path, 16)
+    for n in range(16, 27):
+        assert ("metric", "m") in failed(contract.validate(batch(n).replace("a", "b"), day(n))), n
+    contract.accept(day(26), why="It has closed")
+    assert contract.validate(batch(27).replace("a", "b"), day(27)).passed
+
+
+def test_one_long_outage_does_not_excuse_the_next(tmp_path):
+    contract = DataContract.fit("t", {day(7 * n): batch(n) for n in range(10)}).save(tmp_path)
+    for n, rows in enumerate([0] * 6 + [300, 300, 0], 10):
+        assert contract.validate(batch(n)[:rows], day(7 * n)).passed == bool(rows), n

@@ -279,3 +279,15 @@ def test_periods_follow_the_contracts_zone_and_week(database):
     )
     sidecheck("run w --until 2024-03-20")
     assert recorded()[-1] == ("w", "2024-03-11")
+
+
+@pytest.mark.parametrize(("decision", "code"), [("", 1), ("dismiss", 1), ("accept", 0)])
+def test_a_fit_on_the_source_learns_a_fault_only_if_it_was_accepted(database, decision, code):
+    database.open_shop(18)
+    sidecheck(f"discover shop --match orders {until(11)}")
+    database.sql(f"UPDATE orders SET amount = amount * 100 WHERE ordered_at >= '{day(12)}'")
+    sidecheck(f"run {until(16)}", 1)
+    if decision:
+        sidecheck(f"{decision} orders --why Cents")
+    sidecheck(f"fit orders {until(16)}")
+    sidecheck(f"run {until(17)}", code)

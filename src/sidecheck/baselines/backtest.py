@@ -1,7 +1,7 @@
 """Turn past batches into a history, and judge each by those before it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from sidecheck import checks
@@ -10,9 +10,11 @@ from sidecheck.baselines.roles import Profiled
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.detection import Entry, History, RuleKey, thresholds
 from sidecheck.detection.history import memory
+from sidecheck.periods import Period
 from sidecheck.reports import Finding
 
 Progress = Callable[[range], Iterable[int]]
+Faults = Mapping[Period | None, frozenset[RuleKey]]  # the rules that are known to have failed
 
 
 def readings(
@@ -32,9 +34,7 @@ def adopt_lasting(history: History, batches: int) -> History:
     entries = list(history.entries)
     for first in range(len(entries) - batches + 1):
         run = entries[first : first + batches]
-        if run[0].failed and (
-            lasting := frozenset.intersection(*(e.failed - e.accepted for e in run))
-        ):
+        if run[0].failed and (lasting := frozenset.intersection(*(e.unaccepted for e in run))):
             run = [replace(entry, failed=entry.failed - lasting) for entry in run]
             run[0] = replace(run[0], accepted=run[0].accepted | lasting)
             entries[first : first + batches] = run
@@ -57,13 +57,26 @@ def _failures(
     return checks.failures(checks.cases(rules, setup, batch.period, history), batch.profile)
 
 
+def _with_faults(history: History, faults: Faults) -> History:
+    return history.with_entries(
+        replace(entry, failed=entry.failed.union(faults.get(entry.period, ())))
+        for entry in history.entries
+    )
+
+
 def backtest(
-    batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup, progress: Progress = iter
+    batches: Sequence[Profiled],
+    rules: Sequence[Rule],
+    setup: Setup,
+    faults: Faults,
+    progress: Progress = iter,
 ) -> tuple[History, Backtest]:
     """What fails by far is set aside. The first batches are judged by all the others."""
-    known = readings(batches, rules, setup, History())
-    if len(known.batches) < thresholds.ENOUGH_BATCHES:
-        return known, Backtest()
+    whole = readings(batches, rules, setup, History())
+    if len(whole.batches) < thresholds.ENOUGH_BATCHES:
+        return _with_faults(whole, faults), Backtest()
+    # Known faults are hidden until the end, so that none is adopted for having lasted.
+    known = replace(whole, values=_with_faults(whole, faults).learned)
     # A distance that is not pinned gives only notices.
     judged = [
         r
@@ -73,6 +86,9 @@ def backtest(
     lenient, fired = replace(setup, sensitivity="low"), {}
     first = max(0, len(batches) - thresholds.BATCHES_REMEMBERED)
     for row in progress(range(first, len(batches))):
+        if batches[row].period in faults:
+            fired[row] = "It failed when it was checked, and nobody has accepted that."
+            continue
         later = range(row + 1, len(batches)) if row < 2 * thresholds.ENOUGH_BATCHES else ()
         others = known.take([*range(row), *later[: memory(None) - row]])
         failures = _failures(batches[row], judged, setup, others)
@@ -84,6 +100,7 @@ def backtest(
         entries[row] = replace(entries[row], failed=frozenset(gross))
         _adopt_recurring(entries, row)
         known = adopt_lasting(known.with_entries(entries), thresholds.LASTING_CHANGE)
+    known = _with_faults(whole.with_entries(known.entries), faults)
     periods = {row: str(batches[row].period) for row in fired}
     aside = [period for row, period in periods.items() if known.entries[row].failed]
     return known, Backtest(len(batches) - first, {periods[row]: fired[row] for row in fired}, aside)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sidecheck.baselines import drafting
-from sidecheck.baselines.backtest import Progress, backtest
+from sidecheck.baselines.backtest import Faults, Progress, backtest
 from sidecheck.baselines.baseline import Amendment, Backtest, Fit
 from sidecheck.baselines.coverage import coverage
 from sidecheck.baselines.drafting import Wanted
@@ -19,7 +19,7 @@ from sidecheck.checks import CHECKS, Setup
 from sidecheck.contracts.model import checksum
 from sidecheck.contracts.writing import Edit
 from sidecheck.detection import History, thresholds
-from sidecheck.detection.history import last_good, memory
+from sidecheck.detection.history import memory
 from sidecheck.measures import Profile
 from sidecheck.measures.marks import folded, mark
 from sidecheck.measures.pooling import pool_column
@@ -47,9 +47,7 @@ def _sound(history: History, batches: Sequence[Profiled], column: str | None) ->
         entry = entries.get(batch.period.start if batch.period else datetime.min)
         if entry and column is not None and any(name == column for _, name in entry.accepted):
             sound = [batch.profile]
-        elif not entry or all(
-            name not in (column, None) for _, name in entry.failed - entry.accepted
-        ):
+        elif not entry or all(name not in (column, None) for _, name in entry.unaccepted):
             sound.append(batch.profile)
     return [profile for profile in sound if profile.rows]
 
@@ -113,7 +111,12 @@ def _pooled(evidence: Mapping[str | None, Sequence[Profile]]) -> Profile:
 
 
 def fit(
-    old: Fit, batches: Sequence[Profiled], setup: Setup, header: dict[str, Any], progress: Progress
+    old: Fit,
+    batches: Sequence[Profiled],
+    setup: Setup,
+    header: dict[str, Any],
+    faults: Faults,
+    progress: Progress,
 ) -> Fit:
     """`batches` have been concealed. What a person set in `old` stays."""
     recent = batches[-memory(header.get("every")) :]
@@ -129,7 +132,7 @@ def fit(
         return Fit(new.contract, replace(new.baseline, reference=_pooled(evidence)))
 
     new = fitted_on(History())
-    history, result = backtest(batches, new.contract.rules, new.setup, progress)
+    history, result = backtest(batches, new.contract.rules, new.setup, faults, progress)
     if any(entry.failed or entry.accepted for entry in history.entries):
         new = fitted_on(history)
     sentences = coverage(Fit(new.contract, replace(new.baseline, history=history)), batches)
@@ -155,7 +158,7 @@ def _remembered(history: History, every: Any) -> History:
     values = history.values.copy()
     shapes = [key.check not in CHECKS or not CHECKS[key.check].lasting for key in history.series]
     forgotten = np.arange(len(history)) < len(history) - memory(every)
-    forgotten[last_good(history.entries, every)] = False
+    forgotten[history.last_good(every)] = False
     values[np.ix_(forgotten, np.array(shapes, dtype=bool))] = np.nan
     return replace(history, values=values)
 
@@ -164,7 +167,7 @@ def _as_it_fired(history: History) -> Backtest:
     """Recorded batches have been judged already."""
     recent, fired = history.batches[-memory() :], {}
     for entry in recent:
-        if rules := entry.failed - entry.accepted:
+        if rules := entry.unaccepted:
             named = sorted(f"{check} of {column or 'the table'}" for check, column in rules)
             fired[str(entry.period)] = ", ".join(named)
     return Backtest(len(recent), fired, list(fired))

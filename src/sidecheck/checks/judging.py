@@ -11,7 +11,7 @@ from sidecheck.checks import catalog, scoping
 from sidecheck.checks.check import Case, Check, Limits, Rule, Setup, Signal, Tolerant
 from sidecheck.checks.verdicts import any_outside, finding_of
 from sidecheck.detection import Band, Entry, History, Question, Series, expect
-from sidecheck.detection.history import last_good, memory
+from sidecheck.detection.history import memory
 from sidecheck.errors import first_line
 from sidecheck.measures import Measure, Profile
 from sidecheck.periods import Period
@@ -39,16 +39,16 @@ def cases(
 ) -> list[Case[Any]]:
     every = period.every if period else None
     recent = longer = history.last(memory(every))
-    failing = set()  # the columns whose fault would become normal if good batches were forgotten
-    if older := last_good(history.entries, every):
+    if older := history.last_good(every):
         longer = history.take([*older, *range(len(history))[-len(recent) :]])
-        failing = {column for _, column in history.entries[-1].failed}
     found = []
     for rule in rules:
         check = CHECKS[rule.check]
-        past = longer if rule.column in failing else recent
+        past = recent
         if check.lasting:
             past = history
+        elif older and recent.lessons(rule.key) < len(older):
+            past = longer  # or a fault would become normal, for want of good batches
         if rule.where:
             past = scoping.own_history(rule, past)
         found.append(Case(check, rule, rule.settings, setup, period, past, is_slice))

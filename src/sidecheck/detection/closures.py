@@ -19,6 +19,18 @@ def _silences(counts: Mapping[Period, float]) -> list[list[Period]]:
     return runs
 
 
+def without_outages(
+    counts: Mapping[Period, float], failed: Collection[Period | None]
+) -> dict[Period, float]:
+    """A long silence that failed, and is over, must not excuse the next."""
+    outages: set[Period] = set()
+    for run in _silences(counts)[:-1]:
+        own = [period for period in run if period in failed]
+        if own and (own[-1].start - own[0].start).days >= thresholds.LONG_WEEKEND:
+            outages.update(run)
+    return {period: count for period, count in counts.items() if period not in outages}
+
+
 def may_be_empty(
     counts: Mapping[Period, float],
     accepted: Collection[Period | None],

@@ -42,17 +42,14 @@ class Entry:
     def start(self) -> datetime:
         return self.period.start if self.period else datetime.min
 
+    @property
+    def unaccepted(self) -> frozenset[RuleKey]:
+        return self.failed - self.accepted
+
 
 def memory(every: Every | None = None) -> int:
     """The batches for which shapes are remembered."""
     return thresholds.HOURS_REMEMBERED if every == "hour" else thresholds.BATCHES_REMEMBERED
-
-
-def last_good(entries: Sequence[Entry], every: Every | None) -> list[int]:
-    """Rows that would be forgotten, but for a fault that has left few good batches after them."""
-    most = memory(every)
-    good = [row for row, entry in enumerate(entries) if not entry.failed]
-    return [row for row in good[max(0, len(good) - most // 4) :] if row < len(entries) - most]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +89,18 @@ class History:
 
     def last(self, count: int) -> "History":
         return self if len(self) <= count else self.take(range(len(self) - count, len(self)))
+
+    @cached_property
+    def with_rows(self) -> list[int]:
+        """The batches that were not empty. A closed day says nothing of a fault in a column."""
+        volumes = [n for n, key in enumerate(self.series) if key[1:3] == (None, "rows")]
+        return np.flatnonzero((self.values[:, volumes] != 0).all(axis=1)).tolist()
+
+    def last_good(self, every: Every | None) -> list[int]:
+        """Rows that would be forgotten, but for a fault that has left few good batches after them."""
+        most = memory(every)
+        good = [row for row in self.with_rows if not self.entries[row].failed]
+        return [row for row in good[-(most // 4) :] if row < len(self) - most]
 
     @property
     def with_changes(self) -> "History":
@@ -190,7 +199,7 @@ class History:
         """The values, without those of a column that failed, whichever rule failed it."""
         values = self.values.copy()
         for row, entry in enumerate(self.entries):
-            for position in self._positions(entry.failed - entry.accepted):
+            for position in self._positions(entry.unaccepted):
                 if self.series[position].rule not in entry.accepted:
                     values[row, position] = np.nan
         return values
@@ -211,6 +220,11 @@ class History:
 
     def knows(self, key: Series, within: float = 1e9) -> bool:
         return key in self.index and self._ages[self.index[key]] <= within
+
+    def lessons(self, rule: RuleKey) -> int:
+        """The batches from which a rule has learned."""
+        own = self.learned[:, [self.index[key] for key in self.of_rule(rule)]]
+        return int((~np.isnan(own)).any(axis=1).sum())
 
     def past(self, key: Series) -> Numbers:
         """What a series has learned, since its rule's last accepted change."""

@@ -92,7 +92,7 @@ class Sample:
 
     @cached_property
     def has_just_failed(self) -> Numbers:
-        failed = self.history.entries[-1].failed - self.history.entries[-1].accepted
+        failed = self.history.entries[max(self.history.with_rows, default=-1)].unaccepted
         return np.array([question.series.rule in failed for question in self.questions])
 
     @cached_property

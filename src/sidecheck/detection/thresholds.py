@@ -107,6 +107,7 @@ NEAR_HOLIDAY_FLOOR = 0.2  # And is added to their floors
 OUTAGES = 3  # So many runs of empty periods of an open kind are a habit,
 SPORADIC = 0.1  # if they are also this share of all its periods
 LONGEST_SILENCE = 2  # A run of empty periods fails once it is this many times the longest before it
+LONG_WEEKEND = 3  # Empty periods that fail for more days than this show no habit
 WELL_ABOVE_ZERO = 2  # A band stops at 0 if the least reading is over half the span of all
 
 ## What is worth following

@@ -12,7 +12,7 @@ from sidecheck.baselines import Profiled
 from sidecheck.baselines.file_format import rule_keys
 from sidecheck.checks import CHECKS
 from sidecheck.detection import Entry, History, RuleKey, thresholds
-from sidecheck.detection.history import last_good, memory
+from sidecheck.detection.history import memory
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Profile
 from sidecheck.periods import Every, Period
@@ -171,11 +171,13 @@ def history(store: Store, contract: str, every: Every | None, until: datetime) -
         known = {row.start: row for row in (*db.execute(older), *db.execute(long))}
         rows = [known[start] for start in sorted(known)[-thresholds.LASTING_BATCHES :]]
         entries = [Entry(Period(row.start, row.every), rule_keys(row.failed)) for row in rows]
-        if good := [entries[row].start for row in last_good(entries, every)]:
+        catalog = Catalog(db, contract)
+        found = catalog.history(entries, [full.get(row.start, row.lasting) for row in rows])
+        if good := [entries[row].start for row in found.last_good(every)]:
             kept = _measured(contract, good[-1], len(rows), documents.c.readings)
             full |= {r.start: r.readings for r in db.execute(kept.where(reports.c.start.in_(good)))}
-        packed = [full.get(row.start, row.lasting) for row in rows]
-        return Catalog(db, contract).history(entries, packed)
+            found = catalog.history(entries, [full.get(row.start, row.lasting) for row in rows])
+        return found
 
 
 def profiles(store: Store, contract: str, most: int) -> list[Profiled]:

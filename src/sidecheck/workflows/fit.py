@@ -11,14 +11,16 @@ from typing import Any
 
 from sidecheck import checks, contracts
 from sidecheck.baselines import Fit, Profiled, drafting, fitting, withholding
+from sidecheck.baselines.backtest import Faults
 from sidecheck.baselines.roles import roles_of, segments_of, whole
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.contracts import writing
 from sidecheck.contracts.model import checksum
-from sidecheck.detection import Entry, History, thresholds
+from sidecheck.detection import Entry, History, RuleKey, thresholds
 from sidecheck.detection.history import memory
 from sidecheck.engines.stacking import in_stacks
 from sidecheck.errors import SidecheckError, suggest
+from sidecheck.incidents import incidents
 from sidecheck.measures import Kind, Measure, Profile
 from sidecheck.periods import DAYS, Every, Period, Schedule, cadence
 from sidecheck.store import reports
@@ -147,11 +149,26 @@ def _with_settings(fit: Fit, settings: Mapping[str, Any]) -> Fit:
     return Fit(contracts.parse(text, f"the contract {fit.name}"), fit.baseline)
 
 
-def _fitted(old: Fit, seen: Sequence[Profiled], header: dict[str, Any], request: Request) -> Fit:
+def _faults(project: Project, fit: Fit) -> Faults:
+    """What failed by a fitted rule, and is neither mended nor accepted."""
+    found: dict[Period | None, frozenset[RuleKey]] = {}
+    known = incidents(project.store, fit.name) if fit.baseline.written else []
+    others = _of_other_rows(project, fit) if known else set()
+    fitted = {r.key for r in fit.contract.rules if not (r.pinned or CHECKS[r.check].structural)}
+    for fault in (f for one in known if one.state != "retired" for f in one.faults.values()):
+        rules = fitted & (fault.rules if fault.outcome == "dismissed" else fault.standing)
+        if rules and fault.period.start not in others:
+            found[fault.period] = found.get(fault.period, frozenset()) | rules
+    return found
+
+
+def _fitted(
+    old: Fit, seen: Sequence[Profiled], header: dict[str, Any], faults: Faults, request: Request
+) -> Fit:
     filled = [batch for batch in seen if batch.profile.rows]
     setup = replace(_set_up(old, filled, request.sensitive), segments=header["segments"])
     progress = partial(_progress, title="Backtest", is_shown=not request.is_brief)
-    new = fitting.fit(old, fitting.concealed(seen, setup), setup, header, progress)
+    new = fitting.fit(old, fitting.concealed(seen, setup), setup, header, faults, progress)
     text = new.contract.text
     for name in setup.sensitive - new.setup.sensitive:
         text = writing.set_traits(text, name, {"sensitive": True})
@@ -200,11 +217,13 @@ def fit(old: Fit, data: Any, folder: Path, request: Request) -> tuple[Fit, Calla
     with past_batches.find(data, every, hints) as past:
         seen, segments = _profile_all(old, past, sensitive)
     found = {"every": past.every, "timezone": past.timezone, "segments": list(segments)}
+    # Batches that a person names are vouched for. The contract's source holds whatever came.
+    faults = _faults(Project(folder), old) if is_own else {}
 
     def lay_into(other: Fit) -> Fit:
-        return _fitted(_with_settings(other, request.settings), seen, found, request)
+        return _fitted(_with_settings(other, request.settings), seen, found, faults, request)
 
-    return _fitted(old, seen, found, request), lay_into
+    return _fitted(old, seen, found, faults, request), lay_into
 
 
 def save(project: Project, fit: Fit) -> Fit:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from sidecheck import periods
 from sidecheck.detection import thresholds
-from sidecheck.detection.history import last_good, memory
+from sidecheck.detection.history import memory
 from sidecheck.incidents import incidents
 from sidecheck.store import batches, outbox
 from sidecheck.store.database import Store
@@ -59,8 +59,8 @@ def _prune_contract(store: Store, name: str, before: datetime, dry_run: bool) ->
     cut = min([remembered, *(row.start for row in rows[len(old) :][:1])])
     unresolved = [incident for incident in incidents(store, name) if not incident.has_ended]
     needed = {start for incident in unresolved for start in incident.faults}
-    entries = history(store, name, every, datetime.max).entries
-    needed |= {entries[row].start for row in last_good(entries, every)}
+    past = history(store, name, every, datetime.max)
+    needed |= {past.entries[row].start for row in past.last_good(every)}
     ids = [row.id for row in old if row.start < cut and row.start not in needed]
     used = sa.select(reports.c.version).filter_by(contract=name)
     for first in range(0, 0 if dry_run else len(ids), _AT_ONCE):

@@ -70,10 +70,14 @@ def _value(case: Case[Metric], segment: tuple[str, str] | None, value: float, ro
 def _followed(case: Case[Metric], by: str, shares: dict[str, float]) -> list[str]:
     """The largest groups, by what is usual. One that has long been gone makes room for another."""
     usual = dict(shares)
+    # Time stands still while the rule fails, or a group that has vanished would be forgotten.
+    rule, history = case.rule.key, case.history
+    taught = [row for row in history.with_rows if rule not in history.entries[row].unaccepted]
+    within = len(history) - min(taught[-thresholds.RECENT :], default=0)
     for key in case.history.of_rule(case.rule.key):
         if key.signal == "rows" and key.segment and key.segment[0] == by:
             recent = case.history.past(key)[-thresholds.RECENT :]
-            if recent.any() and case.history.knows(key, within=thresholds.RECENT):
+            if recent.any() and case.history.knows(key, within):
                 usual[key.segment[1]] = float(recent.mean())
     return sorted(usual, key=lambda label: (-usual[label], label))[: thresholds.METRIC_GROUPS]
 

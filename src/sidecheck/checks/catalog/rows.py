@@ -18,7 +18,8 @@ def _earlier(case: Case[Limits]) -> dict[Period, float]:
     for entry, count in zip(history.entries, history.values[:, position].tolist(), strict=True):
         if entry.period and count == count:
             counts[entry.period] = count
-    return counts
+    failed = {entry.period for entry in history.entries if case.rule.key in entry.unaccepted}
+    return closures.without_outages(counts, failed)
 
 
 def _is_like_a_slice(case: Case[Limits], profile: Profile) -> bool:
