@@ -121,3 +121,10 @@ def test_a_batch_brings_a_retired_contract_back(morning, tmp_path):
     today = (decisions.now() - parse(day(0)).start).days
     morning(today, today)
     assert [state for _, state, _ in morning(today + 1)] == ["retired", "open"]
+
+
+def test_a_silence_that_goes_on_after_its_dismissal_is_news(morning, tmp_path, monkeypatch):
+    monkeypatch.setattr(lateness, "_MOST_LISTED", 2)
+    morning(2)
+    DataContract.load(tmp_path, "t").dismiss(why="A holiday", incident=1)
+    assert morning(3) == [(1, "resolved", ()), (2, "open", (day(3),))]

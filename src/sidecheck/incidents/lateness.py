@@ -1,7 +1,7 @@
 """When each contract's next batch is due: by its `due`, or by when its earlier ones came."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -13,6 +13,7 @@ from sidecheck import contracts
 from sidecheck.contracts import Header
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents.following import retirement
+from sidecheck.incidents.incident import LATE
 from sidecheck.periods import DAYS, Period, cadence, containing
 from sidecheck.store import batches, decisions, problems
 from sidecheck.store.database import Store, now
@@ -36,7 +37,7 @@ class Late:
 
 
 class _Foreseen(NamedTuple):
-    """What will be late by `horizon`, unless a report comes or the contract changes."""
+    """What will be late by `horizon`, unless a report or a decision comes, or the contract changes."""
 
     basis: object
     horizon: datetime
@@ -92,7 +93,10 @@ def expected_by(store: Store, header: Header, period: Period) -> datetime:
     return min(_deadline(header, on_time, step)(period), end + step)
 
 
-def overdue(header: Header, attempts: Sequence[Arrival], at: datetime) -> Late | None:
+def overdue(
+    header: Header, attempts: Sequence[Arrival], at: datetime, dismissed: Collection[datetime] = ()
+) -> Late | None:
+    """Periods that were `dismissed` are left out, so that they leave room for those that follow."""
     came = _first_arrivals(attempts)
     if len(came) < (_LEAST if header.due is None else 1):
         return None
@@ -120,7 +124,7 @@ def overdue(header: Header, attempts: Sequence[Arrival], at: datetime) -> Late |
         if deadline(period) > at:
             break
         is_expected = slot(period.start) in slots and header.calendar.closed_share(period) < 1
-        if is_expected and period.start not in unread:
+        if is_expected and period.start not in unread and period.start not in dismissed:
             missing.append(period)
     if not missing:
         return None
@@ -162,15 +166,18 @@ def late(store: Store, contract: str | None = None, at: datetime | None = None) 
     with store.transaction() as db:
         decided, newest = decisions.read(db, contract), problems.last_recorded(db, contract)
         for name in [contract] if contract else batches.names(store):
-            header = header_of(store, name)
-            if header is None or retirement(db, [d for d in decided if d.contract == name]):
+            header, own = header_of(store, name), [d for d in decided if d.contract == name]
+            if header is None or retirement(db, own):
                 continue
-            basis, known = (header, newest.get(name)), _FORESEEN.get((place, name))
+            basis, known = (header, newest.get(name), len(own)), _FORESEEN.get((place, name))
             if known is None or known.basis != basis or known.horizon < at:
                 arrivals = problems.arrivals(
                     db, name, _REMEMBERED.get(header.every or "hour", _RECENT)
                 )
-                known = _Foreseen(basis, at + _AHEAD, overdue(header, arrivals, at + _AHEAD))
+                waived = [d for d in decisions.in_force(own) if d.kind == "dismissed"]
+                starts = {start for d in waived if LATE in d.rules for start in d.starts}
+                ahead = overdue(header, arrivals, at + _AHEAD, starts)
+                known = _Foreseen(basis, at + _AHEAD, ahead)
                 _FORESEEN[place, name] = known
             found.append(_until(known.late, at))
     return [entry for entry in found if entry]
