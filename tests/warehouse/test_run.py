@@ -284,10 +284,25 @@ def test_periods_follow_the_contracts_zone_and_week(database):
 @pytest.mark.parametrize(("decision", "code"), [("", 1), ("dismiss", 1), ("accept", 0)])
 def test_a_fit_on_the_source_learns_a_fault_only_if_it_was_accepted(database, decision, code):
     database.open_shop(18)
-    sidecheck(f"discover shop --match orders {until(11)}")
+    write_contract("orders", ORDERS.partition("table:\n")[0])
+    sidecheck(f"fit orders {until(11)}")
     database.sql(f"UPDATE orders SET amount = amount * 100 WHERE ordered_at >= '{day(12)}'")
     sidecheck(f"run {until(16)}", 1)
     if decision:
         sidecheck(f"{decision} orders --why Cents")
     sidecheck(f"fit orders {until(16)}")
     sidecheck(f"run {until(17)}", code)
+
+
+def test_a_fit_on_a_snapshot_keeps_the_rules_of_a_column_that_fails(database):
+    database.open_shop(3)
+    write_contract("orders", "source: {connection: shop, table: orders}\n")
+    sidecheck(f"fit orders {until(2)}")
+    before = DataContract.load(".", "orders").contract.values["columns"]["amount"]
+    database.sql("UPDATE orders SET amount = amount * 100")
+    sidecheck(f"run {until(3)}", 1)
+    sidecheck(f"fit orders {until(3)}")
+    assert DataContract.load(".", "orders").contract.values["columns"]["amount"] == before
+    sidecheck(f"run {until(4)}", 1)
+    database.sql("UPDATE orders SET amount = amount / 100.0")
+    sidecheck(f"run {until(5)}")

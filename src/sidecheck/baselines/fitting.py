@@ -110,6 +110,19 @@ def _pooled(evidence: Mapping[str | None, Sequence[Profile]]) -> Profile:
     return reference_of({name: own for name, own in evidence.items() if name is not None})
 
 
+def _spoiled(
+    old: Fit, batches: Sequence[Profiled], setup: Setup, faults: Faults
+) -> set[str | None]:
+    """The columns that have failed in every batch, as in a snapshot's one. None is the table."""
+    if setup.sensitive - old.baseline.withheld:  # the old fit may hold what is now a secret
+        return set()
+    spoiled = {None, *old.baseline.reference.columns} if faults else set()
+    for batch in batches:
+        if batch.profile.rows and not batch.is_slice:
+            spoiled &= {name for _, name in faults.get(batch.period, ())}
+    return spoiled
+
+
 def fit(
     old: Fit,
     batches: Sequence[Profiled],
@@ -125,16 +138,22 @@ def fit(
     for name in old.contract.columns.keys() - setup.roles.keys():
         around += drafting.retirement(old, name)
 
+    spoiled = _spoiled(old, recent, setup, faults)  # for these, only the old fit knows what is good
+    kept = [name for name in columns if name in spoiled]
+
     def fitted_on(history: History) -> Fit:
-        evidence = _evidence(history, recent, columns)
+        evidence = _evidence(history, recent, [name for name in columns if name not in kept])
         made = [*around, *_edits(old, setup, evidence, lambda check: True)]
         new = drafting.rewritten(old, made, set())
+        evidence |= {name: [old.baseline.reference] for name in kept}
         return Fit(new.contract, replace(new.baseline, reference=_pooled(evidence)))
 
     new = fitted_on(History())
     history, result = backtest(batches, new.contract.rules, new.setup, faults, progress)
     if any(entry.failed or entry.accepted for entry in history.entries):
         new = fitted_on(history)
+    if spoiled:
+        history = _remembered(history.merged(old.baseline.history), header.get("every"))
     sentences = coverage(Fit(new.contract, replace(new.baseline, history=history)), batches)
     baseline = replace(
         new.baseline,

@@ -100,7 +100,7 @@ class History:
         """Rows that would be forgotten, but for a fault that has left few good batches after them."""
         most = memory(every)
         good = [row for row in self.with_rows if not self.entries[row].failed]
-        return [row for row in good[-(most // 4) :] if row < len(self) - most]
+        return [row for row in good[max(0, len(good) - most // 4) :] if row < len(self) - most]
 
     @property
     def with_changes(self) -> "History":
