@@ -81,3 +81,16 @@ def test_one_long_outage_does_not_excuse_the_next(tmp_path):
     contract = DataContract.fit("t", {day(7 * n): batch(n) for n in range(10)}).save(tmp_path)
     for n, rows in enumerate([0] * 6 + [300, 300, 0], 10):
         assert contract.validate(batch(n)[:rows], day(7 * n)).passed == bool(rows), n
+
+
+def test_nulls_that_creep_up_are_told_of(tmp_path):
+    def leaking(n):
+        share = 0.05 + 0.008 * max(0, n - 14)
+        rows = batch(n)[["x"]]
+        return rows.mask(np.random.default_rng([1, n]).random(rows.shape) < share)
+
+    contract = DataContract.fit("t", {day(n): leaking(n) for n in range(14)}).save(tmp_path)
+    reports = [contract.validate(leaking(n), day(n)) for n in range(14, 62)]
+    told = [f.message for r in reports for f in r.notices if "crept" in f.message]
+    assert 1 <= len(told) <= 2
+    assert told[0].startswith("x: nulls have crept up to 3")

@@ -69,6 +69,17 @@ def log_spread(summary: Summary | None) -> float:
     return log(high / low) / 1.35 if low > 0 else asinh(2)
 
 
+def is_news(distances: Numbers, limit: float) -> bool:
+    """A distance is told of once it has lasted, and again once it has grown by half the limit."""
+    if distances[-1] <= limit:
+        return False
+    *earlier, latest = (
+        min(distances[max(0, end - thresholds.LASTING_DRIFT) : end].tolist())
+        for end in range(1, len(distances) + 1)
+    )
+    return bool(latest > limit and latest // (limit / 2) > max(earlier, default=0) // (limit / 2))
+
+
 def rows_at_fault(
     case: Case[Any],
     profile: Profile,

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from sidecheck.checks.check import Case, Evidence, Examined, Pin, Settings
-from sidecheck.checks.signals import label_list, learned
+from sidecheck.checks.signals import is_news, label_list, learned
 from sidecheck.detection import thresholds
 from sidecheck.detection.history import Numbers
 from sidecheck.measures import Profile, Summary
@@ -91,17 +91,6 @@ def _label_changes(first: Summary, second: Summary) -> str:
     )
 
 
-def _is_news(distances: Numbers, limit: float) -> bool:
-    """A distance is told of once it has lasted, and again once it has grown by half the limit."""
-    if distances[-1] <= limit:
-        return False
-    *earlier, latest = (
-        min(distances[max(0, end - thresholds.LASTING_DRIFT) : end].tolist())
-        for end in range(1, len(distances) + 1)
-    )
-    return bool(latest > limit and latest // (limit / 2) > max(earlier, default=0) // (limit / 2))
-
-
 def _examine(case: Case[Drift], profile: Profile) -> Examined:
     first, second = case.setup.reference.get(case.column), profile.summaries.get(case.column)
     name, pinned = case.settings.distance, case.settings.max
@@ -115,8 +104,8 @@ def _examine(case: Case[Drift], profile: Profile) -> Examined:
         thresholds.DRIFT_NOTICE[name] if pinned is None else pinned, _by_chance(name, first, second)
     )
     readings = (Reading("drift", round(distance, 9), None, limit),)
-    is_news = pinned is not None or _is_news(np.append(case.past("drift"), distance), limit)
-    if not (readings[0].is_outside and is_news):
+    is_told = pinned is not None or is_news(np.append(case.past("drift"), distance), limit)
+    if not (readings[0].is_outside and is_told):
         yield case.finding("passed", f"no new drift from the baseline ({name})", readings=readings)
         return
     text = (

@@ -1,8 +1,10 @@
+import numpy as np
+
 from sidecheck.checks.check import Case, Evidence, Examined, Limits
-from sidecheck.checks.signals import DEFECT, fact, learned, seen, share_of
+from sidecheck.checks.signals import DEFECT, fact, is_news, learned, seen, share_of
 from sidecheck.detection import thresholds
 from sidecheck.measures import Profile, measure
-from sidecheck.reports import Finding
+from sidecheck.reports import Finding, words
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -18,6 +20,12 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         says += f", counting {undated:,.0f} rows that have no time and so belong to no period"
     nulls, rows = profile.columns[case.column].nulls + undated, profile.rows + undated
     yield share_of("nulls", nulls, rows, DEFECT, says, measure.null(case.column), limits=limits)
+    # A band follows a slow rise, so that is held against the oldest batches that are remembered.
+    shares = np.append(case.past("nulls"), nulls / rows)
+    most = shares[: thresholds.RECENT // 2].max()
+    if not limits and is_news(shares - most, thresholds.DRIFT_NOTICE["linf"]):
+        now, then = words.share(shares[-1]), words.share(most)
+        yield case.finding("notice", f"nulls have crept up to {now}, from at most {then}.")
 
 
 def _why(evidence: Evidence) -> str:
