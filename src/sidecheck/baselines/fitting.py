@@ -197,22 +197,21 @@ def refit(old: Fit, history: History, recorded: Sequence[Profiled], header: dict
     setup, evidence = old.setup, dict[str | None, list[Profile]]()
     columns = [name for name, traits in old.contract.columns.items() if traits]
     reference, settled = old.baseline.reference, set()
-    for name, own in _evidence(history, recorded, columns).items():
-        sound = _sound(history, recorded, name)
+    for name in (None, *columns):
+        own = _sound(history, recorded, name)
         is_known = reference.rows and (name is None or name in reference.columns)
-        if is_known and len(sound) < thresholds.ENOUGH_BATCHES:
-            own = [reference, *sound]
+        if is_known and len(own) < thresholds.ENOUGH_BATCHES:
+            own = [reference, *own]
             # Pooled batches have all their labels, but not the sizes and the spread of each.
             is_pooled = len(old.baseline.history.batches) >= thresholds.ENOUGH_BATCHES
             if is_pooled and setup.roles.get(name or "") != "category":
                 settled.add(name)
-        if own:
+        if own := own or whole(_having(recorded, name)):
             evidence[name] = own
-    if recorded:
-        setup = replace(setup, roles={**setup.roles, **roles_of(recorded, setup.roles)})
-    # A stored profile holds only what the rules measured, so those that need more stay as they are.
     made = list(drafting.header_edits(old, header))
     if recorded:
+        setup = replace(setup, roles={**setup.roles, **roles_of(recorded, setup.roles)})
+        # A stored profile holds only what the rules measured, so those that need more stay.
         fresh = {name: own for name, own in evidence.items() if name not in settled}
         made += _edits(old, setup, fresh, lambda check: check.candidates is None)
 

@@ -147,8 +147,8 @@ def _cause(scene: Scene, finding: Finding, rows: Measure, count: int) -> tuple[s
     is_of_rows = rows.name in ("null", "repeats", "unreadable")
     if column is None or not scene.shown(column) or is_of_rows or subject == "nulls":
         return None, ""
-    is_number = table[column].kind in NUMBERS
-    if not is_number and subject != "placeholders":
+    is_number = table[column].kind in NUMBERS and column in scene.profile.summaries
+    if subject != "placeholders" and (not is_number or CHECKS[finding.check].structural):
         return None, ""
     label, hits = locating.top_labels(table, rows, [column], _MOST * count).get(column, ("", 0))
     is_same = hits > 0
@@ -156,8 +156,6 @@ def _cause(scene: Scene, finding: Finding, rows: Measure, count: int) -> tuple[s
         if not is_same or rows.args[:1] not in (("placeholder",), ("zero",)):
             return None, ""
         return "placeholder", f"They read {words.quoted(label)}: a placeholder for a missing value?"
-    if column not in scene.profile.summaries or CHECKS[finding.check].structural:
-        return None, ""
     # A level that has moved is a fault of all rows, of which the suspects are only the outermost.
     is_of_all = (
         CHECKS[finding.check].tells_values(finding.readings[0].name) if finding.readings else False

@@ -26,10 +26,15 @@ _MEGABYTES_A_THREAD = 350
 _MOST_THREADS = 8  # each holds a row group of every column, so memory would grow with the cores
 
 
-def _connect(**settings: Any) -> Connection:
-    db = duckdb.connect(config=SAFE | {"enable_external_file_cache": False} | settings)
+def connect(**settings: Any) -> Connection:
+    db = duckdb.connect(config=SAFE | settings)
     # Parquet's statistics leave NaN out, and DuckDB would conclude from them that there is none.
     db.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_can_have_nan = true")
+    return db
+
+
+def _connect_to_measure(**settings: Any) -> Connection:
+    db = connect(enable_external_file_cache=False, **settings)
     db.execute("SET GLOBAL arrow_lossless_conversion = true")
     return db
 
@@ -37,7 +42,7 @@ def _connect(**settings: Any) -> Connection:
 @cache
 def _shared(process: int) -> Connection:
     """Starting DuckDB takes longer than measuring a small batch. No threads, so a fork is safe."""
-    return _connect(
+    return _connect_to_measure(
         threads=1, async_threads=0, temp_directory="", disable_database_invalidation=True
     )
 
@@ -51,7 +56,7 @@ def _is_small(source: Any) -> bool:
 
 
 def _connect_for_large(guide: Guide, scratch: Path) -> Connection:
-    db = _connect(temp_directory=str(scratch))
+    db = _connect_to_measure(temp_directory=str(scratch))
     ((cores,),) = db.execute("SELECT current_setting('threads')").fetchall()
     threads = min(cores, _MOST_THREADS)
     db.execute(f"SET threads = {threads}")

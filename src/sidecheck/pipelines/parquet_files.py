@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 from pyarrow import parquet
 
-from sidecheck.engines.embedded import SAFE
+from sidecheck.engines import embedded
 from sidecheck.measures import Kind
 from sidecheck.measures.measure import quoted
 from sidecheck.pipelines.refusals import Refused
@@ -24,9 +24,8 @@ def scan(path: Path) -> str:
 
 
 def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(config=SAFE | {"temp_directory": str(scratch)})
-    db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    db.execute("SET parquet_can_have_nan = true")  # Parquet's statistics leave NaN out
+    db = embedded.connect(temp_directory=str(scratch))
+    db.execute("SET enable_progress_bar = false")
     return db
 
 
