@@ -385,3 +385,10 @@ def test_the_way_out_in_an_alert_is_a_command_that_runs(hook, tmp_path, monkeypa
     DataContract.load(".", "t").record_unchecked(day(0), "No file.")
     command = hook.got[0]["message"].partition("or: sidecheck ")[2].splitlines()[0]
     assert CliRunner().invoke(app, command).output.startswith("Dismissed")
+
+
+def test_an_alert_names_the_exposures_that_a_failure_reaches(hook, deliver, tmp_path):
+    text = "name: totals\nparents: [t]\nexposures: [{name: Board, type: dashboard}]"
+    write(tmp_path / "contracts" / "totals.yaml", text)
+    deliver(1, "unheard of")
+    assert "Exposures: Board (dashboard)." in hook.got[0]["message"]

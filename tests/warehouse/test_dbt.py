@@ -32,8 +32,8 @@ def test_models_become_contracts(database):
         "main_marts.fct_sales",
         "ordered_at",
     )
-    assert (sales.header.parents, sales.header.owner) == (["orders"], "sales")
-    assert (revenue.header.parents, revenue.header.owner) == (["sales"], "finance@example.org")
+    assert (sales.header.parents, sales.header.owner) == (["orders"], ["sales"])
+    assert (revenue.header.parents, revenue.header.owner) == (["sales"], ["finance@example.org"])
     assert buyers.header.is_snapshot
     pinned = {rule.id[:2]: rule.settings for rule in sales.rules if rule.pinned}
     assert pinned.keys() == {

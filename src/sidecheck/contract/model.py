@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
 
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.detection.thresholds import Sensitivity
@@ -26,18 +26,55 @@ SECTIONS = ("table", "metrics", "columns")
 Section = dict[str, Any]
 
 
+def _as_a_list(value: object) -> list[object]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _as_names(value: object) -> object:
+    """One name or several. A blank one is none."""
+    stripped = [name.strip() if isinstance(name, str) else name for name in _as_a_list(value)]
+    return [name for name in stripped if name != ""]
+
+
+Names = Annotated[list[str], BeforeValidator(_as_names)]
+
+
+class Exposure(BaseModel):
+    """Something outside the warehouse that reads the table, such as a dashboard."""
+
+    model_config = STRICT
+
+    name: str = Field(min_length=1)
+    type: str | None = None
+    owner: Names = []
+    url: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_name(cls, value: object) -> object:
+        return value if isinstance(value, dict | Exposure) else {"name": value}
+
+    def __str__(self) -> str:
+        about = ", ".join(filter(None, (self.type, *self.owner)))
+        return f"{self.name} ({about})" if about else self.name
+
+
 class Header(BaseModel):
     model_config = STRICT
 
     format: int = FORMAT
     name: str
     description: str | None = None
-    owner: str | None = None
+    owner: Names = []
+    tags: Names = []
     severity: Severity = "normal"
     every: Every | None = None
     source: Source | None = None
     where: str | None = Field(None, min_length=1)  # the rows to check
     parents: list[str] = []  # the contracts just upstream
+    exposures: Annotated[list[Exposure], BeforeValidator(_as_a_list)] = []
     timezone: str | None = None
     holidays: str | None = None
     closed: list[date] = []

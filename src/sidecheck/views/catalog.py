@@ -1,6 +1,7 @@
 """The contracts that a project or its store knows, and what they are grouped by."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -26,9 +27,17 @@ class ContractSummary:
     is_checked: bool  # it has a report
     retirement: Decision | None
 
+    def found_under(self, grouping: str) -> set[str]:
+        """With several owners, it is shown in one group for them all, and each of them finds it."""
+        owners = self.header.owner if grouping == "owner" else ()
+        return {self.groups[grouping], *owners}
+
+    def is_in(self, filters: Mapping[str, str]) -> bool:
+        return all(value in self.found_under(grouping) for grouping, value in filters.items())
+
     def matches(self, search: str) -> bool:
-        """Each word is in its name, its description or the name of one of its groups."""
-        parts = self.name, self.header.description or "", *self.groups.values()
+        """Each word is in its name, its description, its tags or the name of one of its groups."""
+        parts = self.name, self.header.description or "", *self.header.tags, *self.groups.values()
         text = " ".join(parts).casefold()
         return all(word in text for word in search.casefold().split())
 
@@ -49,7 +58,7 @@ def _entry(
 ) -> ContractSummary:
     own = headers.of(store, name)
     schema = own.schema_name or name.rpartition(".")[0]
-    values = pipeline, schema, (own.owner or "").strip()
+    values = pipeline, schema, ", ".join(own.owner)
     groups = {grouping: value or NONE for grouping, value in zip(GROUPINGS, values, strict=True)}
     return ContractSummary(name, own, groups, is_checked, retirement)
 

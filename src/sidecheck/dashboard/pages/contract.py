@@ -150,7 +150,9 @@ def draw(project: Project) -> None:
         span = choose_span()
     entry = catalog.entry(project, name)
     header = entry.header
-    about = {"Owner": header.owner, "Every": header.every, "Severity": header.severity}
+    about: dict[str, str | None] = {"Owner": ", ".join(header.owner), "Every": header.every}
+    about |= {"Severity": header.severity, "Tags": ", ".join(header.tags)}
+    about |= {"Exposures": ", ".join(map(str, header.exposures))}
     about |= {"Sensitivity": header.sensitivity, "Holidays": header.holidays}
     retired = tag("p", signature(entry.retirement)) if entry.retirement else None
     show(tag("h1", name), note(header.description), facts(about), retired)

@@ -121,7 +121,7 @@ def _idle(chosen: Sequence[ContractSummary], of: str) -> None:
         if entry.retirement:
             retired.append((name, signature(entry.retirement)))
         elif not entry.is_checked:
-            unchecked.append((name, entry.header.owner, entry.header.every))
+            unchecked.append((name, ", ".join(entry.header.owner), entry.header.every))
     title = f"Fitted, and never checked ({len(unchecked):,})"
     table(Table(("Contract", "Owner", "Every"), unchecked), title, "never-checked", of, 6)
     table(Table(("Contract", "Decision"), retired), f"Retired ({len(retired):,})", "retired", of, 6)
@@ -133,7 +133,10 @@ def draw(project: Project) -> None:
     if not tracked and not any(entry.is_checked for entry in entries):
         _first_steps(project)
         return _idle(entries, "sidecheck")
-    values = {key: {entry.groups[key] for entry in entries} for key in GROUPINGS}
+    values = {key: set[str]() for key in GROUPINGS}
+    for entry in entries:
+        for key in GROUPINGS:
+            values[key] |= entry.found_under(key)
     usual = min(GROUPINGS, key=lambda key: sum(entry.groups[key] == NONE for entry in entries))
     with widgets.controls():
         search = typed("Search", "search", "Name or owner")
@@ -141,7 +144,7 @@ def draw(project: Project) -> None:
         wanted = {key: narrow(key.capitalize(), key, values[key]) for key in GROUPINGS}
         span = choose_span()
     filters = {key: value for key, value in wanted.items() if value}
-    chosen = [e for e in entries if e.matches(search) and filters.items() <= e.groups.items()]
+    chosen = [entry for entry in entries if entry.matches(search) and entry.is_in(filters)]
     names = {entry.name for entry in chosen}
     names.update(name for name in tracked if not filters and search.casefold() in name.casefold())
     if not names:

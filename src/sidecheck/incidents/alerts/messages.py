@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sidecheck.incidents import Incident, origins
 from sidecheck.incidents.incident import span, standing
 from sidecheck.links import dashboard
+from sidecheck.project.downstream import downstream
 from sidecheck.reports import wording, words
 from sidecheck.store import Store, batches, lineage
 from sidecheck.store.outbox import Message, News, Tone
@@ -69,6 +70,12 @@ def _reach(store: Store, incident: Incident) -> list[str]:
     return lines
 
 
+def _exposures(store: Store, changes: Sequence[IncidentUpdate]) -> str:
+    names = [change.incident.contract for change in changes if change.is_bad]
+    reached = downstream(store.project, *names, edges=lineage.graph(store).edges).exposures
+    return f"Exposures: {words.listing(map(str, reached))}." if reached else ""
+
+
 def _ending(change: IncidentUpdate) -> tuple[str, str]:
     return _headline(change), standing(change.incident)
 
@@ -114,6 +121,7 @@ def message(store: Store, route: str, changes: Sequence[IncidentUpdate]) -> Mess
         lines.append(f"{len(changes) - _INCIDENTS} more are listed by: sidecheck incidents --all")
     if first.is_bad:
         lines += _reach(store, first.incident)
+        lines.append(_exposures(store, changes))
         lines.append(_way_out(first.incident, len(changes) == 1))
     elif failing := sorted({id_ for change in changes for id_ in change.failing}):
         lines.append(f"Still failing: incident {words.listing(map(str, failing))}.")

@@ -6,7 +6,7 @@ from typing import get_args
 from pydantic import BaseModel, Field, model_validator
 
 from sidecheck.contract import Header
-from sidecheck.contract.model import Severity
+from sidecheck.contract.model import Names, Severity
 from sidecheck.yaml_files import STRICT, read_model
 
 
@@ -16,7 +16,8 @@ class Route(BaseModel):
     # An Apprise URL holds its secret, so the file only ever says where to find one.
     env: str | None = Field(None, pattern=r"^\w+$")
     connection: str | None = Field(None, pattern=r"^[\w.-]+$")
-    owner: str | list[str] | None = None
+    owner: Names | None = None
+    tags: Names | None = None
     severity: Severity = "low"
 
     @model_validator(mode="before")
@@ -37,11 +38,11 @@ class Route(BaseModel):
         return f"${self.env}" if self.env else f"connection {self.connection}"
 
     def takes(self, header: Header) -> bool:
-        owners = [self.owner] if isinstance(self.owner, str) else self.owner
+        for wanted, given in ((self.owner, header.owner), (self.tags, header.tags)):
+            if wanted is not None and set(wanted).isdisjoint(given):
+                return False
         rank = get_args(Severity).index
-        return (owners is None or header.owner in owners) and rank(header.severity) >= rank(
-            self.severity
-        )
+        return rank(header.severity) >= rank(self.severity)
 
 
 _TARGET = (
