@@ -70,6 +70,18 @@ def test_aggregates_of_the_batch_and_of_its_groups(as_batch):
             assert found.get(m.aggregate(sql, by)) == right, sql
 
 
+def test_a_metric_may_use_the_present_time(as_batch):
+    days = (pd.Timestamp.now("UTC").tz_localize(None) - F["at"].max()) / pd.Timedelta(days=1)
+    spellings = [
+        'epoch(now() - max("at")) / 86400',
+        """date_diff('hour', max("at"), current_timestamp) / 24""",
+        """date_diff('day', max("at"), current_date)""",
+    ]
+    found = measured(as_batch(F), [m.aggregate(sql, None) for sql in spellings])
+    assert found.errors == {}
+    assert [groups[""][0] for groups in found.values.values()] == [pytest.approx(days, abs=1)] * 3
+
+
 def test_the_mean_of_distinct_values(as_batch):
     if as_batch.engine == "snowflake":
         pytest.skip("the emulator puts a cast of its own around DISTINCT")

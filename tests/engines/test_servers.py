@@ -101,6 +101,10 @@ columns:
   order_no:
     unique: {where: "buyer > 0"}
 table:
+  query:
+    name: known_buyers
+    sql: select o."buyer" from orders o left join customers c on c."id" = o."buyer"
+      where c."id" is null
   sql: ["shipped_at - ordered_at < INTERVAL 400 DAY"]
 """
 
@@ -120,6 +124,7 @@ def test_where_foreign_keys_and_durations(shop):
         "references": 2,
         "unique": 1,
         "sql": 3,
+        "query": 3,
     }
 
     printed = sidecheck(f"sql orders --period {day(0)}")

@@ -81,7 +81,7 @@ def link(where="", column="buyer", parent="customers"):
 
 @on()
 def test_a_foreign_key_is_checked_inside_the_database(database, monkeypatch):
-    monkeypatch.setattr("sidecheck.validation.foreign_keys.MAX_KEYS", 3)  # that may leave it
+    monkeypatch.setattr("sidecheck.validation.related_tables.MAX_KEYS", 3)  # that may leave it
     database.open_shop(2)
     link()
     assert references().status == "passed"

@@ -14,6 +14,7 @@ from sidecheck.airflow.runs import Facts, period_of
 from sidecheck.airflow.termination import unwinding_on_sigterm
 from sidecheck.airflow.watches import Place, Returned, Table, Watch
 from sidecheck.alerts import notify
+from sidecheck.checks import CHECKS
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.links import dashboard
 from sidecheck.periods.period import Period, containing
@@ -135,7 +136,10 @@ def awaited(watch: Watch, facts: Facts, ti: Any, run: str, is_gate: bool = False
         return []
     try:
         contract = DataContract.load(watch.project, watch.contract)
-        needed = {rule.other for rule in contract.contract.rules if is_gate or rule.column}
+        needed: set[str] = set()
+        for rule in contract.contract.rules:
+            if is_gate or CHECKS[rule.check].reads_tables:
+                needed.update(rule.settings.contracts)
         missing = []
         for name in sorted((facts["above"].keys() & needed) - {watch.contract}):
             stages = replace(watch, stages=tuple(facts["above"][name]))

@@ -28,6 +28,12 @@ class Settings(BaseModel):
     severity: Literal["fail", "notice", "strict"] = "fail"  # strict: its notices fail too
     pinned: bool = False
 
+    @property
+    def contracts(self) -> list[str]:
+        """Those that a rule between stages names."""
+        other = vars(self).get("contract")
+        return [other] if other else []
+
 
 class Scoped(Settings):
     where: str | None = Field(None, min_length=1)  # the rows that it judges
@@ -69,11 +75,6 @@ class Rule:
         return RuleId(self.check, self.column, self.terms)
 
     @property
-    def other(self) -> str | None:
-        """The contract that a rule between stages names."""
-        return vars(self.settings).get("contract")
-
-    @property
     def where(self) -> str | None:
         return vars(self.settings).get("where")
 
@@ -109,6 +110,7 @@ class Setup:
     sensitivity: Sensitivity = "normal"
     calendar: Calendar = field(default_factory=Calendar)
     is_snapshot: bool = False  # each batch is the whole table, as it then stands
+    is_log: bool = False  # its source is one table that holds every period's rows
     reference: Mapping[str, Summary] = field(default_factory=dict)  # frozen distributions
 
     @cached_property
@@ -254,6 +256,7 @@ class Check(Generic[S]):
     lasting: bool = False  # its series are remembered for years
     structural: bool = False  # it is about a column's presence or type, and is judged first
     relates: bool = False  # it needs another contract's report
+    reads_tables: bool = False  # and its rows, so it can only be judged while the batch is there
     runs_files: bool = False  # of validators/, so they belong to a report's version
     kind: Callable[[S], Kind | None] = lambda settings: None  # the type that it gives its column
     is_distance: bool = False  # from the frozen baseline: it is charted apart, and can be accepted

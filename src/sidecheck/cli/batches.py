@@ -167,6 +167,10 @@ def rows(
 
     found = DataContract.load(project, name).rows(source, period, output=output, good=good)
     typer.echo(f"Wrote {words.count(found.failing, 'failing row')} to {output}.")
+    if found.returned:
+        typer.echo(
+            f"Queries returned {found.returned:,} of them. They take no row from the good ones."
+        )
     if good:
         typer.echo(f"Wrote {words.count(found.good, 'good row')} to {good}.")
     for message in found.elsewhere:

@@ -154,13 +154,13 @@ class Contract:
     @property
     def related(self) -> list[str]:
         """The other contracts that its rules name."""
-        others = {rule.other for rule in self.rules if rule.other}
+        others = {name for rule in self.rules for name in rule.settings.contracts}
         return sorted(others - {self.header.name})
 
     @cached_property
     def setup(self) -> Setup:
         columns = {name: traits or Traits() for name, traits in self.columns.items()}
-
+        source = self.header.source
         optional = frozenset(name for name, traits in columns.items() if traits.optional)
         return Setup(
             roles={name: traits.role for name, traits in columns.items()},
@@ -173,6 +173,7 @@ class Contract:
             sensitivity=self.header.sensitivity,
             calendar=self.header.calendar,
             is_snapshot=self.header.is_snapshot,
+            is_log=bool(source and not source.is_snapshot and not source.is_template),
         )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from sidecheck.engines import epochs, nested
 from sidecheck.engines.queries import chunks
@@ -192,4 +193,5 @@ def cast_columns(
     before = {c.name: fields.get(_DELIVERED + c.name) or fields[c.name] for c in delivered}
     fields = {column.name: fields[column.name] for column in columns}
     table = Table(engine, relation, fields, repeated, form, loaded.rejected, loaded.place)
-    return replace(table, delivered=before, raw=loaded, converted=relation)
+    now = datetime.now(guide.calendar.zone)
+    return replace(table, delivered=before, raw=loaded, converted=relation, now=now)

@@ -1,6 +1,6 @@
 """Say a user's SQL in plainer terms, for engines that lack some of DuckDB's, or mean another thing."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlglot
 from sqlglot import exp
@@ -32,6 +32,21 @@ def _parse(sql: str) -> exp.Expr:
 
 def _sql(node: exp.Expr) -> str:
     return f"({node.sql('duckdb')})"
+
+
+def is_now(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower() in ("now", "get_current_timestamp", "transaction_timestamp")
+    return isinstance(node, exp.CurrentTimestamp | exp.Localtimestamp)
+
+
+def fixed_present(root: exp.Expr, now: datetime) -> None:
+    """Each server has its own clock, zone and names for the present, so it is written out."""
+    for node in list(root.walk()):
+        if is_now(node):
+            node.replace(_parse(f"TIMESTAMP '{now:%Y-%m-%d %H:%M:%S}'"))
+        elif isinstance(node, exp.CurrentDate):
+            node.replace(_parse(f"DATE '{now:%Y-%m-%d}'"))
 
 
 def _of_times(node: exp.Expr) -> str | None:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from sidecheck.engines import streams
+from sidecheck.engines import embedded, streams
 from sidecheck.engines.conditions import condition, marked
 from sidecheck.engines.table import Table
 from sidecheck.errors import SidecheckError, first_line
@@ -21,6 +21,11 @@ RULES = "broken_rules"
 _FORMATS = {".parquet": "parquet", ".csv": "csv"}
 # A number with a sign is no formula. A spreadsheet may also split cells at ; or a tab.
 _FORMULA = r"(^|[;\t\r\n])([\s\x22]*[=+@-])"
+# How to read one of our own CSV files so that writing it again changes no cell.
+_AS_WRITTEN = (
+    ", all_varchar = true, header = true, delim = ',', quote = '\"', escape = '\"', "
+    "allow_quoted_nulls = false"
+)
 
 
 def check_targets(targets: Sequence[Path], source: object) -> None:
@@ -116,6 +121,19 @@ def split(
     )
     bad = _write(table, broken, failing, good)
     return bad, table.run(f"SELECT count(*) FROM {table.raw.relation}")[0][0] - bad
+
+
+def join(parts: Sequence[Path], path: Path) -> None:
+    """Files of failing rows as one, which has the columns of them all."""
+    form, files = _FORMATS[path.suffix.lower()], ", ".join(literal(str(own)) for own in parts)
+    rows = f"read_{form}([{files}], union_by_name = true{_AS_WRITTEN if form == 'csv' else ''})"
+    query = f"SELECT * EXCLUDE ({RULES}), {RULES} FROM {rows}"
+    try:
+        with draft_of(path) as draft, embedded.connect(temp_directory="") as db:
+            db.execute(f"COPY ({query}) TO {literal(str(draft))} (FORMAT {form})")
+            draft.replace(path)
+    except Exception as error:  # the disk's errors, and DuckDB's
+        raise SidecheckError(f"Cannot write {path}: {first_line(error)}") from None
 
 
 def _write(table: Table, judged: str, failing: Path, good: Path | None) -> int:

@@ -1,6 +1,7 @@
 """Turn hand-written SQL into SQL on our aliases, whose comparisons float rounding cannot break."""
 
 from collections.abc import Mapping
+from datetime import UTC
 
 import sqlglot
 from sqlglot import exp
@@ -224,6 +225,8 @@ def _on_aliases(tree: exp.Expr, table: Table, exact: bool) -> exp.Expr:
         fields[field.alias] = field
         if not _bind_list(column, field):
             column.replace(exp.column(field.alias))
+    is_zoned = any(field.zone for field in fields.values())  # such a column's values are in UTC
+    rewrites.fixed_present(root, table.now.astimezone(UTC) if is_zoned else table.now)
     for node in reversed(list(root.find_all(exp.Between, exp.In))):
         node.replace(_spell_out(node, fields))
     for column in list(root.find_all(exp.Column)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any, Protocol
 
@@ -143,6 +144,7 @@ class Table:
     converted: str = ""  # the relation before any row was left out
     may_be_copied: bool = False  # its server hands rows over where `copy_rows` allows it
     where: str | None = None  # the condition that left rows out
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))  # in its contract's zone
 
     @property
     def is_filtered(self) -> bool:

@@ -190,6 +190,11 @@ def orphans(column: str, contract: str, key: str, source: str | None, where: str
     return Measure("orphans", (column,), (contract, key, source, where))
 
 
+def returned(sql: str, dialect: str) -> Measure:
+    """The number of rows that a query over contracts' tables returns."""
+    return Measure("returned", (), (sql, dialect))
+
+
 def at(positions: Iterable[int | str], *columns: str) -> Measure:
     """Rows that were picked outside the engine, for what they hold in these columns."""
     return Measure("at", columns, tuple(positions))

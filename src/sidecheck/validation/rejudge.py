@@ -19,7 +19,7 @@ from sidecheck.reports import Finding, Report
 from sidecheck.store import batches, lineage, reports
 from sidecheck.store.lineage import Delivery
 from sidecheck.store.reports import Judged
-from sidecheck.validation import foreign_keys, stages
+from sidecheck.validation import related_tables, stages
 from sidecheck.validation.batch import Batch
 from sidecheck.validation.stages import Stage
 
@@ -32,17 +32,17 @@ def _measured(
 ) -> tuple[Profile, list[Rule]]:
     """The profile as it now compares with other stages, and the rules that can be judged on it."""
     rules = [rule for rule in fit.contract.rules if CHECKS[rule.check].relates]
-    ratios = [rule for rule in rules if rule.column is None]
-    keys = [rule for rule in rules if rule.column in stored.columns and rule.other == parent]
-    wanted = [measure.upstream(rule.other) for rule in ratios if rule.other]
-    if keys:  # which needs the rows again, so a frame or a table keeps the verdict that it has
+    ratios = [rule for rule in rules if not CHECKS[rule.check].reads_tables]
+    on_rows = [rule for rule in rules if rule not in ratios and parent in rule.settings.contracts]
+    wanted = [measure.upstream(other) for rule in ratios for other in rule.settings.contracts]
+    if on_rows:  # which needs the rows again, so a frame or a table keeps the verdict that it has
         with suppress(SidecheckError):
-            batch = Batch(fit, foreign_keys.unchanged_files(delivery), stage.period)
+            batch = Batch(fit, related_tables.unchanged_files(delivery), stage.period)
             with batch.open() as table:
-                keys = [rule for rule in keys if rule.column in table.fields]
-                orphans = checks.needs(checks.cases(keys, fit.setup, None, fit.baseline.history))
-                found, _ = stages.relate(stage, stored, wanted + orphans, (batch, table))
-                return found, ratios + keys
+                on_rows = [rule for rule in on_rows if rule.column in (None, *table.fields)]
+                needs = checks.needs(checks.cases(on_rows, fit.setup, None, fit.baseline.history))
+                found, _ = stages.relate(stage, stored, wanted + needs, (batch, table))
+                return found, ratios + on_rows
     return stages.relate(stage, stored, wanted)[0], ratios
 
 
@@ -99,9 +99,8 @@ def _settle(project: Project, name: str, period: Period, parent: str) -> Report 
 def after(stage: Stage, fit: Fit, report: Report) -> Report:
     """Once a report is on record, bring it and those just below it up to date with each other."""
     project, name = stage.project, fit.name
-    for parent in {*stage.parents, *(rule.other for rule in fit.contract.rules)} - {name}:
-        if parent:
-            report = _settle(project, name, stage.period, parent) or report
+    for parent in {*stage.parents, *fit.contract.related} - {name}:
+        report = _settle(project, name, stage.period, parent) or report
     children = {*lineage.children(project.store, name)}
     children.update(batches.mentioning(project.store, name, _NAMING))
     for child in sorted(children - {name}):

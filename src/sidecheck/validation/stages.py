@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from sidecheck.engines import Table
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.incidents import origins
-from sidecheck.measures import Measure, Profile, measure
+from sidecheck.measures import Measure, Profile, measure, query_text
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Period
 from sidecheck.project import Project, headers
 from sidecheck.reports import Finding, RuleId, say
 from sidecheck.store import lineage, reports
 from sidecheck.store.lineage import Origin
-from sidecheck.validation import foreign_keys
+from sidecheck.validation import related_tables
 from sidecheck.validation.batch import Batch
-from sidecheck.validation.foreign_keys import NotYet
+from sidecheck.validation.related_tables import NotYet
 
-MEASURES = ("upstream", "orphans")
+MEASURES = ("upstream", "orphans", "returned")
 LINEAGE = RuleId("lineage", None)
 
 
@@ -66,32 +66,45 @@ def _ratios(stage: Stage, parent: str, own: Profile) -> dict[str, float]:
     return {part: round(now / before[part], 10) for part, now in _amounts(own) if before.get(part)}
 
 
+def _contracts_of(wanted: Measure) -> list[str]:
+    if wanted.name == "returned":
+        return [mention.name for mention in query_text.mentions(*wanted.args)]
+    return [str((*wanted.args, *wanted.columns)[0])]
+
+
+def _latest_id(stage: Stage, contract: str) -> int | None:
+    store = stage.project.store
+    return reports.latest_id(store, contract, stage.period) if stage.has_store else None
+
+
 def relate(
     stage: Stage, own: Profile, wanted: Iterable[Measure], rows: tuple[Batch, Table] | None = None
 ) -> tuple[Profile, dict[Measure, Measure]]:
     """The profile with these measures, and for each count of orphans a condition that finds some.
 
-    Only orphans need the `rows`.
+    Only orphans and queries need the `rows`.
     """
     values, errors, finders = dict(own.values), dict(own.errors), {}
     for item in dict.fromkeys([*map(measure.upstream, stage.comparable), *wanted]):
-        other = str((*item.args, *item.columns)[0])
+        errors.pop(item, None)  # of an earlier judgement
         try:
-            values[measure.compared(other)] = None
-            if stage.has_store:  # first, so that a report which comes meanwhile counts as newer
-                seen = reports.latest_id(stage.project.store, other, stage.period)
-                values[measure.compared(other)] = seen
+            others = _contracts_of(item)
+            for other in others:  # first, so that a report which comes meanwhile counts as newer
+                values[measure.compared(other)] = _latest_id(stage, other)
             if item.name == "upstream":
-                values[item] = _ratios(stage, other, own)
+                values[item] = _ratios(stage, others[0], own)
+            elif rows and item.name == "returned":
+                with related_tables.query(stage.project, rows[0], item) as query:
+                    values[item] = query.count()
             elif rows:
                 batch, table = rows
-                orphans = foreign_keys.orphans(stage.project, batch, table, item)
+                orphans = related_tables.orphans(stage.project, batch, table, item)
                 values[item] = sum(orphans.values())
                 finders[item] = measure.among(item.columns[0], sorted(orphans)[: batch.located])
         except NotYet:
             names = stage.project.names()
-            if other not in names:
-                errors[item] = f'there is no contract "{other}". {suggest(other, names)}'
+            if item.name == "upstream" and others[0] not in names:
+                errors[item] = f'there is no contract "{others[0]}". {suggest(others[0], names)}'
         except SidecheckError as error:
             errors[item] = str(error)
     return replace(own, values=values, errors=errors), finders

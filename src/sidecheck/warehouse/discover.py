@@ -80,7 +80,7 @@ def _without_links(project: Project, name: str, missing: Collection[str]) -> Non
     contract = project.read(name).contract
     text = contract.text
     for rule in contract.rules:
-        if rule.other in missing:
+        if rule.column and any(other in missing for other in rule.settings.contracts):
             text = editor.set_rule(text, rule.check, rule.column, None)
     parents = [parent for parent in contract.header.parents if parent not in missing]
     if parents != contract.header.parents:

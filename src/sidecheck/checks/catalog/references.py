@@ -48,4 +48,5 @@ CHECK = Check(
     shorthand="contract",
     cause="orphans",
     relates=True,
+    reads_tables=True,
 )
