@@ -224,6 +224,42 @@ def test_a_change_breaks_consumers_if_it_takes_back_a_promise(old, new, breaking
 
 
 @pytest.mark.parametrize(
+    ("strict", "loose"),
+    [
+        ("sensitivity: high", ""),
+        ("", "sensitivity: low"),
+        ("severity: critical", "severity: low"),
+        ("", "holidays: DE"),
+        ("closed: [2024-08-12]", "closed: [2024-08-12, 2024-08-13]"),
+        ("due: 6h", "due: 1d"),
+        ("", "revisit: 0"),
+        ("parents: [raw]", ""),
+        ("segments: [a]\ncolumns: {a: {}}", "columns: {a: {}}"),
+        ("columns: {a: {}}", "columns: {a: {may_be_empty: true}}"),
+        ("columns: {a: {forbidden_values: [x, y]}}", "columns: {a: {forbidden_values: [x]}}"),
+        ("columns: {a: {bounds: {above: 5}}}", "columns: {a: {bounds: {above: 4}}}"),
+        ("columns: {a: {unique: {within: table}}}", "columns: {a: {unique: {within: period}}}"),
+        ("columns: {a: {learned: [null_share]}}", "columns: {a: {null_share: {max: 0.9}}}"),
+        ("", "table: {history: off}"),
+        ("table: {history: {tolerate: 0.1}}", "table: {history: {tolerate: 0.5}}"),
+        (
+            "table: {freshness: {column: a, within: 30h}}",
+            "table: {freshness: {column: a, within: 2d}}",
+        ),
+        (
+            "table: {query: {name: q, sql: from t}}",
+            "table: {query: {name: q, sql: from t, max: 1}}",
+        ),
+    ],
+)
+def test_every_loosening_breaks_and_its_reverse_does_not(strict, loose):
+    strict, loose = parse(f"name: t\n{strict}"), parse(f"name: t\n{loose}")
+    assert [change.breaking for change in compare(strict, loose)] == [True]
+    is_to_a_band = "learned" in strict.text  # which may be wider than the fixed limit was
+    assert [change.breaking for change in compare(loose, strict)] == [is_to_a_band]
+
+
+@pytest.mark.parametrize(
     ("old", "new", "text"),
     [
         ("", "due: 6h", "due was not set, is 6h"),

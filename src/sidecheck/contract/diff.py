@@ -1,12 +1,16 @@
 """What changed between two versions of a contract, and whether consumers could break on it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from operator import gt, lt
+from typing import Any, get_args
 
-from sidecheck.checks import CHECKS, Rule
-from sidecheck.contract.editor import brief, spelled
-from sidecheck.contract.model import Contract
+from sidecheck.checks import CHECKS, METRIC, Rule
+from sidecheck.checks.check import Limits, Tolerant
+from sidecheck.contract.editor import at, brief, spelled
+from sidecheck.contract.model import Contract, Severity
+from sidecheck.detection.thresholds import Sensitivity
+from sidecheck.periods import delay
 from sidecheck.reports import RuleId
 
 
@@ -16,27 +20,100 @@ class Change:
     breaking: bool
 
 
-def _looser(name: str, old: Any, new: Any) -> bool:
-    """Whether a setting now lets through data that it kept out."""
+def _is_beyond(old: Any, new: Any, sign: Callable[[Any, Any], bool]) -> bool:
+    """A bound may have been a number and be a time, and then nobody can tell."""
+    if old is None or new is None:
+        return old is not None
+    return isinstance(old, str) != isinstance(new, str) or sign(new, old)
+
+
+def _looser(check: str, name: str, old: Any, new: Any) -> bool:
+    """Whether a rule's setting now lets through data that it kept out. In doubt, it does."""
+    if old == new or name == "pinned":
+        return False
     match name:
-        case "min":
-            return old is not None and (new is None or new < old)
-        case "max" | "tolerate":
-            return old is not None and (new is None or new > old)
+        case "tolerate" if old is None:  # it was learned
+            return bool(new)
+        case "min" | "above":
+            return _is_beyond(old, new, lt)
+        case "max" | "below" | "tolerate":
+            return _is_beyond(old, new, gt)
+        case "values" if check == "forbidden_values":
+            return not set(old) <= set(new)
         case "values":
             return not set(new) <= set(old)
+        case "within" if check == "freshness":
+            return delay(new) > delay(old)
+        case "within":
+            return bool(new == "period" or old == "table")
         case "severity":
-            return bool(old != new and (old == "strict" or new == "notice"))
+            return bool(old == "strict" or new == "notice")
         case "where":
-            return new not in (None, old)
+            return new is not None
         case "kind":
-            return old != new and (old, new) != ("decimal", "integer")
-    return name != "pinned" and bool(old != new)
+            return (old, new) != ("decimal", "integer")
+    return True
+
+
+def _has_lost_its_band(was: Rule, now: Rule) -> bool:
+    """Fixed limits take the place of a learned band, and only `max: 0` is sure to be as narrow."""
+    before, after = was.settings, now.settings
+    if not isinstance(before, Limits) or not isinstance(after, Limits):
+        return False
+    had_a_band = (CHECKS[was.check].learns or CHECKS[was.check] is METRIC) and not before.limits
+    return had_a_band and after.limits is not None and after.max != 0
+
+
+def _is_loosened(was: Rule, now: Rule) -> bool:
+    if was.settings.severity == "notice":
+        return False
+    if was.pinned and not now.pinned and isinstance(now.settings, Tolerant):
+        return True  # a fitted rule learns to tolerate strays
+    settings = (_looser(was.check, k, value, getattr(now.settings, k)) for k, value in was.settings)
+    return any(settings) or _has_lost_its_band(was, now)
+
+
+def _is_a_looser_setting(name: str, old: Any, new: Any) -> bool:
+    """For those at the top of a contract, and those of a column."""
+    match name:
+        case "sensitivity":
+            return get_args(Sensitivity).index(new) < get_args(Sensitivity).index(old)
+        case "severity" if old in get_args(Severity):  # fewer routes hear of it
+            return get_args(Severity).index(new) < get_args(Severity).index(old)
+        case "closed" | "peaks":
+            return not set(new) <= set(old)
+        case "segments" | "parents":
+            return not set(old) <= set(new)
+        case "due":  # without one, it is learned
+            return old is not None and (new is None or new > old)
+        case "revisit":
+            return bool(new < old)
+        case "where" | "holidays":
+            return new is not None
+        case "name" | "every" | "source":
+            return old is not None
+        case "timezone":
+            return True
+        case "optional" | "may_be_empty":
+            return bool(new)
+        case "role":  # which decides whether its totals and segments are followed
+            return bool(old in ("measure", "category"))
+    return False
+
+
+def _with_implied(contract: Contract) -> dict[RuleId, Rule]:
+    """A log has some rules that no line shows, unless one switches them off."""
+    rules = {rule.id: rule for rule in contract.rules}
+    column = (contract.header.source and contract.header.source.time_column) or ""
+    for check in CHECKS.values():
+        if check.implied and at(contract.values, ("table", check.name)) is None:
+            rules.setdefault(RuleId(check.name, None), check.implied([], column))
+    return rules
 
 
 def _by_id(old: Contract, new: Contract) -> tuple[dict[RuleId, Rule], dict[RuleId, Rule]]:
     """A rule whose `where` was edited is listed under its earlier id, if that can be told."""
-    before, after = ({rule.id: rule for rule in own.rules} for own in (old, new))
+    before, after = _with_implied(old), _with_implied(new)
     for id_ in before.keys() - after.keys():
         gone = [other for other in before.keys() - after.keys() if other[:2] == id_[:2]]
         come = [other for other in after.keys() - before.keys() if other[:2] == id_[:2]]
@@ -68,9 +145,8 @@ def _rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
             promised = was.settings.severity != "notice" and not is_advisory
             yield Change(f"{name} is gone", promised)
         elif was.settings != now.settings:
-            looser = any(_looser(k, value, getattr(now.settings, k)) for k, value in was.settings)
             text = f"{name} was {_settings(was)}, is {_settings(now)}"
-            yield Change(text, looser and was.settings.severity != "notice")
+            yield Change(text, _is_loosened(was, now))
 
 
 def compare(old: Contract, new: Contract) -> list[Change]:
@@ -83,12 +159,13 @@ def compare(old: Contract, new: Contract) -> list[Change]:
         elif now and not was:
             changes.append(Change(f"{name}: the column is new", False))
         elif was and now and was != now:
-            changed = ", ".join(f"{k} is {spelled(v)}" for k, v in now if v != getattr(was, k))
-            changes.append(Change(f"{name}: {changed}", now.optional and not was.optional))
+            changed = {key: value for key, value in now if value != getattr(was, key)}
+            text = ", ".join(f"{key} is {spelled(value)}" for key, value in changed.items())
+            looser = any(_is_a_looser_setting(k, getattr(was, k), v) for k, v in changed.items())
+            changes.append(Change(f"{name}: {text}", looser))
     for name, value in new.header:
         if name not in ("format", "fitted") and value != (earlier := getattr(old.header, name)):
-            breaking = name in ("name", "every") and earlier is not None
-            breaking |= name == "where" and value is not None
+            breaking = _is_a_looser_setting(name, earlier, value)
             before, after = (spelled(own.values.get(name)) for own in (old, new))
             changes.append(Change(f"{name} was {before}, is {after}", breaking))
     return [*changes, *_rule_changes(old, new)]
