@@ -10,6 +10,7 @@ __all__ = ["app"]
 for _module in (
     "batches",
     "warehouse",
+    "compare",
     "sql",
     "reports",
     "incidents",

@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 
 from sidecheck.errors import SidecheckError, first_line, mask
 from sidecheck.reports import Report
-from sidecheck.reports.outline import printable
+from sidecheck.reports.outline import OutlineItem, printable
 
 FAILED, NOT_CHECKED = 1, 2
 # The shell splits a password at its spaces, and nothing marks the pieces as secret.
@@ -88,7 +88,11 @@ def exit_code(statuses: Iterable[str]) -> int:
 
 
 def show(report: Report) -> None:
-    for depth, colour, text in report.outline():
+    show_outline(report.outline())
+
+
+def show_outline(lines: Iterable[OutlineItem]) -> None:
+    for depth, colour, text in lines:
         dim = colour == "dim"
         typer.secho(
             "  " * depth + printable(text),

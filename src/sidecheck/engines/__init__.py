@@ -49,6 +49,7 @@ def open_batch(
     copy_rows: int = 0,
     contract: str = "",
     only: Collection[str] = (),
+    in_place: bool = False,
 ) -> Iterator[Table]:
     """Open a batch for measuring. The contract's `types` and `names` guide how text is read.
 
@@ -69,6 +70,7 @@ def open_batch(
         copy_rows,
         contract,
         only,
+        in_place,
     )
     found = resolve(source)
     with ExitStack() as stack:

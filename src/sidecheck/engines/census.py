@@ -63,7 +63,7 @@ def _not_ahead(time: Field) -> str:
     return f"CASE WHEN {time.number} < {tomorrow} THEN {time.number} END"
 
 
-def _days(
+def by_day(
     table: Table, time: Field, schedule: Schedule, sums: Sequence[str], latest: Sequence[str]
 ) -> Rows:
     """For each day its number, its rows, and these sums and latest values."""
@@ -80,6 +80,11 @@ def _days(
         f"SELECT *, {_step(f'(part * {grain})', time, schedule, _DAY)} AS step FROM ({parts}) AS p"
     )
     return table.run(f"SELECT step, sum(n) AS total{outer} FROM ({days}) AS d GROUP BY step")
+
+
+def day_of(step: float) -> datetime:
+    """The day that has this number in `by_day`."""
+    return _time(step * _DAY)
 
 
 def _repeats(table: Table, time: Field, schedule: Schedule, key: Measure, located: int) -> Repeats:
@@ -128,7 +133,7 @@ def take(
     times = [name for name in times if name in fields and fields[name].kind == "timestamp"]
     signed = [as_finite(table[name]) for name in totals]
     sums = [*signed, *(f"abs({value})" for value in signed)]
-    found = _days(table, time, schedule, sums, [_not_ahead(table[name]) for name in times])
+    found = by_day(table, time, schedule, sums, [_not_ahead(table[name]) for name in times])
 
     days, undated = {}, 0
     latest: dict[str, dict[datetime, datetime]] = {name: {} for name in times}
@@ -136,7 +141,7 @@ def take(
         if step is None:
             undated = int(rows)
             continue
-        day, numbers = _time(step * _DAY), [float(cell or 0) for cell in cells]
+        day, numbers = day_of(step), [float(cell or 0) for cell in cells]
         sizes = numbers[len(totals) : len(sums)]
         days[day] = Tally(
             int(rows),

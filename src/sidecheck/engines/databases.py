@@ -1,6 +1,6 @@
 """From a source to the engine that serves it, and what any database says of its tables."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -75,6 +75,13 @@ def tables(source: Sql, schemas: Collection[str]) -> list[TableName]:
     with _catalog_of(source) as database:
         found = database.tables(schemas)
     return sorted((own for own in found if not own.name.lower().startswith(_OWN_TABLES)), key=str)
+
+
+def looked_up(source: Sql, names: Iterable[TableName]) -> dict[TableName, TableName]:
+    """Those of the names that the source's database has, each as its catalog spells it."""
+    with _catalog_of(source) as database:
+        found = {name: database.lookup(name) for name in names}
+    return {name: spelled for name, spelled in found.items() if spelled}
 
 
 def constraints(source: Sql) -> Constraints:

@@ -55,12 +55,12 @@ def _is_small(source: Any) -> bool:
     return len(shape) == 2 and shape[0] * shape[1] < _SMALL_CELLS
 
 
-def _connect_for_large(guide: Guide, scratch: Path) -> Connection:
+def _connect_for_large(scratch: Path, is_narrow: bool) -> Connection:
     db = _connect_to_measure(temp_directory=str(scratch))
     ((cores,),) = db.execute("SELECT current_setting('threads')").fetchall()
     threads = min(cores, _MOST_THREADS)
     db.execute(f"SET threads = {threads}")
-    if 0 < len(guide.names) <= _WIDE:  # beyond this limit, DuckDB spills to disk
+    if is_narrow:  # beyond this limit, DuckDB spills to disk
         db.execute(f"SET memory_limit = '{_MEGABYTES_A_THREAD * max(threads, 2)}MB'")
     # Threads share work by row group, and a sample would be only one.
     db.execute("ATTACH ':memory:' AS fine (ROW_GROUP_SIZE 16384)")
@@ -111,10 +111,18 @@ def for_small_tables() -> Iterator[tuple[Connection, Engine]]:
 
 
 @contextmanager
+def for_large_tables(scratch: Path, timeout: float) -> Iterator[Engine]:
+    """An empty database that spills to `scratch`, and keeps no order of rows."""
+    with _connect_for_large(scratch, is_narrow=True) as db:
+        db.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
+        yield _engine(db, small=False, columns=0, timeout=timeout)
+
+
+@contextmanager
 def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
     """In the shared database all is TEMP, so it belongs to this connection and ends with it."""
-    small = _is_small(source)
-    with _shared(os.getpid()).cursor() if small else _connect_for_large(guide, scratch) as db:
+    small, is_narrow = _is_small(source), 0 < len(guide.names) <= _WIDE
+    with _shared(os.getpid()).cursor() if small else _connect_for_large(scratch, is_narrow) as db:
         db.execute("SET enable_progress_bar = false")
         raw = loader.load(db, source, guide, scratch)
         engine = _engine(db, small, len(raw.columns), guide.options.timeout)
@@ -123,12 +131,16 @@ def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
         kind = "TABLE"
         if has_types and not small and Table(engine, raw.relation, {}).rows > SAMPLE_ABOVE:
             kind = "VIEW"
+        views = None
 
         def store(query: str) -> str:
+            nonlocal views
+            views = raw.query and f"WITH {raw.relation} AS ({raw.query}), batch AS ({query})"
             if not small:  # `pos` has the order, to keep which DuckDB would use only one thread
                 db.execute("SET preserve_insertion_order = false")
             engine.run(f"CREATE OR REPLACE TEMP {kind} batch AS {query}")
             db.execute("SET preserve_insertion_order = true")
             return "batch"
 
-        yield cast_columns(engine, raw, guide, store)
+        table = cast_columns(engine, raw, guide, store)
+        yield replace(table, views=views)

@@ -26,6 +26,7 @@ from sidecheck.sources.formats.raw_table import RawColumn, RawTable, under_alias
 from sidecheck.sources.sql import Unmatched
 
 _RAW, _BATCH = "sidecheck_raw", "sidecheck_batch"
+_OTHER_RAW, _OTHER_BATCH = "sidecheck_other_raw", "sidecheck_other_batch"
 _NO_ROWS = "1 = 0"
 _REHEARSED: ContextVar[list[str] | None] = ContextVar("rehearsed", default=None)
 
@@ -202,6 +203,17 @@ class _Runner:
 
     def during(self, column: str, period: Period) -> Engine:
         return replace(self, rows=self.rows.during(column, period, self.calendar)).engine()
+
+    def beside(self, other: Table) -> Table:
+        theirs = other.engine.server
+        assert isinstance(theirs, _Runner)
+        views = {
+            **self.views,
+            _OTHER_RAW: f"SELECT {theirs.outputs} {theirs.rows.sql}",
+            _OTHER_BATCH: theirs.views[_BATCH].replace(_RAW, _OTHER_RAW),
+        }
+        relation = other.relation.replace(_BATCH, _OTHER_BATCH, 1)
+        return replace(other, engine=replace(self, views=views).engine(), relation=relation)
 
     def check_cost(self, query: str, times: int) -> None:
         self.rows.session.check_cost(self._statement(query), times)

@@ -59,6 +59,9 @@ class Server(Protocol):
     def during(self, column: str, period: Period) -> "Engine":
         """An engine on which the same queries read only that period."""
 
+    def beside(self, other: "Table") -> "Table":
+        """A table of the same database, on an engine that can read this server's batch too."""
+
     def check_cost(self, query: str, times: int) -> None:
         """Refuses if running the query so often would be billed too much."""
 
@@ -145,6 +148,7 @@ class Table:
     may_be_copied: bool = False  # its server hands rows over where `copy_rows` allows it
     where: str | None = None  # the condition that left rows out
     now: datetime = field(default_factory=lambda: datetime.now(UTC))  # in its contract's zone
+    views: str | None = None  # a WITH clause after which any DuckDB can read `relation`
 
     @property
     def is_filtered(self) -> bool:

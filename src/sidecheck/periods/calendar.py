@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import islice
 from zoneinfo import ZoneInfo
 
+from sidecheck.errors import SidecheckError
 from sidecheck.periods.holidays import public_holidays
-from sidecheck.periods.period import Every, Period, containing
+from sidecheck.periods.period import Every, Period, containing, parse
+
+_MOST_PERIODS = 10_000
 
 
 @dataclass(frozen=True)
@@ -118,3 +122,14 @@ class Schedule:
             if first < last:
                 yield period
             period = period.following
+
+    def periods_in(self, text: str) -> list[Period]:
+        """Those in `yesterday`, in 2024-02, or in 2024-02-01..2024-02-07."""
+        first, _, last = text.strip().partition("..")
+        start, end = (parse(own, zone=self.calendar.zone) for own in (first, last or first))
+        found = list(islice(self.between(start.start, end.end), _MOST_PERIODS + 1))
+        if not found or len(found) > _MOST_PERIODS:
+            raise SidecheckError(
+                f'"{text}" must run forwards, over at most {_MOST_PERIODS:,} periods.'
+            )
+        return found

@@ -39,13 +39,14 @@ def _total_precision(rows: float) -> float:
     return min(2 / max(rows, 1), 1 / _BINS)
 
 
-def _names_rows(setup: Setup) -> bool:
+def names_rows(setup: Setup) -> bool:
+    """Whether a row may be known to be one person's."""
     return not {"identifier", "text"}.isdisjoint(setup.roles.values())
 
 
 def is_private(setup: Setup, column: str) -> bool:
     """It is marked, or its heading says that it holds what people earn."""
-    is_pay = setup.roles.get(column) == "measure" and personal.heads_pay(column, _names_rows(setup))
+    is_pay = setup.roles.get(column) == "measure" and personal.heads_pay(column, names_rows(setup))
     return is_pay or column in setup.sensitive or column in setup.excluded
 
 
@@ -53,14 +54,14 @@ def may_keep_total(setup: Setup, column: str, rows: int) -> bool:
     """Whether a column's exact total over so many values may go into a baseline."""
     if is_private(setup, column) or setup.roles.get(column) != "measure":
         return False
-    return rows >= FEW or not _names_rows(setup)
+    return rows >= FEW or not names_rows(setup)
 
 
 def _tells_of_one(setup: Setup, column: str, rows: float) -> bool:
     """A quantile of so many values may be known to be one person's."""
     if setup.roles.get(column) != "measure" or column in setup.sensitive:  # blurred already
         return False
-    return is_private(setup, column) or (rows < CROWD and _names_rows(setup))
+    return is_private(setup, column) or (rows < CROWD and names_rows(setup))
 
 
 def _value(value: float, usual: Summary, rows: float) -> float:

@@ -50,6 +50,7 @@ class Guide:
     copy_rows: int = 0  # a batch in PostgreSQL is measured from a local copy, up to this size
     contract: str = ""  # its name, for the tag of each query
     only: Collection[str] = ()  # if any, the columns that are needed of a table, in any case
+    in_place: bool = False  # PostgreSQL measures even a query that may not repeat its rows
 
     def wants(self, name: str) -> bool:
         """A struct is wanted for any of its fields."""

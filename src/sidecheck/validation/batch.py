@@ -1,7 +1,8 @@
 """One period of a source, and how its contract has it read."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sidecheck.contract.baseline import Fit
@@ -11,7 +12,7 @@ from sidecheck.periods import Period
 from sidecheck.sources import resolve, templates
 
 
-def _mostly_null(fit: Fit) -> set[str]:
+def mostly_null(fit: Fit) -> set[str]:
     """A key of JSON that most rows lacked may be absent from all. Its `null_share` judges that."""
     return {
         name
@@ -26,6 +27,7 @@ class Batch:
     source: object
     period: Period
     located: int = 3_000  # failing rows or values that a query may list, to find them again
+    stand_ins: Mapping[str, object] = field(default_factory=dict)  # for other contracts' sources
 
     def open(self, copy_rows: int = 0) -> AbstractContextManager[Table]:
         contract, setup = self.fit.contract, self.fit.setup
@@ -35,7 +37,7 @@ class Batch:
             contract.header.read,
             period=self.period,
             names=list(setup.roles),
-            may_be_empty=setup.may_be_empty | _mostly_null(self.fit),
+            may_be_empty=setup.may_be_empty | mostly_null(self.fit),
             calendar=setup.calendar,
             where=contract.header.where,
             copy_rows=copy_rows,

@@ -11,7 +11,6 @@ import sys
 from collections.abc import Callable, Iterable
 from datetime import date
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
 Folder = str | os.PathLike[str]
 When = Period | date | str
 Step = Callable[[Fit], Fit]
-_MOST_PERIODS = 10_000
 _CHECKSUMS = re.compile(r"^fitted:.*\n", re.MULTILINE)
 
 
@@ -173,15 +171,7 @@ class DataContract:
 
     def periods(self, text: str) -> list[Period]:
         """The contract's periods in `yesterday`, in 2024-02, or in 2024-02-01..2024-02-07."""
-        first, _, last = text.strip().partition("..")
-        schedule = self.files.schedule
-        start, end = (periods.parse(t, zone=schedule.calendar.zone) for t in (first, last or first))
-        found = list(islice(schedule.between(start.start, end.end), _MOST_PERIODS + 1))
-        if not found or len(found) > _MOST_PERIODS:
-            raise SidecheckError(
-                f'"{text}" must run forwards, over at most {_MOST_PERIODS:,} periods.'
-            )
-        return found
+        return self.files.schedule.periods_in(text)
 
     def _period_for(self, batch: Any, period: When | None) -> Period:
         if period is None and batch is not None:

@@ -86,6 +86,8 @@ def _contract(project: Project, name: str) -> Contract:
 def _find(project: Project, contract: Contract, batch: Batch) -> _Related:
     """All of its table, since a row that belongs to the batch's may be of any period."""
     declared = contract.header.source
+    if contract.header.name in batch.stand_ins:
+        return _Related(contract, batch.stand_ins[contract.header.name], None)
     if declared and not declared.is_template:
         return _Related(contract, declared.whole(project.folder), None)
     return _Related(contract, _last_delivered(project, contract.header.name, batch), batch.period)

@@ -110,7 +110,8 @@ DIALECT = Dialect(
     ),
     instant="toDateTime64('{0}', 6, 'UTC')",
     absent="{value} NOT IN (SELECT p.{key} FROM {parent} AS p WHERE p.{key} IS NOT NULL)",
-    lacks=frozenset({"intervals", "wide sums"}),
+    # Its full join gives a row without a match zeros, where others give nulls.
+    lacks=frozenset({"intervals", "wide sums", "full joins"}),
 )
 _ONCE = "enable_materialized_cte"  # a setting that older servers lack
 _MATERIALIZING = replace(DIALECT, shared="{name} AS MATERIALIZED ({query})")

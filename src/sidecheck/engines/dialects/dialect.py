@@ -68,6 +68,7 @@ class Dialect:
     absent: str = "NOT EXISTS (SELECT 1 FROM {parent} AS p WHERE p.{key} = {value})"
     # Users' SQL is rewritten where it lacks "quantiles", "intervals" or "wide sums" of integers.
     # Without "parallel distinct", one count(DISTINCT) would keep a whole scan on one core.
+    # Without "full joins", two tables' rows are matched by grouping them.
     lacks: frozenset[str] = frozenset()
     is_strict: bool = True  # what sqlglot cannot carry over whole is refused
 

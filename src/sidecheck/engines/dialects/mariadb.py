@@ -117,7 +117,7 @@ def _dialect(title: str, collation: str, shared: str, opening: str) -> Dialect:
         child=child,
         text=f"CASE WHEN JSON_TYPE({{0}}) <> 'NULL' THEN {text.format('JSON_UNQUOTE({0})')} END",
     )
-    lacks = frozenset({"quantiles", "intervals"})
+    lacks = frozenset({"quantiles", "intervals", "full joins"})
     return Dialect(
         title, "mysql", _FUNCTIONS, types, shared=shared, json=json, opening=opening, lacks=lacks
     )

@@ -262,7 +262,8 @@ class Postgres(Session):
                     self._snapshot.await_writers()
                     rows = self._select(source, guide)
                 # A few columns are wanted for single statements, which need not agree.
-                if not guide.only and self._is_copied(rows, guide.copy_rows):
+                stays = guide.in_place or bool(guide.only)
+                if not stays and self._is_copied(rows, guide.copy_rows):
                     return postgres_copy.fetch(rows, guide, scratch / "batch.csv")
                 return runner.in_place(rows, guide)
             except Reloaded:

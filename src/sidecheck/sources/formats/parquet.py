@@ -53,9 +53,11 @@ def load(
         if len(schema) == len(names) + 1:
             names = [name for (name,) in schema[1:]]
     aliases = ", ".join(f"r{index}" for index in range(len(names)))
-    db.execute(f"CREATE TEMP VIEW raw AS SELECT *, {position} AS pos FROM {reader} AS f({aliases})")
+    query = f"SELECT *, {position} AS pos FROM {reader} AS f({aliases})"
+    db.execute(f"CREATE TEMP VIEW raw AS {query}")
     arrow_types = list(map(_arrow_types(db, paths[0]).get, names))
     columns = typed_columns(db, given_names or names, arrow_types, guide)
     columns = [column for column in columns if not column.name.startswith(_PANDAS_INDEX)]
     coded = _dictionaries(db, paths[0])
-    return RawTable("raw", [replace(c, is_dictionary=c.name in coded) for c in columns])
+    columns = [replace(column, is_dictionary=column.name in coded) for column in columns]
+    return RawTable("raw", columns, query=query)

@@ -35,6 +35,7 @@ class RawTable:
     form: dict[str, str] = field(default_factory=dict)  # how the files were written
     rejected: list[str] = field(default_factory=list)  # lines that are no row
     place: Place | None = None
+    query: str | None = None  # for the same rows in any DuckDB, where they lie in files
 
 
 def null_column(name: str) -> RawColumn:

@@ -1,0 +1,190 @@
+"""Find the cause and the place of each difference, and let out only what may be told."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sidecheck.contract.baseline import Fit
+from sidecheck.engines import Table, profile
+from sidecheck.engines.differences import Part
+from sidecheck.engines.evidence import Evidence, gather
+from sidecheck.engines.matching import Matching, Subject
+from sidecheck.fitting.roles import Profiled, roles_of, segments_of
+from sidecheck.measures import Kind, measure
+from sidecheck.measures.marks import is_mark
+from sidecheck.measures.profile import NUMBERS
+from sidecheck.privacy import individuals
+from sidecheck.privacy.redact import WITHHELD, Audience, Redactor, known_labels
+from sidecheck.warehouse.compare import causes
+from sidecheck.warehouse.compare.comparison import Cause, Difference, PeriodRows
+
+_MOST_EXPLAINED = 15
+_MOST_SEGMENTS = 6
+_MOST_SHOWN = 4  # columns, of a row without a key
+_MOST_LABELS = 250
+_BY_AN_AMOUNT = ("factor", "offset", "time shift")
+
+
+def _redactor(fit: Fit, table: Table, names: Collection[str]) -> Redactor:
+    """It knows these columns, and those from which a private value could have strayed."""
+    setup = fit.setup
+    fields = {n: own for n, own in table.fields.items() if n in names or n in setup.sensitive}
+    found = profile(replace(table, fields=fields), map(measure.summary, fields))
+    roles = {**setup.roles, **roles_of([Profiled(None, found)], setup.roles)}
+    known = known_labels(setup, fit.contract.rules, fit.baseline.history)
+    return Redactor(found, replace(setup, roles=roles), known)
+
+
+def _told(redactor: Redactor, column: str, kind: Kind, text: str | None, to: Audience) -> Any:
+    """A value that came back as text, or WITHHELD. A blurred number is withheld too."""
+    if text is None:
+        return None
+    value: Any = text
+    if kind in NUMBERS:
+        value = int(text) if text.lstrip("-").isdecimal() else float(text)
+    is_exact = redactor.let_out(column, value, to) == value and not is_mark(text)
+    return text if is_exact else WITHHELD
+
+
+@dataclass(frozen=True)
+class _Scene:
+    matching: Matching
+    base: Redactor
+    candidate: Redactor
+    periods: Sequence[PeriodRows]
+
+    def _side(self, difference: Difference) -> Redactor:
+        """The one whose labels and keys the evidence has."""
+        return self.candidate if difference.way in ("added", "repeated") else self.base
+
+    def _may_tell_amounts(self, column: str, rows: int) -> bool:
+        """The change in a total is the change in one value, if only one has changed."""
+        setup = self.base.setup
+        is_private = individuals.is_private(setup, column)
+        return not is_private and (rows >= individuals.FEW or not individuals.names_rows(setup))
+
+    def _let_out(self, cause: Cause | None, column: str, rows: int) -> Cause | None:
+        if cause is None:
+            return None
+        if cause.name in _BY_AN_AMOUNT and not self._may_tell_amounts(column, rows):
+            return None
+        kind = self.matching.columns[column].kind
+        if self.matching.base[column].kind == "boolean" and kind == "integer":
+            old, new = (text and str(text == "1").lower() for text in (cause.old, cause.new))
+            cause, kind = replace(cause, old=old, new=new), "text"
+        old = _told(self.base, column, kind, cause.old, "anyone")
+        new = _told(self.candidate, column, kind, cause.new, "anyone")
+        if cause.new is not None and not self._may_tell_amounts(column, rows):
+            new = WITHHELD
+        if WITHHELD in (old, new):
+            return Cause("constant", new=None if new == WITHHELD else new)
+        return cause
+
+    def _totals(self, column: str, rows: int) -> tuple[float, float] | None:
+        totals = []
+        for side in (self.base, self.candidate):
+            found = side.profile.columns[column]
+            filled = side.profile.rows - found.nulls - found.unreadable - found.infinite
+            if found.kind not in NUMBERS or not (found.summary and found.summary.mean is not None):
+                return None
+            if not individuals.may_keep_total(side.setup, column, min(rows, filled)):
+                return None
+            totals.append(float(f"{found.summary.mean * filled:.12g}"))
+        return totals[0], totals[1]
+
+    def _examples(self, difference: Difference, evidence: Evidence) -> list[dict[str, Any]]:
+        pairs, column, examples = self.matching.columns, difference.column, []
+        key = _shown_key(self.matching)
+        for texts in evidence.examples:
+            shown = {}
+            for name, text in zip(key, texts, strict=False):
+                shown[name] = _told(self._side(difference), name, pairs[name].kind, text, "store")
+            example: dict[str, Any] = {"key": shown}
+            if column is not None:
+                old, new = texts[len(key) :]
+                example["old"] = _told(self.base, column, pairs[column].kind, old, "store")
+                example["new"] = _told(self.candidate, column, pairs[column].kind, new, "store")
+            examples.append(example)
+        return examples
+
+    def explain(self, difference: Difference, evidence: Evidence) -> Difference:
+        column, side = difference.column, self._side(difference)
+        shares = {}
+        for name in evidence.labels:
+            summary = side.profile.summaries.get(name)
+            counts = summary.counts.items() if summary else ()
+            shares[name] = {label: rows / summary.size for label, rows in counts if summary}
+        segment = causes.segment_of(evidence, shares, difference.rows, side.profile.rows)
+        if segment and side.let_out(segment.column, segment.label) != segment.label:
+            segment = replace(segment, label=None)
+        scale = difference.rows / max(evidence["rows"], 1)
+        difference = replace(
+            difference,
+            segment=segment,
+            examples=self._examples(difference, evidence),
+            sampled=None if evidence["rows"] == difference.rows else int(evidence["rows"]),
+            now_null=round(evidence["now null"] * scale),
+            were_null=round(evidence["were null"] * scale),
+        )
+        if column is None:
+            return replace(difference, cause=causes.of_rows(difference.way, evidence, self.periods))
+        cause = causes.of_values(self.matching.columns[column].kind, evidence)
+        cause = self._let_out(cause, column, difference.rows)
+        holds_private = any(
+            rows and individuals.is_private(self.base.setup, other)
+            for other, rows in evidence.swaps.items()
+        )
+        totals = None if holds_private else self._totals(column, difference.rows)
+        return replace(difference, cause=cause, totals=totals)
+
+
+def _shown_key(matching: Matching) -> Sequence[str]:
+    """The columns that an example shows. Whole rows are shown by their first few."""
+    return matching.key[:_MOST_SHOWN] if matching.is_by_whole_rows else matching.key
+
+
+def _segmenting(fit: Fit, columns: Collection[str]) -> list[str]:
+    """The columns that may hold segments. Only its values show that of one without a role."""
+    roles = fit.setup.roles
+    labelled = [name for name in columns if roles.get(name, "empty") in ("category", "empty")]
+    return [name for name in dict.fromkeys([*fit.setup.segments, *labelled]) if name in columns]
+
+
+def _segments(scene: _Scene, names: Sequence[str]) -> list[str]:
+    """Those that have few labels on both sides, the contract's own segments first."""
+    setup, profiles = scene.base.setup, (scene.base.profile, scene.candidate.profile)
+    chosen = dict.fromkeys([*setup.segments, *segments_of(profiles, setup.roles)])
+    chosen |= dict.fromkeys(name for name in names if setup.roles[name] == "category")
+    found = []
+    for name in chosen:
+        summaries = [own.summaries[name] for own in profiles if name in own.summaries]
+        are_few = all(own.complete and own.distinct <= _MOST_LABELS for own in summaries)
+        if name in names and name not in setup.sensitive and are_few:
+            found.append(name)
+    return found[:_MOST_SEGMENTS]
+
+
+def diagnose(
+    fit: Fit,
+    tables: tuple[Table, Table],
+    parts: Sequence[Part],
+    differences: Sequence[Difference],
+    periods: Sequence[PeriodRows],
+) -> list[Difference]:
+    """`tables` are the two sides as they were opened, each on its own engine."""
+    if not differences:
+        return []
+    matching = parts[0].matching
+    wanted = sorted(differences, key=lambda own: own.is_expected)[:_MOST_EXPLAINED]
+    counts: Mapping[Subject, int] = {Subject(own.way, own.column): own.rows for own in wanted}
+    segmenting, key = _segmenting(fit, matching.columns), _shown_key(matching)
+    names = {*segmenting, *key, *(own.column for own in wanted if own.column is not None)}
+    base, candidate = (_redactor(fit, table, names) for table in tables)
+    scene = _Scene(matching, base, candidate, periods)
+    evidence = gather(parts, counts, _segments(scene, segmenting), key)
+
+    explained = []
+    for difference in differences:
+        found = evidence.get(Subject(difference.way, difference.column))
+        explained.append(difference if found is None else scene.explain(difference, found))
+    return explained
