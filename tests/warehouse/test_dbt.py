@@ -1,29 +1,29 @@
 """discover --dbt, on a project that dbt has built."""
 
+import re
 import shutil
-import subprocess
 from pathlib import Path
 
-from programs import ROOT, program
+from dbt_projects import EXAMPLE, dbt
+from programs import ROOT
 from shop import day, failed
 from sidecheck import DataContract
+from sidecheck.contract.parser import parse
 from warehouse import on, sidecheck, statuses, until
-
-
-def dbt(command):
-    tool = program("dbt", ROOT / ".venv" / "dbt" / "bin")
-    ended = subprocess.run([tool, *command.split()], cwd="dbt", capture_output=True, text=True)
-    assert ended.returncode == 0, ended.stdout
 
 
 @on("duckdb")
 def test_models_become_contracts(database):
     database.open_shop(30)
-    shutil.copytree(Path(__file__).with_name("dbt_project"), "dbt")
+    shutil.copytree(EXAMPLE, "dbt")
     assert "dbt build" in sidecheck("discover --dbt dbt shop", 2)
     dbt("build --exclude tag:unrun")
     said = sidecheck(f"discover --dbt dbt shop {until(20)}")
-    assert "sales: left out: table: shipped_after_ordered: it is a query" in said
+    manual = (ROOT / "docs/dbt.md").read_text()
+    assert parse(re.findall(r"```yaml\n(.*?)```", manual, re.S)[0]).rules
+    for command in re.findall(r"^sidecheck (.*) warehouse(.*)", manual, re.M):
+        again = sidecheck(" shop".join(command))
+    assert "Up to date: 5 contracts." in again
 
     names = ["buyers", "customers", "daily_revenue", "orders", "sales"]
     assert sorted(path.stem for path in Path("contracts").iterdir()) == names
@@ -42,13 +42,15 @@ def test_models_become_contracts(database):
         ("null_share", "shipped_at"),
         ("allowed_values", "store"),
         ("references", "buyer"),
+        ("query", None),
     }
+    assert pinned["unique", "order_no"].within == "table"
     assert pinned["null_share", "shipped_at"].severity == "notice"
     assert pinned["null_share", "shipped_at"].where == "store <> 'Ulm'"
     on_a_source = {(*rule.id[:2], rule.where) for rule in orders.rules if rule.pinned}
     assert on_a_source > {("null_share", "order_no", None), ("references", "buyer", None)}
     assert {where for *_, where in on_a_source} == {None, "store = 'Ulm'", "store = 'Kiel'"}
-    assert "orders: left out: amount: unique: where " in said
+    assert "orders: left out: source_unique_raw_orders_amount: it cannot run" in said
 
     sidecheck(f"run {until(28)}")
     assert statuses("daily_revenue") == dict.fromkeys(range(21, 29), "passed")

@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sidecheck.cli.console import NOT_CHECKED, Holidays, Project, Timezone, Until, app, exit_code
+from sidecheck.cli.console import (
+    FAILED,
+    NOT_CHECKED,
+    Holidays,
+    Project,
+    Timezone,
+    Until,
+    app,
+    exit_code,
+    show_diff,
+)
 from sidecheck.errors import SidecheckError
 from sidecheck.reports import words
 from sidecheck.reports.outline import printable
@@ -75,8 +85,6 @@ def _row(one: "Written") -> list[str]:
 
 def _notes(found: "Discovery") -> Iterator[str]:
     for one in found.written:
-        for test in one.left:
-            yield f"{one.name}: left out: {test}"
         if columns := ", ".join(one.settling):
             yield f"{one.name}: filled in later, so their changing shapes give notices: {columns}"
         if one.strays:
@@ -84,8 +92,30 @@ def _notes(found: "Discovery") -> Iterator[str]:
             yield f"{one.name}: without a time or dated far off, and so never checked: {rows}"
     for table, why in found.unread.items():
         yield f"{table} has no contract: {why}"
+    for name, what in found.left_out:
+        yield f"{name}: left out: {what}"
+    for name, why in found.unreached.items():
+        yield f"{name} could not be compared with dbt: {why}"
+    for name in found.dropped:
+        yield f"dbt no longer has {name}. If it needs no checks now: sidecheck retire {name}"
+    for table in found.missing:
+        yield f"{table} has no contract yet."
     for name, source in found.vanished.items():
         yield f"{source.table or source.path} has vanished. If so meant: sidecheck retire {name}"
+
+
+def _outcome(found: "Discovery", project: Path) -> str:
+    updated = f", updated {len(found.changed):,}" if found.changed else ""
+    kept = f", and left {found.kept:,} as they were" if found.kept else ""
+    written = words.count(len(found.written), "contract")
+    return f"Wrote {written} in {project / 'contracts'}{updated}{kept}."
+
+
+def _outcome_of_check(found: "Discovery") -> str:
+    behind = [*(change.name for change in found.changed), *found.missing]
+    if behind:
+        return f"Behind: {words.listing(behind)}. Run it again without --check."
+    return f"Up to date: {words.count(found.kept - len(found.unreached), 'contract')}."
 
 
 @app.command()
@@ -96,39 +126,43 @@ def discover(
     schema: Annotated[list[str] | None, typer.Option(help="Only this schema's tables.")] = None,
     match: Annotated[list[str] | None, typer.Option(help="Only names that fit this glob.")] = None,
     dbt: Annotated[Path | None, typer.Option(help="A dbt project, whose models to take.")] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and exit 1 if contracts are behind.")
+    ] = False,
     until: Until = None,
     timezone: Timezone = None,
     holidays: Holidays = None,
     workers: Workers = None,
     project: Project = Path(),
 ) -> None:
-    """Write a contract for each table that has none. Exits 2 if no table has one."""
+    """Write a contract for each table that has none, and bring what came from dbt up to date."""
     from sidecheck.periods.holidays import advice_on_regions
     from sidecheck.project import Project as Home
     from sidecheck.warehouse.discover import Search, discover
     from sidecheck.warehouse.run import last_to_use
 
     settings = {k: v for k, v in {"timezone": timezone, "holidays": holidays}.items() if v}
-    search = Search(connection, schema or (), match or (), dbt, last_to_use(until), settings)
+    search = Search(connection, schema or (), match or (), dbt, last_to_use(until), settings, check)
     with _pool(workers, "Fitting", logs=True) as pool:
         found = discover(Home(project), search, pool)
     if found.written:
         headings = ["Contract", "Kind", "Time column", "Every", "Key", "Would have fired"]
         _print_table([headings, *map(_row, found.written)])
+    for change in found.changed:
+        show_diff("\n".join(map(printable, change.diff.splitlines())))
     notes = list(_notes(found))
     if found.written and (advice := advice_on_regions(holidays)):
         notes.append(advice)
     for note in notes:
         typer.secho(printable(note), fg="yellow")
-    if not (found.written or found.kept or notes):
+    if not (found.written or found.kept or found.changed or notes):
         raise SidecheckError(
             f"{connection} holds no tables or dated folders{' that match' * bool(match)}."
         )
-    kept = f", and left {found.kept:,} as they were" if found.kept else ""
-    typer.echo(
-        f"Wrote {words.count(len(found.written), 'contract')} in {project / 'contracts'}{kept}."
-    )
-    if not (found.written or found.kept):
+    typer.echo(_outcome_of_check(found) if check else _outcome(found, project))
+    if check and (found.changed or found.missing):
+        raise typer.Exit(FAILED)
+    if found.unreached or not (found.written or found.kept or found.changed):
         raise typer.Exit(NOT_CHECKED)
 
 

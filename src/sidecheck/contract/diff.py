@@ -164,7 +164,9 @@ def compare(old: Contract, new: Contract) -> list[Change]:
             looser = any(_is_a_looser_setting(k, getattr(was, k), v) for k, v in changed.items())
             changes.append(Change(f"{name}: {text}", looser))
     for name, value in new.header:
-        if name not in ("format", "fitted") and value != (earlier := getattr(old.header, name)):
+        if name not in ("format", "fitted", "dbt") and value != (
+            earlier := getattr(old.header, name)
+        ):
             breaking = _is_a_looser_setting(name, earlier, value)
             before, after = (spelled(own.values.get(name)) for own in (old, new))
             changes.append(Change(f"{name} was {before}, is {after}", breaking))

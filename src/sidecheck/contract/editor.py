@@ -1,7 +1,7 @@
 """Edit a contract's YAML as a person would, and leave its comments as they are."""
 
 import io
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -107,7 +107,7 @@ def comments(section: CommentedMap, key: Any) -> tuple[str, str]:
     return beside.removeprefix("#").strip(), below.strip()
 
 
-def _set_items(node: CommentedSeq, items: list[Any]) -> None:
+def set_items(node: CommentedSeq, items: list[Any], as_node: Callable[[Any], Any] = inline) -> None:
     """In place, since a list with a rule on each line may have a comment on each."""
     before, after = ([repr(item) for item in own] for own in (plain(node), items))
     for change, first, end, start, stop in reversed(
@@ -115,19 +115,19 @@ def _set_items(node: CommentedSeq, items: list[Any]) -> None:
     ):
         if change == "replace" and end - first == stop - start:
             for place, item in enumerate(items[start:stop], first):
-                node[place] = inline(item)
+                node[place] = as_node(item)
         elif change != "equal":
             for place in reversed(range(first, end)):
                 del node[place]
             for item in reversed(items[start:stop]):
-                node.insert(first, inline(item))
+                node.insert(first, as_node(item))
 
 
 def set_value(section: CommentedMap, key: Any, value: Any) -> None:
     """Its comment follows the new value, and does not stay in the column where it was."""
     node = section.get(key)
     if isinstance(node, CommentedSeq) and isinstance(value, list):
-        _set_items(node, value)
+        set_items(node, value)
     else:
         section[key] = inline(value)
     if (token := _comment_token(section, key)) and comments(section, key)[0]:

@@ -61,6 +61,19 @@ class Exposure(BaseModel):
         return f"{self.name} ({about})" if about else self.name
 
 
+class DbtOrigin(BaseModel):
+    """What `discover --dbt` needs in order to tell its own lines from a person's."""
+
+    model_config = STRICT
+
+    node: str  # its id in the manifest
+    wrote: str = ""  # a checksum of each rule and value that came from dbt
+
+    @property
+    def checksums(self) -> frozenset[str]:
+        return frozenset(self.wrote.split())
+
+
 class Header(BaseModel):
     model_config = STRICT
 
@@ -83,6 +96,7 @@ class Header(BaseModel):
     sensitivity: Sensitivity = "normal"
     segments: list[str] = []
     read: ReadOptions = ReadOptions()
+    dbt: DbtOrigin | None = None
     fitted: str | None = None  # a checksum of each rule that a fit wrote. Any other is pinned
 
     @field_validator("timezone")
@@ -189,6 +203,11 @@ def terms_of(rule: Rule) -> dict[str, Any]:
 
 def checksum_of(rule: Rule) -> str:
     return checksum(rule.check, rule.column, terms_of(rule))
+
+
+def dbt_checksum(rule: Rule) -> str:
+    """Any edit at all makes one of dbt's rules a person's."""
+    return checksum(checksum_of(rule), rule.settings.severity, rule.settings.pinned)
 
 
 def checked_name(name: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, get_origin
 
 from sidecheck.checks import CHECKS, METRIC, Check, Rule, Settings
+from sidecheck.checks.check import Unique
 from sidecheck.contract.model import (
     FORMAT,
     SECTIONS,
@@ -17,6 +18,7 @@ from sidecheck.contract.model import (
     Section,
     Traits,
     checksum_of,
+    dbt_checksum,
     terms_of,
 )
 from sidecheck.errors import SidecheckError, suggest
@@ -135,6 +137,14 @@ def _is_pinned(rule: Rule, fitted: Collection[str]) -> bool:
     return checksum_of(rule) not in fitted and (not check.learns or bool(terms_of(rule)))
 
 
+def _as_in_dbt(rule: Rule, header: Header) -> Rule:
+    """A key that came from dbt is never taken for a panel's, since dbt tests the whole table."""
+    is_open = isinstance(rule.settings, Unique) and rule.settings.within is None
+    if is_open and header.dbt and dbt_checksum(rule) in header.dbt.checksums:
+        return replace(rule, settings=rule.settings.model_copy(update={"within": "table"}))
+    return rule
+
+
 def _build(text: str, values: Section) -> Contract:
     if isinstance(values.get("format"), int) and values["format"] > FORMAT:
         raise Mistake(("format",), "a newer Sidecheck wrote this contract. Upgrade Sidecheck.")
@@ -145,7 +155,8 @@ def _build(text: str, values: Section) -> Contract:
     header = validated(Header, {key: values[key] for key in values if key not in SECTIONS}, ())
 
     columns: dict[str, Traits | None] = {}
-    rules = [*rules_of(table, None), *_metrics(metrics)]
+    rules = [_as_in_dbt(rule, header) for rule in rules_of(table, None)]
+    rules += _metrics(metrics)
     for name, value in listed.items():
         columns[name] = None
         if is_off(value):
@@ -155,7 +166,8 @@ def _build(text: str, values: Section) -> Contract:
         columns[name] = validated(Traits, traits, ("columns", name))
         demoted = {"severity": "notice"} if section.get("severity") == "notice" else {}
         for rule in rules_of(section, name):
-            rules.append(replace(rule, settings=rule.settings.model_copy(update=demoted)))
+            settings = _as_in_dbt(rule, header).settings.model_copy(update=demoted)
+            rules.append(replace(rule, settings=settings))
     fitted = frozenset((header.fitted or "").split())
     for index, name in enumerate(header.segments):
         if name not in columns and not fitted:  # a fitted one may have been deleted

@@ -84,6 +84,12 @@ def looked_up(source: Sql, names: Iterable[TableName]) -> dict[TableName, TableN
     return {name: spelled for name, spelled in found.items() if spelled}
 
 
+def dialect(source: Sql) -> str:
+    """sqlglot's name for the SQL of the source's database. For an unknown one, DuckDB's will do."""
+    with _catalog_of(source) as database:
+        return database.sqlglot or "duckdb"
+
+
 def constraints(source: Sql) -> Constraints:
     with _catalog_of(source) as database:
         return database.constraints(database.find(source.table or ""))

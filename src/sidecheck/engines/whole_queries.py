@@ -14,7 +14,7 @@ from sidecheck.engines.dialects.dialect import translate
 from sidecheck.engines.session import Database, Session
 from sidecheck.engines.table import Table, Unavailable
 from sidecheck.errors import SidecheckError, first_line
-from sidecheck.measures import measure, query_text
+from sidecheck.measures import Kind, measure, query_text
 from sidecheck.scratch import scratch_folder
 from sidecheck.sources import Guide, ReadOptions, Sql
 from sidecheck.sources.formats.literals import literal
@@ -101,6 +101,14 @@ class WholeQuery:
         """Of the rows that it returns, none of which leaves the database."""
         with self._quoting_no_value():
             return self._count(is_empty=False)
+
+    def columns(self) -> dict[str, Kind | None]:
+        """Each with the kind that its database gives it. It reads no row."""
+        try:
+            with self._opened("*", is_empty=True) as table:
+                return {name: field.stored for name, field in table.as_delivered.fields.items()}
+        except Exception as error:  # each engine has its own errors
+            raise SidecheckError(first_line(error)) from None
 
     def write(self, rule: str, path: Path) -> int:
         """The rows that it returns, as ones that break this rule. Returns their number."""

@@ -71,9 +71,16 @@ def catalog_of(url: "URL") -> str | None:
     """The first of the three parts that a table's name has on this connection, if it has three."""
     if url.get_backend_name() == "bigquery":
         return url.host
+    if url.get_backend_name() == "duckdb":
+        return Path(url.database or "").name.partition(".")[0]
     if url.get_backend_name() in ("postgres", "postgresql", "snowflake"):
         return (url.database or "").partition("/")[0] or None
     return None
+
+
+def default_schema(url: "URL") -> str | None:
+    """The one whose tables are listed by their names alone."""
+    return "main" if url.get_backend_name() in ("sqlite", "duckdb") else url.database
 
 
 def with_driver(url: "URL") -> "URL":

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sidecheck.engines import databases
 from sidecheck.errors import SidecheckError
@@ -13,19 +14,24 @@ from sidecheck.sources.declared import NO_SECRET, holds_a_secret
 from sidecheck.sources.names import TableName
 from sidecheck.warehouse import dbt
 
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
 
 @dataclass(frozen=True)
 class Candidate:
     name: str  # for its contract
     label: str  # the table with its schema, or the series of folders
     source: Source
-    model: dbt.Model | None = None
+    models: Sequence[dbt.Model] = ()  # several of dbt's nodes may stand for one table
 
 
 @dataclass(frozen=True)
 class Listing:
     candidates: list[Candidate]
     has_vanished: Callable[[Source], bool]  # it should have been listed, and was not
+    connection: str | None = None  # as contracts name it
+    manifest: dbt.Manifest | None = None
 
 
 def _is_a_path(place: str) -> bool:
@@ -59,17 +65,31 @@ def _folders(folder: Path, place: str) -> Listing:
     return Listing(found, has_vanished)
 
 
-def _table_of(model: dbt.Model, listed: Collection[TableName], catalog: str | None) -> str:
+def _table_of(model: dbt.Model, listed: Collection[TableName], url: "URL") -> str:
     """As the database spells it, which may be in another case, or without its default schema."""
+    catalog, default = connections.catalog_of(url), connections.default_schema(url) or ""
     if catalog and model.database and model.database.casefold() != catalog.casefold():
         return str(TableName(model.database, model.schema, model.table))
-    qualified, bare = (str(TableName(None, own, model.table)) for own in (model.schema, None))
-    tables = list(map(str, listed))
-    spellings = {table.casefold(): table for table in tables} | {table: table for table in tables}
-    for name in (qualified, qualified.casefold(), bare, bare.casefold()):
-        if name in spellings:
-            return spellings[name]
-    return qualified
+    wanted, alike = (model.schema, model.table), []
+    for table in listed:
+        place = (table.schema or default, table.name)
+        if not table.catalog and place == wanted:
+            return str(table)
+        if not table.catalog and str(place).casefold() == str(wanted).casefold():
+            alike.append(table)
+    return str(alike[0] if alike else TableName(None, *wanted))
+
+
+def _of_models(
+    manifest: dbt.Manifest, connection: str, listed: Collection[TableName], url: "URL"
+) -> list[Candidate]:
+    by_table: dict[str, list[dbt.Model]] = {}
+    for model in manifest.models.values():
+        by_table.setdefault(_table_of(model, listed, url), []).append(model)
+    return [
+        Candidate(models[0].name, table, Source(connection=connection, table=table), models)
+        for table, models in by_table.items()
+    ]
 
 
 def _is_among(name: TableName, listed: Collection[TableName]) -> bool:
@@ -85,17 +105,17 @@ def _tables(folder: Path, connection: str, schemas: Sequence[str], project: Path
     """With a `project` of dbt, only its tables."""
     if "://" in connection and connections.is_a_file(url := sql.database_url(connection)):
         connection = f"{url.drivername}:///{_from_project(folder, url.database or '')}"
-    models = dbt.read(project) if project else []
+    manifest = dbt.load(project) if project else None
     database = Sql(connections.find(connection, folder), query="SELECT 1")
-    listed, catalog = databases.tables(database, schemas), connections.catalog_of(database.url)
-
-    def candidate(name: str, table: str, model: dbt.Model | None = None) -> Candidate:
-        return Candidate(name, table, Source(connection=connection, table=table), model)
-
-    found = [] if project else [candidate(table.name, str(table)) for table in listed]
-    for model in models:
-        if not schemas or model.schema in schemas:
-            found.append(candidate(model.name, _table_of(model, listed, catalog), model))
+    listed = databases.tables(database, schemas)
+    if manifest:  # all of its models, since one may refer to a contract of another schema
+        everything = {*listed, *databases.tables(database, ())} if schemas else listed
+        found = _of_models(manifest, connection, sorted(everything, key=str), database.url)
+    else:
+        found = [
+            Candidate(own.name, str(own), Source(connection=connection, table=str(own)))
+            for own in listed
+        ]
 
     def has_vanished(source: Source) -> bool:
         if source.connection != connection or not source.table or source.is_template:
@@ -104,7 +124,7 @@ def _tables(folder: Path, connection: str, schemas: Sequence[str], project: Path
         is_in_scope = not schemas or readings[0].schema in (None, *schemas)
         return is_in_scope and not any(_is_among(own, listed) for own in readings)
 
-    return Listing(found, has_vanished)
+    return Listing(found, has_vanished, connection, manifest)
 
 
 def find(folder: Path, place: str, schemas: Sequence[str], dbt_project: Path | None) -> Listing:

@@ -9,15 +9,20 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from sidecheck.contract import editor, parser
+from sidecheck.contract import Header, editor, parser
+from sidecheck.engines import databases
+from sidecheck.engines.whole_queries import WholeQuery
+from sidecheck.errors import SidecheckError
 from sidecheck.interop.importers.rules import contract_name
 from sidecheck.periods import Period
 from sidecheck.project import Project
 from sidecheck.project.files import write
-from sidecheck.sources import Source
+from sidecheck.sources import ReadOptions, Source, Sql
 from sidecheck.store import decisions
 from sidecheck.warehouse import candidates, workers
-from sidecheck.warehouse.candidates import Candidate
+from sidecheck.warehouse.candidates import Candidate, Listing
+from sidecheck.warehouse.dbt.manifest import Model, package_of
+from sidecheck.warehouse.dbt.updates import Update, Warehouse, update, without_a_contract
 from sidecheck.warehouse.first_contract import Written, write_contract
 from sidecheck.yaml_files import read_text
 
@@ -32,28 +37,41 @@ class Search:
     dbt: Path | None = None
     until: Period | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # for each new contract
+    only_checks: bool = False  # it writes nothing
 
     def takes(self, *names: str) -> bool:
         matches = (fnmatchcase(n.casefold(), glob.casefold()) for n in names for glob in self.globs)
         return not self.globs or any(matches)
 
+    def has_schema(self, schema: str | None) -> bool:
+        return not self.schemas or (schema or "").casefold() in map(str.casefold, self.schemas)
+
+    def wants(self, candidate: Candidate) -> bool:
+        is_in_scope = all(self.has_schema(model.schema) for model in candidate.models)
+        return is_in_scope and self.takes(candidate.name, candidate.label)
+
 
 @dataclass(frozen=True)
 class Discovery:
     written: list[Written]
-    kept: int  # contracts that were there already
+    kept: int  # contracts that were there already, and stay as they are
     vanished: dict[str, Source]  # by contract
     unread: dict[str, str]  # why, by table
+    missing: list[str]  # tables that would get a contract, if it did not only check
+    changed: Sequence[Update] = ()  # contracts that were behind dbt
+    left_out: Sequence[tuple[str, str]] = ()  # a contract or table, and what is not carried over
+    dropped: Sequence[str] = ()  # contracts whose node has gone from dbt
+    unreached: Mapping[str, str] = field(default_factory=dict)  # why it was not compared with dbt
 
 
-def _existing(project: Project) -> dict[str, Source]:
+def _existing(project: Project) -> dict[str, Header]:
     """A contract that cannot be read stops all, or its table would get a second one."""
     found = {}
     for name in project.names():
         path = project.contract_path(name)
         is_bound = parser.mentions_a_source(read_text(path))
-        if is_bound and (source := parser.read_header(path).source):
-            found[name] = source
+        if is_bound:
+            found[name] = parser.read_header(path)
     return found
 
 
@@ -76,15 +94,12 @@ def _named(new: Sequence[Candidate], taken: Collection[str]) -> Iterator[Candida
 
 
 def _without_links(project: Project, name: str, missing: Collection[str]) -> None:
-    """A rule or a line of lineage cannot rest on a table that got no contract."""
+    """A foreign key cannot rest on a table that got no contract."""
     contract = project.read(name).contract
     text = contract.text
     for rule in contract.rules:
-        if rule.column and any(other in missing for other in rule.settings.contracts):
+        if any(other in missing for other in rule.settings.contracts):
             text = editor.set_rule(text, rule.check, rule.column, None)
-    parents = [parent for parent in contract.header.parents if parent not in missing]
-    if parents != contract.header.parents:
-        text = editor.set_header(text, {"parents": parents})
     write(project.contract_path(name), text)
 
 
@@ -109,23 +124,109 @@ def _write_all(
     return written, {own.label: str(results[own.name]) for own in new if own.name in missing}
 
 
+def _contracts_of(listing: Listing, existing: Mapping[str, Header]) -> dict[str, str]:
+    """By the label of their table. A model that dbt now builds elsewhere keeps its contract."""
+    by_place, by_node = {}, {}
+    for name, header in existing.items():
+        if header.source:
+            by_place[_place_of(header.source)] = name
+        if header.source and header.dbt:
+            by_node[header.source.connection, header.dbt.node] = name
+    found: dict[str, str] = {}
+    for own in listing.candidates:
+        for model in own.models:
+            if (own.source.connection, model.id) in by_node:
+                found.setdefault(own.label, by_node[own.source.connection, model.id])
+    followed = set(found.values())
+    for own in listing.candidates:
+        if (on_it := by_place.get(_place_of(own.source))) and on_it not in followed:
+            found.setdefault(own.label, on_it)
+    return found
+
+
+def _would_get_one(project: Project, candidate: Candidate) -> bool:
+    """A table that is empty, or has not been built, gets no contract."""
+    table = candidate.source.whole(project.folder)
+    if not isinstance(table, Sql):
+        return True
+    first_row = WholeQuery(
+        "select 1 as n from t limit 1", "duckdb", {"t": table}, ReadOptions().timeout, ""
+    )
+    return first_row.flaw() is None and first_row.count() > 0
+
+
+def _from_dbt(search: Search, listing: Listing, existing: Mapping[str, Header]) -> Iterator[str]:
+    """The contracts in scope that came from this dbt project and connection."""
+    for name, header in existing.items():
+        if listing.manifest and header.dbt and header.source:
+            is_ours = package_of(header.dbt.node) in listing.manifest.packages
+            is_here = header.source.connection == listing.connection
+            if is_ours and is_here and search.takes(name) and search.has_schema(header.schema_name):
+                yield name
+
+
+def _warehouse(project: Project, listing: Listing, names: Mapping[str, str]) -> Warehouse:
+    models, ids, tables = dict[str, Model](), dict[str, str](), dict[str, Sql]()
+    for own in listing.candidates:
+        models |= {model.id: model for model in own.models}
+        if own.label in names and isinstance(table := own.source.whole(project.folder), Sql):
+            ids |= {model.id: names[own.label] for model in own.models}
+            tables[names[own.label].casefold()] = table
+    dialect = databases.dialect(next(iter(tables.values()))) if tables else "duckdb"
+    return Warehouse(models, ids, tables, dialect)
+
+
+def _following_dbt(
+    project: Project, search: Search, listing: Listing, names: Mapping[str, str], found: Discovery
+) -> Discovery:
+    """`names` has the contract of each table, by its label."""
+    warehouse, retired = _warehouse(project, listing, names), decisions.retired(project.store)
+    nodes: dict[str, Sequence[Model]] = dict.fromkeys(found.dropped, ())
+    left_out = [("dbt", why) for why in listing.manifest.left_out] if listing.manifest else []
+    for own in filter(search.wants, listing.candidates):
+        if own.label in names and names[own.label] not in retired:
+            nodes[names[own.label]] = own.models
+        elif own.label not in found.missing:
+            left_out += [(own.name, why) for why in without_a_contract(own.models)]
+    changed, unreached, new = [], {}, {one.name for one in found.written}
+    for name in sorted(nodes):
+        try:
+            change = update(project, name, nodes[name], warehouse)
+        except SidecheckError as error:
+            unreached[name] = str(error)
+            continue
+        left_out += [(name, why) for why in change.left_out]
+        if not search.only_checks:
+            write(project.contract_path(name), change.after)
+        if change.after != change.before and name not in new:
+            changed.append(change)
+    kept = found.kept - sum(change.name not in found.dropped for change in changed)
+    return replace(found, kept=kept, changed=changed, left_out=left_out, unreached=unreached)
+
+
 def discover(project: Project, search: Search, pool: workers.Pool) -> Discovery:
-    """A contract that is there already is left as it is, and so is a table that was retired."""
+    """In a contract that is there, only what came from dbt changes. A retired table is passed over."""
     parser.parse(editor.set_header(editor.blank("new"), dict(search.settings)), "The options")
     listing = candidates.find(project.folder, search.place, search.schemas, search.dbt)
     existing, retired = _existing(project), decisions.retired(project.store)
-    owners = {_place_of(source): name for name, source in existing.items()}
-    wanted = [own for own in listing.candidates if search.takes(own.name, own.label)]
-    unowned = [own for own in wanted if _place_of(own.source) not in owners]
+    names, wanted = _contracts_of(listing, existing), list(filter(search.wants, listing.candidates))
+    unowned = [own for own in wanted if own.label not in names]
     new = [own for own in _named(unowned, project.names()) if own.name not in retired]
 
-    owners |= {_place_of(own.source): own.name for own in new}
-    names = {}  # of contracts, by their table and by their model's id
-    for own in listing.candidates:
-        if name := owners.get(_place_of(own.source)):
-            names[own.label] = name
-            names[own.model.id if own.model else own.label] = name
-    written, unread = _write_all(project, search, new, names, pool)
-    vanished = {name: source for name, source in existing.items() if listing.has_vanished(source)}
-    vanished = {name: source for name, source in vanished.items() if name not in retired}
-    return Discovery(written, len(wanted) - len(unowned), vanished, unread)
+    written, unread, missing = list[Written](), dict[str, str](), list[str]()
+    if search.only_checks:
+        missing = [own.label for own in new if _would_get_one(project, own)]
+    else:
+        planned = names | {own.label: own.name for own in new}
+        written, unread = _write_all(project, search, new, planned, pool)
+        names = {label: name for label, name in planned.items() if label not in unread}
+    vanished = {}
+    for name in sorted(existing.keys() - retired):
+        has_moved = existing[name].dbt and listing.manifest and name in names.values()
+        if (source := existing[name].source) and listing.has_vanished(source) and not has_moved:
+            vanished[name] = source
+    found = Discovery(written, len(wanted) - len(unowned), vanished, unread, missing)
+    if listing.manifest is None:
+        return found
+    dropped = set(_from_dbt(search, listing, existing)) - retired - set(names.values())
+    return _following_dbt(project, search, listing, names, replace(found, dropped=sorted(dropped)))

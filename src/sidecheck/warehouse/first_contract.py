@@ -17,7 +17,6 @@ from sidecheck.periods import Every, Period
 from sidecheck.project import Project
 from sidecheck.sources import Source, Sql
 from sidecheck.sources.names import parse
-from sidecheck.warehouse import dbt
 from sidecheck.warehouse.candidates import Candidate
 from sidecheck.warehouse.survey import Survey, opened, survey
 
@@ -36,7 +35,6 @@ class Written:
     batches: int  # in the backtest
     idle_since: Period | None  # its last period, if that was long ago
     links: list[str]  # the contracts that it names
-    left: list[str]  # tests of dbt that did not become rules
     settling: Sequence[str]
     strays: int  # rows that belong to no period
 
@@ -49,26 +47,18 @@ def _key(new: Fit, declared: list[str]) -> list[str]:
 def _study(
     table: Sql, candidate: Candidate, names: Mapping[str, str], until: Period | None
 ) -> tuple[Survey, ImportedRules, list[str]]:
-    """What the table is, the rules that dbt and the database declare, and its primary key."""
+    """What the table is, the rules that the database declares, and its primary key."""
     rules, declared = ImportedRules(candidate.name), databases.constraints(table)
     with opened(table) as rows:
         found = survey(rows, parse(candidate.label).name, declared.indexed, until)
-        if candidate.model:
-            dbt.add_tests(rules, candidate.model, rows, names)
     links = {own: (names[t], key) for own, (t, key) in declared.references.items() if t in names}
     rules.add_constraints(declared.key, links)
     return found, rules, declared.key
 
 
-def _blank(
-    candidate: Candidate, source: Source, names: Mapping[str, str], settings: Mapping[str, Any]
-) -> Fit:
+def _blank(candidate: Candidate, source: Source, settings: Mapping[str, Any]) -> Fit:
     header = {"source": source.path or source.model_dump(exclude_none=True), **settings}
-    if model := candidate.model:
-        parents = [names[parent] for parent in model.parents if parent in names]
-        header |= {"owner": model.owner, "description": model.description, "parents": parents}
-    given = {key: value for key, value in header.items() if value}
-    return Fit(parser.parse(editor.set_header(editor.blank(candidate.name), given)))
+    return Fit(parser.parse(editor.set_header(editor.blank(candidate.name), header)))
 
 
 def _has_held(fitted: Fit, rule: Rule) -> bool:
@@ -106,16 +96,16 @@ def write_contract(
     until: Period | None,
     settings: Mapping[str, Any],
 ) -> Written:
-    """`names` has the contracts of other tables, by the table or by its id in dbt."""
+    """`names` has the contracts of other tables, by the table."""
     found, rules, key = Survey(None, None), ImportedRules(candidate.name), list[str]()
     if isinstance(table := candidate.source.whole(folder), Sql):
         found, rules, key = _study(table, candidate, names, until)
     source = candidate.source.model_copy(update={"time_column": found.time_column})
     request = Request(every=found.every, until=until, is_brief=True)
-    new, lay_into = fit.fit(_blank(candidate, source, names, settings), None, folder, request)
+    new, lay_into = fit.fit(_blank(candidate, source, settings), None, folder, request)
     if found.settling:
         new = lay_into(_with_notices(new, found.settling))
-    text, _, left = write_into(new.contract, rules)
+    text, *_ = write_into(new.contract, rules)
     new = Project(folder).save(Fit(parser.parse(text), new.baseline))
 
     contract, backtest, last = new.contract, new.baseline.backtest, new.last_period
@@ -129,8 +119,7 @@ def write_contract(
         len(backtest.fired),
         backtest.batches,
         last if is_idle else None,
-        [*contract.header.parents, *contract.related],
-        left,
+        contract.related,
         list(found.settling),
         sum(own.rows for account, own in new.baseline.ledger.items() if account.kind in STRAYS),
     )

@@ -1,0 +1,382 @@
+"""What the common tests of dbt, dbt-utils and dbt-expectations mean.
+
+Each function takes its macro's own arguments. It gives a query that returns as many rows as the macro's
+does, and where Sidecheck has a rule with the same verdict, that rule too.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import sqlglot
+from sqlglot import exp
+
+from sidecheck.interop.importers.rules import NoEquivalent
+from sidecheck.measures import Kind
+from sidecheck.measures.profile import NUMBERS
+from sidecheck.warehouse.dbt.manifest import FRESHNESS
+
+# SQL that is made of these means the same to Sidecheck as to any database. Arithmetic does not: a
+# database's decimals are exact, and it may divide whole numbers without a remainder.
+_PLAIN = (
+    *(exp.Column, exp.Identifier, exp.Literal, exp.Null, exp.Boolean, exp.Neg, exp.Paren),
+    *(exp.And, exp.Or, exp.Not, exp.Is, exp.In, exp.Between),
+    *(exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE),
+)
+_LONGEST_DELAY = 9999  # in any unit, as a contract spells it
+
+
+class Native(NamedTuple):
+    check: str
+    column: str | None
+    settings: dict[str, Any]
+
+
+class Meaning(NamedTuple):
+    query: str
+    rule: Native | None = None
+
+
+class Other(NamedTuple):
+    """The second table of a test."""
+
+    contract: str
+    table: str  # its name in a query
+
+
+def bracketed(sql: str) -> str:
+    return f"({sql}\n)" if "--" in sql else f"({sql})"
+
+
+def _all_of(conditions: Sequence[str | None]) -> str:
+    given = [condition for condition in conditions if condition]
+    return given[0] if len(given) == 1 else " and ".join(map(bracketed, given))
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The rows that a test is about."""
+
+    table: str  # its contract's name, as a query has it
+    conditions: tuple[str, ...]  # that pick the rows
+    dialect: str
+    columns: Mapping[str, Kind | None]  # those that Sidecheck reads as the database has them
+
+    @property
+    def where(self) -> str | None:
+        return _all_of(self.conditions) or None
+
+    def select(self, outputs: str, *conditions: str | None) -> str:
+        test = _all_of([*self.conditions, *conditions])
+        where = f" where {test}" + "\n" * ("--" in test) if test else ""
+        return f"select {outputs} from {self.table}{where}"
+
+    def parsed(self, sql: object, dialect: str | None = None) -> exp.Expr | None:
+        try:
+            return sqlglot.parse_one(str(sql), dialect=dialect or self.dialect)
+        except sqlglot.errors.SqlglotError:
+            return None
+
+    def name_in(self, sql: str) -> str | None:
+        """Where the SQL is only a column's name."""
+        node = self.parsed(sql)
+        return node.name if isinstance(node, exp.Column) and not node.table else None
+
+    def column(self, sql: str) -> str | None:
+        """As the table spells it."""
+        name = self.name_in(sql) or ""
+        alike = [own for own in self.columns if own.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def is_plain(self, condition: str) -> bool:
+        tree = self.parsed(condition)
+        if tree is None or not all(isinstance(node, _PLAIN) for node in tree.walk()):
+            return False
+        names = (column.sql(self.dialect) for column in tree.find_all(exp.Column))
+        as_ours = self.parsed(condition, "duckdb")
+        return all(map(self.column, names)) and as_ours is not None and as_ours.sql() == tree.sql()
+
+    def rule(self, check: str, sql: str, /, **settings: Any) -> Native | None:
+        """On a column, if the SQL is one."""
+        column = self.column(sql)
+        return Native(check, column, settings) if column else None
+
+    def labels(self, column: str, literals: Sequence[str]) -> list[Any] | None:
+        """The values as a contract lists them, if each is a constant of the column's own kind."""
+        kind, values = self.columns.get(self.column(column) or ""), list[Any]()
+        for node in map(self.parsed, literals):
+            text = node.name if node and node.is_string else node.sql() if node else ""
+            if kind == "text" and node and node.is_string:
+                values.append(text)
+            elif kind == "boolean" and text.lower() in ("true", "false"):
+                values.append(text.lower() == "true")
+            elif kind == "integer" and text.removeprefix("-").isdecimal():
+                values.append(int(text))
+            else:
+                return None
+        return values
+
+    def ago(self, count: int, unit: str) -> str:
+        """Engines differ in how they spell an interval."""
+        return sqlglot.transpile(
+            f"current_timestamp - interval '{count}' {unit}", "duckdb", self.dialect
+        )[0]
+
+
+def _literals(values: Any, quote: bool) -> list[str]:
+    """The macros put a value between apostrophes as it is, so it may bring its own escapes."""
+    if not isinstance(values, list) or not values:
+        raise NoEquivalent("its values are not a list")
+    return [f"'{value}'" if quote else str(value) for value in values]
+
+
+def _between(value: str, low: Any, high: Any, strictly: bool) -> str:
+    equal = "" if strictly else "="
+    tests = [
+        f"{value} {sign}{equal} {end}" for sign, end in ((">", low), ("<", high)) if end is not None
+    ]
+    if not tests:
+        raise NoEquivalent("the manifest does not give its limits")
+    return " and ".join(tests)
+
+
+def _in_each_row(on: Tested, condition: str) -> Meaning:
+    """A row for which the condition is null passes."""
+    rule = Native("sql", None, {"expect": condition, "exact": True})
+    return Meaning(
+        on.select("*", f"not {bracketed(condition)}"), rule if on.is_plain(condition) else None
+    )
+
+
+def _in_total(on: Tested, aggregate: str, condition: str) -> Meaning:
+    """The condition is on `measured`."""
+    total = on.select(f"{aggregate} as measured")
+    return Meaning(f"select * from ({total}) as total where not ({condition})")
+
+
+def _not_null(on: Tested, column_name: str) -> Meaning:
+    return Meaning(
+        on.select("*", f"{column_name} is null"), on.rule("null_share", column_name, max=0)
+    )
+
+
+def _key(on: Tested, columns: Sequence[str], skip_nulls: str) -> Meaning:
+    filled = [f"{column} is not null" for column in columns]
+    counted = {"any": " and ".join(filled), "all": " or ".join(filled), "never": None}[skip_nulls]
+    listed, names = ", ".join(columns), list(map(on.column, columns))
+    groups = on.select(f"{listed}, count(*) as n_records", counted)
+    query = f"{groups} group by {listed} having count(*) > 1"
+    if on.where or not all(names):  # under a `where`, our keys hold only within a period
+        return Meaning(query)
+    if len(names) == 1 and skip_nulls != "never":
+        return Meaning(query, Native("unique", names[0], {}))
+    return Meaning(query, Native("key", None, {"columns": names, "skip_nulls": skip_nulls}))
+
+
+def _unique(on: Tested, column_name: str) -> Meaning:
+    return _key(on, [column_name], "any")
+
+
+def _quoted(on: Tested, columns: Sequence[str], quote: bool) -> list[str]:
+    return [
+        exp.to_identifier(name, quoted=True).sql(on.dialect) if quote else name for name in columns
+    ]
+
+
+def _unique_combination(
+    on: Tested, combination_of_columns: list[str], quote_columns: bool = False
+) -> Meaning:
+    return _key(on, _quoted(on, combination_of_columns, quote_columns), "never")
+
+
+def _compound_unique(
+    on: Tested,
+    column_list: list[str],
+    quote_columns: bool = False,
+    ignore_row_if: str = "all_values_are_missing",
+) -> Meaning:
+    skip_nulls = {"all_values_are_missing": "all", "any_value_is_missing": "any"}[ignore_row_if]
+    return _key(on, _quoted(on, column_list, quote_columns), skip_nulls)
+
+
+def _listed_values(
+    check: str, on: Tested, column_name: str, values: Any, quote: bool = True
+) -> Meaning:
+    """These tests count the values at fault, and not their rows."""
+    literals, sign = _literals(values, quote), "not in" if check == "allowed_values" else "in"
+    at_fault = f"{column_name} {sign} ({', '.join(literals)})"
+    found = on.select(f"{column_name} as value_field, count(*) as n_records", at_fault)
+    labels = on.labels(column_name, literals)
+    rule = on.rule(check, column_name, values=labels) if labels else None
+    return Meaning(f"{found} group by {column_name}", rule)
+
+
+def _in_set(on: Tested, column_name: str, value_set: Any, quote_values: bool = True) -> Meaning:
+    """Unlike in accepted_values, a null fails."""
+    listed = ", ".join(_literals(value_set, quote_values))
+    return _in_each_row(on, f"{column_name} is not null and {column_name} in ({listed})")
+
+
+def _not_in_set(on: Tested, column_name: str, value_set: Any, quote_values: bool = True) -> Meaning:
+    listed = ", ".join(_literals(value_set, quote_values))
+    return _in_each_row(on, f"{column_name} not in ({listed})")
+
+
+def _relationships(
+    on: Tested,
+    column_name: str,
+    to: Other,
+    field: str,
+    from_condition: str | None = None,
+    to_condition: str | None = None,
+) -> Meaning:
+    children = on.select(
+        f"{column_name} as from_field", f"{column_name} is not null", from_condition
+    )
+    parents = Tested(to.table, (), on.dialect, {}).select(f"{field} as to_field", to_condition)
+    match = f"select 1 from ({parents}) as parent where to_field = from_field"
+    query, key = (
+        f"select * from ({children}) as child where not exists ({match})",
+        on.name_in(field),
+    )
+    if from_condition or to_condition or not key:
+        return Meaning(query)
+    return Meaning(query, on.rule("references", column_name, contract=to.contract, column=key))
+
+
+def _values_between(
+    on: Tested,
+    column_name: str,
+    min_value: Any = None,
+    max_value: Any = None,
+    strictly: bool = False,
+) -> Meaning:
+    meaning = _in_each_row(on, _between(column_name, min_value, max_value, strictly))
+    names = ("above", "below") if strictly else ("min", "max")
+    ends = {
+        name: end
+        for name, end in zip(names, (min_value, max_value), strict=True)
+        if end is not None
+    }
+    are_numbers = all(type(end) in (int, float) for end in ends.values())
+    if are_numbers and on.columns.get(on.column(column_name) or "") in NUMBERS:
+        return meaning._replace(rule=on.rule("bounds", column_name, **ends))
+    return meaning
+
+
+def _accepted_range(
+    on: Tested,
+    column_name: str,
+    min_value: Any = None,
+    max_value: Any = None,
+    inclusive: bool = True,
+) -> Meaning:
+    return _values_between(on, column_name, min_value, max_value, not inclusive)
+
+
+def _expression_is_true(on: Tested, expression: str, column_name: str = "") -> Meaning:
+    return _in_each_row(on, f"{column_name} {expression}".strip())
+
+
+def _not_empty_string(on: Tested, column_name: str, trim_whitespace: bool = True) -> Meaning:
+    return _in_each_row(
+        on, f"trim({column_name}) <> ''" if trim_whitespace else f"{column_name} <> ''"
+    )
+
+
+def _lengths_between(
+    on: Tested,
+    column_name: str,
+    min_value: Any = None,
+    max_value: Any = None,
+    strictly: bool = False,
+) -> Meaning:
+    return _in_each_row(on, _between(f"length({column_name})", min_value, max_value, strictly))
+
+
+def _greater(on: Tested, column_A: str, column_B: str, or_equal: bool = False) -> Meaning:
+    return _in_each_row(on, f"{column_A} {'>=' if or_equal else '>'} {column_B}")
+
+
+def _aggregate_between(
+    function: str,
+    on: Tested,
+    column_name: str = "*",
+    min_value: Any = None,
+    max_value: Any = None,
+    strictly: bool = False,
+) -> Meaning:
+    return _in_total(
+        on, f"{function}({column_name})", _between("measured", min_value, max_value, strictly)
+    )
+
+
+def _not_null_proportion(on: Tested, column_name: str, at_least: Any, at_most: Any = 1) -> Meaning:
+    share = f"count({column_name}) * 1.0 / nullif(count(*), 0)"
+    return _in_total(on, share, _between("measured", at_least, at_most, strictly=False))
+
+
+def _equal_rowcount(on: Tested, compare_model: Other) -> Meaning:
+    """Its `fail_calc` adds up diff_count."""
+    difference = f"abs(({on.select('count(*)')}) - (select count(*) from {compare_model.table}))"
+    return Meaning(
+        f"select * from (select {difference} as diff_count) as total where diff_count > 0"
+    )
+
+
+def _recency(on: Tested, field: str, datepart: str, interval: int) -> Meaning:
+    return _in_total(on, f"max({field})", f"measured >= {on.ago(interval, datepart)}")
+
+
+def _source_freshness(
+    on: Tested, count: int, period: str, loaded_at_field: str | None, loaded_at_query: str | None
+) -> Meaning:
+    """A source without any time is stale."""
+    if loaded_at_query or not loaded_at_field:
+        raise NoEquivalent("it has no loaded_at_field, and dbt asks its own query or the catalog")
+    is_fresh = f"measured is not null and measured >= {on.ago(count, period)}"
+    meaning, column = _in_total(on, f"max({loaded_at_field})", is_fresh), on.column(loaded_at_field)
+    if on.where or on.columns.get(column or "") != "timestamp" or not 0 < count <= _LONGEST_DELAY:
+        return meaning
+    return meaning._replace(
+        rule=Native("freshness", None, {"column": column, "within": f"{count}{period[0]}"})
+    )
+
+
+_EXPECT = "dbt_expectations.expect_"
+MACROS: dict[str, Callable[..., Meaning]] = {
+    FRESHNESS: _source_freshness,
+    "dbt.not_null": _not_null,
+    "dbt.unique": _unique,
+    "dbt.accepted_values": partial(_listed_values, "allowed_values"),
+    "dbt.relationships": _relationships,
+    "dbt_utils.accepted_range": _accepted_range,
+    "dbt_utils.at_least_one": lambda on, column_name: _in_total(
+        on, f"count({column_name})", "measured > 0"
+    ),
+    "dbt_utils.equal_rowcount": _equal_rowcount,
+    "dbt_utils.expression_is_true": _expression_is_true,
+    "dbt_utils.not_accepted_values": partial(_listed_values, "forbidden_values"),
+    "dbt_utils.not_constant": lambda on, column_name: _in_total(
+        on, f"count(distinct {column_name})", "measured <> 1"
+    ),
+    "dbt_utils.not_empty_string": _not_empty_string,
+    "dbt_utils.not_null_proportion": _not_null_proportion,
+    "dbt_utils.recency": _recency,
+    "dbt_utils.relationships_where": _relationships,
+    "dbt_utils.unique_combination_of_columns": _unique_combination,
+    _EXPECT + "column_max_to_be_between": partial(_aggregate_between, "max"),
+    _EXPECT + "column_mean_to_be_between": partial(_aggregate_between, "avg"),
+    _EXPECT + "column_min_to_be_between": partial(_aggregate_between, "min"),
+    _EXPECT + "column_sum_to_be_between": partial(_aggregate_between, "sum"),
+    _EXPECT + "column_pair_values_A_to_be_greater_than_B": _greater,
+    _EXPECT + "column_value_lengths_to_be_between": _lengths_between,
+    _EXPECT + "column_values_to_be_between": _values_between,
+    _EXPECT + "column_values_to_be_in_set": _in_set,
+    _EXPECT + "column_values_to_be_unique": _unique,
+    _EXPECT + "column_values_to_not_be_in_set": _not_in_set,
+    _EXPECT + "column_values_to_not_be_null": _not_null,
+    _EXPECT + "compound_columns_to_be_unique": _compound_unique,
+    _EXPECT + "table_row_count_to_be_between": partial(_aggregate_between, "count"),
+}

@@ -1,0 +1,133 @@
+"""What a contract should say, now that dbt has changed."""
+
+import difflib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from sidecheck.checks import CHECKS
+from sidecheck.checks.catalog.query import Query
+from sidecheck.contract import Contract, draft, parser
+from sidecheck.engines.whole_queries import WholeQuery
+from sidecheck.interop.importers.rules import NoEquivalent
+from sidecheck.measures import Kind
+from sidecheck.project import Project
+from sidecheck.sources import Sql
+from sidecheck.warehouse.dbt.macros import Native
+from sidecheck.warehouse.dbt.manifest import Model
+from sidecheck.warehouse.dbt.merge import TABLE, Item, merge
+from sidecheck.warehouse.dbt.rules import Converter
+
+_CHECKSUMS = re.compile(r"^(dbt: .*), wrote: .*\}", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Update:
+    name: str
+    before: str
+    after: str
+    left_out: list[str] = field(default_factory=list)
+
+    @property
+    def diff(self) -> str:
+        """Without the checksums, which tell a reader nothing."""
+        path, texts = f"contracts/{self.name}.yaml", (self.before, self.after)
+        old, new = (_CHECKSUMS.sub(r"\1}", text).splitlines(keepends=True) for text in texts)
+        return "".join(difflib.unified_diff(old, new, path, path, n=2))
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    """The models of a manifest, and where they lie."""
+
+    models: Mapping[str, Model]  # by id
+    names: Mapping[str, str]  # of contracts, by their model's id
+    tables: Mapping[str, Sql]  # by their contract's name, without case
+    dialect: str
+
+    def query(self, sql: str, contract: Contract) -> WholeQuery:
+        header = contract.header
+        return WholeQuery(sql, self.dialect, self.tables, header.read.timeout, header.name)
+
+
+def _settings(models: Sequence[Model], name: str, warehouse: Warehouse) -> Iterator[Item]:
+    yield Item(TABLE, warehouse.tables[name.casefold()].table)
+    if description := next(filter(None, (model.description for model in models)), None):
+        yield Item(("description",), description)
+    for model in models:
+        yield from (Item(("owner",), owner) for owner in model.owners)
+        yield from (Item(("tags",), tag) for tag in model.tags)
+        for parent in map(warehouse.names.get, model.parents):
+            if parent not in (None, name):
+                yield Item(("parents",), parent)
+        yield from (Item(("exposures",), exposure) for exposure in model.exposures)
+
+
+def _columns(contract: Contract, warehouse: Warehouse) -> dict[str, Kind | None]:
+    """Without those that Sidecheck reads in another way than dbt, such as text that holds times."""
+    everything = f'select * from "{contract.header.name}"'
+    stored = replace(warehouse.query(everything, contract), dialect="duckdb").columns()
+    found = {}
+    for name, kind in stored.items():
+        read_as = contract.types.get(name, kind)
+        if kind == read_as or warehouse.dialect == "sqlite":  # whose columns have no types
+            found[name] = read_as
+    return found
+
+
+def _flaw(contract: Contract, warehouse: Warehouse, sql: str) -> str | None:
+    """A query that the contract has already is not tried again."""
+    if any(
+        isinstance(rule.settings, Query) and rule.settings.sql == sql for rule in contract.rules
+    ):
+        return None
+    return warehouse.query(sql, contract).flaw()
+
+
+def _item(rule: Native, test: str) -> Item:
+    settings = CHECKS[rule.check].settings.model_validate(rule.settings)
+    given = settings.model_dump(exclude_defaults=True)
+    values = {key: value for key, value in rule.settings.items() if key in given}
+    return Item((*draft.section_of(rule.column), rule.check), values | {"pinned": True}, test)
+
+
+def _is_the_same(table: str | None, other: str) -> bool:
+    return f".{other}".casefold().endswith(f".{table}".casefold())
+
+
+def without_a_contract(models: Sequence[Model]) -> Iterator[str]:
+    """What is lost with a table that is not checked."""
+    for model in models:
+        exposures = [f"the exposure {exposure['name']}" for exposure in model.exposures]
+        for name in (*(test.name for test in model.tests), *exposures):
+            yield f"{name}: its table has no contract in use."
+
+
+def update(project: Project, name: str, models: Sequence[Model], warehouse: Warehouse) -> Update:
+    """`models` are the nodes that stand for the contract's table. There are none once it is gone."""
+    fit = project.read(name)
+    contract, wanted, left_out, unsure = fit.contract, list[Item](), list[str](), set[str]()
+    if models:
+        wanted += _settings(models, name, warehouse)
+    columns = _columns(contract, warehouse) if any(model.tests for model in models) else {}
+    flaw = partial(_flaw, contract, warehouse)
+    for model in models:
+        left_out += model.left_out
+        converter = Converter(
+            model, columns, warehouse.dialect, warehouse.models, warehouse.names, flaw
+        )
+        for test in model.tests:
+            try:
+                wanted += [_item(rule, test.name) for rule in converter.rules(test)]
+            except NoEquivalent as reason:
+                unsure.add(test.name)
+                has_one = any(rule.id == ("query", None, test.name) for rule in contract.rules)
+                left_out.append(f"{test.name}: {reason}.{' Its earlier query stays.' * has_one}")
+    merged = merge(fit, models[0].id if models else None, wanted, unsure)
+    source = parser.header_of(merged.text).source
+    if models and source and not _is_the_same(source.table, table := wanted[0].value):
+        left_out.append(f"its table {table}: the contract has a source of its own.")
+    return Update(
+        name, contract.text, merged.text, left_out + list(dict.fromkeys(merged.overruled))
+    )
