@@ -89,8 +89,9 @@ def fixed_rules(contract: Contract, baseline: Baseline) -> ExportedRules:
         if rule.where or (contract.header.where and not CHECKS[rule.check].structural):
             result.skip(rule.check, rule.column, "it holds only for the rows of a where")
             continue
+        # The other tools see one batch, in which a key holds wherever else it does.
         settings = rule.settings.model_dump(
-            by_alias=True, exclude_defaults=True, exclude={"pinned"}
+            by_alias=True, exclude_defaults=True, exclude={"pinned", "within"}
         )
         tolerate, notice = settings.pop("tolerate", 0), settings.pop("severity", None) == "notice"
         of_values = settings.pop("share_of", None) == "values" and bool(tolerate)
