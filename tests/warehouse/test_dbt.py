@@ -52,6 +52,7 @@ def test_models_become_contracts(database):
     assert {where for *_, where in on_a_source} == {None, "store = 'Ulm'", "store = 'Kiel'"}
     assert "orders: left out: source_unique_raw_orders_amount: it cannot run" in said
 
+    assert "unique()" in sidecheck("export sales --to pandera")
     sidecheck(f"run {until(28)}")
     assert statuses("daily_revenue") == dict.fromkeys(range(21, 29), "passed")
     assert DataContract.load(".", "daily_revenue").lineage().ancestors == ["sales", "orders"]

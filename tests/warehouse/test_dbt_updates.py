@@ -204,6 +204,9 @@ def test_a_contract_follows_its_model_and_never_a_namesake(unfitted):
     said = sidecheck(DISCOVER)
     assert "archive.main.buyers has no contract" in said
     assert "raw.buyers has no contract" in said
+    manifest(orders={"schema": "unbuilt"})
+    assert 'there is no table "unbuilt.orders"' in sidecheck(DISCOVER, 2)
+    assert contract().header.source.table == "orders"
     manifest(generic("unique", "id"), orders={"schema": "marts"})
     sidecheck(DISCOVER)
     assert [path.stem for path in Path("contracts").iterdir()] == ["orders"]
@@ -226,7 +229,9 @@ def test_a_table_that_cannot_be_read_loses_no_rule(shop):
     assert "returns 2 rows" in sidecheck(f"validate orders --period {day(0)}", 1)
     before = text()
     shop.sql("DROP TABLE orders")
-    assert "could not be compared with dbt" in sidecheck(DISCOVER, 2)
+    said = sidecheck(DISCOVER, 2)
+    assert "could not be compared with dbt" in said
+    assert "public.orders has vanished" in said
     assert text() == before
 
 

@@ -221,9 +221,9 @@ def discover(project: Project, search: Search, pool: workers.Pool) -> Discovery:
         written, unread = _write_all(project, search, new, planned, pool)
         names = {label: name for label, name in planned.items() if label not in unread}
     vanished = {}
-    for name in sorted(existing.keys() - retired):
-        has_moved = existing[name].dbt and listing.manifest and name in names.values()
-        if (source := existing[name].source) and listing.has_vanished(source) and not has_moved:
+    in_use = {names.get(own.label) for own in wanted if not listing.has_vanished(own.source)}
+    for name in sorted(existing.keys() - retired - in_use):
+        if (source := existing[name].source) and listing.has_vanished(source):
             vanished[name] = source
     found = Discovery(written, len(wanted) - len(unowned), vanished, unread, missing)
     if listing.manifest is None:

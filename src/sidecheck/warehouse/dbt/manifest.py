@@ -136,7 +136,7 @@ def _freshness(node: Node) -> Iterator[Test]:
     for level in ("error", "warn"):
         limit = _at(limits, f"{level}_after")
         if _at(limit, "count") is not None and _at(limit, "period"):
-            arguments = {"count": limit["count"], "period": limit["period"]}
+            arguments = {"count": int(limit["count"]), "period": limit["period"]}
             arguments |= {
                 key: _setting(node, key) for key in ("loaded_at_field", "loaded_at_query")
             }

@@ -20,7 +20,8 @@ from sidecheck.contract.model import checksum, checksum_of, dbt_checksum
 from sidecheck.yaml_files import load, plain
 
 TABLE: Path = ("source", "table")
-_LISTS = ("owner", "tags", "parents", "exposures")
+_NAMES = ("owner", "tags", "parents")
+_ALWAYS_LISTED = ("tags", "parents", "exposures", "query")
 _SINGLE = (("description",), TABLE)
 _COMMENT = "from dbt"
 
@@ -34,7 +35,7 @@ class Item(NamedTuple):
 
     @property
     def rules(self) -> list[Rule]:
-        """None for a setting, or for a rule that is off."""
+        """It has none if it is a setting, or a rule that is off."""
         if not draft.is_a_rule(self.path):
             return []
         return list(parser.rules_of({self.path[-1]: self.value}, draft.column_of(self.path)))
@@ -94,27 +95,23 @@ class _File:
     fit: Fit
     document: CommentedMap
 
-    def _set(self, section: CommentedMap, path: Path, values: Sequence[Any]) -> None:
+    def _set(self, section: CommentedMap, path: Path, values: list[Any]) -> None:
         key, node = path[-1], section.get(path[-1])
-        is_listed = _is_a_list(path, plain(node))
+        if len(path) == 1 and key not in section:
+            editor.set_at_top(section, key, None)  # which gives the line its place
         if not values:
             del section[key]
             section.ca.items.pop(key, None)
-            return
-        if path in _SINGLE or (
-            len(values) == 1 and not is_listed and key not in (*_LISTS[1:], "query")
-        ):
-            new = _node(values[0])
-        elif is_listed:
-            editor.set_items(node, list(values), _node)
-            return
-        else:
-            new = CommentedSeq(node if own == plain(node) else _node(own) for own in values)
-            if key in _LISTS[:-1]:
-                new.fa.set_flow_style()
-        if len(path) == 1 and key not in section:
-            editor.set_at_top(section, key, None)
-        section[key] = new
+        elif _is_a_list(path, plain(node)):
+            editor.set_items(node, values, _node)
+        elif len(values) == 1 and key not in _ALWAYS_LISTED:
+            section[key] = _node(values[0])
+        elif key in _NAMES:
+            section[key] = editor.inline(values)
+        else:  # a line for each. One that was there keeps its form
+            section[key] = CommentedSeq(
+                node if own == plain(node) else _node(own) for own in values
+            )
 
     def write(self, path: Path, items: Sequence[Item]) -> None:
         """A person's comment on a line that goes, or below it, moves to the next line."""
@@ -185,10 +182,8 @@ class _Merge:
 
     def line(self, path: Path, wanted: Sequence[Item], unsure: Collection[str]) -> list[Item]:
         """The line's items as they should be."""
-        present, given = (
-            _items(self.fit.contract.values, path),
-            {own.checksum: own for own in wanted},
-        )
+        present = _items(self.fit.contract.values, path)
+        given = {item.checksum: item for item in wanted}
         items = []
         for item in present:
             stays = path[-1] == "query" and item.value["name"] in unsure
@@ -229,7 +224,12 @@ def merge(fit: Fit, node: str | None, wanted: Sequence[Item], unsure: Collection
     contract = fit.contract
     merging = _Merge(fit, _known(fit, wanted), is_first=contract.header.dbt is None)
     file, has_changed = _File(fit, load(contract.text, "the contract")), False
-    paths = [*_SINGLE, *((name,) for name in _LISTS), *(item.path for item in wanted)]
+    paths = [
+        *_SINGLE,
+        *((name,) for name in _NAMES),
+        ("exposures",),
+        *(item.path for item in wanted),
+    ]
     paths += [(*draft.section_of(rule.column), rule.check) for rule in contract.rules]
     for path in dict.fromkeys(paths):
         own = [item for item in wanted if item.path == path]

@@ -108,9 +108,11 @@ def update(project: Project, name: str, models: Sequence[Model], warehouse: Ware
     """`models` are the nodes that stand for the contract's table. There are none once it is gone."""
     fit = project.read(name)
     contract, wanted, left_out, unsure = fit.contract, list[Item](), list[str](), set[str]()
+    columns = {}
     if models:
         wanted += _settings(models, name, warehouse)
-    columns = _columns(contract, warehouse) if any(model.tests for model in models) else {}
+        # This raises if the table cannot be read, so no contract follows a model that is not built.
+        columns = _columns(contract, warehouse)
     flaw = partial(_flaw, contract, warehouse)
     for model in models:
         left_out += model.left_out

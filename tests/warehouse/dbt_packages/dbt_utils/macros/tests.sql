@@ -28,7 +28,7 @@ where {{ column_name }} in ({{ dbt_utils.listed(values, quote) }})
 {% test not_constant(model, column_name, group_by_columns=[]) %}
 select 1 as n from {{ model }}
 {% if group_by_columns %} group by {{ group_by_columns | join(", ") }} {% endif %}
-having min({{ column_name }}) = max({{ column_name }})
+having count(distinct {{ column_name }}) = 1
 {% endtest %}
 
 {% test not_empty_string(model, column_name, trim_whitespace=true) %}
