@@ -7,7 +7,7 @@ import pytest
 from dbt_projects import write
 from shop import day
 from sidecheck import DataContract, SidecheckError
-from sidecheck.warehouse import dbt
+from sidecheck.interop.dbt.manifest import load
 from warehouse import on, sidecheck, write_contract
 
 ORDERS, BUYERS = "model.shop.orders", "model.shop.buyers"
@@ -249,7 +249,7 @@ def test_each_version_of_dbt_is_read(node, owners, tags, tmp_path, monkeypatch):
     group = {"name": "finance", "owner": {"name": None, "email": ["a@x.org", "b@x.org"]}}
     hook = {"operation.shop.hook": {"resource_type": "operation", "name": "hook"}}
     manifest(orders=node, nodes=hook, groups={"group.shop.finance": group}, exposures=None)
-    (found,) = dbt.load(tmp_path).models.values()
+    (found,) = load(tmp_path).models.values()
     assert (found.owners, found.tags) == (owners, tags)
 
 
@@ -259,4 +259,4 @@ def test_each_version_of_dbt_is_read(node, owners, tags, tmp_path, monkeypatch):
 def test_what_is_no_manifest_is_refused(content, tmp_path):
     (tmp_path / "manifest.json").write_text(content)
     with pytest.raises(SidecheckError, match="is not a manifest of dbt"):
-        dbt.load(tmp_path)
+        load(tmp_path)

@@ -17,7 +17,7 @@ import pandas as pd
 from dbt_projects import dbt, write
 from sidecheck import DataContract
 from sidecheck.engines import embedded
-from sidecheck.warehouse.dbt.macros import MACROS
+from sidecheck.interop.dbt.macros import MACROS
 from warehouse import on, sidecheck, write_contract
 
 SEEDS = {0: 0, 1: 0.04, 2: 0.4}  # each with the share of its cells that are faulty

@@ -257,6 +257,7 @@ class Check(Generic[S]):
     structural: bool = False  # it is about a column's presence or type, and is judged first
     relates: bool = False  # it needs another contract's report
     reads_tables: bool = False  # and its rows, so it can only be judged while the batch is there
+    query: Callable[[S], Measure | None] = lambda settings: None  # whose rows are those at fault
     runs_files: bool = False  # of validators/, so they belong to a report's version
     kind: Callable[[S], Kind | None] = lambda settings: None  # the type that it gives its column
     is_distance: bool = False  # from the frozen baseline: it is charted apart, and can be accepted

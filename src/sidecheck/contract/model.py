@@ -14,9 +14,10 @@ from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_v
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.errors import SidecheckError
-from sidecheck.measures import Kind, Role
+from sidecheck.measures import Kind, Measure, Role
 from sidecheck.periods import Calendar, Every, delay
 from sidecheck.periods.holidays import look_up
+from sidecheck.reports import RuleId
 from sidecheck.sources import ReadOptions, Source
 from sidecheck.yaml_files import STRICT
 
@@ -170,6 +171,12 @@ class Contract:
         """The other contracts that its rules name."""
         others = {name for rule in self.rules for name in rule.settings.contracts}
         return sorted(others - {self.header.name})
+
+    @property
+    def queries(self) -> dict[RuleId, Measure]:
+        """Of the rules that are whole queries."""
+        found = ((rule.id, CHECKS[rule.check].query(rule.settings)) for rule in self.rules)
+        return {id_: query for id_, query in found if query}
 
     @cached_property
     def setup(self) -> Setup:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from sidecheck.engines import databases
 from sidecheck.errors import SidecheckError
+from sidecheck.interop.dbt.manifest import Manifest, Model, load
 from sidecheck.sources import Source, Sql, connections, dated_folders, names, sql
 from sidecheck.sources.declared import NO_SECRET, holds_a_secret
 from sidecheck.sources.names import TableName
-from sidecheck.warehouse import dbt
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -23,7 +23,7 @@ class Candidate:
     name: str  # for its contract
     label: str  # the table with its schema, or the series of folders
     source: Source
-    models: Sequence[dbt.Model] = ()  # several of dbt's nodes may stand for one table
+    models: Sequence[Model] = ()  # several of dbt's nodes may stand for one table
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Listing:
     candidates: list[Candidate]
     has_vanished: Callable[[Source], bool]  # it should have been listed, and was not
     connection: str | None = None  # as contracts name it
-    manifest: dbt.Manifest | None = None
+    manifest: Manifest | None = None
 
 
 def _is_a_path(place: str) -> bool:
@@ -65,7 +65,7 @@ def _folders(folder: Path, place: str) -> Listing:
     return Listing(found, has_vanished)
 
 
-def _table_of(model: dbt.Model, listed: Collection[TableName], url: "URL") -> str:
+def _table_of(model: Model, listed: Collection[TableName], url: "URL") -> str:
     """As the database spells it, which may be in another case, or without its default schema."""
     catalog, default = connections.catalog_of(url), connections.default_schema(url) or ""
     if catalog and model.database and model.database.casefold() != catalog.casefold():
@@ -81,9 +81,9 @@ def _table_of(model: dbt.Model, listed: Collection[TableName], url: "URL") -> st
 
 
 def _of_models(
-    manifest: dbt.Manifest, connection: str, listed: Collection[TableName], url: "URL"
+    manifest: Manifest, connection: str, listed: Collection[TableName], url: "URL"
 ) -> list[Candidate]:
-    by_table: dict[str, list[dbt.Model]] = {}
+    by_table: dict[str, list[Model]] = {}
     for model in manifest.models.values():
         by_table.setdefault(_table_of(model, listed, url), []).append(model)
     return [
@@ -105,7 +105,7 @@ def _tables(folder: Path, connection: str, schemas: Sequence[str], project: Path
     """With a `project` of dbt, only its tables."""
     if "://" in connection and connections.is_a_file(url := sql.database_url(connection)):
         connection = f"{url.drivername}:///{_from_project(folder, url.database or '')}"
-    manifest = dbt.load(project) if project else None
+    manifest = load(project) if project else None
     database = Sql(connections.find(connection, folder), query="SELECT 1")
     listed = databases.tables(database, schemas)
     if manifest:  # all of its models, since one may refer to a contract of another schema

@@ -13,6 +13,7 @@ from sidecheck.contract import Header, editor, parser
 from sidecheck.engines import databases
 from sidecheck.engines.whole_queries import WholeQuery
 from sidecheck.errors import SidecheckError
+from sidecheck.interop.dbt.manifest import Model, package_of
 from sidecheck.interop.importers.rules import contract_name
 from sidecheck.periods import Period
 from sidecheck.project import Project
@@ -21,8 +22,7 @@ from sidecheck.sources import ReadOptions, Source, Sql
 from sidecheck.store import decisions
 from sidecheck.warehouse import candidates, workers
 from sidecheck.warehouse.candidates import Candidate, Listing
-from sidecheck.warehouse.dbt.manifest import Model, package_of
-from sidecheck.warehouse.dbt.updates import Update, Warehouse, update, without_a_contract
+from sidecheck.warehouse.dbt import Update, Warehouse, update, without_a_contract
 from sidecheck.warehouse.first_contract import Written, write_contract
 from sidecheck.yaml_files import read_text
 

@@ -61,4 +61,5 @@ CHECK = Check(
     needs_values=False,
     relates=True,
     reads_tables=True,
+    query=lambda settings: settings.returned,
 )

@@ -14,10 +14,10 @@ from sqlglot.dialects import DuckDB
 from sqlglot.errors import SqlglotError
 
 from sidecheck.errors import SidecheckError
+from sidecheck.interop.dbt.macros import MACROS, Meaning, Native, Other, Tested, bracketed
+from sidecheck.interop.dbt.manifest import Model, Test
 from sidecheck.interop.importers.rules import NoEquivalent
 from sidecheck.measures import Kind, query_text
-from sidecheck.warehouse.dbt.macros import MACROS, Meaning, Native, Other, Tested, bracketed
-from sidecheck.warehouse.dbt.manifest import Model, Test
 
 _JINJA = re.compile(r"\{[{%#]|^\s*(env_var|ref|var|source|doc)\s*\(.+\)\s*$")
 _CALL = re.compile(

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import sqlglot
 from sqlglot import exp
 
+from sidecheck.interop.dbt.manifest import FRESHNESS
 from sidecheck.interop.importers.rules import NoEquivalent
 from sidecheck.measures import Kind
 from sidecheck.measures.profile import NUMBERS
-from sidecheck.warehouse.dbt.manifest import FRESHNESS
 
 # SQL that is made of these means the same to Sidecheck as to any database. Arithmetic does not: a
 # database's decimals are exact, and it may divide whole numbers without a remainder.

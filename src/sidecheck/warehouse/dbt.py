@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sidecheck.checks import CHECKS
-from sidecheck.checks.catalog.query import Query
 from sidecheck.contract import Contract, draft, parser
 from sidecheck.engines.whole_queries import WholeQuery
+from sidecheck.interop.dbt.macros import Native
+from sidecheck.interop.dbt.manifest import Model, read
+from sidecheck.interop.dbt.merge import TABLE, Item, merge
+from sidecheck.interop.dbt.rules import Converter
 from sidecheck.interop.importers.rules import NoEquivalent
-from sidecheck.measures import Kind
+from sidecheck.measures import Kind, measure
 from sidecheck.project import Project
 from sidecheck.sources import Sql
-from sidecheck.warehouse.dbt.macros import Native
-from sidecheck.warehouse.dbt.manifest import Model
-from sidecheck.warehouse.dbt.merge import TABLE, Item, merge
-from sidecheck.warehouse.dbt.rules import Converter
+
+__all__ = ["Model", "Update", "Warehouse", "read", "update", "without_a_contract"]
 
 _CHECKSUMS = re.compile(r"^(dbt: .*), wrote: .*\}", re.MULTILINE)
 
@@ -78,9 +79,7 @@ def _columns(contract: Contract, warehouse: Warehouse) -> dict[str, Kind | None]
 
 def _flaw(contract: Contract, warehouse: Warehouse, sql: str) -> str | None:
     """A query that the contract has already is not tried again."""
-    if any(
-        isinstance(rule.settings, Query) and rule.settings.sql == sql for rule in contract.rules
-    ):
+    if measure.returned(sql, warehouse.dialect) in contract.queries.values():
         return None
     return warehouse.query(sql, contract).flaw()
 
@@ -124,7 +123,7 @@ def update(project: Project, name: str, models: Sequence[Model], warehouse: Ware
                 wanted += [_item(rule, test.name) for rule in converter.rules(test)]
             except NoEquivalent as reason:
                 unsure.add(test.name)
-                has_one = any(rule.id == ("query", None, test.name) for rule in contract.rules)
+                has_one = any(rule.terms == test.name for rule in contract.queries)
                 left_out.append(f"{test.name}: {reason}.{' Its earlier query stays.' * has_one}")
     merged = merge(fit, models[0].id if models else None, wanted, unsure)
     source = parser.header_of(merged.text).source

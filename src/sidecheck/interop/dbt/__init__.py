@@ -1,0 +1,1 @@
+"""From the manifest of a dbt project to the lines of a contract."""
