@@ -253,6 +253,7 @@ class Check(Generic[S]):
     needs_values: bool = True  # it cannot run on an empty batch, or on a column with no values
     blames_rows: bool = True  # its suspects are at fault, and not only where a total or level shows
     names_the_value: bool = False  # its finding gives the value at fault, so the diagnosis need not
+    forbids: bool = False  # the values that it lists are the bad ones
     lasting: bool = False  # its series are remembered for years
     structural: bool = False  # it is about a column's presence or type, and is judged first
     relates: bool = False  # it needs another contract's report

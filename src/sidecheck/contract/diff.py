@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from operator import gt, lt
 from typing import Any, get_args
 
-from sidecheck.checks import CHECKS, METRIC, Rule
-from sidecheck.checks.check import Limits, Tolerant
+from sidecheck.checks import CHECKS, METRIC, Check, Rule
+from sidecheck.checks.check import Limits, Tolerant, Unique
 from sidecheck.contract.editor import at, brief, spelled
 from sidecheck.contract.model import Contract, Severity
 from sidecheck.detection.thresholds import Sensitivity
@@ -27,7 +27,7 @@ def _is_beyond(old: Any, new: Any, sign: Callable[[Any, Any], bool]) -> bool:
     return isinstance(old, str) != isinstance(new, str) or sign(new, old)
 
 
-def _looser(check: str, name: str, old: Any, new: Any) -> bool:
+def _looser(check: Check[Any], name: str, old: Any, new: Any) -> bool:
     """Whether a rule's setting now lets through data that it kept out. In doubt, it does."""
     if old == new or name == "pinned":
         return False
@@ -38,11 +38,11 @@ def _looser(check: str, name: str, old: Any, new: Any) -> bool:
             return _is_beyond(old, new, lt)
         case "max" | "below" | "tolerate":
             return _is_beyond(old, new, gt)
-        case "values" if check == "forbidden_values":
+        case "values" if check.forbids:
             return not set(old) <= set(new)
         case "values":
             return not set(new) <= set(old)
-        case "within" if check == "freshness":
+        case "within" if not issubclass(check.settings, Unique):
             return delay(new) > delay(old)
         case "within":
             return bool(new == "period" or old == "table")
@@ -69,7 +69,8 @@ def _is_loosened(was: Rule, now: Rule) -> bool:
         return False
     if was.pinned and not now.pinned and isinstance(now.settings, Tolerant):
         return True  # a fitted rule learns to tolerate strays
-    settings = (_looser(was.check, k, value, getattr(now.settings, k)) for k, value in was.settings)
+    check = CHECKS[was.check]
+    settings = (_looser(check, k, value, getattr(now.settings, k)) for k, value in was.settings)
     return any(settings) or _has_lost_its_band(was, now)
 
 

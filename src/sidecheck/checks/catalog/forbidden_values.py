@@ -29,4 +29,5 @@ CHECK = Check(
     _needs,
     shorthand="values",
     many=True,
+    forbids=True,
 )
