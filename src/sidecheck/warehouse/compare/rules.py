@@ -59,8 +59,12 @@ def _stopping(
     """What would keep this period from passing. The store plays no part, so any clone agrees."""
     fit, history = as_decided(files, [], period.start), assemble(files, History(), [], period)
     if only is not None:
-        columns = {rule.column for rule in only}
-        rules = [rule for rule in fit.contract.rules if rule.id in only or rule.column in columns]
+        checks = {rule.check for rule in only}  # a rule on the table may find fault with a column
+        rules = [
+            rule
+            for rule in fit.contract.rules
+            if rule.id in only or (rule.column is None and rule.check in checks)
+        ]
         fit = replace(fit, contract=replace(fit.contract, rules=rules))
     table, source = side.table, side.source
     if time:
