@@ -1,11 +1,12 @@
 """From two columns of values to the sentence about them."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pytest
 
-from sidecheck.engines import open_batch, pairs
+from sidecheck.engines import open_batch
 from sidecheck.engines.differences import count, days_of
 from sidecheck.engines.evidence import Evidence, gather
 from sidecheck.engines.matching import TOLERANCE, KeyState, Matching, Subject, pairs_of
@@ -31,12 +32,8 @@ def later(*hours):
 
 
 def said(old, new, tolerance=TOLERANCE):
-    frames = [pa.table({"id": range(len(old)), "x": values}) for values in (old, new)]
-    with (
-        open_batch(frames[0]) as base,
-        open_batch(frames[1]) as candidate,
-        pairs.together(base, candidate, False, 60) as tables,
-    ):
+    with open_batch(pa.table({"id": range(len(old)), "old": old, "new": new})) as both:
+        tables = [replace(both, fields={"id": both["id"], "x": both[x]}) for x in ("old", "new")]
         columns, changed = pairs_of(*tables, ["id", "x"], tolerance), Subject("changed", "x")
         matching = Matching(*tables, columns, ["id"], (KeyState(False, False),) * 2)
         parts = count(matching, Schedule("day"))

@@ -62,7 +62,8 @@ def test_expected_differences_pass_unless_they_break_a_pinned_rule(project):
     one_old_null = BASE.assign(amount=BASE.amount.mask(BASE.index == 3), shelf=BASE.shelf + 1)
     (found,) = json.loads(compare(one_old_null, "--expect * --format json", name="strict"))
     failures = {own["column"]: (own["period"], own["is_new"]) for own in found["failures"]}
-    assert failures == {"amount": ("2024-01-18", True), "rating": ("2024-01-22", False)}
+    assert found["judged"] == ["2024-01-18", "2024-01-22"]
+    assert failures == {"amount": (None, True), "rating": ("2024-01-22", False)}
 
 
 def test_a_build_of_recent_days_needs_overlap_or_a_period(project):
@@ -72,6 +73,7 @@ def test_a_build_of_recent_days_needs_overlap_or_a_period(project):
     assert "The candidate ends later." in said
     assert "Only rows from 2024-01-19 13:0" in compare(recent, "--overlap", 0)
     assert "SAME" in compare(recent, "--period 2024-01-20..2024-01-22", 0)
+    assert "no periods for rules to judge" in compare(BASE.drop(columns="ordered_at"))
     assert "The candidate is empty." in compare(BASE[:0], "--overlap")
 
 
@@ -93,6 +95,17 @@ def test_private_values_stay_out(project):
     assert "example.org" not in compare(hidden, "--format markdown")
     changed = {own["column"] for own in json.loads(said)[0]["differences"]}
     assert changed == {"amount", "weight", "buyer", "store"}
+
+
+def test_pay_and_passwords_stay_out_without_a_contract(project):
+    staff = pd.DataFrame({"id": range(30), "salary": range(51_000, 81_000, 1000), "team": "a"})
+    staff["password"] = [f"hunter{number}" for number in range(30)]
+    staff.to_parquet("base.parquet")
+    swapped = staff.assign(salary=staff.salary * 2, team=staff.password, password=staff.team)
+    said = compare(swapped, name=None)
+    assert "salary has changed in every row (30 rows).\n" in said
+    assert "team holds what password held" in said
+    assert not any(value in said for value in ("51000", "102000", "hunter"))
 
 
 def test_a_comment_names_no_row_and_no_single_value(project):
@@ -163,6 +176,31 @@ def test_a_contracts_table_and_its_where(database):
     assert "lost" not in said
     assert not Path(".sidecheck").exists()
     assert "is the base itself" in sidecheck("compare orders orders", 2)
+
+
+@on("postgres")
+def test_a_models_rules_read_the_other_models_as_they_were_built(database):
+    database.sql(
+        "CREATE TABLE people AS SELECT 1 AS id",
+        "CREATE TABLE sales AS SELECT 1 AS id, 1 AS buyer",
+        "CREATE SCHEMA pr_1",
+        "GRANT USAGE ON SCHEMA pr_1 TO PUBLIC",
+        "CREATE TABLE pr_1.sales AS SELECT 1 AS id, 2 AS buyer",
+    )
+    nodes = {}
+    for name in ("people", "sales"):
+        nodes[f"model.shop.{name}"] = {"resource_type": "model", "name": name, "schema": "public"}
+    Path("manifest.json").write_text(json.dumps({"nodes": nodes}))
+    write_contract(
+        "buyers", "source: {connection: shop, table: people}\ndbt: {node: model.shop.people}"
+    )
+    rule = "columns: {buyer: {references: {contract: buyers, column: id}}}"
+    write_contract("sales", f"source: {{connection: shop, table: sales}}\n{rule}")
+
+    line = "compare --dbt . shop --schema pr_1 --expect *"
+    assert "The candidate would fail 1 rule:\n    buyer: " in sidecheck(line, 1)
+    database.sql("CREATE TABLE pr_1.people AS SELECT 2 AS id")
+    assert "AS EXPECTED  buyers  (people → pr_1.people" in sidecheck(line)
 
 
 @pytest.mark.parametrize(

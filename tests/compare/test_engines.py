@@ -12,6 +12,7 @@ from pyarrow import parquet
 
 from servers import execute, load
 from sidecheck.engines import matching, open_batch, pairs
+from sidecheck.engines.conditions import filtered
 from sidecheck.engines.differences import count, days_of
 from sidecheck.engines.matching import ADDED, LOST, REPEATED, Matching, Subject
 from sidecheck.periods import Schedule
@@ -128,13 +129,11 @@ def by_hand(base, candidate):
 
 @given(ROWS, ROWS)
 def test_counts_are_those_of_matching_by_hand(base, candidate):
-    names, frames = ["id", "a", "b"], []
-    for rows in (base, candidate):
-        columns = [pa.array([row[place] for row in rows], pa.int64()) for place in range(3)]
-        frames.append(pa.table(columns, names=names))
-    with open_batch(frames[0]) as old, open_batch(frames[1]) as new:
-        states = matching.state_of(old, ["id"]), matching.state_of(new, ["id"])
-        paired = matching.pairs_of(old, new, names, 0)
-        with pairs.together(old, new, False, 60) as tables:
-            days = days_of(count(Matching(*tables, paired, ["id"], states), Schedule("day")))
+    rows = [(*row, 0) for row in base] + [(*row, 1) for row in candidate]
+    columns = [pa.array([row[place] for row in rows], pa.int64()) for place in range(4)]
+    with open_batch(pa.table(columns, names=["id", "a", "b", "side"])) as both:
+        tables = [filtered(both, f"side = {side}") for side in (0, 1)]
+        states = [matching.state_of(table, ["id"]) for table in tables]
+        paired = matching.pairs_of(*tables, ["id", "a", "b"], 0)
+        days = days_of(count(Matching(*tables, paired, ["id"], states), Schedule("day")))
     assert (days[None].counts if days else {}) == by_hand(base, candidate)

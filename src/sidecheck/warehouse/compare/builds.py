@@ -1,8 +1,10 @@
 """Compare every model that dbt has built for a pull request with the table that it would replace."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from sidecheck.contract import Header, parser
@@ -15,6 +17,8 @@ from sidecheck.warehouse import dbt
 from sidecheck.warehouse.compare import tables
 from sidecheck.warehouse.compare.comparison import Comparison
 from sidecheck.warehouse.compare.sides import Options
+
+_SERVER = re.compile(r"[\w+]+://[^\s#]*#")  # its address has no place in a pull request
 
 
 def schemas_for(own: str, built: str, has_a_namesake: bool) -> list[str]:
@@ -35,14 +39,11 @@ def _built(models: Sequence[dbt.Model], database: Sql, schema: str) -> dict[str,
     aliases, places = Counter(model.table.casefold() for model in models), {}
     own_catalog = connections.catalog_of(database.url)
     for model in models:
+        schemas = schemas_for(model.schema, schema, aliases[model.table.casefold()] > 1)
+        # Only the build's own manifest can say that a model lies in another database.
         is_elsewhere = own_catalog and own_catalog.casefold() != (model.database or "").casefold()
-        has_a_namesake = aliases[model.table.casefold()] > 1
-        places[model.id] = [
-            TableName(
-                model.database if is_elsewhere and own == model.schema else None, own, model.table
-            )
-            for own in schemas_for(model.schema, schema, has_a_namesake)
-        ]
+        catalog = model.database if is_elsewhere and schemas == [model.schema] else None
+        places[model.id] = [TableName(catalog, own, model.table) for own in schemas]
     known = databases.looked_up(database, {name for own in places.values() for name in own})
     built = {}
     for id_, own in places.items():
@@ -52,12 +53,17 @@ def _built(models: Sequence[dbt.Model], database: Sql, schema: str) -> dict[str,
     return built
 
 
-def _contract_of(model: dbt.Model, headers: Mapping[str, Header]) -> str | None:
-    header = headers.get(model.name)
-    table = header and header.source and header.source.table
-    if table and names.parse(table).name.casefold() == model.table.casefold():
-        return model.name
-    return None
+def _contract_of(model: dbt.Model, headers: Mapping[str, Header], connection: str) -> str | None:
+    """The one that came from the model. One that knows of no model needs its name and its table's."""
+    found = []
+    for name, header in headers.items():
+        if header.source is None or header.source.table is None:
+            continue
+        table = names.parse(header.source.table).name
+        is_alike = name == model.name and table.casefold() == model.table.casefold()
+        if header.dbt.node == model.id if header.dbt else is_alike:
+            found.append((header.dbt is None, header.source.connection != connection, name))
+    return min(found)[-1] if found else None
 
 
 def compare_all(
@@ -70,24 +76,24 @@ def compare_all(
     if not built:
         raise SidecheckError(f'No model of {folder} is built in the schema "{schema}".')
     headers = {name: parser.read_header(project.contract_path(name)) for name in project.names()}
-    contracts = {model.id: _contract_of(model, headers) for model in models if model.id in built}
     if not headers:
         raise SidecheckError(
             f"There is no contract in {project.folder}. Write them with: sidecheck discover --dbt"
         )
-
+    # Parents come first, since a difference has its cause in the first model that shows it.
+    order = list(TopologicalSorter({model.id: model.parents for model in models}).static_order())
+    models = sorted((own for own in models if own.id in built), key=lambda own: order.index(own.id))
+    contracts = {model.id: _contract_of(model, headers, connection) for model in models}
     # A foreign key or a query must meet the other models as the pull request has built them.
     options = replace(options, built={name: built[id_] for id_, name in contracts.items() if name})
 
     found = []
     for model in models:
-        if model.id not in built:
-            continue
         if (name := contracts[model.id]) is None:
             found.append(Comparison(model.name, is_new=True))
             continue
         try:
             found.append(tables.with_contract(project, name, built[model.id], options))
         except SidecheckError as error:
-            found.append(Comparison(name, error=str(error)))
+            found.append(Comparison(name, error=_SERVER.sub("", str(error))))
     return found

@@ -107,7 +107,7 @@ class Failure:
 
     check: str
     column: str | None
-    period: str
+    period: str | None  # None if it was judged on all of them at once
     message: str
     is_pinned: bool
     could_run: bool

@@ -13,7 +13,7 @@ from sidecheck.fitting.roles import Profiled, roles_of, segments_of
 from sidecheck.measures import Kind, measure
 from sidecheck.measures.marks import is_mark
 from sidecheck.measures.profile import NUMBERS
-from sidecheck.privacy import individuals
+from sidecheck.privacy import individuals, personal
 from sidecheck.privacy.redact import WITHHELD, Audience, Redactor, known_labels
 from sidecheck.warehouse.compare import causes
 from sidecheck.warehouse.compare.comparison import Cause, Difference, PeriodRows
@@ -39,6 +39,8 @@ def _told(redactor: Redactor, column: str, kind: Kind, text: str | None, to: Aud
     """A value that came back as text, or WITHHELD. A blurred number is withheld too."""
     if text is None:
         return None
+    if individuals.is_private(redactor.setup, column):
+        return WITHHELD
     value: Any = text
     if kind in NUMBERS:
         value = int(text) if text.lstrip("-").isdecimal() else float(text)
@@ -84,10 +86,12 @@ class _Scene:
         totals = []
         for side in (self.base, self.candidate):
             found = side.profile.columns[column]
-            filled = side.profile.rows - found.nulls - found.unreadable - found.infinite
+            filled = side.profile.rows - found.nulls - found.unreadable
             if found.kind not in NUMBERS or not (found.summary and found.summary.mean is not None):
                 return None
-            if not individuals.may_keep_total(side.setup, column, min(rows, filled)):
+            if found.infinite or not individuals.may_keep_total(
+                side.setup, column, min(rows, filled)
+            ):
                 return None
             totals.append(float(f"{found.summary.mean * filled:.12g}"))
         return totals[0], totals[1]
@@ -130,12 +134,13 @@ class _Scene:
             return replace(difference, cause=causes.of_rows(difference.way, evidence, self.periods))
         cause = causes.of_values(self.matching.columns[column].kind, evidence)
         cause = self._let_out(cause, column, difference.rows)
-        holds_private = any(
-            rows and individuals.is_private(self.base.setup, other)
-            for other, rows in evidence.swaps.items()
-        )
-        totals = None if holds_private else self._totals(column, difference.rows)
-        return replace(difference, cause=cause, totals=totals)
+        if any(rows and self._is_secret(other) for other, rows in evidence.swaps.items()):
+            return replace(difference, cause=cause if cause and cause.column else None, examples=())
+        return replace(difference, cause=cause, totals=self._totals(column, difference.rows))
+
+    def _is_secret(self, column: str) -> bool:
+        """Its values stay secret when they turn up in another column."""
+        return individuals.is_private(self.base.setup, column) or personal.heads_secrets(column)
 
 
 def _shown_key(matching: Matching) -> Sequence[str]:

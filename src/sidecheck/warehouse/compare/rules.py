@@ -1,10 +1,11 @@
 """Judge the candidate by the contract's rules, and tell its own failures from the base's."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from sidecheck.checks.check import Limits, Rule, Tolerant
 from sidecheck.contract.baseline import Fit
 from sidecheck.detection import History
 from sidecheck.engines.differences import Day
@@ -26,25 +27,48 @@ _MOST_PERIODS = 4
 _FAR = 1e10  # seconds from 1970. A placeholder such as 9999-12-31 has no period
 
 
-def periods_to_judge(
-    schedule: Schedule, days: Sequence[Day], is_zoned: bool, whole: tuple[Period, Period]
-) -> list[Period]:
-    """The last period in which rows differ, and for each difference the one that has most of it.
+def _cut_by(fit: Fit, sides: Sides) -> str | None:
+    return None if fit.setup.is_snapshot else sides.time
 
-    `whole` has the first and the last period that both sides should hold all of. If none of them
-    differs, the last is judged, since the rules themselves may have changed.
+
+def _ends(
+    schedule: Schedule, days: Collection[datetime | None], is_cut: bool
+) -> tuple[Period, Period]:
+    """The first and the last period with rows, without any that is not yet over or was cut."""
+    end = schedule.last_ended()
+    past = [day for day in days if day is not None and day < end.end] or [end.start]
+    first, last = schedule.containing(min(past)), schedule.containing(max(past))
+    before_last = schedule.containing(last.start - timedelta.resolution)
+    if is_cut and first.following <= before_last:
+        return first.following, before_last
+    return first, last
+
+
+def periods_to_judge(
+    fit: Fit, sides: Sides, days: Collection[datetime | None], differing: Iterable[Day]
+) -> list[Period]:
+    """The last period in which rows differ, and for each other difference the one with most of it.
+
+    If none differs, the last of the `days` with rows is judged, since the rules may have changed.
     """
-    counts: dict[Period, Counter[Subject]] = {}
-    for day in days:
+    schedule, time = fit.schedule, _cut_by(fit, sides)
+    if not fit.contract.rules or (sides.has_lost_time and not fit.setup.is_snapshot):
+        return []
+    if time is None:
+        return [sides.period]
+    first, last = _ends(schedule, days, sides.is_cut)
+    limit, is_zoned = last if sides.is_cut else schedule.last_ended(), sides.base.table[time].zone
+    counts: dict[Period, Counter[Subject]] = defaultdict(Counter)
+    for day in differing:
         if day.latest is not None and abs(day.latest) < _FAR:
-            period = schedule.of_time(EPOCH + timedelta(seconds=day.latest), is_zoned)
-            if whole[0] <= period <= whole[1]:
-                counts.setdefault(period, Counter()).update(day.counts)
-    chosen = [max(counts, default=whole[1])]
-    subjects = dict.fromkeys(subject for own in counts.values() for subject in own)
-    for subject in subjects:
-        if not any(counts[period].get(subject) for period in chosen):
-            chosen.append(max(counts, key=lambda period: counts[period].get(subject, 0)))
+            period = schedule.of_time(EPOCH + timedelta(seconds=day.latest), bool(is_zoned))
+            if first <= period <= limit:
+                counts[period].update(day.counts)
+
+    chosen = [max(counts, default=last)]
+    for subject in dict.fromkeys(subject for own in counts.values() for subject in own):
+        if not any(counts[period][subject] for period in chosen):
+            chosen.append(max(counts, key=lambda period: counts[period][subject]))
     return sorted(chosen[:_MOST_PERIODS])
 
 
@@ -77,28 +101,50 @@ def _stopping(
     return {finding.rule: finding for finding in findings if finding.stops}
 
 
-def failures(
-    project: Project, fit: Fit, sides: Sides, time: str | None, periods: Sequence[Period]
-) -> list[Failure]:
-    """Each rule once, pinned ones first. With `time`, each period is cut from the sides."""
-    found: dict[RuleId, Failure] = {}
+def _holds_for_each_row(rule: Rule) -> bool:
+    """Such a rule can judge all periods at once, in one scan."""
+    settings = rule.settings
+    if isinstance(settings, Tolerant):
+        return not settings.tolerate and vars(settings).get("within") != "period"
+    return isinstance(settings, Limits) and rule.column is not None and settings.max == 0
+
+
+def _failure(finding: Finding, period: Period | None, is_new: bool) -> Failure:
+    return Failure(
+        finding.check,
+        finding.column,
+        None if period is None else str(period),
+        finding.shareable,
+        is_pinned=finding.pinned,
+        could_run=finding.status == "failed",
+        is_new=is_new,
+    )
+
+
+def _in_all_periods(
+    project: Project, fit: Fit, sides: Sides, last: Period
+) -> dict[RuleId, Failure]:
+    """The pinned rules on rows that the candidate breaks anywhere, and the base nowhere."""
+    pinned = {rule.id for rule in fit.contract.rules if rule.pinned and _holds_for_each_row(rule)}
+    own = _stopping(project, fit, sides.candidate, None, last, pinned) if pinned else {}
+    broken = [rule for rule in own if rule in pinned and own[rule].status == "failed"]
+    theirs = _stopping(project, fit, sides.base, None, last, broken) if broken else {}
+    return {rule: _failure(own[rule], None, True) for rule in broken if rule not in theirs}
+
+
+def _is_worse(candidate: Finding, base: Finding) -> bool:
+    return candidate.status != base.status or (candidate.count or 0) > (base.count or 0)
+
+
+def failures(project: Project, fit: Fit, sides: Sides, periods: Sequence[Period]) -> list[Failure]:
+    """Each rule once, pinned ones first."""
+    time = _cut_by(fit, sides)
+    found = _in_all_periods(project, fit, sides, periods[-1]) if time and periods else {}
     for period in reversed(periods):
         own = _stopping(project, fit, sides.candidate, time, period)
         theirs = _stopping(project, fit, sides.base, time, period, own) if own else {}
         for rule, finding in own.items():
             is_new = rule not in theirs or _is_worse(finding, theirs[rule])
             if rule not in found or (is_new and not found[rule].is_new):
-                found[rule] = Failure(
-                    finding.check,
-                    finding.column,
-                    str(period),
-                    finding.shareable,
-                    finding.pinned,
-                    finding.status == "failed",
-                    is_new,
-                )
+                found[rule] = _failure(finding, period, is_new)
     return sorted(found.values(), key=lambda failure: not failure.is_pinned)
-
-
-def _is_worse(candidate: Finding, base: Finding) -> bool:
-    return candidate.status != base.status or (candidate.count or 0) > (base.count or 0)

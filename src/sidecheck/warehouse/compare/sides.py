@@ -24,6 +24,7 @@ _FILE = re.compile(
 )
 _QUERY = "a query"
 _HALF_A_MICROSECOND = 5e-7
+_LAST_SECOND = 253_402_300_799  # of the year 9999, beyond which a placeholder would be rounded
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Sides:
     share_a_database: bool
     notes: Sequence[str] = ()
     is_cut: bool = False  # to the overlap, so the first and the last period may not be whole
+    has_lost_time: bool = False  # a time column was named, and one side has no times in it
 
 
 def located(text: str, folder: Path, beside: object = None) -> object:
@@ -150,10 +152,8 @@ def _to_overlap(sides: Sides) -> Sides:
         return replace(side, table=replace(table, relation=rows))
 
     zone = " UTC" if sides.base.table[sides.time].zone else ""
-    note = (
-        f"Only rows from {words.moment(first)} to {words.moment(last)}{zone} are compared, "
-        "which is the time that both sides cover."
-    )
+    span = f"from {words.moment(first)} to {words.moment(min(last, _LAST_SECOND))}{zone}"
+    note = f"Only rows {span} are compared, which is the time that both sides cover."
     base, candidate = cut(sides.base, sides.time), cut(sides.candidate, sides.time)
     return replace(sides, base=base, candidate=candidate, notes=[note], is_cut=True)
 
@@ -191,8 +191,11 @@ def open_sides(
         sides = Sides(
             Side(old, tables[0], _label(own.path if own and own.path and not base else first)),
             Side(new, tables[1], _label(second), options.built),
-            time if time and all(_is_dated(table, time) for table in tables) else None,
+            time,
             day,
             stays,
         )
+        if time and not all(_is_dated(table, time) for table in tables):
+            note = f"One side has no times in {time}, so there are no periods for rules to judge."
+            sides = replace(sides, time=None, notes=[note], has_lost_time=True)
         yield _to_overlap(sides) if options.overlap else sides

@@ -1,9 +1,9 @@
 """Compare one candidate with its base."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import PurePosixPath
 
 import duckdb
@@ -15,14 +15,14 @@ from sidecheck.engines.differences import Days, Part, count, days_of, rows_by_da
 from sidecheck.engines.matching import ADDED, LOST, REPEATED, KeyState, Matching, Subject
 from sidecheck.errors import SidecheckError
 from sidecheck.measures.ledger import schedule_of
-from sidecheck.periods import Period, Schedule
+from sidecheck.periods import Schedule
 from sidecheck.project import Project
 from sidecheck.project.downstream import downstream
 from sidecheck.project.history import as_decided
 from sidecheck.reports import words
 from sidecheck.sources import Sql
 from sidecheck.warehouse.compare import causes, columns, rules
-from sidecheck.warehouse.compare.comparison import Comparison, Difference, PeriodRows
+from sidecheck.warehouse.compare.comparison import ColumnChange, Comparison, Difference, PeriodRows
 from sidecheck.warehouse.compare.diagnosis import diagnose
 from sidecheck.warehouse.compare.sides import Options, Sides, open_sides
 
@@ -93,8 +93,10 @@ def _not_kept(parts: Sequence[Part]) -> int:
 
 
 def _counted(matched: Matching, is_as_long: bool, schedule: Schedule) -> list[Part]:
-    """Without a key, a row that changed looks lost and added. If the sides are as long as each
-    other, matching by the columns that have kept their values may tell what changed in it."""
+    """Without a key, a row that changed looks lost and added.
+
+    If the sides are equally long, matching by the columns that kept their values may explain more.
+    """
     parts = count(matched, schedule)
     if not (matched.is_by_whole_rows and is_as_long and _not_kept(parts)):
         return parts
@@ -123,19 +125,16 @@ def _notes(
     return notes
 
 
-def _whole_periods(
-    sides: Sides, sizes: Sequence[ByDay], schedule: Schedule
-) -> tuple[Period, Period]:
-    """The first and the last period that has ended, of those in which a side has rows."""
-    end = schedule.last_ended()
-    days = [day for day in {*sizes[0], *sizes[1]} if day is not None and day < end.end] or [
-        end.start
-    ]
-    first, last = schedule.containing(min(days)), schedule.containing(max(days))
-    before_last = schedule.containing(last.start - timedelta.resolution)
-    if sides.is_cut and first.following <= before_last:
-        return first.following, before_last
-    return first, min(last, end)
+def _column_changes(
+    fit: Fit, tables: tuple[Table, Table], spelling: dict[str, str], options: Options
+) -> Iterator[ColumnChange]:
+    for change in columns.changes(*tables, spelling):
+        if not _is_skipped(fit, change.column, options):
+            yield replace(change, is_expected=options.expected.has(fit.name, change.name))
+
+
+def _is_skipped(fit: Fit, column: str, options: Options) -> bool:
+    return column in fit.setup.excluded or options.ignored.has(fit.name, column)
 
 
 def _compare(project: Project, files: Fit, sides: Sides, options: Options) -> Comparison:
@@ -143,10 +142,8 @@ def _compare(project: Project, files: Fit, sides: Sides, options: Options) -> Co
     base = sides.base.table
     spelling = columns.in_base_spelling(base, sides.candidate.table)
     candidate = columns.respelled(sides.candidate.table, spelling)
-    skipped = []
-    for name in dict.fromkeys([*base.fields, *candidate.fields]):
-        if name in fit.setup.excluded or options.ignored.has(fit.name, name):
-            skipped.append(name)
+    names = dict.fromkeys([*base.fields, *candidate.fields])
+    skipped = [name for name in names if _is_skipped(fit, name, options)]
     shared = [name for name in base.fields if name in candidate.fields and name not in skipped]
     if not shared:
         raise SidecheckError("The two sides have no column in common. Is a header missing?")
@@ -157,9 +154,8 @@ def _compare(project: Project, files: Fit, sides: Sides, options: Options) -> Co
     matched = _matching(fit, sides, tables, shared, options)
     timeout = fit.contract.header.read.timeout
     with pairs.together(base, candidate, sides.share_a_database, timeout) as (old, new):
-        parts = _counted(
-            replace(matched, base=old, candidate=new), base_rows == candidate_rows, schedule
-        )
+        matched = replace(matched, base=old, candidate=new)
+        parts = _counted(matched, base_rows == candidate_rows, schedule)
         days = days_of(parts)
         periods = _periods(sizes, days, schedule)
         differences = []
@@ -167,11 +163,8 @@ def _compare(project: Project, files: Fit, sides: Sides, options: Options) -> Co
             differences.append(replace(own, is_expected=options.expected.has(fit.name, own.name)))
         differences = diagnose(fit, tables, parts, differences, periods)
 
-    changes = []
-    for change in columns.changes(base, candidate, spelling):
-        if change.column not in skipped:
-            changes.append(replace(change, is_expected=options.expected.has(fit.name, change.name)))
-    comparison = Comparison(
+    judged = rules.periods_to_judge(fit, sides, {*sizes[0], *sizes[1]}, days.values())
+    return Comparison(
         fit.name,
         sides.base.label,
         sides.candidate.label,
@@ -179,20 +172,13 @@ def _compare(project: Project, files: Fit, sides: Sides, options: Options) -> Co
         candidate_rows=candidate_rows,
         changed_rows=sum(day.changed for day in days.values()),
         key=[] if matched.is_by_whole_rows else matched.key,
-        columns=changes,
+        columns=list(_column_changes(fit, tables, spelling, options)),
         differences=differences,
         periods=periods if sides.time else [],
+        judged=list(map(str, judged)),
+        failures=rules.failures(project, files, sides, judged),
         notes=_notes(sides, matched, differences, skipped),
     )
-    if not fit.contract.rules:
-        return comparison
-
-    time, judged = None if fit.setup.is_snapshot else sides.time, [sides.period]
-    if time:
-        whole = _whole_periods(sides, sizes, schedule)
-        judged = rules.periods_to_judge(schedule, list(days.values()), bool(base[time].zone), whole)
-    failures = rules.failures(project, files, sides, time, judged)
-    return replace(comparison, judged=list(map(str, judged)), failures=failures)
 
 
 def _compared(
@@ -211,10 +197,8 @@ def with_contract(
     """By default, the base is the contract's source."""
     fit = project.read(name)
     project.require_baseline(fit)
-    found, below = (
-        _compared(project, fit, base, candidate, options),
-        downstream(project.folder, name),
-    )
+    found = _compared(project, fit, base, candidate, options)
+    below = downstream(project.folder, name)
     return replace(found, tables=below.tables, exposures=list(map(str, below.exposures)))
 
 

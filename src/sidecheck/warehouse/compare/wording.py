@@ -206,11 +206,11 @@ def _periods(periods: Sequence[PeriodRows]) -> Iterator[OutlineItem]:
 
 
 def _failure(failure: Failure) -> str:
-    marks = [
-        failure.period,
-        *["pinned"] * failure.is_pinned,
-        *["cannot run"] * (not failure.could_run),
-    ]
+    marks = [failure.period or "all periods"]
+    if failure.is_pinned:
+        marks.append("pinned")
+    if not failure.could_run:
+        marks.append("cannot run")
     return f"{failure.message} ({', '.join(marks)})"
 
 
