@@ -92,6 +92,7 @@ def test_private_values_stay_out(project):
         f"{BASE.amount.sum():.0f}"[:4],
     ):
         assert value not in said
+    assert "Its total" not in compare(BASE.assign(weight=BASE.amount))
     assert "example.org" not in compare(hidden, "--format markdown")
     changed = {own["column"] for own in json.loads(said)[0]["differences"]}
     assert changed == {"amount", "weight", "buyer", "store"}

@@ -73,10 +73,8 @@ def _value(field: Field, kind: Kind) -> str:
     if kind == "text":
         return f"coalesce({field.raw}, {field.text})" if field.raw else field.text
     if field.kind == "boolean":  # not every engine can take the greatest of booleans
-        field = replace(
-            field, alias=f"CASE WHEN {field.alias} THEN 1 WHEN NOT {field.alias} THEN 0 END"
-        )
-        field = replace(field, kind="integer")
+        flag = f"CASE WHEN {field.alias} THEN 1 WHEN NOT {field.alias} THEN 0 END"
+        field = Field(flag, "integer", field.stored)
     return field.number if kind == "decimal" else field.alias
 
 
@@ -113,10 +111,12 @@ class KeyState(NamedTuple):
 
 def state_of(table: Table, key: Sequence[str]) -> KeyState:
     repeats = measure.repeats(*key)
-    found = profile(replace(table, fields={name: table[name] for name in key}), [repeats])
+    fields = {name: replace(table[name], nanos=None) for name in key}  # as rows are matched
+    found = profile(replace(table, fields=fields), [repeats])
     if repeats in found.errors:
         raise SidecheckError(f"Cannot count the key {', '.join(key)}: {found.errors[repeats]}")
     nulls = sum(own.nulls + own.unreadable for own in found.columns.values())
+    # Keys with a null are left out of that count, and two of them may be alike.
     return KeyState(bool(found.get(repeats)) or nulls > 1, nulls > 0)
 
 

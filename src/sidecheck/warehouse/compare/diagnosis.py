@@ -89,9 +89,8 @@ class _Scene:
             filled = side.profile.rows - found.nulls - found.unreadable
             if found.kind not in NUMBERS or not (found.summary and found.summary.mean is not None):
                 return None
-            if found.infinite or not individuals.may_keep_total(
-                side.setup, column, min(rows, filled)
-            ):
+            may_be_told = individuals.may_keep_total(side.setup, column, min(rows, filled))
+            if found.infinite or not may_be_told:
                 return None
             totals.append(float(f"{found.summary.mean * filled:.12g}"))
         return totals[0], totals[1]
@@ -136,6 +135,10 @@ class _Scene:
         cause = self._let_out(cause, column, difference.rows)
         if any(rows and self._is_secret(other) for other, rows in evidence.swaps.items()):
             return replace(difference, cause=cause if cause and cause.column else None, examples=())
+        if (
+            self.base.setup.sensitive and cause is None
+        ):  # the new values may be a sensitive column's
+            return difference
         return replace(difference, cause=cause, totals=self._totals(column, difference.rows))
 
     def _is_secret(self, column: str) -> bool:
