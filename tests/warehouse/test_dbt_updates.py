@@ -136,6 +136,29 @@ def test_what_the_one_time_import_of_0_2_wrote_is_taken_over(shop):
     assert (contract().header.owner, pinned()) == ([], {("null_share", "id", "")})
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "  id:\n    null_share: {max: 0.5}  # mine\n",
+        "  id:\n    null_share:\n      max: 0.5  # mine\n  state:\n",
+        "  id: &alike\n    null_share: [{max: 0.5}]  # mine\n  state: *alike\n",
+        "  state: &alike\n    null_share: [{max: 0.5}]  # mine\n  id: {<<: *alike}\n",
+    ],
+)
+def test_a_rule_comes_and_goes_beside_a_persons_in_any_form(unfitted, columns):
+    edit("orders}\n", f"orders}}\ncolumns:\n{columns}")
+    mine = contract().rules
+    manifest(generic("not_null", "id"))
+    sidecheck(DISCOVER)
+    assert [rule.id for rule in contract().rules if rule not in mine] == [
+        ("null_share", "id", "#2")
+    ]
+    manifest()
+    sidecheck(DISCOVER)
+    assert contract().rules == mine
+    assert "# mine" in text()
+
+
 def test_a_persons_off_holds_and_is_listed(unfitted):
     edit("orders}\n", "orders}\ncolumns:\n  id: {unique: off}\n  note: off\n")
     manifest(generic("unique", "id"), generic("not_null", "note"))

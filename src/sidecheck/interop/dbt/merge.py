@@ -5,10 +5,11 @@ What the file still has in that form is dbt's to change. What it has in any othe
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.comments import Comment, CommentedMap, CommentedSeq, Format
 from ruamel.yaml.scalarstring import LiteralScalarString
 from ruamel.yaml.tokens import CommentToken
 
@@ -90,6 +91,33 @@ def _comments(node: Any) -> Iterator[str]:
             yield from _comments(child)
 
 
+def _copied(node: Any) -> Any:
+    """With its comments and its style, and without anchors."""
+    if isinstance(node, CommentedMap):
+        copy: Any = CommentedMap((key, _copied(value)) for key, value in node.items())
+    elif isinstance(node, CommentedSeq):
+        copy = CommentedSeq(map(_copied, node))
+    else:
+        return node
+    for attribute in (Comment.attrib, Format.attrib):
+        if hasattr(node, attribute):
+            setattr(copy, attribute, deepcopy(getattr(node, attribute)))
+    return copy
+
+
+def _unshare(parent: CommentedMap, key: Any) -> None:
+    """Through an alias, a change to one column would also be one to another."""
+    node = parent.get(key)
+    is_anchored = isinstance(node, CommentedMap | CommentedSeq) and node.anchor.value
+    if is_anchored or getattr(node, "merge", None):
+        parent[key] = _copied(node)
+
+
+def _own_section(parent: CommentedMap, name: str) -> CommentedMap:
+    _unshare(parent, editor.key_of(parent, name))
+    return editor.child(parent, name)
+
+
 @dataclass
 class _File:
     fit: Fit
@@ -109,6 +137,7 @@ class _File:
         elif key in _NAMES:
             section[key] = editor.inline(values)
         else:  # a line for each. One that was there keeps its form
+            section.ca.items.pop(key, None)  # no comment can stand beside it
             section[key] = CommentedSeq(
                 node if own == plain(node) else _node(own) for own in values
             )
@@ -117,7 +146,7 @@ class _File:
         """A person's comment on a line that goes, or below it, moves to the next line."""
         parent = section = self.document
         for name in path[:-1]:
-            parent, section = section, editor.child(section, name)
+            parent, section = section, _own_section(section, name)
         key, ours = path[-1], ("", _COMMENT, self.fit.shown.get(path, draft.ABSENT).why)
         later = list(section)[list(section).index(key) + 1 :] if key in section else []
 
@@ -125,6 +154,7 @@ class _File:
             return list(_comments([section.ca.items.get(key), section.get(key)]))
 
         before = comments()
+        _unshare(section, key)
         self._set(section, path, [item.value for item in items])
         if draft.is_a_rule(path) and key in section and editor.comments(section, key)[0] in ours:
             is_one_line = isinstance(section[key], CommentedMap) and items[0].origin
