@@ -132,3 +132,16 @@ def test_withheld_groups_that_share_a_mark_are_both_held_to_limits(tmp_path):
         batch = orders(PAST)
         batch.loc[row, "price"] = -1
         assert findings(contract, batch)["least"].status == "failed"
+
+
+def test_a_small_group_has_a_wide_band(tmp_path):
+    def with_malta(n):
+        batch = sales(n)
+        batch.loc[: 3 + n % 4, "country"] = "MT"
+        return batch
+
+    contract, batch = fitted(tmp_path, with_malta), with_malta(PAST)
+    for factor, fails in ((2, False), (100, True)):
+        dearer = batch.assign(price=batch.price.mask(batch.country == "MT", batch.price * factor))
+        report = contract.validate(dearer, day(PAST), record=False)
+        assert any(found.check == "metric" for found in report.failures) == fails

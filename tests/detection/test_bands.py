@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecheck.detection import Entry, History, Question, Series, cycles, expect, models, thresholds
+from sidecheck.detection import Entry, History, Question, Series, cycles, expect, models
 from sidecheck.periods import Calendar, Period
 
 KEY = Series("check", "column", "signal")
 MONDAY = datetime(2024, 1, 1)
 RNG = np.random.default_rng(0)
-COUNT, MIX, NULLS = models.count(), models.share(of_mix=True), models.faults(thresholds.DEFECT)
-LEVEL = models.level(thresholds.Margin(2, 12, 1.3), noise=13)
+COUNT, NULLS = models.count("rows"), models.share("nulls")
+MIX, NEW = models.share("label", "both", of_mix=True), models.share("new label")
+LEVEL, RATIO = models.level("median", noise=13, unit=13), models.ratio("segment", noise=1)
 
 
 def nth(n, every="day"):
@@ -34,7 +35,7 @@ def history_of(past, size=1, every="day", **marks):
 
 def verdict(past, value, model, size=1, every="day", calendar=None, **marks):
     history, period = history_of(past, size, every, **marks), nth(len(past), every)
-    (band,) = expect(history, [Question(KEY, size, model)], period, calendar or Calendar())
+    (band,) = expect(history, [Question(KEY, size, model, value)], period, calendar or Calendar())
     if not band.low <= value <= band.high:
         return "fails"
     return "passes" if band.usual_low <= value <= band.usual_high else "notice"
@@ -83,10 +84,10 @@ CASES = {
     "steady nulls stay": (STEADY_NULLS, 0.053, NULLS, {"size": 10_000}, "passes"),
     "steady nulls rise": (STEADY_NULLS, 0.08, NULLS, {"size": 10_000}, "fails"),
     "nulls fall": (STEADY_NULLS, 0, NULLS, {"size": 10_000}, "passes"),
-    "one first null": ([0] * 28, 1 / 1000, NULLS, {"size": 1000}, "notice"),
+    "one first null": ([0] * 28, 1 / 10_000, NULLS, {"size": 10_000}, "passes"),
     "ten first nulls": ([0] * 28, 10 / 1000, NULLS, {"size": 1000}, "fails"),
-    "a burst of a new label": ([0] * 28, 6 / 400, MIX, {"size": 400}, "notice"),
-    "a flood of it": ([0] * 28, 60 / 400, MIX, {"size": 400}, "fails"),
+    "a burst of a new label": ([0] * 28, 6 / 400, NEW, {"size": 400}, "notice"),
+    "a flood of it": ([0] * 28, 60 / 400, NEW, {"size": 400}, "fails"),
     "a regular label vanishes": (list(RNG.uniform(0.2, 0.5, 28)), 0, MIX, {"size": 400}, "fails"),
     "one that swings widely does": ([0.05, 0.9, 0.3, 1] * 3, 0, MIX, {"size": 400}, "passes"),
     "a steady level shifts": (
@@ -114,7 +115,7 @@ def test_a_holiday_excuses_a_volume_and_no_fault():
 
 def test_a_number_that_is_always_well_above_zero_has_no_band_below_it():
     history = history_of([900, 1400, 1000, 1300])
-    question = Question(KEY, 1, models.level(thresholds.fixed(1)))
+    question = Question(KEY, 1, models.level("median"))
     assert expect(history, [question], nth(4), Calendar())[0].low == 0
 
 
@@ -167,7 +168,7 @@ def test_only_what_has_not_failed_shows_that_a_period_may_be_empty(
 
 @given(
     st.lists(st.floats(0, 1), min_size=1, max_size=40),
-    st.sampled_from([COUNT, MIX, NULLS, LEVEL, models.ratio(thresholds.RATIO, noise=1)]),
+    st.sampled_from([COUNT, MIX, NULLS, LEVEL, RATIO]),
     st.integers(1, 10**7),
 )
 def test_a_band_is_in_order_whatever_the_past(past, model, size):
@@ -196,5 +197,5 @@ def test_one_faulty_row_in_a_table_that_has_strays(stray, batches, fails):
 
 def test_an_accepted_episode_of_a_wild_ratio_leaves_its_usual_level_normal():
     past = [*np.exp(np.random.default_rng(0).normal(0, 0.35, 40)), 0.09]
-    model = models.ratio(thresholds.RATIO, noise=1)
+    model = RATIO
     assert verdict(past, 1.5, model, size=24, accepted=[40]) == "passes"

@@ -27,7 +27,7 @@ QUORUM = RuleId("batch", None)  # that enough rules have run
 
 
 @dataclass(frozen=True)
-class _Examination:
+class Examination:
     case: Case[Any]
     signals: list[Signal] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -112,14 +112,14 @@ def _results(case: Case[Any], profile: Profile, retyped: set[str | None]) -> lis
     return [obstacle] if obstacle else list(case.check.examine(case, profile))
 
 
-def _examine(cases: Sequence[Case[Any]], profile: Profile) -> list[_Examination]:
+def examine(cases: Sequence[Case[Any]], profile: Profile) -> list[Examination]:
     """Types go first, since a column of another type gives its other rules nothing to judge."""
     retyped: set[str | None] = set()
     examined = []
     for case in cases:
         if case.rule.column is None or case.check.scope == "metric":  # only these can name others
             case = replace(case, columns=list(dict.fromkeys([*profile.columns, *case.setup.roles])))
-        examined.append(_Examination(case))
+        examined.append(Examination(case))
     for one in sorted(examined, key=lambda one: not one.case.check.structural):
         case = one.case
         try:
@@ -137,23 +137,26 @@ def _examine(cases: Sequence[Case[Any]], profile: Profile) -> list[_Examination]
     return examined
 
 
-def _bands(examined: Sequence[_Examination]) -> dict[History, dict[Series, Band | None]]:
-    """The series that share a history are worked out together."""
+def questions(examined: Sequence[Examination]) -> dict[History, list[Question]]:
+    """The signals that need a band, by the history that they share."""
+    found: dict[History, list[Question]] = {one.case.history: [] for one in examined}
+    for one in examined:
+        for signal in one.signals:
+            if signal.model and not signal.limits:
+                series = one.case.series(signal.name, signal.segment)
+                found[one.case.history].append(
+                    Question(series, signal.size, signal.model, signal.value)
+                )
+    return found
+
+
+def _bands(examined: Sequence[Examination]) -> dict[History, dict[Series, Band | None]]:
     bands = {}
-    for history in {one.case.history for one in examined}:
-        own = [one for one in examined if one.case.history is history]
-        questions = []
-        for one in own:
-            for signal in one.signals:
-                if signal.model and not signal.limits:
-                    series = one.case.series(signal.name, signal.segment)
-                    questions.append(Question(series, signal.size, signal.model))
-        period, setup = own[0].case.period, own[0].case.setup
+    for history, own in questions(examined).items():
+        period, setup = examined[0].case.period, examined[0].case.setup
         assert period is not None
-        found = expect(
-            history, questions, period, setup.calendar, setup.sensitivity, setup.is_snapshot
-        )
-        bands[history] = dict(zip((question.series for question in questions), found, strict=True))
+        found = expect(history, own, period, setup.calendar, setup.sensitivity, setup.is_snapshot)
+        bands[history] = dict(zip((question.series for question in own), found, strict=True))
     return bands
 
 
@@ -187,7 +190,7 @@ def judge(
     cases: Sequence[Case[Any]], profile: Profile, known: Sequence[Finding] = ()
 ) -> list[Finding]:
     """`known` are the findings of the contract's other rules, where only some are judged again."""
-    examined, findings = _examine(cases, profile), list[Finding]()
+    examined, findings = examine(cases, profile), list[Finding]()
     bands = _bands(examined)
     for one in examined:
         own = findings_of(one.case, one.signals, one.findings, bands[one.case.history])
@@ -200,7 +203,7 @@ def judge(
 
 def failures(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
     """The findings of `judge` that failed, without the work of wording the others."""
-    examined, found = _examine(cases, profile), []
+    examined, found = examine(cases, profile), []
     bands = _bands(examined)
     for one in examined:
         own = bands[one.case.history]
@@ -214,7 +217,7 @@ def failures(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
 def read(cases: Sequence[Case[Any]], profile: Profile, entry: Entry) -> History:
     """A batch's readings, without a verdict."""
     readings = {}
-    for one in _examine(cases, profile):
+    for one in examine(cases, profile):
         for signal in one.signals:
             series = one.case.series(signal.name, signal.segment)
             readings[series] = signal.value, signal.size

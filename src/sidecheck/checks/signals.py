@@ -17,15 +17,14 @@ from sidecheck.checks.check import (
     Signal,
     Tolerant,
 )
-from sidecheck.detection import Model, Series, models, thresholds
+from sidecheck.detection import Model, Series, bands, models, thresholds
 from sidecheck.detection.history import Numbers
-from sidecheck.detection.thresholds import Margin
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.ledger import Audit, key_name
 from sidecheck.reports import Dimension, Finding, Phrase, Reading, say, words
 
-DEFECT = models.faults(thresholds.DEFECT)
-TELLTALE = models.faults(thresholds.TELLTALE)
+DEFECT = models.defects("defect")
+TELLTALE = models.defects(bands.TELLTALE)
 
 
 def share_of(
@@ -53,7 +52,9 @@ def fact(name: str, value: float = 1, segment: tuple[str, str] | None = None) ->
     return Signal(name, value, segment=segment, unit="fact")
 
 
-def amount_model(case: Case[Any], key: Series, margin: Margin) -> Model | None:
+def amount_model(
+    case: Case[Any], key: Series, kind: str, floor: float | None = None
+) -> Model | None:
     """For a number of unknown nature. One that keeps its sign varies by a factor.
 
     After an accepted change, the readings from before it still show how much the number varies,
@@ -64,9 +65,9 @@ def amount_model(case: Case[Any], key: Series, margin: Margin) -> Model | None:
         return None
     signs = whole_past[-max(len(past), thresholds.RECENT) :]
     if signs.min() > 0 or signs.max() < 0:
-        return Model("ratio", margin, knee=float(abs(past).min()) / 100, of_mix=True)
+        return Model("ratio", kind, knee=float(abs(past).min()) / 100, floor=floor, of_mix=True)
     typical = float(abs(past[-thresholds.RECENT :]).mean())
-    return models.level(thresholds.fixed(margin.floor * typical, margin.caution), of_mix=True)
+    return Model("level", kind, unit=typical, floor=floor and floor * typical, of_mix=True)
 
 
 def log_spread(summary: Summary | None) -> float:
@@ -75,6 +76,16 @@ def log_spread(summary: Summary | None) -> float:
         return 1
     low, high = summary.quantile(0.25), summary.quantile(0.75)
     return log(high / low) / 1.35 if low > 0 else asinh(2)
+
+
+def has_a_tail(usual: Summary | None, is_upper: bool) -> bool:
+    """On that side, its few outermost values lie far beyond the rest, as incomes do."""
+    if usual is None or not usual.quantiles:
+        return True
+    middle, near, far = (
+        usual.quantile(own if is_upper else round(1 - own, 3)) for own in (0.5, 0.9, 0.995)
+    )
+    return abs(far - middle) > thresholds.HEAVY_TAIL * abs(near - middle)
 
 
 def main_hump(points: Sequence[float]) -> tuple[float, float]:

@@ -1,24 +1,24 @@
 """The band in which each reading is expected.
 
-A reading fails when it is both surprising for its series and large enough to matter. All of a
-batch's series are worked out together, so that the table itself shows how restless it is.
+All of a batch's series are worked out together, so that the table itself shows how unsteady it is.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from sidecheck.detection import cycles, thresholds
-from sidecheck.detection.forecast import Timeline, by_slot, forecast, quotient
+from sidecheck.detection import score, thresholds
+from sidecheck.detection.features import OF_THE_WORLD, features
 from sidecheck.detection.history import History, Numbers
-from sidecheck.detection.sample import Question, Sample, median, quantile
+from sidecheck.detection.sample import Question, Sample
 from sidecheck.detection.thresholds import Sensitivity
-from sidecheck.periods import DAYS, Calendar, Period
+from sidecheck.detection.variation import Variation, variation
+from sidecheck.periods import Calendar, Period
 
-_DEVIATION = 1.25  # a bell curve's standard deviation, in mean absolute errors
+TELLTALE = "telltale"  # the kind of what never comes by nature, so that its first row fails
+_LOW, _HIGH = slice(0, None, 2), slice(1, None, 2)  # among a band's four ends
 
 
 class Band(NamedTuple):
@@ -31,168 +31,89 @@ class Band(NamedTuple):
     never_seen: bool  # a share that has always been 0
 
 
-@dataclass(frozen=True)
-class _Variation:
-    """What the past says of each series, on its scale."""
+class Outlook(NamedTuple):
+    """All that the bands of a batch are made from, but for the fitted parameters."""
 
-    centre: Numbers
-    errors: Numbers  # of each earlier reading's forecast, for a batch of the usual size; else 0
-    known: Numbers  # 1 where there is an error
-    spread: Numbers  # the deviation of those errors
-    noise: Numbers  # the part of it that sampling explains
-    shakiness: Numbers  # how much more the batch in hand varies, for its size
-    stretch: Numbers  # and for its kind of period, or for a gap before it
-    is_unknown_kind: Numbers  # it has hardly been read in this kind of period
-    is_new_kind: bool  # and nor has the table
+    sample: Sample
+    past: Variation
+    features: score.Features
+    kinds: list[str]
+    kinds_below: list[str]  # too few rows are another matter than too many
+    is_first: Numbers  # a share that has always been 0, or always 1
+    is_excused: Numbers
+    is_young: Numbers  # it has not met this kind of period, though its table has
 
 
-def _timeline(history: History, period: Period) -> Timeline | None:
-    periods = [entry.period for entry in history.batches if entry.period]
-    if len(periods) < len(history) or periods[-1] > period:
-        return None
-    periods.append(period)
-    step = timedelta(days=DAYS[period.every])
-    return Timeline(
-        np.array([(when.start - period.start) / step for when in periods]),
-        cycles.slots(periods),
-        cycles.kinds(periods),
-        cycles.length(period.every),
-        np.log([when.days for when in periods]),
+def outlook(sample: Sample, period: Period) -> Outlook:
+    past = variation(sample, period)
+    lowest, highest = sample.ends
+    is_first = (sample.family == "share") & ((highest == 0) | (lowest == 1))
+    own = sample.of_models("kind").tolist()
+    kinds = [f"first {kind}" if first else kind for kind, first in zip(own, is_first, strict=True)]
+    below = [
+        f"{kind} down" if family == "count" else kind
+        for kind, family in zip(kinds, sample.family, strict=True)
+    ]
+    is_young = past.is_unknown_kind & (sample.of_models("knee") > 0) & (not past.is_new_kind)
+    is_special = (past.is_unknown_kind & ~is_young) | (sample.calendar.closed_share(period) == 1)
+    is_excused = sample.of_mix & is_special & (not sample.is_snapshot)
+    found = features(sample, past, period)
+    return Outlook(
+        sample, past, found, kinds, below, is_first, is_excused, is_young & sample.of_mix
     )
 
 
-def _noise(sample: Sample, centre: Numbers, usual_size: Numbers, spread: Numbers) -> Numbers:
-    is_count = sample.family == "count"  # it is its own size
-    noise = sample.of_models("noise") / np.sqrt(
-        np.where(is_count, np.sinh(np.clip(centre, 1, 40)), usual_size)
-    )
-    # A count that varies less than chance would make it vary is no matter of chance.
-    is_regular = is_count & (
-        sample.is_snapshot | (sample.readings >= thresholds.READINGS_FOR_A_TREND)
-    )
-    return np.where(is_regular, np.minimum(noise, np.maximum(2 * spread, noise**2)), noise)
+def _widths(seen: Outlook) -> Numbers:
+    """Below and above each centre."""
+    sample = seen.sample
+    floors = sample.of_models("floor").astype(float)
+    below, _ = score.widths(seen.features, seen.kinds_below, seen.is_first, floors)
+    _, above = score.widths(seen.features, seen.kinds, seen.is_first, floors)
+    widths = np.stack([below, above])
+    widths[:, seen.is_young] += thresholds.UNKNOWN_KIND
+    if sample.is_snapshot:  # it may be growing, at a pace that has to be seen first
+        is_growing = (sample.family == "count") & (
+            sample.readings < thresholds.READINGS_FOR_A_TREND
+        )
+        widths[1, is_growing] = np.maximum(widths[1, is_growing], thresholds.FIRST_GROWTH)
+    widths[:, seen.is_first & (sample.of_models("kind") == TELLTALE)] = 0
+    return widths
 
 
-def _variation(sample: Sample, period: Period) -> _Variation:
-    known, usual_size = 1.0 - np.isnan(sample.scaled), median(sample.sizes[:-1], otherwise=1)
-    shakiness = np.sqrt((1 + usual_size / np.nan_to_num(sample.sizes, nan=1)) / 2)
-    origin = median(sample.scaled)  # so that sums lose no digits where a level is far from 0
-    centred, timeline = np.nan_to_num(sample.scaled - origin), _timeline(sample.history, period)
-    expected = forecast(centred, known / shakiness**2, timeline)
-    errors = (centred - expected.predicted) / shakiness * known * (sample.readings > 1)
-    mean_error = quotient(np.abs(errors).sum(axis=0), sample.readings)
-
-    stretch, is_unknown_kind = expected.stretch, np.zeros(len(origin), dtype=bool)
-    is_new_kind = False
-    if timeline:
-        sums, seen = (by_slot(part, timeline.kinds)[-1] for part in (np.abs(errors), known))
-        own = (sums + thresholds.PRIOR_READINGS * mean_error) / (seen + thresholds.PRIOR_READINGS)
-        stretch = stretch * np.maximum(quotient(own, mean_error, 1), thresholds.CALMEST_KIND)
-        is_unknown_kind = (seen < 2) & (-timeline.times[0] * DAYS[period.every] >= 14)
-        is_unknown_kind &= ~sample.has_just_failed  # or the fault would pass, and be learned
-        is_new_kind = (timeline.kinds[sample.history.with_rows] == timeline.kinds[-1]).sum() < 2
-    centre, spread = expected.predicted[-1] + origin, _DEVIATION * mean_error
-    noise = _noise(sample, centre, usual_size, spread)
-    return _Variation(
-        centre, errors, known, spread, noise, shakiness[-1], stretch, is_unknown_kind, is_new_kind
-    )
+def kinds_at(limit: str, sample: Sample) -> list[str]:
+    """Of shares that are "gone" or "full". Few kinds ever fill up, so those share parameters."""
+    kinds = sample.of_models("kind").tolist()
+    if limit == "full":
+        return ["full commonest" if kind == "commonest" else "full share" for kind in kinds]
+    always_there = sample.ends[0] > 0
+    return [
+        "gone regular label" if kind == "label" and is_regular else f"gone {kind}"
+        for kind, is_regular in zip(kinds, always_there, strict=True)
+    ]
 
 
-def _restlessness(sample: Sample, past: _Variation) -> Numbers:
-    """From 0, where sampling explains a series, to 1, where weather, people or a schedule move it.
+def _out_of_reach(seen: Outlook, width: float) -> tuple[Numbers, Numbers]:
+    """The shares that cannot fall to 0, and those that cannot rise to 1.
 
-    A few readings of one series can look calm by luck, so its family in the table has a say.
+    The world may move a share a long way, but it takes a fault to leave nothing at all.
     """
-    chance = np.maximum(past.noise, thresholds.STEADY_COUNT * (sample.family == "count"))
-    own = np.interp(quotient(past.spread, chance, np.inf), thresholds.RESTLESS, (0, 1))
-    floor, restless_floor, _ = sample.margins
-    is_telling = (past.noise > 0) & (past.spread > 0) & (floor < restless_floor)
-    own[(sample.family == "ratio") & (past.spread < thresholds.REGULAR_SPREAD * past.noise)] = 1
-    own[sample.readings < thresholds.FEW_READINGS] = not sample.is_snapshot
-    for name in set(sample.family.tolist()):
-        is_kin = sample.family == name
-        telling = own[is_kin & is_telling]
-        own[is_kin] = np.maximum(own[is_kin], min(1, 2 * telling.mean()) if len(telling) else 0)
-    return np.asarray(own)
+    sample, centre = seen.sample, seen.past.centre
+    is_first, floors = np.zeros(len(centre), bool), np.full(len(centre), np.nan)
+    named = {**seen.features.named, **dict.fromkeys(OF_THE_WORLD, np.zeros(len(centre)))}
+    found = replace(seen.features, named=named)
+    below, _ = score.widths(found, kinds_at("gone", sample), is_first, floors) * width
+    _, above = score.widths(found, kinds_at("full", sample), is_first, floors) * width
+    is_share = sample.family == "share"
+    return is_share & (centre > below), is_share & (centre + above < np.pi / 2)
 
 
-def _doubt(sample: Sample) -> Numbers:
-    """A spread from few readings is a guess. But a snapshot holds mostly the same rows again."""
-    doubt = thresholds.FEW_READINGS / np.maximum(sample.readings, thresholds.FEW_READINGS)
-    return np.asarray(1 + doubt * (not sample.is_snapshot))
-
-
-def _surprise(sample: Sample, past: _Variation, floors: Numbers) -> Numbers:
-    """In deviations: no fewer than the largest error that an ordinary batch of this table has."""
-    sizes = np.abs(past.errors)
-    others = _DEVIATION * quotient(sizes.sum(axis=0) - sizes, sample.readings - past.known)
-    least = np.maximum(past.noise, floors / thresholds.SURPRISE)
-    standardised = quotient(sizes, np.maximum(others, least))[:-1]
-    surprise = np.full(len(floors), float(thresholds.SURPRISE))
-    for name in set(sample.family.tolist()):
-        is_kin = sample.family == name
-        tails = quantile(standardised[:, is_kin].max(axis=1), thresholds.ORDINARY_BATCH)
-        surprise[is_kin] = max(thresholds.SURPRISE, thresholds.BEYOND_TAILS * tails)
-    return np.asarray(surprise * _doubt(sample))
-
-
-def _widths(sample: Sample, past: _Variation) -> tuple[Numbers, Numbers]:
-    """How far below and above its centre a reading is no surprise, and the floor of what matters."""
-    floor, restless_floor, caution = sample.margins
-    restless = _restlessness(sample, past)
-    expected = _surprise(sample, past, floor) * np.maximum(past.spread * past.stretch, past.noise)
-    records = thresholds.BEYOND_RECORD * np.stack(
-        [-past.errors.min(axis=0), past.errors.max(axis=0)]
-    )
-    usual = np.maximum(expected, records) * past.shakiness * (1 + restless * (caution - 1))
-    first = np.array([thresholds.FIRST_WIDTH.get(name, 0) for name in sample.family.tolist()])
-    first = np.where(sample.family == "level", thresholds.FIRST_LEVEL_WIDTH * restless_floor, first)
-    usual = np.maximum(usual, restless * first / np.maximum(sample.readings, 1) ** 1.5)
-    return usual, floor + restless * (restless_floor - floor)
-
-
-def _cannot_vanish(sample: Sample, past: _Variation) -> Numbers:
-    """A share that is well above 0, and that every batch with enough rows has had."""
-    usual = median(sample.values)
-    is_large = usual * sample.sizes >= thresholds.SURE_ROWS
-    lowest = np.where(is_large[:-1], sample.values, 1).min(axis=0)
-    deviation = past.spread * past.shakiness * _doubt(sample)
-    is_far = past.centre >= thresholds.VANISHING * deviation
-    least = np.maximum(thresholds.REGULAR_SHARE, thresholds.SURE_ROWS / sample.sizes[-1])
-    is_known = is_large[:-1].sum(axis=0) >= thresholds.REGULAR
-    return np.asarray(is_known & is_far & (lowest >= least))
-
-
-def _at_the_limits(sample: Sample, past: _Variation, ends: Numbers, width: float) -> Numbers:
-    """Mend the bands of series that rest on 0 or 1, or keep away from 0. Returns those always 0."""
-    lowest, highest = (np.nan_to_num(f.reduce(sample.values, axis=0)) for f in (np.fmin, np.fmax))
-    is_share, size = sample.family == "share", sample.sizes[-1]
-    rows, share, sure = sample.of_models("rarity").T
-    times_seen = (sample.values > 0).sum(axis=0)
-    is_stray = (
-        is_share
-        & (sure < 1)
-        & (times_seen > 0)
-        & (times_seen <= thresholds.STRAYS * sample.readings)
-    )
-    is_proven = np.nansum(sample.sizes[:-1], axis=0) >= thresholds.PROVEN * size
-    has_strays = np.isin(sample.signals, sample.signals[is_stray]) | (is_stray.any() & ~is_proven)
-    sure = np.maximum(sure * width, has_strays * (sure > 0) * 1.5 / size)
-
-    allowed = np.minimum(np.maximum((rows - 0.5) / size, share * width), sure)
-    never, always = is_share & (highest == 0), is_share & (lowest == 1)
-    ends[:, never], ends[:, always] = 0, 1
-    ends[1, never], ends[0, always] = allowed[never], 1 - allowed[always]
-
-    is_regular = is_share & _cannot_vanish(sample, past)
-    ends[0, is_regular] = np.maximum(ends[0], 0.5 / size)[is_regular]
-
-    is_positive = lowest > (highest - lowest) / thresholds.WELL_ABOVE_ZERO
+def _is_positive(sample: Sample, past: Variation) -> Numbers:
+    """It has kept so far above 0 that its band stops there."""
+    lowest, highest = sample.ends
     by_luck = thresholds.SURPRISE / np.sqrt(np.maximum(sample.readings, 1))
-    is_positive &= past.centre > past.noise * np.maximum(thresholds.WELL_ABOVE_ZERO, by_luck)
-    is_positive |= sample.family == "count"
-    ends[::2, is_positive] = np.maximum(ends[::2, is_positive], 0)
-    return np.asarray(never)
+    is_far = past.centre > past.noise * np.maximum(thresholds.WELL_ABOVE_ZERO, by_luck)
+    is_far &= lowest > (highest - lowest) / thresholds.WELL_ABOVE_ZERO
+    return np.asarray(is_far | (sample.family == "count"))
 
 
 def expect(
@@ -207,28 +128,22 @@ def expect(
     if not len(history) or not questions:
         return [None] * len(questions)
     sample, width = Sample(history, questions, calendar, is_snapshot), thresholds.WIDTH[sensitivity]
-    past = _variation(sample, period)
-    usual, floors = (part * width for part in _widths(sample, past))
-    if calendar.is_near_closed(period) and not is_snapshot:
-        usual[:, sample.of_mix] *= thresholds.NEAR_HOLIDAY
-        floors[sample.of_mix] += thresholds.NEAR_HOLIDAY_FLOOR
-    # A series that is younger than its table, such as a new metric, has only to allow for the weekday.
-    is_young = past.is_unknown_kind & (sample.of_models("knee") > 0) & (not past.is_new_kind)
-    usual[:, is_young & sample.of_mix] += thresholds.UNKNOWN_KIND
-    below, above = np.maximum(usual, floors)
-    if is_snapshot:  # it may be growing, at a pace that has to be seen first
-        is_growing = (sample.family == "count") & (
-            sample.readings < thresholds.READINGS_FOR_A_TREND
-        )
-        above[is_growing] = np.maximum(above, sample.margins[1] * width)[is_growing]
-    ends = sample.unscaled(past.centre + np.stack([-below, above, -usual[0], usual[1]]))
-    never_seen = _at_the_limits(sample, past, ends, width)
+    seen = outlook(sample, period)
+    below, above = _widths(seen) * width
+    usual = score.parameters().notice
+    ends = sample.unscaled(
+        seen.past.centre + np.stack([-below, above, -usual * below, usual * above])
+    )
 
-    is_special = (past.is_unknown_kind & ~is_young) | (calendar.closed_share(period) == 1)
-    is_excused = sample.of_mix & is_special & (not is_snapshot)
+    cannot_vanish, cannot_fill = _out_of_reach(seen, width)
+    half_a_row, is_positive = 0.5 / sample.sizes[-1], _is_positive(sample, seen.past)
+    ends[_LOW, is_positive] = np.maximum(ends[_LOW], 0)[:, is_positive]
+    ends[_LOW, cannot_vanish] = np.maximum(ends[_LOW], half_a_row)[:, cannot_vanish]
+    ends[_HIGH, cannot_fill] = np.minimum(ends[_HIGH], 1 - half_a_row)[:, cannot_fill]
     sides = sample.of_models("sides")
-    ends[::2, is_excused | (sides == "up")] = -np.inf
-    ends[1::2, is_excused | (sides == "down")] = np.inf
+    ends[_LOW, seen.is_excused | (sides == "up")] = -np.inf
+    ends[_HIGH, seen.is_excused | (sides == "down")] = np.inf
+    never_seen = seen.is_first & (sample.ends[1] == 0)
     bands = map(Band, *ends.tolist(), never_seen.tolist())
     return [
         band if readings else None for band, readings in zip(bands, sample.readings, strict=True)

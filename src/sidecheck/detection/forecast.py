@@ -6,6 +6,7 @@ judged, and holds no value. No prediction uses its own reading, so the errors ar
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,7 @@ class Timeline:
     log_lengths: Numbers  # months differ
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(NamedTuple):
     predicted: Numbers
     stretch: Numbers  # for each series: one that wanders strays further over a gap
 

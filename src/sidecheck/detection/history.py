@@ -251,6 +251,14 @@ class History:
         values = self.learned[self.normal_since.get(key.rule, 0) :, self.index[key]]
         return values[~np.isnan(values)]
 
+    def last_learned(self, keys: Sequence[Series]) -> tuple[int, Numbers]:
+        """How many batches ago these series last learned, and their values and sizes then."""
+        if not all(key in self.index and self.knows(key) for key in keys):
+            return 1, np.zeros((2, len(keys)))
+        positions = [self.index[key] for key in keys]
+        age = int(self._ages[positions[0]])
+        return age, np.nan_to_num([self.values[-age, positions], self.sizes[-age, positions]])
+
     def usual_and_accepted(self, key: Series) -> tuple[list[float], list[float]]:
         """A series' readings in the batches that its rule passed, and in those that were accepted."""
         usual, accepted = list[float](), list[float]()

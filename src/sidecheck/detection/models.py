@@ -1,10 +1,8 @@
-"""The four families of numbers. Each has one scale, on which its variation is about even."""
+"""What a check says of each of its signals: its family, which gives the scale, and its kind."""
 
 from typing import Literal, NamedTuple
 
-from sidecheck.detection import thresholds
 from sidecheck.detection.history import Series
-from sidecheck.detection.thresholds import Margin, Rarity
 
 Family = Literal["count", "share", "level", "ratio"]
 Sides = Literal["both", "up", "down"]
@@ -13,41 +11,37 @@ LOGARITHMIC = 1e-9  # a knee below every ratio
 
 class Model(NamedTuple):
     family: Family
-    margin: Margin
+    kind: str  # signals of one kind stray alike in good data, and share their parameters
     sides: Sides = "both"
     noise: float = 0  # the sampling error of a reading of one row, on the scale
+    unit: float = 1  # in which its kind's floor is counted, such as the spread of a column
     knee: float = 0  # the scale is linear below this size, and logarithmic above; 0: always linear
-    rarity: Rarity = thresholds.ORDINARY
+    floor: float | None = None  # the smallest change that matters, where its meaning fixes that
     of_mix: bool = False  # a volume or a mix, which a holiday excuses
+    is_defect: bool = False  # pipelines make it, however much the world moves
     zero_with: Series | None = None  # a missing reading is 0, wherever this series has one
 
 
-def count(sides: Sides = "both") -> Model:
-    """Varies by a factor. Zero is a case of its own: see `closures`."""
-    return Model("count", thresholds.COUNT, sides, noise=1, knee=1, of_mix=True)
+def count(kind: str, sides: Sides = "both") -> Model:
+    """Compared as a logarithm. An empty batch is a case of its own."""
+    return Model("count", kind, sides, noise=1, knee=1, of_mix=True)
 
 
 def share(
-    sides: Sides = "both",
-    rarity: Rarity = thresholds.ORDINARY,
-    margin: Margin = thresholds.MIX,
-    of_mix: bool = False,
-    zero_with: Series | None = None,
+    kind: str, sides: Sides = "up", of_mix: bool = False, zero_with: Series | None = None
 ) -> Model:
-    """Compared as an angle, whose sampling error is the same at every size of share."""
-    return Model("share", margin, sides, 0.5, rarity=rarity, of_mix=of_mix, zero_with=zero_with)
+    """Compared after the arcsine transform, which gives every share the same sampling error."""
+    return Model("share", kind, sides, noise=0.5, of_mix=of_mix, zero_with=zero_with)
 
 
-def faults(rarity: Rarity, sides: Sides = "up") -> Model:
+def defects(kind: str) -> Model:
     """A share of rows that are wrong."""
-    return share(sides, rarity, thresholds.FAULTS)
+    return share(kind)._replace(is_defect=True)
 
 
-def level(
-    margin: Margin, sides: Sides = "both", noise: float = 0, knee: float = 0, of_mix: bool = False
-) -> Model:
-    return Model("level", margin, sides, noise, knee, of_mix=of_mix)
+def level(kind: str, sides: Sides = "both", noise: float = 0, unit: float = 1) -> Model:
+    return Model("level", kind, sides, noise, unit)
 
 
-def ratio(margin: Margin, sides: Sides = "both", noise: float = 0) -> Model:
-    return Model("ratio", margin, sides, noise, LOGARITHMIC)
+def ratio(kind: str, sides: Sides = "both", noise: float = 0) -> Model:
+    return Model("ratio", kind, sides, noise, knee=LOGARITHMIC)

@@ -17,6 +17,7 @@ class Question(NamedTuple):
     series: Series
     size: float  # the rows that the reading rests on
     model: Model
+    value: float = 0
 
 
 def median(values: Numbers, otherwise: float = 0) -> Numbers:
@@ -62,7 +63,7 @@ def _carry_over(older: Numbers, accepted: float, model: Model, kinds: Numbers) -
     is_linear = model.family == "level" and not model.knee and before * accepted > 0
     if is_linear and abs(np.log(accepted / before)) > thresholds.NEW_UNIT:
         older *= accepted / before
-    elif jump >= 2 * model.margin.restless_floor:
+    elif jump >= model.unit / 2:
         older += accepted - before
 
 
@@ -90,12 +91,14 @@ class Sample:
         models = (question.model for question in self.questions)
         return dict(zip(Model._fields, zip(*models, strict=True), strict=True))
 
-    def of_models(self, name: str) -> Numbers:
-        return np.array(self._models[name])
-
     @cached_property
-    def margins(self) -> Numbers:
-        return self.of_models("margin").T
+    def _arrays(self) -> dict[str, Numbers]:
+        return {}
+
+    def of_models(self, name: str) -> Numbers:
+        if name not in self._arrays:
+            self._arrays[name] = np.array(self._models[name])
+        return self._arrays[name]
 
     @cached_property
     def family(self) -> Numbers:
@@ -157,6 +160,13 @@ class Sample:
         return np.asarray((~np.isnan(self.values)).sum(axis=0))
 
     @cached_property
+    def ends(self) -> Numbers:
+        """The lowest and the highest of each series' values."""
+        return np.nan_to_num(
+            [np.fmin.reduce(self.values, axis=0), np.fmax.reduce(self.values, axis=0)]
+        )
+
+    @cached_property
     def sizes(self) -> Numbers:
         """With a last row for the batch in hand."""
         own, sibling = self._pick(self.history.sizes, np.nan)
@@ -166,16 +176,21 @@ class Sample:
     @cached_property
     def scaled(self) -> Numbers:
         """The values on their scales, with a last row of NaN for the batch in hand."""
-        scaled, shares, logs = self.values.copy(), self.family == "share", self._knees > 0
+        scaled = self.values.copy()
         accepted = np.logical_or(*self._pick(self.history.accepted, False)) & ~np.isnan(scaled)
         for row, column in zip(*np.nonzero(accepted & (self._knees > LOGARITHMIC)), strict=True):
             _convert(scaled[:row, column], scaled[row, column])
-        scaled[:, shares] = np.arcsin(np.sqrt(np.clip(scaled[:, shares], 0, 1)))
-        scaled[:, logs] = np.arcsinh(scaled[:, logs] / self._knees[logs])
+        scaled = self.to_scale(scaled)
         for row, column in zip(*np.nonzero(accepted), strict=True):
             model, kinds = self.questions[column].model, self._kinds[: row + 1]
             _carry_over(scaled[:row, column], scaled[row, column], model, kinds)
         return np.vstack([scaled, np.full(len(self.questions), np.nan)])
+
+    def to_scale(self, values: Numbers) -> Numbers:
+        scaled, shares, logs = values.copy(), self.family == "share", self._knees > 0
+        scaled[..., shares] = np.arcsin(np.sqrt(np.clip(values[..., shares], 0, 1)))
+        scaled[..., logs] = np.arcsinh(values[..., logs] / self._knees[logs])
+        return scaled
 
     def unscaled(self, scaled: Numbers) -> Numbers:
         shares = np.sin(np.clip(scaled, 0, np.pi / 2)) ** 2

@@ -43,6 +43,7 @@ TEXT_TRAITS = {
     "space": "trim({v}) LIKE '% %'",
     "padded": "regexp_matches({v}, '^[ \t\r\n\u00a0]|[ \t\r\n\u00a0]$')",
     "garbled": "regexp_matches({v}, '\ufffd|[ÃÂ][\u0080-\u00bf]|â€')",
+    "quoted": "{v} LIKE '\"%\"' OR {v} LIKE '''%'''",
     "address": "{v} LIKE '%@%'",
 }
 

@@ -320,6 +320,7 @@ _PLANNERS: dict[str, Planner] = {
     "duplicates": keys.queries,
     "aggregate": aggregates.queries,
     "by_segment": relations.by_segment,
+    "by_entity": relations.by_entity,
     "correlation": relations.correlations,
     "conflicts": relations.conflicts,
     "latest_times": census.latest_times,

@@ -7,17 +7,23 @@ from math import isfinite
 
 from sidecheck.engines.conditions import as_finite
 from sidecheck.engines.queries import Answers, Query, Rows, by_index, chunks, stacked
-from sidecheck.engines.table import Table
+from sidecheck.engines.table import Field, Table
 from sidecheck.measures import Measure
-from sidecheck.measures.measure import Segment
+from sidecheck.measures.measure import GROUPS, Segment
 from sidecheck.measures.profile import NUMBERS
 
-_SEGMENT_ROWS = 10
+_SEGMENT_ROWS = 4
 _SEGMENT_SHARE = 0.01
 
 
 def _distinct(measures: Sequence[Measure], place: int) -> list[str]:
     return list(dict.fromkeys(measure.columns[place] for measure in measures))
+
+
+def _log_size(field: Field) -> str:
+    """Neither 0 nor infinity has an order of magnitude."""
+    size = f"abs({field.number})" if field.kind in NUMBERS else "1"
+    return f"CASE WHEN {size} BETWEEN 1e-300 AND 1e150 THEN ln({size}) END"
 
 
 def _read_segments(measures: Sequence[Measure], found: Rows) -> Answers:
@@ -40,9 +46,7 @@ def by_segment(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
         logs, carried, outputs = "", "", []
         for number, column in enumerate(_distinct(group, 1)):
             field, log = table[column], f"l{number}"
-            size = f"abs({field.number})" if field.kind in NUMBERS else "1"
-            # Neither 0 nor infinity has an order of magnitude.
-            logs += f", CASE WHEN {size} BETWEEN 1e-300 AND 1e150 THEN ln({size}) END AS {log}"
+            logs += f", {_log_size(field)} AS {log}"
             carried += f", {field.alias}, {log}"
             outputs += [f"count({field.alias})", f"count({log})", f"avg({log})"]
         labels = [table[segment].text for segment in _distinct(group, 0)]
@@ -50,6 +54,33 @@ def by_segment(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
         least = max(_SEGMENT_ROWS, _SEGMENT_SHARE * table.sample_rows)
         source = f"({long}) AS l WHERE v IS NOT NULL GROUP BY i, v HAVING count(*) >= {least}"
         yield Query(["v"], ["i", "count(*)", *outputs], source, partial(_read_segments, group))
+
+
+def _read_entities(measures: Sequence[Measure], found: Rows) -> Answers:
+    for place, measure in enumerate(measures):
+        sums, rows = [0.0] * GROUPS, [0] * GROUPS
+        for digit, *cells in found:
+            group = int(digit, 16) % GROUPS
+            sums[group] += cells[2 * place] or 0
+            rows[group] += int(cells[2 * place + 1])
+        yield (
+            measure,
+            [[round(total / (n or 1), 5), n] for total, n in zip(sums, rows, strict=True)],
+        )
+
+
+def by_entity(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
+    """On all rows, since two samples would hold different entities. Every engine has the same MD5."""
+    for key, alike in groupby(measures, lambda measure: measure.columns[1:]):
+        for group in chunks(list(alike), table.width // 2):
+            name = " || '|' || ".join(f"coalesce({table[column].text}, '')" for column in key)
+            logs, outputs = "", []
+            for number, measure in enumerate(group):
+                logs += f", {_log_size(table[measure.columns[0]])} AS l{number}"
+                outputs += [f"sum(l{number})", f"count(l{number})"]
+            rows = f"SELECT left(md5({name}), 1) AS digit{logs} FROM {table.whole}"
+            source = f"({rows}) AS e GROUP BY digit"
+            yield Query(["digit"], outputs, source, partial(_read_entities, group))
 
 
 def _read_correlations(measures: Sequence[Measure], found: Rows) -> Answers:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
-from math import sqrt
 
 from sidecheck import checks
 from sidecheck.checks import CHECKS, VOLUME, Rule, Setup
@@ -134,8 +133,8 @@ _ANY_PERIOD = parse("2000-01-01")  # for a reference batch that came without one
 def _loss_of_rows(findings: Sequence[Finding]) -> str:
     for finding in findings:
         reading = finding.readings[0] if finding.readings else None
-        if reading and finding.check == VOLUME.name and reading.low and reading.high:
-            loss = 1 - sqrt(reading.low / reading.high)  # the band is even in logarithms
+        if reading and finding.check == VOLUME.name and reading.low and reading.value > reading.low:
+            loss = 1 - reading.low / reading.value
             return f"A batch like the last would fail on losing {words.share(loss)} of its rows."
     return "Only an empty batch would fail on its number of rows."
 

@@ -1,8 +1,9 @@
 """What each column is for, from its values."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import groupby, pairwise
 from operator import methodcaller
 from statistics import median
 from typing import NamedTuple
@@ -18,6 +19,7 @@ _MOST_SEGMENT_LABELS = 150
 _BEST_SEGMENT_LABELS = 12
 _ROWS_IN_A_SEGMENT = 8
 _LABEL_LENGTH = 30
+_ROSTER = 10  # entities
 _MANY_CODES = 30
 _LONG_NUMBER = 7  # digits, as in a phone number
 _CALENDAR: tuple[Callable[[datetime], int | str], ...] = (
@@ -58,6 +60,44 @@ def _is_calendar(batches: Sequence[Profiled], column: str) -> bool:
     return False
 
 
+def _names_its_period(label: str, days: Sequence[datetime]) -> bool:
+    """As "P02", "feb-24" or "2024 Q1" do."""
+    words = re.findall(r"\d+|[^\W\d]{3,}", label.casefold())
+    numbers = [word for word in words if word.isdecimal()]
+    for day in days:
+        parts = {str(part(day)).casefold() for part in _CALENDAR} | {f"{day:%y}"}
+        are_parts = [number in parts or number.lstrip("0") in parts for number in numbers]
+        if all(are_parts) and (numbers or not parts.isdisjoint(words)):
+            return True
+    return False
+
+
+def _follows_the_calendar(batches: Sequence[Profiled], column: str) -> bool:
+    """Its labels name their period, or each batch has one label that gives way to the next."""
+    named, stamps = [], []
+    for period, profile, is_slice in batches:
+        if period and not is_slice and (summary := profile.summaries.get(column)):
+            days = [period.start + timedelta(days=n) for n in range(max(1, int(period.days)))]
+            is_few = summary.complete and summary.distinct <= len(days)
+            named.append(is_few and all(_names_its_period(own, days) for own in summary.counts))
+            stamps.append(next(iter(summary.counts)) if summary.distinct == 1 else None)
+    runs = [label for label, _ in groupby(stamps)]
+    is_numbered = all(label and re.search(r"\d", label) for label in runs)
+    return bool(named) and (all(named) or (is_numbered and 1 < len(runs) == len(set(runs))))
+
+
+def _is_a_roster(summaries: Sequence[Summary]) -> bool:
+    """Each batch has the same whole numbers, once each, and they are about as long as one another."""
+    if len(summaries) < 2 or not all(
+        own.quantiles and own.distinct == own.size for own in summaries
+    ):
+        return False
+    same = sum(earlier.ends == later.ends for earlier, later in pairwise(summaries))
+    last = summaries[-1]
+    is_even = last.traits["most_digits"] - last.traits["digits"] < 0.6 and last.ends[0] >= 0
+    return is_even and last.size >= _ROSTER and same >= 0.8 * (len(summaries) - 1)
+
+
 def _advances(batches: Sequence[Profiled], column: str) -> bool:
     """Each batch starts about where the one before it ended."""
     profiles = [batch.profile for batch in batches if batch.is_slice] or whole(batches)
@@ -90,10 +130,15 @@ def _of_numbers(batches: Sequence[Profiled], column: str, summaries: Sequence[Su
         return "counter"
     codes = sum(not summary.quantiles or _is_code(summary) for summary in summaries)
     is_flag = all(summary.quantiles and set(summary.ends) <= {0, 1} for summary in summaries)
-    is_named = not is_flag and (
-        personal.heads_peoples_numbers(column) or personal.heads_codes(column)
+    # Under a heading such as "passengers", numbers of very different lengths are counts of them.
+    is_uneven = median(own.traits["most_digits"] - own.traits["digits"] for own in summaries) > 1
+    is_of_people = personal.heads_peoples_numbers(column) and not is_uneven
+    is_named = not is_flag and (is_of_people or personal.heads_codes(column))
+    return (
+        "identifier"
+        if is_named or codes > len(summaries) / 2 or _is_a_roster(summaries)
+        else "measure"
     )
-    return "identifier" if is_named or codes > len(summaries) / 2 else "measure"
 
 
 def _of_text(column: str, summaries: Sequence[Summary]) -> Role:
@@ -126,7 +171,8 @@ def role_of(batches: Sequence[Profiled], column: str) -> Role:
         case "boolean":
             return "category"
         case "text":
-            return "clock" if _is_calendar(batches, column) else _of_text(column, summaries)
+            is_calendar = _is_calendar(batches, column) or _follows_the_calendar(batches, column)
+            return "clock" if is_calendar else _of_text(column, summaries)
     return _of_numbers(batches, column, summaries)
 
 

@@ -23,6 +23,7 @@ PLACEHOLDER_WORDS = (
 )
 MAX_LABELS = 250
 MAX_SHAPES = 20
+GROUPS = 8  # of a panel's entities
 MAX_GROUPS = 10_000
 NULL_GROUP = "(null)"
 
@@ -143,6 +144,11 @@ def shapes(column: str) -> Measure:
 def by_segment(segment: str, column: str) -> Measure:
     """For each sizeable segment, by its label: a `Segment`."""
     return Measure("by_segment", (segment, column))
+
+
+def by_entity(column: str, *key: str) -> Measure:
+    """The entities in a few groups, by a hash of their key. For each, a mean logarithm and rows."""
+    return Measure("by_entity", (column, *key))
 
 
 def aggregate(sql: str, by: str | None) -> Measure:

@@ -221,6 +221,11 @@ class Redactor:
     def _value(self, wanted: Measure, value: Any) -> Any:
         if wanted.name == "part":
             return replace(self, profile=value).conceal()
+        if wanted.name == "by_entity":
+            rows = sum(rows for _, rows in value) // len(value)
+            return (
+                value if individuals.may_keep_total(self.setup, wanted.columns[0], rows) else None
+            )
         if wanted.name not in ("by_segment", "aggregate") or not wanted.columns:
             return value
         groups = {}

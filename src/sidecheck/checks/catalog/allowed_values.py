@@ -23,7 +23,9 @@ def _fit(evidence: Evidence) -> Fitted[AllowedValues]:
         return
     totals = sum((Counter(summary.counts) for summary in summaries), Counter[str]())
     is_known = all(summary.complete for summary in summaries) and not any(map(is_mark, totals))
-    if is_known and len(totals) <= _MOST:
+    # Where labels have come only once, as in a field that people type, more are to come.
+    is_closed = sum(count == 1 for count in totals.values()) <= 1
+    if is_known and is_closed and len(totals) <= _MOST:
         yield (
             AllowedValues(values=[*sorted(totals)]),
             f"no other in {words.count(totals.total(), 'value')}",
@@ -44,7 +46,9 @@ def _examine(case: Case[AllowedValues], profile: Profile) -> Examined:
     if case.column in case.setup.sensitive:
         holds = say("allowed_values.holds unnamed")
     # A label that a fit has not seen is no defect in itself.
-    return rows_at_fault(case, profile, _needs(case)[0], broken, holds, model=models.share("up"))
+    return rows_at_fault(
+        case, profile, _needs(case)[0], broken, holds, model=models.share("new label")
+    )
 
 
 CHECK = Check(

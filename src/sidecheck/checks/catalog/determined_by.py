@@ -2,7 +2,7 @@ from pydantic import Field
 
 from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Limits
 from sidecheck.checks.signals import renaming, share_of
-from sidecheck.detection import models, thresholds
+from sidecheck.detection import models
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import say
 
@@ -52,7 +52,7 @@ def _examine(case: Case[DeterminedBy], profile: Profile) -> Examined:
         )
         return
     says, limits = say("determined_by.conflicts", key=key), case.settings.limits
-    model = models.share("up", thresholds.MOST_ROWS, thresholds.FORM)
+    model = models.share("conflicts")
     yield share_of("conflicts", found[0], found[1], model, None, says=says, limits=limits)
 
 

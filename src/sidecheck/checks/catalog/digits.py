@@ -1,6 +1,6 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import learned
-from sidecheck.detection import models, thresholds
+from sidecheck.detection import Model, thresholds
 from sidecheck.measures import Profile
 from sidecheck.measures.profile import NUMBERS
 
@@ -10,9 +10,10 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if summary is None or "digits" not in summary.traits:
         return
     average, most = summary.traits["digits"], summary.traits["most_digits"]
-    model = models.level(thresholds.DIGITS)
+    is_counter = case.setup.roles.get(case.column) == "counter"
+    model = Model("level", "digits", floor=thresholds.DIGITS if is_counter else None)
     yield Signal("digits", average, summary.size, model, limits=case.settings.limits)
-    yield Signal("most digits", most, summary.size, models.level(thresholds.DIGITS, "up"))
+    yield Signal("most digits", most, summary.size, model._replace(sides="up"))
 
 
 def _why(evidence: Evidence) -> str | None:

@@ -1,5 +1,6 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits
-from sidecheck.checks.signals import DEFECT, learned, seen, share_of
+from sidecheck.checks.signals import learned, seen, share_of
+from sidecheck.detection import models
 from sidecheck.measures import Profile, measure
 from sidecheck.reports import say
 
@@ -13,7 +14,9 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         )
     elif _COPIES in profile.values:
         count, limits = profile.get(_COPIES), case.settings.limits
-        yield share_of("duplicates", count, profile.rows, DEFECT, _COPIES, limits=limits)
+        yield share_of(
+            "duplicates", count, profile.rows, models.defects("copies"), _COPIES, limits=limits
+        )
 
 
 def _why(evidence: Evidence) -> str:

@@ -1,10 +1,12 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, Signal
-from sidecheck.checks.signals import learned
+from sidecheck.checks.signals import has_a_tail, learned
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import Reading, say
 
 _LEAST_VALUES = 100
+_UNKNOWN_SCALE = 10  # for a column that has always been 0
+_LEAST_STEP = 0.05  # of the median
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -14,15 +16,21 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         return
     middle = batch.quantile(0.5)
     spread = max(own.quantile(0.95) - own.quantile(0.05) for own in (usual, batch))
-    if not spread:
-        return
-    model = models.ratio(thresholds.ONE_CELL, "up")
+    # Where nearly all values rest on one number, the few others give the scale.
+    is_sparse = usual.quantile(0.25) == usual.quantile(0.75)
+    if is_sparse:
+        spread = max(spread, usual.ends[1] - usual.ends[0]) or max(abs(middle), _UNKNOWN_SCALE)
+    elif usual.distinct <= thresholds.FEW_VALUES:  # such as a capacity, which moves in steps
+        spread = max(spread, _LEAST_STEP * abs(middle))
     for name, end, way in (("reach up", batch.ends[1], 1), ("reach down", batch.ends[0], -1)):
 
         def suspects(reading: Reading, way: int = way) -> Measure:
             limit = middle + way * spread * ((reading.high or 0) - thresholds.LEAST_REACH)
             return measure.outside(case.column, *((None, limit) if way > 0 else (limit, None)))
 
+        model = models.ratio("heavy extreme" if has_a_tail(usual, way > 0) else "extreme", "up")
+        if is_sparse:
+            model = model._replace(kind="extreme", floor=thresholds.ABSURD)
         reach = abs(end - middle) / spread + thresholds.LEAST_REACH
         says = say("extremes.reach", end=end)
         yield Signal(name, reach, batch.size, model, suspects, says=says)
@@ -31,7 +39,6 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 def _why(evidence: Evidence) -> str | None:
     known = [summary for summary in evidence.summaries if summary.quantiles]
     suits = evidence.role == "measure" and sum(summary.size for summary in known) >= _LEAST_VALUES
-    suits = suits and sum(s.quantile(0.25) < s.quantile(0.75) for s in known) > len(known) / 2
     return "" if suits else None
 
 

@@ -60,17 +60,17 @@ def _examine(case: Case[Follows], profile: Profile) -> Examined:
         yield case.finding("not checked", say("follows.constant", other=other), blocks=blocks)
         return
     size = min((summary.size for summary in both if summary), default=profile.rows)
-    model = models.level(thresholds.CORRELATION, "down", noise=0.5)
+    model = models.level("correlation", "down", noise=0.5)
     says, limits = say("follows.correlation", other=other), case.settings.limits
     yield Signal("correlation", abs(tie), size, model, says=says, limits=limits)
     medians = [s.quantile(0.5) for s in both if s and s.quantiles and s.quantile(0.05) > 0]
     if len(medians) == 2:
         # Both columns see the ratio break. It is the fault of the one that has moved.
         ours, theirs = _moved(case, profile, case.column), _moved(case, profile, other)
-        if theirs - ours > thresholds.RATIO.restless_floor:
+        if theirs - ours > thresholds.NEW_UNIT:
             return  # a fault of the other must not teach this column a new ratio
         has_a_band = ours >= theirs and len(case.past("ratio")) > 0
-        sizes = models.ratio(thresholds.RATIO, noise=log_spread(both[0])) if has_a_band else None
+        sizes = models.ratio("ratio", noise=log_spread(both[0])) if has_a_band else None
         says = say("follows.ratio", other=other)
         yield Signal("ratio", medians[0] / medians[1], size, sizes, says=says)
 

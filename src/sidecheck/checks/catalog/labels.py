@@ -2,7 +2,7 @@ from collections.abc import Collection, Iterable, Iterator
 from statistics import median
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Pin, Settings, Signal
-from sidecheck.checks.signals import DEFECT, fact, learned, share_of
+from sidecheck.checks.signals import fact, learned, share_of
 from sidecheck.detection import Model, models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.marks import folded, is_mark
@@ -30,15 +30,22 @@ def _arrivals(
     placeholders = [label for label in new if folded(label) in measure.PLACEHOLDER_WORDS]
     replaced = min(len(new), max(0, case.past("distinct")[-1] + len(new) - batch.distinct))
     renamed: Cause | None = "renamed" if replaced else None
-    kinds: list[tuple[str, list[str], Model, Cause]] = [
-        ("variants", variants, DEFECT, renamed or "format"),
-        ("placeholders", placeholders, DEFECT, renamed or "placeholder"),
-        ("new labels", new, models.share("up"), renamed or "new labels"),
+    # Sensors or accounts may join, as long as they take no other's place.
+    may_join = case.setup.roles.get(case.column) != "category" and not replaced
+    kinds: list[tuple[str, list[str], Model | None, Cause]] = [
+        ("variants", variants, models.defects("variant"), renamed or "format"),
+        ("placeholders", placeholders, models.defects("placeholder"), renamed or "placeholder"),
+        (
+            "new labels",
+            new,
+            None if may_join else models.share("new label"),
+            renamed or "new labels",
+        ),
     ]
     for name, labels, model, cause in kinds:
         count, rows = sum(batch.counts[x] for x in labels), measure.among(case.column, labels)
         yield share_of(name, count, batch.size, model, rows, remark=remark, cause=cause)
-    model = models.share("up", thresholds.SEVERAL)
+    model = models.share("replaced")
     yield share_of(
         "replaced", replaced, batch.distinct, model, None, remark=remark, cause="renamed"
     )
@@ -50,7 +57,7 @@ def _share(case: Case[Limits], batch: Summary, label: str, remark: Phrase) -> Si
 
     segment, model = (case.column, label), None
     if case.history.knows(case.series("share", segment)):
-        model = models.share(of_mix=True, zero_with=case.series("distinct"))
+        model = models.share("label", "both", of_mix=True, zero_with=case.series("distinct"))
     share, says = batch.counts.get(label, 0) / batch.size, say("labels.share", label=label)
     return Signal("share", share, batch.size, model, suspects, None, segment, "share", says, remark)
 
@@ -69,7 +76,13 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if batch is None or batch.quantiles:
         return
     if not batch.complete:
-        yield Signal("distinct", batch.distinct, batch.size, models.count("up"), cause="new labels")
+        yield Signal(
+            "distinct",
+            batch.distinct,
+            batch.size,
+            models.count("distinct", "up"),
+            cause="new labels",
+        )
         return
     known = _known(case)
     followed = [label for label, signal in known.items() if signal == "share"]

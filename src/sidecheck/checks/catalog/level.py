@@ -1,12 +1,12 @@
+from collections.abc import Iterator
 from math import asinh, sqrt
 from statistics import median
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
-from sidecheck.checks.signals import learned, main_hump, seen
-from sidecheck.detection import models, thresholds
-from sidecheck.detection.thresholds import Margin
+from sidecheck.checks.signals import learned, log_spread, main_hump, seen
+from sidecheck.detection import Model, models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
-from sidecheck.reports import Finding, Reading
+from sidecheck.reports import Finding, Reading, say
 
 # Each quantile, the rows that it needs, and its sampling error in spreads of a bell curve.
 _QUANTILES = {
@@ -31,6 +31,19 @@ def _around(usual: Summary, level: float) -> tuple[float, float, float]:
     """The reference's values to either side of a quantile, and the share of values between them."""
     near = [q for q in measure.QUANTILES if abs(q - level) <= thresholds.QUANTILE_PLAY + 1e-9]
     return usual.quantile(near[0]), usual.quantile(near[-1]), near[-1] - near[0]
+
+
+def _summaries(batch: Summary, usual: Summary) -> Iterator[Signal]:
+    """The mean follows a few values more smoothly than a quantile. A size shows any new unit."""
+    spread = usual.quantile(0.95) - usual.quantile(0.05)
+    if usual.distinct <= thresholds.FEW_VALUES and spread and batch.mean is not None:
+        yield Signal(
+            "mean", batch.mean, batch.size, models.level("mean", "both", spread / 3, spread)
+        )
+    elif size := abs(batch.quantile(0.25)) + abs(batch.quantile(0.75)):
+        is_far_from_zero = usual.quantile(0.25) * usual.quantile(0.75) > 0
+        model = models.ratio("size", noise=log_spread(usual)) if is_far_from_zero else None
+        yield Signal("size", size / 2, batch.size, model, says=say("level.size"))
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -75,17 +88,14 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         model = None
         if is_resting or usual.distinct <= thresholds.FEW_VALUES:
             steps = high - low or usual.ends[1] - usual.ends[0]
-            model = (
-                models.level(thresholds.fixed(thresholds.STEPS * steps))
-                if name == "median" and steps
-                else None
-            )
+            if name == "median" and steps:
+                model = Model("level", "median", floor=thresholds.STEPS * steps)
         elif spread and (name == "median" or noise <= thresholds.SPARSE_TAIL * spread):
-            floor, restless_floor, caution = thresholds.LEVEL
-            margin = Margin(floor * noise, restless_floor * noise, caution)
-            model = models.level(margin, noise=noise, knee=knee)
+            kind = "median" if name == "median" else "tail"
+            model = Model("level", kind, noise=noise, unit=noise, knee=knee)
         limits = case.settings.limits if name == "median" else None
         yield Signal(name, batch.quantile(level), batch.size, model, suspects, limits)
+    yield from _summaries(batch, usual)
 
 
 def _why(evidence: Evidence) -> str | None:

@@ -53,9 +53,10 @@ def _has_enough_rows(case: Case[Metric], segment: tuple[str, str]) -> bool:
 
 
 def _value(case: Case[Metric], segment: tuple[str, str] | None, value: float, rows: int) -> Signal:
-    model = amount_model(case, case.series("value", segment), thresholds.METRIC)
-    if model and segment and not _has_enough_rows(case, segment):
-        model = None
+    key = case.series("value", segment)
+    model = amount_model(case, key, "metric", thresholds.METRIC)
+    if model and segment and not _has_enough_rows(case, segment):  # it is as noisy as one cell
+        model = amount_model(case, key, "metric", thresholds.SMALL_GROUP)
     if model and segment:  # a band widens for few rows, which must not excuse their loss
         rows = max(rows, int(min(_usual_rows(case, segment))))
     says, suspects = say("metric.value"), None
@@ -88,7 +89,7 @@ def _of_groups(case: Case[Metric], by: str, groups: Groups, size: int) -> list[S
     values = {label: value for label, (value, _) in groups.items() if value is not None}
     shares = {label: groups[label][1] / size for label in values}
     followed, signals = _followed(case, by, shares), []
-    model = models.share("down", margin=thresholds.GONE, of_mix=True)
+    model = models.share("label", "down", of_mix=True)._replace(floor=thresholds.ONLY_IF_GONE)
     for label in followed:
         share = Signal("rows", shares.get(label, 0), size, model, segment=(by, label), unit="share")
         says = say("metric.rows", by=by, label=label)
@@ -111,8 +112,8 @@ def _blurred(
         elif label in told:
             (value, precision), model = told[label], None
             if signal.model and not signal.limits:  # a step to the next bin is no change
-                margin = thresholds.fixed(thresholds.METRIC.floor + log1p(2 * precision))
-                model = amount_model(case, case.series("value", signal.segment), margin)
+                floor = thresholds.METRIC + log1p(2 * precision)
+                model = amount_model(case, case.series("value", signal.segment), "metric", floor)
             remark = say("metric.blurred") if precision else None
             yield signal._replace(value=value, model=model, limits=None, remark=remark)
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits
-from sidecheck.checks.signals import DEFECT, is_news, learned, seen, share_of
-from sidecheck.detection import thresholds
+from sidecheck.checks.signals import is_news, learned, seen, share_of
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile, measure
 from sidecheck.reports import Finding, say
 
@@ -11,7 +11,13 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     limits, says = case.settings.limits, say("null_share.nulls")
     nulls, rows = profile.columns[case.column].nulls, profile.rows
     yield share_of(
-        "nulls", nulls, rows, DEFECT, measure.null(case.column), says=says, limits=limits
+        "nulls",
+        nulls,
+        rows,
+        models.defects("nulls"),
+        measure.null(case.column),
+        says=says,
+        limits=limits,
     )
     # A band follows a slow rise, so that is held against the oldest batches that are remembered.
     shares = np.append(case.past("nulls"), nulls / rows)

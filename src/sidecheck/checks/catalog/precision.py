@@ -12,10 +12,10 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary = profile.summaries.get(case.column)
     if summary is None or "fractional" not in summary.traits:
         return
-    model = models.share("down", thresholds.MOST_ROWS, thresholds.FRACTIONS)
+    model = models.share("fractions", "down")._replace(floor=thresholds.FRACTIONS)
     yield trait_share(case.column, summary, "fractional", model, limits=case.settings.limits)
     if "decimals" in summary.traits:
-        model = models.level(thresholds.DIGITS, "down", noise=1)
+        model = models.level("decimals", "down", noise=1)._replace(floor=thresholds.DIGITS)
         yield Signal("decimals", summary.traits["decimals"], summary.size, model)
 
 

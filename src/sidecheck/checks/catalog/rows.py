@@ -73,8 +73,8 @@ def _model(case: Case[Limits]) -> Model:
     """Until batches show how they vary, they may vary as much as the slices of the first did."""
     slices = case.past(_OF_A_SLICE)
     if len(slices) < 2 or len(case.past("rows")) >= thresholds.FEW_READINGS:
-        return models.count()
-    return models.count()._replace(margin=thresholds.fixed(log(slices.max() / slices.min())))
+        return models.count("rows")
+    return models.count("rows")._replace(floor=log(slices.max() / slices.min()))
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -83,7 +83,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if case.is_slice:
         yield Signal(_OF_A_SLICE, rows)
     elif rows and _is_like_a_slice(case, profile):
-        yield volume._replace(name=_OF_A_SLICE, model=models.count())
+        yield volume._replace(name=_OF_A_SLICE, model=models.count("rows"))
         yield Signal("rows", rows)
     elif rows or case.settings.min:
         yield volume._replace(model=_model(case), cause=None if rows else "empty")

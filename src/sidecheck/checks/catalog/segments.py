@@ -5,13 +5,14 @@ from statistics import median
 import numpy as np
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Setup, Signal
-from sidecheck.checks.signals import DEFECT, fact, learned, log_spread, share_of
+from sidecheck.checks.signals import fact, learned, log_spread, share_of
 from sidecheck.detection import Series, models, thresholds
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.measure import Segment
-from sidecheck.reports import say
+from sidecheck.reports import Reading, say
 
 _MOST_COLUMNS = 40
+_SPREADS = (0.1, 0.3)  # in logarithms. However widely values spread, a factor of ten matters
 
 
 def _wanted(column: str, segments: Sequence[str]) -> list[Measure]:
@@ -37,44 +38,57 @@ def _noise(case: Case[Limits]) -> float:
     return max(log_spread(usual), float(np.log(sizes[sizes > 0]).std()) if sizes.any() else 0)
 
 
+def _rows_of(by: str, label: str) -> Callable[[Reading], Measure]:
+    return lambda _: measure.among(by, [label])
+
+
 def _sizes(
     case: Case[Limits], by: str, parts: Mapping[str, Segment], large: set[tuple[str, str]]
 ) -> Examined:
-    logs = {x: p.log_size or 0 for x, p in parts.items() if p.nonzero >= thresholds.SEGMENT_ROWS}
+    logs = {
+        x: p.log_size or 0 for x, p in parts.items() if p.nonzero >= thresholds.SMALLEST_SEGMENT
+    }
     if len(logs) < 2:
         return
-    noise, furthest = _noise(case), (-1.0, "")
-    ordered = sorted(logs.values())
+    noise, furthest = _noise(case), {"small segment": (-1.0, ""), "tiny segment": (-1.0, "")}
+    sizeable = [
+        own for label, own in logs.items() if parts[label].nonzero >= thresholds.SEGMENT_ROWS
+    ]
+    ordered = sorted(sizeable if len(sizeable) > 1 else logs.values())
     middle, without_top, without_bottom = map(median, (ordered, ordered[:-1], ordered[1:]))
-    model = models.ratio(thresholds.RATIO, noise=noise)
+    unit = float(np.clip(noise, *_SPREADS))
+    model = models.ratio("segment", noise=noise)._replace(unit=unit, is_defect=True)
     for label, own in logs.items():
         distance = own - (without_top if own > middle else without_bottom)
         rows = parts[label].nonzero
         if (by, label) in large:
             says = say("segments.against the rest", by=by)
-            suspects = measure.among(by, [label])
             yield Signal(
                 "against the rest",
                 exp(distance),
                 rows,
                 model,
-                lambda _, s=suspects: s,  # type: ignore[misc]
+                _rows_of(by, label),
                 case.settings.limits,
                 (by, label),
                 says=says,
             )
         else:
-            furthest = max(
-                furthest,
-                (max(0, abs(distance) - thresholds.SURE_ERRORS * noise / sqrt(rows)), label),
+            kind = "small segment" if rows >= thresholds.SEGMENT_ROWS else "tiny segment"
+            sure = max(0, abs(distance) - thresholds.SURE_ERRORS * noise / sqrt(rows))
+            furthest[kind] = max(furthest[kind], (sure, label))
+    for name, (kind, (distance, label)) in zip(
+        ("furthest", "furthest tiny"), furthest.items(), strict=True
+    ):
+        if distance >= 0:
+            yield Signal(
+                f"{name} {by}",
+                exp(distance),
+                model=models.ratio(kind, "up")._replace(is_defect=True),
+                suspects=_rows_of(by, label),
+                limits=case.settings.limits,
+                says=say("segments.furthest", by=by),
             )
-    if furthest[0] >= 0:
-        says = say("segments.furthest", by=by)
-        model = models.ratio(thresholds.SMALL_SEGMENT, "up")
-        outermost, limits = measure.among(by, [furthest[1]]), case.settings.limits
-        yield Signal(
-            f"furthest {by}", exp(furthest[0]), 1, model, lambda _: outermost, limits, says=says
-        )
 
 
 def _emptied(parts: Mapping[str, Segment], has: Callable[[Segment], int]) -> list[str]:
@@ -96,6 +110,17 @@ def _has_outages(case: Case[Limits], by: str) -> bool:
     """A station that has lost one of its instruments before may lose any of them."""
     own = (Series(case.rule.check, name, f"patchy {by}") for name in case.setup.measures)
     return any(map(case.history.knows, own))
+
+
+def _newly_empty(case: Case[Limits], profile: Profile) -> float:
+    """The share of nulls and zeros beyond the usual. A segment that was always empty adds none."""
+    shares = []
+    for summary, rows in (
+        (profile.summaries.get(case.column), profile.sampled or profile.rows),
+        (case.setup.reference.get(case.column), case.setup.reference_rows),
+    ):
+        shares.append(summary.size * (1 - summary.traits.get("zero", 0)) / rows if summary else 0)
+    return max(0, shares[1] - shares[0])
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -127,8 +152,17 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if taken:
         rows, by, label = max(newly, default=(0, "", ""))
         says, size = say("segments.emptied", by=by), profile.sampled or profile.rows
+        rows = min(rows, round(size * _newly_empty(case, profile)))
         suspects = measure.among(by, [label])
-        yield share_of("emptied", rows, size, DEFECT, suspects, says=says, cause="placeholder")
+        yield share_of(
+            "emptied",
+            rows,
+            size,
+            models.defects("emptied"),
+            suspects,
+            says=says,
+            cause="placeholder",
+        )
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:

@@ -13,26 +13,25 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if summary:
         # "None" is a word too, and 1970-01-01 a birthday, so one proves less than one -9999.
         is_old = column.kind == "timestamp" and usual and usual.quantiles and usual.ends[0] < 0
-        model = models.faults(thresholds.SUSPECT) if column.kind == "text" or is_old else TELLTALE
+        model = models.defects("placeholder") if column.kind == "text" or is_old else TELLTALE
         signal = trait_share(name, summary, "placeholder", model, limits=case.settings.limits)
         yield signal._replace(size=profile.rows - column.nulls)  # they are counted on all rows
     if summary and column.kind in NUMBERS:
-        yield trait_share(name, summary, "nines", models.faults(thresholds.NINES))
-        yield trait_share(
-            name,
-            summary,
-            "zero",
-            models.share("up") if case.usual("zero", 0) < thresholds.NEARLY_STUCK else None,
-        )
+        yield trait_share(name, summary, "nines", models.defects("nines"))
+        # Where 0 is a usual value, such as a day's rain, its share swings with the world.
+        kind = "zero" if case.usual("zero", 0) < thresholds.STRAY_ZEROS else "usual zero"
+        yield trait_share(name, summary, "zero", models.defects(kind))
         if usual and usual.traits.get("negative"):  # a first negative breaks the range
-            yield trait_share(name, summary, "negative", models.share(), cause="outliers")
+            yield trait_share(
+                name, summary, "negative", models.share("sign", "both"), cause="outliers"
+            )
     if column.kind == "decimal":
         rows = measure.outside(name, -_INFINITE, _INFINITE)
         yield share_of("infinite", column.infinite, profile.rows, TELLTALE, rows)
 
 
 def _why(evidence: Evidence) -> str | None:
-    is_calendar = evidence.role == "clock" and evidence.kind != "timestamp"  # Monday is 0
+    is_calendar = evidence.role == "clock" and evidence.kind in NUMBERS  # Monday is 0
     return None if is_calendar or evidence.kind in (None, "boolean") else ""
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from sidecheck.checks.check import Case, Examined, Limits, Settings, Signal
 from sidecheck.checks.signals import learned
-from sidecheck.detection import Series, models, thresholds
+from sidecheck.detection import Model, Series, models, thresholds
 from sidecheck.detection.history import Numbers
 from sidecheck.measures import Profile
 from sidecheck.reports import say
@@ -25,10 +25,10 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
             kind, _, column = part.partition(" ")
             name = f"{part} over {parent}"
             past, model = case.past(name), None
-            if len(past) >= _LEAST and abs(past - 1).max() <= thresholds.KEPT_EXACTLY.floor / 2:
-                model = models.level(thresholds.KEPT_EXACTLY)  # what was always kept must be
+            if len(past) >= _LEAST and abs(past - 1).max() <= thresholds.KEPT_EXACTLY / 2:
+                model = Model("level", "stage", floor=thresholds.KEPT_EXACTLY)  # it must stay so
             elif len(past) >= _LEAST and kind == "rows" and _follows(case, past):
-                model = models.ratio(thresholds.STAGE)
+                model = models.ratio("stage")._replace(floor=thresholds.STAGE)
             says = say(f"stages.{kind}", parent=parent, column=column)
             yield Signal(name, ratio, 1, model, says=says, involves=(column,) if column else ())
     if not any(m.name == "compared" for m in profile.values):

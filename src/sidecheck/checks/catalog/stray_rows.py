@@ -34,7 +34,7 @@ def _allowed(case: Case[StrayRows], audit: Audit, kind: Stray) -> tuple[int, flo
     new = [tally.rows for start, tally in audit.now.items() if start not in audit.then]
     grown = max(sum(new) if audit.then else 0, audit.rows_now(audit.own))
     if not known:
-        return 0, thresholds.DEFECT.share * grown
+        return 0, thresholds.FEW_STRAYS * grown
     expected = known / max(audit.census.rows - known, 1) * grown
     return known, 2 * expected + thresholds.SURPRISE * sqrt(expected + 1)
 

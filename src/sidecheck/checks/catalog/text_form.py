@@ -1,17 +1,18 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
-from sidecheck.checks.signals import learned, trait_share
+from sidecheck.checks.signals import DEFECT, learned, trait_share
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile
 from sidecheck.reports import say
 
-_FAULT, _MIX = models.faults(thresholds.DEFECT), models.share(of_mix=True)
+_CASE, _SIGNS = (models.share(kind, "both", of_mix=True) for kind in ("case", "signs"))
 _TRAITS = {
-    "padded": _FAULT,
-    "garbled": _FAULT,
-    "lower": _MIX,
-    "upper": _MIX,
-    "digit": _MIX,
-    "symbol": _MIX,
+    "padded": DEFECT,
+    "garbled": DEFECT,
+    "quoted": DEFECT,
+    "lower": _CASE,
+    "upper": _CASE,
+    "digit": _SIGNS,
+    "symbol": _SIGNS,
 }
 
 
@@ -29,7 +30,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         # One new name with a hyphen is one surprise, however many rows hold it.
         yield signal._replace(size=summary.distinct) if trait in ("digit", "symbol") else signal
         limits = None
-    model = None if is_familiar else models.ratio(thresholds.LENGTH, noise=thresholds.LENGTH_NOISE)
+    model = None if is_familiar else models.ratio("length", noise=thresholds.LENGTH_NOISE)
     yield Signal("length", summary.traits["length"], summary.size, model)
     if is_familiar:
         yield case.finding("passed", say("text_form.holds"))

@@ -1,17 +1,22 @@
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from itertools import accumulate
 from math import floor, log10, sqrt
 from statistics import fmean, median
 
+import numpy as np
+
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
-from sidecheck.checks.signals import DEFECT, TELLTALE, fact, learned, share_of
-from sidecheck.detection import models, thresholds
-from sidecheck.detection.thresholds import fixed
+from sidecheck.checks.signals import DEFECT, fact, learned, share_of
+from sidecheck.detection import Model, models, thresholds
 from sidecheck.measures import Profile, Summary, measure
 from sidecheck.reports import Phrase, say
 from sidecheck.reports.words import EPOCH
 
 _HOUR, _DAY = 3600, 86400
+_PART = 6  # hours, of a day
+_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)  # the quantiles by which a usual batch is known
+_CLOSE = 0.002  # of a period, within which times count as the same
 _STEPS = 20  # in the spread of times that are kept blurred, or in their period
 
 
@@ -37,23 +42,48 @@ def _rounded(signals: Iterable[Signal], case: Case[Limits], span: float) -> Iter
             yield signal._replace(value=hours, says=signal.says and signal.says.about(hours=-hours))
 
 
+def _to_come(case: Case[Limits], times: Summary, start: float, hours: float) -> Iterator[Signal]:
+    """The share of a usual batch that comes before this one's first time, and after its last."""
+    marks = []
+    for level in _LEVELS:
+        name, own = (
+            f"share of the period by {level:.0%}",
+            (times.quantile(level) - start) / _HOUR / hours,
+        )
+        yield fact(name, round(own, 3))
+        marks.append(case.usual(name, own))
+    points, levels = [0, *accumulate(marks, max), 1], [0, *_LEVELS, 1]
+    first, last = ((end - start) / _HOUR / hours for end in times.ends)
+    before = np.interp(first - _CLOSE, points, levels)
+    after = 1 - np.interp(last + _CLOSE, points, levels)
+    model = models.share("to come", of_mix=True)
+    for name, share in (("after the last", after), ("before the first", before)):
+        says = say(f"timing.{name}")
+        yield Signal(
+            name, float(share), times.distinct, model, unit="share", says=says, cause="cut short"
+        )
+
+
 def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> Iterator[Signal]:
     """For the column that dates the rows."""
     hours = (end - start) / _HOUR
     first, last = (times.ends[0] - start) / _HOUR, (end - times.ends[1]) / _HOUR
     noise = 2 * hours / sqrt(times.size)  # the gap at an end shrinks with the rows, not their root
     shift = median([first - case.usual("first", first), case.usual("last", last) - last, 0])
-    clock = models.level(fixed(thresholds.CLOCK_HOURS, thresholds.TIME_CAUTION), noise=noise)
+    clock = models.level("shift", noise=noise, unit=thresholds.CLOCK_HOURS)
     yield Signal("shift", shift, times.size, clock, unit="hours")
 
     # The rows of one bulk update share their time, and say no more of the ends than one row does.
     busy = max(hours - case.usual("first", first) - case.usual("last", last), hours / 3)
     noise *= sqrt(times.distinct / times.size)
-    edge = models.level(fixed(thresholds.EDGE * busy), "up", noise, of_mix=True)
+    edge = Model("level", "last time", "up", noise, busy, of_mix=True)
     says = _lying("last", last, "before", "end")
     yield Signal("last", last, times.distinct, edge, unit="hours", says=says, cause="cut short")
     says = _lying("first", first, "after", "start")
+    edge = edge._replace(kind="first time")
     yield Signal("first", first, times.distinct, edge, unit="hours", says=says, cause="cut short")
+
+    yield from _to_come(case, times, start, hours)
 
     # Where every batch has had the same number of different times, they are the slots of a grid.
     pace, before = times.distinct / hours, case.past("times an hour")
@@ -65,7 +95,7 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> I
         slots = round(before[-1] * hours)
         missing = max(0, slots - times.distinct)
         says = say("timing.missing times", missing=missing, slots=slots)
-        model = TELLTALE if slots > 1 else None
+        model = models.share("missing times", of_mix=True) if slots > 1 else None
         yield share_of(
             "missing times", missing, max(slots, 1), model, None, says=says, cause="cut short"
         )
@@ -77,7 +107,7 @@ def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -
     """A second date, such as a due date, keeps its distance from the period."""
     for side, ends in (("before", (start, None)), ("after", (None, end))):
         count, rows = times.share_outside(*ends) * times.size, measure.outside(case.column, *ends)
-        model = None if case.past(side).any() else models.faults(thresholds.SUSPECT)
+        model = models.share(f"{side} the period")
         yield share_of(side, count, times.size, model, rows)
     if times.size < thresholds.SEGMENT_ROWS:
         return
@@ -87,13 +117,42 @@ def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -
     )
     reach = (times.quantile(0.5) - times.ends[0]) / spread + thresholds.LEAST_REACH
     yield Signal(
-        "reach back", reach, times.size, models.ratio(thresholds.ONE_CELL, "up"), cause="outliers"
+        "reach back", reach, times.size, models.ratio("reach back", "up"), cause="outliers"
     )
+
+
+def _times_of_day(times: Summary, start: float) -> Iterator[Signal]:
+    """The quantiles are times that rows have, so they are a sample of the rows' times of day."""
+    sample = [(times.quantile(step / 20) - start) % _DAY for step in range(1, 20)]
+    midnights = fmean(quantile % _DAY == 0 for quantile in times.quantiles)
+    size, model = min(times.distinct, len(sample)), models.share("midnight", "both")
+    yield Signal("midnight", midnights, min(times.size, len(sample)), model, unit="share")
+    for first in range(0, 24, _PART):
+        share = fmean(first <= seconds / _HOUR < first + _PART for seconds in sample)
+        says, model = (
+            say("timing.part", first=first, last=first + _PART),
+            models.share("time of day"),
+        )
+        yield Signal(f"from {first} h", share, size, model, unit="share", says=says)
+
+
+def _follows_another(case: Case[Limits]) -> bool:
+    """Of several times that lie within their period, the earliest dates the rows."""
+    own = case.setup.reference.get(case.column)
+    for name, other in case.setup.reference.items():
+        outside = case.history.past(case.series("outside")._replace(column=name))
+        if name == case.column or not (own and own.quantiles and other.quantiles and len(outside)):
+            continue
+        is_earlier = (-other.size, other.quantile(0.5)) < (-own.size, own.quantile(0.5))
+        if is_earlier and median(outside.tolist()) <= thresholds.STRAY_TIMES:
+            return True
+    return False
 
 
 def _signals(case: Case[Limits], times: Summary, start: float, end: float) -> Iterator[Signal]:
     hours, stray = (end - start) / _HOUR, times.share_outside(start, end - 1e-6)
-    is_clock = case.usual("outside", stray) <= thresholds.STRAY_TIMES
+    is_inside = case.usual("outside", stray) <= thresholds.STRAY_TIMES
+    is_clock = is_inside and not _follows_another(case)
 
     rows = measure.outside(case.column, start, end - 1e-6)
     model, limits = DEFECT if is_clock else None, case.settings.limits
@@ -104,20 +163,18 @@ def _signals(case: Case[Limits], times: Summary, start: float, end: float) -> It
     spread = (times.quantile(0.95) - times.quantile(0.05)) / _HOUR
     # A date that stands still, such as a birthday, falls behind at a pace that has to be seen first.
     moves_along = abs(case.usual("middle", offset)) <= thresholds.NEAR_PERIODS * hours
-    least = max(thresholds.CLOCK_HOURS, thresholds.MIDDLE * max(hours, spread * (not is_clock)))
+    unit = max(_DAY / _HOUR, hours, spread * (not is_clock))
     middle = None
     if moves_along or len(case.past("middle")) >= thresholds.ENOUGH_BATCHES:
-        middle = models.level(
-            fixed(least, thresholds.TIME_CAUTION), noise=spread / 2, of_mix=is_clock
-        )
+        kind = "median time" if is_clock else "median date"
+        middle = Model("level", kind, noise=spread / 2, unit=unit, of_mix=is_clock)
     if not is_clock and min(times.size, case.usual("size", 0)) < thresholds.TAIL_ROWS:
         middle = None
     says = _lying("median", offset, "after", "start")
     yield Signal("middle", offset, times.size, middle, unit="hours", says=says)
 
-    midnights = fmean(quantile % _DAY == 0 for quantile in times.quantiles)
-    model = models.share("down", thresholds.MOST_ROWS, thresholds.GONE)
-    yield Signal("midnight", midnights, times.size, model if hours >= 24 else None, unit="share")
+    if hours >= _DAY / _HOUR:
+        yield from _times_of_day(times, start)
     yield from (_as_clock if is_clock else _as_distance)(case, times, start, end)
 
 

@@ -11,7 +11,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if case.is_slice or case.period is None or not column.summary or column.summary.mean is None:
         return
     size = profile.rows - column.nulls - column.unreadable - column.infinite
-    model = amount_model(case, case.series("total"), thresholds.TOTAL)
+    model = amount_model(case, case.series("total"), "total")
     # A total that changes sign, or that a few rows make, says nothing that the levels do not.
     if size < thresholds.TAIL_ROWS or (model and model.family != "ratio"):
         model = None

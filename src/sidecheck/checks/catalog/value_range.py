@@ -6,7 +6,7 @@ from statistics import median
 from pydantic import Field, model_validator
 
 from sidecheck.checks.check import Case, Check, Ends, Evidence, Examined, Fitted, Tolerant
-from sidecheck.checks.signals import DEFECT, fact, main_hump, rows_at_fault, trait_share
+from sidecheck.checks.signals import DEFECT, fact, has_a_tail, main_hump, rows_at_fault, trait_share
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.profile import NUMBERS
@@ -128,9 +128,10 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
         share = summary.share_outside(low, high) if summary.quantiles else 0
         profile = replace(profile, values={rows: round(share * summary.size) + infinite})
     holds = say("range.holds" if case.rule.pinned else "range.holds as fitted", ends=(low, high))
-    yield from rows_at_fault(
-        case, profile, rows, broken, holds, model=models.faults(thresholds.OUTLIERS)
-    )
+    usual = case.setup.reference.get(case.column)
+    is_heavy = high is not None and (has_a_tail(usual, True) or has_a_tail(usual, False))
+    model = models.defects("heavy outliers" if is_heavy else "outliers")
+    yield from rows_at_fault(case, profile, rows, broken, holds, model=model)
     if summary and low == 0 and not case.rule.pinned:  # a wrong sign needs fewer rows than a stray
         yield trait_share(case.column, summary, "negative", DEFECT)
     if summary and summary.quantiles and not case.rule.pinned and high is not None:

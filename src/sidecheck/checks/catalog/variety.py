@@ -8,16 +8,20 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary = profile.summaries.get(case.column)
     if summary is None or (summary.size < thresholds.STUCK_ROWS and not case.settings.limits):
         return
-    share = summary.traits["commonest"]
-    model = (
-        models.share("up", margin=thresholds.FORM)
-        if case.usual("commonest", 0) < thresholds.NEARLY_STUCK
-        else None
-    )
+    share, model = summary.traits["commonest"], models.share("commonest")
     yield Signal("commonest", share, summary.size, model, limits=case.settings.limits, unit="share")
-    is_varied = max(case.past("commonest"), default=1) < thresholds.NEARLY_STUCK
-    stuck = models.share("up", thresholds.MOST_ROWS) if is_varied else None
-    yield Signal("stuck", summary.distinct == 1, summary.size, stuck, unit="share")
+    if (
+        summary.quantiles
+        and summary.distinct > 1
+        and case.setup.roles.get(case.column) == "measure"
+    ):
+        # Values that were clipped pile up on their limit.
+        inner = [summary.quantile(step / 20) for step in range(1, 20)]
+        for name, end in zip(("at the least", "at the most"), summary.ends, strict=True):
+            share = inner.count(end) / len(inner)
+            yield Signal(
+                name, share, min(summary.size, len(inner)), models.share("pile"), unit="share"
+            )
 
 
 def _why(evidence: Evidence) -> str | None:

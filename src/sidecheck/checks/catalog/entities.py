@@ -1,0 +1,118 @@
+from itertools import pairwise
+from math import sqrt
+
+import numpy as np
+from pydantic import Field
+
+from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Settings, Signal
+from sidecheck.checks.signals import log_spread, renaming
+from sidecheck.detection import Model, thresholds
+from sidecheck.detection.history import Numbers
+from sidecheck.measures import Measure, Profile, measure
+from sidecheck.measures.measure import GROUPS
+from sidecheck.reports import say
+
+_MOST_COLUMNS, _MOST_KEYS = 12, 4
+_LEAST_ROWS = 8
+_STEPS = 10_000  # in a logarithm, so that a baseline keeps each group's level as a whole number
+_OUTLYING = 3  # spreads from the others, at which an entity that joins or leaves may lie
+_STEADY = 0.5  # of the spread between entities, by which each may move in a panel
+
+
+class Entities(Settings):
+    columns: list[str] = Field(min_length=1, description="that tell one entity from another")
+
+
+def _wanted(case: Case[Entities]) -> Measure:
+    return measure.by_entity(case.column, *case.settings.columns)
+
+
+def _moves(before: Numbers, now: Numbers, spread: float) -> tuple[float, float] | None:
+    """How far the entities have moved together, and how far each has moved beside that.
+
+    Each array has the groups' mean logarithms and their rows. If every entity moves by about d, the
+    mean of n of them moves by d over the root of n.
+    """
+    is_known = (before[1] > 0) & (now[1] > 0)
+    if is_known.sum() < GROUPS / 2:
+        return None
+    (levels, rows), (earlier, earlier_rows) = now[:, is_known], before[:, is_known]
+    together = float(np.median(levels - earlier))
+    by_newcomers = np.abs(rows - earlier_rows) * (_OUTLYING * spread) ** 2 / rows
+    squares = rows * (levels - earlier - together) ** 2 - by_newcomers
+    return together, sqrt(squares.clip(0).mean())
+
+
+def _examine(case: Case[Entities], profile: Profile) -> Examined:
+    groups = profile.get(_wanted(case))
+    if groups is None or case.is_slice:
+        return
+    names = [f"group {number}" for number in range(GROUPS)]
+    for name, (level, rows) in zip(names, groups, strict=True):
+        yield Signal(name, round(level * _STEPS), rows, unit="fact")
+    age, before = case.history.last_learned(list(map(case.series, names)))
+    before[0] /= _STEPS
+    moves = _moves(before, np.array(groups).T, log_spread(case.setup.reference.get(case.column)))
+    if moves is None:
+        return
+    (together, apart), key = moves, ", ".join(case.settings.columns)
+    says = say("entities.apart", key=key)
+    model = Model("ratio", "entities apart", "up", knee=thresholds.ENTITY_KNEE)
+    yield Signal("apart", apart / sqrt(age), profile.rows, model, says=says, unit="share")
+    says = say("entities.together", key=key)
+    model = Model("level", "entities together", of_mix=True)
+    yield Signal("together", together / age, profile.rows, model, says=says, unit="share")
+
+
+def _key(evidence: Evidence) -> list[str]:
+    """The labels that come again in each batch, those with most values first."""
+    roles, summaries, found = evidence.setup.roles, evidence.batches[-1].summaries, []
+    for name, summary in summaries.items():
+        is_a_label = roles.get(name) in ("identifier", "category", "text")
+        if is_a_label and summary.distinct > 1 and name not in evidence.setup.excluded:
+            found.append(name)
+    found.sort(key=lambda name: -summaries[name].distinct)
+    if found and summaries[found[0]].distinct == summaries[found[0]].size:
+        return found[:1]
+    return found[:_MOST_KEYS]
+
+
+def _candidates(evidence: Evidence) -> list[Measure]:
+    batch, setup = evidence.batches[-1], evidence.setup
+    varied = [name for name, own in batch.summaries.items() if own.distinct >= _LEAST_ROWS]
+    names = [name for name in setup.measures if name in varied and name not in setup.sensitive]
+    suits = (
+        evidence.column in names[:_MOST_COLUMNS] and len(evidence.batches) > thresholds.FEW_READINGS
+    )
+    return [measure.by_entity(evidence.column, *key)] if suits and (key := _key(evidence)) else []
+
+
+def _fit(evidence: Evidence) -> Fitted[Entities]:
+    """In a panel, an entity's value is much closer to its last one than to the others'."""
+    for wanted in evidence.taken("by_entity"):
+        if wanted.columns[0] != evidence.column or not evidence.values(wanted):
+            continue
+        batches = [np.array(groups).T for groups in evidence.values(wanted)]
+        moves = [_moves(*pair, spread=0) for pair in pairwise(batches)]
+        apart = [own[1] for own in moves if own]
+        levels, rows = batches[-1]
+        between = sqrt((rows * (levels - np.average(levels, weights=rows + 1e-9)) ** 2).mean())
+        if len(apart) >= thresholds.FEW_READINGS and np.median(apart) < _STEADY * between:
+            yield Entities(columns=list(wanted.columns[1:])), "each keeps close to its last value"
+
+
+CHECK = Check(
+    "entities",
+    "accuracy",
+    "In a panel, values move as usual from each entity's last one, as a running total does.",
+    "column",
+    Entities,
+    _examine,
+    lambda case: [_wanted(case)],
+    _fit,
+    _candidates,
+    shorthand="columns",
+    cause="level",
+    tells_values=lambda signal: signal.startswith("group"),
+    renamed=renaming("columns"),
+)

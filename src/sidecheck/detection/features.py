@@ -1,0 +1,94 @@
+"""What a band's width depends on: how a series has strayed, and how unsteady its table is."""
+
+import numpy as np
+
+from sidecheck.detection import thresholds
+from sidecheck.detection.forecast import quotient
+from sidecheck.detection.history import Numbers
+from sidecheck.detection.sample import Sample
+from sidecheck.detection.score import Features
+from sidecheck.detection.variation import Variation
+from sidecheck.periods import Period
+
+# These excuse what the world moves, and so no defect.
+OF_THE_WORLD = ("column overdispersed", "table overdispersed", "others moved")
+_LEAST_NOISE = 0.02  # units, for a series that has no sampling error
+_MOVED = 3  # deviations from its forecast
+_STRAY = 0.25  # a fault that comes in at most this share of the batches is a stray
+# The score is fitted on tables within these limits, and is not trusted beyond them.
+_DISPERSIONS, _SIZES, _SERIES, _BATCHES_SEEN = (0.05, 8), (1, 10_000), (50, 2_000), (1, 130)
+
+
+def _mean_by(groups: Numbers, values: Numbers, counts: Numbers) -> Numbers:
+    """For each series, the mean over those of its group that count."""
+    return quotient(np.bincount(groups, values * counts), np.bincount(groups, counts))[groups]
+
+
+def _of_dispersion(sample: Sample, past: Variation, columns: Numbers) -> dict[str, Numbers]:
+    """A series is overdispersed if more than sampling moves it, such as the weather or people.
+
+    A few readings of one series can look calm by luck, so its column and its table have a say.
+    """
+    noise = np.maximum(past.noise, _LEAST_NOISE * sample.of_models("unit"))
+    dispersion = np.log(np.clip(quotient(past.spread, noise, 1), *_DISPERSIONS))
+    over, is_telling = np.maximum(dispersion, 0), 1.0 * ((past.spread > 0) & (past.noise > 0))
+    trust = np.maximum(sample.readings - 1, 0) / (sample.readings + 2)
+    return {
+        "overdispersed": over,
+        "underdispersed": np.minimum(dispersion, 0) * trust,  # as in a panel, which is no sample
+        "column overdispersed": _mean_by(columns, np.minimum(over, 1), is_telling),
+        "table overdispersed": _mean_by(0 * columns, np.minimum(over, 1), is_telling),
+    }
+
+
+def _of_strays(sample: Sample, columns: Numbers) -> dict[str, Numbers]:
+    """Where some faults come now and then, a first one of another kind proves less."""
+    readings, is_share = np.maximum(sample.readings, 1), sample.family == "share"
+    times_seen = (sample.values > 0).sum(axis=0)
+    has_come = is_share & (times_seen > 0)
+    is_stray = has_come & (times_seen <= _STRAY * readings) & (sample.of_models("sides") == "up")
+    batches_seen = np.nansum(sample.sizes[:-1], axis=0) / sample.sizes[-1]
+    return {
+        "rare": has_come * (1 - times_seen / readings),
+        "proven": np.log(np.clip(batches_seen, *_BATCHES_SEEN) / 30),
+        "signal strays": 1.0 * np.isin(sample.signals, sample.signals[is_stray]),
+        "column strays": np.minimum(np.bincount(columns, is_stray), 2)[columns],
+        "table strays": np.full(len(columns), np.log1p(is_stray.sum())),
+    }
+
+
+def _of_the_batch(sample: Sample, past: Variation, columns: Numbers) -> dict[str, Numbers]:
+    """The world moves several columns at once, and a fault seldom does. But where rows are
+    short, a gap in the times or labels tells more."""
+    noise = np.maximum(past.noise, _LEAST_NOISE * sample.of_models("unit"))
+    values = sample.to_scale(np.array([question.value for question in sample.questions], float))
+    deviation = np.maximum(past.spread * past.stretch, noise) * past.shakiness
+    deviations = quotient(values - past.centre, deviation)
+    has_moved = np.bincount(columns, np.abs(deviations) > _MOVED) > 0
+    is_count = sample.family == "count"
+    of_rows = deviations[is_count & (sample.signals == "rows")][:1].sum()
+    return {
+        "others moved": (has_moved.sum() - has_moved[columns]) / (len(has_moved) + 3),
+        "rows short": np.clip(-of_rows, 0, 5) * (sample.of_mix & (sample.of_models("knee") == 0)),
+        "size": np.log(np.clip(sample.sizes[-1], *_SIZES) / 100),
+        "many series": np.full(len(columns), np.log(np.clip(len(columns), *_SERIES) / 100)),
+    }
+
+
+def features(sample: Sample, past: Variation, period: Period) -> Features:
+    """A snapshot holds mostly the same rows again, so one reading says much, and holidays nothing."""
+    names = [str(question.series.column) for question in sample.questions]
+    columns, is_log = np.unique(names, return_inverse=True)[1], not sample.is_snapshot
+    named = {
+        "young": is_log / np.maximum(sample.readings, 1),
+        "unsure": is_log / np.maximum(sample.readings, thresholds.FEW_READINGS),  # of its spread
+        "holiday": 1.0 * sample.of_mix * (is_log and sample.calendar.is_near_closed(period)),
+        **_of_dispersion(sample, past, columns),
+        **_of_strays(sample, columns),
+        **_of_the_batch(sample, past, columns),
+    }
+    for name in OF_THE_WORLD:
+        named[name] = named[name] * ~sample.of_models("is_defect")
+    records = np.stack([-past.errors.min(axis=0), past.errors.max(axis=0)])
+    scale, unit = past.shakiness * past.stretch, sample.of_models("unit")
+    return Features(past.spread * scale, records * scale, past.noise * past.shakiness, unit, named)
