@@ -17,16 +17,22 @@ from sidecheck.detection import score
 
 # Each part's features, by the only direction in which they may move it.
 WIDEN = {
-    "surprise": ["unsure", "column overdispersed", "rare", "many series", "others moved"],
-    "floor": ["young", "overdispersed", "table overdispersed", "holiday", "others moved"],
+    "surprise": [
+        *("unsure", "column overdispersed", "rare", "many series", "others moved"),
+        *("tails", "table tails", "column volatile", "table volatile"),
+    ],
+    "floor": [
+        *("young", "table overdispersed", "holiday", "others moved", "rows moved"),
+        *("column tails", "table tails"),
+    ],
     "noise": ["underdispersed"],
-    "first surprise": ["size", "signal strays", "column strays", "table strays", "others moved"],
+    "first surprise": ["size", "signal strays", "others moved"],
     "first floor": ["table strays"],
 }
 NARROW = {
-    "surprise": ["rows short"],
+    "surprise": ["rows short", "column moved"],
     "floor": ["rows short", "size"],
-    "first surprise": ["proven"],
+    "first surprise": ["proven", "column moved"],
     "first floor": ["proven", "size"],
 }
 WEIGHTS = [(part, name) for table in (WIDEN, NARROW) for part in table for name in table[part]]

@@ -118,7 +118,7 @@ def a_few_copies(batch):
 
 
 def some_zeros(batch):
-    return _changed(batch, "tip", batch.rows(0.07), 0)
+    return _changed(batch, "tip", batch.rows(0.02 * _larger(batch)), 0)
 
 
 def more_zeros(batch):
@@ -127,6 +127,10 @@ def more_zeros(batch):
 
 def some_nulls(batch):
     return _changed(batch, "fee", batch.rows(0.05), np.nan)
+
+
+def a_depot_loses_its_tips(batch):
+    return _changed(batch, "tip", batch.frame.depot == "Eger", np.nan)
 
 
 def a_new_label(batch):
@@ -176,6 +180,7 @@ OF_CLAIMS = [
     some_zeros,
     more_zeros,
     some_nulls,
+    a_depot_loses_its_tips,
     a_new_label,
     an_office_is_gone,
     many_rows_lost,

@@ -60,6 +60,8 @@ def _objection(case: Case[Any], status: Status, outside: Sequence[_Judged]) -> F
     """A check lists its clearest signal first. Among its segments, the furthest out tells most."""
     furthest: dict[str, _Judged] = {}
     for one in outside:
+        if one.band:
+            one = one._replace(reading=one.reading._replace(usual=one.band.centre))
         rival = furthest.setdefault(one.signal.name, one)
         if one.reading.excess > rival.reading.excess:
             furthest[one.signal.name] = one

@@ -28,6 +28,7 @@ class Band(NamedTuple):
     high: float
     usual_low: float
     usual_high: float
+    centre: float
     never_seen: bool  # a share that has always been 0
 
 
@@ -56,7 +57,10 @@ def outlook(sample: Sample, period: Period) -> Outlook:
     ]
     is_young = past.is_unknown_kind & (sample.of_models("knee") > 0) & (not past.is_new_kind)
     is_special = (past.is_unknown_kind & ~is_young) | (sample.calendar.closed_share(period) == 1)
-    is_excused = sample.of_mix & is_special & (not sample.is_snapshot)
+    # A panel has the same rows on every day, whoever is at work.
+    is_panel = (sample.family == "count") & (lowest == highest)
+    is_panel &= sample.readings >= thresholds.RECENT // 2
+    is_excused = sample.of_mix & is_special & ~is_panel & (not sample.is_snapshot)
     found = features(sample, past, period)
     return Outlook(
         sample, past, found, kinds, below, is_first, is_excused, is_young & sample.of_mix
@@ -144,7 +148,8 @@ def expect(
     ends[_LOW, seen.is_excused | (sides == "up")] = -np.inf
     ends[_HIGH, seen.is_excused | (sides == "down")] = np.inf
     never_seen = seen.is_first & (sample.ends[1] == 0)
-    bands = map(Band, *ends.tolist(), never_seen.tolist())
+    centres = sample.unscaled(seen.past.centre)
+    bands = map(Band, *ends.tolist(), centres.tolist(), never_seen.tolist())
     return [
         band if readings else None for band, readings in zip(bands, sample.readings, strict=True)
     ]

@@ -14,9 +14,11 @@ from sidecheck.periods import Period
 OF_THE_WORLD = ("column overdispersed", "table overdispersed", "others moved")
 _LEAST_NOISE = 0.02  # units, for a series that has no sampling error
 _MOVED = 3  # deviations from its forecast
+_LATELY = 7  # batches
 _STRAY = 0.25  # a fault that comes in at most this share of the batches is a stray
 # The score is fitted on tables within these limits, and is not trusted beyond them.
 _DISPERSIONS, _SIZES, _SERIES, _BATCHES_SEEN = (0.05, 8), (1, 10_000), (50, 2_000), (1, 130)
+_BURSTS = (1, 5)
 
 
 def _mean_by(groups: Numbers, values: Numbers, counts: Numbers) -> Numbers:
@@ -24,20 +26,39 @@ def _mean_by(groups: Numbers, values: Numbers, counts: Numbers) -> Numbers:
     return quotient(np.bincount(groups, values * counts), np.bincount(groups, counts))[groups]
 
 
+def _noise(sample: Sample, past: Variation) -> Numbers:
+    return np.asarray(np.maximum(past.noise, _LEAST_NOISE * sample.of_models("unit")))
+
+
 def _of_dispersion(sample: Sample, past: Variation, columns: Numbers) -> dict[str, Numbers]:
     """A series is overdispersed if more than sampling moves it, such as the weather or people.
 
     A few readings of one series can look calm by luck, so its column and its table have a say.
     """
-    noise = np.maximum(past.noise, _LEAST_NOISE * sample.of_models("unit"))
-    dispersion = np.log(np.clip(quotient(past.spread, noise, 1), *_DISPERSIONS))
+    dispersion = np.log(np.clip(quotient(past.spread, _noise(sample, past), 1), *_DISPERSIONS))
     over, is_telling = np.maximum(dispersion, 0), 1.0 * ((past.spread > 0) & (past.noise > 0))
     trust = np.maximum(sample.readings - 1, 0) / (sample.readings + 2)
     return {
-        "overdispersed": over,
         "underdispersed": np.minimum(dispersion, 0) * trust,  # as in a panel, which is no sample
         "column overdispersed": _mean_by(columns, np.minimum(over, 1), is_telling),
         "table overdispersed": _mean_by(0 * columns, np.minimum(over, 1), is_telling),
+    }
+
+
+def _of_bursts(sample: Sample, past: Variation, columns: Numbers) -> dict[str, Numbers]:
+    """Where errors have had heavy tails, or have lately grown, the spread understates the next one."""
+    spread, is_telling = np.hypot(past.spread, _noise(sample, past)), 1.0 * (past.spread > 0)
+    largest = quotient(np.abs(past.errors).max(axis=0), spread, 1)
+    tails = np.log(np.clip(largest / _MOVED, *_BURSTS))
+    latest = past.errors[-_LATELY - 1 : -1]
+    lately = np.hypot(np.sqrt((latest**2).sum(axis=0) / _LATELY), _noise(sample, past))
+    growth = np.log(np.clip(quotient(lately, spread, 1), *_BURSTS))
+    return {
+        "tails": tails,
+        "column tails": _mean_by(columns, tails, is_telling),
+        "table tails": _mean_by(0 * columns, tails, is_telling),
+        "column volatile": _mean_by(columns, growth, is_telling),
+        "table volatile": _mean_by(0 * columns, growth, is_telling),
     }
 
 
@@ -52,23 +73,24 @@ def _of_strays(sample: Sample, columns: Numbers) -> dict[str, Numbers]:
         "rare": has_come * (1 - times_seen / readings),
         "proven": np.log(np.clip(batches_seen, *_BATCHES_SEEN) / 30),
         "signal strays": 1.0 * np.isin(sample.signals, sample.signals[is_stray]),
-        "column strays": np.minimum(np.bincount(columns, is_stray), 2)[columns],
         "table strays": np.full(len(columns), np.log1p(is_stray.sum())),
     }
 
 
 def _of_the_batch(sample: Sample, past: Variation, columns: Numbers) -> dict[str, Numbers]:
-    """The world moves several columns at once, and a fault seldom does. But where rows are
-    short, a gap in the times or labels tells more."""
-    noise = np.maximum(past.noise, _LEAST_NOISE * sample.of_models("unit"))
+    """The world moves several columns at once, and the volume with them. A fault moves several
+    signals of one column. Where rows are short, a gap in the times or labels tells more."""
     values = sample.to_scale(np.array([question.value for question in sample.questions], float))
-    deviation = np.maximum(past.spread * past.stretch, noise) * past.shakiness
+    deviation = np.maximum(past.spread * past.stretch, _noise(sample, past)) * past.shakiness
     deviations = quotient(values - past.centre, deviation)
-    has_moved = np.bincount(columns, np.abs(deviations) > _MOVED) > 0
-    is_count = sample.family == "count"
+    is_far, is_count = np.abs(deviations) > _MOVED, sample.family == "count"
+    far_signals = np.bincount(columns, is_far)
+    has_moved = far_signals > 0
     of_rows = deviations[is_count & (sample.signals == "rows")][:1].sum()
     return {
         "others moved": (has_moved.sum() - has_moved[columns]) / (len(has_moved) + 3),
+        "column moved": np.minimum(far_signals[columns] - is_far, 3),
+        "rows moved": np.clip(abs(of_rows) - 1, 0, 4) * ~is_count,
         "rows short": np.clip(-of_rows, 0, 5) * (sample.of_mix & (sample.of_models("knee") == 0)),
         "size": np.log(np.clip(sample.sizes[-1], *_SIZES) / 100),
         "many series": np.full(len(columns), np.log(np.clip(len(columns), *_SERIES) / 100)),
@@ -84,6 +106,7 @@ def features(sample: Sample, past: Variation, period: Period) -> Features:
         "unsure": is_log / np.maximum(sample.readings, thresholds.FEW_READINGS),  # of its spread
         "holiday": 1.0 * sample.of_mix * (is_log and sample.calendar.is_near_closed(period)),
         **_of_dispersion(sample, past, columns),
+        **_of_bursts(sample, past, columns),
         **_of_strays(sample, columns),
         **_of_the_batch(sample, past, columns),
     }

@@ -322,6 +322,7 @@ _PLANNERS: dict[str, Planner] = {
     "by_segment": relations.by_segment,
     "by_entity": relations.by_entity,
     "correlation": relations.correlations,
+    "scatter": relations.scatters,
     "conflicts": relations.conflicts,
     "latest_times": census.latest_times,
 }

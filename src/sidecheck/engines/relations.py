@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from math import isfinite
+from math import isfinite, sqrt
 
 from sidecheck.engines.conditions import as_finite
 from sidecheck.engines.queries import Answers, Query, Rows, by_index, chunks, stacked
@@ -101,6 +101,24 @@ def correlations(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
             outputs.append(f"corr(r{first}, r{second})")
         source = f"(SELECT {', '.join(ranks)} FROM {table.sample}) AS r"
         yield Query([], outputs, source, partial(_read_correlations, group))
+
+
+def _read_scatters(measures: Sequence[Measure], found: Rows) -> Answers:
+    for measure, mean, square in zip(measures, found[0][::2], found[0][1::2], strict=True):
+        yield measure, None if mean is None else round(sqrt(max(square - mean**2, 0)), 4)
+
+
+def scatters(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
+    for group in chunks(measures, table.width // 2):
+        logs, outputs = [], []
+        for column in dict.fromkeys([*_distinct(group, 0), *_distinct(group, 1)]):
+            logs.append(f"{_log_size(table[column])} AS l{table[column].alias}")
+        for measure in group:
+            first, second = (table[column].alias for column in measure.columns)
+            ratio = f"(l{first} - l{second})"
+            outputs += [f"avg({ratio})", f"avg({ratio} * {ratio})"]
+        source = f"(SELECT {', '.join(logs)} FROM {table.sample}) AS r"
+        yield Query([], outputs, source, partial(_read_scatters, group))
 
 
 def _read_conflicts(measures: Sequence[Measure], found: Rows) -> Answers:

@@ -176,6 +176,11 @@ def correlation(first: str, second: str) -> Measure:
     return Measure("correlation", (first, second))
 
 
+def scatter(first: str, second: str) -> Measure:
+    """The standard deviation of the logarithm of their ratio, over the rows."""
+    return Measure("scatter", (first, second))
+
+
 def conflicts(key: str, column: str) -> Measure:
     """Of the values of `key` that recur: how many meet several values of `column`, and of all."""
     return Measure("conflicts", (key, column))

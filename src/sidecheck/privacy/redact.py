@@ -216,7 +216,12 @@ class Redactor:
             return column
         if column.summary.quantiles and self._keeps_numbers(name):
             return replace(column, summary=self._numbers(name, column.summary))
-        return replace(column, summary=self._labels(name, column.summary))
+        kept = self._labels(name, column.summary)
+        if column.summary.quantiles and (middle := column.summary.quantile(0.5)) > 0:
+            # Neither number is kept, so their rounded ratio gives none away.
+            highest = float(f"{column.summary.ends[1] / middle:.2g}")
+            kept = replace(kept, traits=kept.traits | {"highest": highest})
+        return replace(column, summary=kept)
 
     def _value(self, wanted: Measure, value: Any) -> Any:
         if wanted.name == "part":

@@ -81,6 +81,7 @@ class Reading(NamedTuple):
     unit: Unit = "number"
     segment: tuple[str, str] | None = None
     size: float = 1  # the rows that it rests on
+    usual: float | None = None  # its forecast. Only a reading that is objected to keeps it
 
     @property
     def is_above(self) -> bool:
@@ -107,6 +108,9 @@ class Reading(NamedTuple):
         if self.low is None or self.high is None or self.low == self.high:
             return distance
         return distance / (self.high - self.low)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "usual"}
 
 
 @dataclass(frozen=True)
@@ -201,7 +205,7 @@ class Finding:
             "pinned": self.pinned,
             "involves": list(self.involves),
             "cause": self.cause,
-            "readings": [own._asdict() for own in self.readings if own.unit != "fact"],
+            "readings": [own.to_dict() for own in self.readings if own.unit != "fact"],
             "waiting": self.waiting,
             "blocks": self.blocks,
             "count": self.count,

@@ -92,7 +92,7 @@ PHRASES = {
     "determined_by.conflicts": "{value} of the values of {key} come with several values here",
     "determined_by.no repeats": "no value of {key} recurs.",
     "digits.digits": "values have {value} digits on average",
-    "digits.most digits": "the longest value has {value} digits",
+    "digits.highest": "the highest value is {value} times the median",
     "drift.far": "the distance from the baseline is {distance:brief} ({name}), "
     "beyond {limit:brief}. {change}",
     "drift.median": "The median was {before:number}, and is {now:number}.",
@@ -104,6 +104,7 @@ PHRASES = {
     "extremes.reach": "values reach {end:number}, which is {value} spreads from their median",
     "follows.correlation": "its rank correlation with {other} is {value}",
     "follows.ratio": "its median is {value} times that of {other}",
+    "follows.scatter": "its ratio to {other} differs from row to row by a factor of typically {value}",
     "follows.constant": "it or {other} does not vary.",
     "forbidden_values.broken": _ROWS + "{count:holds|hold} a forbidden value",
     "forbidden_values.holds": "no value is forbidden",

@@ -1,6 +1,6 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import learned
-from sidecheck.detection import Model, thresholds
+from sidecheck.detection import Model, models, thresholds
 from sidecheck.measures import Profile
 from sidecheck.measures.profile import NUMBERS
 
@@ -9,11 +9,15 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary = profile.summaries.get(case.column)
     if summary is None or "digits" not in summary.traits:
         return
-    average, most = summary.traits["digits"], summary.traits["most_digits"]
-    is_counter = case.setup.roles.get(case.column) == "counter"
-    model = Model("level", "digits", floor=thresholds.DIGITS if is_counter else None)
-    yield Signal("digits", average, summary.size, model, limits=case.settings.limits)
-    yield Signal("most digits", most, summary.size, model._replace(sides="up"))
+    model = Model("level", "digits", floor=thresholds.DIGITS)
+    yield Signal(
+        "digits", summary.traits["digits"], summary.size, model, limits=case.settings.limits
+    )
+    if "highest" in summary.traits:
+        # Unlike its length, this ratio takes no step when a counter passes 999.
+        yield Signal(
+            "highest", summary.traits["highest"], summary.size, models.ratio("highest", "up")
+        )
 
 
 def _why(evidence: Evidence) -> str | None:

@@ -88,11 +88,16 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 
 
 def _fit(evidence: Evidence) -> Fitted[Entities]:
-    """In a panel, an entity's value is much closer to its last one than to the others'."""
+    """In a panel, an entity's value is much closer to its last one than to the others'.
+
+    A value that stands still, such as a shop's latitude, only shows that entities come and go.
+    """
     for wanted in evidence.taken("by_entity"):
         if wanted.columns[0] != evidence.column or not evidence.values(wanted):
             continue
         batches = [np.array(groups).T for groups in evidence.values(wanted)]
+        if np.mean([now[0] == before[0] for before, now in pairwise(batches)] or 1) > 0.5:
+            continue
         moves = [_moves(*pair, spread=0) for pair in pairwise(batches)]
         apart = [own[1] for own in moves if own]
         levels, rows = batches[-1]

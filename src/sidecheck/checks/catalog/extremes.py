@@ -1,3 +1,5 @@
+from math import exp, log
+
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, Signal
 from sidecheck.checks.signals import has_a_tail, learned
 from sidecheck.detection import models, thresholds
@@ -23,15 +25,19 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     elif usual.distinct <= thresholds.FEW_VALUES:  # such as a capacity, which moves in steps
         spread = max(spread, _LEAST_STEP * abs(middle))
     for name, end, way in (("reach up", batch.ends[1], 1), ("reach down", batch.ends[0], -1)):
+        # Far above 0, a value that has lost its digits lies as far out as one that has gained some.
+        by_factor = way < 0 < end and 2 * min(batch.quantile(0.05), usual.quantile(0.05)) > middle
 
-        def suspects(reading: Reading, way: int = way) -> Measure:
-            limit = middle + way * spread * ((reading.high or 0) - thresholds.LEAST_REACH)
+        def suspects(reading: Reading, way: int = way, by_factor: bool = by_factor) -> Measure:
+            distance = spread * ((reading.high or 0) - thresholds.LEAST_REACH)
+            limit = middle * exp(-distance / middle) if by_factor else middle + way * distance
             return measure.outside(case.column, *((None, limit) if way > 0 else (limit, None)))
 
         model = models.ratio("heavy extreme" if has_a_tail(usual, way > 0) else "extreme", "up")
         if is_sparse:
             model = model._replace(kind="extreme", floor=thresholds.ABSURD)
-        reach = abs(end - middle) / spread + thresholds.LEAST_REACH
+        distance = middle * log(middle / end) if by_factor else abs(end - middle)
+        reach = distance / spread + thresholds.LEAST_REACH
         says = say("extremes.reach", end=end)
         yield Signal(name, reach, batch.size, model, suspects, says=says)
 

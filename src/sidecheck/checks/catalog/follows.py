@@ -1,4 +1,5 @@
-from math import log
+from collections.abc import Mapping
+from math import exp, log
 from statistics import median
 
 from pydantic import Field
@@ -6,11 +7,12 @@ from pydantic import Field
 from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Limits, Signal
 from sidecheck.checks.signals import log_spread, renaming
 from sidecheck.detection import models, thresholds
-from sidecheck.measures import Measure, Profile, measure
+from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import say, words
 
 _MOST_COLUMNS = 30
 _CLOSE = 0.85
+_ALIKE = 1.5  # a factor between the spreads of two columns' logarithms
 
 
 class Follows(Limits):
@@ -23,12 +25,30 @@ def _pair(first: str, second: str) -> Measure:
     return measure.correlation(*sorted((first, second)))
 
 
+def _scatter(first: str, second: str) -> Measure:
+    return measure.scatter(*sorted((first, second)))
+
+
+def _between(first: str, second: str, summaries: Mapping[str, Summary]) -> list[Measure]:
+    """Only columns that are positive, and spread alike, can keep one ratio in every row."""
+    wanted, spreads = [_pair(first, second)], []
+    for name in (first, second):
+        if (own := summaries.get(name)) and own.quantiles and own.quantile(0.25) > 0:
+            spreads.append(log_spread(own))
+    if len(spreads) == 2 and max(spreads) <= _ALIKE * min(spreads):
+        wanted.append(_scatter(first, second))
+    return wanted
+
+
 def _candidates(evidence: Evidence) -> list[Measure]:
     batch, roles = evidence.batches[-1], evidence.setup.roles
     varied = [name for name, summary in batch.summaries.items() if summary.distinct > 10]
     names = [name for name in varied if roles.get(name) in ("measure", "counter")][:_MOST_COLUMNS]
-    others = [name for name in names if name != evidence.column]
-    return [_pair(evidence.column, other) for other in others] if evidence.column in names else []
+    wanted = []
+    for other in names if evidence.column in names else ():
+        if other != evidence.column:
+            wanted += _between(evidence.column, other, batch.summaries)
+    return wanted
 
 
 def _fit(evidence: Evidence) -> Fitted[Follows]:
@@ -63,6 +83,11 @@ def _examine(case: Case[Follows], profile: Profile) -> Examined:
     model = models.level("correlation", "down", noise=0.5)
     says, limits = say("follows.correlation", other=other), case.settings.limits
     yield Signal("correlation", abs(tie), size, model, says=says, limits=limits)
+    scatter = profile.get(_scatter(case.column, other))
+    if scatter is not None:
+        model = models.ratio("scatter", "up")._replace(is_defect=True)
+        says = say("follows.scatter", other=other)
+        yield Signal("scatter", exp(scatter), size, model, says=says)
     medians = [s.quantile(0.5) for s in both if s and s.quantiles and s.quantile(0.05) > 0]
     if len(medians) == 2:
         # Both columns see the ratio break. It is the fault of the one that has moved.
@@ -76,7 +101,8 @@ def _examine(case: Case[Follows], profile: Profile) -> Examined:
 
 
 def _needs(case: Case[Follows]) -> list[Measure]:
-    return [_pair(case.column, case.settings.column), measure.summary(case.column)]
+    between = _between(case.column, case.settings.column, case.setup.reference)
+    return [*between, measure.summary(case.column)]
 
 
 CHECK = Check(

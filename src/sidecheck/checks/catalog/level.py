@@ -33,10 +33,16 @@ def _around(usual: Summary, level: float) -> tuple[float, float, float]:
     return usual.quantile(near[0]), usual.quantile(near[-1]), near[-1] - near[0]
 
 
+def _has_few_values(batch: Summary, usual: Summary) -> bool:
+    """A small batch has few values too, but others each time."""
+    recur = usual.complete or 2 * usual.distinct <= batch.size
+    return usual.distinct <= thresholds.FEW_VALUES and recur
+
+
 def _summaries(batch: Summary, usual: Summary) -> Iterator[Signal]:
     """The mean follows a few values more smoothly than a quantile. A size shows any new unit."""
     spread = usual.quantile(0.95) - usual.quantile(0.05)
-    if usual.distinct <= thresholds.FEW_VALUES and spread and batch.mean is not None:
+    if _has_few_values(batch, usual) and spread and batch.mean is not None:
         yield Signal(
             "mean", batch.mean, batch.size, models.level("mean", "both", spread / 3, spread)
         )
@@ -86,7 +92,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         noise = max(noise * spread, sqrt(level * (1 - level)) * apart(below, above) / share)
         is_resting = usual.quantiles.count(usual.quantile(level)) > 2
         model = None
-        if is_resting or usual.distinct <= thresholds.FEW_VALUES:
+        if is_resting or _has_few_values(batch, usual):
             steps = high - low or usual.ends[1] - usual.ends[0]
             if name == "median" and steps:
                 model = Model("level", "median", floor=thresholds.STEPS * steps)

@@ -14,6 +14,7 @@ from sidecheck.reports import Phrase, say
 from sidecheck.reports.words import EPOCH
 
 _HOUR, _DAY = 3600, 86400
+_MIDNIGHT = (0, _HOUR, _DAY - _HOUR)  # summer time moves a date that was stored in another zone
 _PART = 6  # hours, of a day
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)  # the quantiles by which a usual batch is known
 _CLOSE = 0.002  # of a period, within which times count as the same
@@ -70,7 +71,7 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> I
     first, last = (times.ends[0] - start) / _HOUR, (end - times.ends[1]) / _HOUR
     noise = 2 * hours / sqrt(times.size)  # the gap at an end shrinks with the rows, not their root
     shift = median([first - case.usual("first", first), case.usual("last", last) - last, 0])
-    clock = models.level("shift", noise=noise, unit=thresholds.CLOCK_HOURS)
+    clock = Model("level", "shift", noise=noise, floor=thresholds.CLOCK_HOURS)
     yield Signal("shift", shift, times.size, clock, unit="hours")
 
     # The rows of one bulk update share their time, and say no more of the ends than one row does.
@@ -124,7 +125,7 @@ def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -
 def _times_of_day(times: Summary, start: float) -> Iterator[Signal]:
     """The quantiles are times that rows have, so they are a sample of the rows' times of day."""
     sample = [(times.quantile(step / 20) - start) % _DAY for step in range(1, 20)]
-    midnights = fmean(quantile % _DAY == 0 for quantile in times.quantiles)
+    midnights = fmean(quantile % _DAY in _MIDNIGHT for quantile in times.quantiles)
     size, model = min(times.distinct, len(sample)), models.share("midnight", "both")
     yield Signal("midnight", midnights, min(times.size, len(sample)), model, unit="share")
     for first in range(0, 24, _PART):
