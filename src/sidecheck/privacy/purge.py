@@ -144,7 +144,7 @@ def _readings(rule: RuleId, readings: Iterable[Reading], redactor: Redactor) -> 
         if value == reading.value:
             yield reading._replace(segment=key.segment)
         elif value is not None:
-            yield reading._replace(value=value, low=None, high=None)
+            yield reading._replace(value=value, low=None, high=None, usual=None)
 
 
 def _is_about(finding: Finding, columns: Collection[str]) -> bool:
