@@ -151,6 +151,18 @@ def many_rows_more(batch):
     return Damage(pd.concat([batch.frame, more], ignore_index=True))
 
 
+def a_new_label_floods_in(batch):
+    return _changed(batch, "service", batch.rows(0.35), "drone")
+
+
+def a_third_goes_null(batch):
+    return _changed(batch, "fee", batch.rows(0.33), np.nan)
+
+
+def all_in_cents(batch):
+    return _changed(batch, "fee", batch.rows(1), batch.frame.fee * 100)
+
+
 def totals_jump(batch):
     return _changed(batch, "km", batch.rows(1), (batch.frame.km * 1.1).round())
 
@@ -186,7 +198,9 @@ OF_CLAIMS = [
     many_rows_lost,
     many_rows_more,
 ]
-FROM_THE_START = {"some_zeros", "some_nulls"}  # these must fail even after one batch
+OF_FEW_PARCELS = [a_new_label_floods_in, a_third_goes_null, all_in_cents]
+# These must fail even after one batch.
+FROM_THE_START = {fault.__name__ for fault in (some_zeros, some_nulls, *OF_FEW_PARCELS)}
 TABLES = {
     "steady a": (parcels, 10_000, OF_PARCELS),
     "steady b": (parcels, 9_000, OF_PARCELS),
@@ -194,6 +208,7 @@ TABLES = {
     "steady d": (odometers, 200, [totals_jump, a_total_is_reset]),
     "steady e": (claims, 600, OF_CLAIMS),
     "steady f": (claims, 4_000, OF_CLAIMS),
+    "steady g": (parcels, 50, OF_FEW_PARCELS),
 }
 
 

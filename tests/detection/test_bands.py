@@ -182,17 +182,17 @@ def test_a_wild_count_has_no_band_below_zero():
     assert expect(history, [Question(KEY, 1, COUNT)], nth(6), Calendar())[0].low == 0
 
 
-@pytest.mark.parametrize(
-    ("stray", "batches", "fails"),
-    [("padded", 200, True), ("padded", 20, False), ("signal", 200, False)],
-    ids=["a long clean record", "a short one", "strays of its own kind"],
-)
-def test_one_faulty_row_in_a_table_that_has_strays(stray, batches, fails):
-    other, past = Series("check", "other", stray), np.zeros((batches, 2))
-    past[5, 1] = 1 / 30
-    history = History(history_of(past[:, 0]).entries, [KEY, other], past, np.full_like(past, 30))
-    questions = [Question(key, 30, NULLS) for key in history.series]
-    assert (expect(history, questions, nth(batches), Calendar())[0].high < 1 / 30) == fails
+def test_a_first_fault_proves_more_after_a_long_record_and_less_among_strays_of_its_kind():
+    def limit(stray, batches):
+        other, past = Series("check", "other", stray), np.zeros((batches, 2))
+        past[5, 1] = 1 / 30
+        sizes = np.full_like(past, 30)
+        history = History(history_of(past[:, 0]).entries, [KEY, other], past, sizes)
+        questions = [Question(key, 30, NULLS) for key in history.series]
+        return expect(history, questions, nth(batches), Calendar())[0].high
+
+    assert limit("padded", 200) < limit("padded", 20)
+    assert limit("padded", 200) < 1 / 30 < limit("signal", 200)
 
 
 def test_an_accepted_episode_of_a_wild_ratio_leaves_its_usual_level_normal():

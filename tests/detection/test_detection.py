@@ -122,7 +122,10 @@ def test_weekdays_and_month_lengths_are_allowed_for(contract, tmp_path):
     (rows,) = [
         f for f in fitted.validate(month(months[-1]), "2023-02").findings if f.check == "rows"
     ]
-    assert (rows.readings[0].low * rows.readings[0].high) ** 0.5 == pytest.approx(2800, rel=0.01)
+    assert rows.status == "passed"
+    short = fitted.validate(month(months[-1]).head(100), "2023-02", record=False)
+    (rows,) = [found for found in short.failures if found.check == "rows"]
+    assert rows.seen[0].usual == pytest.approx(2800, rel=0.01)
 
 
 def test_hours_of_the_day_are_allowed_for(tmp_path):
