@@ -230,15 +230,15 @@ def test_a_url_that_hangs_holds_up_no_other(hook, stage, tmp_path, monkeypatch):
 def test_a_message_that_is_too_long_is_cut_and_keeps_its_link(hook, stage):
     hook.answer = lambda path, text: 413 * (len(json.loads(text)["message"]) > 290)
     stage("t" * 40, 0, "ab")
-    stage("t", 0, "a")
+    stage("t", 1, "a")
     assert len(hook.got) == 2
-    assert all(message["message"].endswith(f"period={day(0)}") for message in hook.got)
+    assert all(hook.got[n]["message"].endswith(f"period={day(n)}") for n in (0, 1))
 
 
 @pytest.mark.parametrize("status", [400, 500])
 def test_a_message_that_is_always_refused_is_set_aside_and_shown(hook, stage, tmp_path, status):
     hook.answer = lambda path, text: status * ("odd" in text)
-    stage("odd", 0, "a")
+    stage("odd", 0, "b")
     stage("t", 0, "a")
     for _ in range(4):
         notify(tmp_path)
@@ -263,8 +263,8 @@ def test_one_run_and_one_upstream_cause_each_make_one_message(hook, stage, tmp_p
     assert titles(hook)[1:] == [f"raw: {day(1)} is resolved", f"clean failed in {day(1)}"]
     with together(Project(tmp_path)):
         stage("x", 0, "a")
-        stage("y", 0, "a")
-    assert titles(hook)[3:] == [f"x failed in {day(0)}, and there is news of y"]
+        stage("y", 0, "b")
+    assert titles(hook)[3:] == [f"x failed in {day(0)}, and there is trouble in y"]
 
 
 def test_a_fault_that_comes_and_goes_does_not_send_with_every_batch(hook, stage, monkeypatch):

@@ -1,22 +1,52 @@
 """accept, dismiss, refit and diff."""
 
+import getpass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sidecheck.cli.console import FAILED, DryRun, Name, Project, Who, app, show_diff
+from sidecheck.cli.console import FAILED, DryRun, Project, Who, app, show_diff
+from sidecheck.cli.selection import GroupId, Ids, Names, Selection, Tags, contracts, for_each
+from sidecheck.reports import words
+from sidecheck.reports.outline import printable
+
+if TYPE_CHECKING:
+    from sidecheck.incidents import Incident
 
 Period = Annotated[str | None, typer.Option(help="Only this period. Alone, all of its incidents.")]
-Incident = Annotated[int | None, typer.Option(help="Its ID. By default, the last that failed.")]
 Why = Annotated[str, typer.Option(help="The reason, for the record.")]
+
+
+def _tables(found: Sequence["Incident"]) -> str:
+    names = dict.fromkeys(incident.contract for incident in found)
+    return f"{words.count(len(found), 'incident')} of {words.listing(names, 12)}"
+
+
+def _say_what_is_left(project: Path, name: str, command: str) -> None:
+    """Of the groups in which the last decision has settled an incident."""
+    from sidecheck.incidents import decisions, triage
+    from sidecheck.store import Store
+
+    store = Store(project)
+    made = decisions.last_decision(store, name)
+    for item in triage.items(store):
+        is_touched = any(made in incident.decisions for incident in item.group.incidents)
+        if is_touched and not item.lead.has_ended and item.contracts != [name]:
+            again = f"sidecheck {command} --group {item.group.id} --why REASON"
+            typer.echo(
+                printable(f"Its group still has {_tables(item.incidents)}. For all: {again}")
+            )
 
 
 @app.command()
 def accept(
-    name: Name,
     why: Why,
-    incident: Incident = None,
+    names: Names = None,
+    tags: Tags = None,
+    ids: Ids = None,
+    group: GroupId = None,
     period: Period = None,
     column: Annotated[
         list[str] | None, typer.Option(help="Accept only this column's change.")
@@ -29,34 +59,74 @@ def accept(
     dry_run: DryRun = False,
 ) -> None:
     """Make a change the new normal."""
+    from sidecheck.incidents import by_id
+    from sidecheck.incidents.alerts.announcements import together
+    from sidecheck.incidents.choice import Call
+    from sidecheck.project import Project as Home
     from sidecheck.validation import DataContract
 
-    contract = DataContract.load(project, name)
-    which: dict[str, Any] = {"incident": incident, "columns": column or (), "check": check}
-    show_diff(contract.accept(period, why=why, who=who, dry_run=dry_run, **which))
-    typer.echo("Nothing was saved." if dry_run else "Accepted. Commit contracts/ if it changed.")
+    def accepted(name: str, id_: int | None, dry_run: bool) -> str:
+        which: dict[str, Any] = {"incident": id_, "columns": column or (), "check": check}
+        contract = DataContract.load(project, name)
+        return contract.accept(period, why=why, who=who, dry_run=dry_run, **which)
+
+    chosen, home = Selection(project, names or (), tags or (), ids or (), group), Home(project)
+    done = "Accepted. Commit contracts/ if it changed."
+    if chosen.name:
+        show_diff(accepted(chosen.name, next(iter(chosen.ids), None), dry_run))
+        typer.echo("Nothing was saved." if dry_run else done)
+        if not dry_run:
+            _say_what_is_left(project, chosen.name, "accept")
+        return
+    call = Call("", why, columns=column or (), check=check)
+    found = [incident for incident, _ in chosen.incidents(call, period)]
+    # One that cannot be accepted is found before any other is.
+    previews = [accepted(incident.contract, incident.id, dry_run=True) for incident in found]
+    with together(home):
+        for incident, preview in zip(found, previews, strict=True):
+            typer.secho(f"{incident.contract}, incident {incident.id}", bold=True)
+            if dry_run:
+                show_diff(preview)
+            elif not by_id(home.store, incident.id).has_ended:  # by the one before
+                show_diff(accepted(incident.contract, incident.id, dry_run=False))
+    typer.echo("Nothing was saved." if dry_run else done)
 
 
 @app.command()
 def dismiss(
-    name: Name,
     why: Why,
-    incident: Incident = None,
+    names: Names = None,
+    tags: Tags = None,
+    ids: Ids = None,
+    group: GroupId = None,
     period: Period = None,
     who: Who = None,
     project: Project = Path(),
 ) -> None:
-    """Mark an incident or a batch as a one-off that is never learned from."""
+    """Mark incidents or batches as one-offs that are never learned from."""
+    from sidecheck.incidents import decisions
+    from sidecheck.incidents.alerts.announcements import together
+    from sidecheck.incidents.choice import Call
+    from sidecheck.project import Project as Home
     from sidecheck.validation import DataContract
 
-    contract = DataContract.load(project, name)
-    last = contract.dismiss(period, why=why, who=who, incident=incident)
-    typer.echo(f"Dismissed {last}." if period else f"Dismissed the incident, up to {last}.")
+    chosen, home = Selection(project, names or (), tags or (), ids or (), group), Home(project)
+    if chosen.name:
+        contract = DataContract.load(project, chosen.name)
+        last = contract.dismiss(period, why=why, who=who, incident=next(iter(chosen.ids), None))
+        typer.echo(f"Dismissed {last}." if period else f"Dismissed the incident, up to {last}.")
+        return _say_what_is_left(project, chosen.name, "dismiss")
+    found = chosen.incidents(Call(who or getpass.getuser(), why), period)
+    with together(home):
+        for incident, call in found:
+            decisions.dismiss(home, incident.contract, call)
+    return typer.echo(printable(f"Dismissed {_tables([incident for incident, _ in found])}."))
 
 
 @app.command()
 def refit(
-    name: Name,
+    names: Names = None,
+    tags: Tags = None,
     why: Annotated[str, typer.Option(help="The reason, for the record.")] = "",
     who: Who = None,
     project: Project = Path(),
@@ -65,11 +135,14 @@ def refit(
     """Fit again on the stored profiles. Pinned rules and comments are kept."""
     from sidecheck.validation import DataContract
 
-    contract = DataContract.load(project, name)
-    change, summary = contract.refit_with_summary(dry_run, why, who)
-    show_diff(change or "The rules stay as they are.")
-    typer.echo(summary)
-    typer.echo("Nothing was saved." if dry_run else str(contract.backtest))
+    def refit_one(name: str) -> None:
+        contract = DataContract.load(project, name)
+        change, summary = contract.refit_with_summary(dry_run, why, who)
+        show_diff(change or "The rules stay as they are.")
+        typer.echo(summary)
+        typer.echo("Nothing was saved." if dry_run else str(contract.backtest))
+
+    for_each(contracts(project, names, tags, with_files=True), refit_one)
 
 
 @app.command()

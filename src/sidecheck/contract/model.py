@@ -9,7 +9,14 @@ from functools import cached_property
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.detection.thresholds import Sensitivity
@@ -39,7 +46,16 @@ def _as_names(value: object) -> object:
     return [name for name in stripped if name != ""]
 
 
+def _is_a_zone(name: str | None) -> str | None:
+    try:
+        ZoneInfo(name or "UTC")
+    except (KeyError, ValueError, OSError):
+        raise ValueError("not a time zone, such as America/New_York or UTC") from None
+    return name
+
+
 Names = Annotated[list[str], BeforeValidator(_as_names)]
+Zone = Annotated[str | None, AfterValidator(_is_a_zone)]
 
 
 class Exposure(BaseModel):
@@ -89,7 +105,7 @@ class Header(BaseModel):
     where: str | None = Field(None, min_length=1)  # the rows to check
     parents: list[str] = []  # the contracts just upstream
     exposures: Annotated[list[Exposure], BeforeValidator(_as_a_list)] = []
-    timezone: str | None = None
+    timezone: Zone = None
     holidays: str | None = None
     closed: list[date] = []
     due: timedelta | None = None  # after the period's end
@@ -99,15 +115,6 @@ class Header(BaseModel):
     read: ReadOptions = ReadOptions()
     dbt: DbtOrigin | None = None
     fitted: str | None = None  # a checksum of each rule that a fit wrote. Any other is pinned
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str | None) -> str | None:
-        try:
-            ZoneInfo(name or "UTC")
-        except (KeyError, ValueError, OSError):
-            raise ValueError("not a time zone, such as America/New_York or UTC") from None
-        return name
 
     @field_validator("due", mode="before")
     @classmethod

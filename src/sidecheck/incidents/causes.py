@@ -25,7 +25,7 @@ _MORE_ROWS = 0.05  # of the batch, by which twice as many rows must also have gr
 _MANY_MORE_ROWS = 0.3  # of the batch, which is much worse even where it is not twice as many
 
 
-def _times_out(reading: Reading) -> float:
+def times_out(reading: Reading) -> float:
     """How far a number is from its band: as a factor, or in widths of the band if that is more."""
     if reading.value * reading.limit > 0:
         factor = max(reading.value / reading.limit, reading.limit / reading.value)
@@ -37,7 +37,7 @@ def _times_out(reading: Reading) -> float:
 
 def is_much_worse(before: Reading, now: Reading) -> bool:
     if now.unit != "share":
-        return _times_out(now) >= _MUCH_WORSE * _times_out(before)
+        return times_out(now) >= _MUCH_WORSE * times_out(before)
     was, share = (own.value if now.is_above else 1 - own.value for own in (before, now))
     has_doubled = share >= _MUCH_WORSE * was and share - was >= _MORE_ROWS
     return has_doubled or share >= _FAR_WORSE * was or share - was >= _MANY_MORE_ROWS

@@ -65,7 +65,7 @@ def _findings(incident: Incident, call: Call) -> list[Finding]:
     return [finding for fault in call.faults(incident) for finding in fault.open_findings]
 
 
-def _is_meant(incident: Incident, call: Call) -> bool:
+def is_meant(incident: Incident, call: Call) -> bool:
     findings = filter(call.covers, _findings(incident, call))
     return any(call.check in (None, finding.check) for finding in findings)
 
@@ -82,14 +82,14 @@ def choose(name: str, known: Sequence[Incident], call: Call) -> list[Incident]:
     elif not found:
         _check_undecided(known, call.period)
         return []
-    found = [incident for incident in found if _is_meant(incident, call)]
+    found = [incident for incident in found if is_meant(incident, call)]
     if not found:
         raise SidecheckError(f"Nothing there failed in {call.period or name}.")
     last = max(call.faults(incident)[-1].period.start for incident in found)
     found = [incident for incident in found if call.faults(incident)[-1].period.start == last]
     rivals = []
     for column in call.columns:
-        rivals.append([one for one in found if _is_meant(one, replace(call, columns=[column]))])
+        rivals.append([one for one in found if is_meant(one, replace(call, columns=[column]))])
     if not call.columns and (call.check or not call.period):
         rivals = [found]
     for group in rivals:

@@ -1,14 +1,14 @@
 """Alerts that wait or have gone, how each fared at each URL, and what each route has heard."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
 from sidecheck.store.database import now
-from sidecheck.store.tables import incidents, messages, sends, told
+from sidecheck.store.tables import messages, sends, told
 
 EVERY_ROUTE = ""  # in `told`, for what was announced before routes' news was kept
 # "held" is for one that a snooze has silenced. Its page stays open, and it is news again after.
@@ -27,6 +27,7 @@ class Message:
     contracts: Sequence[str] = ()
     opens: Sequence[str] = ()  # the keys of pages
     closes: Sequence[str] = ()
+    incidents: Sequence[Mapping[str, Any]] = ()  # the same news as fields, for a webhook
     queued_at: datetime = field(default_factory=now)
     is_done: bool = False
     id: int | None = None
@@ -103,9 +104,8 @@ def prune(db: sa.Connection, before: datetime) -> None:
     db.execute(messages.delete().where(messages.c.is_done, messages.c.queued_at < before))
 
 
-def heard(db: sa.Connection, route: str, contracts: Sequence[str]) -> dict[int, Told]:
-    query = sa.select(told).join(incidents).where(incidents.c.contract.in_(contracts))
-    query = query.where(told.c.route.in_([EVERY_ROUTE, route]))
+def heard(db: sa.Connection, route: str) -> dict[int, Told]:
+    query = sa.select(told).where(told.c.route.in_([EVERY_ROUTE, route]))
     rows = sorted(db.execute(query), key=lambda row: row.route)  # its own go last, and win
     return {row.incident: Told(row.news, row.page, row.worsened) for row in rows}
 

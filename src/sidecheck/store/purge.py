@@ -70,7 +70,8 @@ def _clean_timelines(db: sa.Connection, contract: str, clean: Cleaning) -> None:
             db.execute(events.update().filter_by(id=row.id), {"findings": cleaned})
     for row in db.execute(sa.select(*messages.c["id", "contracts"])).all():
         if contract in row.contracts:
-            db.execute(messages.update().filter_by(id=row.id), {"body": str(say("withheld"))})
+            withheld_text = {"body": str(say("withheld")), "incidents": []}
+            db.execute(messages.update().filter_by(id=row.id), withheld_text)
 
 
 def purge(store: Store, contract: str, columns: Collection[str], clean: Cleaning) -> None:

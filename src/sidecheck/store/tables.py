@@ -190,6 +190,7 @@ messages = Table(
     Column("id", Integer, primary_key=True),
     *(Column(name, Text, nullable=False) for name in ("route", "tone", "title", "body", "link")),
     *(Column(name, JSON, nullable=False) for name in ("contracts", "opens", "closes")),
+    Column("incidents", JSON, nullable=False, server_default="[]"),
     Column("queued_at", DateTime, nullable=False),
     Column("is_done", Boolean, nullable=False),  # each URL of its route has it, or never will
     sqlite_autoincrement=True,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from sidecheck.errors import SidecheckError, first_line
@@ -12,10 +13,12 @@ from sidecheck.incidents import timelines
 from sidecheck.incidents.alerts import news, routes
 from sidecheck.incidents.alerts.routes import Route
 from sidecheck.links import dashboard
-from sidecheck.project import headers
-from sidecheck.store import Store, batches, outbox
+from sidecheck.store import Store, outbox
 from sidecheck.store.database import now
 from sidecheck.store.outbox import Message, Send
+
+if TYPE_CHECKING:
+    from sidecheck.incidents.alerts.services import Target
 
 Resolver = Callable[[str], str]
 _CLAIM = timedelta(minutes=5)  # after this, a sender that was killed has lost its claim
@@ -23,7 +26,7 @@ _TRIES = 5  # then the next message is tried, to tell a bad message from a dead 
 _STALE = timedelta(days=7)
 
 
-def _targets(route: Route, connection: Resolver | None) -> dict[str, str]:
+def _targets(route: Route, connection: Resolver | None) -> list["Target"]:
     from sidecheck.incidents.alerts import services
 
     urls = os.environ.get(route.env or "", "")
@@ -36,9 +39,8 @@ def _targets(route: Route, connection: Resolver | None) -> dict[str, str]:
     return found
 
 
-def _labelled(route: Route, targets: dict[str, str]) -> Iterator[tuple[str, str]]:
-    for number, target in enumerate(targets, 1):
-        yield target, f"URL {number} of {route.name}" if len(targets) > 1 else route.name
+def _label(route: Route, target: "Target") -> str:
+    return f"{target.name} of {route.name}" if target.name else route.name
 
 
 def _claim(store: Store, route: Route, target: str, skip: int) -> tuple[Message, int] | None:
@@ -55,20 +57,22 @@ def _claim(store: Store, route: Route, target: str, skip: int) -> tuple[Message,
     return None
 
 
-def _drain(store: Store, route: Route, target: str, url: str, label: str) -> Iterator[str]:
+def _drain(store: Store, route: Route, target: "Target") -> Iterator[str]:
     """Yields the problems."""
     from sidecheck.incidents.alerts import services
 
+    label = _label(route, target)
+
     def note(message: Message, send: Send) -> Iterator[str]:
         with store.transaction(write=True) as db:
-            outbox.note(db, message, target, send)
+            outbox.note(db, message, target.key, send)
         if send.state == "set aside":
             yield f'The alert "{message.title}" for {label} is set aside: {send.reason}.'
 
     suspect: tuple[Message, Send] | None = None
-    while claimed := _claim(store, route, target, suspect[0].id or 0 if suspect else 0):
+    while claimed := _claim(store, route, target.key, suspect[0].id or 0 if suspect else 0):
         message, tries = claimed
-        trouble = services.deliver(url, message)
+        trouble = services.deliver(target, message)
         if trouble is None:
             yield from note(message, Send("sent", tries, now()))
             if suspect:
@@ -96,10 +100,10 @@ def _send(store: Store, route: Route, connection: Resolver | None) -> Iterator[s
     except SidecheckError as error:
         yield f"An alert for {route.name} is kept for the next try: {error}."
         return
-    for target, label in _labelled(route, targets):
-        yield from _drain(store, route, target, targets[target], label)
+    for target in targets:
+        yield from _drain(store, route, target)
     with store.transaction(write=True) as db:
-        outbox.finish(db, route.name, list(targets))
+        outbox.finish(db, route.name, [target.key for target in targets])
 
 
 def notify(
@@ -117,20 +121,9 @@ def notify(
     if not listed or not store.exists:
         return []
     names = [contract] if isinstance(contract, str) else contract
-    if names is None:
-        timelines.update(store)
-        names = [*batches.names(store), *batches.names(store, tracked=True)]
-    else:
-        for name in names:
-            timelines.update(store, name)
-    takers: dict[str, dict[str, bool]] = {route.name: {} for route in listed}
-    for name in names:
-        # Where nobody knows whose contract it is, every route hears of it.
-        header = headers.known(store, name)
-        taking = {route.name for route in listed if header is None or route.takes(header)}
-        for route_name, own in takers.items():
-            own[name] = route_name in taking
-    news.enqueue(store, takers)
+    for name in [None] if names is None else names:
+        timelines.update(store, name)
+    news.enqueue(store, listed, names)
     for route in {r.name: r for r in listed if r.env or connection}.values():
         problems += _send(store, route, connection)
     return problems
@@ -151,7 +144,7 @@ def try_routes(
             continue
         body, page = "This is where alerts will arrive. Nothing is wrong.", [uuid4().hex]
         trial = Message(route.name, "info", "A trial message from Sidecheck", body, dashboard())
-        for target, label in _labelled(route, targets):
-            trouble = services.deliver(targets[target], replace(trial, opens=page, closes=page))
-            outcomes[label] = trouble.reason if trouble else None
+        for target in targets:
+            trouble = services.deliver(target, replace(trial, opens=page, closes=page))
+            outcomes[_label(route, target)] = trouble.reason if trouble else None
     return outcomes

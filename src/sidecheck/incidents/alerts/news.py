@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
-from itertools import chain
+from datetime import datetime, timedelta
+from functools import cache, partial
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -11,9 +11,12 @@ import sqlalchemy as sa
 from sidecheck import periods
 from sidecheck.incidents import Incident, timelines
 from sidecheck.incidents.alerts import messages
-from sidecheck.incidents.alerts.messages import IncidentUpdate
+from sidecheck.incidents.alerts.messages import IncidentUpdate, Story
+from sidecheck.incidents.alerts.routes import Route
+from sidecheck.incidents.groups import follows_from
 from sidecheck.incidents.incident import QUIET_BATCHES
-from sidecheck.incidents.origins import overlap
+from sidecheck.incidents.triage import Item, triage
+from sidecheck.project import headers
 from sidecheck.store import Store, lineage, outbox
 from sidecheck.store.database import now
 from sidecheck.store.lineage import Graph
@@ -46,17 +49,6 @@ def _state(incident: Incident, told: Told) -> News:
     return "passing" if incident.passes else "failing"
 
 
-def _follows_from(incident: Incident, cause: Incident) -> bool:
-    """It began when the other did, and is bad only where the other still is."""
-    if incident.status == "not checked" and cause.status == "failed":
-        return False  # bad rows upstream do not say why nobody could look at these
-    first, theirs = (next(iter(one.faults.values())).period for one in (incident, cause))
-    for fault in incident.standing:
-        if not any(overlap(fault.period, other.period) for other in cause.standing):
-            return False
-    return overlap(first, theirs)
-
-
 def change_of(incident: Incident, told: Told) -> IncidentUpdate | None:
     """What a route has yet to hear of an incident."""
     state, times = _state(incident, told), len(incident.announced) - 1
@@ -65,28 +57,6 @@ def change_of(incident: Incident, told: Told) -> IncidentUpdate | None:
         return None
     is_new = told.news == "ended" or (told.news == "held" and state != "ended")
     return IncidentUpdate(incident, state, is_new, has_worsened and state != "ended")
-
-
-def _changes(
-    found: Mapping[str, Sequence[Incident]],
-    graph: Graph,
-    heard: Mapping[int, Told],
-    names: Mapping[str, bool],
-) -> Iterator[IncidentUpdate]:
-    """Upstream first. One that follows from an incident which the route knows of is no news."""
-    known = {id_ for id_, told in heard.items() if told.news != "ended"}
-    for name in sorted(names, key=lambda name: len(graph.ancestors(name))):
-        causes = []
-        for above in graph.ancestors(name):
-            causes += [incident for incident in found[above] if incident.id in known]
-        failing = [incident.id for incident in found[name] if incident.is_failing]
-        for incident in found[name]:
-            change = change_of(incident, heard.get(incident.id, _UNHEARD))
-            if change is None or not (names[name] or change.now == "ended"):
-                continue
-            if incident.id in known or not any(_follows_from(incident, own) for own in causes):
-                known.add(incident.id)
-                yield replace(change, failing=failing)
 
 
 def _hold(
@@ -98,41 +68,145 @@ def _hold(
             outbox.tell(db, route, incident.id, told._replace(news="held"))
 
 
+def _changes(found: Sequence[Incident], heard: Mapping[int, Told]) -> Iterator[IncidentUpdate]:
+    for incident in found:
+        if change := change_of(incident, heard.get(incident.id, _UNHEARD)):
+            failing = [i.id for i in found if i.contract == incident.contract and i.is_failing]
+            yield replace(change, failing=failing)
+
+
+def _without_echoes(
+    changes: Sequence[IncidentUpdate],
+    items: Sequence[Item],
+    graph: Graph,
+    heard: Mapping[int, Told],
+) -> Iterator[IncidentUpdate]:
+    """One that follows from an incident which the route knows of is no news.
+
+    That still holds once a person has decided on the cause. It does not once a rerun has mended it.
+    """
+    groups = {incident.id: item.group for item in items for incident in item.incidents}
+    known, ancestors = (
+        {id_ for id_, told in heard.items() if told.news != "ended"},
+        cache(graph.ancestors),
+    )
+    for change in sorted(changes, key=lambda own: len(ancestors(own.incident.contract))):
+        incident, causes = change.incident, []
+        for other in groups[incident.id].incidents:
+            is_known = other.id in known or (other.id in heard and other.decision is not None)
+            if is_known and other.contract in ancestors(incident.contract):
+                causes.append(other)
+        if incident.id in known or not any(follows_from(incident, cause) for cause in causes):
+            known.add(incident.id)
+            yield change
+
+
+def _can_wait(story: Story, heard: Mapping[int, Told]) -> bool:
+    """Where each table has a task of its own, a group is told again only when it has doubled."""
+    told = [own for own in story.item.incidents if heard.get(own.id, _UNHEARD).news == "failing"]
+    if not all(change.is_new for change in story.changes) or len(story.changes) >= len(told):
+        return False
+    return story.item.only(told).harm.is_serious or not story.item.harm.is_serious
+
+
+def _since(change: IncidentUpdate) -> datetime:
+    """When it became news."""
+    timeline = change.incident.timeline
+    if change.is_new:
+        return timeline[0].at
+    return max(e.at for e in timeline if e.kind == "worsened" or not change.has_worsened)
+
+
+def _sorted_out(
+    stories: Sequence[Story], entries: Mapping[str, Sequence[Route]], heard: Mapping[int, Told]
+) -> tuple[list[Story], list[Story]]:
+    """Those to send at once, and those for a digest that is due."""
+    at_once, digest = [], []
+    for story in stories:
+        own = [entry for change in story.changes for entry in entries[change.incident.contract]]
+        # Whoever was alerted to an incident hears the rest of it in the same way.
+        is_paged = any(heard.get(c.incident.id, _UNHEARD).page for c in story.changes)
+        is_serious = story.first.is_bad and story.item.harm.is_serious
+        if is_paged or is_serious or not own or any(entry.takes_all for entry in own):
+            at_once.append(story)
+        elif times := [entry.last_digest(now()) for entry in own if entry.digest]:
+            digest += [story] if min(map(_since, story.changes)) <= max(times) else []
+    return at_once, digest
+
+
 def _queue(
     store: Store,
     db: sa.Connection,
     route: str,
-    changes: list[IncidentUpdate],
+    stories: Sequence[Story],
     heard: Mapping[int, Told],
+    is_digest: bool,
 ) -> None:
     """Incidents that are announced together share a page, which closes with the last of them."""
     new, opens, ended = uuid4().hex, set[str](), set[str]()
-    for change in changes:
-        page = heard.get(change.incident.id, _UNHEARD).page
-        if change.is_bad:
-            page = page or new
-            opens.add(page)
-        elif page and change.now == "ended":
-            ended.add(page)
-            page = None
-        told = Told(change.now, page, worsened=len(change.incident.announced) - 1)
-        outbox.tell(db, route, change.incident.id, told)
+    for story in stories:
+        # One that joins a group joins its page.
+        pages = [heard.get(own.id, _UNHEARD).page for own in story.item.incidents]
+        for change in story.changes:
+            page = heard.get(change.incident.id, _UNHEARD).page
+            if change.is_bad and not is_digest:
+                page = page or next(filter(None, pages), new)
+                opens.add(page)
+            elif page and change.now == "ended":
+                ended.add(page)
+                page = None
+            told = Told(change.now, page, worsened=len(change.incident.announced) - 1)
+            outbox.tell(db, route, change.incident.id, told)
     closes = sorted(page for page in ended if not outbox.is_paged(db, page))
-    message = messages.message(store, route, changes)
+    message = messages.message(store, route, stories, is_digest)
     outbox.add(db, replace(message, opens=sorted(opens), closes=closes))
 
 
-def enqueue(store: Store, routes: Mapping[str, Mapping[str, bool]]) -> None:
-    """`routes` says for each route and contract whether it takes it. If not, it only hears ends."""
+def _taking(store: Store, entries: Sequence[Route], name: str) -> list[Route]:
+    """Where nobody knows whose contract it is, every route hears of it."""
+    header = headers.known(store, name)
+    return [entry for entry in entries if header is None or entry.takes(header)]
+
+
+def _stories(
+    changes: Sequence[IncidentUpdate], items: Sequence[Item], entries: Mapping[str, Sequence[Route]]
+) -> list[Story]:
+    """A route hears nothing of the tables in a group that it does not take."""
+    changed, taken = {change.incident.id for change in changes}, []
+    for item in items:
+        own = [i for i in item.incidents if entries[i.contract] or i.id in changed]
+        taken.append(item.only(own))
+    return messages.stories_of(taken, changes)
+
+
+def enqueue(store: Store, listed: Sequence[Route], names: Sequence[str] | None) -> None:
+    """For the incidents of these contracts, or of all. A digest is always of all."""
     with store.transaction(write=True) as db:  # inside the lock, so that two tasks never both tell
-        graph, recent = lineage.graph(store), outbox.queued_since(db, now() - _QUIET)
-        named = {name for names in routes.values() for name in names}
-        wanted = sorted(named.union(*map(graph.ancestors, named)))
-        found = {name: timelines.stored(store, name) for name in wanted}
-        for route, names in routes.items():
-            own = [message for message in recent if message.route == route]
-            due = {n: takes for n, takes in names.items() if not _backfilling(store, n, own)}
-            heard = outbox.heard(db, route, wanted)
-            _hold(db, route, chain(*found.values()), heard)
-            if changes := list(_changes(found, graph, heard, due)):
-                _queue(store, db, route, changes, heard)
+        found, recent = timelines.stored(store), outbox.queued_since(db, now() - _QUIET)
+        items, graph = cache(partial(triage, store, found)), lineage.graph(store)
+        for route in dict.fromkeys(entry.name for entry in listed):
+            own = [entry for entry in listed if entry.name == route]
+            heard, sent = outbox.heard(db, route), [m for m in recent if m.route == route]
+            _hold(db, route, found, heard)
+            changes = list(_changes(found, heard))
+            if not changes:
+                continue
+            entries = {name: _taking(store, own, name) for name in {i.contract for i in found}}
+            due = []
+            for change in changes:
+                name = change.incident.contract
+                is_asked = names is None or name in names or any(e.digest for e in entries[name])
+                # A route that no longer takes a contract still hears the end of what it knows.
+                is_taken = entries[name] or change.now == "ended"
+                if is_asked and is_taken and not _backfilling(store, name, sent):
+                    due.append(change)
+            if not due:
+                continue
+            stories = _stories(list(_without_echoes(due, items(), graph, heard)), items(), entries)
+            if names is not None:
+                stories = [story for story in stories if not _can_wait(story, heard)]
+            at_once, digest = _sorted_out(stories, entries, heard)
+            if at_once:
+                _queue(store, db, route, at_once, heard, is_digest=False)
+            if digest:
+                _queue(store, db, route, digest, heard, is_digest=True)

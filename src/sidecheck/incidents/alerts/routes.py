@@ -1,12 +1,14 @@
 """Who hears of which contract: the project's alerts.yaml."""
 
+from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from sidecheck.contract import Header
-from sidecheck.contract.model import Names, Severity
+from sidecheck.contract.model import Names, Severity, Zone
 from sidecheck.yaml_files import STRICT, read_model
 
 
@@ -19,6 +21,9 @@ class Route(BaseModel):
     owner: Names | None = None
     tags: Names | None = None
     severity: Severity = "low"
+    only: Literal["serious"] | None = None
+    digest: time | None = None  # when the incidents that are not serious are sent, once a day
+    timezone: Zone = None  # of that time
 
     @model_validator(mode="before")
     @classmethod
@@ -26,6 +31,14 @@ class Route(BaseModel):
         if isinstance(values, dict) and ("url" in values or {"env", "connection"} <= values.keys()):
             raise ValueError(_TARGET)
         return values
+
+    @field_validator("digest", mode="before")
+    @classmethod
+    def _is_a_time_of_day(cls, text: object) -> time | None:
+        try:
+            return None if text is None else datetime.strptime(str(text), "%H:%M").time()
+        except ValueError:
+            raise ValueError("not a time of day, such as 08:00") from None
 
     @model_validator(mode="after")
     def _some_target(self) -> "Route":
@@ -36,6 +49,18 @@ class Route(BaseModel):
     @property
     def name(self) -> str:
         return f"${self.env}" if self.env else f"connection {self.connection}"
+
+    @property
+    def takes_all(self) -> bool:
+        """It hears at once of incidents that are not serious, too."""
+        return self.only is None and self.digest is None
+
+    def last_digest(self, moment: datetime) -> datetime:
+        """When the last one was due. Both times are in UTC."""
+        assert self.digest is not None
+        local = moment.replace(tzinfo=UTC).astimezone(ZoneInfo(self.timezone or "UTC"))
+        day = local.date() - timedelta(days=local.time() < self.digest)
+        return datetime.combine(day, self.digest, local.tzinfo).astimezone(UTC).replace(tzinfo=None)
 
     def takes(self, header: Header) -> bool:
         for wanted, given in ((self.owner, header.owner), (self.tags, header.tags)):

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import apprise
 import requests
 from apprise import NotifyFormat, NotifyType
-from apprise.plugins import opsgenie, pagerduty
+from apprise.plugins import custom_json, email, jira, opsgenie, pagerduty
 from apprise.utils.parse import parse_urls
 
 from sidecheck.store.outbox import Message
 
 _NEVER = ("400", "413", "422")  # the service objects to the message, and will do so again
+_IN_PART = "in part"  # a mail server has taken it for some of its addresses and copies
 _SHORT = 300  # characters, for a service that has a lower limit than Apprise knows of
 _TITLE_MARKUP = 16  # what Apprise puts around a title that it moves into the body
 
@@ -25,9 +26,37 @@ class Trouble(NamedTuple):
     is_final: bool = False
 
 
-def targets(urls: str) -> dict[str, str]:
-    """A route's URLs, each under a name that may be stored."""
-    return {sha256(url.encode()).hexdigest()[:8]: url for url in parse_urls(urls)}  # type: ignore[no-untyped-call]
+class Target(NamedTuple):
+    """It has a queue of its own. That is one URL, or one of the addresses in a mail's URL."""
+
+    url: str
+    address: int | None  # its place among several
+    name: str  # for people, and empty for a route's only target
+
+    @property
+    def key(self) -> str:
+        """A name that may be stored."""
+        text = self.url if self.address is None else f"{self.url} {self.address}"
+        return sha256(text.encode()).hexdigest()[:8]
+
+
+def _service(url: str) -> Any:
+    asset = apprise.AppriseAsset(app_id="Sidecheck", async_mode=False)
+    return apprise.Apprise.instantiate(url, asset=asset)
+
+
+def targets(urls: str) -> list[Target]:
+    listed, found = list(dict.fromkeys(parse_urls(urls))), []  # type: ignore[no-untyped-call]
+    for number, url in enumerate(listed, 1):
+        name = f"URL {number}" if len(listed) > 1 else ""
+        with _statuses():
+            service = _service(url)
+        if not isinstance(service, email.NotifyEmail) or len(service.targets) < 2:
+            found.append(Target(url, None, name))
+            continue
+        for place, (_, address) in enumerate(service.targets):
+            found.append(Target(url, place, " in ".join(filter(None, (address, name)))))
+    return found
 
 
 @contextmanager
@@ -37,6 +66,8 @@ def _statuses() -> Iterator[list[str]]:
 
     def take(record: logging.LogRecord) -> bool:
         found.extend(re.findall(r"error=(\d{3})\b", record.getMessage()))
+        if re.match(r"SMTP recipient .* was refused", record.getMessage()):
+            found.append(_IN_PART)
         return False
 
     log = logging.getLogger("apprise")
@@ -66,11 +97,13 @@ def _post(service: Any, message: Message, most: int, tone: str) -> bool:
     return bool(sender.notify(body + tail, message.title, NotifyType(tone), body_format=form))
 
 
-def _close_in_opsgenie(service: Any, page: str, note: str) -> bool:
-    """Apprise closes only what the same process has opened."""
+def _close(service: Any, page: str, note: str) -> bool:
+    """Apprise closes only what the same process has opened. Jira has taken over Opsgenie's API."""
+    is_jira = isinstance(service, jira.NotifyJira)
+    addresses = jira.JIRA_API_LOOKUP if is_jira else opsgenie.OPSGENIE_API_LOOKUP
     try:
         return requests.post(
-            f"{opsgenie.OPSGENIE_API_LOOKUP[service.region_name]}/{page}/close",
+            f"{addresses[service.region_name]}/{page}/close",
             params={"identifierType": "alias"},
             json={"source": "Sidecheck", "note": note},
             headers={"Authorization": f"GenieKey {service.apikey}"},
@@ -89,28 +122,35 @@ def _steps(service: Any, message: Message, most: int) -> Iterator[bool]:
             for page in pages:
                 service.dedup = page
                 yield _post(service, message, most, tone)
-    elif isinstance(service, opsgenie.NotifyOpsgenie):
+    elif isinstance(service, opsgenie.NotifyOpsgenie | jira.NotifyJira):
         for page in message.opens:
             service.alias = page
             yield _post(service, message, most, "failure")
         for page in message.closes:
-            yield _close_in_opsgenie(service, page, message.body)
+            yield _close(service, page, message.body)
     else:
+        if isinstance(service, custom_json.NotifyJSON):
+            service.payload_extras["incidents"] = list(message.incidents) if most > _SHORT else []
         yield _post(service, message, most, message.tone)
 
 
-def deliver(url: str, message: Message) -> Trouble | None:
+def deliver(target: Target, message: Message) -> Trouble | None:
     with _statuses() as statuses:
-        asset = apprise.AppriseAsset(app_id="Sidecheck", async_mode=False)
-        service = apprise.Apprise.instantiate(url, asset=asset)
+        service = _service(target.url)
         if service is None:
             return Trouble("it holds a URL that Apprise does not know")
+        if target.address is not None:
+            service.targets = [service.targets[target.address]]
+            if target.address:  # the copies go with the first
+                service.cc, service.bcc = set(), set()
         for most in (service.body_maxlen, min(service.body_maxlen, _SHORT)):
             statuses.clear()
             if all(_steps(service, message, most)):
                 return None
             if not statuses:
                 return Trouble(f"{service.service_name} could not be reached, or refused it")
+            if statuses[-1] == _IN_PART:
+                return Trouble("the mail server refused some of its addresses", is_final=True)
             if statuses[-1] not in _NEVER:
                 break
     return Trouble(f"{service.service_name} answered {statuses[-1]}", statuses[-1] in _NEVER)

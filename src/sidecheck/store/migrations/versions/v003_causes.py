@@ -43,6 +43,8 @@ def upgrade() -> None:
     )
     for name in ("fit", "columns", "census"):
         op.add_column("sidecheck_looks", sa.Column(name, sa.Text))
+    fields = sa.Column("incidents", sa.JSON, nullable=False, server_default="[]")
+    op.add_column("sidecheck_messages", fields)
     worsened = sa.Column("worsened", sa.Integer, nullable=False, server_default="0")
     op.add_column("sidecheck_told", worsened)
     op.execute("UPDATE sidecheck_told SET news = 'held' WHERE news = 'ended' AND page IS NOT NULL")

@@ -1,0 +1,183 @@
+"""Gather the incidents of several tables that have one cause. All of this is pure.
+
+An incident joins another only on evidence: it follows from one upstream, their connection is down,
+or they fail in the same way at the same time.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
+from itertools import pairwise
+from typing import Literal
+
+from sidecheck.incidents.harm import MOVED
+from sidecheck.incidents.incident import Incident, roots
+from sidecheck.incidents.origins import overlap
+from sidecheck.periods import Period
+from sidecheck.store.lineage import Graph
+
+Tie = Literal["alone", "lineage", "outage", "alike"]
+Pair = tuple[Incident, Incident]
+
+_ONE_OUTAGE = timedelta(hours=1)  # between the times at which two tables could not be read
+_SHARED_TABLES = 2  # that make two groups of the same time one event
+
+
+@dataclass(frozen=True)
+class Group:
+    incidents: Sequence[Incident]  # oldest first
+    echoes: frozenset[int]  # the ids of those that follow from one upstream
+
+    @property
+    def id(self) -> int:
+        return self.incidents[0].id
+
+    @property
+    def tie(self) -> Tie:
+        own = [incident for incident in self.incidents if incident.id not in self.echoes]
+        if len(own) > 1:
+            return "outage" if all(map(_is_unread, own)) else "alike"
+        return "lineage" if self.echoes else "alone"
+
+
+def _first(incident: Incident) -> Period:
+    return incident.faults[incident.opened].period
+
+
+def _is_unread(incident: Incident) -> bool:
+    return incident.timeline[0].findings[0].cause == "no data"
+
+
+def follows_from(incident: Incident, cause: Incident) -> bool:
+    """It began when the other did, and is bad only where no rerun has mended the other."""
+    if incident.status == "not checked" and cause.status == "failed":
+        return False  # bad rows upstream do not say why nobody could look at these
+    if not overlap(_first(incident), _first(cause)):
+        return False
+    theirs = [fault.period for fault in cause.faults.values() if fault.outcome != "mended"]
+    if incident.has_ended:
+        theirs = [fault.period for fault in cause.faults.values()]
+    own = incident.standing or incident.faults.values()
+    return all(any(overlap(fault.period, period) for period in theirs) for fault in own)
+
+
+def _down_the_lineage(found: Sequence[Incident], graph: Graph) -> Iterator[Pair]:
+    """Each incident with the one upstream that it follows from."""
+    by_contract, ancestors = defaultdict(list), cache(graph.ancestors)
+    for incident in found:
+        by_contract[incident.contract].append(incident)
+    for incident in found:
+        for above in ancestors(incident.contract):
+            if incident.contract in ancestors(above):
+                continue  # in a cycle, neither is upstream
+            for cause in by_contract[above]:
+                if follows_from(incident, cause):
+                    yield incident, cause
+
+
+def _symptoms(incident: Incident, place: str | None) -> Iterator[Hashable]:
+    """What it must have in common with another to fail alike.
+
+    Tables have nothing to do with one another unless they share a column's name, or their place.
+    """
+    for finding in roots(incident.timeline[0].findings):
+        is_above = finding.seen[0].is_above if finding.seen else None
+        if finding.column:
+            yield finding.column.casefold(), finding.cause, is_above
+        elif place and finding.cause in ("late", "empty"):
+            yield place, "stopped"
+        elif place and finding.cause != "no data":
+            yield place, finding.cause, finding.terms
+
+
+def _began_together(first: Incident, second: Incident) -> bool:
+    """One began in the other's first period, or in the next while the other was still bad."""
+    earlier, later = sorted((first, second), key=lambda incident: incident.opened)
+    opening = list(earlier.faults.values())[:2]
+    if len(opening) > 1 and opening[1].period.start > opening[0].period.end:
+        opening.pop()
+    return any(overlap(fault.period, _first(later)) for fault in opening)
+
+
+def _alike(found: Sequence[Incident], places: Mapping[str, str | None]) -> Iterator[Pair]:
+    by_symptom = defaultdict(list)
+    for incident in sorted(found, key=lambda incident: incident.opened):
+        for symptom in set(_symptoms(incident, places.get(incident.contract))):
+            by_symptom[symptom].append(incident)
+    for incidents in by_symptom.values():
+        # Each is held against the first of its run, so that no chain reaches through the weeks.
+        first = incidents[0]
+        for incident in incidents[1:]:
+            if not _began_together(first, incident):
+                first = incident
+            elif incident.contract != first.contract:
+                yield incident, first
+
+
+def _outages(found: Sequence[Incident], places: Mapping[str, str | None]) -> Iterator[Pair]:
+    """These go by the clock, since an hourly and a monthly table miss different periods."""
+    by_place = defaultdict(list)
+    for incident in sorted(filter(_is_unread, found), key=lambda own: own.timeline[0].at):
+        if place := places.get(incident.contract):
+            by_place[place].append(incident)
+    for incidents in by_place.values():
+        for earlier, later in pairwise(incidents):
+            if later.timeline[0].at - earlier.timeline[0].at <= _ONE_OUTAGE:
+                yield later, earlier
+
+
+def _joined(found: Sequence[Incident], pairs: Sequence[Pair]) -> list[list[Incident]]:
+    """The incidents that the pairs connect, directly or through others."""
+    homes = {incident.id: [incident] for incident in found}
+    for first, second in pairs:
+        smaller, larger = sorted((homes[first.id], homes[second.id]), key=len)
+        if smaller is not larger:
+            larger += smaller
+            homes.update((incident.id, larger) for incident in smaller)
+    return list({id(home): home for home in homes.values()}.values())
+
+
+def _is_a_side_effect(members: Sequence[Incident]) -> bool:
+    return all(own.timeline[0].findings[0].cause in (*MOVED, "outliers") for own in members)
+
+
+def _one_event(gathered: Sequence[Sequence[Incident]], echoes: frozenset[int]) -> Iterator[Pair]:
+    """An event shows in several ways: a storm leaves nulls, and delays, in the same tables.
+
+    So what began with a group of tables that fail alike joins it, if it strikes the same tables
+    too, or if it is only a number that has moved in one of them.
+    """
+    own = [[one for one in members if one.id not in echoes] for members in gathered]
+    tables = [{incident.contract for incident in members} for members in own]
+    widest = sorted(range(len(own)), key=lambda place: -len(tables[place]))
+    events: dict[str, list[int]] = defaultdict(list)  # by their tables
+    for place in widest:
+        for event in dict.fromkeys(e for name in sorted(tables[place]) for e in events[name]):
+            shared = len(tables[place] & tables[event])
+            is_evidence = shared >= _SHARED_TABLES or _is_a_side_effect(own[place])
+            if is_evidence and _began_together(own[place][0], own[event][0]):
+                yield own[place][0], own[event][0]
+                break
+        else:
+            for name in tables[place] if len(tables[place]) >= _SHARED_TABLES else ():
+                events[name].append(place)
+
+
+def groups_of(
+    found: Sequence[Incident], graph: Graph, places: Mapping[str, str | None]
+) -> list[Group]:
+    """Each incident is in one. A table's place is its connection or its pipeline, if it has one."""
+    below = list(_down_the_lineage(found, graph))
+    echoes = frozenset(incident.id for incident, _ in below)
+    # An echo has its cause already, and must not tie that to another.
+    others = [incident for incident in found if incident.id not in echoes]
+    pairs = [*below, *_alike(others, places), *_outages(others, places)]
+    pairs += _one_event(_joined(found, pairs), echoes)
+
+    groups = []
+    for members in _joined(found, pairs):
+        members.sort(key=lambda incident: incident.id)
+        groups.append(Group(members, echoes.intersection(own.id for own in members)))
+    return groups
