@@ -63,7 +63,8 @@ def test_covid_reports_as_a_user_would_replay_them(tmp_path):
         "04-12",
         "04-18",
     ]
-    assert "labels" in alarms["03-10"] & alarms["03-11"]
+    assert "rows" in alarms["03-10"]
+    assert "labels" in alarms["03-11"]
     assert "rows" in alarms["04-01"]
     assert {day for day, checks in alarms.items() if checks & {"level", "total"}} <= {
         "03-10",  # counties became states

@@ -42,7 +42,9 @@ def test_a_fit_says_what_it_would_catch(tmp_path, capsys, loss, status):
     assert "unused is barely watched: it has had no values" in printed
     assert "amount is barely" not in printed
     said = int(printed.partition("on losing ")[2].partition("%")[0]) / 100
-    fewer = last.sample(round(400 * (1 - said - 3 * loss)), random_state=0).sort_index()
+    fewer = last.sample(
+        round(len(history[day(15)]) * (1 - said - 3 * loss)), random_state=0
+    ).sort_index()
     report = contract.validate(fewer, day(16), record=False)
     assert (
         "failed" if ("rows", None) in [f.rule[:2] for f in report.failures] else "passed"

@@ -14,7 +14,7 @@ import pytest
 import requests
 from aiosmtpd.controller import Controller
 from apprise import URLBase
-from apprise.plugins import opsgenie, pagerduty
+from apprise.plugins import jira, opsgenie, pagerduty
 from typer.testing import CliRunner
 
 from programs import free_port
@@ -314,9 +314,13 @@ def test_a_recovery_names_what_still_fails(hook, stage):
 
 @pytest.fixture
 def pagers(hook, monkeypatch):
-    """Both services' addresses lead to the local server."""
+    """The pagers' addresses lead to the local server."""
     monkeypatch.setattr(URLBase, "throttle", lambda *_, **__: None)
-    for addresses in (pagerduty.PAGERDUTY_API_LOOKUP, opsgenie.OPSGENIE_API_LOOKUP):
+    for addresses in (
+        pagerduty.PAGERDUTY_API_LOOKUP,
+        opsgenie.OPSGENIE_API_LOOKUP,
+        jira.JIRA_API_LOOKUP,
+    ):
         for region in addresses:
             monkeypatch.setitem(addresses, region, f"http://127.0.0.1:{hook.server_port}/alerts")
     monkeypatch.setenv("HOOK", "pagerduty://routing@key opsgenie://key")
@@ -392,3 +396,147 @@ def test_an_alert_names_the_exposures_that_a_failure_reaches(hook, deliver, tmp_
     write(tmp_path / "contracts" / "totals.yaml", text)
     deliver(1, "unheard of")
     assert "Exposures: Board (dashboard)." in hook.got[0]["message"]
+
+
+def run(project, *words):
+    return CliRunner().invoke(app, [*map(str, words), "--project", str(project)])
+
+
+def test_every_command_in_an_alert_runs_as_it_stands(hook, tmp_path, monkeypatch):
+    monkeypatch.setattr(news, "_QUIET", timedelta(0))
+    for name in ("_a_", "b"):
+        DataContract(name, batch(0)).save(tmp_path)
+    with together(Project(tmp_path)):
+        for name in ("_a_", "b"):
+            DataContract.load(tmp_path, name).validate(batch(1, "zzz"), day(1))
+    commands = re.findall(r"sidecheck (.*)", hook.got[0]["message"])
+    assert [command.split()[0] for command in commands] == ["dismiss", "accept"]
+    for command in commands:
+        assert run(tmp_path, *command.split()).exit_code == 0
+        assert run(tmp_path, "incidents").output == "No open incidents.\n"
+        assert run(tmp_path, "undo", "--group", 1).exit_code == 0
+    assert len(hook.got) == 5
+
+
+@pytest.mark.parametrize("decision", ["dismiss", "retire"])
+def test_a_decision_on_the_root_raises_no_alarm_below_it_until_that_goes_on(
+    hook, stage, tmp_path, decision
+):
+    stage("raw", 0, "a")
+    stage("clean", 0, "b", ["raw"])
+    said = run(tmp_path, decision, "raw", "--why", "Black Friday").output
+    assert ("sidecheck dismiss --group 1" in said) == (decision == "dismiss")
+    notify(tmp_path)
+    assert [message["type"] for message in hook.got] == ["failure", "success"]
+    stage("clean", 1, "b", ["raw"])
+    assert titles(hook)[2:] == [f"clean failed in {day(0)} to {day(1)}"]
+
+
+def test_tables_that_fail_alike_in_tasks_of_their_own_send_few_messages(
+    hook, stage, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(news, "_QUIET", timedelta(0))
+    for number in range(9):
+        stage(f"t{number}", 0, "a")
+    notify(tmp_path)
+    assert titles(hook)[1:] == [
+        f"{count} tables failed alike in {day(0)}" for count in (2, 4, 8, 9)
+    ]
+    run(tmp_path, "dismiss", "--group", 5, "--why", "Snow")
+    assert titles(hook)[5:] == [f"9 tables: {day(0)} is resolved"]
+
+
+def test_an_outage_reads_as_one(hook, tmp_path):
+    with together(Project(tmp_path)):
+        for name in "abc":
+            source = f"source: {{connection: wh, table: {name}}}"
+            write(tmp_path / f"contracts/{name}.yaml", f"name: {name}\n{source}\n")
+            DataContract.load(tmp_path, name).record_unchecked(day(0), "It refused to connect.")
+    assert titles(hook) == [f"3 tables of wh could not be read in {day(0)}"]
+    assert hook.got[0]["message"].count("refused") == 1
+
+
+def test_what_is_broken_comes_first_with_its_pinned_rule_and_as_fields(hook, stage, tmp_path):
+    stage("old", 0, "a")
+    with together(Project(tmp_path)):
+        stage("old", 0)
+        stage("new", 0, "b")
+    message = hook.got[1]
+    broken, over = message["message"].split("Recovered or resolved:")
+    assert message["title"] == f"new failed in {day(0)}"
+    assert "Pinned rule: range of b." in broken
+    assert ("old" in broken, "old" in over) == (False, True)
+    new, old = message["incidents"]
+    assert (new["contract"], new["size"], new["serious"], old["state"]) == (
+        "new",
+        "50% of rows",
+        True,
+        "resolved",
+    )
+    assert [(own["check"], own["column"], own["count"]) for own in new["findings"]] == [
+        ("range", "b", 1)
+    ]
+
+
+def test_a_route_takes_what_is_serious_at_once_and_the_rest_daily(
+    hook, stage, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PAGER", f"{hook.url}/pager")
+    at = database.now() + timedelta(hours=2)
+    (tmp_path / "alerts.yaml").write_text(
+        f"routes:\n  - {{env: PAGER, only: serious}}\n  - env: HOOK\n    digest: {at:%H:%M}\n"
+    )
+    for name in ("minor", "slight"):
+        rule = f"columns: {{{name}: {{range: {{max: 5}}}}}}"
+        write(tmp_path / f"contracts/{name}.yaml", f"name: {name}\nseverity: low\n{rule}\n")
+        DataContract.load(tmp_path, name).validate(pd.DataFrame({name: [9, 1]}), day(0))
+    stage("grave", 0, "a")
+    assert titles(hook) == [f"grave failed in {day(0)}"] * 2
+    monkeypatch.setattr(news, "now", lambda: at + timedelta(minutes=5))
+    stage("grave", 1, "a")
+    notify(tmp_path)
+    (digest,) = hook.got[2:]
+    assert digest["path"] == "/s3cret"
+    assert (
+        digest["title"] == f"Daily digest: minor failed in {day(0)}, and there is trouble in slight"
+    )
+
+
+@pytest.mark.parametrize(
+    "to", ["to=gone@example.org,ann@example.org", "to=ann@example.org&cc=gone@example.org"]
+)
+def test_a_dead_address_neither_repeats_a_mail_nor_holds_up_the_next(
+    stage, tmp_path, monkeypatch, to
+):
+    class Inbox(list):
+        async def handle_RCPT(self, server, session, envelope, address, options):
+            envelope.rcpt_tos += [address] * address.startswith("ann")
+            return "250 OK" if address.startswith("ann") else "550 No such user"
+
+        async def handle_DATA(self, server, session, envelope):
+            self.append(envelope.rcpt_tos)
+            return "250 OK"
+
+    inbox = Inbox()
+    server = Controller(
+        inbox, hostname="127.0.0.1", port=free_port(), server_hostname="localhost", ready_timeout=60
+    )
+    monkeypatch.setenv("MAIL", f"mailto://127.0.0.1:{server.port}?from=a@example.org&{to}")
+    (tmp_path / "alerts.yaml").write_text("routes:\n  - env: MAIL\n")
+    server.start()
+    try:
+        stage("t", 0, "a")
+        stage("t", 0)
+        notify(tmp_path)
+    finally:
+        server.stop()
+    assert inbox == [["ann@example.org"]] * 2
+
+
+@pytest.mark.usefixtures("pagers")
+def test_a_page_in_jira_is_closed(hook, stage, monkeypatch):
+    monkeypatch.setenv("HOOK", "jira://key")
+    stage("t", 0, "a")
+    stage("t", 0)
+    alert, close = hook.got
+    assert close["path"] == f"/alerts/{alert['alias']}/close?identifierType=alias"

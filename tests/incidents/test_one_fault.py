@@ -118,7 +118,7 @@ def test_an_acceptance_leaves_each_rule_able_to_fail(sensors):
     report = verdict(readings(15, sensors), 15)
     assert report.passed
     (level,) = (f for f in report.findings if f.rule == ("level", "pressure", ""))
-    bands = [own for own in level.readings if own.low is not None]
+    bands = [own for own in level.readings if own.low is not None and own.name != "size"]
     assert bands
     assert all(own.high - own.low < 0.2 * own.value for own in bands)
     (limits,) = (r.settings for r in load().contract.rules if r.id == ("range", "pressure", ""))

@@ -95,13 +95,13 @@ def test_a_retry_reopens_nothing_and_other_bad_data_does():
     deliver(".", 0, "a")
     assert listed() == before
     deliver(".", 0, "a", rows=3)
-    assert states() == ["resolved", "open"]
+    assert states() == ["open", "resolved"]
 
 
 def test_a_fault_that_comes_and_goes_is_one_incident_until_it_has_been_quiet():
     for n, bad in enumerate(["a", "", "", "a", "", "", "", "a"]):
         deliver(".", n, bad)
-    assert [found["periods"] for found in listed()] == [[day(0), day(3)], [day(7)]]
+    assert [found["periods"] for found in listed()] == [[day(7)], [day(0), day(3)]]
 
 
 def test_a_snooze_covers_its_column_until_its_date(monkeypatch):

@@ -138,7 +138,7 @@ def test_a_folder_named_after_a_sensitive_value_is_not_recorded(tmp_path):
 
 
 # The property: however a batch is damaged, and whatever is done next, no marked value gets out.
-SECRET, NOTE, DIGITS = "zqx", "qzv", "8642"
+SECRET, NOTE, DIGITS = "zqxjw", "qzvkx", "8642"
 PRIVATE = ["condition", "login", "salary", "note"]
 
 

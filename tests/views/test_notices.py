@@ -23,7 +23,7 @@ def sales(n):
         {
             "channel": rng.choice(["web", "shop"], 600),
             "colour": rng.choice([f"shade{chr(97 + i)}" for i in range(24)], 600),
-            "price": rng.normal(50, 5, 600).round(2),
+            "price": rng.uniform(1, 99, 600).round(2),
         }
     )
 

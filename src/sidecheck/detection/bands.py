@@ -134,7 +134,7 @@ def expect(
     sample, width = Sample(history, questions, calendar, is_snapshot), thresholds.WIDTH[sensitivity]
     seen = outlook(sample, period)
     below, above = _widths(seen) * width
-    usual = score.parameters().notice
+    usual = np.where(seen.is_first, 0, score.parameters().notice)  # anything new is worth a notice
     ends = sample.unscaled(
         seen.past.centre + np.stack([-below, above, -usual * below, usual * above])
     )

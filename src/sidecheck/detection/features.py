@@ -11,7 +11,10 @@ from sidecheck.detection.variation import Variation
 from sidecheck.periods import Period
 
 # These excuse what the world moves, and so no defect.
-OF_THE_WORLD = ("column overdispersed", "table overdispersed", "others moved")
+OF_THE_WORLD = (
+    *("column overdispersed", "table overdispersed", "others moved", "rows moved"),
+    *("tails", "column tails", "table tails", "column volatile", "table volatile"),
+)
 _LEAST_NOISE = 0.02  # units, for a series that has no sampling error
 _MOVED = 3  # deviations from its forecast
 _LATELY = 7  # batches

@@ -63,7 +63,7 @@ def _carry_over(older: Numbers, accepted: float, model: Model, kinds: Numbers) -
     is_linear = model.family == "level" and not model.knee and before * accepted > 0
     if is_linear and abs(np.log(accepted / before)) > thresholds.NEW_UNIT:
         older *= accepted / before
-    elif jump >= model.unit / 2:
+    elif model.is_defect or jump >= thresholds.LEAST_JUMP * model.unit:
         older += accepted - before
 
 

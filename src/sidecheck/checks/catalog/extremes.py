@@ -33,9 +33,11 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
             limit = middle * exp(-distance / middle) if by_factor else middle + way * distance
             return measure.outside(case.column, *((None, limit) if way > 0 else (limit, None)))
 
-        model = models.ratio("heavy extreme" if has_a_tail(usual, way > 0) else "extreme", "up")
+        model = models.ratio("extreme", "up")._replace(is_defect=True)
         if is_sparse:
-            model = model._replace(kind="extreme", floor=thresholds.ABSURD)
+            model = model._replace(floor=thresholds.ABSURD)
+        elif has_a_tail(usual, way > 0):
+            model = models.ratio("heavy extreme", "up")
         distance = middle * log(middle / end) if by_factor else abs(end - middle)
         reach = distance / spread + thresholds.LEAST_REACH
         says = say("extremes.reach", end=end)

@@ -48,7 +48,11 @@ def _summaries(batch: Summary, usual: Summary) -> Iterator[Signal]:
         )
     elif size := abs(batch.quantile(0.25)) + abs(batch.quantile(0.75)):
         is_far_from_zero = usual.quantile(0.25) * usual.quantile(0.75) > 0
-        model = models.ratio("size", noise=log_spread(usual)) if is_far_from_zero else None
+        first, last = main_hump(usual.quantiles)  # a quartile beside a gap may jump it
+        is_steady = (
+            is_far_from_zero and first <= usual.quantile(0.15) <= usual.quantile(0.85) <= last
+        )
+        model = models.ratio("size", noise=log_spread(usual)) if is_steady else None
         yield Signal("size", size / 2, batch.size, model, says=say("level.size"))
 
 

@@ -1,6 +1,6 @@
 """Compare the incidents with what each route has heard, and put the difference in the outbox."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache, partial
@@ -101,8 +101,10 @@ def _without_echoes(
             yield change
 
 
-def _can_wait(story: Story, heard: Mapping[int, Told]) -> bool:
+def _can_wait(story: Story, asked: Collection[str], heard: Mapping[int, Told]) -> bool:
     """Where each table has a task of its own, a group is told again only when it has doubled."""
+    if all(change.incident.contract not in asked for change in story.changes):
+        return True
     told = [own for own in story.item.incidents if heard.get(own.id, _UNHEARD).news == "failing"]
     if not all(change.is_new for change in story.changes) or len(story.changes) >= len(told):
         return False
@@ -195,16 +197,20 @@ def enqueue(store: Store, listed: Sequence[Route], names: Sequence[str] | None) 
             due = []
             for change in changes:
                 name = change.incident.contract
-                is_asked = names is None or name in names or any(e.digest for e in entries[name])
                 # A route that no longer takes a contract still hears the end of what it knows.
                 is_taken = entries[name] or change.now == "ended"
-                if is_asked and is_taken and not _backfilling(store, name, sent):
+                if is_taken and not _backfilling(store, name, sent):
                     due.append(change)
-            if not due:
+            asked = {
+                n
+                for n in entries
+                if names is None or n in names or any(e.digest for e in entries[n])
+            }
+            if asked.isdisjoint(change.incident.contract for change in due):
                 continue
             stories = _stories(list(_without_echoes(due, items(), graph, heard)), items(), entries)
             if names is not None:
-                stories = [story for story in stories if not _can_wait(story, heard)]
+                stories = [own for own in stories if not _can_wait(own, asked, heard)]
             at_once, digest = _sorted_out(stories, entries, heard)
             if at_once:
                 _queue(store, db, route, at_once, heard, is_digest=False)
