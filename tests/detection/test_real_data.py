@@ -67,7 +67,7 @@ def test_covid_reports_as_a_user_would_replay_them(tmp_path):
     assert "labels" in alarms["03-11"]
     assert "rows" in alarms["04-01"]
     assert {day for day, checks in alarms.items() if checks & {"level", "total"}} <= {
-        "03-10",  # counties became states
         "03-24",
+        "03-31",  # over 5% of the longitudes now lie in Europe or beyond
         "04-01",
     }

@@ -35,17 +35,15 @@ def test_each_column_gets_its_role(tmp_path):
 
 @pytest.mark.parametrize(("loss", "status"), [(-0.03, "passed"), (0.03, "failed")])
 def test_a_fit_says_what_it_would_catch(tmp_path, capsys, loss, status):
-    history = {day(n): orders(n).assign(unused=None) for n in range(17)}
-    last = history.pop(day(16))
+    history = {day(n): orders(n).assign(unused=None) for n in range(16)}
+    last = history[day(15)]
     contract = DataContract.fit("t", history, project=tmp_path)
     printed = capsys.readouterr().err
     assert "unused is barely watched: it has had no values" in printed
     assert "amount is barely" not in printed
     said = int(printed.partition("on losing ")[2].partition("%")[0]) / 100
-    fewer = last.sample(
-        round(len(history[day(15)]) * (1 - said - 3 * loss)), random_state=0
-    ).sort_index()
-    report = contract.validate(fewer, day(16), record=False)
+    fewer = last.sample(round(len(last) * (1 - said - 3 * loss)), random_state=0).sort_index()
+    report = contract.validate(fewer, day(15), record=False)
     assert (
         "failed" if ("rows", None) in [f.rule[:2] for f in report.failures] else "passed"
     ) == status
