@@ -10,10 +10,11 @@ from pathlib import Path
 from sidecheck.contract import Header, parser
 from sidecheck.engines import databases
 from sidecheck.errors import SidecheckError
+from sidecheck.interop.dbt import manifest
+from sidecheck.interop.dbt.manifest import Model
 from sidecheck.project import Project
 from sidecheck.sources import Sql, connections, names
 from sidecheck.sources.names import TableName
-from sidecheck.warehouse import dbt
 from sidecheck.warehouse.compare import tables
 from sidecheck.warehouse.compare.comparison import Comparison
 from sidecheck.warehouse.compare.sides import Options
@@ -34,7 +35,7 @@ def schemas_for(own: str, built: str, has_a_namesake: bool) -> list[str]:
     return custom if has_a_namesake else [*custom, built]
 
 
-def _built(models: Sequence[dbt.Model], database: Sql, schema: str) -> dict[str, Sql]:
+def _built(models: Sequence[Model], database: Sql, schema: str) -> dict[str, Sql]:
     """The table of each model that the build has, by the model's id."""
     aliases, places = Counter(model.table.casefold() for model in models), {}
     own_catalog = connections.catalog_of(database.url)
@@ -53,7 +54,7 @@ def _built(models: Sequence[dbt.Model], database: Sql, schema: str) -> dict[str,
     return built
 
 
-def _contract_of(model: dbt.Model, headers: Mapping[str, Header], connection: str) -> str | None:
+def _contract_of(model: Model, headers: Mapping[str, Header], connection: str) -> str | None:
     """The one that came from the model. One that knows of no model needs its name and its table's."""
     found = []
     for name, header in headers.items():
@@ -70,7 +71,8 @@ def compare_all(
     project: Project, folder: Path, connection: str, schema: str, options: Options
 ) -> list[Comparison]:
     """A model that cannot be compared stops no other."""
-    models = [model for model in dbt.read(folder) if not model.id.startswith("source.")]
+    nodes = manifest.load(folder).models.values()
+    models = [model for model in nodes if not model.id.startswith("source.")]
     database = Sql(connections.find(connection, Path.cwd()), query="SELECT 1")
     built = _built(models, database, schema)
     if not built:
