@@ -155,17 +155,27 @@ def validate(
 
 @app.command()
 def rows(
-    name: Name,
     output: Annotated[Path, typer.Option(help="A .parquet or .csv file for the failing rows.")],
+    name: Annotated[
+        str | None, typer.Argument(help="The contract's name. --incident needs none.")
+    ] = None,
     source: Source = None,
     period: Annotated[str | None, typer.Option(help="Such as 2024-02-08 or yesterday.")] = None,
     good: Annotated[Path | None, typer.Option(help="Another for all other rows.")] = None,
+    incident: Annotated[int | None, typer.Option(help="Only the rows of this incident.")] = None,
     project: Project = Path(),
 ) -> None:
     """Write the rows that break a rule, each with the rules that it broke. Records nothing."""
+    from sidecheck.incidents import by_id
+    from sidecheck.store import Store
     from sidecheck.validation import DataContract
 
-    found = DataContract.load(project, name).rows(source, period, output=output, good=good)
+    if name is None and incident is not None:
+        name = by_id(Store(project), incident).contract
+    if name is None:
+        raise SidecheckError("Give a contract's name, or --incident.")
+    contract = DataContract.load(project, name)
+    found = contract.rows(source, period, output=output, good=good, incident=incident)
     typer.echo(f"Wrote {words.count(found.failing, 'failing row')} to {output}.")
     if found.returned:
         typer.echo(

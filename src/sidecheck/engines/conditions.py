@@ -22,6 +22,7 @@ from sidecheck.measures.profile import NUMBERS
 from sidecheck.sources.formats.literals import SPACES, literal
 
 _FEW = 30  # labels, which DuckDB looks through faster as a list
+_JOINTS = {"both": " AND ", "either": " OR "}
 DAY = 86400
 PLACEHOLDER_DAYS = tuple(
     (date.fromisoformat(day) - date(1970, 1, 1)).days for day in PLACEHOLDER_DATES
@@ -151,8 +152,9 @@ def condition(table: Table, measure: Measure, where: str | None = None) -> str:
 
         own, rows = measure.args
         return f"{bind(own, table)} AND ({condition(table, rows, _both(where, own))})"
-    if measure.name == "both":
-        return " AND ".join(f"({condition(table, part, where)})" for part in measure.args)
+    if measure.name in _JOINTS:
+        parts = (f"({condition(table, part, where)})" for part in measure.args)
+        return f"({_JOINTS[measure.name].join(parts)})"
     if measure.name == "at":
         return f"pos IN ({', '.join(map(literal, measure.args))})" if measure.args else "1 = 0"
     if measure.name == "violates":
@@ -221,7 +223,7 @@ def _mark(measure: Measure, where: str | None) -> str:
 
 def _repeats_in(measures: Iterable[Measure], where: str | None) -> Iterator[tuple[Measure, Any]]:
     for measure in measures:
-        if measure.name == "both":
+        if measure.name in _JOINTS:
             yield from _repeats_in(measure.args, where)
         elif measure.name == "within":
             yield from _repeats_in(measure.args[1:], _both(where, measure.args[0]))

@@ -92,6 +92,10 @@ def both(first: Measure, second: Measure) -> Measure:
     return Measure("both", (), (first, second))
 
 
+def either(first: Measure, second: Measure) -> Measure:
+    return Measure("either", (), (first, second))
+
+
 def within(where: str, rows: Measure) -> Measure:
     """A condition, among the rows for which a SQL expression is true."""
     return Measure("within", (), (where, rows))

@@ -80,6 +80,10 @@ PHRASES = {
     "a change of unit?",
     "values.too small": "They are near {near:rough}, about {factor:,.0f} times too small: "
     "a change of unit?",
+    "values.all too large": "{count:rows} ({share:share}) are near {near:rough}, "
+    "about {factor:,.0f} times too large: a change of unit?",
+    "values.all too small": "{count:rows} ({share:share}) are near {near:rough}, "
+    "about {factor:,.0f} times too small: a change of unit?",
     "values.same": "{count:It is|They are} {near:number}.",
     "values.near": "They are near {near:rough}.",
     # Of each check, in the order of their names.

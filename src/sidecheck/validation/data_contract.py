@@ -19,7 +19,7 @@ from sidecheck.contract import Contract, editor, parser
 from sidecheck.contract.baseline import Backtest, Baseline, Fit
 from sidecheck.contract.model import checked_name
 from sidecheck.errors import SidecheckError
-from sidecheck.incidents import Incident, incidents
+from sidecheck.incidents import Incident, by_id, incidents
 from sidecheck.periods import Every, Period
 from sidecheck.periods.holidays import advice_on_regions
 from sidecheck.project import Project
@@ -208,11 +208,20 @@ class DataContract:
         *,
         output: Folder,
         good: Folder | None = None,
+        incident: int | None = None,
     ) -> "Rows":
-        """Write the rows that break a rule, with those rules, and to `good` all others."""
+        """Write the rows that break a rule, with those rules, and to `good` all others.
+
+        With `incident`, only its rules count, and the period is by default its newest.
+        """
         from sidecheck.validation import failing_rows
 
         targets = Path(output), None if good is None else Path(good)
+        if incident is not None:
+            if (owner := by_id(self.store, incident).contract) != self.name:
+                raise SidecheckError(f"Incident {incident} is one of {owner}.")
+            when = self._when(period)
+            return failing_rows.of_incident(self.project, incident, *targets, batch, when)
         return failing_rows.write(
             self.project, self.files, batch, self._period_for(batch, period), *targets
         )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import accumulate, combinations
@@ -21,6 +22,7 @@ from sidecheck.periods import Every, Period
 from sidecheck.privacy.redact import WITHHELD, Audience, Redactor
 from sidecheck.reports import Cause, Finding, Phrase, RuleId, grouping, say
 from sidecheck.reports.words import EPOCH
+from sidecheck.validation.extents import Column, Extent, extent_of
 
 _MOST_EXPLAINED = 12
 _MOST_SEARCHED = 8  # columns, for a segment
@@ -30,7 +32,7 @@ _BY_CHANCE = 0.01  # that so few rows would meet in one segment
 _NEAR_FACTOR = 0.2  # in logarithms
 _LEAST_FOR_A_SPAN = 5
 _FACTORS = (10, 60, 100, 1000, 3600, 1e4, 1e6, 1e9)
-_MAY_BE_A_UNIT = ("outliers", "level", "broken rule", "rounding", "format")
+MAY_BE_A_UNIT = ("outliers", "level", "broken rule", "rounding", "format")
 
 
 @dataclass(frozen=True)
@@ -281,7 +283,11 @@ def _explain(scene: Scene, finding: Finding, search: Search, location: Location)
         span = str(Period(first, every)), str(Period(last, every))
         key = "place.period" if first == last else "place.periods"
         phrases.append(say(key, portion=_portion(hits, count), first=span[0], last=span[1]))
-    values = _values(scene, finding, rows, location, count)
+    if finding.factor:  # its extent is known, and has been put into words
+        values = _Values(factor=finding.factor)
+        phrases += [say("text", text=detail) for detail in finding.details]
+    else:
+        values = _values(scene, finding, rows, location, count)
     phrases += [values.says, say("place.sampled", count=count) if is_sampled else None]
 
     def details(to: Audience) -> tuple[str, ...]:
@@ -296,7 +302,7 @@ def _explain(scene: Scene, finding: Finding, search: Search, location: Location)
         count=count,
         segment=segment if segment and scene.named(*segment, "store") else None,
         span=span,
-        cause=values.cause if values.cause and finding.cause in _MAY_BE_A_UNIT else finding.cause,
+        cause=values.cause if values.cause and finding.cause in MAY_BE_A_UNIT else finding.cause,
         factor=values.factor,
         examples=examples,
         suspects=finding.suspects if _where_of(finding) else rows,
@@ -337,6 +343,67 @@ def _explained(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
         found = _explained_together(scene, [failures[index] for index in indexes])
         explained.update(zip(indexes, found, strict=True))
     return list(explained.values())
+
+
+def _may_be_a_unit(finding: Finding) -> bool:
+    """Some signals of a level, such as the mean, name no rows of their own."""
+    has_rows = finding.same_rows is not None
+    is_a_level = finding.suspects is None and finding.cause == "level" and bool(finding.seen)
+    is_of_values = finding.cause in (*MAY_BE_A_UNIT, "unit") and finding.where is None
+    return is_of_values and (has_rows or is_a_level)
+
+
+def _extents(scene: Scene, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
+    """For each of these located failures that a change of unit accounts for."""
+    by_column: dict[str, list[Finding]] = defaultdict(list)
+    for finding in filter(_may_be_a_unit, failures):
+        if finding.column and scene.shown(finding.column):
+            by_column[finding.column].append(finding)
+    found: dict[RuleId, Extent] = {}
+    for name, own in by_column.items():
+        batch, usual = scene.profile.summaries.get(name), scene.setup.reference.get(name)
+        if not (batch and batch.quantiles and usual and usual.quantiles):
+            continue
+        # A person's rule is exact, so on its own it blames only the rows that break it.
+        if scene.table[name].kind not in NUMBERS or all(finding.pinned for finding in own):
+            continue
+        column = Column(scene.table, name, batch, usual, _segmenting(scene, own[0])[0], scene.clock)
+        with suppress(Exception):  # each engine has its own errors, and the verdict stands
+            if extent := extent_of(column, own):
+                found |= dict.fromkeys(extent.rules, extent)
+    return found
+
+
+def _widened(scene: Scene, finding: Finding, extent: Extent) -> Finding:
+    """A failure with all the rows of its extent, in place of those that its rule could see."""
+    near = scene.redactor.let_out(str(finding.column), extent.median)
+    if near is None:
+        return finding
+    key = "values.all too large" if extent.factor > 1 else "values.all too small"
+    share, times = extent.count / scene.table.rows, max(extent.factor, 1 / extent.factor)
+    sentence = str(say(key, count=extent.count, share=share, near=near, factor=times))
+    found = replace(finding, cause="unit", factor=extent.factor, details=(sentence,))
+    if finding.pinned:
+        return found
+    found = replace(found, count=extent.count, suspects=extent.rows)
+    if finding.count is None:
+        return found
+    # Its statement counts the rows beyond a limit, which would be a second and smaller number.
+    seen = [own._replace(value=share) for own in finding.seen[:1] if own.unit == "share"]
+    return replace(found, statement=sentence, details=(), seen=tuple(seen))
+
+
+def located(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
+    """Each failure with its rows, and where they lie."""
+    found = _explained(scene, failures)
+    extents, widened = _extents(scene, found), {}
+    for index, (judged, explained) in enumerate(zip(failures, found, strict=True)):
+        extent = extents.get(judged.rule)
+        if extent and (judged.count, explained.factor) != (extent.count, extent.factor):
+            widened[index] = _widened(scene, judged, extent)
+    for index, explained in zip(widened, _explained(scene, list(widened.values())), strict=True):
+        found[index] = explained
+    return found
 
 
 def _with_shared_rows(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
@@ -385,12 +452,13 @@ def _with_swaps(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
 def diagnose(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
     """The findings, with all that is known of each failure's rows and cause."""
     failures = [finding for finding in findings if finding.status == "failed"]
-    diagnosed = iter(_with_swaps(scene, _with_shared_rows(scene, _explained(scene, failures))))
+    diagnosed = iter(_with_swaps(scene, _with_shared_rows(scene, located(scene, failures))))
     found = []
     for finding in findings:
         if finding.status == "failed":
-            # A sample may have stood in for a validator's many failing rows.
             new = next(diagnosed)
-            finding = replace(new, count=finding.count or new.count)
+            # A sample may have stood in for a validator's many failing rows.
+            is_sampled = finding.count and new.suspects == finding.suspects
+            finding = replace(new, count=finding.count) if is_sampled else new
         found.append(finding)
     return found

@@ -1,7 +1,7 @@
 """Write the rows of a batch that break its rules, and those that break none."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,15 +11,18 @@ from sidecheck.contract.baseline import Fit
 from sidecheck.engines import row_files
 from sidecheck.errors import SidecheckError
 from sidecheck.fitting.ledger import log_of
+from sidecheck.incidents import by_id
 from sidecheck.periods import Period
 from sidecheck.project import Project
 from sidecheck.project.history import recall
-from sidecheck.reports import Finding
+from sidecheck.reports import Finding, RuleId, words
 from sidecheck.scratch import scratch_folder
+from sidecheck.store import batches, lineage, reports
 from sidecheck.store.lineage import Origin
 from sidecheck.validation import related_tables
 from sidecheck.validation.audits import Auditor
 from sidecheck.validation.batch import Batch, source_of
+from sidecheck.validation.diagnosis import MAY_BE_A_UNIT, Scene, located
 from sidecheck.validation.examination import examine
 from sidecheck.validation.related_tables import MAX_KEYS
 from sidecheck.validation.stages import Stage
@@ -49,10 +52,34 @@ def _name_of(finding: Finding) -> str:
     return f"{name}: {finding.terms}" if finding.terms else name
 
 
+def _with_all_their_rows(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
+    """A change of unit reaches further than the rows that break a limit."""
+    found, of_numbers = list(failures), []
+    for index, own in enumerate(failures):
+        # A validator lists its rows one by one, which is too long for a search.
+        if own.cause in MAY_BE_A_UNIT and not CHECKS[own.check].runs_files:
+            of_numbers.append(index)
+    searched = located(scene, [failures[index] for index in of_numbers])
+    for index, finding in zip(of_numbers, searched, strict=True):
+        if finding.factor:
+            found[index] = finding
+    return found
+
+
+def _blames_rows(finding: Finding) -> bool:
+    return bool(finding.suspects and (CHECKS[finding.check].blames_rows or finding.factor))
+
+
 def write(
-    project: Project, files: Fit, given: object, period: Period, output: Path, good: Path | None
+    project: Project,
+    files: Fit,
+    given: object,
+    period: Period,
+    output: Path,
+    good: Path | None,
+    only: Collection[RuleId] | None = None,
 ) -> Rows:
-    """Nothing is recorded."""
+    """With `only`, other rules' failures are passed over. Nothing is recorded."""
     targets = [path for path in (output, good) if path]
     source = source_of(files, given, period, project.folder)
     row_files.check_targets(targets, source)
@@ -63,14 +90,23 @@ def write(
     log = log_of(fit, source, project.folder)
     whole = Auditor(project, fit, log, located=MAX_KEYS).look(period) if log else None
     with batch.open(copy_rows=sys.maxsize) as table:
-        _, findings = examine(batch, table, Stage(project, period, Origin(), []), history, whole)
+        stage = Stage(project, period, Origin(), [])
+        scene, findings = examine(batch, table, stage, history, whole)
         for found in findings:
             if table.rows and found.pinned and found.status == "not checked" and found.blocks:
                 raise SidecheckError(
                     f"No row is known to be good, since a rule cannot run. {found.message}"
                 )
         failures = [found for found in findings if found.status == "failed"]
-        blaming = [f for f in failures if f.suspects and CHECKS[f.check].blames_rows]
+        if only is not None:
+            failures = [found for found in failures if found.rule in only]
+            if not failures:
+                raise SidecheckError(
+                    f"{fit.name} no longer fails in this way in {period}. "
+                    "Its rows or its rules have changed since they were checked."
+                )
+        failures = _with_all_their_rows(scene, failures)
+        blaming = list(filter(_blames_rows, failures))
         broken = [(_name_of(found), found.suspects) for found in blaming if found.suspects]
         queries = [found for found in failures if found.rule in fit.contract.queries]
         elsewhere = [found.shareable for found in failures if found not in (*blaming, *queries)]
@@ -87,3 +123,41 @@ def write(
             bad, sound = row_files.split(table, broken, parts[0], good)
             row_files.join(parts, output)
     return Rows(bad + returned, sound, elsewhere, returned)
+
+
+def _delivered(project: Project, name: str, period: Period) -> list[str]:
+    """The files that were checked, for a contract that has no source of its own."""
+    report = reports.latest_id(project.store, name, period)
+    deliveries = lineage.delivered(project.store, name, report) if report else []
+    paths = [file.name for delivery in deliveries for file in delivery.files]
+    if not paths or not all(Path(path).is_file() for path in paths):
+        raise SidecheckError(
+            f'{name} has no "source", and its batch of {period} is in no file that can be found '
+            f"here. Name the batch: sidecheck rows {name} FILE --incident ID --output ..."
+        )
+    return paths
+
+
+def of_incident(
+    project: Project,
+    id_: int,
+    output: Path,
+    good: Path | None = None,
+    given: object = None,
+    period: Period | None = None,
+) -> Rows:
+    """The rows at fault in one of its periods, by default the one that its headline tells of.
+
+    They are read from `given`, from the contract's source, or else from the files that were checked.
+    """
+    incident = by_id(project.store, id_)
+    if incident.status != "failed" or incident.contract.startswith(batches.TRACKED):
+        raise SidecheckError(f"Incident {id_} is about no rows. {incident.message}")
+    fault = incident.faults.get(period.start) if period else incident.newest
+    if fault is None:
+        periods = words.listing(incident.batches)
+        raise SidecheckError(f"Incident {id_} did not fail in {period}, but in {periods}.")
+    files = project.read(incident.contract)
+    if given is None and files.contract.header.source is None:
+        given = _delivered(project, incident.contract, fault.period)
+    return write(project, files, given, fault.period, output, good, fault.rules)

@@ -1,0 +1,182 @@
+"""All the rows that a change of unit has reached.
+
+A rule sees only the values that cross its limit. Prices in cents break `max: 120` from 1.21 on, but
+the cheaper ones are just as wrong. So the batch is split where its values stop looking usual. Where
+the odd ones fill the column, a segment or a stretch of time, every value there counts.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from math import log, log10, sqrt
+
+from sidecheck.engines import Table
+from sidecheck.engines.locations import Clock, Location, Search, locate
+from sidecheck.engines.profiles import count_rows
+from sidecheck.measures import Measure, Summary, measure
+from sidecheck.periods import Period
+from sidecheck.reports import Finding, RuleId
+from sidecheck.reports.words import EPOCH
+
+_LEAST_ROWS = 5
+_MOST = 0.8
+_NEAR_FACTOR = 0.2  # in logarithms
+_NEAR_POWER = 0.5  # the usual level of a segment is not quite that of its column
+_SLACK = 0.02  # of the rows, by which a batch may differ from the baseline
+_CLEARLY_MORE = 10  # times as many odd values as a good batch would have
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of numbers in which something has failed."""
+
+    table: Table
+    name: str
+    batch: Summary
+    usual: Summary  # its reference
+    segmenting: Sequence[str]  # the columns in which a segment is sought
+    clock: Clock | None
+
+
+@dataclass(frozen=True)
+class Extent:
+    rows: Measure
+    count: int
+    factor: float
+    median: float  # of the odd values
+    rules: frozenset[RuleId]  # those whose failures it accounts for
+
+
+@dataclass(frozen=True)
+class _Split:
+    """A column's values, on either side of the midpoint between its usual and its new unit."""
+
+    filled: Measure  # neither null nor 0, which is the same in any unit
+    odd: Measure
+    false_share: float  # of good values, those that look odd
+    missed_share: float  # of wrong values, those that look usual
+
+    def is_all_wrong(self, odd: int, filled: int) -> bool:
+        allowed = (2 * self.missed_share + _SLACK) * filled
+        return odd > filled / 2 and filled - odd <= allowed + 1
+
+    def is_all_good(self, odd: int, filled: int) -> bool:
+        return odd <= (2 * self.false_share + _SLACK) * filled + 1
+
+
+def _split(column: str, usual: Summary, factor: float) -> _Split:
+    middle, step = abs(usual.quantile(0.5)), sqrt(max(factor, 1 / factor))
+    low, high = middle / step, middle * step
+    zeros = usual.traits.get("zero", 0)
+    large_share = usual.share_outside(-high, high) / (1 - zeros)
+    small_share = max(0, 1 - usual.share_outside(-low, low) / (1 - zeros))
+    filled = measure.outside(column, 0, 0)
+    if factor > 1:
+        return _Split(filled, measure.outside(column, -high, high), large_share, small_share)
+    small = measure.both(measure.beyond(column, ("<", low)), measure.beyond(column, (">", -low)))
+    return _Split(filled, measure.both(filled, small), small_share, large_share)
+
+
+def _power_of_ten(here: float | None, usual: float) -> float | None:
+    """The one between two numbers, if there is one."""
+    if not (here and usual) or here / usual < 0:
+        return None
+    power = 10.0 ** round(log10(here / usual))
+    return power if power != 1 and abs(log(here / usual / power)) < _NEAR_POWER else None
+
+
+def _likely_factors(column: Column, failures: Sequence[Finding]) -> Iterator[float | None]:
+    """The values beyond a limit are the largest of the wrong ones, and may not show the factor."""
+    for found in failures:
+        yield found.factor
+    for level in (0.5, 0.9, 0.1):
+        yield _power_of_ten(column.batch.quantile(level), column.usual.quantile(level))
+    for by, label in _segments(failures):
+        search = Search(measure.among(by, [label]), number=column.name)
+        yield _power_of_ten(locate(column.table, [search])[0].median, column.usual.quantile(0.5))
+
+
+def _segments(failures: Sequence[Finding]) -> list[tuple[str, str]]:
+    return list(dict.fromkeys(found.segment for found in failures if found.segment))
+
+
+def _between(clock: Clock, start: datetime, end: datetime) -> Measure:
+    first, last = ((moment - clock.shift - EPOCH).total_seconds() for moment in (start, end))
+    return measure.both(
+        measure.beyond(clock.column, (">=", first)), measure.beyond(clock.column, ("<", last))
+    )
+
+
+def _stretch(split: _Split, clock: Clock, odd: Location, filled: Location) -> Measure | None:
+    """From the first period that is all wrong to the last, with the odd values just beside them."""
+    whole = []
+    for (start, hits, _), (_, size, _) in zip(odd.over_time, filled.over_time, strict=True):
+        if split.is_all_wrong(hits, size):
+            whole.append(Period(start, clock.every))
+    if not whole:
+        return None
+    first, last = whole[0], whole[-1]
+    beside = _between(clock, first.start - (first.end - first.start), last.following.end)
+    return measure.either(_between(clock, first.start, last.end), measure.both(beside, split.odd))
+
+
+def _parts(
+    column: Column, split: _Split, failures: Sequence[Finding], odd: Location, filled: Location
+) -> Iterator[Measure]:
+    """The parts of the batch that may be wrong throughout."""
+    shared = [(by, label.text) for by, label in odd.labels.items()]
+    for by, label in dict.fromkeys([*_segments(failures), *shared]):
+        yield measure.both(measure.among(by, [label]), split.filled)
+    if column.clock and (stretch := _stretch(split, column.clock, odd, filled)):
+        yield measure.both(stretch, split.filled)
+
+
+def _wrong_rows(
+    table: Table, split: _Split, parts: Sequence[Measure], odd: int, filled: int
+) -> Measure | None:
+    if split.is_all_wrong(odd, filled):
+        return split.filled
+    counts = count_rows(table, [*parts, *(measure.both(part, split.odd) for part in parts)])
+    for part in parts:
+        size, hits = counts.get(part, 0), counts.get(measure.both(part, split.odd), 0)
+        if split.is_all_wrong(hits, size) and split.is_all_good(odd - hits, filled - size):
+            return part
+    # They are scattered, so each value has to speak for itself.
+    return split.odd if odd >= _CLEARLY_MORE * split.false_share * filled else None
+
+
+def _accounted_for(table: Table, rows: Measure, failures: Sequence[Finding]) -> frozenset[RuleId]:
+    """The failures that lie mostly in these rows, and levels that have moved."""
+    rules = {found.rule for found in failures if found.suspects is None}
+    shared = [(found, measure.both(found.suspects, rows)) for found in failures if found.suspects]
+    counts = count_rows(table, [both for _, both in shared])
+    for found, both in shared:
+        if counts.get(both, 0) >= (found.count or 0) / 2:
+            rules.add(found.rule)
+    return frozenset(rules)
+
+
+def extent_of(column: Column, failures: Sequence[Finding]) -> Extent | None:
+    """`failures` are those of the column, once they have been located."""
+    table, middle = column.table, column.usual.quantile(0.5)
+    failures = [own for own in failures if own.count is None or own.count >= _LEAST_ROWS]
+    if not (failures and middle):
+        return None
+    factor = next(filter(None, _likely_factors(column, failures)), None)
+    if factor is None:
+        return None
+    split = _split(column.name, column.usual, factor)
+    of_odd = Search(split.odd, [*column.segmenting, column.name], number=column.name)
+    odd, filled = locate(table, [of_odd, Search(split.filled)], column.clock, _MOST)
+    if column.name in odd.labels or not odd.median:  # one value over and over is a placeholder
+        return None
+    if abs(log(abs(odd.median / middle / factor))) > _NEAR_FACTOR:
+        factor = _power_of_ten(odd.median, middle)
+    parts = list(_parts(column, split, failures, odd, filled))
+    if (
+        factor is None
+        or (rows := _wrong_rows(table, split, parts, odd.count, filled.count)) is None
+    ):
+        return None
+    count = count_rows(table, [rows])[rows]
+    return Extent(rows, count, factor, odd.median, _accounted_for(table, rows, failures))
