@@ -14,6 +14,7 @@ from shop import day, failed, orders
 from sidecheck import DataContract
 from sidecheck.checks import CHECKS, Settings
 from sidecheck.cli import app
+from sidecheck.contract import defaults
 from sidecheck.contract.parser import parse
 from sidecheck.detection import thresholds
 from sidecheck.incidents.alerts import routes
@@ -74,6 +75,9 @@ def test_snippets_run(page, tmp_path, monkeypatch):
             compile(code, page, "exec")  # the Airflow page's tests run this form
         elif language == "python":
             exec(code, names)
+        elif code.startswith("# defaults.yaml"):
+            shop = parse("name: shop_orders", page, defaults.parse(code)).header
+            assert (shop.owner, shop.severity) == (["data-platform"], "critical")
         elif code.startswith("routes:"):
             Path("alerts.yaml").write_text(code)
             assert routes.read(tmp_path)

@@ -89,11 +89,10 @@ def paths(values: Sequence[Any]) -> list[str]:
 def _contracts_path(watch: Watch, context: Any) -> list[str]:
     """Where the contract's own source has this run's batch, if that is in files."""
     from sidecheck import periods
-    from sidecheck.contract import parser
     from sidecheck.project import Project
 
     project = Project(watch.project)
-    header = parser.read_header(project.contract_path(watch.contract))
+    header = project.header(watch.contract)
     if not (header.source and header.source.path):
         return []
     period = periods.parse(runs.period_for(watch, context), header.every, header.calendar.zone)

@@ -145,14 +145,22 @@ def refit(
     for_each(contracts(project, names, tags, with_files=True), refit_one)
 
 
+def _project_of(*contracts: Path) -> Path:
+    """That of the first which lies in a project. A loose copy is read with the other's defaults."""
+    folders = (path.absolute().parent for path in contracts)
+    return next((folder.parent for folder in folders if folder.name == "contracts"), Path())
+
+
 @app.command()
 def diff(old: Path, new: Path) -> None:
     """Compare two contract files. Exits 1 on a change that could break consumers."""
     from sidecheck.contract.diff import compare
-    from sidecheck.contract.parser import parse
+    from sidecheck.project import Project as Home
     from sidecheck.yaml_files import read_text
 
-    changes = compare(*(parse(read_text(path), str(path)) for path in (old, new)))
+    before = Home(_project_of(old, new)).parse(read_text(old), str(old))
+    after = Home(_project_of(new, old)).parse(read_text(new), str(new))
+    changes = compare(before, after)
     for change in sorted(changes, key=lambda change: not change.breaking):
         mark, colour = ("BREAKING", "red") if change.breaking else ("safe    ", None)
         typer.secho(f"{mark}  {change.text}", fg=colour)

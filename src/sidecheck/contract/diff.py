@@ -169,6 +169,6 @@ def compare(old: Contract, new: Contract) -> list[Change]:
             earlier := getattr(old.header, name)
         ):
             breaking = _is_a_looser_setting(name, earlier, value)
-            before, after = (spelled(own.values.get(name)) for own in (old, new))
+            before, after = (spelled((own.inherited | own.values).get(name)) for own in (old, new))
             changes.append(Change(f"{name} was {before}, is {after}", breaking))
     return [*changes, *_rule_changes(old, new)]

@@ -258,15 +258,15 @@ def rebase(contract: Contract, shown: Draft, wanted: Draft) -> Contract:
         is_there = column is None or column in listed or column in contract.columns
         if is_there and column not in dropped and not _is_excluded(contract.values, shown, column):
             file.update(path)
-    return _parsed(file.document, file.checksums)
+    return _parsed(contract, file.document, file.checksums)
 
 
-def _parsed(document: CommentedMap, checksums: Iterable[str] | None) -> Contract:
+def _parsed(old: Contract, document: CommentedMap, checksums: Iterable[str] | None) -> Contract:
     if checksums is None:
         document.pop("fitted", None)
     else:
         editor.set_at_top(document, "fitted", " ".join(sorted(checksums)))
-    return parser.parse(editor.dump(document))
+    return parser.reparse(old, editor.dump(document))
 
 
 def with_checksums(contract: Contract, checksums: Collection[str] | None) -> Contract:
@@ -274,14 +274,14 @@ def with_checksums(contract: Contract, checksums: Collection[str] | None) -> Con
     known = None if contract.header.fitted is None else contract.checksums
     if known == (None if checksums is None else frozenset(checksums)):
         return contract
-    return _parsed(load(contract.text, "the contract"), checksums)
+    return _parsed(contract, load(contract.text, "the contract"), checksums)
 
 
 def with_names(contract: Contract, names: Mapping[str, str]) -> Contract:
     """With some columns renamed. Their fitted rules stay fitted."""
     if not names:
         return contract
-    new = parser.parse(editor.rename_columns(contract.text, names))
+    new = parser.reparse(contract, editor.rename_columns(contract.text, names))
     checksums = set(contract.checksums)
     for before, after in zip(contract.rules, new.rules, strict=True):
         if checksum_of(before) in contract.checksums:

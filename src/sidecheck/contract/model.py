@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -27,6 +27,9 @@ from sidecheck.periods.holidays import look_up
 from sidecheck.reports import RuleId
 from sidecheck.sources import ReadOptions, Source
 from sidecheck.yaml_files import STRICT
+
+if TYPE_CHECKING:
+    from sidecheck.contract.defaults import Defaults
 
 FORMAT = 2
 Severity = Literal["low", "normal", "critical"]
@@ -108,6 +111,7 @@ class Header(BaseModel):
     timezone: Zone = None
     holidays: str | None = None
     closed: list[date] = []
+    peaks: list[date] = []
     due: timedelta | None = None  # after the period's end
     revisit: int = Field(3, ge=0, le=1000)  # the last periods that `run` looks at again
     sensitivity: Sensitivity = "normal"
@@ -140,7 +144,7 @@ class Header(BaseModel):
 
     @property
     def calendar(self) -> Calendar:
-        return Calendar(self.timezone, self.holidays, frozenset(self.closed))
+        return Calendar(self.timezone, self.holidays, frozenset(self.closed), frozenset(self.peaks))
 
 
 class Traits(BaseModel):
@@ -163,6 +167,8 @@ class Contract:
     header: Header
     columns: dict[str, Traits | None]  # None for an excluded column
     rules: list[Rule]
+    defaults: "Defaults | None" = None  # its project's, which hold for an edited text too
+    inherited: Section = field(default_factory=dict)  # what the header has from those
 
     @property
     def checksums(self) -> frozenset[str]:

@@ -10,6 +10,7 @@ from typing import Any, get_origin
 
 from sidecheck.checks import CHECKS, METRIC, Check, Rule, Settings
 from sidecheck.checks.check import Unique
+from sidecheck.contract.defaults import Defaults
 from sidecheck.contract.model import (
     FORMAT,
     SECTIONS,
@@ -145,14 +146,18 @@ def _as_in_dbt(rule: Rule, header: Header) -> Rule:
     return rule
 
 
-def _build(text: str, values: Section) -> Contract:
+def _build(text: str, values: Section, defaults: Defaults | None) -> Contract:
     if isinstance(values.get("format"), int) and values["format"] > FORMAT:
         raise Mistake(("format",), "a newer Sidecheck wrote this contract. Upgrade Sidecheck.")
     for key in values:
         if key not in (known := [*Header.model_fields, *SECTIONS]):
             raise Mistake((key,), f'unknown setting "{key}". {suggest(key, known)}')
     table, metrics, listed = (section_of(values.get(name), (name,)) for name in SECTIONS)
-    header = validated(Header, {key: values[key] for key in values if key not in SECTIONS}, ())
+    own = {key: values[key] for key in values if key not in SECTIONS}
+    header = validated(Header, own, ())
+    inherited = defaults.inherited(header.name, own) if defaults else {}
+    if inherited:
+        header = validated(Header, inherited | own, ())
 
     columns: dict[str, Traits | None] = {}
     rules = [_as_in_dbt(rule, header) for rule in rules_of(table, None)]
@@ -173,18 +178,23 @@ def _build(text: str, values: Section) -> Contract:
         if name not in columns and not fitted:  # a fitted one may have been deleted
             raise Mistake(("segments", index), f'no column "{name}". {suggest(name, columns)}')
     rules = [replace(rule, pinned=_is_pinned(rule, fitted)) for rule in rules]
-    return Contract(text, values, header, columns, rules)
+    return Contract(text, values, header, columns, rules, defaults, inherited)
 
 
 @lru_cache(maxsize=8)
-def parse(text: str, origin: str = "the contract") -> Contract:
+def parse(text: str, origin: str = "the contract", defaults: Defaults | None = None) -> Contract:
     document = load(text, origin)
     try:
-        return _build(text, section_of(plain(document), ()))
+        return _build(text, section_of(plain(document), ()), defaults)
     except Mistake as mistake:
         raise located(document, origin, mistake) from None
     except RecursionError:
         raise SidecheckError(f"{origin}: an alias refers to itself.") from None
+
+
+def reparse(contract: Contract, text: str, origin: str = "the contract") -> Contract:
+    """The same project's contract, with another text."""
+    return parse(text, origin, contract.defaults)
 
 
 def mentions_a_source(text: str) -> bool:
@@ -196,10 +206,10 @@ def read_header(path: Path) -> Header:
     return read_model(path, Header, skip=SECTIONS)
 
 
-def header_of(text: str) -> Header:
+def header_of(text: str, defaults: Defaults | None = None) -> Header:
     """Only its own lines are parsed where that is enough: hundreds of contracts take seconds."""
     lines = re.sub(rf"(?m)^(?:{'|'.join(SECTIONS)}):.*(?:\n(?:[ #].*)?$)*", "", text)
     try:
-        return parse(lines).header
+        return parse(lines, defaults=defaults).header
     except SidecheckError:
-        return parse(text).header
+        return parse(text, defaults=defaults).header

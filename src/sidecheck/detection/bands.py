@@ -42,6 +42,7 @@ class Outlook(NamedTuple):
     kinds_below: list[str]  # too few rows are another matter than too many
     is_first: Numbers  # a share that has always been 0, or always 1
     is_excused: Numbers
+    is_busy: Numbers  # a peak excuses it, except that rows may not be too few
     is_young: Numbers  # it has not met this kind of period, though its table has
 
 
@@ -60,10 +61,13 @@ def outlook(sample: Sample, period: Period) -> Outlook:
     # A panel has the same rows on every day, whoever is at work.
     is_panel = (sample.family == "count") & (lowest == highest)
     is_panel &= sample.readings >= thresholds.RECENT // 2
-    is_excused = sample.of_mix & is_special & ~is_panel & (not sample.is_snapshot)
+    may_vary = sample.of_mix & ~is_panel & (not sample.is_snapshot)
+    # The signals that can only rise tell of hours without rows, which no peak explains.
+    is_busy = may_vary & (sample.of_models("sides") != "up") & sample.calendar.is_peak(period)
+    is_excused = may_vary & is_special
     found = features(sample, past, period)
     return Outlook(
-        sample, past, found, kinds, below, is_first, is_excused, is_young & sample.of_mix
+        sample, past, found, kinds, below, is_first, is_excused, is_busy, is_young & sample.of_mix
     )
 
 
@@ -146,7 +150,8 @@ def expect(
     ends[_HIGH, cannot_fill] = np.minimum(ends[_HIGH], 1 - half_a_row)[:, cannot_fill]
     sides = sample.of_models("sides")
     ends[_LOW, seen.is_excused | (sides == "up")] = -np.inf
-    ends[_HIGH, seen.is_excused | (sides == "down")] = np.inf
+    ends[_LOW, seen.is_busy & (sample.family != "count")] = -np.inf
+    ends[_HIGH, seen.is_excused | seen.is_busy | (sides == "down")] = np.inf
     never_seen = seen.is_first & (sample.ends[1] == 0)
     centres = sample.unscaled(seen.past.centre)
     bands = map(Band, *ends.tolist(), centres.tolist(), never_seen.tolist())

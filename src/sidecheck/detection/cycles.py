@@ -112,8 +112,8 @@ def may_be_empty(
     """`counts` holds the earlier periods, oldest first. One that failed shows no habit."""
     if any(when in failed for when in _silences(counts)[-1]):
         return False  # the table has stopped, and a holiday does not start it again
-    if calendar.closed_share(period) == 1:
-        return True
+    if calendar.is_unusual(period):
+        return not calendar.is_peak(period)
     counts = {
         when: rows
         for when, rows in counts.items()

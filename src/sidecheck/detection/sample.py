@@ -148,10 +148,8 @@ class Sample:
         own, sibling = self._pick(self.history.learned, np.nan)
         values = np.where(np.isnan(own) & ~np.isnan(sibling), 0, own)
         periods = (entry.period for entry in self.history.entries)
-        closed = [
-            period is not None and self.calendar.closed_share(period) == 1 for period in periods
-        ]
-        values[np.ix_(np.array(closed) & (not self.is_snapshot), self.of_mix)] = np.nan
+        unusual = [period is not None and self.calendar.is_unusual(period) for period in periods]
+        values[np.ix_(np.array(unusual) & (not self.is_snapshot), self.of_mix)] = np.nan
         values[(self.family == "count") & (values == 0)] = np.nan
         return values
 

@@ -108,7 +108,7 @@ def _fitted(old: Fit, seen: Sequence[Profiled], header: dict[str, Any], request:
     text = new.contract.text
     for name in setup.sensitive - new.setup.sensitive:
         text = editor.set_traits(text, name, {"sensitive": True})
-    return Fit(parser.parse(text), baseline)
+    return Fit(parser.reparse(new.contract, text), baseline)
 
 
 def _with_settings(fit: Fit, settings: Mapping[str, Any]) -> Fit:
@@ -117,7 +117,7 @@ def _with_settings(fit: Fit, settings: Mapping[str, Any]) -> Fit:
     if not given:
         return fit
     text = editor.set_header(fit.contract.text, given)
-    return Fit(parser.parse(text, f"the contract {fit.name}"), fit.baseline)
+    return Fit(parser.reparse(fit.contract, text, f"the contract {fit.name}"), fit.baseline)
 
 
 def _own_source(old: Fit, folder: Path, every: Every | None, until: Period | None) -> object:

@@ -115,7 +115,7 @@ def changes(fit: Fit, column: str | None, fresh: Draft, wanted: Wanted = lambda 
 def header_changes(fit: Fit, header: Mapping[str, Any]) -> Draft:
     found: dict[Path, Line] = {}
     for name, value in header.items():
-        is_new = value and value != fit.contract.values.get(name)
+        is_new = value and value != (fit.contract.inherited | fit.contract.values).get(name)
         if is_new and draft.is_ours(fit.contract, fit.shown, (name,)):
             found[name,] = Line(value)
     return found

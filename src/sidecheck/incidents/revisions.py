@@ -40,7 +40,7 @@ def record(db: sa.Connection, files: Fit, made: Decision, baseline: str | None =
     """With the texts that the files have now, for an undo to give back."""
     made = decisions.insert(db, made)
     if made.revision:
-        decisions.keep_files(db, made, FileTexts(purge.storable_text(files), baseline))
+        decisions.keep_files(db, made, FileTexts(purge.storable_file(files), baseline))
     return made
 
 
@@ -149,7 +149,13 @@ def propose_pin(project: Project, name: str, period: Period, notice: Finding) ->
     traits = fit.contract.columns.get(rule.column or "")
     if rule.column and traits and traits.severity == "notice":  # it overrides its rules' own
         text = editor.set_traits(text, rule.column, {"severity": "fail"})
-    return Pin(fit, parser.parse(text), period, notice, settings.get("severity") != "strict")
+    return Pin(
+        fit,
+        parser.reparse(fit.contract, text),
+        period,
+        notice,
+        settings.get("severity") != "strict",
+    )
 
 
 def _pinned_lines(proposal: Pin) -> Draft:

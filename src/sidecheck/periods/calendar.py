@@ -1,4 +1,4 @@
-"""Where periods begin and end, on which days little comes, and one contract's periods in turn."""
+"""Where periods begin and end, which days are unusual, and one contract's periods in turn."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,11 +13,16 @@ from sidecheck.periods.period import Every, Period, containing, parse
 _MOST_PERIODS = 10_000
 
 
+def _days(period: Period) -> list[date]:
+    return [period.start.date() + timedelta(n) for n in range(max(1, int(period.days)))]
+
+
 @dataclass(frozen=True)
 class Calendar:
     timezone: str | None = None
     holidays: str | None = None
     closed: frozenset[date] = frozenset()
+    peaks: frozenset[date] = frozenset()
 
     @property
     def zone(self) -> tzinfo:
@@ -43,7 +48,9 @@ class Calendar:
         return moment.replace(tzinfo=UTC).astimezone(self.zone).replace(tzinfo=None, fold=0)
 
     def closure(self, day: date) -> str | None:
-        """The holiday's name, or "closed", on a day that is either."""
+        """The holiday's name, or "closed", on a day that is either. A peak is never closed."""
+        if day in self.peaks:
+            return None
         if self.holidays and (name := public_holidays(self.holidays, day.year).get(day)):
             return name
         return "closed" if day in self.closed else None
@@ -55,8 +62,19 @@ class Calendar:
         """The share of the period's days that are holidays or closed."""
         if not self.holidays and not self.closed:
             return 0
-        days = [period.start.date() + timedelta(n) for n in range(max(1, int(period.days)))]
+        days = _days(period)
         return sum(map(self.is_closed, days)) / len(days)
+
+    def is_peak(self, period: Period) -> bool:
+        """One such day changes its week. A longer period needs as large a share of them."""
+        if not self.peaks:
+            return False
+        days = _days(period)
+        return 7 * len(self.peaks.intersection(days)) >= len(days)
+
+    def is_unusual(self, period: Period) -> bool:
+        """Its volume and its mix say nothing of other periods."""
+        return self.closed_share(period) == 1 or self.is_peak(period)
 
     def is_near_closed(self, period: Period) -> bool:
         """It holds such a day, or lies next to one, as a bridge day or Christmas Eve does."""

@@ -133,9 +133,18 @@ def withheld(fit: Fit) -> Fit:
     return Fit(draft.rebase(fit.contract, fit.shown, {**fit.shown, **lines}), baseline)
 
 
-def storable_text(fit: Fit) -> str:
-    """The contract as the store may keep it, and as a page may show it."""
+def storable_file(fit: Fit) -> str:
+    """The contract's own lines, as the store may keep them."""
     return editor.withhold_lists(withheld(fit).contract.text, fit.setup.sensitive)
+
+
+def storable_text(fit: Fit) -> str:
+    """The contract as it judges a batch, and as a page may show it.
+
+    It spells out what the project's defaults add, so its owner is known once that file is broken.
+    """
+    text, inherited = storable_file(fit), fit.contract.inherited
+    return editor.set_header(text, inherited) if inherited else text
 
 
 def _readings(rule: RuleId, readings: Iterable[Reading], redactor: Redactor) -> Iterator[Reading]:

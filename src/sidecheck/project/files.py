@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sidecheck.checks import CHECKS
-from sidecheck.contract import Contract, Header, baseline_file, parser, versions
+from sidecheck.contract import Contract, Header, baseline_file, defaults, parser, versions
 from sidecheck.contract.baseline import Baseline, Fit
 from sidecheck.contract.model import checked_name
 from sidecheck.errors import SidecheckError, suggest
@@ -39,6 +39,14 @@ class Project:
     def _shown(self, path: Path) -> str:
         return str(self._as_given / path.relative_to(self.folder))
 
+    def parse(self, text: str, origin: str = "the contract") -> Contract:
+        """With the project's defaults."""
+        return parser.parse(text, origin, defaults.read(self.folder))
+
+    def header(self, name: str) -> Header:
+        """Far sooner than `read` gives it."""
+        return parser.header_of(read_text(self.contract_path(name)), defaults.read(self.folder))
+
     def _of_an_earlier_format(self, contract: Contract, stored: dict[str, Any]) -> Fit:
         from sidecheck.store.migrations import baseline_1, baseline_2
 
@@ -54,7 +62,7 @@ class Project:
         if not path.exists():
             advice = suggest(name, self.names()) or f"Fit one with: sidecheck fit {name} FILE..."
             raise SidecheckError(f"There is no contract at {self._shown(path)}. {advice}")
-        contract = parser.parse(read_text(path), self._shown(path))
+        contract = self.parse(read_text(path), self._shown(path))
         if contract.header.name != name:
             raise SidecheckError(
                 f'{self._shown(path)} says "name: {contract.header.name}". '
@@ -119,6 +127,8 @@ class Project:
         """A hash of all that judges a batch. A validator may import any file beside it."""
         parts = [fit.contract.text.encode(), baseline_file.digest_of(fit.baseline).encode()]
         parts += [part.encode() for part in more]
+        if inherited := fit.contract.inherited:
+            parts.append(json.dumps(inherited, sort_keys=True).encode())
         if any(CHECKS[rule.check].runs_files for rule in fit.contract.rules):
             found = sorted((self.folder / "validators").rglob("*"))
             parts += [p.read_bytes() for p in found if p.is_file() and "__pycache__" not in p.parts]

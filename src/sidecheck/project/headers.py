@@ -1,18 +1,19 @@
-"""A contract's owner, severity and calendar, also while its file is broken or gone."""
+"""A contract's owner, severity and calendar, also while a file is broken or gone."""
 
 from functools import lru_cache
 
-from sidecheck.contract import Header, editor, parser
+from sidecheck.contract import Header, defaults, editor, parser
+from sidecheck.contract.defaults import Defaults
 from sidecheck.errors import SidecheckError
 from sidecheck.store import Store, batches
 from sidecheck.yaml_files import read_text
 
 
 @lru_cache(maxsize=2048)
-def parsed(name: str, text: str) -> Header | None:
+def parsed(name: str, text: str, given: Defaults | None = None) -> Header | None:
     """None for a text that cannot be read, or that only stood in for a contract."""
     try:
-        header = parser.header_of(text).model_copy(update={"name": name})
+        header = parser.header_of(text, given).model_copy(update={"name": name})
     except SidecheckError:
         return None
     return None if header == Header(name=name) and text == editor.blank(name) else header
@@ -41,7 +42,8 @@ def known(store: Store, name: str) -> Header | None:
     if name.startswith(batches.TRACKED):
         return Header(name=name)
     try:
-        header = parsed(name, read_text(store.project / "contracts" / f"{name}.yaml"))
+        text = read_text(store.project / "contracts" / f"{name}.yaml")
+        header = parsed(name, text, defaults.read(store.project))
     except SidecheckError:
         header = None
     return header or parsed(name, last_readable_text(store, name) or "")

@@ -55,7 +55,7 @@ class DataContract:
     @cached_property
     def files(self) -> Fit:
         """Blank, until it is fitted or loaded."""
-        return Fit(parser.parse(editor.blank(self.name)))
+        return Fit(self.project.parse(editor.blank(self.name)))
 
     @classmethod
     def fit(
@@ -242,7 +242,7 @@ class DataContract:
     def _edit(self, change: Callable[..., str], *arguments: Any) -> Self:
         def step(files: Fit) -> Fit:
             text = change(files.contract.text, *arguments)
-            contract = parser.parse(text, f"the contract {self.name}")
+            contract = parser.reparse(files.contract, text, f"the contract {self.name}")
             return self.project.protected(Fit(contract, files.baseline))
 
         self.files, self._steps = step(self.files), (*self._steps, step)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
 from typing import TYPE_CHECKING
 
-from sidecheck.contract import Contract, parser
+from sidecheck.contract import Contract
 from sidecheck.engines import Table, open_batch
 from sidecheck.engines.conditions import filtered
 from sidecheck.errors import SidecheckError, suggest
@@ -80,7 +80,7 @@ def _contract(project: Project, name: str) -> Contract:
     if name not in names:
         raise SidecheckError(f'there is no contract "{name}". {suggest(name, names)}')
     file = project.contract_path(name)
-    return parser.parse(read_text(file), str(file))
+    return project.parse(read_text(file), str(file))
 
 
 def _find(project: Project, contract: Contract, batch: Batch) -> _Related:

@@ -206,7 +206,7 @@ def _following_dbt(
 
 def discover(project: Project, search: Search, pool: workers.Pool) -> Discovery:
     """In a contract that is there, only what came from dbt changes. A retired table is passed over."""
-    parser.parse(editor.set_header(editor.blank("new"), dict(search.settings)), "The options")
+    project.parse(editor.set_header(editor.blank("new"), dict(search.settings)), "The options")
     listing = candidates.find(project.folder, search.place, search.schemas, search.dbt)
     existing, retired = _existing(project), decisions.retired(project.store)
     names, wanted = _contracts_of(listing, existing), list(filter(search.wants, listing.candidates))

@@ -56,9 +56,11 @@ def _study(
     return found, rules, declared.key
 
 
-def _blank(candidate: Candidate, source: Source, settings: Mapping[str, Any]) -> Fit:
+def _blank(
+    project: Project, candidate: Candidate, source: Source, settings: Mapping[str, Any]
+) -> Fit:
     header = {"source": source.path or source.model_dump(exclude_none=True), **settings}
-    return Fit(parser.parse(editor.set_header(editor.blank(candidate.name), header)))
+    return Fit(project.parse(editor.set_header(editor.blank(candidate.name), header)))
 
 
 def _has_held(fitted: Fit, rule: Rule) -> bool:
@@ -86,7 +88,7 @@ def _with_notices(fitted: Fit, settling: Mapping[str, bool]) -> Fit:
         )
         if may_differ or not _has_held(fitted, rule):
             text = editor.set_rule(text, rule.check, rule.column, {"severity": "notice"})
-    return Fit(parser.parse(text), fitted.baseline)
+    return Fit(parser.reparse(fitted.contract, text), fitted.baseline)
 
 
 def write_contract(
@@ -102,11 +104,12 @@ def write_contract(
         found, rules, key = _study(table, candidate, names, until)
     source = candidate.source.model_copy(update={"time_column": found.time_column})
     request = Request(every=found.every, until=until, is_brief=True)
-    new, lay_into = fit.fit(_blank(candidate, source, settings), None, folder, request)
+    project = Project(folder)
+    new, lay_into = fit.fit(_blank(project, candidate, source, settings), None, folder, request)
     if found.settling:
         new = lay_into(_with_notices(new, found.settling))
     text, *_ = write_into(new.contract, rules)
-    new = Project(folder).save(Fit(parser.parse(text), new.baseline))
+    new = project.save(Fit(project.parse(text), new.baseline))
 
     contract, backtest, last = new.contract, new.baseline.backtest, new.last_period
     recent = new.schedule.last_ended(until)

@@ -11,7 +11,7 @@ from sidecheck.contract import Contract, baseline_file, draft, editor
 from sidecheck.contract.baseline import Backtest, Baseline, Fit
 from sidecheck.contract.draft import Draft, Line, Path
 from sidecheck.contract.model import FORMAT, checksum_of
-from sidecheck.contract.parser import parse, rules_of
+from sidecheck.contract.parser import reparse, rules_of
 from sidecheck.detection import History
 from sidecheck.fitting.backtest import readings
 from sidecheck.fitting.roles import Profiled
@@ -95,7 +95,7 @@ def _with_checksums(contract: Contract, old: Draft) -> Contract:
             if is_personal:
                 del section[path[-1]]
     document["format"] = FORMAT
-    return draft.with_checksums(parse(editor.dump(document)), checksums)
+    return draft.with_checksums(reparse(contract, editor.dump(document)), checksums)
 
 
 def _fit(contract: Contract, fitted: dict[str, Any]) -> Fit:
