@@ -305,7 +305,7 @@ def test_an_incident_is_worked_to_its_end_and_a_second_tab_is_told(page, root, p
     page.get_by_role("link", name="Undo").click()
     expect(page.get_by_text("taken back: Snoozed by cy")).to_be_visible()
     sign(page, "Undo")
-    expect(fact(page, "Status")).to_contain_text("open")
+    expect(fact(page, "Status")).to_have_text("✕failed")
     page.get_by_role("link", name="Acknowledge").click()
     expect(page.get_by_label("Owner")).to_be_visible()
     sign(page, "Acknowledge", "sales")
@@ -339,6 +339,36 @@ def test_an_incident_is_worked_to_its_end_and_a_second_tab_is_told(page, root, p
     expect(page.locator(".stVegaLiteChart")).to_contain_text("new version")
     visit(page, root, view="column", contract="refunds", column="shop")
     expect(page.get_by_text("is the batch 2024-01-11, which ann accepted")).to_be_visible()
+
+
+def test_a_group_and_a_selection_each_take_one_decision(page, root):
+    visit(page, root, view="incident", search="PRICE", state="unresolved", to="2024-01-14")
+    page.get_by_role("link", name="orders and 1 table below it failed").click()
+    members = page.locator("[data-label=Status]")
+    expect(page.get_by_role("heading", name="Its incidents (2)")).to_be_visible()
+    page.get_by_role("link", name="Dismiss as a one-off").click()
+    page.get_by_label("Your name").fill("ann")
+    page.get_by_label("Note").fill("A test load")
+    settle(page)
+    page.get_by_role("button", name="Dismiss", exact=True).dblclick()
+    expect(members).to_have_text(["✓resolved"] * 2)
+    expect(page.get_by_role("status")).to_contain_text("Done")
+    page.get_by_role("link", name="Overview").click()
+    expect(page.get_by_label("totals 2024-01-14: dismissed")).to_be_visible()
+    page.go_back()
+    page.get_by_role("link", name="Undo").click()
+    sign(page, "Undo")
+    expect(members).to_have_text(["✕failed"] * 2)
+
+    page.get_by_role("link", name="Incident", exact=True).click()
+    for text in ("has not come", "No file at refunds.csv."):
+        page.get_by_role("row", name=text).get_by_role("checkbox").click()
+    expect(page.get_by_text("2 incidents selected")).to_be_visible()
+    page.get_by_role("link", name="Acknowledge…").click()
+    sign(page, "Acknowledge", "night shift")
+    expect(page.get_by_role("status")).to_contain_text("Done")
+    enter(page, "Search", "night shift")
+    expect(members).to_have_text(["◷late, acknowledged", "?not checked, acknowledged"])
 
 
 def test_a_notice_is_pinned_and_a_contract_retired_and_brought_back(page, root, project):

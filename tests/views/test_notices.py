@@ -93,9 +93,9 @@ def test_drift_and_a_demoted_column_are_pinned_too(contract, tmp_path):
     edit(tmp_path, "  price:\n", "  price:\n    severity: notice\n")
     contract = DataContract.load(tmp_path, "orders")
     for n in range(10, 14):
-        assert contract.validate(sales(n).eval("price = price + 6"), day(n)).passed
+        assert contract.validate(sales(n).eval("price = price + 35"), day(n)).passed
     report = pin(contract, ("drift", "price")).validate(
-        sales(14).eval("price = price + 6"), day(14)
+        sales(14).eval("price = price + 35"), day(14)
     )
     assert [finding.pinned for finding in report.failures if finding.check == "drift"] == [True]
 

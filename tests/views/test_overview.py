@@ -7,19 +7,19 @@ import pytest
 from recorded import record
 from sidecheck import periods, track_metric
 from sidecheck.incidents import decisions as decide
-from sidecheck.incidents import incidents, lateness
+from sidecheck.incidents import lateness
 from sidecheck.periods import Calendar
 from sidecheck.project.files import write
 from sidecheck.reports import Finding
 from sidecheck.store import reports
 from sidecheck.store.batches import ALWAYS, Span
 from sidecheck.store.database import now
-from sidecheck.views import catalog, grid, overview
+from sidecheck.views import catalog, grid, overview, worklist
 from sidecheck.views.overview import Score
 
 
 def shown(project, grouping="pipeline", span=ALWAYS):
-    entries, found = catalog.entries(project), incidents(project.store)
+    entries, found = catalog.entries(project), worklist.ranked(project.store)
     return overview.overview(project.store, entries, found, grouping, span, 30)
 
 
@@ -41,11 +41,12 @@ def test_the_overview_shows_the_newest_attempts_gaps_and_unchecked_batches(proje
     record(store, "stock", "2024-03", 3, dag="shop")
     found = shown(project)
     assert rows(found) == [
-        {"stock": ["failed"]},
         {"orders": ["passed", "passed", "failed", "no batch", "passed", "not checked"]},
+        {"stock": ["failed"]},
     ]
-    assert [incident.title for incident in found.open] == ["3 rows", "No file.", "7 rows"]
-    assert [incident.title for incident in found.closed] == ["5 rows"]
+    titles = {incident.title for item in found.open for incident in item.incidents}
+    assert titles == {"No file.", "3 rows", "7 rows"}
+    assert [item.lead.title for item in found.closed] == ["5 rows"]
     assert overview.scores(project.store, found)["completeness"] == Score(3, 6)
     assert overview.scores(project.store, found)["validity"] == Score(5, 5)
     assert overview.scores(project.store, found)["accuracy"] == Score(0, 0)
@@ -145,7 +146,7 @@ def test_groups_put_the_worst_first_and_leave_out_the_retired_and_the_unchecked(
         ("b", ["critical", "b.broken"], 2),
         ("a", ["a.unread", "a.calm"], 1),
     ]
-    assert [name for name, _, _ in grouped("owner")] == [catalog.NONE, "ann", "bo"]
+    assert [name for name, _, _ in grouped("owner")] == [catalog.NONE, "bo", "ann"]
     entries = catalog.entries(project)
     assert [entry.name for entry in entries if not entry.is_checked] == ["c.fresh"]
     assert [entry.name for entry in entries if entry.retirement] == ["a.gone"]

@@ -25,7 +25,8 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, populate_by_name=True
     )
 
-    severity: Literal["fail", "notice", "strict"] = "fail"  # strict: its notices fail too
+    # A strict rule's notices fail too. A lenient rule has a wider band.
+    severity: Literal["fail", "notice", "strict", "lenient"] = "fail"
     pinned: bool = False
 
     @property

@@ -28,6 +28,19 @@ def _reading(signal: Signal, low: float | None, high: float | None) -> Reading:
     return Reading(signal.name, value, low, high, signal.unit, signal.segment, signal.size)
 
 
+def widened(end: float, centre: float, unit: str) -> float:
+    """An end of a lenient rule's band, about twice as far from the centre.
+
+    On the way to 0, or to a share of 1, it goes by the same factor again. So it never gets there,
+    and a number that has vanished still fails.
+    """
+    if 0 <= end < centre:
+        return end * end / centre
+    if unit == "share" and centre < end <= 1:
+        return 1 - (1 - end) ** 2 / (1 - centre)
+    return 2 * end - centre
+
+
 def _judged(case: Case[Any], signal: Signal, bands: Mapping[Series, Band | None]) -> _Judged:
     if signal.limits:
         return _Judged(signal, _reading(signal, *signal.limits), None)
@@ -36,6 +49,9 @@ def _judged(case: Case[Any], signal: Signal, bands: Mapping[Series, Band | None]
         return _Judged(signal, _reading(signal, None, None), None)
     if case.settings.severity == "strict":
         band = band._replace(low=band.usual_low, high=band.usual_high)
+    elif case.settings.severity == "lenient":
+        low, high = (widened(end, band.centre, signal.unit) for end in (band.low, band.high))
+        band = band._replace(low=low, high=high)
     return _Judged(signal, _reading(signal, band.low, band.high), band)
 
 

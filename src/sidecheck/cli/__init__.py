@@ -15,6 +15,7 @@ for _module in (
     "reports",
     "incidents",
     "feedback",
+    "noisy_rules",
     "pipeline_state",
     "interop",
     "pipelines",

@@ -238,14 +238,9 @@ def _to_undo(
         )
     store, found = home.store, [decide.numbered(home.store, number) for number in numbers]
     if group is not None:
-        members = triage.item_of(store, group).group.incidents
-        last = [incident.decisions[-1] for incident in members if incident.decisions]
-        if not last:
+        found = decide.last_of_several(triage.item_of(store, group).group.incidents)
+        if not found:
             raise SidecheckError(f"Group {group} has no decision to undo.")
-        # What was decided on one of its incidents alone, and for another reason, stays.
-        newest = max(last, key=lambda made: made.id or 0)
-        said = newest.kind, newest.who, newest.why
-        found = [made for made in last if (made.kind, made.who, made.why) == said]
     found += [decide.last_decision(store, int(word)) for word in what if word.isdecimal()]
     names = [word for word in what if not word.isdecimal()]
     if names or tags:

@@ -13,6 +13,8 @@ from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.periods import delay
 from sidecheck.reports import RuleId
 
+_BY_STRICTNESS = ("notice", "lenient", "fail", "strict")
+
 
 @dataclass(frozen=True)
 class Change:
@@ -47,7 +49,7 @@ def _looser(check: Check[Any], name: str, old: Any, new: Any) -> bool:
         case "within":
             return bool(new == "period" or old == "table")
         case "severity":
-            return bool(old == "strict" or new == "notice")
+            return _BY_STRICTNESS.index(new) < _BY_STRICTNESS.index(old)
         case "where":
             return new is not None
         case "kind":
@@ -102,7 +104,7 @@ def _is_a_looser_setting(name: str, old: Any, new: Any) -> bool:
     return False
 
 
-def _with_implied(contract: Contract) -> dict[RuleId, Rule]:
+def with_implied(contract: Contract) -> dict[RuleId, Rule]:
     """A log has some rules that no line shows, unless one switches them off."""
     rules = {rule.id: rule for rule in contract.rules}
     column = (contract.header.source and contract.header.source.time_column) or ""
@@ -114,7 +116,7 @@ def _with_implied(contract: Contract) -> dict[RuleId, Rule]:
 
 def _by_id(old: Contract, new: Contract) -> tuple[dict[RuleId, Rule], dict[RuleId, Rule]]:
     """A rule whose `where` was edited is listed under its earlier id, if that can be told."""
-    before, after = _with_implied(old), _with_implied(new)
+    before, after = with_implied(old), with_implied(new)
     for id_ in before.keys() - after.keys():
         gone = [other for other in before.keys() - after.keys() if other[:2] == id_[:2]]
         come = [other for other in after.keys() - before.keys() if other[:2] == id_[:2]]

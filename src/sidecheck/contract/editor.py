@@ -271,6 +271,14 @@ def _targets(rules: Sequence[Rule], check: Check[Any], settings: Section) -> lis
     return same_rows if same_rows or "where" in settings else everyone
 
 
+def _without(check: Check[Any], value: Any, terms: str | None) -> list[Any]:
+    """The other rules of a line, if it has the one that `terms` name."""
+    items = spelled_out(check, value)
+    rules = identified(check, None, [check.settings.model_construct(**own) for own in items])
+    others = [item for item, rule in zip(items, rules, strict=True) if rule.terms != terms]
+    return others if len(others) < len(items) else []
+
+
 def set_rule(
     text: str, check: str, column: str | None, settings: Section | None, terms: str | None = None
 ) -> str:
@@ -285,7 +293,11 @@ def set_rule(
     else:
         section, name = _column(document, column), check
     if settings is None or kind is None:  # reading it back names an unknown check
-        section[name] = "off"
+        others = _without(kind, plain(section.get(name, "off")), terms) if kind else []
+        if others:
+            set_value(section, name, others)
+        else:
+            section[name] = "off"
         return dump(document)
     settings, items = plain(inline(settings)), spelled_out(kind, plain(section.get(name, "off")))
     is_learned = name in (section.get("learned") or ()) and all("where" in own for own in items)

@@ -1,20 +1,33 @@
 """A row of actions, and for the one that is chosen its preview, a signature, Confirm and Cancel."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+from typing import get_args
 
 import streamlit as st
 from markupsafe import Markup
 
 from sidecheck import periods
 from sidecheck.dashboard import access
-from sidecheck.dashboard.urls import DECIDING, NARROW, asked, choose, go, here, narrow, one_of, url
+from sidecheck.dashboard.urls import (
+    DECIDING,
+    NARROW,
+    asked,
+    choose,
+    go,
+    here,
+    narrow,
+    one_of,
+    typed,
+    url,
+)
 from sidecheck.dashboard.widgets import controls, show
 from sidecheck.errors import SidecheckError
-from sidecheck.incidents import Incident
+from sidecheck.incidents import Incident, noisy_rules
 from sidecheck.incidents.incident import signature
-from sidecheck.project import Project
+from sidecheck.project import Project, headers
 from sidecheck.store.database import now
 from sidecheck.views import actions, changes
 from sidecheck.views.actions import Seen, Submission
@@ -30,16 +43,17 @@ _LABELS = {  # on the link, and on the button that confirms
     "retire": ("Retire the contract", "Retire"),
     "restore": ("Bring it back", "Bring it back"),
     "undo": ("Undo the last decision", "Undo"),
+    "quieten": ("Quieten the rule", "Quieten"),
     "pin": ("Pin as a rule", "Pin"),
 }
 _IN_SIGHT = Markup(
     "<script>document.querySelector('.outcome').scrollIntoView({block: 'center'})</script>"
 )
-_NEED_A_NOTE = ("accept", "dismiss")
+_NEED_A_NOTE = ("accept", "dismiss", "quieten")
 
 
-def _close() -> None:
-    go(here(**dict.fromkeys(DECIDING)))
+def _close(*also: str) -> None:
+    go(here(**dict.fromkeys([*DECIDING, *also])))
 
 
 def _options() -> dict[str, object]:
@@ -52,7 +66,8 @@ def _confirm(project: Project, seen: Seen, options: dict[str, object], field: st
     who = state.get(field, access.visitor() or "").strip()
     why = state.get("why", "").strip()
     try:
-        if options != _options():  # Confirm was clicked before the new preview had come
+        # Confirm may have been clicked before the new preview had come.
+        if options != _options() and not seen.signed:
             raise SidecheckError(actions.CHANGED)
         if action in _NEED_A_NOTE and not (who and why):
             raise SidecheckError("Give a note and your name first.")
@@ -70,7 +85,7 @@ def _confirm(project: Project, seen: Seen, options: dict[str, object], field: st
     state["outcome"] = tag("p", f"Done: {_LABELS[action][0]}.", class_="card done", role="status")
     if field == "who":
         state["signed"] = who
-    _close()
+    _close("selected")
 
 
 def _form(project: Project, seen: Seen) -> None:
@@ -93,18 +108,34 @@ def _form(project: Project, seen: Seen) -> None:
             st.form_submit_button("Cancel", on_click=_close)
 
 
+def _quietening(project: Project, request: Submission, incident: Incident) -> Submission:
+    failures = noisy_rules.failures(incident)
+    rule = choose("Rule", "rule", {name: name for name in failures})
+    levels = {level: level for level in get_args(noisy_rules.Level)}
+    usual = "quieter" if noisy_rules.has_a_band(failures[rule]) else "notice"
+    level = choose("Make it", "make", levels, usual, width=NARROW)
+    globs = typed("Also in tables", "tables", "A glob: sales_*").split()
+    known = {own for name in project.names() for own in headers.of(project.store, name).tags}
+    tag_ = narrow("Also with the tag", "tag", known, least=1, hint="None")
+    return replace(
+        request, rule=rule, level=level, globs=tuple(globs), tags=(tag_,) if tag_ else ()
+    )
+
+
 def _narrowed(project: Project, request: Submission, incident: Incident | None) -> Submission:
     """By the controls that its action has."""
     columns = {rule.column for rule in incident.rules if rule.column} if incident else set()
     if incident and request.action in ("accept", "dismiss"):
         bad = {str(fault.period): fault.period for fault in incident.standing}
         request = replace(request, period=bad.get(narrow("Periods", "only", bad) or ""))
+    if incident and request.action == "quieten":
+        request = _quietening(project, request, incident)
     if request.action == "accept":
         request = replace(request, column=narrow("Columns", "of", columns))
     if request.action == "snooze":
         column = narrow("Columns", "of", actions.snoozable(project, request), least=1)
         request = replace(request, column=column)
-    if request.action == "unsnooze":
+    if request.action == "unsnooze" and not request.several:
         snoozed = {
             made.column or "(all)": made.column for made in actions.snoozed(project, request)
         }
@@ -140,18 +171,32 @@ def preview(project: Project, request: Submission, incident: Incident | None = N
         _form(project, seen)
 
 
-def draw(project: Project, name: str, incident: Incident | None = None) -> None:
-    id_ = incident.id if incident else None
-    offered, chosen = actions.offered(project, name, incident), one_of("action", "decide", _LABELS)
-    plain = here(**dict.fromkeys(DECIDING), contract=name, id=id_)
-    links = []
+def _choices(
+    project: Project,
+    about: Submission,
+    offered: Sequence[str],
+    address: Mapping[str, object],
+    incident: Incident | None = None,
+) -> None:
+    chosen, links = one_of("action", "decide", _LABELS), []
     for action in offered:
-        href, current = url(**plain | {"decide": action}), "true" if action == chosen else None
+        href = url(**here(**dict.fromkeys(DECIDING)) | {**address, "decide": action})
+        current = "true" if action == chosen else None
         links.append(tag("a", f"{_LABELS[action][0]}…", href=href, aria_current=current))
     show(tag("div", *links, class_="choices stay"))
     outcome()
-    if chosen in offered:
-        preview(project, Submission(chosen, name, id_), incident)
-    elif chosen:
-        made = actions.decided(project.store, Submission(chosen, name, id_))
+    if chosen and chosen in offered:
+        preview(project, replace(about, action=chosen), incident)
+    elif chosen and (about.contract or about.several):
+        made = actions.decided(project.store, about)
         show(alert("That is not possible any more. ", signature(made[-1]) if made else None))
+
+
+def draw(project: Project, name: str, incident: Incident | None = None) -> None:
+    id_, offered = incident.id if incident else None, actions.offered(project, name, incident)
+    _choices(project, Submission("", name, id_), offered, {"contract": name, "id": id_}, incident)
+
+
+def draw_for_several(project: Project, found: Sequence[Incident]) -> None:
+    about = Submission("", several=tuple(incident.id for incident in found))
+    _choices(project, about, actions.offered_for_several(found), {})

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from sidecheck.dashboard.urls import contract_address, link, url
+from sidecheck.dashboard.urls import url
+from sidecheck.dashboard.widgets import Snoozes, contract_link
 from sidecheck.periods import Calendar, Period
 from sidecheck.views.grid import Grid, closure
-from sidecheck.views.markup import MARKS, badge, tag
+from sidecheck.views.markup import MARKS, badge, join, tag
 
-_STATUSES = ("passed", "failed", "late", "not checked", "no batch")
+_STATUSES = ("passed", "failed", "late", "not checked", "dismissed", "accepted", "no batch")
 _VIEWS = {"late": "incident", "no batch": None}  # any other status leads to its report
 
 
@@ -63,7 +64,7 @@ def matrix(periods: Sequence[Period], rows: Iterable[Row]) -> Markup:
     return tag("div", tag("table", *parts, class_="grid"), class_="scroll newest")
 
 
-def statuses(grid: Grid, calendars: Mapping[str, Calendar]) -> Markup:
+def statuses(grid: Grid, calendars: Mapping[str, Calendar], snoozes: Snoozes) -> Markup:
     labels, rows = list(map(str, grid.periods)), []
     for name, own in grid.rows.items():
         starts = {view: url(view=view, contract=name) for view in ("incident", "report")}
@@ -74,7 +75,7 @@ def statuses(grid: Grid, calendars: Mapping[str, Calendar]) -> Markup:
             cells.append(
                 Cell(MARKS[status], status.replace(" ", "-"), f"{name} {period}: {status}", href)
             )
-        rows.append(Row(link(name, **contract_address(name)), calendars[name], cells))
+        rows.append(Row(join([contract_link(name, snoozes).display]), calendars[name], cells))
     return matrix(grid.periods, rows)
 
 

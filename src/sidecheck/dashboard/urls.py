@@ -17,9 +17,11 @@ from sidecheck.store.batches import TRACKED, Span
 from sidecheck.views.markup import MARKS, Shown, tag
 
 T = TypeVar("T")
-NARROW = 165  # two such controls fit a phone
-DECIDING = ("decide", "only", "of", "notice", "decision")  # the parameters of a preview
-_PASSING = ("status", "attempt", "page", "all")  # they are of what is on show, and go with it
+NARROW = 163  # two such controls fit a phone
+# The parameters of a preview.
+DECIDING = ("decide", "only", "of", "notice", "decision", "rule", "make", "tables", "tag")
+# These are of what is on show, and go with it.
+_PASSING = ("status", "attempt", "page", "all", "selected")
 
 
 def asked(name: str) -> str | None:
@@ -112,13 +114,18 @@ def choose(
 
 
 def narrow(
-    label: str, name: str, options: Collection[str], least: int = 2, width: int = NARROW
+    label: str,
+    name: str,
+    options: Collection[str],
+    least: int = 2,
+    width: int = NARROW,
+    hint: str = "All",
 ) -> str | None:
     """A filter, which may be left empty. One with too few options to narrow anything is left out."""
     if len(options) >= least or asked(name):
         changed = _bind(name, asked(name) if asked(name) in options else None, ())
         keys = sorted(options)
-        st.selectbox(label, keys, None, key=name, on_change=changed, placeholder="All", width=width)
+        st.selectbox(label, keys, None, key=name, on_change=changed, placeholder=hint, width=width)
     return one_of(label.lower(), name, options)
 
 

@@ -1,18 +1,22 @@
 """What pages are drawn with. Users' text goes through `markup`, and never into Markdown."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import streamlit as st
 from markupsafe import Markup, escape
 from streamlit.delta_generator import DeltaGenerator
 
-from sidecheck.dashboard.urls import asked, contract_address, here, incident_address, link, linked
-from sidecheck.incidents import Incident, incident
+from sidecheck.dashboard.urls import asked, contract_address, here, link
+from sidecheck.incidents.incident import deed, signature
+from sidecheck.store import Store
+from sidecheck.store.decisions import Decision
 from sidecheck.store.readings import Trend
-from sidecheck.views.markup import Table, amount, file_name, state, tag
+from sidecheck.views import catalog
+from sidecheck.views.markup import MARKS, Shown, Table, amount, badge, file_name, join, tag
 
 T = TypeVar("T")
+Snoozes = Mapping[str, Sequence[Decision]]  # by contract
 _MOST_ROWS = 2000
 
 
@@ -67,17 +71,19 @@ def table(whole: Table, title: object, name: str, of: str, most: int = 100) -> N
     listing(whole.rows, lambda rows: Table(whole.headings, rows), title, name, of, most)
 
 
-def incident_table(incidents: Iterable[Incident]) -> Table:
-    rows = [
-        (
-            state(found.status if found.state == "open" else found.state),
-            linked(found.contract, **contract_address(found.contract)),
-            incident.span(found.periods),
-            linked(found.message, **incident_address(found)),
-        )
-        for found in incidents
-    ]
-    return Table(("Status", "Contract", "Periods", "What happened"), rows)
+def contract_link(name: str, snoozes: Snoozes, **address: object) -> Shown:
+    """With a mark while it is snoozed. It leads to the contract, unless it is given an address."""
+    to, mark = link(name, **address or contract_address(name)), None
+    if name in snoozes:
+        tip = "; ".join(map(deed, snoozes[name]))
+        mark = tag("span", MARKS["snoozed"], class_="mark snoozed aside", title=tip, aria_label=tip)
+    return Shown(join([mark, to]), name)
+
+
+def snooze_notes(store: Store, name: str) -> Markup:
+    """For the head of a page about one contract."""
+    holding = catalog.snoozed(store, name).get(name, ())
+    return join(tag("p", badge("snoozed", deed(made)), ". ", signature(made)) for made in holding)
 
 
 def readings_table(found: Trend) -> Table:

@@ -187,6 +187,19 @@ def last_decision(store: Store, what: int | str, kind: Kind | None = None) -> De
     )
 
 
+def last_of_several(incidents: Sequence[Incident]) -> list[Decision]:
+    """The last decision on some incidents, which is on record once for each of them."""
+    last = [incident.decisions[-1] for incident in incidents if incident.decisions]
+    if not last:
+        return []
+    # What was decided on one of them alone, and for another reason, stays.
+    newest = max(last, key=lambda made: made.id or 0)
+    said = newest.kind, newest.who, newest.why
+    return list(
+        {made.id: made for made in last if (made.kind, made.who, made.why) == said}.values()
+    )
+
+
 def numbered(store: Store, id_: int) -> Decision:
     for made in decisions.listed(store):
         if made.id == id_ and made.kind != "undone":

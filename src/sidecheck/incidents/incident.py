@@ -285,8 +285,8 @@ def deed(decision: Decision) -> str:
     if decision.until:
         column = f" {decision.column}" if decision.column else ""
         return f"snoozed{column} until {decision.until:%Y-%m-%d %H:%M} UTC"
-    if decision.kind == "pinned":
-        return f"pinned {words.listing(map(str, decision.rules))}"
+    if decision.kind in ("pinned", "quietened"):
+        return f"{decision.kind} {words.listing(map(str, decision.rules))}"
     return decision.kind
 
 

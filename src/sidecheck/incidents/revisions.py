@@ -12,7 +12,8 @@ from sidecheck import checks
 from sidecheck.checks.pins import pin_for
 from sidecheck.contract import Contract, baseline_file, draft, editor, parser, versions
 from sidecheck.contract.baseline import Fit, Revision
-from sidecheck.contract.draft import Draft, Line
+from sidecheck.contract.diff import with_implied
+from sidecheck.contract.draft import Line
 from sidecheck.contract.model import checksum
 from sidecheck.detection import History
 from sidecheck.detection.history import memory
@@ -122,28 +123,33 @@ class Pin:
     is_exact: bool  # or else the rule keeps its learned band, and fails at what was a notice
 
 
-def _rule_of(contract: Contract, notice: Finding) -> checks.Rule:
+def rule_of(contract: Contract, finding: Finding) -> checks.Rule:
     """A rule of the table can give findings on columns, and a validator one for each of its tests."""
-    rules = [rule for rule in contract.rules if rule.id == notice.rule]
-    for rule in contract.rules:
-        if rule.check == notice.check and rule.column is None and notice.terms.endswith(rule.terms):
-            rules.append(rule)
-    if not rules:
-        raise SidecheckError("The contract no longer has the rule that gave this notice.")
-    return rules[0]
+    known = with_implied(contract)
+    if finding.rule in known:
+        return known[finding.rule]
+    for rule in known.values():
+        is_of_the_table = rule.check == finding.check and rule.column is None
+        if is_of_the_table and finding.terms.endswith(rule.terms):
+            return rule
+    raise SidecheckError(f"The contract has no rule {finding.rule}.")
+
+
+def require_storable(fit: Fit, check: str, column: str | None) -> None:
+    """A pin is kept in the store, with the line that it writes and the one that it replaces."""
+    if column in fit.setup.sensitive and checks.CHECKS[check].shorthand == "values":
+        raise SidecheckError(
+            f"{column} is sensitive, so the store must not keep a list of its values. "
+            f"Edit its {check} in the contract."
+        )
 
 
 def propose_pin(project: Project, name: str, period: Period, notice: Finding) -> Pin:
     fit, history = recall(project.store, project.read(name))
-    rule = _rule_of(fit.contract, notice)
+    rule = rule_of(fit.contract, notice)
     (case,) = checks.cases([rule], fit.setup, period, history.before(period))
     check, settings = pin_for(case, notice)
-    if rule.column in fit.setup.sensitive and checks.CHECKS[check].shorthand == "values":
-        # A pin is kept in the store, with the line that it writes and the one that it replaces.
-        raise SidecheckError(
-            f"{rule.column} is sensitive, so the store must not keep a list of its values. "
-            f"Edit its {check} in the contract."
-        )
+    require_storable(fit, check, rule.column)
     terms = rule.terms if check == rule.check else None
     text = editor.set_rule(fit.contract.text, check, rule.column, settings, terms)
     traits = fit.contract.columns.get(rule.column or "")
@@ -158,20 +164,25 @@ def propose_pin(project: Project, name: str, period: Period, notice: Finding) ->
     )
 
 
-def _pinned_lines(proposal: Pin) -> Draft:
-    why, lines = f"from the notice of {proposal.period}", {}
-    for section in (("table",), ("metrics",), draft.section_of(proposal.notice.column)):
-        before = editor.at(proposal.before.contract.values, section) or {}
-        for name, value in (editor.at(proposal.after.values, section) or {}).items():
-            if value != before.get(name):
-                lines[*section, name] = Line(value, why, is_pin=True, over=before.get(name))
-    return lines
+def as_pin(before: Fit, after: Contract, column: str | None, comment: str) -> Revision:
+    """An edit of a contract's rules. It holds for every period, as an edit by hand does."""
+    lines = {}
+    for section in (("table",), ("metrics",), draft.section_of(column)):
+        old = editor.at(before.contract.values, section) or {}
+        for name, value in (editor.at(after.values, section) or {}).items():
+            if value == old.get(name):
+                continue
+            # Where it replaces an earlier pin, undoing both must give back what was there first.
+            earlier = before.baseline.draft.get((*section, name), draft.ABSENT)
+            is_over_a_pin = earlier.is_pin and earlier.value == old.get(name)
+            over = earlier.over if is_over_a_pin else old.get(name)
+            lines[*section, name] = Line(value, comment, is_pin=True, over=over)
+    return Revision(new_id(), "pinned", datetime.min, lines, fit_id=before.baseline.fit_id)
 
 
 def pin(project: Project, proposal: Pin, who: str, why: str) -> None:
-    """It holds for every period, as an edit by hand does."""
-    name, period, fit_id = proposal.before.name, proposal.period, proposal.before.baseline.fit_id
-    revision = Revision(new_id(), "pinned", datetime.min, _pinned_lines(proposal), fit_id=fit_id)
+    name, period, column = proposal.before.name, proposal.period, proposal.notice.column
+    revision = as_pin(proposal.before, proposal.after, column, f"from the notice of {period}")
     rules = frozenset([proposal.notice.rule])
     made = Decision(name, str(period), period.start, "pinned", rules, who, why, revision)
     with project.store.transaction(write=True) as db:

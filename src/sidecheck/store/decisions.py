@@ -17,7 +17,15 @@ from sidecheck.store.documents import pack, unpack
 from sidecheck.store.tables import decisions, earlier_files, reports
 
 Kind = Literal[
-    "accepted", "dismissed", "acknowledged", "snoozed", "retired", "pinned", "refitted", "undone"
+    "accepted",
+    "dismissed",
+    "acknowledged",
+    "snoozed",
+    "retired",
+    "pinned",
+    "quietened",
+    "refitted",
+    "undone",
 ]
 
 

@@ -1,6 +1,6 @@
 """What people can decide: each action with its preview, and carried out only as it was seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from threading import Lock
@@ -8,8 +8,17 @@ from threading import Lock
 from sidecheck.contract.baseline import Fit
 from sidecheck.contract.diff import compare
 from sidecheck.errors import SidecheckError
-from sidecheck.incidents import Incident, acceptance, by_id, incidents, revisions, timelines
+from sidecheck.incidents import (
+    Incident,
+    acceptance,
+    by_id,
+    incidents,
+    noisy_rules,
+    revisions,
+    timelines,
+)
 from sidecheck.incidents import decisions as decide
+from sidecheck.incidents.alerts.announcements import together
 from sidecheck.incidents.choice import Call
 from sidecheck.incidents.incident import deed, is_covered, roots, signature, snoozes
 from sidecheck.periods import Period
@@ -23,19 +32,26 @@ from sidecheck.views import changes
 
 CHANGED = "Nothing was done: the preview has changed. Read it, and confirm again."
 _COMMIT = "Commit contracts/ afterwards."
+_FOR_SEVERAL = ("acknowledge", "accept", "dismiss", "snooze", "unsnooze", "undo")
 _ONE_AT_A_TIME = Lock()
 
 
 @dataclass(frozen=True)
 class Submission:
     action: str
-    contract: str
+    contract: str = ""
     incident: int | None = None
     period: Period | None = None  # only this one of the incident's, or else the notice's
     column: str | None = None
     until: datetime = datetime.min
     notice: Finding | None = None
     decision: int | None = None  # to undo, if it is not the last
+    several: tuple[int, ...] = ()  # the incidents of a group or a selection, in place of one
+    # For quietening: which of the incident's rules, how far, and in which other contracts.
+    rule: str | None = None
+    level: noisy_rules.Level = "quieter"
+    globs: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,19 +68,48 @@ class Seen:
     request: Submission
     preview: Consequences
     decisions: int  # that had been made by then
+    signed: set[str] = field(default_factory=set, compare=False)  # by whom it has been carried out
 
 
 class Overtaken(SidecheckError):
     """Someone else has decided since the preview."""
 
 
+def _chosen(store: Store, request: Submission) -> list[Incident]:
+    if request.incident is not None:
+        return [by_id(store, request.incident)]
+    known = {incident.id: incident for incident in timelines.stored(store)}
+    return [known[id_] for id_ in request.several]
+
+
 def decided(store: Store, request: Submission) -> list[Decision]:
-    """All that people have said of its incident, or else of its contract, oldest first."""
-    if request.incident is None:
+    """All that people have said of its incidents, or else of its contract, oldest first."""
+    if request.incident is None and not request.several:
         return decisions.listed(store, request.contract)
-    timeline = by_id(store, request.incident).timeline
-    by_their_id = {event.decision.id: event.decision for event in timeline if event.decision}
-    return list(by_their_id.values())
+    by_their_id: dict[int, Decision] = {}
+    for incident in _chosen(store, request):
+        by_their_id |= {e.decision.id or 0: e.decision for e in incident.timeline if e.decision}
+    return [by_their_id[id_] for id_ in sorted(by_their_id)]
+
+
+def _possible(incident: Incident) -> dict[str, bool]:
+    is_open = not incident.has_ended
+    return {
+        "acknowledge": is_open,
+        "accept": is_open and incident.status == "failed",
+        "dismiss": is_open,
+        "snooze": is_open,
+        "unsnooze": incident.snoozed_until is not None,
+        "quieten": bool(noisy_rules.failures(incident)),
+        "retire": is_open,
+        "undo": bool(incident.decisions),
+    }
+
+
+def offered_for_several(found: Sequence[Incident]) -> list[str]:
+    """What can be done to any of them."""
+    possible = [_possible(incident) for incident in found]
+    return [action for action in _FOR_SEVERAL if any(own[action] for own in possible)]
 
 
 def offered(project: Project, name: str, incident: Incident | None) -> list[str]:
@@ -79,20 +124,21 @@ def offered(project: Project, name: str, incident: Incident | None) -> list[str]
         possible = {"snooze": not is_retired, "unsnooze": is_snoozed, "refit": project.has(name)}
         possible |= {"retire": not is_retired, "restore": is_retired, "undo": bool(holding)}
     else:
-        is_open = not incident.has_ended
-        possible = {"acknowledge": is_open, "accept": is_open and incident.status == "failed"}
-        possible |= {"dismiss": is_open, "snooze": is_open}
-        possible |= {"unsnooze": incident.snoozed_until is not None, "retire": is_open}
-        possible |= {"undo": bool(incident.decisions)}
+        possible = _possible(incident)
+        possible["quieten"] &= not name.startswith(batches.TRACKED) and project.has(name)
     return [action for action in possible if possible[action]]
 
 
+def _columns_at_fault(incident: Incident) -> set[str]:
+    findings = roots(incident.findings)
+    columns = {name for finding in findings for name in finding.columns}
+    return set() if findings[0].cause == "schema" and len(columns) > 1 else columns
+
+
 def snoozable(project: Project, request: Submission) -> list[str]:
-    """The columns that can be snoozed alone. For an incident, those in which its fault lies."""
-    if request.incident is not None:
-        findings = roots(by_id(project.store, request.incident).findings)
-        columns = sorted({name for finding in findings for name in finding.columns})
-        return [] if findings[0].cause == "schema" and columns[1:] else columns
+    """The columns that can be snoozed alone. For incidents, those in which all their faults lie."""
+    if request.incident is not None or request.several:
+        return sorted(set.intersection(*map(_columns_at_fault, _chosen(project.store, request))))
     if not project.has(request.contract):
         return []
     rules = project.read(request.contract).contract.rules
@@ -113,9 +159,7 @@ def _incident(project: Project, request: Submission) -> tuple[Incident, list[str
 
 def _acknowledge(project: Project, request: Submission) -> Consequences:
     incident, _ = _incident(project, request)
-    effects = [
-        f"Incident {incident.id} gets an owner. It stays unresolved, and nothing is learned."
-    ]
+    effects = ["The incident gets an owner. It stays unresolved, and nothing is learned."]
     if incident.owner:
         effects.append(f"{incident.owner} has it now.")
     return Consequences(
@@ -132,11 +176,13 @@ def _accept(project: Project, request: Submission) -> Consequences:
         *seen.remarks,
     ]
     effects.append(_COMMIT if change else "The contract's text stays as it is.")
-    return Consequences(
-        effects,
-        lambda who, why: acceptance.accept(project, files, _call(request, who, why)),
-        change,
-    )
+
+    def perform(who: str, why: str) -> None:
+        # Among several, the acceptance before this one may have changed the files, or settled it.
+        if not _incident(project, request)[0].has_ended:
+            acceptance.accept(project, project.read(files.name), _call(request, who, why))
+
+    return Consequences(effects, perform, change)
 
 
 def _dismiss(project: Project, request: Submission) -> Consequences:
@@ -154,7 +200,7 @@ def _dismiss(project: Project, request: Submission) -> Consequences:
 
 def _snooze(project: Project, request: Submission) -> Consequences:
     name, column, until = request.contract, request.column, request.until
-    subject = f"{column} of {name}" if column else f"any incident of {name}"
+    subject = f"faults in {column}" if column else "any incident of the contract"
     effects = [
         f"No alerts are sent for {subject} until the time given.",
         "Batches are judged as ever. What is still unresolved then is announced.",
@@ -194,29 +240,49 @@ def _unsnooze(project: Project, request: Submission) -> Consequences:
     )
 
 
-def _undo(project: Project, request: Submission) -> Consequences:
-    store, name = project.store, request.contract
-    if request.decision is not None:
-        made = decide.numbered(store, request.decision)
-    elif request.action == "restore":
-        made = decide.last_decision(store, name, "retired")
-    else:
-        made = decide.last_decision(store, request.incident or name)
-    decided = decisions.listed(store, name)
+def _taking_back(project: Project, made: Decision) -> Consequences:
+    name, decided = made.contract, decisions.listed(project.store, made.contract)
     if made.id not in (own.id for own in decisions.in_force(decided)):
         raise SidecheckError("There is no such decision to take back.")
     effects, change = [f"This is taken back: {signature(made)}"], []
     if made.revision and project.has(name):
-        files, undoing = (
-            project.read(name),
-            replace(made, kind="undone", revision=None, undoes=made.id),
-        )
+        files = project.read(name)
+        undoing = replace(made, kind="undone", revision=None, undoes=made.id)
         change = changes.between_fits(
             as_decided(files, decided), as_decided(files, [*decided, undoing])
         )
     if made.kind == "accepted" and not name.startswith(batches.TRACKED):
         effects.append(f"Validate the batches after {made.period} again to see their verdicts.")
     return Consequences(effects, lambda who, why: decide.undo(project, made, who, why), change)
+
+
+def _undo(project: Project, request: Submission) -> Consequences:
+    store, name = project.store, request.contract
+    if request.decision is not None:
+        return _taking_back(project, decide.numbered(store, request.decision))
+    if request.action == "restore":
+        return _taking_back(project, decide.last_decision(store, name, "retired"))
+    if request.several:
+        last = decide.last_of_several(_chosen(store, request))
+    else:
+        last = [decide.last_decision(store, request.incident or name)]
+    if not request.contract or request.incident:  # from a contract's page, others stay as they are
+        last = noisy_rules.made_with(store, last)
+    return _as_one(project, [(made.contract, _taking_back(project, made)) for made in last])
+
+
+def _quieten(project: Project, request: Submission) -> Consequences:
+    incident, _ = _incident(project, request)
+    which = request.rule, request.globs, request.tags
+    proposal, change = noisy_rules.propose(project, incident, request.level, *which), []
+    for edit in proposal.edits:
+        lines = changes.between_fits(edit.before, Fit(edit.after, edit.before.baseline))
+        change += changes.in_file(edit.before.name, lines)
+    return Consequences(
+        [*noisy_rules.effects(proposal), _COMMIT],
+        lambda who, why: noisy_rules.quieten(project, proposal, who, why),
+        change,
+    )
 
 
 def _refit(project: Project, request: Submission) -> Consequences:
@@ -256,23 +322,80 @@ _PREVIEWS = {
     "retire": _retire,
     "refit": _refit,
     "pin": _pin,
+    "quieten": _quieten,
     "unsnooze": _unsnooze,
     "restore": _undo,
     "undo": _undo,
 }
 
 
+def _as_one(project: Project, parts: Sequence[tuple[str, Consequences]]) -> Consequences:
+    """Several decisions, each beside its contract, with one preview and one alert."""
+    if not parts:
+        raise SidecheckError("That is not possible any more.")
+    if len(parts) == 1:
+        return parts[0][1]
+    contracts: dict[str, list[str]] = {}  # by effect
+    change = []
+    for name, part in parts:
+        change += changes.in_file(name, part.change)
+        for effect in part.effects:
+            contracts.setdefault(effect, []).append(name)
+    effects = []
+    for effect, names in contracts.items():
+        is_of_all = len(names) == len(parts)
+        effects.append(effect if is_of_all else f"{', '.join(dict.fromkeys(names))}: {effect}")
+
+    def perform(who: str, why: str) -> None:
+        with together(project):
+            for _, part in parts:
+                part.perform(who, why)
+
+    return Consequences(effects, perform, change)
+
+
+def _for_several(project: Project, request: Submission) -> Consequences:
+    """Each incident is treated as if it had been chosen alone."""
+    parts, covered, left_out = list[tuple[str, Consequences]](), [], []
+    for incident in _chosen(project.store, request):
+        name = incident.contract
+        if not _possible(incident)[request.action]:
+            if not incident.has_ended:
+                left_out.append(f"Incident {incident.id} of {name} is left out.")
+            continue
+        own = replace(request, contract=name, incident=incident.id, several=())
+        try:
+            part = _PREVIEWS[request.action](project, own)
+        except SidecheckError as error:
+            left_out.append(f"Incident {incident.id} of {name} is left out. {error}")
+            continue
+        covered.append(f"{incident.id} ({name})")
+        # A snooze is of a contract, so one serves all of that contract's incidents.
+        if request.action not in ("snooze", "unsnooze") or (name, part) not in parts:
+            parts.append((name, part))
+    if left_out and not parts:
+        raise SidecheckError(" ".join(left_out))
+    whole = _as_one(project, parts)
+    scope = f"This decides on {words.count(len(covered), 'incident')}: {', '.join(covered)}."
+    return replace(whole, effects=[scope, *left_out, *whole.effects])
+
+
 def look(project: Project, request: Submission) -> Seen:
     known = len(decided(project.store, request))
+    if request.several and request.action != "undo":
+        return Seen(request, _for_several(project, request), known)
     return Seen(request, _PREVIEWS[request.action](project, request), known)
 
 
 def confirm(project: Project, seen: Seen, who: str, why: str) -> None:
     with _ONE_AT_A_TIME:
+        if who in seen.signed:  # the second half of a double click
+            return
         if rivals := decided(project.store, seen.request)[seen.decisions :]:
             raise Overtaken(f"Nothing was done: someone decided first. {signature(rivals[0])}")
-        timelines.update(project.store, seen.request.contract)
+        timelines.update(project.store, seen.request.contract or None)
         fresh = look(project, seen.request).preview
         if fresh != seen.preview:
             raise SidecheckError(CHANGED)
         fresh.perform(who, why)
+        seen.signed.add(who)

@@ -1,16 +1,20 @@
 """The contracts that a project or its store knows, and what they are grouped by."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from sidecheck.checks import CHECKS
 from sidecheck.contract import Header, parser
 from sidecheck.errors import SidecheckError, suggest
+from sidecheck.incidents.incident import snoozes
 from sidecheck.project import Project, headers
-from sidecheck.store import Store, batches, decisions, purge
+from sidecheck.store import Store, batches, decisions, purge, readings
 from sidecheck.store.batches import Attempt
+from sidecheck.store.database import now
 from sidecheck.store.decisions import Decision
 from sidecheck.views.pipeline import pipelines
 from sidecheck.yaml_files import read_text
@@ -35,11 +39,38 @@ class ContractSummary:
     def is_in(self, filters: Mapping[str, str]) -> bool:
         return all(value in self.found_under(grouping) for grouping, value in filters.items())
 
-    def matches(self, search: str) -> bool:
-        """Each word is in its name, its description, its tags or the name of one of its groups."""
-        parts = self.name, self.header.description or "", *self.header.tags, *self.groups.values()
-        text = " ".join(parts).casefold()
-        return all(word in text for word in search.casefold().split())
+    def matches(self, search: str, columns: Collection[str] = ()) -> bool:
+        """Each word is part of what is known about it, or a column's whole name, or a glob."""
+        header, source = self.header, self.header.source
+        table = (source and (source.table or source.path)) or ""
+        names = self.name, table, table.rpartition(".")[2], *header.tags, *header.owner, *columns
+        about = self.name, table, header.description or "", *header.tags, *self.groups.values()
+        text = " ".join(about).casefold()
+        for word in search.casefold().split():
+            is_a_name = any(fnmatchcase(name.casefold(), word) for name in names)
+            if word not in text and not is_a_name:
+                return False
+        return True
+
+
+def searched(store: Store, entries: Sequence[ContractSummary], search: str) -> set[str]:
+    """The names of the contracts and tracked metrics that a search finds."""
+    columns = defaultdict(list)
+    if search and store.exists:
+        # The store knows the columns, and is much faster than parsing every contract.
+        of_columns = [name for name, check in CHECKS.items() if check.scope != "table"]
+        for name, column in readings.rules_with_series(store, of_columns):
+            columns[name].append(column)
+    tracked = [_entry(store, name, None, True, None) for name in batches.names(store, tracked=True)]
+    return {own.name for own in (*entries, *tracked) if own.matches(search, columns[own.name])}
+
+
+def snoozed(store: Store, name: str | None = None) -> dict[str, list[Decision]]:
+    """The snoozes that hold now, by contract."""
+    found: dict[str, list[Decision]] = {}
+    for made in snoozes(decisions.listed(store, name), now()):
+        found.setdefault(made.contract, []).append(made)
+    return found
 
 
 def names(project: Project) -> list[str]:

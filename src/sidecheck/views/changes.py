@@ -55,6 +55,11 @@ def between_fits(old: Fit, new: Fit) -> list[DiffLine]:
     return between(purge.storable_text(old), purge.storable_text(new))
 
 
+def in_file(name: str, lines: list[DiffLine]) -> list[DiffLine]:
+    """For a preview that may change several contracts."""
+    return [DiffLine("heading", f"contracts/{name}.yaml"), *lines] if lines else []
+
+
 def html(lines: list[DiffLine]) -> Markup:
     signs = {"heading": " ", "removed": "-", "added": "+"}
     return tag("pre", *(tag("div", f"{signs[kind]} {text}", class_=kind) for kind, text in lines))

@@ -11,9 +11,9 @@ from sidecheck.periods import DAYS, Calendar, Period, containing
 from sidecheck.store.batches import Attempt, Span
 
 COLUMNS = 36  # periods that fit a laptop's screen
-WORST_FIRST = ("failed", "not checked", "late", "passed", "no batch")
+WORST_FIRST = ("failed", "not checked", "late", "dismissed", "accepted", "passed", "no batch")
 _FOR_A_RHYTHM = 4  # periods, before the gaps between them count as regular
-Statuses = dict[Period, str]  # a report's, or "late"
+Statuses = dict[Period, str]  # a report's, or "late", "dismissed" or "accepted"
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,24 @@ class Grid:
 
 
 def statuses(seen: Iterable[Attempt], incidents: Iterable[Incident], span: Span) -> Statuses:
-    found: dict[Period, str] = {}
+    """A bad batch shows what people decided, once none of its faults is left standing."""
+    found: Statuses = {}
+    standing, settled = set[datetime](), dict[datetime, str]()
     for incident in incidents:
-        if incident.status == "late" and not incident.has_ended:
-            found |= {own.period: "late" for own in incident.standing if span.holds(own.period)}
-    return found | {batch.period: batch.status for batch in seen}
+        if incident.status == "late":
+            if not incident.has_ended:
+                found |= {own.period: "late" for own in incident.standing if span.holds(own.period)}
+            continue
+        for start, fault in incident.faults.items():
+            if fault.standing:
+                standing.add(start)
+            elif fault.outcome in ("dismissed", "accepted") and settled.get(start) != "dismissed":
+                settled[start] = fault.outcome
+    for batch in seen:
+        start = batch.period.start
+        is_settled = batch.status != "passed" and start in settled and start not in standing
+        found[batch.period] = settled[start] if is_settled else batch.status
+    return found
 
 
 def _step(known: Sequence[Period]) -> timedelta:

@@ -22,8 +22,8 @@ MARKS = {
     "notice": "i",
     "passed": "✓",
     "no batch": "·",
-    "open": "✕",
-    "acknowledged": "✕",
+    "dismissed": "\N{EN DASH}",
+    "accepted": "≈",
     "snoozed": "z",
     "needs backfill": "!",
     "resolved": "✓",
@@ -67,9 +67,9 @@ def alert(*children: object) -> Markup:
 
 
 @cache
-def badge(status: str) -> Markup:
+def badge(status: str, label: str = "") -> Markup:
     mark = tag("span", MARKS[status], class_=f"mark {status.replace(' ', '-')}", aria_hidden="true")
-    return tag("span", mark, status, class_="badge")
+    return tag("span", mark, label or status, class_="badge")
 
 
 def outward(label: str, url: str | None) -> Markup | None:
@@ -121,8 +121,8 @@ def file_name(*parts: object) -> str:
     return re.sub(r"[^\w.]+", "-", text).strip("-.")[-150:]
 
 
-def state(status: str) -> Shown:
-    return Shown(badge(status), status)
+def state(status: str, label: str = "") -> Shown:
+    return Shown(badge(status, label), label or status)
 
 
 @dataclass(frozen=True)

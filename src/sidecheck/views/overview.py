@@ -3,20 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import get_args
 
-from sidecheck.incidents import Incident
+from sidecheck.incidents.triage import Item
 from sidecheck.reports import Dimension
 from sidecheck.store import batches, overviews
 from sidecheck.store.batches import Attempt, Span
 from sidecheck.store.database import Store
-from sidecheck.views import grid
+from sidecheck.views import grid, worklist
 from sidecheck.views.catalog import NONE, ContractSummary
-from sidecheck.views.grid import WORST_FIRST, Grid
-
-_STATES = ("open", "acknowledged", "needs backfill", "snoozed", "resolved", "retired")
-_SEVERITIES = ("critical", "normal", "low")
+from sidecheck.views.grid import Grid
 
 
 @dataclass(frozen=True)
@@ -35,23 +31,10 @@ class Score:
 
 @dataclass(frozen=True)
 class Overview:
-    open: list[Incident]  # the worst first
-    closed: list[Incident]
+    open: list[Item]  # the worst first
+    closed: list[Item]
     groups: list[Group]  # that of the worst contract first
     seen: Mapping[str, Sequence[Attempt]]  # each contract's recent batches
-
-
-def worst_first(found: Sequence[Incident], severities: Mapping[str, str]) -> list[Incident]:
-    """What nobody has taken comes first, then what is critical, then failures, then the newest."""
-
-    def urgency(incident: Incident) -> tuple[int, int, int, timedelta]:
-        age = datetime.max - max(incident.faults)
-        if incident.has_ended:
-            return len(_STATES), 0, 0, age
-        severity = _SEVERITIES.index(severities.get(incident.contract, "normal"))
-        return _STATES.index(incident.state), severity, WORST_FIRST.index(incident.status), age
-
-    return sorted(found, key=urgency)
 
 
 def scores(store: Store, found: Overview) -> dict[Dimension, Score]:
@@ -75,27 +58,27 @@ def scores(store: Store, found: Overview) -> dict[Dimension, Score]:
 def overview(
     store: Store,
     entries: Sequence[ContractSummary],
-    found: Sequence[Incident],
+    items: Sequence[Item],
     grouping: str,
     span: Span,
     most: int,
 ) -> Overview:
     """`span` narrows the grids, the scores and the closed incidents. What is open always shows."""
     active = {e.name: e for e in entries if e.is_checked and not e.retirement}
-    found = worst_first(found, {name: entry.header.severity for name, entry in active.items()})
-    open_, closed, troubles = [], [], defaultdict(list)
-    for incident in found:
-        if not incident.has_ended:
-            open_.append(incident)
-            troubles[incident.contract].append(incident)
-        elif incident.opened < span.until and max(incident.faults) >= span.since:
-            closed.append(incident)
+    open_ = [item for item in items if not item.lead.has_ended]
+    ended = [item for item in items if item.lead.has_ended]
+    closed = worklist.narrowed(ended, lambda incident: worklist.lies_in(incident, span))
+    troubles = dict.fromkeys(name for item in open_ for name in item.contracts)
+    incidents = defaultdict(list)
+    for item in items:
+        for incident in item.incidents:
+            incidents[incident.contract].append(incident)
 
     seen = batches.recent(store, active, span, most) if active else {}
     calm = sorted(active, key=lambda name: (active[name].groups[grouping] == NONE, name))
     members: dict[str, dict[str, grid.Statuses]] = defaultdict(dict)
     for name in dict.fromkeys([*troubles, *calm]):
-        if name in active and (own := grid.statuses(seen[name], troubles.get(name, ()), span)):
+        if name in active and (own := grid.statuses(seen[name], incidents[name], span)):
             members[active[name].groups[grouping]][name] = own
     groups = []
     for title, rows in members.items():

@@ -88,7 +88,12 @@ def draw(project: Project) -> None:
         "Report": link(batch.period, view="report", contract=name, period=batch.period),
         "Measures": link("Over time", view="contract", contract=name, column=column),
     }
-    show(tag("h1", column), facts(about), tag("p", usual and usual.about))
+    show(
+        tag("h1", column),
+        facts(about),
+        widgets.snooze_notes(store, name),
+        tag("p", usual and usual.about),
+    )
     now, of = found.batch, f"{name} {column} {batch.period}"
     if now is None:
         show(tag("p", f"The batch {batch.period} does not have this column."))

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from sidecheck.checks import CHECKS
 from sidecheck.contract import parser
-from sidecheck.dashboard import charts, decision_form, grids, widgets
+from sidecheck.dashboard import charts, decision_form, grids, incident_table, widgets
 from sidecheck.dashboard.grids import Cell, Row
 from sidecheck.dashboard.urls import (
     asked,
@@ -19,9 +19,9 @@ from sidecheck.dashboard.urls import (
     tabs,
     url,
 )
-from sidecheck.dashboard.widgets import incident_table, listing, show, table
+from sidecheck.dashboard.widgets import show, table
 from sidecheck.detection import Series
-from sidecheck.incidents import incident, incidents
+from sidecheck.incidents import incident, incidents, triage
 from sidecheck.incidents.incident import deed, signature
 from sidecheck.periods import Calendar, Period
 from sidecheck.project import Project
@@ -30,7 +30,6 @@ from sidecheck.store import Store, batches, decisions, reports
 from sidecheck.store.batches import Attempt, Span
 from sidecheck.views import catalog, changes, grid, rules, series
 from sidecheck.views.markup import BAND_KEY, Shown, Table, amount, facts, moment, note, tag
-from sidecheck.views.overview import worst_first
 
 _TABLE = "(table)"
 _HEAT_ROWS = 40
@@ -90,16 +89,19 @@ def _heat_map(
 
 def _history(store: Store, name: str, span: Span, calendar: Calendar) -> None:
     found, seen = incidents(store, name), batches.of(store, name, span)
+    snoozes = catalog.snoozed(store, name)
     cells = grid.grid({name: grid.statuses(seen, found, span)})
     if cells.periods:
-        show(grids.statuses(cells, {name: calendar}), grids.legend())
+        show(grids.statuses(cells, {name: calendar}, snoozes), grids.legend())
     else:
         show(tag("p", "There is no batch between these dates."))
     if seen:
         _measure(store, name, seen, calendar)
         periods = grid.columns((batch.period for batch in seen), grid.COLUMNS)
         _heat_map(store, name, seen, periods, calendar)
-    listing(worst_first(found, {}), incident_table, "Incidents", "incidents", name, 8)
+    incident_table.draw(
+        store, triage.triage(store, found), snoozes, "Incidents", "incidents", name, 8
+    )
     made = decisions.listed(store, name)
     holding, rows = decisions.in_force(made), []
     for one in reversed(made):
@@ -155,7 +157,13 @@ def draw(project: Project) -> None:
     about |= {"Exposures": ", ".join(map(str, header.exposures))}
     about |= {"Sensitivity": header.sensitivity, "Holidays": header.holidays}
     retired = tag("p", signature(entry.retirement)) if entry.retirement else None
-    show(tag("h1", name), note(header.description), facts(about), retired)
+    show(
+        tag("h1", name),
+        note(header.description),
+        facts(about),
+        retired,
+        widgets.snooze_notes(store, name),
+    )
     if not entry.is_checked:
         show(tag("p", "No batch has been checked yet. Record one with: sidecheck validate"))
         return _rules(project, name, [])

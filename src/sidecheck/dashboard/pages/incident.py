@@ -1,4 +1,4 @@
-"""One incident: what happened, where, and what to do about it. Without one, the list of all."""
+"""One incident: what happened, where, and what to do about it. Without one, a list of them."""
 
 from datetime import timedelta
 
@@ -7,30 +7,46 @@ from markupsafe import Markup
 
 from sidecheck.checks import CHECKS
 from sidecheck.dashboard import charts, decision_form, grids, widgets
-from sidecheck.dashboard.urls import DECIDING, asked, contract_address, here, link, narrow, one_of
-from sidecheck.dashboard.widgets import incident_table, listing, show, table
-from sidecheck.incidents import Incident, incidents
+from sidecheck.dashboard.pages import incident_list
+from sidecheck.dashboard.urls import DECIDING, asked, contract_address, here, link, one_of
+from sidecheck.dashboard.widgets import show, table
+from sidecheck.incidents import Incident, incidents, timelines
 from sidecheck.incidents.incident import span, standing
 from sidecheck.periods import Period
 from sidecheck.project import Project, headers
 from sidecheck.reports import wording, words
 from sidecheck.store import Store, batches, lineage
 from sidecheck.store.batches import TRACKED, Attempt
-from sidecheck.views import catalog, comparison, grid, histogram, report_file, report_page, series
+from sidecheck.views import (
+    catalog,
+    comparison,
+    grid,
+    histogram,
+    report_file,
+    report_page,
+    series,
+    worklist,
+)
 from sidecheck.views.incident import BadBatch, evidence, meant, periods_in, timeline
-from sidecheck.views.markup import Table, alert, badge, facts, join, moment, note, spelled, tag
-from sidecheck.views.overview import worst_first
+from sidecheck.views.markup import Table, alert, facts, join, moment, note, spelled, tag
 
 _LISTED = 12  # of an incident's batches
 
 
 def _heading(project: Project, incident: Incident, more: dict[str, object]) -> None:
-    name = incident.contract
-    is_late = incident.status == "late" and incident.state == "open"
+    store, name = project.store, incident.contract
+    item, in_group = worklist.of_group(store, incident.id)[0], None
+    if others := len(item.group.incidents) - 1:
+        to = link(f"Decide on all of group {item.group.id} →", view="incident", group=item.group.id)
+        in_group = tag(
+            "p", f"It shares its cause with {words.count(others, 'other incident')}. ", to
+        )
     about = {
-        "Status": badge("late" if is_late else incident.state),
+        "Status": worklist.status([incident]).display,
         "Incident": incident.id,
         "Contract": link(name, **contract_address(name)),
+        "Owner": worklist.owners(store, [incident]),
+        "Size": item.harms[incident.id].size,
         "Began": incident.batches[0],
         "Periods": span(incident.periods),
     }
@@ -40,6 +56,8 @@ def _heading(project: Project, incident: Incident, more: dict[str, object]) -> N
         note(description),
         facts(about | more),
         tag("p", standing(incident)),
+        None if incident.snoozed_until else widgets.snooze_notes(store, name),
+        in_group,
     )
     decision_form.draw(project, name, incident)
 
@@ -51,9 +69,10 @@ def _stages(names: list[str], period: object, view: str = "pipeline") -> Markup:
 
 def _grid(store: Store, incident: Incident, seen: list[Attempt]) -> None:
     name = incident.contract
-    cells = grid.grid({name: grid.statuses(seen, [incident], batches.ALWAYS)})
+    cells = grid.grid({name: grid.statuses(seen, timelines.stored(store, name), batches.ALWAYS)})
     if cells.periods:
-        show(grids.legend(), grids.statuses(cells, {name: headers.of(store, name).calendar}))
+        calendars, snoozes = {name: headers.of(store, name).calendar}, catalog.snoozed(store, name)
+        show(grids.legend(), grids.statuses(cells, calendars, snoozes))
 
 
 def _late(project: Project, incident: Incident) -> None:
@@ -172,6 +191,10 @@ def _one(project: Project, incident: Incident) -> None:
 
 def draw(project: Project) -> None:
     store, name, period = project.store, asked("contract"), asked("period")
+    if group := asked("group"):
+        return incident_list.draw_group(project, group)
+    if not (asked("id") or period):
+        return incident_list.draw(project)
     known, id_ = incidents(store, name), asked("id")
     if id_ and id_ not in (str(incident.id) for incident in known):
         show(alert(f'There is no incident "{id_}" here.'))
@@ -183,10 +206,4 @@ def draw(project: Project) -> None:
         batch = batches.attempts(store, name, period)[-1]
         to = link("Open its report.", view="report", contract=name, period=batch.period)
         return show(tag("h1", f"{name} {period}"), tag("p", "It has had no incident. ", to))
-    with widgets.controls():
-        names = [*catalog.names(project), *batches.names(store, tracked=True)]
-        narrow("Contract", "contract", names, width=260)
-    if not found:
-        show(tag("p", "There has been no incident."))
-    title, of = f"Incidents of {period}" if period else "Incidents", name or "sidecheck"
-    return listing(worst_first(found, {}), incident_table, title, "incidents", of, 50)
+    return incident_list.draw(project, {incident.id for incident in found})

@@ -91,7 +91,12 @@ def draw(project: Project) -> None:
         about["By"] = f"{key.segment[0]}, {words.count(len(found), 'group')}"
     else:
         about["Latest"] = _latest(trend, axis)
-    parts = tag("h1", title), facts(about), note(BAND_KEY, axis.key)
+    parts = (
+        tag("h1", title),
+        facts(about),
+        widgets.snooze_notes(store, metric.contract),
+        note(BAND_KEY, axis.key),
+    )
     widgets.heading(*parts, name="values", of=title, rows=lambda: _values(found))
     if key.segment:
         _small_charts(metric, found, axis)

@@ -1,20 +1,21 @@
 """What was surprising and too small to fail, and making a rule of it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from sidecheck.dashboard import decision_form, widgets
 from sidecheck.dashboard.urls import asked, choose_span, here, link, linked, narrow
-from sidecheck.dashboard.widgets import listing, show
+from sidecheck.dashboard.widgets import Snoozes, contract_link, listing, show
 from sidecheck.project import Project
 from sidecheck.store import batches
 from sidecheck.store.decisions import Decision
 from sidecheck.store.overviews import Notice
-from sidecheck.views import notices
+from sidecheck.views import catalog, notices
 from sidecheck.views.actions import Submission
 from sidecheck.views.markup import Shown, Table, note, tag
 
 
-def _table(found: Sequence[tuple[Notice, Decision | None]]) -> Table:
+def _table(found: Sequence[tuple[Notice, Decision | None]], snoozes: Snoozes) -> Table:
     rows = []
     for notice, pin in found:
         name, period, finding = notice.contract, notice.period, notice.finding
@@ -22,7 +23,7 @@ def _table(found: Sequence[tuple[Notice, Decision | None]]) -> Table:
         if pin:
             rule = linked(f"Pinned by {pin.who}", view="contract", contract=name, tab="rules")
         report = linked(period, view="report", contract=name, period=period)
-        contract = linked(name, view="contract", contract=name)
+        contract = contract_link(name, snoozes)
         rows.append((report, contract, finding.check, finding.message, rule))
     return Table(("Period", "Contract", "Check", "Notice", "Rule"), rows)
 
@@ -38,7 +39,8 @@ def draw(project: Project) -> None:
         show(tag("h2", f"{contract} {period}"), tag("p", notice.message))
         decision_form.preview(project, Submission("pin", contract, period=period, notice=notice))
     found = notices.listed(store, [name] if name else names, span)
-    listing(found, _table, "Notices", "notices", name or "sidecheck", 50)
+    as_table = partial(_table, snoozes=catalog.snoozed(store, name))
+    listing(found, as_table, "Notices", "notices", name or "sidecheck", 50)
     if not found:
         show(tag("h2", "No notices"))
     about = "A notice is surprising, and too small to fail a batch. It is learned from."

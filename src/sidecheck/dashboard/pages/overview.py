@@ -6,7 +6,7 @@ from math import ceil
 
 from markupsafe import Markup
 
-from sidecheck.dashboard import grids, widgets
+from sidecheck.dashboard import grids, incident_table, widgets
 from sidecheck.dashboard.urls import (
     NARROW,
     asked,
@@ -18,17 +18,16 @@ from sidecheck.dashboard.urls import (
     narrow,
     typed,
 )
-from sidecheck.dashboard.widgets import incident_table, listing, show, table
-from sidecheck.incidents import incidents
+from sidecheck.dashboard.widgets import Snoozes, contract_link, show, table
 from sidecheck.incidents.incident import signature
 from sidecheck.project import Project
 from sidecheck.reports import words
 from sidecheck.store import batches
 from sidecheck.store.database import now
-from sidecheck.views import catalog
+from sidecheck.views import catalog, worklist
 from sidecheck.views.catalog import GROUPINGS, NONE, ContractSummary
 from sidecheck.views.grid import COLUMNS
-from sidecheck.views.markup import Table, badge, join, note, tag
+from sidecheck.views.markup import Shown, Table, badge, join, moment, note, tag
 from sidecheck.views.overview import Group, Overview, Score, overview, scores
 
 _PAGE = 30  # contracts
@@ -67,7 +66,7 @@ def _cells(found: Overview, grouping: str) -> Table:
 
 
 def _group(
-    group: Group, grouping: str, shown: Sequence[ContractSummary], is_cut: bool
+    group: Group, grouping: str, shown: Sequence[ContractSummary], is_cut: bool, snoozes: Snoozes
 ) -> Iterator[Markup]:
     title: object = f"No {grouping}" if group.name == NONE else group.name
     if grouping == "pipeline" and group.name != NONE:
@@ -81,7 +80,7 @@ def _group(
     calendars = {entry.name: entry.header.calendar for entry in shown}
     for grid in group.grids:
         if rows := {name: row for name, row in grid.rows.items() if name in calendars}:
-            yield grids.statuses(replace(grid, rows=rows), calendars)
+            yield grids.statuses(replace(grid, rows=rows), calendars, snoozes)
 
 
 def _pager(count: int) -> tuple[slice, Markup | None]:
@@ -96,7 +95,9 @@ def _pager(count: int) -> tuple[slice, Markup | None]:
     return slice((page - 1) * _PAGE, page * _PAGE), links
 
 
-def _batches(found: Overview, grouping: str, chosen: Sequence[ContractSummary], of: str) -> None:
+def _batches(
+    found: Overview, grouping: str, chosen: Sequence[ContractSummary], snoozes: Snoozes, of: str
+) -> None:
     """Where the groups do not fit a page, each shows its worst contracts."""
     most = None
     if len(found.groups) > 1 and sum(len(group.contracts) for group in found.groups) > _PAGE:
@@ -107,10 +108,25 @@ def _batches(found: Overview, grouping: str, chosen: Sequence[ContractSummary], 
     for group in found.groups:
         visible = set(group.contracts).intersection(names[page])
         if shown := [entry for entry in chosen if entry.name in visible]:
-            parts += _group(group, grouping, shown, group.contracts[:most] != group.contracts)
+            parts += _group(
+                group, grouping, shown, group.contracts[:most] != group.contracts, snoozes
+            )
     title = tag("h2", "Batches"), grids.legend()
     widgets.heading(*title, name="batches", of=of, rows=lambda: _cells(found, grouping))
     show(*parts, pager)
+
+
+def _snoozed(snoozes: Snoozes, of: str) -> None:
+    rows = []
+    for name, holding in snoozes.items():
+        for made in holding:
+            assert made.until is not None
+            ending = link("End…", view="contract", contract=name, decide="unsnooze", of=made.column)
+            end = None if name.startswith(batches.TRACKED) else Shown(ending, None)
+            to, until = contract_link(name, snoozes), moment(made.until)
+            rows.append((to, made.column or "(all)", until, made.who, made.why, end))
+    headings = "Contract", "Column", "Until", "Who", "Note", "End"
+    table(Table(headings, rows), f"Snoozed ({len(rows):,})", "snoozed", of, 6)
 
 
 def _idle(chosen: Sequence[ContractSummary], of: str) -> None:
@@ -139,27 +155,29 @@ def draw(project: Project) -> None:
             values[key] |= entry.found_under(key)
     usual = min(GROUPINGS, key=lambda key: sum(entry.groups[key] == NONE for entry in entries))
     with widgets.controls():
-        search = typed("Search", "search", "Name or owner")
+        search = typed("Search", "search", incident_table.SEARCH_HINT)
         grouping = choose("Group by", "group", {k: k for k in GROUPINGS}, usual, width=NARROW)
         wanted = {key: narrow(key.capitalize(), key, values[key]) for key in GROUPINGS}
         span = choose_span()
     filters = {key: value for key, value in wanted.items() if value}
-    chosen = [entry for entry in entries if entry.matches(search) and entry.is_in(filters)]
-    names = {entry.name for entry in chosen}
-    names.update(name for name in tracked if not filters and search.casefold() in name.casefold())
+    names = catalog.searched(store, entries, search)
+    chosen = [entry for entry in entries if entry.name in names and entry.is_in(filters)]
+    if filters:  # which no tracked metric passes
+        names = {entry.name for entry in chosen}
     if not names:
         return show(tag("p", "No contract matches these filters."))
-    own = [incident for incident in incidents(store) if incident.contract in names]
+    own = worklist.narrowed(worklist.ranked(store), lambda incident: incident.contract in names)
     found = overview(store, chosen, own, grouping, span, _WIDEST if asked("from") else COLUMNS)
     of = " ".join(["sidecheck", *filters.values(), search, str(now().date())])
-    listing(
-        found.open, incident_table, f"Needs attention ({len(found.open):,})", "attention", of, 6
-    )
+    snoozes = {name: held for name, held in catalog.snoozed(store).items() if name in names}
+    title = f"Needs attention ({len(found.open):,})"
+    incident_table.draw(store, found.open, snoozes, title, "attention", of, 6)
     if not found.open:
         calm = ". No incident is unresolved, and no batch is late."
         show(tag("h2", "Nothing needs attention"), tag("p", badge("passed"), calm))
+    _snoozed(snoozes, of)
     if found.groups:
-        _batches(found, grouping, chosen, of)
+        _batches(found, grouping, chosen, snoozes, of)
         quality = scores(store, found)  # only now, so that the browser draws the grids meanwhile
         show(
             tag("h2", "Quality"),
@@ -169,4 +187,4 @@ def draw(project: Project) -> None:
     elif span != batches.ALWAYS:
         show(tag("p", "There is no batch between these dates."))
     _idle(chosen, of)
-    return listing(found.closed, incident_table, "Closed incidents", "closed", of, 6)
+    return incident_table.draw(store, found.closed, snoozes, "Closed incidents", "closed", of, 6)

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 import streamlit as st
 
 from sidecheck.dashboard import grids, lineage, widgets
-from sidecheck.dashboard.urls import asked, choose, choose_period, linked
-from sidecheck.dashboard.widgets import show, table
+from sidecheck.dashboard.urls import asked, choose, choose_period
+from sidecheck.dashboard.widgets import Snoozes, contract_link, show, table
 from sidecheck.project import Project, headers
 from sidecheck.reports import words
-from sidecheck.views import grid, pipeline
+from sidecheck.views import catalog, grid, pipeline
 from sidecheck.views.markup import Table, amount, note, state, tag
 from sidecheck.views.pipeline import Stage
 
 _WIDEST = 750  # periods within the one on show, as a month has hours
 
 
-def _stages(found: Sequence[Stage]) -> Table:
+def _stages(found: Sequence[Stage], snoozes: Snoozes) -> Table:
     rows = [
         (
             state(stage.status),
-            linked(stage.contract, **lineage.address(stage)),
+            contract_link(stage.contract, snoozes, **lineage.address(stage)),
             amount(stage.rows_in),
             amount(stage.rows_out),
             ", ".join(stage.parents),
@@ -47,14 +47,15 @@ def draw(project: Project) -> None:
         period = choose_period(pipeline.periods_of(store, late))
     with store.transaction():
         found = pipeline.stages(store, late, period)
+    snoozes = catalog.snoozed(store)
     show(tag("h1", f"{name} {period}"))
     if asked("contract") and not own:
         show(note(f"{asked('contract')} is in no pipeline."))
     if any(len(stage.batches) > 1 for stage in found):
         calendars = {s.contract: headers.of(store, s.contract).calendar for s in found}
         cells = grid.grids({stage.contract: stage.batches for stage in found}, _WIDEST)
-        show(grids.legend(), *(grids.statuses(one, calendars) for one in cells))
+        show(grids.legend(), *(grids.statuses(one, calendars, snoozes) for one in cells))
     left, right = st.columns([1, 2], gap="medium")
     left.graphviz_chart(lineage.graph(found))
     with right:
-        return table(_stages(found), "Stages", "stages", f"{name} {period}")
+        return table(_stages(found, snoozes), "Stages", "stages", f"{name} {period}")

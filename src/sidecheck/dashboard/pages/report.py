@@ -111,6 +111,7 @@ def draw(project: Project) -> None:
     show(
         tag("h1", title),
         note(headers.of(store, name).description),
+        widgets.snooze_notes(store, name),
         warning and alert(warning, " ", newest),
         facts(report_page.summary(report) | report_file.origin(delivery)),
     )
