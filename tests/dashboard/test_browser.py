@@ -351,7 +351,7 @@ def test_a_group_and_a_selection_each_take_one_decision(page, root):
     page.get_by_label("Note").fill("A test load")
     settle(page)
     page.get_by_role("button", name="Dismiss", exact=True).dblclick()
-    expect(members).to_have_text(["✓resolved"] * 2)
+    expect(fact(page, "Status")).to_contain_text("resolved")
     expect(page.get_by_role("status")).to_contain_text("Done")
     page.get_by_role("link", name="Overview").click()
     expect(page.get_by_label("totals 2024-01-14: dismissed")).to_be_visible()

@@ -83,15 +83,19 @@ def test_a_quieter_rule_spares_what_its_preview_says_and_still_catches_more(nois
 
 
 def test_all_that_match_are_quietened_and_undone_together(noisy, tmp_path):
-    project, before = Project(tmp_path), texts(tmp_path)
-    DataContract.load(tmp_path, "eu").validate(batch(1010), day(9))
+    project = Project(tmp_path)
+    for name in project.names():
+        DataContract.load(tmp_path, name).validate(batch(1010), day(9))
+    write(tmp_path / "contracts/new.yaml", f"name: new\n{LEARNED}")
+    before = texts(tmp_path)
     seen = actions.look(project, Submission("quieten", "eu", 1, globs=("*",)))
     said = " ".join(seen.preview.effects)
-    assert "gets a wider band in eu, us. Left out: other. The rule has fixed limits." in said
+    assert "gets a wider band in eu, us. Left out: new. No batch has been checked yet" in said
+    assert "Left out: other. The rule has fixed limits." in said
     assert "You would have missed incident 1 of eu, which a rerun mended" in said
     actions.confirm(project, seen, "ann", "Noisy")
     severities = {name: rules[0].settings.severity for name, rules in texts(tmp_path).items()}
-    assert severities == {"eu": "lenient", "us": "lenient", "other": "fail"}
+    assert severities == {"eu": "lenient", "us": "lenient", "other": "fail", "new": "fail"}
     actions.confirm(project, actions.look(project, Submission("undo", "eu", 1)), "ann", "")
     assert (texts(tmp_path), by_id(project.store, 1).decisions) == (before, [])
 

@@ -13,7 +13,7 @@ from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, revisions, timelines
 from sidecheck.project import Project, selection
 from sidecheck.reports import Finding, Reading, words
-from sidecheck.store import Store, decisions
+from sidecheck.store import Store, batches, decisions
 from sidecheck.store.database import now
 from sidecheck.store.decisions import Decision
 
@@ -69,6 +69,8 @@ def _quieter_severity(rule: Rule) -> str:
 
 
 def _edit(project: Project, name: str, finding: Finding, level: Level) -> Edit:
+    if not batches.of(project.store, name, most=1):  # a decision on it could not be undone
+        raise SidecheckError("No batch has been checked yet, so edit the contract.")
     fit = project.current(project.read(name))
     rule = revisions.rule_of(fit.contract, finding)
     revisions.require_storable(fit, rule.check, rule.column)
