@@ -1,4 +1,4 @@
-"""The `sidecheck` command. Most of a small check's time is the start and the end of its process."""
+"""The `sidecheck` command, tuned for a fast start and exit, which are most of a small check's time."""
 
 import atexit
 import gc
@@ -6,10 +6,12 @@ import os
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and our arrays are small
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for one
+    # idle BLAS threads burn CPU, and our arrays are small
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # the search for plugins reads every installed package
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     gc.set_threshold(200_000)  # imports make many objects and no garbage
-    atexit.register(gc.freeze)  # nor need they be searched for any at the end
+    atexit.register(gc.freeze)  # skip the garbage collection at exit
     from sidecheck import scratch
     from sidecheck.cli import app
 

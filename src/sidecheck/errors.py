@@ -1,4 +1,4 @@
-"""The error that Sidecheck raises on purpose, and what keeps its text safe and useful."""
+"""Sidecheck's own error, and functions that mask secrets in messages and suggest corrections."""
 
 import difflib
 import importlib.util
@@ -9,7 +9,8 @@ from collections.abc import Iterable
 # A password may hold any character. It ends before a source's query, or before the next URL.
 _ANY = r"(?:(?!#\s*(?:select|with)\s|\s\S*://)[\s\S])"
 _HOST = r"@[\w.\[\]:-]*(?:[/#]|:\d)"
-_LAST_HOST = r"@(?:[\w-]+|[\d.]+)\.?$"  # and so no mail address
+# a host without a domain, so that a mail address does not match
+_LAST_HOST = r"@(?:[\w-]+|[\d.]+)\.?$"
 _FILE = r"@[\w.-]*\.(?:csv|tsv|txt|parquet|jsonl?|xlsx?|ya?ml|py)\b"
 _URL_USER = r"(?::/|[/\\]{2})(?![a-z]:[/\\])[^\s:/#\[]*:"  # however its slashes are mistyped
 _BARE_USER = r"""(?<![^\s"'(=])(?![a-z]:[/\\]|[\dT-]+:\d\d\b)\w[\w.+%@/;-]*:(?!\s|//|/\S*:)"""
@@ -21,7 +22,7 @@ _TOKEN_KEY = (
     r"(?:secret|token|sig(?:nature)?|credentials?|[?&](?:key|auth|code(?==[\w%-]{20}))"
     r"|(?:api|access|account|private|secret)[_-]?key)"
 )
-# Each row is what stands before a secret, and the secret.
+# Each pair is a pattern for the text before a secret, and a pattern for the secret.
 _SECRETS = [
     re.compile(rf"(?P<before>{before})(?!\*\*\*@)(?P<secret>{secret})", re.IGNORECASE)
     for before, secret in [
@@ -40,7 +41,7 @@ _SECRETS = [
 
 
 class SidecheckError(Exception):
-    """Something the user can mend. The message names the cause and holds no password."""
+    """An error that the user can fix. The message names the cause and holds no password."""
 
     def __init__(self, message: str) -> None:
         super().__init__(mask(message))
@@ -63,12 +64,16 @@ def without_credentials(text: str) -> str:
 
 
 def secret_words(text: str) -> set[str]:
-    """The words that stand in the text's secrets and nowhere else."""
+    """The words that occur in the text's secrets and nowhere else in it."""
     return set(re.findall(r"\w+", text)) - set(re.findall(r"\w+", without_credentials(text)))
 
 
 def first_line(error: BaseException, source: str = "") -> str:
-    """A library that misreads `source` may quote a piece of its password as a host or a port."""
+    """The first line of an error, with secrets masked.
+
+    Words from the password in `source` are masked too, since a library that misparses the URL may
+    quote them as a host or a port.
+    """
     line = mask(str(error).strip().partition("\n")[0] or type(error).__name__)
     for word in secret_words(source):
         line = re.sub(rf"(?i)(?<![a-z]){word}\b", "***", line)

@@ -19,12 +19,12 @@ from pathlib import Path
 from types import FrameType
 from typing import BinaryIO
 
-_PREFIX = ".sidecheck-scratch-"  # whoever reads the folder around it passes over a name with a dot
+_PREFIX = ".sidecheck-scratch-"  # the dot makes readers of the parent folder skip it
 _LOCK, _CONTENT = "lock", "content"
-_TRIES = 5  # to remove a folder in which another thread is still making files
+_TRIES = 5  # attempts to remove a folder in which another thread is still making files
 _PATIENCE = 1  # seconds
 
-_owners: dict[Path, int] = {}  # each folder's process, since a fork inherits this
+_owners: dict[Path, int] = {}  # each folder's process id, since a forked child inherits this dict
 
 
 def _lock(file: BinaryIO, wait: bool) -> None:
@@ -35,12 +35,12 @@ def _lock(file: BinaryIO, wait: bool) -> None:
 
 
 def _pointer(home: Path) -> Path:
-    """A folder that lies elsewhere has a link in the temporary folder, where any command finds it."""
+    """The path of the symlink in the system's temporary folder by which `sweep` finds this folder."""
     return Path(tempfile.gettempdir(), home.name)
 
 
 def _remove(home: Path) -> None:
-    """The lock and the link go last, so that a removal that is cut short can be taken up again."""
+    """Remove a folder. The lock and the link go last, so that an interrupted removal can resume."""
     for _ in range(_TRIES):
         shutil.rmtree(home / _CONTENT, ignore_errors=True)
         if not (home / _CONTENT).exists():
@@ -51,7 +51,7 @@ def _remove(home: Path) -> None:
 
 
 def _remove_if_abandoned(entry: Path) -> None:
-    """Raises OSError if the folder is in use."""
+    """Remove a folder whose lock is free. Raises OSError if the folder is in use."""
     if entry.lstat().st_uid != os.getuid():
         return
     home = entry.readlink() if entry.is_symlink() else entry
@@ -69,7 +69,7 @@ def _remove_if_abandoned(entry: Path) -> None:
 
 def sweep(parent: Path | None = None) -> None:
     """Remove the folders that this user's killed processes have left."""
-    if sys.platform == "win32":  # it has no such locks
+    if sys.platform == "win32":  # Windows has no flock
         return
     with suppress(OSError):
         parent = parent or Path(tempfile.gettempdir())
@@ -79,7 +79,7 @@ def sweep(parent: Path | None = None) -> None:
 
 
 def _claim(parent: Path) -> tuple[Path, BinaryIO]:
-    """A new folder, and its lock. A sweep may take the folder before it is locked."""
+    """Create a folder and lock it. Try again if a sweep removes it before it is locked."""
     while True:
         home = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent.absolute()))
         try:
@@ -101,7 +101,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     home, lock = _claim(parent)
     _owners[home] = os.getpid()
     try:
-        with suppress(OSError):  # it lies in the temporary folder itself, or no link can be made
+        with suppress(OSError):  # the folder is already there, or symlinks are not allowed
             _pointer(home).symlink_to(home)
         (home / _CONTENT).mkdir()
         yield home / _CONTENT
@@ -113,7 +113,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """Where to write a file, from where a rename can put it in place."""
+    """A temporary path beside `path`, so that a finished file can be renamed into place."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with scratch_folder(path.parent) as beside:
         yield beside / "draft"
@@ -121,14 +121,17 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 @atexit.register
 def _remove_all() -> None:
-    """A thread may still be at work as the process ends, or a second Ctrl-C has cut a removal short."""
+    """Remove this process's folders at exit.
+
+    A thread may still be using one, or a second Ctrl-C may have interrupted its removal.
+    """
     for home, owner in list(_owners.items()):
         if owner == os.getpid():
             _remove(home)
 
 
 def _clean_up() -> None:
-    """Workers are killed, so that they make no more copies, and then theirs are swept."""
+    """Kill the workers, so that they make no more copies, and then remove all folders."""
     if multiprocessing := sys.modules.get("multiprocessing"):
         for worker in multiprocessing.active_children():
             worker.kill()
@@ -138,7 +141,10 @@ def _clean_up() -> None:
 
 
 def _on_signal(number: int, frame: FrameType | None) -> None:
-    """It raises nothing, since drivers would turn that into an error, which would go on record."""
+    """Clean up and exit.
+
+    Raising instead would let a driver turn the signal into a recorded error.
+    """
     _clean_up()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
@@ -146,7 +152,9 @@ def _on_signal(number: int, frame: FrameType | None) -> None:
 
 
 def _stand_by(wakeups: int) -> None:
-    """Acts in place of the handler, which cannot run while the main thread waits in a driver."""
+    """Clean up from a thread, since the signal handler cannot run while a driver blocks the main
+    one.
+    """
     with os.fdopen(wakeups, "rb", buffering=0) as numbers:
         while received := numbers.read(1):
             number = received[0]
@@ -157,7 +165,7 @@ def _stand_by(wakeups: int) -> None:
 
 
 def _after_fork() -> None:
-    """Or a signal to the child, as when a user's pool of processes ends, would stop the parent."""
+    """Detach a forked child from the wake-up pipe, or a signal to the child would stop the parent."""
     if _on_signal in map(signal.getsignal, (signal.SIGTERM, signal.SIGHUP)):
         signal.set_wakeup_fd(-1)
 
@@ -168,9 +176,10 @@ if sys.platform != "win32":
 
 @contextmanager
 def removed_on_termination() -> Iterator[None]:
-    """For a process that is Sidecheck's own. A library call leaves its host's signals alone.
+    """Remove the scratch folders on SIGTERM and SIGHUP. Only Sidecheck's own commands use this,
+    since a library must leave its host's signals alone.
 
-    Ctrl-C needs no handler, since it ends each block as any exception does.
+    Ctrl-C needs no handler, because it ends each block as any exception does.
     """
     with ExitStack() as undo:
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
@@ -180,7 +189,8 @@ def removed_on_termination() -> Iterator[None]:
             undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(alarm))
             threading.Thread(target=_stand_by, args=[wakeups], daemon=True).start()
             for number in (signal.SIGTERM, signal.SIGHUP):
-                if signal.getsignal(number) is signal.SIG_DFL:  # nohup has it ignored
+                # respect nohup, which ignores SIGHUP
+                if signal.getsignal(number) is signal.SIG_DFL:
                     signal.signal(number, _on_signal)
                     undo.callback(signal.signal, number, signal.SIG_DFL)
         yield

@@ -1,4 +1,4 @@
-"""Read the project's YAML files, with the line and the way out for each mistake."""
+"""Read the project's YAML files, and report each mistake with its line and how to fix it."""
 
 import json
 import re
@@ -43,7 +43,8 @@ def read_text(path: Path) -> str:
     if len(content) > MAX_BYTES:
         raise SidecheckError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes.")
     try:
-        text = content.decode(json.detect_encoding(content))  # YAML's encodings are JSON's
+        # YAML allows the same encodings as JSON
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise SidecheckError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
@@ -68,7 +69,10 @@ def load(text: str, origin: str) -> Any:
 
 
 def plain(node: Any, budget: Iterator[int] | None = None) -> Any:
-    """Ordinary values for ruamel's. The budget stops aliases that expand without end."""
+    """Convert ruamel's nodes to plain Python values.
+
+    The budget stops endlessly expanding aliases.
+    """
     budget = budget or iter(range(_MAX_VALUES, 0, -1))
     if not next(budget, 0):
         raise Mistake((), f"the file expands to more than {_MAX_VALUES:,} values.")
@@ -81,7 +85,7 @@ def plain(node: Any, budget: Iterator[int] | None = None) -> Any:
     if isinstance(node, bool | ScalarBoolean):
         return bool(node)
     if isinstance(node, int) and (width := getattr(node, "_width", 0) or 0) > len(str(node)):
-        return f"{node:0{width}}"  # 007 is a code
+        return f"{node:0{width}}"  # keep the leading zeros of a code such as 007
     if isinstance(node, date):
         return node.isoformat()
     return next((kind(node) for kind in (str, int, float) if isinstance(node, kind)), node)
@@ -145,7 +149,7 @@ def section_of(value: Any, place: Place) -> dict[str, Any]:
 
 
 def read_model(path: Path, model: type[M], skip: Sequence[str] = ()) -> M:
-    """Any of the project's YAML files, with the same care for mistakes as a contract gets."""
+    """Read a YAML file into a model, and report mistakes with their line."""
     document = load(read_text(path), str(path))
     try:
         values = section_of(plain(document), ())

@@ -51,10 +51,10 @@ def open_batch(
     only: Collection[str] = (),
     in_place: bool = False,
 ) -> Iterator[Table]:
-    """Open a batch for measuring. The contract's `types` and `names` guide how text is read.
+    """Open a batch for measuring.
 
-    In JSON, a column in `may_be_empty` that no record holds is a column of nulls. The name of
-    the `contract` goes into the tag of a server's queries. Of a table, `only` these columns are read.
+    The contract's `types` and `names` guide how text is read. In JSON, a column in `may_be_empty`
+    that no record holds is a column of nulls. `Guide` explains the other options.
     """
     names = list((types or ()) if names is None else names)
     options, calendar = options or ReadOptions(), calendar or Calendar()

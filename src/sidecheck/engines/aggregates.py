@@ -31,7 +31,10 @@ def _too_many_groups(by: str) -> Unmeasurable:
 
 
 def _label(table: Table, by: str) -> str:
-    """In this process groups are counted first, since a median holds memory for each."""
+    """SQL for a row's group.
+
+    In DuckDB the groups are counted first, since a median holds memory for each.
+    """
     if not table.engine.server and table.rows > MAX_GROUPS:
         groups = f"SELECT DISTINCT {table[by].alias} FROM {table.whole} LIMIT {MAX_GROUPS + 1}"
         if table.run(f"SELECT count(*) FROM ({groups}) AS g")[0][0] > MAX_GROUPS:
@@ -71,7 +74,7 @@ def _query(table: Table, measures: Sequence[Measure]) -> Query:
 
 
 def queries(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
-    """Those with the same groups share a scan."""
+    """One query for each set of aggregates that share their grouping."""
     for by in dict.fromkeys(measure.columns for measure in measures):
         alike = [measure for measure in measures if measure.columns == by]
         for chunk in chunks(alike, table.width):
@@ -79,7 +82,10 @@ def queries(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
 
 
 def as_total(table: Table, measure: Measure) -> str | None:
-    """Its SQL, if it can be one more output of any aggregate over all rows."""
+    """An ungrouped aggregate's SQL, if it can be added to a shared scan of all rows.
+
+    Otherwise None.
+    """
     from sidecheck.engines.row_rules import bind_aggregate
 
     if measure.columns:

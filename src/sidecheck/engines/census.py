@@ -15,10 +15,11 @@ from sidecheck.periods import DAYS, Schedule
 from sidecheck.reports.words import EPOCH
 
 _DAY = 86_400
-_QUARTER_HOUR = 900  # every zone's periods begin on one
+_QUARTER_HOUR = 900  # every time zone's offset is a multiple of this
 # Times beyond these count as on these days, so that wild dates cannot make the answer large.
 _FIRST_DAY, _LAST_DAY = ((datetime(year, 1, 1) - EPOCH).days for year in (1900, 2300))
-_MOST_GROUPS = 20_000  # of repeated keys, by their first and last period
+# the most (first period, last period) groups of repeated keys that are fetched
+_MOST_GROUPS = 20_000
 _LATEST_DAYS = 60
 
 
@@ -28,7 +29,7 @@ def _offset(zone: tzinfo, seconds: int) -> int:
 
 @cache
 def _offsets(zone: tzinfo) -> list[tuple[int, int]]:
-    """Each time at which the zone's clocks changed since 1970, and their offset from then on."""
+    """Each time since 1970 at which the zone's UTC offset changed, with the new offset, in seconds."""
     found, week = [(0, _offset(zone, 0))], 7 * _DAY
     for start in range(0, round(datetime.now(UTC).timestamp()) + 60 * week, week):
         if _offset(zone, start + week) != found[-1][1]:
@@ -39,7 +40,10 @@ def _offsets(zone: tzinfo) -> list[tuple[int, int]]:
 
 
 def _step(seconds: str, time: Field, schedule: Schedule, length: int) -> str:
-    """SQL for the number of the day, hour or minute on the wall clock. It runs on few rows."""
+    """SQL for the number of the local day, hour or minute that a time falls in.
+
+    It has a branch for every clock change, so it is applied only to rows that are already grouped.
+    """
     (_, earliest), *changes = _offsets(schedule.calendar.zone if time.zone else UTC)
     offset = str(earliest)
     if changes:
@@ -58,7 +62,7 @@ def _time(seconds: float) -> datetime:
 
 
 def _not_ahead(time: Field) -> str:
-    """A time that has not yet come, such as a placeholder, makes nothing fresh."""
+    """SQL for a time, or null if it lies in the future. A placeholder date must not look fresh."""
     tomorrow = (round(datetime.now(UTC).timestamp()) // _DAY + 2) * _DAY
     return f"CASE WHEN {time.number} < {tomorrow} THEN {time.number} END"
 
@@ -66,7 +70,9 @@ def _not_ahead(time: Field) -> str:
 def by_day(
     table: Table, time: Field, schedule: Schedule, sums: Sequence[str], latest: Sequence[str]
 ) -> Rows:
-    """For each day its number, its rows, and these sums and latest values."""
+    """One row for each local day: its number, its row count, the `sums`, and the maxima of
+    `latest`.
+    """
     grain = _QUARTER_HOUR if time.zone and schedule.calendar.timezone else _DAY
     aggregates = [*(("sum", value) for value in sums), *(("max", value) for value in latest)]
     values, inner, outer = "", "", ""
@@ -88,7 +94,7 @@ def day_of(step: float) -> datetime:
 
 
 def _repeats(table: Table, time: Field, schedule: Schedule, key: Measure, located: int) -> Repeats:
-    """The key's values are fetched for the latest `located` keys that repeat."""
+    """Count a key's repeats by period, and fetch the values of the latest `located` repeated keys."""
     first = table[key.columns[0]]
     if len(key.columns) == 1 and first.is_unique:
         return Repeats()
@@ -125,8 +131,8 @@ def take(
     keys: Sequence[Measure] = (),
     located: int = 0,
 ) -> Census:
-    """`column` dates the rows. Of the other columns, any that is gone or retyped is left out."""
-    if not table.engine.server and not table.rows:  # its columns may then have no types
+    """Take a census by the time `column`. Other columns are skipped if they are gone or retyped."""
+    if not table.engine.server and not table.rows:  # an empty table's columns may have no types
         return Census({}, 0, {}, dict.fromkeys(keys, Repeats()))
     time, fields = table[column], table.fields
     totals = [name for name in totals if name in fields and fields[name].kind in NUMBERS]

@@ -12,7 +12,7 @@ from sidecheck.periods import Period, Schedule
 from sidecheck.reports.words import EPOCH
 from sidecheck.sources import Files, LakeTable, Sql, describe, resolve, stamps
 
-_ARGUMENTS = 90  # PostgreSQL allows a function 100
+_ARGUMENTS = 90  # PostgreSQL allows at most 100 arguments to a function
 
 
 def digest(*facts: object) -> str:
@@ -20,9 +20,9 @@ def digest(*facts: object) -> str:
 
 
 def marker(source: object) -> str | None:
-    """Text that changes whenever the source's rows may have, found without reading a row.
+    """A checksum that changes whenever the source's rows may have, found without reading a row.
 
-    It is None where there is no such thing, or the source cannot be reached.
+    It is None if the source offers no such sign, or cannot be reached.
     """
     try:
         found = resolve(source)
@@ -33,13 +33,16 @@ def marker(source: object) -> str | None:
             facts = stamps.of_lake(found)
         elif isinstance(found, Sql):
             facts = databases.writes(found)
-    except (SidecheckError, OSError):  # reading it will say why
+    except (SidecheckError, OSError):  # reading the source will report the error
         return None
     return digest(facts) if facts else None
 
 
 def of_delivery(source: object) -> str:
-    """For one period's files. Where their store has no marker for them, they are read."""
+    """A checksum of one period's files.
+
+    They are read only if their store gives no marker for them.
+    """
     found = resolve(source)
     known = marker(found)
     if known or not isinstance(found, Files):
@@ -52,14 +55,14 @@ def of_delivery(source: object) -> str:
 
 
 def digests(table: Table, column: str, schedule: Schedule) -> dict[Period, str]:
-    """For each period that has rows, a checksum of them in which their order plays no part."""
-    if not table.engine.server and not table.rows:  # its columns may then have no types
+    """A checksum of each period's rows, which does not depend on their order."""
+    if not table.engine.server and not table.rows:  # an empty table's columns may have no types
         return {}
     cells = [
         f"coalesce({field.raw or 'NULL'}, {field.text}, '\\N')" for field in table.fields.values()
     ]
     parts = [f"concat_ws('|', {', '.join(chunk)})" for chunk in chunks(cells, _ARGUMENTS)]
-    # Every zone's periods begin on a quarter of an hour.
+    # Every time zone's offset is a multiple of 15 minutes, so no step straddles two periods.
     seconds, time = 60 if schedule.every == "minute" else 900, table[column]
     hashed = (
         f"SELECT floor({time.number} / {seconds}) AS step, hash({' || '.join(parts)}, 0) AS h "

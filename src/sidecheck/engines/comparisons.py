@@ -11,17 +11,17 @@ from sidecheck.engines.table import Field
 from sidecheck.errors import SidecheckError
 from sidecheck.sources.formats.literals import literal
 
-# A double this many steps from a number is that number, as 0.1 + 0.2 is 0.3.
+# A double within this many units in the last place counts as equal, so that 0.1 + 0.2 is 0.3.
 _ROUNDING_STEPS = 4
-_ROUNDS_BELOW = 1e12  # among larger numbers, those steps are real differences
-_LARGEST_INTEGER = 10**38  # that every engine takes as one
+_ROUNDS_BELOW = 1e12  # above this, such a difference may be real
+_LARGEST_INTEGER = 10**38  # the limit of the integer literals that every engine accepts
 _LARGEST_SINGLE = 3.4e38
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,3})?|-?inf")
 _BOOLEANS = {"true": "true", "1": "true", "false": "false", "0": "false"}
 
 
 def parse_time(text: str) -> tuple[str, int]:
-    """An ISO time as SQL, in UTC and to the microsecond, and its further nanoseconds."""
+    """An ISO time as a SQL literal in UTC, and the nanoseconds beyond its microseconds."""
     time = datetime.fromisoformat(text.strip().removesuffix(" UTC"))
     if time.tzinfo:
         time = time.astimezone(UTC).replace(tzinfo=None)
@@ -30,7 +30,7 @@ def parse_time(text: str) -> tuple[str, int]:
 
 
 def compare_times(left: tuple[str, str | int], sign: str, right: tuple[str, str | int]) -> str:
-    """Each side is a time and its further nanoseconds."""
+    """SQL that compares two times, each given as (timestamp, extra nanoseconds)."""
     (time, nanos), (other, other_nanos) = left, right
     if not nanos and not other_nanos:
         return f"{time} {sign} {other}"
@@ -41,7 +41,7 @@ def compare_times(left: tuple[str, str | int], sign: str, right: tuple[str, str 
 
 
 def _stored_as(field: Field, number: float) -> list[float]:
-    """The floats that stand for a number in this column, in rising order."""
+    """The floats that count as equal to a number in this column, in ascending order."""
     number = float(number)
     if field.single and abs(number) < _LARGEST_SINGLE:
         import numpy as np
@@ -53,7 +53,7 @@ def _stored_as(field: Field, number: float) -> list[float]:
 
 
 def compare(field: Field, sign: str, bound: float | str) -> str:
-    """`sign` is <, <=, > or >=. A bound that is text is a time."""
+    """SQL that compares a column with a bound by <, <=, > or >=. A bound given as text is a time."""
     if isinstance(bound, str) and field.kind == "timestamp":
         return compare_times((field.alias, field.nanos or 0), sign, parse_time(bound))
     if isinstance(bound, str):
@@ -69,12 +69,13 @@ def compare(field: Field, sign: str, bound: float | str) -> str:
 
 
 def listed(field: Field, labels: Iterable[str]) -> list[str]:
-    """As SQL, the values that the labels name, in a column that holds no times."""
+    """The labels as SQL literals of the column's type. For times, use `among_times`."""
     if field.kind == "text":
         return list(map(literal, labels))
     if field.kind == "boolean":
         return [_BOOLEANS[label.lower()] for label in labels if label.lower() in _BOOLEANS]
-    numbers = [Decimal(label) for label in labels if _NUMBER.fullmatch(label)]  # 007 is a code
+    # 007 is a code, not a number
+    numbers = [Decimal(label) for label in labels if _NUMBER.fullmatch(label)]
     if field.kind == "decimal":
         return [literal(value) for number in numbers for value in _stored_as(field, float(number))]
     whole = [number for number in numbers if number == number.to_integral_value()]
@@ -84,7 +85,7 @@ def listed(field: Field, labels: Iterable[str]) -> list[str]:
 def among_times(field: Field, labels: Iterable[str]) -> str:
     times_by_nanos: dict[int, list[str]] = {}
     for label in labels:
-        with suppress(ValueError, OverflowError):  # a label that is no time names no value
+        with suppress(ValueError, OverflowError):  # a label that is not a time matches nothing
             time, nanos = parse_time(label)
             times_by_nanos.setdefault(nanos, []).append(time)
     tests = [

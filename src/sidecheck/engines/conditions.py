@@ -51,10 +51,10 @@ TEXT_TRAITS = {
 
 def _may_start_a_placeholder(character: str) -> bool:
     firsts = {word[:1] for word in PLACEHOLDER_WORDS}
-    return not "0" <= character < "~" or character.lower() in firsts  # as a space of any kind may
+    return not "0" <= character < "~" or character.lower() in firsts  # includes any kind of space
 
 
-# Each run of ASCII characters by the one that follows it, and whether a placeholder may start so.
+# Runs of ASCII characters, as (the character after the run, whether a placeholder may start in it).
 _FIRST_CHARACTERS = [
     (after, _may_start_a_placeholder(last))
     for last, after in pairwise(map(chr, range(128)))
@@ -102,7 +102,7 @@ def _is_placeholder_word(field: Field) -> str:
     if field.is_dictionary:
         words = f"(?i)^[{SPACES}]*({'|'.join(map(re.escape, PLACEHOLDER_WORDS))})[{SPACES}]*$"
         return f"regexp_extract({value}, {literal(words)}) = {value}"
-    # The first character rules out most text, far sooner than trimming and folding it does.
+    # The first character rules out most text, which is much faster than trim and lower.
     steps = " ".join(f"WHEN {value} < {literal(end)} THEN {may}" for end, may in _FIRST_CHARACTERS)
     return f"CASE WHEN CASE {steps} ELSE true END THEN {has_trait(field, 'placeholder')} END"
 
@@ -129,7 +129,8 @@ def filtered(table: Table, where: str | None) -> Table:
         def chosen(among: Table) -> Table:
             rows = f"(SELECT * FROM {among.relation} WHERE {bind(where, among)}) AS chosen"
             part = replace(among, relation=rows, where=_both(among.where, where))
-            if among.engine.server:  # where a scan has a price, only the condition's SQL is tried
+            # a scan on a server costs money, so only check that the SQL is valid
+            if among.engine.server:
                 part.run(f"SELECT pos FROM {rows} LIMIT 0")
                 return part
             part = replace(part, is_part=among.is_part or among.rows > SAMPLE_ABOVE)
@@ -146,7 +147,10 @@ def filtered(table: Table, where: str | None) -> Table:
 
 
 def condition(table: Table, measure: Measure, where: str | None = None) -> str:
-    """SQL on the relation that `marked` gives. It only matters among the rows of `where`."""
+    """SQL that is true for the rows a measure selects, over the relation that `marked` returns.
+
+    It is valid only for the rows that meet `where`.
+    """
     if measure.name == "within":
         from sidecheck.engines.row_rules import bind
 
@@ -193,7 +197,7 @@ def condition(table: Table, measure: Measure, where: str | None = None) -> str:
 
 
 def key_of(table: Table, measure: Measure) -> tuple[str, str]:
-    """The columns that `repeats` or `duplicates` compares, and the rows that take part."""
+    """SQL for the columns that `repeats` or `duplicates` compares, and for which rows take part."""
     fields = [table[column] for column in measure.columns or table.fields]
     key = ", ".join(alias for field in fields for alias in (field.alias, field.nanos) if alias)
     if not measure.columns or "never" in measure.args:
@@ -208,7 +212,7 @@ def counts_first(measure: Measure) -> bool:
 
 
 def suspects(table: Table, measure: Measure) -> str | None:
-    """A relation that holds every row whose key repeats, or None if it is sure that none does."""
+    """A relation that includes every row whose key repeats, or None if certainly none does."""
     if table.engine.narrow is None or "never" in measure.args:  # narrowing overlooks nulls
         return table.whole
     if repr(measure) not in table.kept:
@@ -249,7 +253,10 @@ def _window(table: Table, measure: Measure, where: str | None) -> str:
 
 
 def _join(table: Table, measure: Measure, where: str | None) -> str:
-    """DuckDB finds the extra rows once, among the few that may repeat."""
+    """A join that flags the repeated rows.
+
+    DuckDB finds them once, among the few that may repeat.
+    """
     mark = _mark(measure, where)
     if mark not in table.kept:
         part = filtered(table, where)
@@ -262,7 +269,7 @@ def _join(table: Table, measure: Measure, where: str | None) -> str:
 
 
 def marked(table: Table, measures: Iterable[Measure], rows: str | None = None) -> str:
-    """The whole relation, or its `rows`, with the marks of repeats that these conditions test."""
+    """The table, or `rows`, with a flag column for each kind of repeat that these conditions test."""
     repeats, rows = dict.fromkeys(_repeats_in(measures, None)), rows or table.whole
     if not repeats:
         return rows

@@ -16,8 +16,8 @@ from sidecheck.sources import Guide, limits
 from sidecheck.sources.formats.raw_table import RawColumn, RawTable, null_column
 
 _HEAD = 2000  # rows
-_MOST_QUICK = 100  # columns. For more, a short cut takes longer to plan than it saves
-_DELIVERED = "\0"  # before the name of a column that is measured in another form
+_MOST_QUICK = 100  # with more columns, the quick casts take longer to plan than they save
+_DELIVERED = "\0"  # prefixes the name of a column's original form, if it is measured in another
 
 
 def _text(column: RawColumn) -> str:
@@ -31,7 +31,7 @@ def _epochs(
     chosen: Mapping[RawColumn, TextFormat],
     guide: Guide,
 ) -> Iterator[tuple[RawColumn, TextFormat]]:
-    """The columns of numbers that the contract calls times, and that can be."""
+    """The numeric columns that the contract declares as times, each with its epoch format."""
     for column in columns:
         way = chosen.get(column) or TextFormat(column.stored or "text", "{v}")
         is_wanted = way.kind in NUMBERS and guide.types.get(column.name) == "timestamp"
@@ -73,9 +73,10 @@ def _select(
     carried: Sequence[str],
     unreadable: Collection[str] = (),
 ) -> tuple[str, dict[str, Field]]:
-    """Text that cannot be read is kept for the `unreadable` columns. The others only mark it.
+    """The query that converts the columns, and the fields that it gives.
 
-    The `carried` columns of the relation go through as they are.
+    Text that cannot be converted is kept for the `unreadable` columns, and only flagged for the
+    others. The `carried` columns pass through unchanged.
     """
     fields, inner, outer = {}, list(carried), list(carried)
     quick = "".join(
@@ -93,7 +94,8 @@ def _select(
         if field.raw:
             inner.append(f"{column.value} AS t{index}")
             unread = cell(replace(column, value=f"t{index}"))
-            if column.name not in unreadable:  # even a column of nulls is large, if it is of text
+            # a text column takes much memory, even if it is all null
+            if column.name not in unreadable:
                 unread = f"CASE WHEN {unread} IS NOT NULL THEN true END"
             outer.append(f"CASE WHEN {field.alias} IS NULL THEN {unread} END AS {field.raw}")
     query = f"SELECT {', '.join(inner)} FROM {relation}"
@@ -103,7 +105,7 @@ def _select(
 
 
 def _without_clean(engine: Engine, relation: str, fields: dict[str, Field]) -> dict[str, Field]:
-    """Forget the unreadable text of the columns that have none."""
+    """The fields, with `raw` cleared for each column that has no unreadable text."""
     clean: dict[str, Field] = {}
     for names in chunks([name for name, field in fields.items() if field.raw], OUTPUTS):
         outputs = ", ".join(f"count({fields[name].raw})" for name in names)
@@ -119,7 +121,7 @@ def _is_sure(vote: Vote | None) -> bool:
 
 
 def _distinct_columns(loaded: RawTable, guide: Guide) -> list[RawColumn]:
-    """The first column of each name."""
+    """The table's columns, keeping only the first of any that share a name."""
     limits.check_width(len(loaded.columns))
     firsts: dict[str, RawColumn] = {}
     for column in loaded.columns:
@@ -135,9 +137,10 @@ def _distinct_columns(loaded: RawTable, guide: Guide) -> list[RawColumn]:
 def cast_columns(
     engine: Engine, loaded: RawTable, guide: Guide, store: Callable[[str], str]
 ) -> Table:
-    """`store` turns the query that converts the columns into the batch's relation.
+    """Convert a raw table's columns to their types, and return the open batch.
 
     The first rows suggest the format of a text column. Wherever that is in doubt, all rows decide.
+    `store` turns the converting query into the batch's relation.
     """
     delivered = _distinct_columns(loaded, guide)
     columns = nested.measured(engine.run, loaded.relation, delivered, guide)
@@ -149,11 +152,12 @@ def cast_columns(
         and candidates(bool(column.stored), guide.types.get(column.name))
     ]
     carried = ["pos"]
-    if engine.server:  # whose `pos` may repeat, so that the originals cannot be joined in later
+    if engine.server:  # there `pos` may repeat, so the originals cannot be joined in later
         carried += [column.original for column in delivered if column.original]
     head = f"(SELECT * FROM {loaded.relation} LIMIT {_HEAD}) AS h"
     votes = infer(engine.run, head, texts, guide.types)
-    unsure, inferred = [], set(texts)  # the columns on which all rows will vote, or have
+    # the columns to infer from all rows, and those already so inferred
+    unsure, inferred = [], set(texts)
     may_be_typed = any(column in votes or column.name in guide.types for column in texts)
     if may_be_typed and engine.run(f"SELECT count(*) FROM {head}")[0][0] == _HEAD:
         unsure = [c for c in texts if not _is_sure(votes.get(c))]
@@ -176,7 +180,7 @@ def cast_columns(
         ]
         query, fields = _select(loaded.relation, outputs, carried)
         relation = store(query)
-        # A server is spared a scan for the columns whose type the contract gives.
+        # To save a server a scan, trust the types that the contract gives.
         trusted = guide.types.keys() if engine.server else set()
         doubted = {name: field for name, field in fields.items() if name not in trusted}
         fields |= _without_clean(engine, relation, doubted)

@@ -1,4 +1,4 @@
-"""From a source to the engine that serves it, and what any database says of its tables."""
+"""Pick the dialect for a database source, and ask its catalog about tables."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,7 +12,7 @@ from sidecheck.sources import Guide, ReadOptions, Sql
 from sidecheck.sources.connections import Connector
 from sidecheck.sources.names import TableName
 
-_OWN_TABLES = "sidecheck_"  # a store may share the database
+_OWN_TABLES = "sidecheck_"  # the prefix of the store's tables, which may be in the same database
 _MARKER_SECONDS = 20
 # The file in `dialects` for each database that is reached through SQLAlchemy, with any driver.
 _BY_BACKEND = {
@@ -22,7 +22,7 @@ _BY_BACKEND = {
     "mysql": "mariadb",
     "sqlite": "sqlite",
 }
-# And for each that is reached through its maker's own driver, by the URL's scheme.
+# The same for databases that are reached through their vendor's own driver, by the URL's scheme.
 _BY_SCHEME = {
     "bigquery": "bigquery",
     "chdb": "clickhouse",
@@ -31,7 +31,7 @@ _BY_SCHEME = {
     "duckdb": "duckdb_file",
     "snowflake": "snowflake",
 }
-_BILLED = ("bigquery", "snowflake")  # by the bytes or the seconds that a query takes
+_BILLED = ("bigquery", "snowflake")  # these charge for each query's bytes or seconds
 
 
 def is_billed(source: Sql) -> bool:
@@ -41,7 +41,7 @@ def is_billed(source: Sql) -> bool:
 def connect(
     source: Sql, options: ReadOptions | None = None, contract: str = ""
 ) -> AbstractContextManager[Database]:
-    """Nothing is ever committed."""
+    """Open the source's database. Nothing is ever committed on this connection."""
     url = source.url
     module = _BY_BACKEND.get(url.get_backend_name(), "generic")
     if isinstance(source.connection, Connector) or not source.has_engine:
@@ -78,14 +78,14 @@ def tables(source: Sql, schemas: Collection[str]) -> list[TableName]:
 
 
 def looked_up(source: Sql, names: Iterable[TableName]) -> dict[TableName, TableName]:
-    """Those of the names that the source's database has, each as its catalog spells it."""
+    """The names that exist in the source's database, each mapped to the catalog's spelling."""
     with _catalog_of(source) as database:
         found = {name: database.lookup(name) for name in names}
     return {name: spelled for name, spelled in found.items() if spelled}
 
 
 def dialect(source: Sql) -> str:
-    """sqlglot's name for the SQL of the source's database. For an unknown one, DuckDB's will do."""
+    """sqlglot's name for the database's dialect, or "duckdb" if it is unknown."""
     with _catalog_of(source) as database:
         return database.sqlglot or "duckdb"
 
@@ -96,6 +96,9 @@ def constraints(source: Sql) -> Constraints:
 
 
 def writes(source: Sql) -> object:
-    """A catalog that is slow to answer is not waited for, since the rows can be read instead."""
+    """The catalog's signs of writes to the source.
+
+    The time limit is short, since the rows can be read instead.
+    """
     with _catalog_of(source, ReadOptions(timeout=_MARKER_SECONDS)) as database:
         return database.writes(source)

@@ -1,4 +1,4 @@
-"""The tables that a query reads, if its rows depend on nothing else."""
+"""Find the tables that a query reads, if its result depends on nothing but those tables."""
 
 import re
 from collections.abc import Mapping
@@ -11,14 +11,14 @@ from sqlglot.optimizer.scope import traverse_scope
 
 from sidecheck.sources.names import TableName
 
-# By the start of sqlglot's name for the node.
+# SQL whose result can change while the tables do not, by the start of sqlglot's class name.
 _UNSTEADY = re.compile(
     "Current|Localtime|Systimestamp|Utc|HistoricalData|Version"  # the clock
-    "|Rand|Uuid|Uniform|Normal$|Zipf|Shuffle|TableSample"  # chance
+    "|Rand|Uuid|Uniform|Normal$|Zipf|Shuffle|TableSample"  # randomness
     "|Session|Parameter$|Placeholder|NextValueFor|DynamicIdentifier"  # the session
     "|Anonymous.|Read|AI|ML|Predict|Generate(?!Series|DateArray|TimestampArray)|Command"
 )
-# Any other function without arguments has its value from outside the rows.
+# Any other function without arguments gets its value from outside the rows.
 _WITHOUT_ARGUMENTS = (
     *(exp.RowNumber, exp.Rank, exp.DenseRank, exp.PercentRank, exp.CumeDist),
     *(exp.Count, exp.Array, exp.Pi),
@@ -37,11 +37,11 @@ def _is_unsteady(node: exp.Expr, functions: Mapping[str, bool]) -> bool:
         return not node.table and bool(_WITHOUT_BRACKETS.fullmatch(node.this.sql()))
     if isinstance(node, exp.Literal):
         return bool(_RELATIVE_TIME.match(node.name))
-    if isinstance(node, exp.Dot):  # a function of a schema is its owner's, whatever its name
+    if isinstance(node, exp.Dot):  # a schema's function is user-defined, whatever its name
         return isinstance(node.expression, exp.Func)
-    if isinstance(node, exp.Table):  # or else a function stands in place of a name
+    if isinstance(node, exp.Table):  # anything else is a table function
         return not isinstance(node.this, exp.Identifier | exp.GenerateSeries)
-    if isinstance(node, exp.In):  # in ClickHouse and SQLite, a name alone may be a table's
+    if isinstance(node, exp.In):  # in ClickHouse and SQLite, IN may be followed by a table's name
         listed = [node.args["field"]] if node.args.get("field") else node.expressions
         return len(listed) == 1 and isinstance(listed[0], exp.Column)
     if _UNSTEADY.match(type(node).__name__):
@@ -53,9 +53,10 @@ def _is_unsteady(node: exp.Expr, functions: Mapping[str, bool]) -> bool:
 
 
 def tables_of(query: str, dialect: str, functions: Mapping[str, bool]) -> list[TableName] | None:
-    """None if the query may give other rows while those tables stay as they are.
+    """The tables that a query or a CREATE VIEW reads, or None if its rows can change while they do
+    not.
 
-    `query` may also be a CREATE VIEW. `functions` are as a `Database` gives them.
+    `functions` comes from `Database.functions`.
     """
     called = re.findall(r"(\w+)\W?\s*\(", query.lower())
     if not all(functions.get(name, True) for name in called):

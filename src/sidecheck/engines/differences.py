@@ -19,7 +19,7 @@ class Day:
     """How the rows of one day differ."""
 
     counts: Counter[Subject] = field(default_factory=Counter)
-    changed: int = 0  # rows, in any column
+    changed: int = 0  # rows that differ in any column
     latest: float | None = None  # the time of the last row that differs, in seconds
 
     def __add__(self, other: "Day") -> "Day":
@@ -40,7 +40,8 @@ class Part(NamedTuple):
 
 
 def _key_hash(matching: Matching, index: int) -> str:
-    # DuckDB's hash of several values ends in an XOR. Without another on top, changes could cancel.
+    # DuckDB combines several values' hashes by XOR. Without hashing again, two changes could cancel
+    # out.
     return f"hash(hash({', '.join(matching.key_values(index))}))"
 
 
@@ -86,10 +87,10 @@ def _with_other_checksums(matching: Matching) -> list[str]:
 
 
 def _parts(matching: Matching) -> Iterator[tuple[Matching, Sequence[str]]]:
-    """Sets of rows to match, each with the columns that may differ in it.
+    """Split the rows into sets to match, each with the columns that may differ in it.
 
     DuckDB takes checksums many times faster than it joins wide rows, so it joins only the columns
-    whose checksums differ, and the few rows that checksums cannot cover. A server joins all.
+    whose checksums differ, and the few rows that checksums cannot cover. A server joins everything.
     """
     if not matching.base.engine.is_local:
         yield matching, matching.compared
@@ -134,7 +135,9 @@ def count(matching: Matching, schedule: Schedule) -> list[Part]:
 
 
 def steady_columns(matching: Matching) -> list[str]:
-    """The columns of the key that hold the same values on both sides, in whichever rows."""
+    """The key's columns that hold the same values on both sides, regardless of which rows hold
+    them.
+    """
     checksums = []
     for index, table in enumerate((matching.base, matching.candidate)):
         outputs = []

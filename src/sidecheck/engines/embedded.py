@@ -23,7 +23,7 @@ _SMALL_BYTES = 300_000
 _SMALL_CELLS = 500_000
 _WIDE = 60
 _MEGABYTES_A_THREAD = 350
-_MOST_THREADS = 8  # each holds a row group of every column, so memory would grow with the cores
+_MOST_THREADS = 8  # each thread holds a row group of every column, so memory grows with them
 
 
 def connect(**settings: Any) -> Connection:
@@ -41,7 +41,10 @@ def _connect_to_measure(**settings: Any) -> Connection:
 
 @cache
 def _shared(process: int) -> Connection:
-    """Starting DuckDB takes longer than measuring a small batch. No threads, so a fork is safe."""
+    """One DuckDB for each process, since starting one takes longer than measuring a small batch.
+
+    It has no worker threads, so a fork is safe.
+    """
     return _connect_to_measure(
         threads=1, async_threads=0, temp_directory="", disable_database_invalidation=True
     )
@@ -62,13 +65,16 @@ def _connect_for_large(scratch: Path, is_narrow: bool) -> Connection:
     db.execute(f"SET threads = {threads}")
     if is_narrow:  # beyond this limit, DuckDB spills to disk
         db.execute(f"SET memory_limit = '{_MEGABYTES_A_THREAD * max(threads, 2)}MB'")
-    # Threads share work by row group, and a sample would be only one.
+    # Threads share work by row group, and at the default size a sample would be a single group.
     db.execute("ATTACH ':memory:' AS fine (ROW_GROUP_SIZE 16384)")
     return db
 
 
 def _run(db: Connection, timeout: float, query: str) -> list[tuple[Any, ...]]:
-    """Our limit on memory gives way to a step that cannot spill, such as one on very long texts."""
+    """Run a query.
+
+    If a step cannot spill to disk and runs out of memory, retry without our limit.
+    """
     with time_limits.limited(timeout, db.interrupt):
         try:
             return db.execute(query).fetchall()
@@ -99,7 +105,7 @@ def _engine(db: Connection, small: bool, columns: int, timeout: float) -> Engine
         return db.sql(query).to_arrow_table()
 
     engine = Engine(run, keep, partial(keys.suspects, db), arrow=arrow)
-    if columns > _WIDE:  # its sample must be free to spill to disk
+    if columns > _WIDE:  # a wide table's sample must be able to spill to disk
         return engine
     return replace(engine, sweep=sweep)
 
@@ -120,13 +126,16 @@ def for_large_tables(scratch: Path, timeout: float) -> Iterator[Engine]:
 
 @contextmanager
 def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
-    """In the shared database all is TEMP, so it belongs to this connection and ends with it."""
+    """Open a frame or files.
+
+    In the shared database everything is TEMP, so it ends with this connection.
+    """
     small, is_narrow = _is_small(source), 0 < len(guide.names) <= _WIDE
     with _shared(os.getpid()).cursor() if small else _connect_for_large(scratch, is_narrow) as db:
         db.execute("SET enable_progress_bar = false")
         raw = loader.load(db, source, guide, scratch)
         engine = _engine(db, small, len(raw.columns), guide.options.timeout)
-        # Text is parsed once. What has types is cheaper to scan again than to copy, if it is large.
+        # Text is parsed once, into a table. Large typed data is cheaper to rescan than to copy.
         has_types = not isinstance(source, Files) or source.format == "Parquet"
         kind = "TABLE"
         if has_types and not small and Table(engine, raw.relation, {}).rows > SAMPLE_ABOVE:
@@ -136,7 +145,8 @@ def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
         def store(query: str) -> str:
             nonlocal views
             views = raw.query and f"WITH {raw.relation} AS ({raw.query}), batch AS ({query})"
-            if not small:  # `pos` has the order, to keep which DuckDB would use only one thread
+            # `pos` records the order, and preserving it would limit DuckDB to one thread
+            if not small:
                 db.execute("SET preserve_insertion_order = false")
             engine.run(f"CREATE OR REPLACE TEMP {kind} batch AS {query}")
             db.execute("SET preserve_insertion_order = true")

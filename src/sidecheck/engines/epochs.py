@@ -10,7 +10,7 @@ from sidecheck.periods import Calendar, Period
 
 _PER_SECOND = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 _DATES = "YYYYMMDD"
-# From 1980 to 2100, no number is a time in two units.
+# Between 1980 and 2100, the ranges of the units do not overlap.
 _PLAUSIBLE = (datetime(1980, 1, 1), datetime(2100, 1, 1))
 _ENDS = (datetime(1, 1, 1), datetime(9999, 12, 31, 23, 59, 59))
 _LARGEST = 2**63 - 1
@@ -26,7 +26,10 @@ def _date(moment: datetime) -> int:
 
 
 def ranges(period: Period | None = None, calendar: Calendar | None = None) -> list[tuple[int, int]]:
-    """A period in each unit, or without one all plausible times."""
+    """A period's range of numbers in each unit.
+
+    Without a period, the range of all plausible times.
+    """
     clock = in_utc = _PLAUSIBLE
     if period and calendar:
         clock, in_utc = (calendar.bounds(period, zoned) for zoned in (False, True))
@@ -53,7 +56,7 @@ def _as_date(number: str) -> TextFormat:
 
 
 def as_format(number: str, unit: str) -> TextFormat:
-    """`number` is SQL over {v}. One that is beyond any date cannot be read."""
+    """The format that reads `number`, which is SQL over {v}, as a time. Out of range gives null."""
     if unit == _DATES:
         return _as_date(number)
     low, high = (_seconds(end) * _PER_SECOND[unit] for end in _ENDS)

@@ -10,13 +10,13 @@ from sidecheck.engines.table import SAMPLE_ROWS
 from sidecheck.measures.profile import NUMBERS
 
 EXAMPLES = 3
-PLACES = (0, 1, 2, 3, 4)  # to which numbers may have been rounded
+PLACES = (0, 1, 2, 3, 4)  # the decimal places to which numbers may have been rounded
 _DAY = 86_400
 
 
 @dataclass
 class Evidence:
-    """Of one subject's rows, or of a sample of them. A count that is not listed is 0."""
+    """What the rows that differ in one way have in common. A count that is not listed is 0."""
 
     numbers: dict[str, float] = field(default_factory=dict)  # by their names in `_aggregates`
     swaps: dict[str, int] = field(default_factory=dict)  # rows that hold another column's old value
@@ -73,17 +73,20 @@ def _aggregates(subject: Subject, pair: Pair | None) -> dict[str, str]:
 
 
 def _stride(rows: int) -> int:
-    """A power of two, so that a smaller sample lies within any larger one."""
+    """The sampling stride.
+
+    It is a power of two, so that a smaller sample lies within any larger one.
+    """
     return 1 << max((rows // SAMPLE_ROWS).bit_length() - 1, 0)
 
 
 @dataclass(frozen=True)
 class _Inquiry:
-    """The queries about one subject. Each of them fills in a part of the evidence."""
+    """Builds the queries about one kind of difference. Each fills in a part of the evidence."""
 
     matching: Matching
     subject: Subject
-    source: str  # its rows, from FROM on
+    source: str  # the FROM clause for its rows
     evidence: Evidence
 
     @property
@@ -91,7 +94,7 @@ class _Inquiry:
         return None if self.subject.column is None else self.matching.columns[self.subject.column]
 
     def _text(self, name: str) -> str:
-        """Only the candidate has a value for a row that it added."""
+        """SQL for a column's text: the base's value, or the candidate's for rows that it added."""
         pair = self.matching.columns[name]
         return (pair.new if self.subject in (ADDED, REPEATED) else pair.old).text
 
@@ -154,9 +157,10 @@ def gather(
     segments: Sequence[str],
     key: Sequence[str],
 ) -> dict[Subject, Evidence]:
-    """`segments` are the columns whose labels are counted, and `key` those that examples show.
+    """Collect the evidence for each kind of difference, by matching the tables once more.
 
-    The tables are matched once more, in these columns only. Many rows are sampled by their key.
+    `segments` are the columns whose labels are counted, and `key` those that examples show. Where
+    many rows differ, they are sampled by their key.
     """
     matching = parts[0].matching
     changed = [subject.column for subject in counts if subject.column is not None]

@@ -1,4 +1,4 @@
-"""The fields of a server's JSON columns. Only the rows can tell which there are."""
+"""Find the fields of a server's JSON columns, by scanning their keys."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +14,7 @@ _ENTRIES = "sidecheck_entries"
 
 
 def objects_of(column: Stored, dialect: Dialect, guide: Guide) -> str | None:
-    """The column as JSON, if it is to be split."""
+    """SQL for the column as JSON, or None if it is not to be split into fields."""
     json = dialect.type_of(column.type).json
     return json.format(column.sql) if json and guide.splits(column.name) else None
 

@@ -14,16 +14,21 @@ from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table
 from sidecheck.measures import Measure
 
 _BITS = 2**30
-_HASHES = 20_000_000  # sorted at a time
+_HASHES = 20_000_000  # how many hashes are sorted at a time
 
 
 def worth_screening(measures: Sequence[Measure]) -> list[Measure]:
-    """Rows that differ in a key cannot be duplicates, so whole rows are compared last."""
+    """The keys to screen first.
+
+    Rows with distinct keys cannot be duplicates, so whole rows come last.
+    """
     return [measure for measure in measures if measure.columns] or list(measures)
 
 
 def screen(table: Table, measure: Measure) -> tuple[str, str]:
-    """For a server, aggregates for the rows that take part, and for their distinct keys or hashes."""
+    """A cheap test for repeats on a server: SQL that counts the rows, and their distinct keys or
+    hashes.
+    """
     key, filled = key_of(table, measure)
     if _is_one_value(table, measure) and table[measure.columns[0]].is_unique:
         return f"count({key})", f"count({key})"
@@ -39,10 +44,13 @@ def _is_one_value(table: Table, measure: Measure) -> bool:
 def screened(
     table: Table, tried: Sequence[Measure], wanted: Sequence[Measure], totals: Mapping[str, Any]
 ) -> dict[Measure, int]:
-    """The counts that the screens have settled. Equal hashes may be chance, so they settle none."""
+    """The repeat counts that the screens prove.
+
+    Equal hashes may be collisions, so they prove nothing.
+    """
     settled, screens = {}, {measure: screen(table, measure) for measure in tried}
-    # Screens that the first scan left out take a scan of their own, unless the second will have
-    # all rows at hand.
+    # Screens that the first scan left out get a scan of their own, unless the table is so small
+    # that the second scan reads every row.
     missing = [output for pair in screens.values() for output in pair if output not in totals]
     if table.rows > SAMPLE_ABOVE:
         totals = {**totals, **table.aggregate(missing)}
@@ -62,7 +70,10 @@ def _read(measure: Measure, found: Rows) -> Answers:
 
 
 def _has_a_full_key(table: Table, keys: Sequence[str]) -> bool:
-    """`keys` has, for each key without repeats, the test for the rows that it covers."""
+    """Whether some unique key covers every row.
+
+    `keys` has each one's condition for the rows it covers.
+    """
     gaps = (f"SELECT 1 FROM {table.whole} WHERE NOT ({filled}) LIMIT 1" for filled in keys)
     return not all(map(table.run, gaps))
 
@@ -86,7 +97,10 @@ def queries(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
 
 
 def _are_distinct(table: Table, alias: str) -> bool:
-    """Integers that lie close together are counted with one bit each. Others are left open."""
+    """Whether a bitmap proves the integers distinct.
+
+    If they lie too far apart for one, it is False.
+    """
     ((low, high, count),) = table.run(
         f"SELECT min({alias}), max({alias}), count({alias}) FROM {table.relation}"
     )
@@ -98,7 +112,10 @@ def _are_distinct(table: Table, alias: str) -> bool:
 
 
 def suspects(db: Connection, table: Table, key: Sequence[Field], filled: str) -> str | None:
-    """The rows whose hash is not alone. Equal keys have equal hashes, so no repeat is missed."""
+    """The rows whose key's hash repeats, or None if none does.
+
+    Equal keys have equal hashes, so no repeat is missed.
+    """
     if table.rows <= SAMPLE_ABOVE:
         return table.whole
     is_number = len(key) == 1 < len(table.fields) and key[0].kind == "integer"

@@ -40,7 +40,7 @@ def _form(column: pa.Field) -> Form:
 
 
 def _window(column: pa.Field, ranges: Sequence[Range]) -> Window:
-    """In the column's own type, so that files and partitions can be skipped."""
+    """The ranges in the column's own type, so that files and partitions can be skipped."""
     form = _form(column)
     if form == "number":
         largest = 2 ** (column.type.bit_width - 1) - 1
@@ -61,7 +61,9 @@ def _first_value(reader: DeltaReader | IcebergReader, column: str, window: Windo
 
 
 def _require_times(reader: DeltaReader | IcebergReader, column: pa.Field) -> None:
-    """An empty period may only mean that the column's numbers or text are not understood."""
+    """Raise if a column of numbers or text holds no times, which would make every period look
+    empty.
+    """
     form = _form(column)
     if form not in ("number", "text") or _first_value(reader, column.name, None) is None:
         return
@@ -72,7 +74,7 @@ def _require_times(reader: DeltaReader | IcebergReader, column: pa.Field) -> Non
 
 
 def _chunks(batches: Iterable[Any], schema: pa.Schema) -> Iterator[pa.Table]:
-    """Record batches are too small for a file each."""
+    """Gather record batches into larger tables, since each is written as a file."""
     held, size = [], 0
     for batch in batches:
         held.append(pa.record_batch(batch).cast(schema))

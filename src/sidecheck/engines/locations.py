@@ -1,7 +1,7 @@
-"""Where in a batch some rows lie. Only a failure pays for this.
+"""Find where in a batch the failing rows lie.
 
-However many sets of rows are looked for, it takes two scans: one gathers the rows at fault, and
-the other counts the rows that they are held against.
+This runs only after a failure. However many sets of rows are looked for, it takes two scans: one
+gathers the failing rows, and the other counts all rows for comparison.
 """
 
 from collections import Counter
@@ -25,20 +25,20 @@ from sidecheck.sources.formats.literals import literal
 _EXAMPLES = 5
 _LONGEST_CELL = 200
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
-_MONDAY = timedelta(days=3)  # before 1970
+_MONDAY = timedelta(days=3)  # 1970 began three days after a Monday
 
 
 @dataclass(frozen=True)
 class Search:
     rows: Measure
     labelled: Sequence[str] = ()  # columns in which most of the rows may share a value
-    shown: Sequence[str] = ()  # columns of the examples
+    shown: Sequence[str] = ()  # the columns to show in examples
     number: str | None = None  # a column whose medians are wanted
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Rows are counted by the periods of a clock that is `shift` ahead of the column."""
+    """Buckets rows into periods by a time column, after adding `shift` to it."""
 
     column: str
     every: Every
@@ -46,7 +46,9 @@ class Clock:
 
     @property
     def step(self) -> timedelta:
-        """Months are added up from days, so that no engine needs a calendar."""
+        """The bucket size in SQL. Longer periods are summed from days, so that no engine needs a
+        calendar.
+        """
         return timedelta(days=min(DAYS[self.every], 1))
 
     def steps(self, table: Table) -> str:
@@ -59,19 +61,19 @@ class Clock:
 
 class Label(NamedTuple):
     text: str
-    hits: int  # of the rows that were looked for
-    rows: int  # of all
+    hits: int  # failing rows with this label
+    rows: int  # all rows with this label
 
 
 @dataclass
 class Location:
     count: int = 0
     labels: dict[str, Label] = field(default_factory=dict)  # by column
-    # The first few rows. Those of a text file have their line, and their file if it has others.
+    # The first few rows. Rows from text files have their line, and their file if there are several.
     examples: list[dict[str, Any]] = field(default_factory=list)
-    # For each period that has any row: its start, the rows that were looked for, and all rows.
+    # For each period that has rows: its start, its failing rows, and all its rows.
     over_time: list[tuple[datetime, int, int]] = field(default_factory=list)
-    median: float | None = None  # these two come from the sample
+    median: float | None = None  # both medians come from the sample
     median_of_others: float | None = None
 
 
@@ -80,7 +82,7 @@ def _keyed(key: object, found: Rows) -> Answers:
 
 
 def _query(key: object, texts: Sequence[str], numbers: Sequence[str], source: str) -> Query:
-    """One whose answer is its rows as they are."""
+    """A query whose answer is its raw rows, under `key`."""
     return Query(texts, numbers, source, partial(_keyed, key))
 
 
@@ -110,7 +112,7 @@ def _examples_query(table: Table, rows: str, index: int, search: Search) -> Quer
 
 
 def _cell(own: Field, value: Any) -> Any:
-    """A value that travelled as text or as a float, in the type of its column."""
+    """Convert a value that was fetched as text or as a float back to its column's type."""
     if value is None or own.raw:
         return value
     if own.kind == "decimal":
@@ -138,7 +140,7 @@ def _examples(table: Table, columns: Sequence[str], found: Rows) -> list[dict[st
 
 
 def _pairs(searches: Sequence[Search]) -> list[tuple[int, int]]:
-    """Each search with itself, which counts its rows, and with each other."""
+    """The index pairs whose shared rows are counted. A search paired with itself gives its size."""
     indexes = range(len(searches))
     return [*zip(indexes, indexes, strict=True), *combinations(indexes, 2)]
 
@@ -146,7 +148,10 @@ def _pairs(searches: Sequence[Search]) -> list[tuple[int, int]]:
 def _among_faulty(
     table: Table, searches: Sequence[Search], clock: Clock | None, share: float
 ) -> dict[Any, Rows]:
-    """Only the rows at fault are grouped, since a column may have millions of values."""
+    """Run the queries on the failing rows.
+
+    Only those are grouped, since a column may have millions of values.
+    """
     named = [column for own in searches for column in (*own.labelled, *own.shown)]
     fields = [table[column] for column in dict.fromkeys(named)]
     outputs = ["pos", *(alias for own in fields for alias in (own.alias, own.raw) if alias)]
@@ -213,7 +218,7 @@ def _by_period(clock: Clock, found: Rows, place: int) -> Counter[datetime]:
 
 
 def _note_counts(table: Table, searches: Sequence[Search], faulty: dict[Any, Rows]) -> None:
-    """So that to ask which failures share their rows costs no further scan."""
+    """Cache the counts of shared rows, so that grouping failures later needs no further scan."""
     for key, found in faulty.items():
         if key[0] == "counts":
             for (first, second), count in zip(key[1], found[0], strict=True):
@@ -225,7 +230,7 @@ def _note_counts(table: Table, searches: Sequence[Search], faulty: dict[Any, Row
 def locate(
     table: Table, searches: Sequence[Search], clock: Clock | None = None, share: float = 1
 ) -> list[Location]:
-    """A label is one that at least this `share` of a search's rows have."""
+    """Locate each search's rows. A label is reported if at least `share` of those rows have it."""
     faulty = _among_faulty(table, searches, clock, share)
     _note_counts(table, searches, faulty)
     hits: dict[tuple[int, str, str], int] = {}
@@ -260,7 +265,7 @@ def _seconds(moment: datetime) -> float:
 def time_spans(
     table: Table, column: str, every: Every, most: int, until: Period | None = None
 ) -> list[tuple[datetime, datetime, int]]:
-    """For the latest periods in UTC that hold any row: its first time, its last, and its rows."""
+    """The first time, last time and row count of each of the latest periods in UTC that have rows."""
     time = table[column]
     if every in _MONTHS:
         number = f"floor((year({time.alias}) * 12 + month({time.alias}) - 1) / {_MONTHS[every]})"

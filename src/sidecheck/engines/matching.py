@@ -15,16 +15,16 @@ from sidecheck.measures import Kind, measure
 from sidecheck.measures.profile import NUMBERS
 
 Way = Literal["added", "lost", "repeated", "changed"]
-TOLERANCE = 1e-12  # as a share of a value. Adding floats in another order changes about this much
+TOLERANCE = 1e-12  # relative; adding floats in another order changes a sum by about this much
 _SINGLE_TOLERANCE = 1e-6
 _ALMOST_ZERO = "1e-12"  # what may be left of floats that cancel out
-# Whole rows are matched by bins of their decimals. A bin is narrower than a cent, and has its
-# edges where no round number lies, so that float noise does not cross one.
+# Without a key, decimals are matched by bin. A bin is narrower than a cent, and its edges avoid
+# round numbers, so that float noise does not cross one.
 _BIN = "floor({} * 128e0 + 3183e-4)"
 
 
 class Subject(NamedTuple):
-    """The rows that differ in one way. Only "changed" has a column."""
+    """One kind of difference between the tables. Only "changed" has a column."""
 
     way: Way
     column: str | None = None
@@ -72,7 +72,7 @@ class Pair:
 def _value(field: Field, kind: Kind) -> str:
     if kind == "text":
         return f"coalesce({field.raw}, {field.text})" if field.raw else field.text
-    if field.kind == "boolean":  # not every engine can take the greatest of booleans
+    if field.kind == "boolean":  # not every engine has max() for booleans
         flag = f"CASE WHEN {field.alias} THEN 1 WHEN NOT {field.alias} THEN 0 END"
         field = Field(flag, "integer", field.stored)
     return field.number if kind == "decimal" else field.alias
@@ -103,7 +103,7 @@ def pairs_of(
 
 
 class KeyState(NamedTuple):
-    """What one table's rows make of a key."""
+    """Whether a key has repeats or nulls in one table."""
 
     repeats: bool = True
     has_nulls: bool = True
@@ -111,12 +111,13 @@ class KeyState(NamedTuple):
 
 def state_of(table: Table, key: Sequence[str]) -> KeyState:
     repeats = measure.repeats(*key)
-    fields = {name: replace(table[name], nanos=None) for name in key}  # as rows are matched
+    # matching ignores nanoseconds
+    fields = {name: replace(table[name], nanos=None) for name in key}
     found = profile(replace(table, fields=fields), [repeats])
     if repeats in found.errors:
         raise SidecheckError(f"Cannot count the key {', '.join(key)}: {found.errors[repeats]}")
     nulls = sum(own.nulls + own.unreadable for own in found.columns.values())
-    # Keys with a null are left out of that count, and two of them may be alike.
+    # That count leaves out keys with a null, and two of those may be equal.
     return KeyState(bool(found.get(repeats)) or nulls > 1, nulls > 0)
 
 
@@ -124,7 +125,7 @@ def state_of(table: Table, key: Sequence[str]) -> KeyState:
 class Matching:
     base: Table
     candidate: Table
-    columns: Mapping[str, Pair]  # all that are compared
+    columns: Mapping[str, Pair]  # all columns that are compared
     key: Sequence[str]  # the columns by which rows are matched
     states: tuple[KeyState, KeyState]
     is_by_whole_rows: bool = False
@@ -140,7 +141,7 @@ class Matching:
         return names
 
     def test(self, subject: Subject) -> str:
-        """SQL for whether one of the `rows` belongs to the subject."""
+        """SQL for whether a row of `rows()` has this kind of difference."""
         if subject.column is None:
             return _OF_ROWS[subject]
         return f"in_base = 1 AND in_candidate = 1 AND {self.columns[subject.column].differs}"
@@ -168,8 +169,8 @@ class Matching:
     def side(self, index: int, names: Collection[str], stride: int = 1) -> str:
         """A query for the rows of the base (0) or the candidate (1).
 
-        It has the key, `nth` among the rows of that key, the time as t, and each of these columns
-        as v with its number.
+        It has the key, the row's number within that key as `nth`, the time as t, and each named
+        column as v0, v1, ...
         """
         table, key = (self.base, self.candidate)[index], self.key_values(index)
         nth = "1"
@@ -186,10 +187,10 @@ class Matching:
         return f"SELECT {', '.join(outputs)} FROM {table.relation}{drawn}"
 
     def rows(self, names: Collection[str], stride: int = 1) -> str:
-        """A query with a row for each match, and for each row without one. Of one key in `stride`.
+        """A query with a row for each match, and for each row without one.
 
         It has the key, `nth`, `in_base` and `in_candidate` (1 or null), the time as `dated`, and
-        the old and the new value of these columns.
+        the old and the new value of the named columns. Only one key in `stride` is included.
         """
         sides = self.side(0, names, stride), self.side(1, names, stride)
         pairs = [self.columns[name] for name in names]
@@ -217,7 +218,9 @@ class Matching:
         return f"SELECT {', '.join(outputs)} FROM {both}"
 
     def _grouped(self, base: str, candidate: str, pairs: Sequence[Pair]) -> str:
-        """Slower than a join, but every engine can do it, and it matches a null with a null."""
+        """Match by GROUP BY. That is slower than a join, but works on every engine and matches
+        nulls.
+        """
         old, new = (f"max(CASE WHEN side = {side} THEN {{}} END)" for side in (0, 1))
         parts = ", ".join([*self.key_aliases, "nth"])
         outputs = [parts, f"{old.format(1)} AS in_base", f"{new.format(1)} AS in_candidate"]

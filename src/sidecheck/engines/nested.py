@@ -19,7 +19,10 @@ def _absent(name: str, guide: Guide) -> RawColumn:
 
 
 def _parts(run: Run, relation: str, column: RawColumn, guide: Guide) -> Iterator[RawColumn]:
-    """A contract that knows a struct or a duration as it is stored goes on getting it so."""
+    """The columns to measure for one delivered column.
+
+    A struct or a duration stays as it is stored if the contract already knows it in that form.
+    """
     name, prefix = column.name, f"{column.name}."
     absent = [_absent(own, guide) for own in sorted(guide.may_be_empty) if own.startswith(prefix)]
     if column.seconds and guide.types.get(name) != column.stored:
@@ -35,7 +38,7 @@ def _parts(run: Run, relation: str, column: RawColumn, guide: Guide) -> Iterator
     ):
         # Where every row is null, nothing shows that it was a struct.
         yield from (_absent(own, guide) for own in guide.names if own.startswith(prefix))
-    elif absent and name not in guide.names:  # its objects have no keys today
+    elif absent and name not in guide.names:  # none of its objects has a key in this batch
         yield from absent
     else:
         yield column

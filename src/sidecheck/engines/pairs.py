@@ -30,7 +30,7 @@ def _rows(table: Table) -> str:
 
 
 def _fetched(table: Table, folder: Path) -> str:
-    """A query for a copy of a server's rows."""
+    """Copy a server's rows into Parquet files, and return a query that reads them."""
     assert table.engine.server is not None
     columns = _stored_columns(table)
     streams.spool(table.engine.server.stream(_rows(table), columns), folder)
@@ -38,14 +38,14 @@ def _fetched(table: Table, folder: Path) -> str:
     files = f"read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
     outputs = []
     for number, column in enumerate(columns):
-        # A column of nulls has lost its type on the way, and a huge integer is a decimal by now.
+        # The copy loses the type of an all-null column, and turns huge integers into decimals.
         type_ = "HUGEINT" if column.stored == "integer" else SQL_TYPES[column.stored or "text"]
         outputs.append(f"CAST(r{number} AS {type_}) AS {column.name}")
     return f"SELECT {', '.join(outputs)} FROM {files}"
 
 
 def _handed_over(table: Table, engine: Engine, folder: Path) -> str:
-    """A query for a copy of another DuckDB's rows. Unlike Parquet, its own file keeps all types."""
+    """Copy another DuckDB's rows, and return a query for them. A DuckDB file keeps all types."""
     name, file = f"copy_{uuid.uuid4().hex}", literal(f"{folder}/rows.duckdb")
     table.run(f"ATTACH {file} AS {name}")
     try:

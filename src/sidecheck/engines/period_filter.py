@@ -1,6 +1,6 @@
-"""Which rows belong to a period, for a time column of any type and on any engine.
+"""Select a period's rows, for a time column of any type and on any engine.
 
-The column is compared as it is stored, so that an index or a partition can serve.
+The column is compared as it is stored, so that an index or a partition can be used.
 """
 
 import re
@@ -15,10 +15,10 @@ from sidecheck.measures import Kind
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Calendar, Period
 
-# An instant has a zone, and a clock's time has none.
+# How a column stores times. An "instant" has a time zone, and a "clock" time has none.
 Form = Literal["instant", "clock", "date", "number", "text"]
-Range = tuple[Any, Any]  # the least value, and the first that is too large
-# Holds any text that starts like a time, for a source that cannot be asked more than that.
+Range = tuple[Any, Any]  # includes its start and excludes its end
+# A range that holds any text that starts like a time, for sources that can only filter by range.
 ANY_TEXT: list[Range] = [("1000-01-01", "9999-12-32")]
 
 
@@ -45,7 +45,10 @@ def _next_midnight(moment: datetime) -> date:
 
 
 def ranges(form: Form, period: Period, calendar: Calendar) -> list[Range]:
-    """For text, they are whole days that hold the period in any zone, in each spelling."""
+    """The ranges of stored values that hold a period.
+
+    For text, they are whole days around it in each spelling, which covers any time zone.
+    """
     if form == "number":
         return list(epochs.ranges(period, calendar))
     if form == "date":
@@ -57,7 +60,7 @@ def ranges(form: Form, period: Period, calendar: Calendar) -> list[Range]:
 
 
 def _literal(value: Any) -> str:
-    """Every engine reads quoted text as the type of the column that it is compared with."""
+    """A bound as SQL. Every engine reads quoted text as the type of the column it is compared with."""
     return str(value) if isinstance(value, int) else f"'{value}'"
 
 
@@ -75,7 +78,7 @@ def time_of_text(text: str) -> str:
 
 
 def exactly(value: str, form: Form, period: Period, calendar: Calendar) -> str:
-    """The test for a value as it is measured, in DuckDB's SQL."""
+    """The exact condition for a value lying in the period, in DuckDB's SQL."""
     if form != "text":
         write = _literal if form == "number" else typed_time
         return within(value, ranges(form, period, calendar), write)
@@ -86,21 +89,23 @@ def exactly(value: str, form: Form, period: Period, calendar: Calendar) -> str:
 
 
 def is_a_time(value: str, form: Form) -> str:
-    """The test for a number or a text that stands for any time at all, in DuckDB's SQL."""
+    """A condition for whether a number or a text is a time at all, in DuckDB's SQL."""
     if form == "number":
         return within(value, epochs.ranges())
     return f"{time_of_text(value)} IS NOT NULL"
 
 
 def looks_like_a_time(plausible: object) -> bool:
-    """Of a value that was found among the plausible numbers, or in ANY_TEXT."""
+    """Whether a value that was found within the plausible numbers or ANY_TEXT really is a time."""
     if isinstance(plausible, str):
         return re.fullmatch(r"\d{4}-\d\d-\d\d([T ].*)?|\d{8}", plausible) is not None
     return plausible is not None
 
 
 def no_times(column: str, form: Form) -> SidecheckError:
-    """A column such as 202402 would otherwise make every period look empty."""
+    """The error for a time column of values such as 202402, which would make every period look
+    empty.
+    """
     if form == "number":
         held = "numbers that are not times since 1970, or dates such as 20240208"
     else:

@@ -1,4 +1,4 @@
-"""Count placeholders among numbers and times on all rows, where a column's ends allow for any."""
+"""Count placeholders such as 9999 on all rows, if a column's minimum or maximum suggests any."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -14,7 +14,10 @@ _NUMBERS = {float(number) for number in PLACEHOLDER_NUMBERS}
 
 
 def are_possible(field: Field, low: float, high: float) -> bool:
-    """A number that stands apart is at one end."""
+    """Whether a column with this range may hold placeholders.
+
+    A numeric one would be at either end.
+    """
     if field.kind == "timestamp":
         return any(low // DAY <= day <= high // DAY for day in PLACEHOLDER_DAYS)
     return -low in _NUMBERS or high in _NUMBERS
@@ -32,7 +35,10 @@ def _read(measures: Sequence[Measure], found: Rows) -> Answers:
 
 
 def among_numbers(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
-    """Each number that may be one gets a row, and a column's other values share one."""
+    """Count numeric placeholders.
+
+    Each candidate gets a result row, and all other values share one.
+    """
     suspect = f"CASE WHEN {NUMBER_PLACEHOLDER.replace('{v}', 'v')} THEN v END"
     for chunk in chunks(measures, STACK):
         long = stacked(table.whole, [as_finite(table[measure.columns[0]]) for measure in chunk])

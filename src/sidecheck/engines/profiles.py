@@ -18,12 +18,15 @@ Totals = dict[str, Any]  # the values of aggregates over all rows, by their SQL
 Values = dict[Measure, Any]
 Planner = Callable[[Table, Sequence[Measure]], Iterable[Query]]
 
-_LARGEST_EXACT = 2**53  # among the integers that a double holds
+_LARGEST_EXACT = 2**53  # a double holds every integer up to this
 _INFINITE = 1e150
 
 
 def profile(table: Table, measures: Iterable[Measure]) -> Profile:
-    """A measure that cannot be computed gets an error, and never stops the others."""
+    """Compute the measures.
+
+    One that cannot be computed gets an error, and does not stop the others.
+    """
     wanted, summarised, parts, errors = [], [], [], {}
     for item in dict.fromkeys(measures):
         if absent := [name for name in item.columns if name not in table.fields]:
@@ -62,7 +65,7 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
 
 
 def count_rows(table: Table, conditions: Sequence[Measure]) -> dict[Measure, int]:
-    """Reads only the columns that they name. One that cannot be computed is left out."""
+    """Count the rows of each condition, without a full profile. One that fails is left out."""
     values = {item: table.counts[item] for item in conditions if item in table.counts}
     if unknown := [item for item in conditions if item not in values]:
         _attempt(partial(_answers, _counts), table, unknown, values, {})
@@ -95,11 +98,14 @@ def _basics(table: Table, summarised: Sequence[str], value: Callable[[Field], st
 def _conditions_to_count(
     table: Table, summarised: Sequence[str], wanted: Sequence[Measure]
 ) -> list[Measure]:
-    """A server counts all that may be needed, since another scan would cost it more."""
+    """The conditions for the first scan.
+
+    A server counts all that may be needed, to avoid another scan.
+    """
     counted = [item for item in wanted if item.name not in _PLANNERS]
     kinds: tuple[str, ...] = ("text", "timestamp")
     if not table.engine.server:
-        # A column's ends will show whether any value lies outside a range.
+        # The column's minimum and maximum will show whether any value lies outside a range.
         ended = {name for name in summarised if _is_numeric(table[name])}
         counted = [m for m in counted if m.name != "outside" or m.columns[0] not in ended]
         kinds = ("text",) if table.rows > SAMPLE_ABOVE else ()
@@ -111,7 +117,7 @@ def _conditions_to_count(
 def _first_scan(
     table: Table, summarised: Sequence[str], wanted: Sequence[Measure]
 ) -> tuple[Totals, Values]:
-    """Decoding the batch is most of the work, so one aggregate serves all that it can."""
+    """Compute all that fits in one aggregate query, since decoding the batch is most of the work."""
     conditions = _conditions_to_count(table, summarised, wanted)
     repeats, metrics = [], {}
     try:
@@ -132,7 +138,7 @@ def _first_scan(
             values[item] = {"": (aggregates.as_number(totals[output]), table.rows)}
     except Unavailable:
         raise
-    except Exception:  # each engine has its own errors. The second scan finds the measure at fault
+    except Exception:  # any engine's error; the second scan finds the measure at fault
         return table.aggregate(_basics(table, summarised, as_finite)), {}
     return totals, values
 
@@ -145,7 +151,7 @@ def _spread_of(field: Field, totals: Totals) -> list[Any]:
 def _ends(table: Table, summarised: Sequence[str], totals: Totals) -> dict[str, list[float]]:
     """The least and the greatest finite value of each numeric column that has any."""
     numeric = [name for name in summarised if _is_numeric(table[name])]
-    # Infinities are rare, so only a column whose ends show one is scanned again without them.
+    # Infinities are rare, so only a column whose extremes show one is scanned again without them.
     again = []
     for name in numeric:
         low, high, _ = _spread_of(table[name], totals)
@@ -222,7 +228,10 @@ def _second_scan(
     values: Values,
     errors: dict[Measure, str],
 ) -> None:
-    """A profile cannot do without the `needed` measures, so their errors are raised."""
+    """Compute the remaining measures.
+
+    Errors in `needed` ones are raised, as a profile requires them.
+    """
     if table.engine.server:
         try:
             values.update(_answers(_plan_all, table, [*needed, *wanted]))
@@ -247,7 +256,7 @@ def _attempt(
         values.update(dict(answer(table, group)))
     except Unavailable:
         raise
-    except Exception as error:  # halving finds the measure at fault
+    except Exception as error:  # bisect to find the measure at fault
         if len(group) > 1:
             for half in (group[: len(group) // 2], group[len(group) // 2 :]):
                 _attempt(answer, table, half, values, errors)
@@ -263,7 +272,7 @@ def _summary(name: str, field: Field, totals: Totals, values: Values) -> Summary
     if summary is None:
         return None if _is_numeric(field) else as_text
     spread = _spread_of(field, totals)
-    if None in spread:  # a server without snapshots got the values between the two scans
+    if None in spread:  # on a server without snapshots, values arrived between the two scans
         raise Reloaded
     low, high, mean = (float(total) + 0.0 for total in spread)
     summary = summaries.with_mean(replace(summary, min=low, max=high), mean, field.single)
@@ -284,7 +293,7 @@ def _column(table: Table, name: str, totals: Totals, values: Values) -> Column:
 
 
 def _fingerprint(rows: int, columns: dict[str, Column]) -> str:
-    """From the numbers, not the bytes, so it holds across formats, engines and row orders."""
+    """A checksum of the batch's statistics, which is the same in any format, engine or row order."""
 
     def marks(summary: Summary) -> object:
         mean = summary.mean and f"{summary.mean:.9g}"

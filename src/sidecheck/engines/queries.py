@@ -1,4 +1,4 @@
-"""The shapes of query that measures are made of, and how several travel as one statement."""
+"""Building blocks for the measures' queries, and a way to send several as one statement."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,14 +6,17 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Rows = list[tuple[Any, ...]]
-Answers = Iterable[tuple[Any, Any]]  # each value, after what it is the value of
+Answers = Iterable[tuple[Any, Any]]  # pairs of a key, usually a measure, and its value
 
-STACK = 40  # columns
+STACK = 40  # the most columns that one query stacks
 
 
 @dataclass(frozen=True)
 class Query:
-    """Its rows hold the `texts` and then the `numbers`, and come in any order."""
+    """A query, and a function that reads its rows.
+
+    They hold `texts` and then `numbers`, in any order.
+    """
 
     texts: Sequence[str]
     numbers: Sequence[str]
@@ -54,9 +57,9 @@ def count_of(test: str) -> str:
 
 
 def stacked(relation: str, values: Sequence[str], more: str = "") -> str:
-    """A query with a row for each row and value: i, the index in `values`, v, and `more`.
+    """A query that unpivots `values` into i, their index, and v, with `more` columns beside them.
 
-    So a query about many columns does not grow with what it asks of each.
+    This keeps a query about many columns short, however much it asks of each.
     """
     cases = " ".join(f"WHEN {i} THEN {value}" for i, value in enumerate(values))
     indexes = ", ".join(f"({i})" for i in range(len(values)))
@@ -64,9 +67,9 @@ def stacked(relation: str, values: Sequence[str], more: str = "") -> str:
 
 
 def value_counts(relation: str, values: Sequence[str]) -> str:
-    """A query for i; v, a value that is not null; and n, its rows.
+    """A query for each column's value counts: its index i, a non-null value v, and its count n.
 
-    That is a double, since a sum of integers takes a wide type that is several times slower.
+    The count is a double, since a sum of integers takes a wide type that is several times slower.
     """
     return (
         f"SELECT i, v, CAST(count(*) AS DOUBLE) AS n FROM ({stacked(relation, values)}) AS l "
@@ -75,7 +78,7 @@ def value_counts(relation: str, values: Sequence[str]) -> str:
 
 
 def by_index(rows: Rows, place: int = 0) -> dict[int, Rows]:
-    """The rows of a query on stacked values, by the i that each has at this place."""
+    """Group the rows of a stacked query by their column index, which is at position `place`."""
     groups: dict[int, Rows] = {}
     for row in rows:
         groups.setdefault(int(row[place]), []).append(row)

@@ -21,7 +21,7 @@ def _distinct(measures: Sequence[Measure], place: int) -> list[str]:
 
 
 def _log_size(field: Field) -> str:
-    """Neither 0 nor infinity has an order of magnitude."""
+    """SQL for the logarithm of a value's magnitude. It is null for 0 and for infinity."""
     size = f"abs({field.number})" if field.kind in NUMBERS else "1"
     return f"CASE WHEN {size} BETWEEN 1e-300 AND 1e150 THEN ln({size}) END"
 
@@ -70,7 +70,10 @@ def _read_entities(measures: Sequence[Measure], found: Rows) -> Answers:
 
 
 def by_entity(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
-    """On all rows, since two samples would hold different entities. Every engine has the same MD5."""
+    """Measure entities on all rows, since two samples would hold different ones.
+
+    They are bucketed by MD5, which is the same on every engine.
+    """
     for key, alike in groupby(measures, lambda measure: measure.columns[1:]):
         for group in chunks(list(alike), table.width // 2):
             name = " || '|' || ".join(f"coalesce({table[column].text}, '')" for column in key)

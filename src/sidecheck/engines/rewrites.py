@@ -1,4 +1,4 @@
-"""Say a user's SQL in plainer terms, for engines that lack some of DuckDB's, or mean another thing."""
+"""Rewrite a user's SQL for engines that lack one of DuckDB's features, or treat it differently."""
 
 from datetime import datetime, timedelta
 
@@ -9,7 +9,7 @@ from sidecheck.errors import SidecheckError
 
 _QUANTILES = (exp.PercentileCont, exp.PercentileDisc)
 _TIMES = tuple(exp.DataType.TEMPORAL_TYPES)
-# Between a duration and whatever takes it, these leave it a duration.
+# Applied to a duration, these give a duration.
 _KEEP_DURATIONS = (exp.Paren, exp.Abs, exp.Neg, exp.Min, exp.Max, exp.Avg, exp.Sum, exp.Median)
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE)
 _UNITS = ("microseconds", "milliseconds", "seconds", "minutes", "hours", "days", "weeks")
@@ -19,7 +19,7 @@ _PARTS = {
     **{part: part for part in ("second", "epoch", "isodow", "dayofweek", "dayofyear")},
     **{"dow": "dayofweek", "doy": "dayofyear", "dayofweekiso": "isodow"},
 }
-_INFINITE = "1e150"  # MariaDB has no infinity, and from here on a number counts as one
+_INFINITE = "1e150"  # MariaDB has no infinity, so numbers from here up count as infinite
 _ONLY_SECONDS = (
     "on this engine, the time between two times can only be compared with an interval such as "
     "INTERVAL 2 DAY, or be given to epoch() or an aggregate"
@@ -41,7 +41,7 @@ def is_now(node: exp.Expr) -> bool:
 
 
 def fixed_present(root: exp.Expr, now: datetime) -> None:
-    """Each server has its own clock, zone and names for the present, so it is written out."""
+    """Replace now() and current_date with literals, since each server has its own clock and zone."""
     for node in list(root.walk()):
         if is_now(node):
             node.replace(_parse(f"TIMESTAMP '{now:%Y-%m-%d %H:%M:%S}'"))
@@ -69,7 +69,7 @@ def _of_times(node: exp.Expr) -> str | None:
 
 
 def _of_halves(node: exp.Expr) -> str | None:
-    """DuckDB's round() takes a half away from zero, and its cast takes it to the even number."""
+    """Spell out DuckDB's rounding of halves: round() goes away from zero, and a cast goes to even."""
     if not isinstance(node, exp.Round | exp.Cast) or not node.this.is_type("DOUBLE", "FLOAT"):
         return None
     value = _sql(node.this)
@@ -86,7 +86,7 @@ def _of_halves(node: exp.Expr) -> str | None:
 
 
 def _from_the_end(node: exp.Expr) -> str | None:
-    """A negative place in a text."""
+    """Spell out a negative position in a string function, which counts from the end."""
     if isinstance(node, exp.Left | exp.Right) and isinstance(node.expression, exp.Neg):
         text = _sql(node.this)
         return f"{node.key}({text}, greatest(length({text}) + {_sql(node.expression)}, 0))"
@@ -97,7 +97,7 @@ def _from_the_end(node: exp.Expr) -> str | None:
 
 
 def plain_function(node: exp.Expr) -> exp.Expr | None:
-    """The same in terms on which all engines agree, or None if they agree on it as it is."""
+    """An equivalent on which all engines agree, or None if they already agree on this function."""
     plain = _of_times(node) or _of_halves(node) or _from_the_end(node)
     if plain is None:
         return None
@@ -106,7 +106,7 @@ def plain_function(node: exp.Expr) -> exp.Expr | None:
 
 
 def infinite_quotients(root: exp.Expr) -> None:
-    """DuckDB divides by zero, and takes 0 / 0 for the greatest number. Servers fail, or give null."""
+    """Spell out DuckDB's division by zero, which gives infinity. Servers fail or give null."""
     for quotient in reversed(list(root.find_all(exp.Div))):
         if quotient.right.find(exp.Column) and quotient.left.is_type(*exp.DataType.NUMERIC_TYPES):
             top, bottom = _sql(quotient.left), _sql(quotient.right)
@@ -114,7 +114,7 @@ def infinite_quotients(root: exp.Expr) -> None:
                 f"CASE WHEN {bottom} <> 0 THEN {top} / {bottom} WHEN {bottom} = 0 AND {top} < 0 "
                 f"THEN -{_INFINITE} WHEN {bottom} = 0 AND {top} >= 0 THEN {_INFINITE} END"
             )
-            plain.type = exp.DataType.build("DOUBLE")  # for a quotient of which this is the top
+            plain.type = exp.DataType.build("DOUBLE")  # it may be the numerator of another quotient
             quotient.replace(plain)
 
 
@@ -147,7 +147,7 @@ def _is_spelled_otherwise(node: exp.Expr) -> bool:
 
 
 def plain_aggregates(root: exp.Expr) -> None:
-    """One spelling of quantiles, and no FILTER: an aggregate skips the nulls that CASE gives."""
+    """Normalise quantiles, and replace FILTER with CASE, whose nulls an aggregate skips."""
     for node in list(filter(_is_spelled_otherwise, root.walk())):
         node.replace(_as_function(node))
     for filtered in list(root.find_all(exp.Filter)):
@@ -155,7 +155,8 @@ def plain_aggregates(root: exp.Expr) -> None:
         value = aggregate.this
         if isinstance(value, exp.Distinct):
             value = value.expressions[0]
-        if not isinstance(value, exp.Expr):  # count() has none, and an unknown function a name
+        # count() has no argument, and an unknown function has its name here
+        if not isinstance(value, exp.Expr):
             value = exp.Star()
         kept = exp.Literal.number(1) if isinstance(value, exp.Star) else value.copy()
         only_those = exp.Case(ifs=[exp.If(this=test, true=kept)])
@@ -169,7 +170,10 @@ def plain_aggregates(root: exp.Expr) -> None:
 
 
 def quantiles_by_rank(root: exp.Expr, windows: list[str], group: str) -> None:
-    """Each row gets its rank among `windows`, and the aggregate picks those at the quantile."""
+    """Compute quantiles from ranks, for engines that have none.
+
+    The ranks are added to `windows`.
+    """
     partition = "" if group == "''" else f"PARTITION BY {group}"
     for quantile in list(root.find_all(*_QUANTILES)):
         value = f"CAST({quantile.this.sql('duckdb')} AS DOUBLE)"
@@ -193,7 +197,7 @@ def _seconds(interval: exp.Expr) -> exp.Expr:
 
 
 def durations_as_seconds(root: exp.Expr) -> None:
-    """Where there is no type for a duration, one time minus another is an error or nonsense."""
+    """Turn the difference of two times into seconds, for engines that have no interval type."""
     differences = [
         difference
         for difference in root.find_all(exp.Sub)

@@ -19,7 +19,7 @@ from sidecheck.sources.formats.raw_table import RawColumn
 
 RULES = "broken_rules"
 _FORMATS = {".parquet": "parquet", ".csv": "csv"}
-# A number with a sign is no formula. A spreadsheet may also split cells at ; or a tab.
+# Text that a spreadsheet would run as a formula. It may also start a new cell at ; or a tab.
 _FORMULA = r"(^|[;\t\r\n])([\s\x22]*[=+@-])"
 # How to read one of our own CSV files so that writing it again changes no cell.
 _AS_WRITTEN = (
@@ -49,7 +49,10 @@ def _inert(value: str) -> str:
 
 
 def _columns(table: Table, path: Path, for_people: bool) -> str:
-    """What a file of text held gets its type in Parquet, unless a value would be lost to it."""
+    """The SELECT list for a file of rows.
+
+    Untyped text gets its type in Parquet, unless that would lose a value.
+    """
     assert table.raw is not None
     fields, is_csv, outputs = table.as_delivered.fields, path.suffix.lower() == ".csv", []
     for column in table.raw.columns:
@@ -78,7 +81,7 @@ def _names_of_broken(table: Table, rules: Sequence[tuple[str, Measure]]) -> str:
 def _from_a_server(
     table: Table, rules: Sequence[tuple[str, Measure]], failing: Path, good: Path | None
 ) -> tuple[int, int]:
-    """The server picks the rows, and the good ones leave it only if they are asked for."""
+    """Split the rows on the server. The good ones are fetched only if they are asked for."""
     assert table.raw is not None
     assert table.engine.server is not None
     if table.where:
@@ -124,7 +127,7 @@ def split(
 
 
 def join(parts: Sequence[Path], path: Path) -> None:
-    """Files of failing rows as one, which has the columns of them all."""
+    """Merge files of failing rows into one that has all their columns."""
     form, files = _FORMATS[path.suffix.lower()], ", ".join(literal(str(own)) for own in parts)
     rows = f"read_{form}([{files}], union_by_name = true{_AS_WRITTEN if form == 'csv' else ''})"
     query = f"SELECT * EXCLUDE ({RULES}), {RULES} FROM {rows}"
@@ -137,7 +140,10 @@ def join(parts: Sequence[Path], path: Path) -> None:
 
 
 def _write(table: Table, judged: str, failing: Path, good: Path | None) -> int:
-    """`judged` is a query for each row's place and rules. Returns how many rows break any."""
+    """Write the files, and return the number of failing rows.
+
+    `judged` is a query for each row's position and broken rules.
+    """
     assert table.raw is not None
     broken = table.engine.keep(
         f"SELECT place, rules[:-3] AS rules FROM ({judged}) WHERE rules <> ''"

@@ -1,4 +1,4 @@
-"""Turn hand-written SQL into SQL on our aliases, whose comparisons float rounding cannot break."""
+"""Rewrite a user's SQL to use our column aliases, and to tolerate float rounding in comparisons."""
 
 from collections.abc import Mapping
 from datetime import UTC
@@ -34,7 +34,7 @@ _OF_LISTS = (
     *(exp.Length, exp.ArraySize, exp.ArrayMin, exp.ArrayMax),
     *(exp.ArrayContains, exp.ArrayContainsAll),
 )
-# What rounding may add, as a share of the terms' size, and up to where whole numbers have none.
+# For each float type: its relative rounding error, and the limit below which integers are exact.
 _DOUBLE = (1e-15, 2**53)
 _SINGLE = (2**-23, 2**24)
 _TINY = 1e-290  # PostgreSQL refuses a product that rounds to 0
@@ -49,7 +49,10 @@ def _sql(node: exp.Expr) -> str:
 
 
 def _size(node: exp.Expr) -> str:
-    """The sum of the terms' sizes. The rounding in a - b goes by a and b, not by the result."""
+    """SQL for the sum of the terms' magnitudes.
+
+    The error in a - b depends on a and b, not the result.
+    """
     if isinstance(node, exp.Add | exp.Sub):
         return f"({_size(node.left)} + {_size(node.right)})"
     if isinstance(node, exp.Mul):
@@ -73,7 +76,7 @@ def _allow_rounding(node: exp.Expr, fields: Fields) -> exp.Expr:
 
 
 def _widen(node: exp.Expr) -> None:
-    """A sum of two integers may not fit their type."""
+    """Cast the terms of integer arithmetic to a wide decimal, so that it cannot overflow."""
     if isinstance(node, _ARITHMETIC):
         for term in list(node.iter_expressions()):
             _widen(term)
@@ -82,7 +85,7 @@ def _widen(node: exp.Expr) -> None:
 
 
 def _time(node: exp.Expr, fields: Fields) -> tuple[str, str | int] | None:
-    """A column of times or a written time, with its nanoseconds."""
+    """A time column or literal as (SQL, extra nanoseconds), or None for any other node."""
     if isinstance(node, exp.Column) and fields[node.name].kind == "timestamp":
         return node.name, fields[node.name].nanos or 0
     if isinstance(node, exp.Cast) and node.to.this.name.startswith("TIMESTAMP"):
@@ -94,7 +97,7 @@ def _time(node: exp.Expr, fields: Fields) -> tuple[str, str | int] | None:
 
 
 def _mend(node: exp.Expr, fields: Fields, exact: bool) -> exp.Expr:
-    """A comparison as its sides' types require."""
+    """Rewrite a comparison to suit its types: nanoseconds, integer overflow or float rounding."""
     sides = (node.this, node.expression)
     left, right = (_time(side, fields) for side in sides)
     if left and right and node.find(exp.Column):
@@ -122,7 +125,7 @@ def _spell_out(node: exp.Expr, fields: Fields) -> exp.Expr:
 
 
 def _lacks_a_type(column: exp.Column, field: Field, table: Table) -> bool:
-    """A column without values is read as text, which cannot be compared with a number."""
+    """Whether a column is text only because it is empty, and is used here as a number."""
     parent = column.parent or column
     if field.kind != "text" or not isinstance(parent, _OF_NUMBERS):
         return False
@@ -139,7 +142,7 @@ def _read(expression: str, kind: str) -> exp.Expr:
 
 
 def bind(expression: str, table: Table, exact: bool = False) -> str:
-    """Refuses what is not a test of one row."""
+    """A user's condition as SQL on the table's aliases. It must be a test of a single row."""
     tree = _read(expression, "condition")
     if not isinstance(tree, exp.Condition) or tree.find(*_BEYOND_THE_ROW):
         raise SidecheckError("a row rule can use the row's own columns only, and no query")
@@ -151,9 +154,10 @@ def bind(expression: str, table: Table, exact: bool = False) -> str:
 
 
 def bind_aggregate(expression: str, table: Table, windows: list[str], group: str) -> str:
-    """Refuses what does not sum up the batch's own rows.
+    """A user's aggregate as SQL on the table's aliases.
 
-    Columns that it needs the rows to have, within each `group`, are added to `windows`.
+    It may use only the batch's own rows. Any window columns that it needs, partitioned by `group`,
+    are added to `windows`.
     """
     tree = _read(expression, "aggregate")
     stars = [star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count)]
@@ -165,7 +169,8 @@ def bind_aggregate(expression: str, table: Table, windows: list[str], group: str
     root = _on_aliases(tree, table, exact=False)
     for column in list(root.find_all(exp.Column)):
         if column.is_type("BIGINT") and isinstance(column.parent, _ARITHMETIC):
-            column.replace(exp.Cast(this=column.copy(), to=column.type))  # it may have 8 bits
+            # an 8-bit column would overflow
+            column.replace(exp.Cast(this=column.copy(), to=column.type))
     for total in list(root.find_all(*_TOTALS)):
         is_narrow = isinstance(total, exp.Sum) and "wide sums" in _lacks(table)
         value = total.this.expressions[0] if isinstance(total.this, exp.Distinct) else total.this
@@ -173,10 +178,11 @@ def bind_aggregate(expression: str, table: Table, windows: list[str], group: str
             value.replace(exp.cast(value, "DECIMAL(38, 0)"))
         if total.this.is_type("BOOLEAN") or isinstance(total.this, exp.Null):  # as DuckDB allows
             total.set("this", exp.cast(total.this, "INT"))
-    for ratio in list(root.find_all(exp.Div)):  # one group's 0 must not stop the others
+    for ratio in list(root.find_all(exp.Div)):  # a zero in one group must not fail the others
         ratio.set("expression", exp.Nullif(this=ratio.expression, expression=exp.Literal.number(0)))
     if not table.engine.is_local:
-        if isinstance(root.this, exp.LogicalOr | exp.LogicalAnd):  # not all make a double of a flag
+        # not every engine casts a boolean to a double
+        if isinstance(root.this, exp.LogicalOr | exp.LogicalAnd):
             root.set("this", exp.cast(root.this, "INT"))
         rewrites.plain_aggregates(root)
     if "quantiles" in _lacks(table):
@@ -189,7 +195,7 @@ def _lacks(table: Table) -> frozenset[str]:
 
 
 def _bind_list(column: exp.Column, field: Field) -> bool:
-    """A list is text, except to a function of lists."""
+    """Bind a list column as a list if a list function takes it. Elsewhere it is text."""
     parent = column.parent
     if not field.items or not isinstance(parent, _OF_LISTS):
         return False
@@ -212,7 +218,10 @@ def _annotate(root: exp.Expr, fields: Fields) -> None:
 
 
 def _on_aliases(tree: exp.Expr, table: Table, exact: bool) -> exp.Expr:
-    """The tree in parentheses, so that its own root can be replaced."""
+    """Bind the tree to the table's aliases.
+
+    It is put in parentheses, so that its root can be replaced.
+    """
     root, fields = exp.paren(tree), {}
     for call in list(root.find_all(exp.Anonymous)):
         if call.name.lower() in ("list_has_all", "array_has_all") and len(call.expressions) == 2:

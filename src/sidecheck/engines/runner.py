@@ -1,7 +1,7 @@
 """Measure a batch inside its server, so that only aggregates and example rows leave it.
 
-Nothing is created there. Each statement starts with two views: the period's rows under aliases of
-ours, in the server's own SQL, and those rows with their text read as times.
+Nothing is created there. Each statement starts with two CTEs: the period's rows under our aliases,
+in the server's own SQL, and those rows with their text converted to times.
 """
 
 import itertools
@@ -33,7 +33,7 @@ _REHEARSED: ContextVar[list[str] | None] = ContextVar("rehearsed", default=None)
 
 @contextmanager
 def rehearsal() -> Iterator[list[str]]:
-    """Inside, each statement on a batch is noted, and is run on none of its rows."""
+    """A dry run: within this block, each statement on a batch is recorded and run on no rows."""
     statements: list[str] = []
     token = _REHEARSED.set(statements)
     try:
@@ -63,7 +63,8 @@ def raw_column(stored: Stored, dialect: Dialect) -> RawColumn:
         seconds=type_.seconds and type_.seconds.format(stored.sql),
         items=type_.items and type_.items.format(stored.sql),
         original=(type_.exported or type_.value).format(stored.sql),
-        is_unique=stored.is_unique and type_.kind in ("integer", "text"),  # others are rounded
+        # other types are rounded, so may repeat
+        is_unique=stored.is_unique and type_.kind in ("integer", "text"),
         scale=_declared_scale(stored.type),
         fields=tuple(replace(raw_column(own, dialect), original=None) for own in stored.fields),
     )
@@ -82,13 +83,13 @@ class Selection:
 
     @property
     def sql(self) -> str:
-        """From FROM on."""
+        """The FROM and WHERE clauses."""
         tests = list(filter(None, [self.relation.required, *self.tests]))
         conditions = " AND ".join(f"({test})" for test in tests)
         return f"FROM {self.relation.sql}{f' WHERE {conditions}' if tests else ''}"
 
     def fetch(self, before: str, after: str = "") -> Rows:
-        """Run a statement that has these rows in its middle."""
+        """Run the statement that `before`, these rows' SQL and `after` make together."""
         rows, rehearsed = self, _REHEARSED.get()
         if rehearsed is not None:
             rehearsed.append(self.session.tagged(f"{before} {self.sql}{after}"))
@@ -163,9 +164,9 @@ class _Runner:
     """The `Server` of a batch's `Engine`."""
 
     rows: Selection
-    outputs: str  # of the raw view
+    outputs: str  # the SELECT list of the raw CTE
     calendar: Calendar
-    views: dict[str, str] = field(default_factory=dict)  # that follow the raw one
+    views: dict[str, str] = field(default_factory=dict)  # the CTEs that follow the raw one
 
     @property
     def _dialect(self) -> Dialect:

@@ -26,7 +26,7 @@ CONNECT_SECONDS = 30
 @dataclass(frozen=True)
 class Constraints:
     key: list[str] = field(default_factory=list)
-    # For a column, its parent table and the column there.
+    # Foreign keys, as {column: (parent table, parent column)}.
     references: dict[str, tuple[str, str]] = field(default_factory=dict)
     # The first column of each index, and those that the table is partitioned or sorted by.
     indexed: set[str] = field(default_factory=set)
@@ -36,12 +36,12 @@ class Constraints:
 class Trace:
     """What the catalog shows of the writes to one table or view."""
 
-    facts: object  # that change with each of them
-    queries: Sequence[str] = ()  # that run whenever it is read: a view's, or a computed column's
+    facts: object  # values that change with every write
+    queries: Sequence[str] = ()  # queries that run on each read: a view's, or a computed column's
 
 
 class Database(ABC):
-    sqlglot = ""  # its name for the database's SQL
+    sqlglot = ""  # sqlglot's name for this dialect
 
     @abstractmethod
     def lookup(self, name: TableName) -> TableName | None:
@@ -49,23 +49,27 @@ class Database(ABC):
 
     @abstractmethod
     def tables(self, schemas: Collection[str]) -> list[TableName]:
-        """Those of these schemas, or else all that the connection is about."""
+        """The tables and views of these schemas, or by default those that the connection's URL
+        covers.
+        """
 
     @abstractmethod
     def constraints(self, name: TableName) -> Constraints:
-        """Foreign keys of several columns are left out."""
+        """The table's keys and indexes. Foreign keys of several columns are left out."""
 
     def limited(self) -> AbstractContextManager[None]:
-        """Puts the time limit on all that is asked inside, unless each query has it anyway."""
+        """Apply the time limit to everything in this block, unless each query has it already."""
         return nullcontext()
 
     def trace(self, name: TableName) -> Trace | None:
-        """None if its rows could change without a sign in the catalog."""
+        """The catalog's signs of writes to a table, or None if its rows could change without any."""
         return None
 
     def functions(self) -> Mapping[str, bool]:
-        """By name in lower case, whether a function depends only on its arguments, where the
-        catalog tells. One that a user wrote may read anything."""
+        """Whether each function, by lower-case name, depends only on its arguments.
+
+        Only those that the catalog knows about are listed. A user's own function may read anything.
+        """
         return {}
 
     def resolve(self, name: TableName, view: TableName | None) -> TableName | None:
@@ -119,22 +123,22 @@ def require_schemas(wanted: Collection[str], known: Collection[str]) -> None:
 
 @dataclass(frozen=True)
 class Stored:
-    """A column as its server has it."""
+    """A column as its server stores it."""
 
     name: str
     sql: str
     type: str  # the name by which the dialect knows it
     nullable: bool = True
-    fields: tuple["Stored", ...] = ()  # of a struct, named parent.field
+    fields: tuple["Stored", ...] = ()  # a struct's fields, named parent.field
     is_unique: bool = False  # by a constraint that the server enforces
 
 
 @dataclass(frozen=True)
 class Relation:
-    sql: str  # what follows FROM
+    sql: str  # the FROM clause
     columns: Sequence[Stored]
     position: str | None = None  # SQL that tells rows apart, where the engine has any
-    required: str | None = None  # a condition that all rows meet, and that each query must state
+    required: str | None = None  # a condition that is always true, but that every query must state
 
 
 class Session(Database):
@@ -155,21 +159,24 @@ class Session(Database):
 
     @abstractmethod
     def fetch(self, query: str) -> Rows:
-        """Its rows, as the driver has them. Its errors are ours, and quote no value."""
+        """Run a query and return the driver's rows.
+
+        Errors are Sidecheck's own, and quote no value.
+        """
 
     @abstractmethod
     def stream(self, query: str, size: int) -> Iterator[Rows]:
-        """Its rows, about so many at a time."""
+        """Run a query and yield its rows, about `size` at a time."""
 
     @abstractmethod
     def describe(self, rows: str, table: TableName | None, guide: Guide) -> Relation:
-        """`rows` is that table's name in SQL, or a query in brackets."""
+        """Describe the columns of `rows`, which is the table's name in SQL or a query in brackets."""
 
     def hold(self, probe: str) -> None:
-        """From now on, the batch is what this query without rows reads."""
+        """Pin the batch to the tables that `probe` reads, so that a reload can be noticed."""
 
     def check_cost(self, query: str, times: int) -> None:
-        """Refuses if running the query so often would be billed too much."""
+        """Raise if running the query this many times would cost too much."""
 
     def open_batch(self, source: Sql, guide: Guide, scratch: Path) -> AbstractContextManager[Table]:
         from sidecheck.engines import runner
@@ -189,5 +196,5 @@ def plain(value: Any) -> Any:
 
 
 def without_values(cause: str) -> str:
-    """An engine's error about a value quotes that value."""
+    """An engine's error message with any quoted value removed."""
     return re.sub(r"""(["']).*\1|["'].*""", "…", cause)

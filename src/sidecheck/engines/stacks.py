@@ -14,7 +14,7 @@ import duckdb
 from sidecheck.engines import embedded
 from sidecheck.engines.table import SAMPLE_ABOVE, Table
 
-_SMALL, _FULL = 400_000, 4_000_000  # cells: of a batch that is stacked, and of a stack
+_SMALL, _FULL = 400_000, 4_000_000  # the most cells in a batch that is stacked, and in a stack
 _ROWS = "(SELECT * EXCLUDE (batch) FROM stack WHERE batch = {}) AS slice"
 Rows = list[tuple[Any, ...]]
 
@@ -32,7 +32,10 @@ def _stack(held: Sequence[tuple[Table, Any]]) -> Iterator[Table]:
         db.execute("CREATE TEMP TABLE stack AS FROM parts")
 
         def for_all(query: str) -> list[Rows] | None:
-            """None if it fails, which it may do for only some of them."""
+            """Run a query for every batch at once.
+
+            None if it fails, which may be for only some of them.
+            """
             with suppress(duckdb.Error):
                 found: list[Rows] = [[] for _ in held]
                 numbers = f"range({len(held)}) AS numbers(number)"
@@ -58,7 +61,7 @@ def _stack(held: Sequence[tuple[Table, Any]]) -> Iterator[Table]:
 
 
 def in_stacks(batches: Iterable[AbstractContextManager[Table]]) -> Generator[Table, None, None]:
-    """Each batch in turn, open until the next is asked for. A query's rows may come in any order."""
+    """Yield each batch, open until the next is asked for. A query's rows may come in any order."""
     held: list[tuple[Table, Any]] = []
     cells = 0
     for batch in batches:

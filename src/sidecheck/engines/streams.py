@@ -13,8 +13,8 @@ from sidecheck.sources import Files, Guide, limits
 from sidecheck.sources.files import File
 from sidecheck.sources.formats.raw_table import RawColumn
 
-_CHUNK_CELLS = 500_000  # that pass through Python objects at a time
-_DIGITS = 38  # of a decimal in DuckDB
+_CHUNK_CELLS = 500_000  # how many cells are held as Python objects at a time
+_DIGITS = 38  # the precision of DuckDB's widest decimal
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def _array(cells: Sequence[Any], column: RawColumn) -> Any:
     if column.stored == "boolean":  # some databases hand these over as 0 and 1
         cells = [bool(cell) if cell in (0, 1) else cell for cell in cells]
     array = array_of(cells)
-    if column.stored == "integer" and "string" in str(array.type):  # they are beyond 64 bits
+    if column.stored == "integer" and "string" in str(array.type):  # integers beyond 64 bits
         array = array_of([cell if cell is None else Decimal(cell) for cell in cells])
     if column.zone and pa.types.is_timestamp(array.type):
         return array.cast(pa.timestamp("us", column.zone))
@@ -45,7 +45,7 @@ def _array(cells: Sequence[Any], column: RawColumn) -> Any:
     scale = column.scale if column.scale is not None else 0
     if array.type.scale <= scale and array.type.precision - array.type.scale + scale <= _DIGITS:
         return array.cast(pa.decimal128(_DIGITS, scale))
-    # Without a declared scale, unlike ones in two chunks would be rounded to one.
+    # Without a declared scale, chunks could differ in scale and be rounded when they are joined.
     return array.cast("string").cast("double")
 
 
@@ -62,7 +62,7 @@ def from_rows(chunks: Iterable[Sequence[Any]], columns: Sequence[RawColumn]) -> 
 
 
 def spool(chunks: Iterable[Any], folder: Path) -> Spool:
-    """Write Arrow tables as Parquet, in place of what the folder held. There is at least one."""
+    """Write at least one Arrow table as Parquet files, replacing what the folder held."""
     from pyarrow import parquet
 
     for earlier in folder.iterdir():
@@ -83,7 +83,7 @@ def open_batch(copy: Spool, guide: Guide) -> AbstractContextManager[Table]:
 
 @contextmanager
 def open_period(copy: Spool, guide: Guide, column: str | None) -> Iterator[Table]:
-    """The copy may hold rows around the period too."""
+    """Open a copy and filter it to the period, since it may hold rows around the period too."""
     with open_batch(copy, guide) as table:
         if column and guide.period:
             yield table.cut(column, guide.period, guide.calendar)

@@ -20,7 +20,7 @@ from sidecheck.measures.measure import MAX_LABELS, MAX_SHAPES, QUANTILES
 
 _MAX_NUMBER_LABELS = 50
 _LONGEST_LABEL = 200
-_SINGLE_DIGITS, _DOUBLE_DIGITS = 7, 12  # that are sure, in a mean of such floats
+_SINGLE_DIGITS, _DOUBLE_DIGITS = 7, 12  # the reliable digits in a mean of such floats
 _TINY = 1e-290  # PostgreSQL refuses a product that rounds to 0
 _SIZES = "count(*) OVER (PARTITION BY i) AS size, max(n) OVER (PARTITION BY i) AS most"
 
@@ -58,8 +58,8 @@ def _ranked_numbers(counts: str) -> str:
         "sum(n) OVER (PARTITION BY i ORDER BY v NULLS FIRST ROWS UNBOUNDED PRECEDING) AS upto, "
         f"sum(n) OVER (PARTITION BY i) AS total FROM ({each}) AS e"
     )
-    # In thousandths of the column, where each value's rows start and end. All quantiles but the
-    # outermost are multiples of 25, so only the few values that cross such a mark are fetched.
+    # Where each value's rows start and end, in thousandths of the column. All quantiles but the
+    # outermost are multiples of 25, so only the few values that cross such a point are fetched.
     spans = "floor((upto - n) * 1000 / total) AS low, floor(upto * 1000 / total) AS high"
     crosses = "high > low AND (low < 10 OR high >= 990 OR floor(high / 25) * 25 > low)"
     shown = f"CASE WHEN size <= {_MAX_NUMBER_LABELS} OR ({crosses}) THEN v END AS shown"
@@ -145,7 +145,7 @@ def of_text(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
 
 
 def with_mean(summary: Summary, mean: float, single: bool) -> Summary:
-    """Without the digits that only rounding made, so that the mean of 0.1 and 0.5 is 0.3."""
+    """The summary with its mean, rounded to drop float noise: the mean of 0.1 and 0.5 is 0.3."""
     low, high = summary.ends
     if single:
         import numpy as np
@@ -162,7 +162,7 @@ def with_placeholders(summary: Summary, share: float) -> Summary:
 
 
 def recounted(summary: Summary, as_text: Summary) -> Summary:
-    """Integers past 2^53 fall together as floats, and stay apart as text."""
+    """The summary with its counts taken from text, since integers past 2^53 collide as floats."""
     counts = list(as_text.counts.items())[: None if as_text.distinct <= _MAX_NUMBER_LABELS else 1]
     traits = summary.traits | {"commonest": as_text.traits["commonest"]}
     return replace(summary, distinct=as_text.distinct, counts=dict(counts), traits=traits)

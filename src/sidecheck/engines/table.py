@@ -17,15 +17,17 @@ SAMPLE_ABOVE = 200_000
 SAMPLE_ROWS = 100_000
 OUTPUTS = 1500  # PostgreSQL allows 1,664 in one query
 SHARED = "shared_rows"  # in a statement of several queries, the rows that it reads only once
-_WIDTH, _WIDTH_ON_A_SERVER = 900, 60  # outputs. There, the widest query pads all the others
+# outputs of one query; on a server, the widest query pads all the others
+_WIDTH, _WIDTH_ON_A_SERVER = 900, 60
 _QUERIES_A_STATEMENT = 48
-_SAMPLE_ERROR, _LEAST_DISTINCT = 0.05, 5_000  # of a sample that can stand for its batch
+# the limits within which a sample represents its batch
+_SAMPLE_ERROR, _LEAST_DISTINCT = 0.05, 5_000
 
 Run = Callable[[str], Rows]
 
 
 class Unmeasurable(SidecheckError):
-    """Why a measure has no value, in our own words, which quote none of the batch's."""
+    """A measure cannot be computed. The message is our own, and quotes no value from the batch."""
 
 
 class Unavailable(SidecheckError):
@@ -40,18 +42,18 @@ class Reloaded(Unavailable):
 
 
 class Server(Protocol):
-    """An engine in which each scan has a price, and nothing can be kept between statements."""
+    """A remote engine, in which each scan has a cost and nothing is kept between statements."""
 
     @property
     def lacks(self) -> frozenset[str]:
-        """As in its `Dialect`."""
+        """The features that the engine lacks, as listed in its `Dialect`."""
 
     @property
     def has_row_ids(self) -> bool:
-        """Otherwise `pos` is a hash of the row, which equal rows share."""
+        """Whether `pos` identifies a row. Otherwise it is a hash, which equal rows share."""
 
     def run(self, query: str, shared: str | None = None) -> Rows:
-        """`shared` is the query for the relation that is named SHARED."""
+        """Run a query. `shared` defines the relation that it calls SHARED."""
 
     def stream(self, query: str, columns: Sequence[RawColumn]) -> Iterator[Any]:
         """The query's rows as Arrow tables that have these columns."""
@@ -60,28 +62,31 @@ class Server(Protocol):
         """An engine on which the same queries read only that period."""
 
     def beside(self, other: "Table") -> "Table":
-        """A table of the same database, on an engine that can read this server's batch too."""
+        """Another table of the same database, on an engine that can read both it and this batch."""
 
     def check_cost(self, query: str, times: int) -> None:
-        """Refuses if running the query so often would be billed too much."""
+        """Raise if running the query this many times would cost too much."""
 
 
 @dataclass(frozen=True)
 class Engine:
-    """All SQL is written in DuckDB's dialect. `keep` makes a query cheap to read again."""
+    """Runs SQL that is written in DuckDB's dialect.
+
+    `keep` makes a query's result cheap to reread.
+    """
 
     run: Run
     keep: Callable[[str], str]
-    # Short cuts. From a key and a filter to the rows that may repeat, or None if none does:
+    # An optional fast path. Given a key and a filter, returns the rows that may repeat, or None.
     narrow: Callable[["Table", Sequence["Field"], str], str | None] | None = None
-    # From a relation, aggregates and n to their values and one row in n, in one scan:
+    # An optional fast path. Computes aggregates and samples one row in n, in a single scan.
     sweep: Callable[[str, Sequence[str], int], tuple[Sequence[Any], str]] | None = None
-    arrow: Callable[[str], Any] | None = None  # from a query to its rows as an Arrow table
+    arrow: Callable[[str], Any] | None = None  # runs a query, and returns an Arrow table
     server: Server | None = None
 
     @property
     def is_local(self) -> bool:
-        """It is DuckDB, in this process."""
+        """Whether this is DuckDB, running in this process."""
         return self.arrow is not None
 
 
@@ -93,13 +98,14 @@ class Field:
     kind: Kind
     stored: Kind | None
     raw: str | None = None  # alias of the text that could not be read as `kind`
-    single: bool = False  # its doubles were floats of single precision
+    single: bool = False  # the source stored single-precision floats
     nanos: str | None = None  # alias of a time's nanoseconds past the microsecond
-    zone: str | None = None  # these two as in a Column
+    zone: str | None = None  # `zone` and `unit` are as in a Column
     unit: str | None = None
-    is_unique: bool = False  # its server sees to that
-    items: str | None = None  # alias of a list in the engine's own type. Its `alias` is text
-    is_dictionary: bool = False  # a few of DuckDB's functions then run once for each distinct text
+    is_unique: bool = False  # the database enforces uniqueness
+    items: str | None = None  # alias of a list in the engine's own type; `alias` is its text
+    # dictionary-encoded, so some functions run once for each distinct text
+    is_dictionary: bool = False
 
     @property
     def number(self) -> str:
@@ -132,7 +138,10 @@ class Field:
 
 @dataclass(frozen=True)
 class Table:
-    """`relation` holds each field's alias, and `pos`, which orders the rows and picks a sample."""
+    """An open batch.
+
+    `relation` has each field's alias, and `pos`, which orders and samples the rows.
+    """
 
     engine: Engine
     relation: str
@@ -142,12 +151,13 @@ class Table:
     rejected: list[str] = field(default_factory=list)
     place: Place | None = None
     is_part: bool = False
-    delivered: dict[str, Field] | None = None  # before any was split, or read as seconds or times
-    raw: RawTable | None = None  # before any was converted
-    converted: str = ""  # the relation before any row was left out
-    may_be_copied: bool = False  # its server hands rows over where `copy_rows` allows it
-    where: str | None = None  # the condition that left rows out
-    now: datetime = field(default_factory=lambda: datetime.now(UTC))  # in its contract's zone
+    # the fields before any was split, or read as seconds or times
+    delivered: dict[str, Field] | None = None
+    raw: RawTable | None = None  # the table before any column was converted
+    converted: str = ""  # the relation before `where` was applied
+    may_be_copied: bool = False  # its rows can be copied out, up to `copy_rows`
+    where: str | None = None  # the condition that filtered the rows
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))  # in the contract's time zone
     views: str | None = None  # a WITH clause after which any DuckDB can read `relation`
 
     @property
@@ -168,12 +178,12 @@ class Table:
 
     @cached_property
     def kept(self) -> dict[str, Any]:
-        """Relations and sizes that have been worked out, by their purpose."""
+        """A cache of relations and sizes that have been computed."""
         return {}
 
     @cached_property
     def counts(self) -> dict[Measure, int]:
-        """The rows of conditions that a scan for something else has counted."""
+        """A cache of conditions' row counts, filled by scans that were made for something else."""
         return {}
 
     @property
@@ -215,7 +225,8 @@ class Table:
     def aggregate(
         self, outputs: Sequence[str], rows: str | None = None, sampling: bool = False
     ) -> dict[str, Any]:
-        """Each output's value over all rows. `sampling` says that the sample will be needed too.
+        """Compute aggregates over all rows, and return their values by their SQL. `sampling` draws
+        the sample in the same scan.
 
         `rows` is the whole relation with further columns, if the outputs need any.
         """
@@ -236,13 +247,13 @@ class Table:
         return totals
 
     def answer_from(self, rows: str, plan: Callable[[str], Iterable[Query]]) -> Answers:
-        """Work out the query `rows` once, and answer the queries that are planned on its result."""
+        """Compute the query `rows` once, and answer the queries that `plan` makes on its result."""
         server = self.engine.server
         if server is None:
             return self._one_by_one(plan(self.engine.keep(rows)))
         answers: list[tuple[Any, Any]] = []
         for queries in chunks(list(plan(SHARED)), _QUERIES_A_STATEMENT):
-            if len(queries) == 1:  # alone, its values keep their types
+            if len(queries) == 1:  # a query on its own keeps its values' types
                 found = [server.run(queries[0].sql, rows)]
             else:
                 found = as_one(queries, lambda statement: server.run(statement, rows))
@@ -281,7 +292,10 @@ class Table:
         return answers
 
     def _note_sample(self, found: Rows) -> Answers:
-        """Drawing by a hash of the row repeats exactly, but takes all of its copies or none."""
+        """Record the sample's size, and whether it is skewed.
+
+        Sampling by a row's hash is reproducible, but takes all copies of a row or none.
+        """
         ((size, distinct),) = found
         is_off = abs(size * self._stride / self.rows - 1) > _SAMPLE_ERROR
         self.kept["sample is skewed"] = is_off or distinct < _LEAST_DISTINCT
@@ -289,7 +303,10 @@ class Table:
         return ()
 
     def why_not(self, work: Callable[["Table"], object]) -> str:
-        """An engine's error may quote a value, unless it also comes where there is none."""
+        """Say why `work` failed, without quoting a value.
+
+        The engine's own error is used only if it also occurs on no rows.
+        """
         try:
             work(replace(self, relation=f"(SELECT * FROM {self.relation} WHERE 1 = 0) AS nothing"))
         except Exception as harmless:
@@ -312,10 +329,10 @@ class Table:
         return replace(self, relation=part, is_part=self.rows > SAMPLE_ABOVE)
 
     def cut(self, column: str, period: Period, calendar: Calendar) -> "Table":
-        """One period of a copy that may hold the days around it too."""
+        """Filter a local copy, which may hold the days around a period too, to that period."""
         part = self.during(column, period, calendar) if self.rows else self
         raw = self.raw
-        if raw:  # whose rows of the days around the period belong to no batch
+        if raw:  # filter the raw rows too, so that exports leave out the other days
             own = f"(SELECT * FROM {raw.relation} WHERE pos IN (SELECT pos FROM {part.relation}))"
             raw = replace(raw, relation=own)
         return replace(part, raw=raw)

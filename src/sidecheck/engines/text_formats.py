@@ -11,12 +11,12 @@ from sidecheck.measures import Kind
 class TextFormat:
     kind: Kind
     sql: str  # null where the text has another format
-    name: str = ""  # the setting that picks it over a rival, or else how a notice names it
-    plain: bool = False  # common and unmistakable, so that the first rows are enough to go by
-    zone: str | None = None  # of times that have one
-    unit: str | None = None  # of times that are numbers
+    name: str = ""  # the setting that selects this format, or else its name in a notice
+    plain: bool = False  # common and unambiguous, so the first rows are enough to decide
+    zone: str | None = None  # the time zone, if the times have one
+    unit: str | None = None  # the unit, if the times are epoch numbers
     nanos: str | None = None  # SQL over {v} for a time's nanoseconds past the microsecond
-    quick: str | None = None  # SQL over untrimmed {v}: the same value for most text, or else null
+    quick: str | None = None  # faster SQL over untrimmed {v}, which gives null for unusual text
 
     def of(self, text: str) -> str:
         return self.sql.replace("{v}", text)
@@ -26,7 +26,7 @@ def _when(pattern: str, value: str) -> str:
     return f"CASE WHEN regexp_full_match({{v}}, '{pattern}') THEN {value} END"
 
 
-# The pattern knows the calendar, since PostgreSQL before 16 has no cast that may fail.
+# The pattern matches only real dates, since PostgreSQL before 16 has no TRY_CAST.
 _DAY = (
     "([1-9][0-9]{3}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)"
     "|(0[13578]|1[02])-31)|([1-9][0-9](0[48]|[2468][048]|[13579][26])|(16|20|24)00)-02-29)"
@@ -69,7 +69,7 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p
 
 
 def _dates(way: str, start: str, *days: str) -> TextFormat:
-    """A column may mix these with ISO, as when a batch's files come from different days."""
+    """A date format that also reads ISO, since a batch's files may mix the two."""
     formats = ", ".join(f"'{day}{clock}'" for clock in _CLOCKS for day in days)
     tidy = r"regexp_replace(regexp_replace({v}, ' (UTC|GMT)$', ''), '(\d)T|,', '\1 ', 'g')"
     read = _when(f"({start}).*", f"CAST(try_strptime({tidy}, [{formats}]) AS TIMESTAMP)")
@@ -166,7 +166,8 @@ def keeps_digits(text: str, number: str) -> str:
 
 _FLOAT = (
     r"-?(0|[1-9]\d{0,14}|(0|[1-9]\d*)\.\d+|inf"
-    r"|\d\.\d+([eE]-\d+|e\+\d+)|\d([eE]-|e\+)\d\d+)"  # as programs write powers: not 12E3
+    # exponents as programs write them, so not 12E3
+    r"|\d\.\d+([eE]-\d+|e\+\d+)|\d([eE]-|e\+)\d\d+)"
 )
 _ISO_TIME_IN_UTC = (
     r"[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6}0*)?)?(Z|\+00(:?00)?)?)?"
@@ -189,6 +190,6 @@ def _is_plain(kind: Kind, text: str) -> str:
 
 
 def strict(kind: Kind) -> TextFormat:
-    """For a pipeline, which publishes what it reads: only text from which nothing is lost."""
+    """A format that reads only text from which nothing is lost, for pipelines that publish it."""
     value = f"TRY_CAST({{v}} AS {SQL_TYPES[kind]})"
     return TextFormat(kind, f"CASE WHEN {_is_plain(kind, '{v}')} THEN {value} END", plain=True)

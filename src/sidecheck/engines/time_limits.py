@@ -1,4 +1,4 @@
-"""No query runs for ever."""
+"""Time limits for queries on engines that have none of their own."""
 
 import threading
 import time
@@ -10,7 +10,7 @@ from typing import TypeVar
 from sidecheck.engines.table import Unavailable
 
 T = TypeVar("T")
-_AGAIN_SECONDS = 0.2  # to cancel does nothing between two queries, or while one is being planned
+_AGAIN_SECONDS = 0.2  # retry, since a cancel does nothing between queries or during planning
 
 
 def exceeded(seconds: float, cause: str = "it took too long") -> Unavailable:
@@ -22,7 +22,7 @@ def exceeded(seconds: float, cause: str = "it took too long") -> Unavailable:
 
 @contextmanager
 def limited(seconds: float, cancel: Callable[[], object]) -> Iterator[None]:
-    """For an engine that has no limit of its own. Another thread cancels what is then running."""
+    """Call `cancel` from another thread if the block runs for longer than `seconds`."""
     has_ended, has_expired = threading.Event(), threading.Event()
 
     def watch() -> None:
@@ -47,7 +47,10 @@ def limited(seconds: float, cancel: Callable[[], object]) -> Iterator[None]:
 
 
 class Deadline:
-    """For a library whose calls cannot be cancelled. One that is too slow is left behind."""
+    """A time limit for a library whose calls cannot be cancelled.
+
+    A call that is too slow is abandoned.
+    """
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._end = seconds, time.monotonic() + seconds
@@ -58,7 +61,7 @@ class Deadline:
         def run() -> None:
             try:
                 result.set_result(work())
-            except BaseException as error:  # a panic in Rust is no Exception
+            except BaseException as error:  # a panic in Rust is not an Exception
                 result.set_exception(error)
 
         threading.Thread(target=run, daemon=True).start()  # a pool's thread would delay the exit

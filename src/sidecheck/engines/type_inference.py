@@ -1,4 +1,4 @@
-"""Settle how each column of text is to be read."""
+"""Infer the type and format of each text column."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from sidecheck.sources import Guide
 from sidecheck.sources.formats.raw_table import RawColumn
 
 _MISSING = "('', 'na', 'n/a', '#n/a', 'nan', 'null', 'none', '\\n', '<na>', 'nat')"
-_NEAR_DAYS, _NEAR_SHARE = 3, 0.9  # the right reading puts most dates this close to the period
+_NEAR_DAYS, _NEAR_SHARE = 3, 0.9  # the right format puts most dates this close to the period
 _RIVALS = {
     "decimal": ("point", "comma", "a number such as 1,234 may be a thousand or a fraction"),
     "dates": ("day first", "month first", "a date such as 03/04/2024 may be in March or in April"),
@@ -24,7 +24,7 @@ _RIVALS = {
 
 
 def cell(column: RawColumn) -> str:
-    """The text that is to be read, or null where it only says that the value is missing."""
+    """SQL for the text to convert, which is null for words such as "n/a" in an untyped file."""
     if column.stored:
         return f"CAST({column.value} AS VARCHAR)" if column.stored in NUMBERS else column.value
     text = f"trim({column.value})"
@@ -69,9 +69,10 @@ def _tally(
 def infer(
     run: Run, relation: str, columns: Sequence[RawColumn], types: Mapping[str, Kind]
 ) -> dict[RawColumn, Vote]:
-    """A column takes the expected kind if that reads most of it, else a kind that reads all.
+    """Find each column's best formats.
 
-    One that stays text has no vote.
+    A column gets the expected kind if that reads most of it, else a kind that reads all of it. One
+    that stays text is left out.
     """
     groups: dict[tuple[bool, tuple[TextFormat, ...]], list[RawColumn]] = defaultdict(list)
     for column in columns:
@@ -91,7 +92,7 @@ def infer(
 
 
 def rivals(vote: Vote) -> tuple[str, TextFormat, TextFormat] | None:
-    """The setting and the two formats, if both read the column and nothing narrower does."""
+    """The setting and the two formats between which a column is ambiguous, or None if it is not."""
     for setting, (*names, _) in _RIVALS.items():
         pair = [next((way for way in vote.best if way.name == name), None) for name in names]
         if pair[0] and pair[1] and vote.best[0] in pair and vote.filled:
@@ -110,7 +111,9 @@ def _near(period: Period | None, time: str) -> str:
 def _break_tie(
     run: Run, relation: str, column: RawColumn, vote: Vote, shown: set[str], guide: Guide
 ) -> TextFormat:
-    """By the setting, by the batch's other columns, and last by the expected type or period."""
+    """Choose between two formats: by the setting, the other columns, or the expected type or
+    period.
+    """
     tie = rivals(vote)
     assert tie is not None
     setting, first, second = tie

@@ -19,7 +19,7 @@ from sidecheck.scratch import scratch_folder
 from sidecheck.sources import Guide, ReadOptions, Sql
 from sidecheck.sources.formats.literals import literal
 
-MAX_COPIED = 5_000_000  # rows of each, where a query's tables lie in several places
+MAX_COPIED = 5_000_000  # the most rows copied from each table, if they are in different databases
 
 
 def _in_its_dialect(sql: str, dialect: str, database: Database) -> str:
@@ -37,14 +37,12 @@ def _in_its_dialect(sql: str, dialect: str, database: Database) -> str:
 class WholeQuery:
     sql: str
     dialect: str
-    tables: Mapping[
-        str, Sql
-    ]  # by the names that it has for them, without case. They share a database
+    tables: Mapping[str, Sql]  # by their case-folded names in the query; all in one database
     timeout: float
-    contract: str  # for the tag
+    contract: str  # the name with which queries are tagged
 
     def _bound(self, database: Database, is_empty: bool) -> str:
-        """In the database's own SQL, and on its own tables."""
+        """The query in the database's dialect, with its real table names."""
 
         def quote(name: str) -> str:
             return exp.to_identifier(name, quoted=True).sql(database.sqlglot)
@@ -59,7 +57,9 @@ class WholeQuery:
 
     @contextmanager
     def _opened(self, outputs: str, is_empty: bool = False, copy_rows: int = 0) -> Iterator[Table]:
-        """It is read as any source's query is, so under the same lock, limit and lack of rights."""
+        """Open the query's result like any source, so with the same locks, time limit and read-only
+        access.
+        """
         place = next(iter(self.tables.values()))
         options = ReadOptions(timeout=self.timeout)
         guide = Guide({}, options, None, [], verbatim=True, copy_rows=copy_rows)
@@ -76,10 +76,13 @@ class WholeQuery:
         with self._opened("count(*) AS n", is_empty) as table:
             (count,) = table.fields.values()
             found = table.run(f"SELECT {count.alias} FROM {table.relation}")
-        return int(found[0][0]) if found else 0  # a rehearsal reads no row
+        return int(found[0][0]) if found else 0  # a dry run returns no row
 
     def flaw(self) -> str | None:
-        """Why it cannot run even on tables without rows. Such an error quotes no value."""
+        """The error that the query gives even on empty tables, or None.
+
+        Such an error quotes no value.
+        """
         try:
             self._count(is_empty=True)
         except Unavailable:
@@ -98,12 +101,12 @@ class WholeQuery:
             raise SidecheckError(self.flaw() or "it fails on one of the tables' values") from None
 
     def count(self) -> int:
-        """Of the rows that it returns, none of which leaves the database."""
+        """The number of rows that the query returns. None of them leaves the database."""
         with self._quoting_no_value():
             return self._count(is_empty=False)
 
     def columns(self) -> dict[str, Kind | None]:
-        """Each with the kind that its database gives it. It reads no row."""
+        """The query's columns and their kinds, found without reading a row."""
         try:
             with self._opened("*", is_empty=True) as table:
                 return {name: field.stored for name, field in table.as_delivered.fields.items()}
@@ -111,13 +114,13 @@ class WholeQuery:
             raise SidecheckError(first_line(error)) from None
 
     def write(self, rule: str, path: Path) -> int:
-        """The rows that it returns, as ones that break this rule. Returns their number."""
+        """Write the query's rows to a file as failures of this rule, and return their number."""
         with self._quoting_no_value(), self._opened("*", copy_rows=sys.maxsize) as table:
             return row_files.split(table, [(rule, measure.violates("1 = 0"))], path, None)[0]
 
 
 def copied(table: Table, folder: Path, number: int) -> Sql:
-    """A table as one of a DuckDB database in this folder, where others can join it."""
+    """Copy a table into a DuckDB database in this folder, where it can be joined with others."""
     if table.rows > MAX_COPIED:
         raise SidecheckError(
             f"its tables are not in one database, and one has more than {MAX_COPIED:,} rows to copy"

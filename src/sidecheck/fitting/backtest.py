@@ -17,13 +17,17 @@ from sidecheck.reports import Finding, RuleId, words
 
 Progress = Callable[[range], Iterable[int]]
 Faults = Mapping[Period | None, frozenset[RuleId]]  # the rules that are known to have failed
-STILL_OPEN = Period(datetime.max, "day")  # in place of a period, for a snapshot's present faults
+# used in place of a period, for a snapshot's current failures
+STILL_OPEN = Period(datetime.max, "day")
 
 
 def readings(
     batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup, history: History
 ) -> History:
-    """The history with these batches in it. Of those too old for shapes, volumes and metrics stay."""
+    """The history with these batches' readings added.
+
+    The oldest batches add only volumes and metrics, since only those are remembered for so long.
+    """
     lasting = [rule for rule in rules if CHECKS[rule.check].lasting]
     for age, (period, profile, is_slice) in zip(range(len(batches), 0, -1), batches, strict=True):
         own = rules if age <= memory(period.every if period else None) else lasting
@@ -33,7 +37,7 @@ def readings(
 
 
 def adopt_lasting(history: History, batches: int) -> History:
-    """A change that has held for so many batches is no incident, but a new normal."""
+    """Mark a change as accepted if it has lasted for this many batches, since it is the new normal."""
     entries = list(history.entries)
     for first in range(len(entries) - batches + 1):
         run = entries[first : first + batches]
@@ -45,7 +49,10 @@ def adopt_lasting(history: History, batches: int) -> History:
 
 
 def _adopt_recurring(entries: list[Entry], row: int) -> None:
-    """What keeps coming back would be set aside each time, and so never be learned."""
+    """Stop treating a failure as one if it keeps recurring.
+
+    Otherwise it would be set aside each time, and never be learned.
+    """
     times, within = thresholds.RECURRING
     rows = range(max(1, row + 1 - within), row + 1)
     onsets = Counter(key for n in rows for key in entries[n].failed - entries[n - 1].failed)
@@ -55,9 +62,9 @@ def _adopt_recurring(entries: list[Entry], row: int) -> None:
 
 
 def _without_closures(entries: Sequence[Entry], batches: Sequence[Profiled]) -> list[Entry]:
-    """Empty periods fail at first, and only their recurring shows that the table is closed then.
+    """Clear the failures of short runs of empty periods, so that regular closures can be learned.
 
-    So they are not set aside, unless they are part of a long outage.
+    A long outage keeps its failures.
     """
     entries = list(entries)
     for is_empty, run in groupby(range(len(batches)), lambda row: not batches[row].profile.rows):
@@ -89,7 +96,10 @@ def backtest(
     faults: Faults,
     progress: Progress = iter,
 ) -> tuple[History, Backtest]:
-    """What fails by far is set aside. The first batches are judged by all the others."""
+    """Judge each batch by those before it, and set aside the ones that fail by a wide margin.
+
+    The first few batches have too little past, so they are judged by later ones too.
+    """
     whole = readings(batches, rules, setup, History())
     if len(whole.batches) < thresholds.ENOUGH_BATCHES:
         return _with_faults(whole, faults), Backtest()
@@ -151,7 +161,7 @@ def _blind_spots(fit: Fit, column: str, findings: Sequence[Finding]) -> list[str
 
 
 def coverage(fit: Fit, batches: Sequence[Profiled]) -> list[str]:
-    """A few sentences, from the bands that the last good batch would meet if it came again."""
+    """Sentences that say what the contract would miss, judged on a repeat of the last good batch."""
     history = fit.baseline.history
     failed = {entry.period for entry in history.batches if entry.failed}
     filled = [batch for batch in batches if batch.profile.rows and not batch.is_slice]

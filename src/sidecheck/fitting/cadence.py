@@ -12,15 +12,17 @@ from sidecheck.errors import SidecheckError
 from sidecheck.periods import DAYS, Every, Period, Schedule
 
 _LONGEST_GAP = 120  # periods
-_STRAY = 0.05  # of a usual period's rows, or of the periods in the longest run
+_STRAY = 0.05  # below this share of a usual period's rows, or of the longest run, dates are strays
 _PLENTY, _FEW = 20, 5  # rows in a period
-_MOSTLY_FILLED = 0.6  # of the periods, which leaves room for weekends and holidays
+_MOSTLY_FILLED = 0.6  # the share of periods with rows, which leaves room for weekends and holidays
 
 Span = tuple[datetime, datetime, int]  # a first time, a last time, and rows
 
 
 def _without_strays(spans: Sequence[Span], every: Every) -> list[Span]:
-    """A few wrong dates, long before or after the rest, neither start a history nor end it."""
+    """Drop a few wrong dates long before or after the rest, so that they do not stretch the
+    history.
+    """
 
     def gap(earlier: Span, later: Span) -> float:
         return (later[0] - earlier[1]) / timedelta(days=DAYS[every])
@@ -51,7 +53,7 @@ def _spans(table: Table, column: str, every: Every, until: Period | None) -> lis
 
 
 def cadence_of(table: Table, column: str, until: Period | None = None) -> Every:
-    """Days, unless those would hold next to nothing."""
+    """Choose a log's period: a day, or a week or a month if days would hold too few rows."""
     days = _spans(table, column, "day", until)[-memory() :]
     by_gaps = periods.cadence([periods.containing(first, "day") for first, _, _ in days]) or "day"
     units: tuple[Every, ...] = ("day", "week")
@@ -73,9 +75,9 @@ def cadence_of(table: Table, column: str, until: Period | None = None) -> Every:
 def rows_by_period(
     table: Table, column: str, schedule: Schedule, until: Period | None
 ) -> dict[Period, int]:
-    """Every period from the first that has rows to the last that has ended, the empty ones too.
+    """The row count of every period from the first with rows to the last that has ended.
 
-    The rows are counted by periods in UTC, so in another zone they are only about right.
+    Rows are counted by periods in UTC, so in another time zone the counts are approximate.
     """
     spans = _without_strays(_spans(table, column, schedule.every, until), schedule.every)
     zoned = bool(table[column].zone)

@@ -26,15 +26,17 @@ from sidecheck.periods import DAYS, Every, Period, Schedule
 
 @dataclass(frozen=True)
 class Request:
-    """What a person has asked of a fit."""
+    """The options that a person gave for a fit."""
 
     time_column: str | None = None
     every: Every | None = None
     sensitive: Collection[str] = ()
-    settings: Mapping[str, Any] = field(default_factory=dict)  # for the contract
-    until: Period | None = None  # the last period to use, of a source that holds its past
-    is_brief: bool = False  # it is one of many: it shows no progress, and only counts older periods
-    faults: Faults = field(default_factory=dict)  # known to be bad, and so not to be learned from
+    # settings to write into the contract's header
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    until: Period | None = None  # the last period to fit on
+    # one of many fits: show no progress, and only count the rows of older periods
+    is_brief: bool = False
+    faults: Faults = field(default_factory=dict)  # known failures, which must not be learned from
 
 
 def _redrafted(old: Fit, lines: Draft) -> Fit:
@@ -55,8 +57,12 @@ def _redrafted(old: Fit, lines: Draft) -> Fit:
 def _always_failed(
     old: Fit, batches: Sequence[Profiled], setup: Setup, faults: Faults
 ) -> set[str | None]:
-    """The columns that have failed in every batch, as in a snapshot's one. None is the table."""
-    if setup.sensitive - old.baseline.withheld:  # the old fit may hold what is now a secret
+    """The columns that failed in every batch, such as a snapshot's only one.
+
+    None means the table.
+    """
+    # the old fit may hold values that are now sensitive
+    if setup.sensitive - old.baseline.withheld:
         return set()
     failed = {None, *old.baseline.reference.columns} if faults else set()
     for batch in batches:
@@ -138,10 +144,10 @@ def _own_source(old: Fit, folder: Path, every: Every | None, until: Period | Non
 
 
 def fit(old: Fit, data: Any, folder: Path, request: Request) -> tuple[Fit, Callable[[Fit], Fit]]:
-    """What a person set in `old` guides the fit, and what an earlier fit set does not.
+    """Fit a contract on `data`, or on its own source if `data` is None.
 
-    Without `data`, it reads the contract's source. Returns the fit, and a function that lays it
-    into another contract.
+    What a person set in `old` guides the fit, and what an earlier fit set does not. Returns the
+    fit, and a function that applies the same results to another version of the contract.
     """
     every, sensitive = request.every, request.sensitive
     if every is not None and every not in DAYS:

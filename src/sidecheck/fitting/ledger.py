@@ -21,7 +21,7 @@ from sidecheck.privacy.individuals import is_private, may_keep_total
 from sidecheck.sources import LakeTable, Sql, resolve
 
 _MOST_TOTALS, _MOST_BILLED_TOTALS = 40, 3  # columns
-_PANEL = 0.5  # of the rows, whose keys other periods have too
+_PANEL = 0.5  # a table is a panel if more than this share of its keys recur in other periods
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Log:
     source: Sql | LakeTable
     column: str
     scope: str  # a checksum of all that decides which rows lie in which period
-    is_own: bool  # it is the contract's source
+    is_own: bool  # whether this is the contract's own source
 
     @property
     def is_billed(self) -> bool:
@@ -39,7 +39,10 @@ class Log:
 
 
 def log_of(fit: Fit, batch: object, folder: Path) -> Log | None:
-    """The contract's own table is known by its name, however the connection is given."""
+    """The log that a batch comes from, or None if it has no time column.
+
+    The contract's own table is recognised by its name, however the connection is given.
+    """
     source, header = resolve(batch), fit.contract.header
     if not isinstance(source, Sql | LakeTable) or not source.time_column:
         return None
@@ -58,7 +61,11 @@ def log_of(fit: Fit, batch: object, folder: Path) -> Log | None:
 
 
 def _totalled(fit: Fit, log: Log) -> list[str]:
-    """A column whose rules only give notices is filled in later, or matters less to its owner."""
+    """The columns whose totals the census takes.
+
+    A column with notice-only rules is left out, since it is filled in late or matters less to its
+    owner.
+    """
     setup, rules = fit.setup, fit.contract.rules
     left_out = {rule.column for rule in rules if rule.settings.severity == "notice"}
     left_out |= {log.column, *(name for name in setup.roles if is_private(setup, name))}
@@ -81,7 +88,10 @@ def _is_declared_whole(rule: Rule) -> bool:
 
 
 def whole_keys(fit: Fit, log: Log, ledger: Ledger) -> list[Measure]:
-    """Those that may hold in the whole table. A key that has the time column needs no search."""
+    """The keys to test for uniqueness in the whole table.
+
+    A fitted key that includes the time column cannot repeat across periods, so it is skipped.
+    """
     found = []
     for rule, key in _keys(fit):
         is_by_period = Account("period key", None, key_name(key)) in ledger
@@ -92,7 +102,10 @@ def whole_keys(fit: Fit, log: Log, ledger: Ledger) -> list[Measure]:
 
 
 def period_keys(fit: Fit, counted: Census) -> dict[Account, Tally]:
-    """At first sight: a fitted key that has come in several periods, and a panel's pinned one."""
+    """Ledger notes for the keys that a first census shows to be unique only within a period.
+
+    These are fitted keys that recur in several periods, and the pinned key of a panel.
+    """
     found = {}
     for rule, key in _keys(fit):
         across = counted.repeats[key].across if key in counted.repeats else 0
@@ -102,7 +115,7 @@ def period_keys(fit: Fit, counted: Census) -> dict[Account, Tally]:
 
 
 def count(fit: Fit, log: Log, keys: Sequence[Measure], located: int = 0) -> Census:
-    """Reads only the columns that it needs."""
+    """Take a census of the log, reading only the columns that it needs."""
     contract, header = fit.contract, fit.contract.header
     totals, times = _totalled(fit, log), [log.column]
     for rule in contract.rules:
@@ -122,20 +135,21 @@ def count(fit: Fit, log: Log, keys: Sequence[Measure], located: int = 0) -> Cens
     ) as table:
         try:
             return census.take(table, log.column, fit.schedule, totals, times, keys, located)
-        except duckdb.Error as error:  # its words may quote a value
+        except duckdb.Error as error:  # the error's text may quote a value
             raise SidecheckError(f"it could not be counted ({type(error).__name__}).") from None
 
 
 def as_kept(tally: Tally, columns: Collection[str] | None = None) -> Tally:
-    """To six digits, and with the totals of these columns, by default all."""
+    """A tally as it is stored: with totals rounded to six digits, for `columns` or else for all."""
     names = tally.totals.keys() if columns is None else tally.totals.keys() & columns
     return Tally(tally.rows, {name: float(f"{tally.totals[name]:.6g}") for name in sorted(names)})
 
 
 def with_ledger(fit: Fit, log: Log, last: Period) -> Fit:
-    """The fit vouches for the table as it stands, up to its last period.
+    """The fit with a ledger that accepts the table as it stands, up to the last fitted period.
 
-    So that a baseline stays small, the first check adds the totals of older periods to the store.
+    To keep the baseline small, totals of older periods are left out. The first check adds them to
+    the store.
     """
     counted = count(fit, log, whole_keys(fit, log, {}))
     audit = Audit(log.column, last, fit.schedule, counted, {})

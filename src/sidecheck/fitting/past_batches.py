@@ -27,14 +27,14 @@ from sidecheck.sources import Files, LakeTable, ReadOptions, Sql, resolve, templ
 _LEAST_SLICES = 5
 _SLICE_ROWS = 20
 _MOST_SLICES = 62
-_SCANS = 2  # of each period, by a server
+_SCANS = 2  # scans of each period that a server makes, for the cost estimate
 _LARGE, _LARGE_SLICES = 1_000_000, 14
-_COPIED, _MOST_COPIED = 200_000, 2_000_000  # rows fetched from a server: of a batch, and of a log
+_COPIED, _MOST_COPIED = 200_000, 2_000_000  # the most rows copied from a batch, and from a log
 
 
 @dataclass(frozen=True)
 class Hints:
-    """What a person has said of the batches."""
+    """The settings that say how to read the past batches."""
 
     options: ReadOptions
     calendar: Calendar
@@ -43,8 +43,9 @@ class Hints:
     hidden: Sequence[str]  # a struct among these is not split, so that its fields stay hidden
     where: str | None = None
     until: Period | None = None
-    may_copy: bool = False  # rows may leave PostgreSQL, which makes a fit many times faster
-    is_brief: bool = False  # of periods whose shapes would not be remembered, only rows are counted
+    # allow copying rows out of PostgreSQL, which makes a fit many times faster
+    may_copy: bool = False
+    is_brief: bool = False  # only count the rows of periods that are too old for full profiles
 
     def open(
         self,
@@ -69,7 +70,9 @@ class Hints:
         )
 
     def in_zone_of(self, table: Table) -> "Hints":
-        """With the zone of the batch's times, unless the contract names one."""
+        """These hints with the time zone of the batch's time column, unless the contract names a
+        zone.
+        """
         zones = {name: field.zone for name, field in table.fields.items()}
         named = [name for name, zone in zones.items() if zone not in (None, "UTC")]
         if self.calendar.timezone or not named:
@@ -84,7 +87,7 @@ class Hints:
 class PastBatch:
     period: Period | None
     open: Callable[[Mapping[str, Kind]], AbstractContextManager[Table]] | None = None
-    rows: int = 0  # all that is known of one that cannot be opened
+    rows: int = 0  # the row count, for a batch that is not opened
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,10 @@ def _named(sources: Sequence[Any], hints: Hints) -> Iterator[tuple[Period | None
 def _cut(
     source: object, table: Table, column: str, every: Every | None, hints: Hints, stack: ExitStack
 ) -> Past:
-    """`table` is the whole source. PostgreSQL is asked for its rows once, unless they are many."""
+    """Split one table into a batch for each period.
+
+    Rows in PostgreSQL are copied in one query, unless there are too many.
+    """
     every = every or cadence.cadence_of(table, column, hints.until)
     counts = cadence.rows_by_period(table, column, Schedule(every, hints.calendar), hints.until)
     measured = list(counts)[-memory(every) if hints.is_brief else 0 :]
@@ -173,7 +179,10 @@ def _cut(
 
 
 def _in_folders(template: str, every: Every | None, hints: Hints) -> Past:
-    """The periods between the first and the last that have no files count as empty."""
+    """The batches of a path with `{period}`.
+
+    A period in between that has no files counts as empty.
+    """
     found = templates.periods_in(template)
     every = every or periods.cadence(found) or (found[-1].every if found else "day")
     schedule = Schedule(every, hints.calendar, found[-1].start.weekday() if found else 0)
@@ -181,7 +190,7 @@ def _in_folders(template: str, every: Every | None, hints: Hints) -> Past:
         templates.fill(template, p) != templates.fill(template, schedule.containing(p.start))
         for p in found
     ):
-        schedule = Schedule(found[-1].every, hints.calendar)  # they come on no fixed day
+        schedule = Schedule(found[-1].every, hints.calendar)  # the files do not come on a fixed day
     last = schedule.last_ended(hints.until)
     filled = {schedule.containing(period.start) for period in found if period.start < last.end}
     if not filled:
@@ -195,7 +204,7 @@ def _in_folders(template: str, every: Every | None, hints: Hints) -> Past:
 
 
 def _comes_twice(period: Period | None, calendar: Calendar) -> bool:
-    """It lies in the hour for which clocks go back."""
+    """Whether the period lies in the hour that is repeated when daylight saving ends."""
     if period is None:
         return False
     first, second = (period.start.replace(tzinfo=calendar.zone, fold=fold) for fold in (0, 1))
@@ -203,7 +212,7 @@ def _comes_twice(period: Period | None, calendar: Calendar) -> bool:
 
 
 def _listed(named: Sequence[tuple[Any, Any]], every: Every | None, hints: Hints) -> Past:
-    """`named` has each batch's period as it was given or found, and the batch."""
+    """The batches of a list of (period, batch) pairs."""
     if not named:
         raise SidecheckError("There is no batch to fit on.")
     zone = hints.calendar.zone
@@ -231,7 +240,9 @@ def _may_name_a_zone(source: object) -> bool:
 
 @contextmanager
 def find(data: Any, every: Every | None, hints: Hints) -> Iterator[Past]:
-    """`data` is {period: batch}, a list of batches, one batch, or one table to cut by time."""
+    """Find the past batches in `data`: {period: batch}, a list, one batch, or a table to split by
+    time.
+    """
     if isinstance(data, str) and templates.is_template(data):
         yield _in_folders(data, every, hints)
         return
@@ -267,7 +278,10 @@ def _as_it_is(table: Table, types: Mapping[str, Kind]) -> AbstractContextManager
 def slices(
     table: Table, whole: Profile, hints: Hints, more: Sequence[Measure]
 ) -> Iterator[Profiled]:
-    """Stretches of one batch, whose variation stands in for that between batches."""
+    """Profile time slices of one batch.
+
+    Their variation stands in for the variation between batches.
+    """
     column = _time_column(table, whole, hints)
     if column is None:
         return
@@ -277,7 +291,7 @@ def slices(
         spans = locations.time_spans(table, column, every, _MOST_SLICES + 1)
         filled = sorted({Schedule(every, calendar).of_time(t, zoned) for s in spans for t in s[:2]})
         if _LEAST_SLICES <= len(filled) <= min(_MOST_SLICES, whole.rows / _SLICE_ROWS):
-            # Each slice of a large batch costs a scan, so a run from its middle must do.
+            # Each slice of a large batch costs a scan, so only a run from the middle is used.
             skip = max(0, len(filled) - _LARGE_SLICES) // 2 if whole.rows > _LARGE else 0
             chosen = filled[skip : len(filled) - skip]
             parts = in_stacks(nullcontext(table.during(column, p, calendar)) for p in chosen)

@@ -1,4 +1,4 @@
-"""Profile the past batches that a contract is fitted on, and keep of them only what may be kept."""
+"""Profile and redact the past batches that a contract is fitted on."""
 
 import sys
 from collections import Counter
@@ -45,13 +45,16 @@ def with_progress(items: Sequence[Any], title: str, is_shown: bool = True) -> It
 
 
 def as_given(old: Fit, *path: str) -> Any:
-    """A setting as a person gave it, or None where a fit did."""
+    """A setting's value if a person wrote it, or None if a fit did."""
     is_ours = draft.is_ours(old.contract, old.shown, path)
     return None if is_ours else editor.at(old.contract.values, path)
 
 
 def _types(seen: Sequence[Profiled]) -> dict[str, Kind]:
-    """The latest kinds. In a file of text, codes such as C12 on some days make a column text."""
+    """Each column's latest type.
+
+    In an untyped file, a column is text if it often has codes like C12.
+    """
     types: dict[str, Kind] = {}
     for name, latest in seen[-1].profile.columns.items():
         kinds = [own.columns[name].kind for own in whole(seen) if name in own.summaries]
@@ -72,7 +75,8 @@ def set_up(old: Fit, seen: Sequence[Profiled], sensitive: Collection[str]) -> Se
     }
     roles = roles_of(seen, given)
     hidden = setup.sensitive.union(sensitive)
-    if setup.sensitive - columns.keys() - setup.optional:  # it may have come under another name
+    # a missing sensitive column may have been renamed, so hide the new ones
+    if setup.sensitive - columns.keys() - setup.optional:
         hidden |= columns.keys() - setup.roles.keys()
     usable = {name: role for name, role in roles.items() if name not in setup.excluded}
     segments = as_given(old, "segments") or segments_of(whole(seen), usable)
@@ -80,7 +84,7 @@ def set_up(old: Fit, seen: Sequence[Profiled], sensitive: Collection[str]) -> Se
 
 
 def _learns_apart(rule: Rule) -> bool:
-    """It follows history, and needs more than the columns' summaries."""
+    """Whether the rule learns from history and needs measures beyond the columns' summaries."""
     check = CHECKS[rule.check]
     return check.scope == "metric" or (check.learns and rule.where is not None)
 
@@ -112,7 +116,7 @@ def profile_all(
     wanted = rules.candidates(whole(first), setup)
     wanted += checks.needs(checks.cases(theirs, setup, None, History()))
     seen = look(batches, wanted, "Profiling")
-    # The slices of a snapshot are no sample of its other days.
+    # Slices of a snapshot say nothing about how it varies from day to day.
     if len(batches) < thresholds.ENOUGH_BATCHES and batches[-1].open and not old.setup.is_snapshot:
         with batches[-1].open(types) as table:
             seen += past_batches.slices(table, seen[-1].profile, past.hints, wanted)
@@ -121,7 +125,11 @@ def profile_all(
 
 
 def _own_labels(profiles: Sequence[Profile], setup: Setup) -> dict[str, set[str]]:
-    """The labels that a fit may keep. Beside a sensitive column, they must recur and not be its."""
+    """The labels that a fit may keep, by column.
+
+    If the table has a sensitive column, a label must recur and must not be one of that column's
+    values.
+    """
     secret = {
         folded(label)
         for profile in profiles

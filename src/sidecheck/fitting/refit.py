@@ -1,4 +1,7 @@
-"""Fit a contract again on stored profiles. The outcome is a revision, like an acceptance's."""
+"""Fit a contract again on stored profiles.
+
+The result is a revision, as when a change is accepted.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,15 +22,16 @@ from sidecheck.periods import Every, cadence
 from sidecheck.privacy.individuals import history_for_git
 from sidecheck.reports import words
 
-REFITS_KEPT = 8  # an earlier one becomes part of the next, so that scheduled refits do not pile up
-_REFITS_KEPT_WHOLE = 2  # of earlier ones, the baseline keeps only the changes to rules
+# older refits are merged into the next one, so that scheduled refits do not pile up
+REFITS_KEPT = 8
+_REFITS_KEPT_WHOLE = 2  # for older refits, the baseline keeps only their changes to rules
 
 
 @dataclass(frozen=True)
 class Refit:
     fit: Fit
     revision: Revision | None  # None if the store had nothing new
-    summary: str  # what it has learned from
+    summary: str  # a sentence that says what the refit learned from
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,11 @@ class _Evidence:
     """What one column, or the table, is fitted on."""
 
     profiles: list[Profile]
-    keeps_the_past: bool  # the first profile is then the baseline's reference
+    keeps_the_past: bool  # if so, the first profile is the baseline's reference
 
 
 def remembered(history: History, every: Every | None) -> History:
-    """Shapes for months, and volumes and metrics for years."""
+    """The history that a baseline keeps: months of distributions, and years of volumes and metrics."""
     if len([entry for entry in history.batches if entry.period]) >= thresholds.ENOUGH_BATCHES:
         history = history.having(lambda entry: entry.period and not entry.is_slice)
     history = history.last(thresholds.LASTING_BATCHES)
@@ -52,7 +56,7 @@ def remembered(history: History, every: Every | None) -> History:
 
 
 def _as_it_fired(history: History) -> Backtest:
-    """Recorded batches have been judged already."""
+    """A backtest made from the verdicts that the recorded batches already have."""
     recent, fired = history.batches[-memory() :], {}
     for entry in recent:
         if entry.unaccepted:
@@ -63,7 +67,10 @@ def _as_it_fired(history: History) -> Backtest:
 def _evidence(
     old: Fit, history: History, stored: Sequence[Profiled], name: str | None
 ) -> _Evidence:
-    """The store replaces the baseline's past only once it has as many good batches."""
+    """The profiles to refit a column on.
+
+    Stored batches replace the baseline's past only once there are as many good ones.
+    """
     good, reference = rules.good_batches(history, stored, name), old.baseline.reference
     if not reference.rows or name not in (None, *reference.columns):
         return _Evidence(rules.evidence(history, stored, name), keeps_the_past=False)
@@ -84,17 +91,18 @@ def _lines(old: Fit, stored: Sequence[Profiled], evidence: dict[str | None, _Evi
     is_pooled = len(old.baseline.history.batches) >= thresholds.ENOUGH_BATCHES
     lines: Draft = {}
     for name, own in evidence.items():
-        # Pooled batches have all their labels, but not the sizes and the spread of each.
+        # A pooled reference has every label, but not each batch's size and variation.
         if own.keeps_the_past and is_pooled and setup.roles.get(name or "") != "category":
             continue
         fresh = rules.draft_section(own.profiles, setup, name)
-        # A stored profile holds only what the rules measured, so those that need more stay.
+        # A stored profile holds only what the rules measured, so rules that need more are left as
+        # they are.
         lines = {**lines, **rules.changes(old, name, fresh, lambda check: not check.candidates)}
     return lines
 
 
 def _trimmed(baseline: Baseline, newest: Revision) -> list[Revision]:
-    """Its revisions without what a refit has taken in or superseded, so that its file stays small."""
+    """The baseline's revisions without what the newest refit supersedes, to keep its file small."""
     refits = [own.id for own in (*baseline.revisions, newest) if own.kind == "refitted"]
     draft, found = dict(baseline.first_draft), []
     for revision in baseline.revisions:
@@ -119,7 +127,7 @@ def _with_oldest_refit_merged(revisions: Sequence[Revision]) -> list[Revision]:
     first, second = places[:2]
     oldest, between, following = revisions[first], revisions[first + 1 : second], revisions[second]
     lines, columns = dict(oldest.lines), dict(oldest.reference.columns)
-    for revision in between:  # what was decided after it must stay on top
+    for revision in between:  # later decisions must still override the merged refit
         lines = {path: line for path, line in lines.items() if path not in revision.lines}
         columns = {n: own for n, own in columns.items() if n not in revision.reference.columns}
     reference = replace(following.reference, columns={**columns, **following.reference.columns})
@@ -143,7 +151,7 @@ def _summary(history: History, stored: Sequence[Profiled], kept: Sequence[str | 
 
 
 def refit(old: Fit, history: History, stored: Sequence[Profiled], id_: str) -> Refit:
-    """`old` and `history` have all decisions applied. `stored` are the store's latest profiles."""
+    """Refit on the store's latest profiles. `old` and `history` must have all decisions applied."""
     names = [name for name, traits in old.contract.columns.items() if traits]
     evidence = {name: _evidence(old, history, stored, name) for name in (None, *names)}
     evidence = {name: own for name, own in evidence.items() if own.profiles}

@@ -19,7 +19,7 @@ _MOST_SEGMENT_LABELS = 150
 _BEST_SEGMENT_LABELS = 12
 _ROWS_IN_A_SEGMENT = 8
 _LABEL_LENGTH = 30
-_ROSTER = 10  # entities
+_ROSTER = 10  # the fewest rows in a fixed list of entities
 _MANY_CODES = 30
 _LONG_NUMBER = 7  # digits, as in a phone number
 _CALENDAR: tuple[Callable[[datetime], int | str], ...] = (
@@ -61,7 +61,7 @@ def _is_calendar(batches: Sequence[Profiled], column: str) -> bool:
 
 
 def _names_its_period(label: str, days: Sequence[datetime]) -> bool:
-    """As "P02", "feb-24" or "2024 Q1" do."""
+    """Whether a label names one of these days or its period, as "P02", "feb-24" or "2024 Q1" do."""
     words = re.findall(r"\d+|[^\W\d]{3,}", label.casefold())
     numbers = [word for word in words if word.isdecimal()]
     for day in days:
@@ -73,7 +73,7 @@ def _names_its_period(label: str, days: Sequence[datetime]) -> bool:
 
 
 def _follows_the_calendar(batches: Sequence[Profiled], column: str) -> bool:
-    """Its labels name their period, or each batch has one label that gives way to the next."""
+    """Whether a column's labels name their period, or each batch has one label that never returns."""
     named, stamps = [], []
     for period, profile, is_slice in batches:
         if period and not is_slice and (summary := profile.summaries.get(column)):
@@ -87,7 +87,7 @@ def _follows_the_calendar(batches: Sequence[Profiled], column: str) -> bool:
 
 
 def _is_a_roster(summaries: Sequence[Summary]) -> bool:
-    """Each batch has the same whole numbers, once each, and they are about as long as one another."""
+    """Whether every batch lists the same ids: whole numbers of similar length, once each."""
     if len(summaries) < 2 or not all(
         own.quantiles and own.distinct == own.size for own in summaries
     ):
@@ -99,7 +99,7 @@ def _is_a_roster(summaries: Sequence[Summary]) -> bool:
 
 
 def _advances(batches: Sequence[Profiled], column: str) -> bool:
-    """Each batch starts about where the one before it ended."""
+    """Whether each batch's values start about where those of the batch before ended."""
     profiles = [batch.profile for batch in batches if batch.is_slice] or whole(batches)
     known = [summary for summary in summaries_of(profiles, column) if summary.quantiles]
     steps = [a.quantile(0.9) < b.quantile(0.1) for a, b in pairwise(known)]
@@ -107,7 +107,7 @@ def _advances(batches: Sequence[Profiled], column: str) -> bool:
 
 
 def _is_code(summary: Summary) -> bool:
-    """Whole numbers that name things: all different and close together, or long and far apart."""
+    """Whether whole numbers look like ids: distinct and close together, or long and far apart."""
     low, high = summary.ends
     if low < 0 or summary.traits.get("decimals", 0) < -0.6:
         return False
@@ -130,7 +130,7 @@ def _of_numbers(batches: Sequence[Profiled], column: str, summaries: Sequence[Su
         return "counter"
     codes = sum(not summary.quantiles or _is_code(summary) for summary in summaries)
     is_flag = all(summary.quantiles and set(summary.ends) <= {0, 1} for summary in summaries)
-    # Under a heading such as "passengers", numbers of very different lengths are counts of them.
+    # In a column such as "passengers", numbers of very different lengths are counts and not ids.
     is_uneven = median(own.traits["most_digits"] - own.traits["digits"] for own in summaries) > 1
     is_of_people = personal.heads_peoples_numbers(column) and not is_uneven
     is_named = not is_flag and (is_of_people or personal.heads_codes(column))

@@ -34,7 +34,7 @@ def having(batches: Sequence[Profiled], column: str | None) -> list[Profiled]:
 def good_batches(
     history: History, batches: Sequence[Profiled], column: str | None
 ) -> list[Profiled]:
-    """Those since a column's last accepted change in which neither it nor the table failed."""
+    """The batches since a column's last accepted change in which neither it nor the table failed."""
     entries = {entry.start: entry for entry in history.batches}
     good: list[Profiled] = []
     for batch in having(batches, column):
@@ -47,12 +47,12 @@ def good_batches(
 
 
 def evidence(history: History, batches: Sequence[Profiled], column: str | None) -> list[Profile]:
-    """What a column's rules are fitted on. Where no batch is good, all must do."""
+    """The profiles that a column's rules are fitted on: the good batches, or all if none is good."""
     return whole(good_batches(history, batches, column) or having(batches, column))
 
 
 def _checks(column: str | None) -> list[Check[Any]]:
-    """In the order of a contract's lines."""
+    """The checks that can be fitted for a column or the table, in the order of a contract's lines."""
     scope, causes = "table" if column is None else "column", get_args(Cause)
     own = [check for check in CHECKS.values() if check.scope == scope and check.fit]
     return sorted(own, key=lambda check: (not check.structural, causes.index(check.cause)))
@@ -85,7 +85,11 @@ def draft_section(profiles: Sequence[Profile], setup: Setup, column: str | None)
 
 
 def _learned(fit: Fit, path: Path, fresh: Line, wanted: Wanted) -> Line:
-    """A check that a person has taken off the list stays in the draft, and so stays off."""
+    """The new `learned` line of a section.
+
+    A check that a person removed from the contract stays in the draft, which is what stops a later
+    fit from adding it again.
+    """
     before, listed = fit.shown.get(path, ABSENT).value or [], editor.at(fit.contract.values, path)
     names, drafted = [], fresh.value or []
     for name in before:
@@ -96,7 +100,9 @@ def _learned(fit: Fit, path: Path, fresh: Line, wanted: Wanted) -> Line:
 
 
 def changes(fit: Fit, column: str | None, fresh: Draft, wanted: Wanted = lambda _: True) -> Draft:
-    """Those lines of a section that differ from its `fresh` draft, and that are not a person's."""
+    """The lines of a section that differ from its `fresh` draft, except those that a person
+    changed.
+    """
     section, found = draft.section_of(column), {}
     for path in {**fresh, **fit.shown}:
         name = path[-1]
@@ -122,7 +128,10 @@ def header_changes(fit: Fit, header: Mapping[str, Any]) -> Draft:
 
 
 def without_columns(fit: Fit, names: Sequence[str]) -> Draft:
-    """A column that has left the data goes. If a person has put work into it, it is optional."""
+    """The changes for columns that have left the data.
+
+    Each is removed, or made optional if a person has edited its rules.
+    """
     found: dict[Path, Line] = {}
     for name in filter(fit.contract.columns.get, names):
         section = draft.section_of(name)

@@ -1,4 +1,4 @@
-"""What one grouped query finds in a whole log: its rows and totals, day by day."""
+"""The census of a log: its row count and column totals for each day, from one grouped query."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,8 @@ from sidecheck.periods import Period, Schedule
 class Tally:
     rows: int = 0
     totals: Mapping[str, float] = field(default_factory=dict)  # by column
-    # The sums without signs. A total near 0 has changed much or little only in relation to these.
+    # Sums of absolute values. They give the scale against which a change in a total near 0 is
+    # judged.
     sizes: Mapping[str, float] = field(default_factory=dict, compare=False)
 
     def without(self, columns: Collection[str]) -> "Tally":
@@ -35,15 +36,16 @@ class Repeats:
     """The rows of a whole table whose key another row has too."""
 
     rows: Mapping[datetime, int] = field(default_factory=dict)  # by the period of the last copy
-    across: int = 0  # those of them whose copies lie in different periods
-    values: Sequence[str] = ()  # of a key of one column. They find the rows, and are never kept
+    across: int = 0  # the repeated rows whose copies lie in different periods
+    # Repeated values of a single-column key. They are used to find the rows, and are never stored.
+    values: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Census:
-    days: Mapping[datetime, Tally]  # those that have rows, oldest first
+    days: Mapping[datetime, Tally]  # only days that have rows, oldest first
     undated: int
-    latest: Mapping[str, Mapping[datetime, datetime]]  # for some columns of times, each day's last
+    latest: Mapping[str, Mapping[datetime, datetime]]  # each day's latest time, by time column
     repeats: Mapping[Measure, Repeats]
 
     @property
@@ -51,7 +53,7 @@ class Census:
         return self.undated + sum(tally.rows for tally in self.days.values())
 
     def by_period(self, schedule: Schedule) -> dict[datetime, Tally]:
-        """For a schedule of days or longer periods."""
+        """The daily tallies summed by period. The schedule's periods must be a day or longer."""
         if schedule.every == "day":
             return dict(self.days)
         parts: dict[datetime, list[Tally]] = {}

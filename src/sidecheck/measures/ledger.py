@@ -1,7 +1,7 @@
-"""What a log is known to hold, and that set beside what it holds now.
+"""The ledger records what a log is known to hold, and an audit compares it with a new census.
 
-A ledger has an account for each period that has rows, and one for each kind of row that belongs to
-no period. Periods shorter than a day share their day's account.
+A ledger has an account for each period that has rows, and one for each kind of stray row: undated,
+dated far ahead, or dated far behind. Periods shorter than a day share their day's account.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -19,18 +19,24 @@ from sidecheck.periods import DAYS, Period, Schedule
 Stray = Literal["undated", "ahead", "behind"]
 STRAYS: tuple[Stray, ...] = ("undated", "ahead", "behind")
 
-_FAR, _VERY_FAR = timedelta(days=31), timedelta(days=300)  # gaps without rows
-_LEAST_GAP = 3  # periods
-_FEW_STRAYS = 0.2  # of the rows. More of them are an earlier part of the table's history
-_LEFT_BEHIND = 0.25  # of a usual period's rows, which a retention may keep back
+_FAR, _VERY_FAR = timedelta(days=31), timedelta(days=300)  # gaps that set stray rows apart
+_LEAST_GAP = 3  # a gap must also be longer than this many periods
+# Early rows are strays only below this share of the table. More of them are part of its history.
+_FEW_STRAYS = 0.2
+_LEFT_BEHIND = 0.25  # the share of a usual period's rows that may survive a retention job
 
 
 class Account(NamedTuple):
-    """Three kinds are only notes: where a key was first seen to hold, and when all was counted."""
+    """The key of one entry in a ledger.
+
+    The kinds "period key", "whole key" and "counted" are only notes. They record whether a key was
+    first seen to be unique within each period or in the whole table, and when the table was last
+    counted.
+    """
 
     kind: Literal["period", "repeats", "period key", "whole key", "counted"] | Stray
     start: datetime | None = None
-    key: str = ""  # its columns
+    key: str = ""  # the key's column names
 
 
 Ledger = Mapping[Account, Tally]
@@ -41,7 +47,7 @@ def key_name(key: Measure) -> str:
 
 
 def schedule_of(schedule: Schedule) -> Schedule:
-    """The periods that have accounts."""
+    """The schedule of the ledger's accounts, whose periods are never shorter than a day."""
     return schedule if DAYS[schedule.every] >= 1 else replace(schedule, every="day")
 
 
@@ -49,15 +55,15 @@ def schedule_of(schedule: Schedule) -> Schedule:
 class Audit:
     """A census and the ledger, as the check of one period sees them."""
 
-    column: str  # that dates the rows
+    column: str  # the time column that dates the rows
     period: Period
     schedule: Schedule
     census: Census
     ledger: Ledger
-    keys: Collection[Measure] = ()  # that hold in the whole table
-    covers_table: bool = True  # only the newest period answers for all of the table
+    keys: Collection[Measure] = ()  # the keys that should be unique in the whole table
+    covers_table: bool = True  # only the newest period's check reports on the whole table
     failed: Collection[datetime] = ()  # periods that have incidents of their own
-    revisit: int = 0  # the last periods, to which late rows may still come
+    revisit: int = 0  # how many recent periods may still get late rows
     today: datetime = field(default_factory=datetime.now)
 
     @cached_property
@@ -71,7 +77,7 @@ class Audit:
 
     @property
     def has_ended(self) -> bool:
-        """No later period shares its account."""
+        """Whether this is the last period in its account, as the last hour of a day is."""
         return self._accounts.containing(self.own).end <= self.period.end
 
     @cached_property
@@ -81,7 +87,7 @@ class Audit:
 
     @cached_property
     def then(self) -> dict[datetime, Tally]:
-        """The ledger's periods, oldest first."""
+        """The ledger's tally for each period that had rows, oldest first."""
         found = {}
         for account, tally in self.ledger.items():
             if account.kind == "period" and account.start and tally.rows:
@@ -112,7 +118,10 @@ class Audit:
 
     @cached_property
     def _horizon(self) -> datetime:
-        """Rows from here on lie far ahead. A table may take up again after a gap that is over."""
+        """The time from which rows count as dated far ahead.
+
+        A gap that lies in the past must be much longer, because a table may resume after a pause.
+        """
         later = [start for start in self._counted if start > self.own]
         for before, after in pairwise([self.own, *later]):
             if self._is_gap(before, after, _FAR if after > self.today else _VERY_FAR):
@@ -121,7 +130,7 @@ class Audit:
 
     @cached_property
     def now(self) -> dict[datetime, Tally]:
-        """The periods of the table's history that have rows."""
+        """The census's tally for each period that has rows, without the strays."""
         counted = self._counted.items()
         return {start: tally for start, tally in counted if self.first <= start < self._horizon}
 
@@ -141,7 +150,7 @@ class Audit:
 
     @property
     def ended(self) -> list[datetime]:
-        """Those of them that are over by the end of the period."""
+        """The periods in `now` that have ended by the end of the audited period."""
         return [start for start in self.now if start < self.own + timedelta(self.has_ended)]
 
     @property
@@ -153,7 +162,10 @@ class Audit:
 
     @cached_property
     def expired(self) -> list[datetime]:
-        """The oldest periods, if a retention has dropped their rows and kept half of the table."""
+        """The oldest periods, if a retention job seems to have dropped their rows.
+
+        It does not count as retention if more than half of the table is gone.
+        """
         known = [tally.rows for tally in self.then.values()]
         if not known or 2 * sum(tally.rows for tally in self.now.values()) < sum(known):
             return []
@@ -162,16 +174,16 @@ class Audit:
             rows = self.rows_now(start)
             if rows < tally.rows and start < self.own:
                 found.append(start)
-            if rows > few:  # the cut may fall within this period, and no later
+            if rows > few:  # the retention cut-off may fall within this period, but no later
                 break
         return found
 
     def repeats(self, key: Measure) -> Mapping[datetime, int]:
-        """By period."""
+        """The number of rows with a repeated key, by period."""
         return self.census.repeats[key].rows if key in self.keys else {}
 
     def new_repeats(self, key: Measure) -> dict[datetime, int]:
-        """In earlier periods, beyond those that are known."""
+        """The repeated rows in earlier periods that the ledger does not know yet, by period."""
         found = {}
         for start, rows in self.repeats(key).items():
             known = self.ledger.get(Account("repeats", start, key_name(key)), Tally()).rows
@@ -181,7 +193,7 @@ class Audit:
 
     @property
     def mended(self) -> list[datetime]:
-        """The periods in which fewer keys repeat than did."""
+        """The periods that now have fewer repeated keys than the ledger records."""
         found, keys = [], {key_name(key): key for key in self.keys}
         for (kind, start, name), known in self.ledger.items():
             is_followed = kind == "repeats" and name in keys

@@ -1,4 +1,4 @@
-"""A mark stands for a value that is not kept, so that it can be told when it comes again."""
+"""A mark is a short hash that replaces a withheld value, so that it is recognised if it recurs."""
 
 import hashlib
 import re
@@ -8,7 +8,7 @@ _MARK = re.compile(r"‹[0-9a-f]{4}›")  # noqa: RUF001
 
 
 def folded(label: str) -> str:
-    """What a label has in common with its other spellings."""
+    """The label without surrounding spaces and case, so that its spellings compare equal."""
     return label.strip().casefold()
 
 

@@ -1,8 +1,8 @@
-"""The measures, by name.
+"""One function for each measure that a check can ask an engine for.
 
-A condition picks rows, and its value is how many it picks. Conditions, `repeats` and `duplicates`
-are exact, and so are aggregates and a summary's ends, mean and placeholders. The others describe
-shape, and come from a sample where a batch is large.
+A condition is a measure that selects rows, and its value is their number. Conditions, `repeats`,
+`duplicates`, aggregates, and a summary's minimum, maximum, mean and placeholders are exact. The
+other measures describe shape, and come from a sample if the batch is large.
 """
 
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 QUANTILES = (0.001, 0.005, 0.01, 0.025, *(n / 20 for n in range(1, 20)), 0.975, 0.99, 0.995, 0.999)
-NINES = tuple(10**digits - 1 for digits in range(5, 16))  # longer runs are no exact doubles
+NINES = tuple(10**digits - 1 for digits in range(5, 16))  # a double cannot hold more nines exactly
 _TYPE_ENDS = (2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**63 - 1, 2**64 - 1)
 PLACEHOLDER_NUMBERS = (999, 9999, *NINES, *_TYPE_ENDS)  # with either sign
 PLACEHOLDER_DATES = (
@@ -23,7 +23,7 @@ PLACEHOLDER_WORDS = (
 )
 MAX_LABELS = 250
 MAX_SHAPES = 20
-GROUPS = 8  # of a panel's entities
+GROUPS = 8  # how many hash buckets `by_entity` puts the entities in
 MAX_GROUPS = 10_000
 NULL_GROUP = "(null)"
 
@@ -36,7 +36,7 @@ class Measure:
 
 
 class Segment(NamedTuple):
-    """A column within the rows that share one label of another."""
+    """Statistics of a column within one segment: the rows that share a label in another column."""
 
     rows: int
     filled: int
@@ -97,7 +97,7 @@ def either(first: Measure, second: Measure) -> Measure:
 
 
 def within(where: str, rows: Measure) -> Measure:
-    """A condition, among the rows for which a SQL expression is true."""
+    """A condition, restricted to the rows for which a SQL expression is true."""
     return Measure("within", (), (where, rows))
 
 
@@ -107,9 +107,9 @@ def part(where: str, measures: Iterable[Measure]) -> Measure:
 
 
 def repeats(*columns: str, skip_nulls: str = "any", count_first: bool = False) -> Measure:
-    """Rows beyond the first with the same key, or with `count_first` all that share a key.
+    """Rows beyond the first with the same key, or with `count_first` all rows that share a key.
 
-    A row takes no part if "any" of its key is null, if "all" is, or "never".
+    `skip_nulls` says when a row is ignored: if "any" of its key is null, if "all" is, or "never".
     """
     if skip_nulls == "any" and not count_first:
         return Measure("repeats", columns)
@@ -117,17 +117,17 @@ def repeats(*columns: str, skip_nulls: str = "any", count_first: bool = False) -
 
 
 def repeats_in_table(key: Measure) -> Measure:
-    """The same for the rows of one period, among those of their whole log."""
+    """Rows of one period whose key is repeated anywhere in their whole log."""
     return Measure("repeats_in_table", key.columns, (key,))
 
 
 def audit() -> Measure:
-    """An `Audit` of the whole log that a batch is cut from, or None if that can wait."""
+    """An `Audit` of the whole log that a batch comes from, or None if no audit is due."""
     return Measure("audit")
 
 
 def latest_times(column: str) -> Measure:
-    """For the latest days on which the column has a time, the last one. It is never kept."""
+    """The column's last time on each of its most recent days. This is never stored."""
     return Measure("latest_times", (column,))
 
 
@@ -146,22 +146,24 @@ def shapes(column: str) -> Measure:
 
 
 def by_segment(segment: str, column: str) -> Measure:
-    """For each sizeable segment, by its label: a `Segment`."""
+    """A `Segment` for each label of `segment` that has enough rows."""
     return Measure("by_segment", (segment, column))
 
 
 def by_entity(column: str, *key: str) -> Measure:
-    """The entities in a few groups, by a hash of their key. For each, a mean logarithm and rows."""
+    """The mean logarithm of a column and the row count, in each hash bucket of the key."""
     return Measure("by_entity", (column, *key))
 
 
 def aggregate(sql: str, by: str | None) -> Measure:
-    """{label of `by`: (a SQL aggregate or None, rows)}. Without `by`, the one label is ""."""
+    """A SQL aggregate for each group, as {label: (value or None, rows)}. Without `by`, the only
+    label is the empty string.
+    """
     return Measure("aggregate", () if by is None else (by,), (sql,))
 
 
 def blurred(metric: Measure) -> Measure:
-    """Of an aggregate on a private column: {label: (the value that may be told, its precision)}."""
+    """An aggregate of a private column, rounded for sharing, as {label: (value, precision)}."""
     return Measure("blurred", (), (metric,))
 
 
@@ -171,7 +173,7 @@ def mean(column: str) -> Measure:
 
 
 def exact_times(column: str) -> Measure:
-    """The summary of a column of times as it was before it was blurred. It is never kept."""
+    """The summary of a time column before it was blurred. This is never stored."""
     return Measure("exact_times", (column,))
 
 
@@ -181,22 +183,22 @@ def correlation(first: str, second: str) -> Measure:
 
 
 def scatter(first: str, second: str) -> Measure:
-    """The standard deviation of the logarithm of their ratio, over the rows."""
+    """The standard deviation, over the rows, of the logarithm of the two columns' ratio."""
     return Measure("scatter", (first, second))
 
 
 def conflicts(key: str, column: str) -> Measure:
-    """Of the values of `key` that recur: how many meet several values of `column`, and of all."""
+    """How many repeated values of `key` go with several values of `column`, and how many repeat."""
     return Measure("conflicts", (key, column))
 
 
 def upstream(contract: str) -> Measure:
-    """This batch over another contract's for the same period: in rows, totals and distinct keys."""
+    """The ratios of this batch to another contract's batch: in rows, totals and distinct keys."""
     return Measure("upstream", (contract,))
 
 
 def compared(contract: str) -> Measure:
-    """The id of another contract's report for the same period, when this batch was held to it."""
+    """The id of the other contract's report that this batch was compared with."""
     return Measure("compared", (contract,))
 
 
@@ -211,10 +213,10 @@ def returned(sql: str, dialect: str) -> Measure:
 
 
 def at(positions: Iterable[int | str], *columns: str) -> Measure:
-    """Rows that were picked outside the engine, for what they hold in these columns."""
+    """Rows at given positions, which code outside the engine picked because of these columns."""
     return Measure("at", columns, tuple(positions))
 
 
 def outcomes(file: str) -> Measure:
-    """What a validator's own library makes of the batch."""
+    """The results of running a validator file on the batch with its own library."""
     return Measure("outcomes", (), (file,))

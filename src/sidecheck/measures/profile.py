@@ -1,4 +1,4 @@
-"""The numbers that stand for one batch, and many batches' numbers as one distribution."""
+"""A batch's profile, and functions that pool several profiles into one distribution."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -40,7 +40,7 @@ class Summary:
 
     @cached_property
     def points(self) -> Any:
-        """The values at which the cumulative distribution turns, as an ascending array."""
+        """The values at which the cumulative distribution changes slope, in ascending order."""
         import numpy as np
 
         if self.complete:
@@ -49,7 +49,10 @@ class Summary:
 
     @cached_property
     def _steps(self) -> tuple[Any, ...]:
-        """Below, between and above the points: where a step starts, its width, its share, its rise."""
+        """The cumulative distribution as linear pieces, below, between and above the points.
+
+        Returns four arrays: each piece's start, its width, the share at its start, and its rise.
+        """
         import numpy as np
 
         points = self.points
@@ -65,7 +68,8 @@ class Summary:
         levels = np.array([0, *QUANTILES, 1])
         widths, rises = np.diff(points), np.diff(levels)
         beside = np.append(0, widths[:-1]) + np.append(widths[1:], 0)
-        # A step far wider than those beside it is the gap between two humps, and holds nothing.
+        # A piece that is far wider than its neighbours is the gap between two modes, and holds no
+        # values.
         is_gap = (widths > 20 * beside) & (beside > 0)
         shares, rises = levels[:-1] + is_gap * rises / 2, rises * ~is_gap
         return (
@@ -79,7 +83,7 @@ class Summary:
         return self.quantiles[_POSITION[level]]
 
     def share_outside(self, low: float | None, high: float | None) -> float:
-        """An estimate, which is 0 only if no value lies outside."""
+        """The estimated share of values outside the bounds. It is 0 only if none lies outside."""
         least, most = self.ends
         outside = 0.0
         if low is not None and least < low:
@@ -89,7 +93,7 @@ class Summary:
         return float(min(outside, 1))
 
     def share_up_to(self, values: Any) -> Any:
-        """The share at or below a value, or each of an array, from the counts or between quantiles."""
+        """The share of values at or below each given value: the cumulative distribution function."""
         step = self.points.searchsorted(values, "right")
         starts, widths, shares, rises = self._steps
         return shares[step] + (values - starts[step]) / widths[step] * rises[step]
@@ -103,8 +107,8 @@ class Column:
     unreadable: int = 0
     infinite: int = 0
     summary: Summary | None = None
-    zone: str | None = None  # of times that have one. They are measured in UTC
-    unit: str | None = None  # of a duration's numbers, or of those from which times were read
+    zone: str | None = None  # the time zone, if the times have one; they are measured in UTC
+    unit: str | None = None  # the unit of a duration, or of epoch numbers that were read as times
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,7 @@ class Profile:
     sampled: int | None = None
     repeated_names: list[str] = field(default_factory=list)
     form: dict[str, str] = field(default_factory=dict)  # how the file was written
-    rejected: list[str] = field(default_factory=list)  # lines that are no row of the table
+    rejected: list[str] = field(default_factory=list)  # lines that could not be read as rows
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
@@ -127,7 +131,10 @@ class Profile:
         return self.values.get(measure)
 
     def to_dict(self) -> dict[str, Any]:
-        """Without the measures that only served the verdict, whose arguments may hold values."""
+        """The profile as it is stored, without the measures that are needed only for the verdict.
+
+        Their arguments may hold values from the data.
+        """
         columns = {
             name: plain(column) | {"summary": column.summary and plain(column.summary)}
             for name, column in self.columns.items()
@@ -152,7 +159,7 @@ def _is_kept(measure: Measure) -> bool:
 
 
 def plain(record: Any) -> dict[str, Any]:
-    """A record's fields, without what it has cached."""
+    """A dataclass's fields as a dict, without its cached properties."""
     return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
@@ -161,13 +168,16 @@ def family(kind: Kind) -> str:
 
 
 def summaries_of(profiles: Iterable[Profile], column: str) -> list[Summary]:
-    """A column's summaries, for as long as it has had its latest type."""
+    """A column's summaries, from the profiles in which it has its latest type."""
     found = [profile.columns[column] for profile in profiles if column in profile.summaries]
     return [c.summary for c in found if c.summary and family(c.kind) == family(found[-1].kind)]
 
 
 def time_column_of(profile: Profile) -> str | None:
-    """The filled time column that spans least: the time of the events, not of a birth."""
+    """Guess the column of event times: the well-filled time column with the shortest span.
+
+    A column such as a birth date spans far longer.
+    """
     spans = {
         name: (summary.distinct == 1, summary.quantile(0.95) - summary.quantile(0.05))
         for name, summary in profile.summaries.items()

@@ -1,6 +1,7 @@
-"""The tables that a hand-written query names, and the same text with others in their place.
+"""Find the tables that a user's query names, and replace them with others.
 
-The text is cut and joined, and never written anew, so that its database gets it as its author meant.
+The text is spliced and never regenerated, so that the database gets the query as its author wrote
+it.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,7 @@ class Mention(NamedTuple):
     parts: tuple[str, ...]
     start: int
     end: int
-    alias: str | None  # its last part as written, unless the query gives it an alias
+    alias: str | None  # the name's last part as written, or None if the query gives an alias
 
     @property
     def name(self) -> str:
@@ -29,7 +30,7 @@ class Mention(NamedTuple):
 
 
 def parse(sql: str, dialect: str) -> "exp.Expr":
-    """Refuses what could write."""
+    """Parse a query, and refuse any statement that could write or lock."""
     import sqlglot
     from sqlglot import exp
 
@@ -46,7 +47,7 @@ def parse(sql: str, dialect: str) -> "exp.Expr":
 
 
 def _is_a_cte(table: "exp.Table") -> bool:
-    """Inside a CTE only the earlier ones are known, unless they are recursive."""
+    """Whether the name refers to a CTE. A CTE sees only earlier ones, unless they are recursive."""
     node: exp.Expr = table
     while node.parent:
         known = getattr(node.parent, "ctes", []) if node.arg_key != "with_" else []
@@ -62,7 +63,7 @@ def _is_a_cte(table: "exp.Table") -> bool:
 
 @lru_cache(maxsize=1024)
 def mentions(sql: str, dialect: str) -> tuple[Mention, ...]:
-    """In the order of the text. A function that reads files or other databases is refused."""
+    """The tables that a query names, in order. Functions that read outside data are refused."""
     from sqlglot import exp
 
     found = []
@@ -79,7 +80,10 @@ def mentions(sql: str, dialect: str) -> tuple[Mention, ...]:
 
 
 def with_tables(sql: str, dialect: str, replacement: Callable[[Mention], str]) -> str:
-    """A table keeps its name as an alias, by which the query may refer to it."""
+    """The query with its tables replaced.
+
+    Each old name stays as an alias, so references still work.
+    """
     for mention in reversed(mentions(sql, dialect)):
         table = replacement(mention)
         if mention.alias and table != mention.alias:
@@ -89,7 +93,7 @@ def with_tables(sql: str, dialect: str, replacement: Callable[[Mention], str]) -
 
 
 def without_ending(sql: str, dialect: str) -> str:
-    """Without a semicolon at its end, or what follows that, so that it can stand in brackets."""
+    """The query without its final semicolon, so that it can be used as a subquery."""
     import sqlglot
 
     parse(sql, dialect)

@@ -32,7 +32,9 @@ class Calendar:
         return datetime.now(self.zone).replace(tzinfo=None)
 
     def bounds(self, period: Period, zoned: bool) -> tuple[datetime, datetime]:
-        """The period's ends, as a column has them: in UTC if it has a zone, else by the wall clock."""
+        """The period's start and end as a column stores them: in UTC if `zoned`, else in local
+        time.
+        """
         if not zoned:
             return period.start, period.end
         start, end = (
@@ -42,7 +44,7 @@ class Calendar:
         return start, end
 
     def on_the_clock(self, moment: datetime, zoned: bool) -> datetime:
-        """A column's time as the wall clock shows it, which is how periods are named."""
+        """Convert a column's time to local time, in which periods are named."""
         if not zoned:
             return moment
         return moment.replace(tzinfo=UTC).astimezone(self.zone).replace(tzinfo=None, fold=0)
@@ -77,7 +79,7 @@ class Calendar:
         return self.closed_share(period) == 1 or self.is_peak(period)
 
     def is_near_closed(self, period: Period) -> bool:
-        """It holds such a day, or lies next to one, as a bridge day or Christmas Eve does."""
+        """Whether the period holds a closed day or lies next to one, as Christmas Eve does."""
         day = timedelta(days=1)
         beside = (period.start - day, period.start + timedelta(max(1, period.days)))
         return self.closed_share(period) > 0 or any(self.is_closed(m.date()) for m in beside)
@@ -85,7 +87,7 @@ class Calendar:
 
 @dataclass(frozen=True, order=True)
 class Stretch(Period):
-    """Several periods in a row, which a source can be cut to as it is to one."""
+    """Several consecutive periods. A source can be filtered to it as to a single period."""
 
     last: Period
 
@@ -95,7 +97,7 @@ class Stretch(Period):
 
     @classmethod
     def covering(cls, periods: Iterable[Period]) -> list["Stretch"]:
-        """As few as hold these periods or stretches, and no others."""
+        """The fewest stretches that cover exactly these periods."""
         found: list[Stretch] = []
         for period in sorted(periods, key=lambda period: period.start):
             last = period.last if isinstance(period, Stretch) else period
@@ -112,11 +114,11 @@ class Stretch(Period):
 
 @dataclass(frozen=True)
 class Schedule:
-    """Times are those on the calendar's wall clock."""
+    """A contract's sequence of periods. All times are local to the calendar's time zone."""
 
     every: Every
     calendar: Calendar = field(default_factory=Calendar)
-    weekday: int = 0  # on which a week starts
+    weekday: int = 0  # the day on which a week starts; Monday is 0
 
     def containing(self, moment: datetime) -> Period:
         if self.every == "week":
@@ -124,16 +126,16 @@ class Schedule:
         return containing(moment, self.every)
 
     def of_time(self, time: datetime, zoned: bool) -> Period:
-        """The period of a column's time."""
+        """The period that contains a time from a column."""
         return self.containing(self.calendar.on_the_clock(time, zoned))
 
     def last_ended(self, until: Period | None = None) -> Period:
-        """By now, or by the end of `until`."""
+        """The latest period that has ended by now, or by the end of `until`."""
         current = self.containing(until.end if until else self.calendar.now())
         return self.containing(current.start - timedelta.resolution)
 
     def between(self, start: datetime, end: datetime) -> Iterator[Period]:
-        """Those that overlap this time, without an hour that clocks skip."""
+        """The periods that overlap this range, except an hour that daylight saving skips."""
         period = self.containing(start)
         while period.start < end:
             first, last = self.calendar.bounds(period, zoned=True)
@@ -142,7 +144,7 @@ class Schedule:
             period = period.following
 
     def periods_in(self, text: str) -> list[Period]:
-        """Those in `yesterday`, in 2024-02, or in 2024-02-01..2024-02-07."""
+        """The periods in a text such as `yesterday`, 2024-02 or 2024-02-01..2024-02-07."""
         first, _, last = text.strip().partition("..")
         start, end = (parse(own, zone=self.calendar.zone) for own in (first, last or first))
         found = list(islice(self.between(start.start, end.end), _MOST_PERIODS + 1))

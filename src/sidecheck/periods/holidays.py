@@ -19,7 +19,7 @@ def _listed(country: "HolidayBase") -> str:
 
 @cache
 def look_up(place: str) -> "HolidayBase":
-    """In any case. A region may also go by its name, as GB-Scotland does."""
+    """The holidays of a place, in upper or lower case. A region's name works too: GB-Scotland."""
     from holidays import country_holidays
 
     code, _, region = place.upper().partition("-")
@@ -40,7 +40,7 @@ def look_up(place: str) -> "HolidayBase":
 
 
 def _by_region(place: str, year: int) -> list[Mapping[date, str]]:
-    """The holidays in each region of a country. A region has no regions."""
+    """The holidays in each region of a country, or nothing if the place is itself a region."""
     from holidays import country_holidays
 
     found = look_up(place)
@@ -51,7 +51,7 @@ def _by_region(place: str, year: int) -> list[Mapping[date, str]]:
 
 @cache
 def public_holidays(place: str, year: int) -> Mapping[date, str]:
-    """A country has its national holidays, and those that most of its regions keep."""
+    """A place's holidays. For a country, these include the ones that most of its regions keep."""
     from holidays import country_holidays
 
     code = place.upper().partition("-")[0]
@@ -66,7 +66,7 @@ def public_holidays(place: str, year: int) -> Mapping[date, str]:
 
 
 def advice_on_regions(place: str | None) -> str | None:
-    """For someone who names a whole country whose holidays differ by region."""
+    """A hint to name a region, if the place is a country whose holidays differ by region."""
     if not place:
         return None
     year = date.today().year

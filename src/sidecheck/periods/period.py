@@ -51,7 +51,10 @@ class Period:
 
 
 def containing(moment: datetime, every: Every) -> Period:
-    """A week starts on whichever day names it, since pipelines differ on the first weekday."""
+    """The period that contains a moment.
+
+    A week starts on the moment's own day, since pipelines differ on the first weekday.
+    """
     if every in _MONTHS:
         month = moment.month - (moment.month - 1) % _MONTHS[every]
         return Period(datetime(moment.year, month, 1), every)
@@ -72,7 +75,8 @@ def parse(value: Period | date | str, every: Every | None = None, zone: tzinfo =
         grain = "year" if len(text) == 4 else "month"
     try:
         moment = datetime.fromisoformat(f"{text}-01-01"[:10] if grain else text)
-        moment.replace(year=moment.year + 1, day=1)  # a period needs an end
+        # raises in the year 9999, where a period could have no end
+        moment.replace(year=moment.year + 1, day=1)
     except ValueError:
         raise SidecheckError(
             f'"{value}" is not a period. Write it as 2024, 2024-02, 2024-02-08 or 2024-02-08T06:00.'
@@ -97,7 +101,7 @@ def delay(text: object) -> timedelta:
 
 
 def cadence(periods: Sequence[Period]) -> Every | None:
-    """The longest unit that the usual gap between periods fills, if there are gaps to tell by."""
+    """The longest unit that fits in the usual gap between the periods, or None if they are too few."""
     starts = sorted({period.start for period in periods})
     if len(starts) < 2:
         return periods[0].every if periods and periods[0].every in _MONTHS else None
@@ -121,7 +125,10 @@ _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-_.](\d\d?)[-_.]((?:19|20)\d\d)(?!\d)")
 
 
 def in_names(names: Sequence[str]) -> list[Period | None]:
-    """The date in each file name. All names together settle whether days or months come first."""
+    """The date in each file name.
+
+    The names together decide whether the day or the month is first.
+    """
     late = [_YEAR_LAST.search(name) for name in names]
     orders = [
         (month, day)

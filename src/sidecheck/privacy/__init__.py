@@ -1,1 +1,1 @@
-"""What may leave a batch, and how to take back what already has."""
+"""Decide which values may leave a batch, and remove those that were stored before."""

@@ -1,7 +1,7 @@
-"""Keep one person's number out of the contract and the baseline, also where no column is marked.
+"""Keep any one person's number out of the contract and the baseline, even in unmarked columns.
 
 The quantiles of six salaries are the six salaries. The store may hold those, as it holds example
-rows, but the two files go into git. So what is fitted on passes through here first.
+rows, but the two files go into git. So the profiles that a fit uses pass through here first.
 """
 
 import re
@@ -16,11 +16,11 @@ from sidecheck.detection import History, Series
 from sidecheck.measures import Profile, Summary
 from sidecheck.privacy import personal
 
-CROWD = 20  # values. Fewer hide nobody
-FEW = 5  # the total of fewer values all but gives each of them
-_SHARED = 3  # rows that have a value, which is then nobody's own
+CROWD = 20  # among fewer values than this, a quantile may identify a person
+FEW = 5  # a total of fewer values than this nearly reveals each of them
+_SHARED = 3  # a value that this many rows share identifies nobody
 _SMALL_COUNT = 10  # up to here, whole numbers are flags, grades and counts
-_BINS = 4  # at least, in a column's spread
+_BINS = 4  # the least number of bins across a column's range
 _COUNTS = {"count", "count_if", "approx_count_distinct", "filter"}
 _SUMS = {"sum", "avg", "mean", "count", "cast", "coalesce", "nullif", "round", "abs"}
 
@@ -35,17 +35,20 @@ def binned(value: float, widest: float) -> float:
 
 
 def _total_precision(rows: float) -> float:
-    """As a share of a total. With bins narrower than a usual value, two totals would give one away."""
+    """The width of a total's bins, as a share of the total.
+
+    If bins were narrower than a typical value, the difference of two totals could reveal one value.
+    """
     return min(2 / max(rows, 1), 1 / _BINS)
 
 
 def names_rows(setup: Setup) -> bool:
-    """Whether a row may be known to be one person's."""
+    """Whether the table has a column that could identify the person behind a row."""
     return not {"identifier", "text"}.isdisjoint(setup.roles.values())
 
 
 def is_private(setup: Setup, column: str) -> bool:
-    """It is marked, or its heading says that it holds what people earn."""
+    """Whether a column is sensitive or excluded, or its name says that it holds people's pay."""
     is_pay = setup.roles.get(column) == "measure" and personal.heads_pay(column, names_rows(setup))
     return is_pay or column in setup.sensitive or column in setup.excluded
 
@@ -58,14 +61,17 @@ def may_keep_total(setup: Setup, column: str, rows: int) -> bool:
 
 
 def _tells_of_one(setup: Setup, column: str, rows: float) -> bool:
-    """A quantile of so many values may be known to be one person's."""
+    """Whether a quantile of this many values could be traced to one person."""
     if setup.roles.get(column) != "measure" or column in setup.sensitive:  # blurred already
         return False
     return is_private(setup, column) or (rows < CROWD and names_rows(setup))
 
 
 def _value(value: float, usual: Summary, rows: float) -> float:
-    """Bins narrow with more rows, as the error of a quantile does. An outer value has few."""
+    """Round a value to a bin.
+
+    Bins narrow with more rows, as a quantile's error does, but stay wide in the tails.
+    """
     if float(value).is_integer() and abs(value) <= _SMALL_COUNT:
         return value
     low, middle, high = (usual.quantile(level) for level in (0.05, 0.5, 0.95))
@@ -97,7 +103,9 @@ def _summary(setup: Setup, column: str, summary: Summary) -> Summary:
 
 
 def profile_for_git(profile: Profile, setup: Setup) -> Profile:
-    """A redacted profile, as rules and a reference may be fitted on it."""
+    """Round a redacted profile further, so that the rules and reference fitted on it can go into
+    git.
+    """
     columns, values = dict(profile.columns), dict(profile.values)
     for name, summary in profile.summaries.items():
         if summary.quantiles and setup.roles.get(name) == "measure":
@@ -119,7 +127,10 @@ def _reading(setup: Setup, key: Series, value: float, rows: float) -> float:
 
 
 def history_for_git(history: History, setup: Setup, kept: History) -> History:
-    """The store's readings, as a refit may copy them. The batches that the baseline has `kept` stay."""
+    """Round the store's readings so that a refit can copy them into the baseline.
+
+    Readings that the baseline already has, in `kept`, stay as they are.
+    """
     by_rows: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     for position, key in enumerate(history.series):
         if key.check in CHECKS and key.column in setup.measures:
@@ -139,7 +150,7 @@ def history_for_git(history: History, setup: Setup, kept: History) -> History:
 
 
 def metric_precision(sql: str, rows: float) -> float:
-    """How closely a metric on a private column may be told, as a share of its value.
+    """How precisely a metric on a private column may be shown, as a share of its value.
 
     Only plain sums and means hide a value among the `rows`. Any other aggregate may pick one out.
     """

@@ -1,4 +1,4 @@
-"""Tell people and secrets from true categories, by a value's form and by a column's heading."""
+"""Tell personal data and secrets from ordinary categories, by values' forms and columns' names."""
 
 import re
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from sidecheck.measures.measure import PLACEHOLDER_WORDS
 
 _LONGEST_LABEL = 60
 _MOST_WORDS = 6
-_MOST = 0.6  # of a column's labels
+_MOST = 0.6  # the share of a column's labels that counts as most of them
 
 _SECRET_FORM = re.compile(
     r"""
@@ -47,7 +47,8 @@ _PASSWORD = re.compile("pass(word|wd|phrase|code|wort)")  # no other word has th
 _SECRETS = _set(
     "password pwd pin cvv cvc token secret credential apikey card pan iban ssn passport"
 )
-_KEYS = _set("api access private secret ssh license licence")  # before "key"
+# these mean a secret when "key" follows
+_KEYS = _set("api access private secret ssh license licence")
 _CONTACTS = _set("id uid uuid guid email phone telephone tel fax msisdn ip")
 _PEOPLE = _CONTACTS | _set(
     """name firstname lastname surname username fullname nickname mail mobile address street login
@@ -56,8 +57,10 @@ _PEOPLE = _CONTACTS | _set(
     seller sender recipient assignee reporter reviewer approver cashier clerk officer rep salesperson
     technician comment note"""
 )
-_ONLY_LAST = _set("by key")  # as in approved_by, and not in sold_by_weight
-_HOW = _set("no nr num number code ref name hash value")  # these say only how a thing is named
+# these count only as the last word: approved_by, but not sold_by_weight
+_ONLY_LAST = _set("by key")
+# suffixes that leave the subject unchanged
+_HOW = _set("no nr num number code ref name hash value")
 _CODES = _set("zip zipcode postal postcode plz code sku")
 _THINGS = _set(
     """country nation state province region county district borough city town market station airport
@@ -75,7 +78,7 @@ _STATISTICS = _set("avg average mean median sum count")
 _BIRTH = _set("dob birth birthdate birthday born")
 _KNOWN = _SECRETS | _KEYS | _PEOPLE | _ONLY_LAST | _HOW | _TRAITS | _PAY | _EARNINGS | _BIRTH
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_\d]+")
-_SHORTEST_PART = 4  # letters, or "panel" and "valid" would be taken apart
+_SHORTEST_PART = 4  # in letters; with shorter parts, "panel" and "valid" would be split
 
 
 def _singular(word: str) -> str:
@@ -86,7 +89,7 @@ def _singular(word: str) -> str:
 
 
 def _parts(word: str) -> list[str]:
-    """Two known words that are run together, as in DOCTORNAME, come apart."""
+    """Split two known words that are run together, as in DOCTORNAME."""
     if _singular(word) not in _KNOWN:
         for cut in range(_SHORTEST_PART, len(word) - 1):
             first, second = word[:cut], _singular(word[cut:])
@@ -97,7 +100,7 @@ def _parts(word: str) -> list[str]:
 
 @cache
 def _words(heading: str) -> tuple[str, ...]:
-    """In lower case and in the singular, whatever the heading's style."""
+    """The words of a column's name, in lower case and in the singular."""
     words: list[str] = []
     for word in _BETWEEN_WORDS.sub(" ", heading).lower().split():
         words += _parts(word)
@@ -105,7 +108,7 @@ def _words(heading: str) -> tuple[str, ...]:
 
 
 def _subject(heading: str) -> str:
-    """The last word, unless that only says how."""
+    """The word that says what a column holds: the last one, unless that is a suffix such as "no"."""
     words = _words(heading) or ("",)
     if words[-1] in _HOW and len(words) > 1 and words[-2] in _THINGS | _PEOPLE | _SECRETS | {"key"}:
         return words[-2]
@@ -113,7 +116,7 @@ def _subject(heading: str) -> str:
 
 
 def _mentions(heading: str, wanted: Collection[str]) -> bool:
-    """A word counts anywhere, unless a later one shows that the column only describes it."""
+    """Whether the name has a wanted word, and no later word that makes it a mere attribute."""
     words = _words(heading)
     for place, word in enumerate(words):
         is_a_things_name = word == "name" and not _THINGS.isdisjoint(words[:place])
@@ -132,7 +135,10 @@ def _ends_in_a_person(heading: str) -> bool:
 
 
 def heads_peoples_numbers(heading: str) -> bool:
-    """For whole numbers. Most that follow a person are amounts, as account_balance is."""
+    """Whether a column of whole numbers has a name that suggests they identify people.
+
+    Most names that only start with a person, such as account_balance, are amounts.
+    """
     numbers = (_CONTACTS | _SECRETS) - {"card", "token"}  # card_spend and token_price are amounts
     return _ends_in_a_person(heading) or _mentions(heading, numbers)
 
@@ -160,14 +166,14 @@ def is_secret(text: str) -> bool:
 
 
 def is_personal(label: str) -> bool:
-    """No true category has this form."""
+    """Whether a label looks like personal data or free text, and not like a category."""
     if len(label) > _LONGEST_LABEL or len(label.split()) > _MOST_WORDS or is_secret(label):
         return True
     return _PERSONAL_FORM.search(label) is not None and not _DATE.fullmatch(label)
 
 
 def is_like_a_name(label: str) -> bool:
-    """Such as "Ana Silva", "SILVA, Ana", "A. Silva" or "ana.silva". So is "New York"."""
+    """Whether a label looks like "Ana Silva", "SILVA, Ana" or "ana.silva". "New York" does too."""
     if re.fullmatch(r"[^\W\d_]+\.[^\W\d_]{2,}", label):
         return True
     parts = [part for part in label.replace(",", " ").split() if part not in _PARTICLES]
@@ -179,14 +185,15 @@ def is_like_a_name(label: str) -> bool:
 
 
 def _is_an_answer(label: str) -> bool:
-    """Such as "Yes" or "31-35 mph", which no person is called."""
+    """Whether a label is like "Yes" or "31-35 mph", and so cannot be a person's name."""
     return folded(label) in PLACEHOLDER_WORDS or _ANSWER.fullmatch(label.strip()) is not None
 
 
 def are_personal(heading: str, labels: Collection[str]) -> bool:
-    """In doubt they are, which costs only their names: they are still watched by their marks.
+    """Whether a column's labels should be withheld as personal.
 
-    Thirty first names look exactly like thirty product lines, and only a heading tells.
+    If in doubt, they are. That costs little, since they are still monitored by their marks. Thirty
+    first names look exactly like thirty product lines, so often only the column's name can tell.
     """
     if _ends_in_a_person(heading) or heads_secrets(heading):
         return True

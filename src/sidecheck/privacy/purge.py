@@ -1,4 +1,4 @@
-"""Take the values of a column that has been marked sensitive out of all that was already kept."""
+"""Remove a newly sensitive column's values from the contract, the baseline and the store."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ from sidecheck.store.reports import Judged
 
 
 def _redactor(profile: Profile, fit: Fit, purged: Collection[str] = ()) -> Redactor:
-    """For a kept profile, whose labels have been let out once already."""
+    """A redactor for a stored profile, whose labels have already passed redaction once."""
     metrics = set()
     for rule in fit.contract.rules:
         if CHECKS[rule.check].scope == "metric" and mentioned(vars(rule.settings)["sql"], purged):
@@ -42,7 +42,7 @@ def _concealed(profile: Profile, fit: Fit, columns: Collection[str]) -> Profile:
 
 
 def for_git(profile: Profile, fit: Fit) -> Profile:
-    """A stored profile, as a decision may take it into the two files. It may have new columns."""
+    """Round a stored profile so that a decision can copy it into the contract and the baseline."""
     return individuals.profile_for_git(profile, _redactor(profile, fit).setup)
 
 
@@ -56,7 +56,7 @@ def as_allowed_now(profile: Profile, fit: Fit, names: Mapping[str, str]) -> Prof
 
 
 def without_partitions(files: Sequence[FileFacts], sensitive: Collection[str]) -> list[FileFacts]:
-    """A folder such as diagnosis=flu holds a value in its name."""
+    """Withhold sensitive values in partition folders' names, such as diagnosis=flu."""
     if not sensitive:
         return list(files)
     folder = re.compile(rf"(?:^|(?<=/))({'|'.join(map(re.escape, sensitive))})=[^/]*")
@@ -64,7 +64,10 @@ def without_partitions(files: Sequence[FileFacts], sensitive: Collection[str]) -
 
 
 def _lines(lines: Draft, reference: Profile, fit: Fit, columns: Collection[str]) -> Draft:
-    """Rules that hold values are drafted again from the `reference`, which has been concealed."""
+    """The draft with these columns' values removed.
+
+    Rules that hold values are drafted again from `reference`, which is already redacted.
+    """
     fresh: Draft = {}
     for name in fit.setup.sensitive.intersection(columns, reference.columns):
         fresh = {**fresh, **rules.draft_section([reference], fit.setup, name)}
@@ -77,7 +80,7 @@ def _lines(lines: Draft, reference: Profile, fit: Fit, columns: Collection[str])
             found[path] = draft.without_values(path, line)
         elif path[-1] == "learned":
             found[path] = Line(line.value, fresh.get(path, ABSENT).why)
-        elif line.is_pin:  # it is a person's rule, and stays in the file alone
+        elif line.is_pin:  # a person's rule stays in the contract, but leaves the draft
             del found[path]
         elif check and not check.structural and not check.candidates:
             found[path] = fresh.get(path, ABSENT)
@@ -104,13 +107,16 @@ def exposed(fit: Fit) -> frozenset[str]:
         return frozenset()
     hidden = fit.setup.sensitive | fit.setup.excluded
     if fit.contract.columns.keys() - set(fit.baseline.columns):
-        # One that the contract lacks may be there under a new name, which a decision gave it.
+        # A column that the contract lacks may only have been renamed by a decision.
         hidden = hidden.intersection(fit.contract.columns)
     return hidden - fit.baseline.withheld
 
 
 def withheld(fit: Fit) -> Fit:
-    """The fit without the values of those. Every rule stays, with marks and blurred numbers."""
+    """The fit without the exposed columns' values.
+
+    Every rule stays, with marks and blurred numbers.
+    """
     baseline, columns = fit.baseline, exposed(fit)
     if not columns:
         return fit
@@ -188,7 +194,7 @@ def _judged(judged: Judged, fit: Fit, columns: Collection[str]) -> Judged:
 
 
 def still_on_record(store: Store, fit: Fit) -> frozenset[str]:
-    """The sensitive columns that the store has not been cleaned of."""
+    """The sensitive columns whose values have not yet been purged from the store."""
     sensitive = fit.contract.setup.sensitive
     return sensitive - purge.purged(store, fit.name) if sensitive else frozenset()
 

@@ -26,7 +26,7 @@ _TRAITS = {"digit": r"\d", "symbol": r"[!-/:-@\[-`{-~]", "space": r"\S +\S", "ad
 
 
 def known_labels(setup: Setup, rules: Iterable[Rule], history: History) -> dict[str, set[str]]:
-    """For each column, the labels that have been let out before, or that a person listed."""
+    """For each column, the labels that have passed redaction before, or that a person listed."""
     known = defaultdict(set, {name: set(s.counts) for name, s in setup.reference.items()})
     for rule in rules:
         known[rule.column or ""].update(listed_values(getattr(rule.settings, "values", ())))
@@ -45,12 +45,16 @@ def _holds_a_number_like(usual: Summary, text: str, are_times: bool) -> bool:
 
 @dataclass(frozen=True)
 class Redactor:
-    """Columns get swapped and cells stray, so it is the value that must be known to be harmless."""
+    """Decides for each value whether it may be shown.
+
+    A harmless column is not enough, because columns get swapped and cells end up in the wrong one.
+    """
 
     profile: Profile  # as measured, with all its values
     setup: Setup  # with a role for each of the batch's columns
     known: Mapping[str, set[str]]
-    forgotten: Collection[RuleId] = ()  # metrics on a column that has only now been hidden
+    # metrics on a newly hidden column, whose readings are dropped
+    forgotten: Collection[RuleId] = ()
 
     def let_out(self, column: str, value: Any, to: Audience = "anyone") -> Any:
         """The value, or what stands in for it: a mark for a label, and a blurred number or None."""
@@ -95,7 +99,11 @@ class Redactor:
         return column not in self.setup.excluded and role in ("measure", "clock", "category")
 
     def _is_exact(self, column: str, value: float) -> bool:
-        """Beside a sensitive column, any number that the column has not had before may be from it."""
+        """Whether a number may be shown unblurred.
+
+        If the table has a sensitive column, any number that is new to this column may have come
+        from there.
+        """
         if self._is_blurred(column):
             return False
         if not self.setup.sensitive:
@@ -161,7 +169,11 @@ class Redactor:
         return found
 
     def _could_be_from(self, column: str, text: str) -> bool:
-        """Unless its form sets it apart from every value of a sensitive column, or most of another."""
+        """Whether the text could be a value of this private column.
+
+        It could, unless its form differs from all values of a sensitive column, or from most values
+        of any other.
+        """
         is_sensitive = column in self.setup.sensitive
         now, usual = self.profile.summaries.get(column), self.setup.reference.get(column)
         if usual is None or column not in self.setup.roles:
@@ -183,7 +195,7 @@ class Redactor:
         return is_sensitive or 0.5 < len(text) / max(usual.traits["length"], 1) < 2
 
     def _labels(self, name: str, summary: Summary) -> Summary:
-        """Labels that may not be named are kept as marks, if they are few and recur."""
+        """Redact a column's labels. Withheld ones are kept as marks if they are few and recur."""
         traits = dict(summary.traits)
         counts: Counter[str] = Counter()
         is_category = self.setup.roles.get(name) == "category"
@@ -243,12 +255,12 @@ class Redactor:
 
     def _private_in(self, sql: str) -> list[str]:
         columns = list(self.profile.columns)
-        if not re.search(r"(?i)\bcolumns\s*\(", sql):  # which names columns by a pattern
+        if not re.search(r"(?i)\bcolumns\s*\(", sql):  # COLUMNS(...) could match any column
             columns = mentioned(sql, columns)
         return [name for name in columns if individuals.is_private(self.setup, name)]
 
     def _blurred_metric(self, sql: str, groups: Mapping[str, Any]) -> dict[str, Any]:
-        """Each group's value as it may be told, and how closely. A group of a few people has none."""
+        """Each group's rounded value and its precision. Groups of only a few rows are left out."""
         blanks = 0.0  # rows that add nothing to a sum, all of which may lie in one group
         for name in self._private_in(sql):
             column = self.profile.columns[name]
@@ -262,7 +274,10 @@ class Redactor:
         return told
 
     def conceal(self) -> Profile:
-        """The profile that checks judge, and from which all that is kept is made."""
+        """The redacted profile.
+
+        Checks judge this one, and everything that is stored comes from it.
+        """
         raw = self.profile
         values = {wanted: self._value(wanted, value) for wanted, value in raw.values.items()}
         for wanted in raw.values:
@@ -288,7 +303,7 @@ class Redactor:
         return sorted(x for x in labels if mark(x) == label) if is_mark(label) else [label]
 
     def reading(self, key: Series, value: float) -> tuple[Series, float | None]:
-        """A reading from before its column was hidden, as it may be kept now."""
+        """Redact a reading that was stored before its column was hidden."""
         if key.rule in self.forgotten:
             return key, None
         if key.segment and key.segment[0] in self._hidden:
@@ -300,7 +315,7 @@ class Redactor:
         return key, value
 
 
-_STEPS = 20  # in the spread of the column, or in the distance from its middle
+_STEPS = 20  # steps across the column's range, or across a value's distance from the median
 
 
 def _step(length: float) -> float:
@@ -308,7 +323,7 @@ def _step(length: float) -> float:
 
 
 def blur(value: float, column: Summary, is_sensitive: bool) -> float:
-    """Towards the middle, so that nothing lands outside the column's true range by much."""
+    """Round a value towards the median, so that it never lands far outside the column's true range."""
     low, middle, high = (column.quantile(level) for level in (0.05, 0.5, 0.95))
     fine = _step((high - low or abs(middle)) / _STEPS)
     if is_sensitive and column.size < CROWD:
@@ -319,7 +334,7 @@ def blur(value: float, column: Summary, is_sensitive: bool) -> float:
     centre = (floor(middle / fine) + 0.5) * fine if fine and middle else 0
     distance = abs(value - centre)
     step = max(fine, _step(distance / _STEPS))
-    if is_sensitive and not low <= value <= high:  # few rows stand behind an outer value
+    if is_sensitive and not low <= value <= high:  # a value in the tails is shared by few rows
         step = max(fine, _step(distance))
     blurred = centre + copysign(floor(distance / step) * step, value - centre)
     return float(f"{blurred * (1 - 1e-4 * (blurred == value)):.14g}")

@@ -1,4 +1,4 @@
-"""Find a batch: where it lives, and what guides its reading."""
+"""Find where a batch is stored, and hold the options for reading it."""
 
 from sidecheck.sources.declared import Source
 from sidecheck.sources.files import Files, find

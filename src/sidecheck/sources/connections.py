@@ -1,4 +1,4 @@
-"""From a connection's name or URL to its database."""
+"""Resolve a connection's name or URL to a database."""
 
 import os
 import re
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Connector:
-    """A way to open the client of a warehouse's own driver. Without one, the URL alone opens it."""
+    """A warehouse's URL, with an optional function that opens its native client."""
 
     url: "URL"
     connect: Callable[[], Any] | None = None
@@ -26,7 +26,7 @@ class Connector:
 
 Lookup = Callable[[str], "Engine | Connector | None"]
 _LOOKUP: ContextVar[Lookup] = ContextVar("lookup", default=lambda name: None)
-# For a URL that names no driver: ours, and the extra that installs it.
+# For a URL that names no driver: the backend, the default driver, and the extra that installs it.
 _DRIVERS = {
     "postgres": ("postgresql", "psycopg", "postgres"),
     "postgresql": ("postgresql", "psycopg", "postgres"),
@@ -47,7 +47,7 @@ def from_environment(name: str) -> "URL":
 
 @contextmanager
 def provided_by(lookup: Lookup) -> Iterator[None]:
-    """Inside, a scheduler's connections come before those of the environment."""
+    """Within this block, look connections up in a scheduler before trying the environment."""
     token = _LOOKUP.set(lookup)
     try:
         yield
@@ -56,7 +56,7 @@ def provided_by(lookup: Lookup) -> Iterator[None]:
 
 
 def find(connection: str, folder: Path) -> "URL | Engine | Connector":
-    """`connection` is a name, or a URL. A file in that URL lies below `folder`."""
+    """Resolve a connection's name or URL. A relative database file is looked for in `folder`."""
     if "://" not in connection:
         return _LOOKUP.get()(connection) or from_environment(connection)
     url = database_url(connection)
@@ -68,7 +68,7 @@ def is_a_file(url: "URL") -> bool:
 
 
 def catalog_of(url: "URL") -> str | None:
-    """The first of the three parts that a table's name has on this connection, if it has three."""
+    """The catalog in this connection's three-part table names, or None if they have no catalog."""
     if url.get_backend_name() == "bigquery":
         return url.host
     if url.get_backend_name() == "duckdb":
@@ -79,7 +79,7 @@ def catalog_of(url: "URL") -> str | None:
 
 
 def default_schema(url: "URL") -> str | None:
-    """The one whose tables are listed by their names alone."""
+    """The schema whose tables are listed without a schema prefix."""
     return "main" if url.get_backend_name() in ("sqlite", "duckdb") else url.database
 
 

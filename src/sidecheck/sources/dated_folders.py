@@ -17,8 +17,9 @@ _DATE = re.compile(
     rf"(?:(?P<d>{_BETWEEN}){_DAY}(?={_TIME_OF_DAY})|(?!\d))|(?=/))"
 )
 _HOUR = re.compile(r"(T|/|/[Hh][A-Za-z]*=|)([01]\d|2[0-3])(?=(?:\d\d){0,2}(?!\d))")
-_HOURLY = 8  # hours of a usual day that have files. With fewer, they are times of export
-_PLACEHOLDER = re.compile(r"(?:[^/{]*=)?\{period[^}]*\}T?")  # with a partition's key
+_HOURLY = 8  # With files for fewer hours of a usual day than this, the hours are only export times.
+# includes a partition's key, as in day=
+_PLACEHOLDER = re.compile(r"(?:[^/{]*=)?\{period[^}]*\}T?")
 # Files of one period often differ in a number after the date.
 _NUMBERED = re.compile(r"(?<=\})([^\d./{]*)\d[^./{]*")
 _NOT_DATA = (".txt", ".md", ".log", ".yaml", ".yml", ".xml", ".html", ".pdf", ".png", ".jpg")
@@ -28,8 +29,8 @@ _NOT_DATA = (".txt", ".md", ".log", ".yaml", ".yml", ".xml", ".html", ".pdf", ".
 class _Dated:
     """A file's path, with placeholders for its date."""
 
-    head: str  # up to the folder or file that has the date
-    leaf: str  # what lies next below that folder
+    head: str  # the path up to and including the folder or file that has the date
+    leaf: str  # the next part of the path below that folder
     day: str
     hour: str | None
 
@@ -48,7 +49,10 @@ def _placeholder(form: str) -> str:
 
 
 def _dated(name: str, by_hour: bool = False) -> _Dated | None:
-    """By its finest date. Others that agree, as in 2024/02/orders_2024-02-08.csv, change with it."""
+    """Replace the most precise date in a path with a placeholder.
+
+    Other dates that agree with it, as in 2024/02/orders_2024-02-08.csv, get placeholders too.
+    """
     date = max(_DATE.finditer(name), key=lambda found: len(_digits(found)), default=None)
     if date is None or date["m"] is None:
         return None
@@ -67,7 +71,7 @@ def _dated(name: str, by_hour: bool = False) -> _Dated | None:
 
 
 def _hourly(files: Iterable[_Dated]) -> set[str]:
-    """The heads of the series that come by the hour."""
+    """The `head` of each series that has hourly files."""
     hours: dict[str, Counter[str]] = defaultdict(Counter)
     for head, day, _ in {(file.head, file.day, file.hour) for file in files}:
         hours[head][day] += 1
@@ -80,9 +84,8 @@ def _name(path: str) -> str:
 
 
 def series(root: str) -> dict[str, str]:
-    """A path with `{period}` for each series, and a name for it.
-
-    Where each dated folder holds the same few files, such as orders.csv and items.csv, each is one.
+    """Find the series below `root`, as {path with `{period}`: suggested name}. If each dated folder
+    holds the same few files, such as orders.csv and items.csv, each file is a series of its own.
     """
     names = (file.name for file in listing(root) if not file.name.lower().endswith(_NOT_DATA))
     by_day = {name: dated for name in names if (dated := _dated(name))}

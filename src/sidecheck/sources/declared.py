@@ -23,7 +23,10 @@ def holds_a_secret(place: str) -> bool:
 
 
 class Source(BaseModel):
-    """A table or a query on a connection, or a path. Text alone is spelled as on the command line."""
+    """A table or a query on a connection, or a path.
+
+    A plain string is parsed as on the command line.
+    """
 
     model_config = STRICT
 
@@ -71,11 +74,17 @@ class Source(BaseModel):
 
     @property
     def is_snapshot(self) -> bool:
-        """It holds only its present state. After a path's # comes a lake table's time column."""
+        """Whether the source holds only its present state, and so has no earlier periods.
+
+        A # in a path is followed by a lake table's time column.
+        """
         return not (self.time_column or self.is_template or "#" in (self.path or ""))
 
     def whole(self, folder: Path) -> Sql | str:
-        """With any `{period}` still in it. A relative path lies below `folder`."""
+        """The whole source, with any `{period}` unfilled.
+
+        A relative path is relative to `folder`.
+        """
         if self.connection:
             found = connections.find(self.connection, folder)
             return Sql(found, self.table, self.query, self.time_column)

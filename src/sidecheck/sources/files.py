@@ -22,9 +22,9 @@ _FORMATS: dict[str, Format] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "Excel"),
 }
 _PACKINGS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zip": "zip"}
-TIME_KEYS = ("LastModified", "last_modified", "mtime", "updated")  # as stores name it in listings
+TIME_KEYS = ("LastModified", "last_modified", "mtime", "updated")  # differs by object store
 _VERSION_KEYS = ("ETag", "etag", "generation", *TIME_KEYS, "created")
-_HIDDEN = re.compile(r"(^|/)(\.|~\$|_[^=/]*(/|$))")  # as _SUCCESS, .crc and Excel's lock files
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|_[^=/]*(/|$))")  # such as _SUCCESS, .crc and Excel's lock files
 
 
 class NoFile(SidecheckError):
@@ -34,14 +34,16 @@ class NoFile(SidecheckError):
 @dataclass(frozen=True)
 class File:
     path: str
-    name: str  # below the folder or glob that named it
-    system: Any = None  # fsspec's; None on the local disk, which saves its import
-    info: Mapping[str, Any] = field(default_factory=dict, compare=False)  # from its listing
-    connection: str | None = None  # Airflow's, where one opened the store
+    name: str  # relative to the folder or glob that was given
+    # an fsspec file system, or None for a local file, which avoids importing fsspec
+    system: Any = None
+    # from the object store's listing
+    info: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    connection: str | None = None  # the Airflow connection that opened the object store, if any
 
     @property
     def url(self) -> str:
-        """That of a remote file, by which it can be found again."""
+        """The URL of a remote file, by which it can be opened again."""
         url: str = self.system.unstrip_protocol(self.path)
         return url if self.connection is None else url.replace("://", f"://{self.connection}@", 1)
 
@@ -51,12 +53,12 @@ class File:
 
     @property
     def version(self) -> str:
-        """What an object store changes whenever the file is written."""
+        """The ETag or time that an object store changes whenever the file is written."""
         return next((str(self.info[key]) for key in _VERSION_KEYS if self.info.get(key)), "")
 
     @property
     def _plain(self) -> PurePosixPath:
-        """Without the query of a signed URL."""
+        """The path in lower case, without the query string of a signed URL."""
         return PurePosixPath(re.sub(r"^(https?://[^?]*).*", r"\1", self.path.lower()))
 
     @property
@@ -113,7 +115,7 @@ def unpack(stream: IO[bytes], packing: str | None) -> Any:
 class Files:
     source: str
     members: tuple[File, ...]
-    names: list[str] | None = None  # of the columns, in files that only number them
+    names: list[str] | None = None  # column names, for files whose columns are only numbered
 
     @property
     def format(self) -> Format:
@@ -129,7 +131,8 @@ class Files:
             yield
         except Exception as error:
             name = f"in {file.name}, " if len(self.members) > 1 else ""
-            cause = re.sub(r' in file ".*?"', "", first_line(error))  # DuckDB names our copy
+            # DuckDB's message names our temporary copy
+            cause = re.sub(r' in file ".*?"', "", first_line(error))
             raise SidecheckError(name + cause) from None
 
 
@@ -154,7 +157,7 @@ def _local(source: str) -> list[File]:
 
 
 def _listing(system: Any, path: str) -> tuple[str, dict[str, Any]]:
-    """The folder that names are relative to, and what the store says of all that is below."""
+    """The folder that names are relative to, and the object store's details of all files in it."""
     try:
         info = system.info(path)
     except FileNotFoundError:
@@ -185,7 +188,7 @@ def _remote(source: str) -> list[File]:
 
 
 def _without_markers(found: Sequence[File]) -> list[File]:
-    """Tools mark a folder with an empty object, such as day=1/, day=1 or day=1_$folder$."""
+    """Drop the empty objects that stand for folders, such as day=1/, day=1 or day=1_$folder$."""
     folders = {str(folder) for file in found for folder in PurePosixPath(file.name).parents}
 
     def is_marker(file: File) -> bool:
@@ -197,7 +200,7 @@ def _without_markers(found: Sequence[File]) -> list[File]:
 
 
 def listing(folder: str) -> list[File]:
-    """All that lies below a folder, without hidden files."""
+    """All files below a folder, except hidden ones."""
     found = _remote(folder) if "://" in folder else _local(folder)
     return [file for file in _without_markers(found) if not _HIDDEN.search(file.name)]
 
@@ -210,7 +213,7 @@ def _members(text: str) -> list[File]:
     if not is_one_file and any(file.format == "Parquet" for file in found):
         refuse_table_files(text, (file.path for file in found))
     members = [file for file in found if not _HIDDEN.search(file.name)]
-    # A name that is spelled out, such as _draft.csv or _*.csv, is meant.
+    # Hidden files are read if the user names them explicitly, as in _draft.csv or _*.csv.
     is_spelled_out = text.rpartition("/")[2].startswith(("_", "."))
     if not members and is_spelled_out and not any("/" in file.name for file in found):
         members = found
@@ -220,7 +223,7 @@ def _members(text: str) -> list[File]:
 
 
 def find(source: Location | Sequence[Location]) -> Files:
-    """A file, a folder or a glob. A list of them is one batch too."""
+    """The files of one batch, given as a file, a folder, a glob, or a list of these."""
     parts = [source] if isinstance(source, str | os.PathLike) else source
     texts = [os.fspath(part) for part in parts]
     members = {file.path: file for text in texts for file in _members(text)}

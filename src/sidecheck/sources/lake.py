@@ -36,12 +36,12 @@ def _metadata_files(place: str) -> list[str]:
 
 
 def format_at(place: str) -> Format | None:
-    """The format of the table that has this folder, or this metadata file."""
+    """The format of the lake table at this folder or metadata file, or None if there is none."""
     if place.endswith(_METADATA):
         return "Iceberg"
     if "://" not in place:
         may_be_folder = Path(place).expanduser().is_dir()
-    else:  # each look costs requests
+    else:  # avoid requests to the object store where the name rules a folder out
         may_be_folder = not (_NO_FOLDER.search(place) or glob.has_magic(place))
     if not may_be_folder:
         return None
@@ -55,12 +55,15 @@ def format_at(place: str) -> Format | None:
 
 
 def _hinted(hint: str) -> str:
-    """Writers give a number, a file's name, or that name without its ending."""
+    """The metadata file that version-hint.text names, by number or by name with or without suffix."""
     return f"v{hint}{_METADATA}" if hint.isdecimal() else hint.removesuffix(_METADATA) + _METADATA
 
 
 def iceberg_metadata(place: str) -> str:
-    """Without a catalog, the current version is the one that is hinted at, or else the highest."""
+    """The current metadata file.
+
+    Without a catalog, that is the hinted version or else the highest.
+    """
     if place.endswith(_METADATA):
         return place
     system, path = _system(place)
@@ -80,7 +83,10 @@ def iceberg_metadata(place: str) -> str:
 
 @dataclass(frozen=True, repr=False)
 class LakeTable:
-    """A table's folder, or a table of deltalake or pyiceberg. `time_column` cuts it to the period."""
+    """A table's folder, or a deltalake or pyiceberg table.
+
+    `time_column` selects a period's rows.
+    """
 
     source: Any
     time_column: str | None = None
@@ -105,7 +111,7 @@ class LakeTable:
         return found
 
     def __repr__(self) -> str:
-        """As on the command line."""
+        """The table as it is written on the command line."""
         place = self.table
         if format_of(place):
             place = getattr(place, "table_uri", None) or place.location()
@@ -125,7 +131,7 @@ def parse(text: str) -> LakeTable | None:
 
 
 def refuse_table_files(source: str, paths: Iterable[str]) -> None:
-    """A folder or glob of Parquet files must not hold a table, or lie within one."""
+    """Raise if a folder or glob of Parquet files contains a lake table, or lies within one."""
     folder = source if "://" in source else Path(source).expanduser().absolute().as_posix()
     while glob.has_magic(folder):
         folder = folder.rpartition("/")[0]

@@ -1,14 +1,15 @@
-"""Sizes that are refused at once. Each lies well above real use."""
+"""Size limits above which a batch is refused. Each lies well above real use."""
 
 from sidecheck.errors import SidecheckError
 
 COLUMNS = 5_000
 LINE = 16_000_000  # characters in a line or cell of a text file
 NESTING = 32
-KEYS = 100_000  # of JSON objects that are fetched, which is enough to say that they are too many
+# the most JSON keys that are fetched, which is enough to tell that there are too many
+KEYS = 100_000
 FIELDS = 100  # an object with more is a map, whose keys are data, and it stays one column
 SPLIT_DEPTH = 8  # JSON below this level stays text
-SHEET_BYTES = 1_000_000_000  # a workbook, unpacked
+SHEET_BYTES = 1_000_000_000  # the size of an unpacked workbook
 SHEET_MEMORY = 400_000_000  # bytes that reading a workbook may take,
 SHEET_MEMORY_RATIO = 12  # and this many more for each of its unpacked bytes
 UNPACKED_BYTES = 1_000_000_000  # packed files may grow to this size,

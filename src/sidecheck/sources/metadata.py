@@ -17,7 +17,7 @@ _END = 2**20
 
 @dataclass(frozen=True)
 class FileFacts:
-    """A table has only its name."""
+    """A file's name, size, time and fingerprint. For a table, only the name is set."""
 
     name: str
     size: int = 0
@@ -35,7 +35,7 @@ def modified(file: File) -> datetime | None:
 
 
 def file_facts(file: File) -> FileFacts:
-    """Those of a remote file come from its listing, and cost no request."""
+    """Describe one file. A remote file's facts come from its listing, and cost no request."""
     name, size = file.path, file.size
     if file.system:
         name, marks = file.url, file.version.encode()
@@ -50,9 +50,10 @@ def file_facts(file: File) -> FileFacts:
 
 
 def describe(source: object) -> list[FileFacts]:
-    """The files or the table behind a batch. A frame has none.
+    """The files or the table behind a batch, or nothing for a frame.
 
-    A fingerprint covers the size and a megabyte at each end, or an object store's own key.
+    A fingerprint covers the size and a megabyte at each end, or an object store's version of the
+    file.
     """
     found = resolve(source)
     if isinstance(found, Sql | LakeTable):

@@ -1,4 +1,4 @@
-"""A table's name has up to three parts. One that holds a dot is written in double quotes."""
+"""Parse a table's name. It has up to three parts, and a part with a dot is in double quotes."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ class TableName(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        """As a source names it."""
+        """The name as it is written in a contract's source."""
         return self.written(_as_part)
 
     def written(self, quote: Callable[[str], str]) -> str:
@@ -31,7 +31,7 @@ def _unquoted(part: str) -> str:
 
 
 def readings(text: str) -> list[TableName]:
-    """What the text may mean, the likeliest first. A dot outside quotes may yet be in a name."""
+    """The possible meanings of a name, likeliest first. An unquoted dot may be part of a name."""
     found = []
     if re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}", text):
         *places, name = map(_unquoted, re.findall(_PART, text))

@@ -44,16 +44,16 @@ class Guide:
     period: Period | None
     names: Sequence[str]
     may_be_empty: Collection[str] = ()
-    verbatim: bool = False  # text stays as it is written, and "" is not null
+    verbatim: bool = False  # keep text as it is written, and do not read "" as null
     calendar: Calendar = field(default_factory=Calendar)
     whole: Collection[str] = ()  # structs that are not to be split
-    copy_rows: int = 0  # a batch in PostgreSQL is measured from a local copy, up to this size
-    contract: str = ""  # its name, for the tag of each query
-    only: Collection[str] = ()  # if any, the columns that are needed of a table, in any case
-    in_place: bool = False  # PostgreSQL measures even a query that may not repeat its rows
+    copy_rows: int = 0  # a PostgreSQL batch of up to this many rows is measured from a local copy
+    contract: str = ""  # the contract's name, with which each query is tagged
+    only: Collection[str] = ()  # read only these columns, ignoring case; if empty, read all
+    in_place: bool = False  # measure in PostgreSQL even if the query may give other rows each time
 
     def wants(self, name: str) -> bool:
-        """A struct is wanted for any of its fields."""
+        """Whether to read this column. A struct is read if any of its fields is needed."""
         own = name.casefold()
         needed = [other.casefold() for other in self.only]
         return not needed or any(other == own or other.startswith(f"{own}.") for other in needed)

@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
 _SCHEME = re.compile(r"([\w+]+)://")
 _QUERY = re.compile(r"#(?=\s*(?:select|with)\s)", re.IGNORECASE)
-# A password may hold a # too, but then an @ follows it.
+# A password may contain a # too, but then an @ follows it.
 _TABLE = re.compile(r"#(?P<table>[^#@:]*)(?::(?P<time_column>@?[^#@/]*))?\Z")
 
 
 def database_url(connection: "str | URL | Engine | Connector") -> "URL":
-    """Refuses, without quoting it, a URL in which part of a password could be taken for the host."""
+    """Parse a database URL. If part of the password could be taken for the host, the URL is refused
+    without being quoted.
+    """
     from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError
 
@@ -41,13 +43,16 @@ def database_url(connection: "str | URL | Engine | Connector") -> "URL":
 
 
 def describe_url(url: "URL") -> str:
-    """Without the password or the options, which may hold one."""
+    """The URL without its password, and without its options, which may hold a password too."""
     return mask(url.set(query={}).render_as_string(hide_password=True))
 
 
 @dataclass(frozen=True, repr=False)
 class Sql:
-    """A table, with up to three parts to its name, or a query. `time_column` cuts it to the period."""
+    """A table, with up to three parts to its name, or a query.
+
+    `time_column` selects a period's rows.
+    """
 
     connection: "str | URL | Engine | Connector"
     table: str | None = None
@@ -71,17 +76,20 @@ class Sql:
 
     @property
     def subquery(self) -> str:
-        """Nested in another, a query can only be one that reads."""
+        """The query in brackets. As a subquery, it can only read."""
         return f"({(self.query or '').strip().rstrip(';')}\n)"
 
     def shares_database(self, other: "Sql") -> bool:
-        """Two engines with one URL may still differ, as in their search path."""
+        """Whether both use the same database.
+
+        Two engines with one URL may differ in their search path.
+        """
         if self.has_engine or other.has_engine:
             return self.connection is other.connection
         return self.url == other.url
 
     def __repr__(self) -> str:
-        """As on the command line."""
+        """The source as it is written on the command line."""
         cut = f":{self.time_column}" if self.table and self.time_column else ""
         return f"{describe_url(self.url)}#{self.table or self.query}{cut}"
 

@@ -1,4 +1,4 @@
-"""Facts about files that change with every write, and need none of them to be opened."""
+"""Cheap signs that files have changed, such as sizes and times, read without opening them."""
 
 import time
 from collections.abc import Iterable
@@ -8,25 +8,31 @@ from sidecheck.sources.files import TIME_KEYS, File, listing
 from sidecheck.sources.lake import LakeTable
 from sidecheck.sources.metadata import modified
 
-_LONGEST_STEP = 2  # seconds, of a file system's clock
+_LONGEST_STEP = 2  # the coarsest resolution of a file system's clock, in seconds
 
 
 def _outwait(written: float) -> None:
-    """Where times have whole seconds, a write that follows at once would get the same time."""
+    """Wait for the clock to tick if file times are in whole seconds.
+
+    Otherwise a write that follows at once would get the same time, and go unnoticed.
+    """
     age = time.time() - written
     if written % 1 == 0 and abs(age) < _LONGEST_STEP:
         time.sleep(_LONGEST_STEP - age)
 
 
 def _of_path(path: Path) -> tuple[int, int, int]:
-    """A copy may keep its original's size and time, but nobody can set the time of change."""
+    """A file's size, mtime and ctime.
+
+    A copy can keep the first two, but nobody can set the ctime.
+    """
     facts = path.stat()
     _outwait(facts.st_ctime)
     return facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 
 
 def of_files(files: Iterable[File]) -> list[object] | None:
-    """None if a store gives neither a version nor a time."""
+    """A stamp of these files, or None if their object store gives neither a version nor a time."""
     found: list[object] = []
     for file in files:
         if not file.system:
@@ -42,7 +48,7 @@ def of_files(files: Iterable[File]) -> list[object] | None:
 
 
 def of_lake(table: LakeTable) -> list[object] | None:
-    """Each commit adds a file to the table's log. A metadata file that is named is one version."""
+    """A stamp of the table's log, to which each commit adds a file, or of its named metadata file."""
     if not isinstance(table.table, str):
         return None
     log = "_delta_log" if table.format == "Delta Lake" else "metadata"
@@ -51,8 +57,11 @@ def of_lake(table: LakeTable) -> list[object] | None:
 
 
 def of_database(path: Path, log_ending: str) -> list[object]:
-    """Its write-ahead log lies beside the real file. A reader may make an empty one, or give it
-    an owner, which sets its time of change."""
+    """A stamp of a database file and its write-ahead log.
+
+    An empty log and the log's ctime are ignored, because a mere reader can create the log or change
+    its owner.
+    """
     path = path.resolve()
     found: list[object] = [_of_path(path)]
     log = path.with_name(path.name + log_ending)

@@ -13,8 +13,10 @@ _WITHOUT_USERS = ("s3", "s3a", "s3n", "gs", "gcs", "file")
 
 
 def as_text(source: Any) -> Any:
-    """Airflow's ObjectStoragePath as such a URL, where s3://@bucket stands for the default
-    connection. Any other source stays as it is."""
+    """Turn Airflow's ObjectStoragePath into a URL, and leave any other source as it is.
+
+    In the URL, s3://@bucket stands for the default connection.
+    """
     if not any(kind.__name__ == "ObjectStoragePath" for kind in type(source).__mro__):
         return source
     if source.protocol in ("", "file", "local"):
@@ -24,7 +26,10 @@ def as_text(source: Any) -> Any:
 
 
 def connection_of(url: str) -> str | None:
-    """Other URLs have a user or a container there, as abfs://container@account.host has."""
+    """The Airflow connection that a URL names before its @, or None.
+
+    Other URLs have a user or a container there, as in abfs://container@account.host.
+    """
     found = _LOGIN.match(url)
     if not found or "airflow.sdk" not in sys.modules:
         return None
@@ -43,13 +48,13 @@ def _connected(scheme: str, connection: str) -> Any:
 
     if not has_fs(scheme):
         raise SidecheckError(f"Airflow has no provider for {scheme}. Install it.")
-    if connection:  # for one that is unknown, a provider may fall back on the worker's own keys
+    if connection:  # fail on an unknown connection, or a provider may use the worker's own keys
         BaseHook.get_connection(connection)
     return attach(scheme, connection or None).fs
 
 
 def open_store(url: str) -> tuple[Any, str]:
-    """fsspec's file system, and the path in it."""
+    """The fsspec file system for a URL, and the path within it."""
     import fsspec
 
     # A listing that was cached for an earlier batch would hide this one's files.

@@ -50,13 +50,13 @@ def _pattern(tail: str) -> re.Pattern[str]:
 
 
 def periods_in(template: str) -> list[Period]:
-    """Those for which there is a file, oldest first."""
+    """The periods for which the template matches a file, oldest first."""
     root = re.split(r"\{period|[*?]", template)[0].rpartition("/")[0]
     pattern, found = _pattern(template[len(root) :].lstrip("/")), set()
     for file in listing(root):
         if match := pattern.match(file.name):
             year, month, day, hour, minute = map(match.groupdict().get, _DIGITS)
             text = "-".join(filter(None, (year, month, day)))
-            with suppress(SidecheckError):  # digits that are no date
+            with suppress(SidecheckError):  # the digits are not a valid date
                 found.add(periods.parse(f"{text}T{hour}:{minute or '00'}" if hour else text))
     return sorted(found)

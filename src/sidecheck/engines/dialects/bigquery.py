@@ -30,13 +30,13 @@ def _joined(separator: str, *texts: str) -> str:
 
 
 _JSON = "NULLIF(TO_JSON_STRING({0}), 'null')"
-# It reads a time only with its seconds, with up to six places, and with a colon in its zone.
+# BigQuery parses a time only with seconds, at most six decimals, and a colon in its offset.
 _TIDY = (
     r"REGEXP_REPLACE(REGEXP_REPLACE(REGEXP_REPLACE(CAST({0} AS STRING), "
     r"'^(.{{11}}\\d\\d:\\d\\d)($|[Z+-])', '\\1:00\\2'), '(\\.\\d{{6}})\\d+', '\\1'), "
     r"'(:.*[+-]\\d\\d)(\\d\\d)$', '\\1:\\2')"
 )
-# Its %Y writes the year 0001 as 1.
+# BigQuery's %Y writes the year 0001 as 1.
 _FULL_TIME = "LPAD(FORMAT_DATETIME('%Y-%m-%d %H:%M:%E6S', {0}), 26, '0')"
 _SECONDS = " + ".join(
     f"EXTRACT({part} FROM {{0}}) * {seconds}"
@@ -57,7 +57,8 @@ DIALECT = Dialect(
         r"TIMESTAMP": Type("timestamp", "DATETIME({0}, 'UTC')", zoned=True),
         r"DATETIME": Type("timestamp"),
         r"DATE": Type("timestamp", "CAST({0} AS DATETIME)", is_date=True, exported="{0}"),
-        r"STRING COLLATE": Type("text", "COLLATE({0}, '')"),  # its own would ignore case
+        # the column's collation may ignore case
+        r"STRING COLLATE": Type("text", "COLLATE({0}, '')"),
         r"STRING": Type("text"),
         r"BYTES": Type("text", "UPPER(TO_HEX({0}))"),
         r"INTERVAL": Type("text", "CAST({0} AS STRING)", seconds=f"({_SECONDS})"),
@@ -78,7 +79,7 @@ DIALECT = Dialect(
         "regexpfullmatch": "REGEXP_CONTAINS({0}, CONCAT('^(?:', {1}, ')$'))",
         "replace all": "REGEXP_REPLACE({0}, {1}, {2})",
         "regexpreplace": None,
-        "regexpextract": None,  # it gives the group, and null where nothing matches
+        "regexpextract": None,  # BigQuery returns the group, and null without a match
         **{part: f"EXTRACT({part.upper()} FROM {{0}})" for part in ("minute", "second")},
         "week": "EXTRACT(ISOWEEK FROM {0})",
         "trim": f"TRIM({{0}}, '{SPACES}')",
@@ -91,7 +92,7 @@ DIALECT = Dialect(
         "arraycontains": "{1} IN UNNEST({0})",
         "arraycontainsall": "NOT EXISTS (SELECT 1 FROM UNNEST({1}) AS item "
         "WHERE item NOT IN UNNEST({0}))",
-        "as_key": "TO_JSON_STRING({0})",  # no window is partitioned by a float
+        "as_key": "TO_JSON_STRING({0})",  # a window cannot be partitioned by a float
         "row_hash": "FARM_FINGERPRINT(TO_JSON_STRING(STRUCT({all})))",
         "hash text": "MOD(FARM_FINGERPRINT({0}), 4294967296)",  # so that a sum fits
     },
@@ -108,7 +109,7 @@ DIALECT = Dialect(
 _CAP = "maximum_bytes_billed"
 _OPTIONS = (_CAP, "location", "credentials_path", "api_endpoint")
 _DEFAULT_CAP = 100 * 10**9
-_FIT_CAPS = 10  # a whole fit may be billed as much as this many queries
+_FIT_CAPS = 10  # a whole fit may cost this many times the cap of one query
 _LONGEST_LABEL = 63
 
 
@@ -135,7 +136,7 @@ def _partition_column(table: Any) -> str | None:
 
 
 def _all_partitions(table: Any) -> str | None:
-    """A table may refuse any query that does not name its partitions."""
+    """A filter that names all partitions, for a table that refuses queries without one."""
     column = _partition_column(table)
     if column is None or not table.require_partition_filter:
         return None
@@ -164,7 +165,7 @@ class BigQuery(Session):
         label = re.sub(r"[^a-z0-9_-]", "_", self.contract.lower())[:_LONGEST_LABEL]
         settings = QueryJobConfig(labels={TAG: label}, maximum_bytes_billed=self._cap, **more)
         settings.job_timeout_ms = max(1, round(self.timeout * 1000))
-        # A project may have another default, which would shift each period and each time's seconds.
+        # A project may default to another time zone, which would shift every period and epoch.
         settings.connection_properties = [ConnectionProperty("time_zone", "UTC")]
         if self._dataset:
             settings.default_dataset = f"{self._client.project}.{self._dataset}"
@@ -185,14 +186,14 @@ class BigQuery(Session):
                 raise Unavailable(f"{cause} To allow it, add ?{_CAP}= to the URL.") from None
             if detail.get("reason") == "timeout" or "timed out" in cause:
                 raise time_limits.exceeded(self.timeout, cause) from None
-            # An error about a value ends with it.
+            # An error about a value ends with that value, which must not leak.
             cause = re.sub(
                 r"(?i)^((?:bad|invalid|could not|failed to) [^:\"']*)[:\"'].*", r"\1…", cause
             )
             raise SidecheckError(cause) from None
 
     def _limits(self) -> dict[str, Any]:
-        """For any call of the client, which would go on trying for ten minutes."""
+        """Time limits for any call of the client, which would otherwise retry for ten minutes."""
         from google.cloud.bigquery import DEFAULT_RETRY
 
         return {"retry": DEFAULT_RETRY.with_timeout(self.timeout), "timeout": self.timeout}
@@ -250,7 +251,7 @@ class BigQuery(Session):
         return full
 
     def tables(self, schemas: Collection[str]) -> list[TableName]:
-        """A schema is a dataset. One of another project is named as project.dataset."""
+        """List tables by dataset. A dataset of another project is named as project.dataset."""
         found, wanted = [], list(schemas or filter(None, [self._dataset]))
         with self._explained():
             known = [own.dataset_id for own in self._client.list_datasets(**self._limits())]
@@ -277,13 +278,16 @@ class BigQuery(Session):
         return found
 
     def trace(self, name: TableName) -> Trace | None:
-        """Rows that are streamed in change neither its time nor its size at first."""
+        """None for a table with a streaming buffer, whose new rows do not change its time or size
+        yet.
+        """
         table = self._table(name)
         if table.table_type == "VIEW" and table.view_query:
             return Trace(table.modified, [table.view_query])
         if table.table_type != "TABLE" or table.streaming_buffer:
             return None
-        # A dry run is free. It keeps the bytes secret where a row access policy applies.
+        # A free dry run reports no bytes if a row access policy applies, and then rows can change
+        # unseen.
         rows = f"{name.written(DIALECT.quote)} AS s WHERE {_all_partitions(table) or 'TRUE'}"
         if not self._dry_run(f"SELECT * FROM {rows}").total_bytes_processed:
             return None
@@ -298,7 +302,7 @@ class BigQuery(Session):
 
 
 def _client(source: Sql) -> Any:
-    """The URL is bigquery://project/dataset."""
+    """A client for a URL such as bigquery://project/dataset."""
     if isinstance(source.connection, Connector) and source.connection.connect:
         return source.connection.connect()
     for package in ("google", "google.cloud", "google.cloud.bigquery"):
@@ -315,7 +319,7 @@ def _client(source: Sql) -> Any:
         "location": options.get("location"),
         "client_options": {"api_endpoint": endpoint} if endpoint else None,
     }
-    if endpoint and endpoint.startswith("http://"):  # an emulator. No token travels in the clear
+    if endpoint and endpoint.startswith("http://"):  # an emulator; never send a token unencrypted
         return bigquery.Client(credentials=AnonymousCredentials(), **settings)  # type: ignore[no-untyped-call]
     if path := options.get("credentials_path"):
         return bigquery.Client.from_service_account_json(path, **settings)  # type: ignore[no-untyped-call]

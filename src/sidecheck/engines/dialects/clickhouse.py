@@ -35,7 +35,10 @@ from sidecheck.sources.names import TableName
 
 
 def _strictly(conversion: str) -> str:
-    """Of nullable text, a conversion would turn what it cannot read into null."""
+    """A conversion that fails on bad text.
+
+    On a nullable column, ClickHouse would give null instead.
+    """
     return f"if(isNull({{0}}), NULL, {conversion}(assumeNotNull({{0}})))"
 
 
@@ -74,7 +77,8 @@ DIALECT = Dialect(
         "cast bigint": _strictly("toInt64"),
         "cast double": _strictly("toFloat64"),
         "long integer": "toInt256('{0}')",
-        "div": "toFloat64({0}) / toFloat64({1})",  # a decimal's quotient would keep its places
+        # a decimal quotient would be cut to its operand's places
+        "div": "toFloat64({0}) / toFloat64({1})",
         "week": "toISOWeek({0})",
         "concatws": joined_without_nulls,
         "intdiv": "intDiv({0}, {1})",
@@ -83,7 +87,7 @@ DIALECT = Dialect(
         "replace all": "replaceRegexpAll({0}, {1}, {2})",
         "regexpreplace": "replaceRegexpOne({0}, {1}, {2})",
         "trim": f"replaceRegexpAll({{0}}, '^[{SPACES}]+|[{SPACES}]+$', '')",
-        # The plain ones count bytes, and know only ASCII.
+        # The plain functions count bytes, and know only ASCII.
         "translate": "translateUTF8({all})",
         "lower": "lowerUTF8({0})",
         "upper": "upperUTF8({0})",
@@ -110,7 +114,7 @@ DIALECT = Dialect(
     ),
     instant="toDateTime64('{0}', 6, 'UTC')",
     absent="{value} NOT IN (SELECT p.{key} FROM {parent} AS p WHERE p.{key} IS NOT NULL)",
-    # Its full join gives a row without a match zeros, where others give nulls.
+    # ClickHouse's full join fills an unmatched row with zeros, where other engines give nulls.
     lacks=frozenset({"intervals", "wide sums", "full joins"}),
 )
 _ONCE = "enable_materialized_cte"  # a setting that older servers lack
@@ -151,10 +155,11 @@ class ClickHouse(Session):
             "log_comment": self.tag,
             "max_query_size": _LONGEST_QUERY,
             "max_ast_elements": _LONGEST_QUERY,
-            "do_not_merge_across_partitions_select_final": 1,  # or FINAL would read them all
+            "do_not_merge_across_partitions_select_final": 1,  # or FINAL would read every partition
             _ONCE: 1,
         }
-        # A read-only user may change few settings, or none. The client's own limit then holds.
+        # A read-only user may change few settings, or none. The client's own time limit then
+        # applies.
         known = client.server_settings
         self._settings = {n: v for n, v in wanted.items() if n in known and not known[n].readonly}
         self._client = client
@@ -194,7 +199,7 @@ class ClickHouse(Session):
             yield from blocks
 
     def _is(self, name: TableName, column: str = "name") -> str:
-        """The test for the table's rows in a table of the catalog."""
+        """A SQL condition that selects this table's rows in a system table."""
         database = DIALECT.literal(name.schema) if name.schema else "currentDatabase()"
         return f"database = {database} AND {column} = {DIALECT.literal(name.name)}"
 
@@ -204,7 +209,10 @@ class ClickHouse(Session):
         return name
 
     def tables(self, schemas: Collection[str]) -> list[TableName]:
-        """A schema is a database. Those tables are left out that reading would take rows from."""
+        """List tables by database.
+
+        Queues such as Kafka tables are left out, since reading consumes rows.
+        """
         require_schemas(schemas, [name for (name,) in self.fetch("SHOW DATABASES")])
         chosen = ", ".join(map(DIALECT.literal, schemas)) or "currentDatabase()"
         found = self.fetch(
@@ -215,7 +223,7 @@ class ClickHouse(Session):
         return [TableName(None, *row) for row in found]
 
     def constraints(self, name: TableName) -> Constraints:
-        """Its primary key only sorts the rows, and may repeat."""
+        """Only indexed columns are returned, since a ClickHouse primary key may repeat."""
         found = self.fetch(
             f"SELECT name FROM system.columns WHERE {self._is(name, 'table')} "
             "AND (is_in_partition_key OR is_in_sorting_key)"
@@ -223,7 +231,10 @@ class ClickHouse(Session):
         return Constraints(indexed={column for (column,) in found})
 
     def trace(self, name: TableName) -> Trace | None:
-        """Only a MergeTree has parts, and each write makes new ones."""
+        """A trace from the table's parts.
+
+        Only a MergeTree has parts, and each write makes new ones.
+        """
         ((engine, created, query),) = self.fetch(
             f"SELECT engine, create_table_query, as_select FROM system.tables WHERE {self._is(name)}"
         )
@@ -249,7 +260,9 @@ class ClickHouse(Session):
         return Trace((created, parts, mutations), [alias for (alias,) in aliases])
 
     def describe(self, rows: str, table: TableName | None, guide: Guide) -> Relation:
-        """A table that replaces its rows is read as it will be once its parts are merged."""
+        """Replacing and collapsing tables are read with FINAL, as they will be once their parts
+        merge.
+        """
         columns = [
             _stored(name, f"s.{DIALECT.quote(name)}", type_)
             for name, type_, default, *_ in self.fetch(f"DESCRIBE TABLE {rows}")
@@ -278,7 +291,7 @@ def _client(source: Sql, timeout: float) -> Any:
         password=url.password or "",
         database=url.database,
         secure=str(url.query.get("secure")),
-        # Each is one of the client's arguments, or else a setting of the server.
+        # The client takes each option as one of its arguments, or else as a server setting.
         generic_args={name: value for name, value in url.query.items() if name != "secure"},
         client_name="sidecheck",
         connect_timeout=CONNECT_SECONDS,

@@ -11,7 +11,8 @@ from sqlglot import exp
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Kind
 
-# SQL over the arguments {0}, {1}, ... or {all}, a function of them, or None where there is no way.
+# How to write a function: SQL over {0}, {1}, ... or {all}, a callable, or None if it is
+# unavailable.
 Template = str | Callable[..., str] | None
 VALUE = "sidecheck_value"  # stands for a column while an expression on it is translated
 
@@ -33,44 +34,43 @@ class Type:
     kind: Kind
     value: str = "{0}"
     single: bool = False  # floats of single precision
-    zoned: bool = False  # an instant, whose value is in UTC
+    zoned: bool = False  # the type has a time zone, and `value` is in UTC
     is_date: bool = False
-    seconds: str | None = None  # of a duration
-    items: str | None = None  # of a list
-    exported: str | None = None  # for a file of rows, where the value would lose something
-    json: str | None = None  # as the engine's JSON, if it may hold objects
+    seconds: str | None = None  # SQL for a duration in seconds
+    items: str | None = None  # SQL for a list in the engine's own type
+    exported: str | None = None  # SQL for writing rows to a file, if `value` would lose something
+    json: str | None = None  # SQL for the column as the engine's JSON, if it may hold objects
 
 
 @dataclass(frozen=True)
 class Json:
-    """How an engine looks into its JSON."""
+    """SQL templates with which an engine looks into JSON."""
 
-    entries: (
-        str  # from a query for j, to one for each object's keys k and their values v, as JSON text
-    )
-    child: str  # from an object and a key to the value
-    text: str  # from a value to its text, without quotes. JSON's null is null
+    entries: str  # turns a query for objects j into one for their keys k and values v, as JSON text
+    child: str  # the value of key {1} in object {0}
+    text: str  # a value as text without quotes, where JSON's null is null
 
 
 @dataclass(frozen=True, eq=False)
 class Dialect:
     title: str
     sqlglot: str
-    # In place of what sqlglot would refuse, or pass on with another meaning. See `_name`.
+    # Templates for what sqlglot would refuse or mistranslate, by the names that `_name` gives.
     functions: Mapping[str, Template]
-    # By a pattern for the start of the type's name. The first that matches counts.
+    # Keyed by a pattern for the start of the type's name. The first match counts.
     types: Mapping[str, Type] = field(default_factory=dict)
     instant: str = "'{0}'"  # a time in UTC, to compare a zoned column with
     view: str = "{name} AS ({query})"
-    shared: str = "{name} AS ({query})"  # a view that a statement works out only once
+    shared: str = "{name} AS ({query})"  # a CTE that is computed only once in a statement
     json: Json | None = None
     opening: str = "WITH"
     absent: str = "NOT EXISTS (SELECT 1 FROM {parent} AS p WHERE p.{key} = {value})"
-    # Users' SQL is rewritten where it lacks "quantiles", "intervals" or "wide sums" of integers.
-    # Without "parallel distinct", one count(DISTINCT) would keep a whole scan on one core.
-    # Without "full joins", two tables' rows are matched by grouping them.
+    # Features that the engine lacks, and that Sidecheck works around. Users' SQL is rewritten
+    # without "quantiles", "intervals" or "wide sums" of integers. Without "parallel distinct", one
+    # count(DISTINCT) would keep a whole scan on one core. Without "full joins", two tables' rows
+    # are matched by grouping them.
     lacks: frozenset[str] = frozenset()
-    is_strict: bool = True  # what sqlglot cannot carry over whole is refused
+    is_strict: bool = True  # refuse SQL that sqlglot cannot translate completely
 
     def type_of(self, name: str) -> Type:
         return next(own for start, own in self.types.items() if re.match(start, name, re.I))
@@ -84,7 +84,7 @@ class Dialect:
 
 # Functions that only Sidecheck's own SQL has, and one that it has in common with DuckDB.
 _COMMON: dict[str, Template] = {"as_key": "{0}", "hash": "{0}"}
-# And those on which sqlglot goes wrong for most engines.
+# Functions that sqlglot mistranslates for most engines.
 _COMMON |= {"regexp with flags": None, "log10": "LOG10({0})"}
 
 
@@ -141,7 +141,7 @@ def _arguments(node: exp.Expr, name: str, write: Callable[[exp.Expr], str]) -> l
         return [write(node.expression or node.this)]
     if name == "max of partition":
         return [write(node.this.this), ", ".join(map(write, node.args["partition_by"]))]
-    if isinstance(node, exp.Binary):  # a template may put its sides anywhere
+    if isinstance(node, exp.Binary):  # bracketed, since a template may put the operands anywhere
         return [f"({write(side)})" for side in node.iter_expressions()]
     return list(map(write, node.iter_expressions()))
 
@@ -151,9 +151,12 @@ def _without_needless_casts(node: exp.Expr, name: str) -> None:
         node.set("this", node.this.this)
 
 
-@lru_cache(maxsize=64)  # a fit asks the same of each period
+@lru_cache(maxsize=64)  # a fit sends the same queries for each period
 def translate(query: str, dialect: Dialect) -> str:
-    """A function that sqlglot does not know is refused: it could be one that acts on the server."""
+    """Translate DuckDB's SQL into a dialect.
+
+    A function that sqlglot does not know is refused, since it could change something on the server.
+    """
     level = sqlglot.ErrorLevel.RAISE if dialect.is_strict else sqlglot.ErrorLevel.IGNORE
     templates = {**_COMMON, **dialect.functions}
 
@@ -180,7 +183,7 @@ def translate(query: str, dialect: Dialect) -> str:
 
 
 def in_dialect(expression: str, value: str, dialect: Dialect) -> str:
-    """`expression` is over VALUE, and `value` is in the dialect already."""
+    """Translate an expression over VALUE, and put in `value`, which is already in the dialect."""
     translated = translate(f"SELECT {expression}", dialect).removeprefix("SELECT ")
     return f"({translated.replace(VALUE, f'({value})')})"
 

@@ -1,4 +1,4 @@
-"""A table or query in a DuckDB file. Its rows are copied out, since an open file shuts writers out."""
+"""A table or query in a DuckDB file. The rows are copied out, since an open file blocks writers."""
 
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -44,7 +44,10 @@ def _as_listed(schema: str | None, name: str) -> TableName:
 
 
 def _unlocked(path: Path) -> Connection:
-    """Through Python's files, DuckDB takes no lock. That will do for a look at the catalog."""
+    """Open the file without locking it, through fsspec.
+
+    That is safe enough for reading the catalog.
+    """
     from fsspec.implementations.local import LocalFileSystem
 
     db = duckdb.connect(config=embedded.SAFE | {"threads": 1})
@@ -66,11 +69,12 @@ class DuckDbFile(Database):
 
     @cached_property
     def _db(self) -> Connection:
-        """Opened late, since telling whether the file was written to must not lock it."""
+        """The connection. It is opened on first use, since `writes` must not lock the file."""
         spill = self._resources.enter_context(scratch_folder())
         db = duckdb.connect(self._path, read_only=True, config=embedded.SAFE)
         self._resources.callback(db.close)
-        # It would spill rows beside its file. It refuses if another thread's query has spilled already.
+        # By default DuckDB spills beside the file. It refuses this setting if another thread has
+        # spilled already.
         with suppress(duckdb.NotImplementedException):
             db.execute(f"SET temp_directory = {literal(str(spill))}")
         db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -90,7 +94,10 @@ class DuckDbFile(Database):
         return [TableName(*row) for row in self._db.execute(_TABLES).fetchall()]
 
     def lookup(self, name: TableName) -> TableName | None:
-        """With its catalog, since a schema may have the name of its file."""
+        """The table's full name.
+
+        It includes the catalog, since a schema may be named like the file.
+        """
         for own in self._all_tables():
             wanted = TableName(name.catalog or own.catalog, name.schema or "main", name.name)
             if str(wanted).casefold() == str(own).casefold():

@@ -23,7 +23,10 @@ from sidecheck.sources.sql import Unmatched
 
 @lru_cache(maxsize=16)
 def _engine(url: sa.URL) -> sa.Engine:
-    """It holds no connection, only what it has learned of the server."""
+    """A cached engine.
+
+    It pools no connections, and keeps only what it has learned about the server.
+    """
     url = connections.with_driver(url)
     if url.drivername.startswith("postgresql+psycopg") or url.drivername.endswith("+pymysql"):
         url = url.set(query={"connect_timeout": str(CONNECT_SECONDS), **url.query})
@@ -34,7 +37,7 @@ def _engine(url: sa.URL) -> sa.Engine:
 
 @contextmanager
 def connection_to(source: Sql) -> Iterator[sa.Connection]:
-    """Its errors are the driver's own words, without our SQL."""
+    """Connect to the source. Errors keep the driver's message, without our SQL."""
     if isinstance(source.connection, sa.Engine):
         engine = source.connection
     elif connections.is_a_file(source.url) and not Path(source.url.database or "").is_file():
@@ -49,7 +52,7 @@ def connection_to(source: Sql) -> Iterator[sa.Connection]:
 
 
 def limited(db: sa.Connection, seconds: float) -> AbstractContextManager[None]:
-    """The DB-API has no way to cancel a query, but most drivers have one of their own."""
+    """Cancel a query after so many seconds. The DB-API cannot, so each driver's own way is used."""
     driver: Any = db.connection.dbapi_connection
 
     def cancel() -> None:
@@ -76,7 +79,10 @@ def lookup(db: sa.Connection, name: TableName) -> TableName | None:
 
 
 def tables(db: sa.Connection, schemas: Collection[str]) -> list[TableName]:
-    """Unasked, only the schema of the URL is listed: in MariaDB, each is a database."""
+    """List tables and views.
+
+    By default only the URL's schema is listed, since in MariaDB each schema is a database.
+    """
     inspector, found = sa.inspect(db), []
     require_schemas(schemas, inspector.get_schema_names())
     for wanted in schemas or [inspector.default_schema_name or ""]:
@@ -88,7 +94,8 @@ def tables(db: sa.Connection, schemas: Collection[str]) -> list[TableName]:
 
 def constraints(db: sa.Connection, table: TableName) -> Constraints:
     inspector, place = sa.inspect(db), (table.name, table.schema)
-    if table.name in inspector.get_view_names(table.schema):  # MariaDB would want SHOW VIEW
+    # MariaDB would need the SHOW VIEW privilege
+    if table.name in inspector.get_view_names(table.schema):
         return Constraints()
     key = inspector.get_pk_constraint(*place)["constrained_columns"]
     firsts = (index["column_names"][0] for index in inspector.get_indexes(*place))
@@ -118,7 +125,7 @@ class Generic(Database):
         return constraints(self.db, name)
 
     def _origin(self, source: Sql) -> Any:
-        """What follows FROM."""
+        """The source as a FROM clause."""
         # With named parameters, a % is left as it is.
         spell = type(self.db.dialect)(paramstyle="named").identifier_preparer  # type: ignore[call-arg]
 
@@ -138,14 +145,14 @@ class Generic(Database):
         return limited(self.db, self.timeout)
 
     def _around(self, origin: Any, name: str, guide: Guide) -> Any:
-        """The test for the period's rows, and perhaps for some of the days around it."""
+        """A condition that selects the period's rows, and perhaps some of the days around it."""
         assert guide.period is not None
         time: Any = sa.column(name)
         filled = sa.select(time).select_from(origin).where(time.is_not(None)).limit(1)
         first = self.db.scalar(filled)
         form: Form = "number" if isinstance(first, int | float | Decimal) else "text"
         ranges = period_filter.ranges(form, guide.period, guide.calendar)
-        if isinstance(first, date):  # whose zone is not known here, so whole days will do
+        if isinstance(first, date):  # the column's zone is unknown here, so take whole days
             return among(time, [tuple(map(date.fromisoformat, ranges[0]))])  # type: ignore[list-item]
         plausible = epochs.ranges() if form == "number" else period_filter.ANY_TEXT
         example = self.db.scalar(filled.where(among(time, plausible)))

@@ -1,7 +1,7 @@
-"""MariaDB and MySQL.
+"""MariaDB and MySQL. A batch is read in one snapshot.
 
-A batch is read in one snapshot. Its locks are freed after each statement, by rolling back to a
-savepoint, and a running statement is stopped for any ALTER that waits: all writers queue behind that.
+Its locks are freed after each statement, by rolling back to a savepoint. A running statement is
+stopped if an ALTER is waiting, because all writers queue behind that ALTER.
 """
 
 import re
@@ -68,7 +68,7 @@ _FUNCTIONS: dict[str, Template] = {
     "contains": "LOCATE({1}, {0}) > 0",
     "startswith": "LOCATE({1}, {0}) = 1",
     "endswith": "RIGHT({0}, CHAR_LENGTH({1})) = {1}",
-    "trim several": None,  # it would take them for one word
+    "trim several": None,  # MariaDB would trim the characters as one string
     "datediff": "TIMESTAMPDIFF({2}, {1}, {0})",
     "week": "WEEKOFYEAR({0})",
     "dayofweekiso": "WEEKDAY({0}) + 1",
@@ -80,7 +80,7 @@ _FUNCTIONS: dict[str, Template] = {
     f"/ NULLIF(STDDEV_POP(1e0 * {_BOTH[0]}) * STDDEV_POP(1e0 * {_BOTH[1]}), 0)",
     "greatest": ignoring_nulls("GREATEST"),
     "least": ignoring_nulls("LEAST"),
-    # MAX would go through the whole partition again for each of its rows.
+    # MAX as a window would rescan the partition for each of its rows.
     "max of partition": "FIRST_VALUE({0}) OVER (PARTITION BY {1} ORDER BY {0} DESC)",
     "row_hash": _HASH.format("CONCAT_WS('|', {all})"),
     "hash text": _HASH.format("{0}"),
@@ -88,12 +88,12 @@ _FUNCTIONS: dict[str, Template] = {
 
 
 def _dialect(title: str, collation: str, shared: str, opening: str) -> Dialect:
-    """In this `collation`, case and trailing spaces count."""
+    """Build the dialect. `collation` must be one in which case and trailing spaces matter."""
     text = f"CONVERT({{}} USING utf8mb4) COLLATE {collation}"
     types = {
         "flag": Type("boolean", "({0} <> 0)"),
         "bit": Type("integer", "CAST({0} + 0 AS UNSIGNED)"),
-        # COUNT would not work out a view's column that is declared NOT NULL, nor see it fail.
+        # Without NULLIF, COUNT would skip evaluating a view's NOT NULL column, and miss its errors.
         "integer": Type("integer", "NULLIF({0}, NULL)"),
         "year": Type("integer", "({0} + 0)"),
         r"decimal\(\d+,0\)": Type("integer"),
@@ -123,13 +123,13 @@ def _dialect(title: str, collation: str, shared: str, opening: str) -> Dialect:
     )
 
 
-# MariaDB works a view out again for each use, unless it is recursive.
+# MariaDB evaluates a CTE again for each use, unless it is recursive.
 _ONCE = "{name} AS ({query} UNION ALL SELECT * FROM {name} WHERE false)"
 _COLLATIONS = {"MariaDB": "utf8mb4_nopad_bin", "MySQL": "utf8mb4_0900_bin"}
 MARIADB = _dialect("MariaDB", _COLLATIONS["MariaDB"], _ONCE, "WITH RECURSIVE")
 MYSQL = _dialect("MySQL", _COLLATIONS["MySQL"], "{name} AS ({query})", "WITH")
 
-# By the protocol's codes. All others are strings.
+# Keyed by the protocol's type codes. All other codes are strings.
 _TYPE_NAMES = {
     **dict.fromkeys((1, 2, 3, 8, 9), "integer"),
     **dict.fromkeys((0, 246), "decimal"),
@@ -138,7 +138,7 @@ _TYPE_NAMES = {
 }
 _TINYINT, _BIT = 1, 16
 _LOCK_WAIT, _KILLED, _REBUILT = 1205, 1317, 1412
-_GONE = (1054, 1146)  # a column, or a table
+_GONE = (1054, 1146)  # unknown column, unknown table
 _TIMED_OUT = (_LOCK_WAIT, 1969, 3024)
 _ABOUT_A_VALUE = (1264, 1292, 1366, 1411, 1690)
 _LOG_POSITION = "SHOW GLOBAL STATUS WHERE variable_name RLIKE '(?i)_(lsn_current|current_lsn)$'"
@@ -177,7 +177,8 @@ class MariaDb(Session):
             f"SET NAMES utf8mb4 COLLATE {_COLLATIONS[self.dialect.title]}, time_zone = '+00:00', "
             f"sql_mode = CONCAT({modes}, ',NO_UNSIGNED_SUBTRACTION'), {limit}, "
             f"lock_wait_timeout = {max(1, round(self.timeout))}, sql_notes = 0, "
-            # Texts that start alike would be taken for equal, and counts would be made on disk.
+            # With the defaults, long texts that start alike would sort as equal, and grouping would
+            # go to disk.
             "max_sort_length = 65536, sort_buffer_size = 33554432, tmp_table_size = 134217728, "
             "max_heap_table_size = 134217728"
         )
@@ -195,8 +196,11 @@ class MariaDb(Session):
         return generic.constraints(self._db, name)
 
     def trace(self, name: TableName) -> Trace | None:
-        """Any write to InnoDB counts. A table's UPDATE_TIME is when a transaction began, in whole
-        seconds, so a later commit may leave it as it is."""
+        """A trace from InnoDB's log position, so a write to any table counts.
+
+        UPDATE_TIME will not do: it is when a transaction began, in whole seconds, so a later commit
+        may leave it unchanged.
+        """
         schema = self.dialect.literal(name.schema) if name.schema else "DATABASE()"
         test = f"table_schema = {schema} AND table_name = {self.dialect.literal(name.name)}"
 
@@ -227,7 +231,7 @@ class MariaDb(Session):
         return SidecheckError(without_values(cause) if code in _ABOUT_A_VALUE else cause)
 
     def _probe_fails(self) -> bool:
-        """The table was dropped or altered since the batch was opened."""
+        """Whether the table was dropped or altered since the batch was opened."""
         try:
             self._execute(f"{self._probe} LIMIT 1").all()
         except sa.exc.DBAPIError:
@@ -235,10 +239,13 @@ class MariaDb(Session):
         return False
 
     def _watch(self, ended: threading.Event, gave_way: threading.Event) -> None:
-        """A second reader is shut out as soon as an ALTER waits. To see that needs no rights."""
+        """Kill our running statement if an ALTER is waiting for it.
+
+        A second reader is blocked as soon as an ALTER waits, which shows it without any privileges.
+        """
         if ended.wait(_POLL_SECONDS):
             return
-        pool = self._db.engine.pool.recreate()  # the caller's own may have no room
+        pool = self._db.engine.pool.recreate()  # the caller's pool may be full
         # Without that connection, the check still gives way between its statements.
         with suppress(Exception), closing(pool.connect()) as other:
             cursor = other.cursor()
@@ -256,7 +263,10 @@ class MariaDb(Session):
 
     @contextmanager
     def _watched(self) -> Iterator[threading.Event]:
-        """The event is set if the statement inside was stopped for a writer."""
+        """Watch for waiting writers.
+
+        The event is set if the statement inside was stopped for one.
+        """
         ended, gave_way = threading.Event(), threading.Event()
         watcher = threading.Thread(target=self._watch, args=(ended, gave_way), daemon=True)
         if self._probe:
@@ -271,7 +281,7 @@ class MariaDb(Session):
                 self._execute("ROLLBACK TO unlocked")
 
     def _refuse_guesses(self) -> None:
-        """Where other engines fail, as on CAST('x' AS SIGNED), this one warns and goes on."""
+        """Raise on a warning about a bad value. On CAST('x' AS SIGNED), MariaDB only warns."""
         for _, code, message in self._execute("SHOW WARNINGS").all():
             if code in _ABOUT_A_VALUE:
                 raise SidecheckError(without_values(message))
@@ -300,7 +310,11 @@ class MariaDb(Session):
                 raise Reloaded() if gave_way.is_set() else self._explained(error) from None
 
     def _type_name(self, column: str, description: Any, rows: str, guide: Guide) -> str:
-        """BOOLEAN is only another name for TINYINT(1), which some tables use for small codes."""
+        """The column's type name in the dialect.
+
+        BOOLEAN is an alias of TINYINT(1), which some tables use for small codes, so the values
+        decide.
+        """
         name, code, _, length, _, scale, _ = description
         kind = _TYPE_NAMES.get(code, "string")
         if code in (_TINYINT, _BIT) and length == 1 and guide.types.get(name) == "boolean":
@@ -312,7 +326,10 @@ class MariaDb(Session):
         return f"decimal({length},{scale})" if kind == "decimal" else kind
 
     def _json_columns(self, rows: str, table: TableName | None) -> list[str]:
-        """In MariaDB, JSON is text with a constraint, which only the table's definition shows."""
+        """The JSON columns.
+
+        In MariaDB they are text with a constraint, which only the DDL shows.
+        """
         version = self._db.dialect.server_version_info or ()
         if not (table and self._is_maria and version >= _JSON_TABLE_SINCE):
             return []
@@ -329,7 +346,8 @@ class MariaDb(Session):
         except sa.exc.DBAPIError as error:
             raise self._explained(error) from None
         json_columns = self._json_columns(rows, table)
-        self._begin()  # that waited for any reload, which a snapshot must not be older than
+        # the query above waited for any reload, and the snapshot must be newer than that
+        self._begin()
         values = [f"s.{self.dialect.quote(own[0])}" for own in described]
         sets = ", ".join(f"CHARSET(MAX({value}))" for value in values)
         (charsets,) = self.fetch(f"SELECT {sets} FROM {rows} AS s WHERE false")

@@ -32,7 +32,7 @@ from sidecheck.sources.sql import Unmatched
 
 _DOUBLE = "nullif(CAST({0} AS float8), 'NaN')"
 _TEXT = 'CAST({0} AS text) COLLATE "C"'
-# An infinite time is the last or the first day that every engine has.
+# Infinite times become the first or the last day that every engine supports.
 _TIME = (
     "CASE WHEN isfinite({0}) THEN CAST({0} AS timestamp) WHEN {0} = 'infinity' "
     "THEN TIMESTAMP '9999-12-31' WHEN {0} = '-infinity' THEN TIMESTAMP '0001-01-01' END"
@@ -92,7 +92,7 @@ DIALECT = Dialect(
     is_strict=False,
 )
 
-# Without partitions and heirs, whose rows are their parent's, and without extensions' own tables.
+# Leaves out partitions and child tables, whose rows their parent shows, and extensions' own tables.
 _TABLES = """
     SELECT nspname, relname FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^pg_'
@@ -101,7 +101,7 @@ _TABLES = """
         SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'
     )
 """
-# A key to a partitioned table has a copy for each partition.
+# A foreign key to a partitioned table has a copy for each partition, which conparentid filters out.
 _FOREIGN_KEYS = """
     SELECT own.attname, nspname, relname, theirs.attname FROM pg_constraint
     JOIN pg_class AS c ON c.oid = confrelid JOIN pg_namespace AS n ON n.oid = relnamespace
@@ -130,7 +130,7 @@ _TYPE_NAMES = """
 _UNSTEADY = re.compile(
     r'"Node Type": "(Foreign Scan|Sample Scan|Limit|Unique|WindowAgg|Aggregate)"'
 )
-_ATTEMPTS = 3  # at reading a table that is being reloaded
+_ATTEMPTS = 3  # attempts to read a table that is being reloaded
 
 
 @cache
@@ -142,7 +142,8 @@ def _dialect(has_ctid: bool, has_icu: bool) -> Dialect:
 
 
 def _type_name(description: Any, names: dict[int, str]) -> str:
-    name, digits, scale = names[description[1]], description[4], description[5]  # as in any driver
+    # the DB-API's order
+    name, digits, scale = names[description[1]], description[4], description[5]
     return f"numeric({digits},{scale})" if name == "numeric" and digits else name
 
 
@@ -176,14 +177,16 @@ class Postgres(Session):
         return postgres_writes.trace(self._db, name.written(DIALECT.quote))
 
     def resolve(self, name: TableName, view: TableName | None) -> TableName | None:
-        """A view's definition is written out for our own search path."""
+        """No view context is needed, since PostgreSQL prints a view's definition for our search
+        path.
+        """
         return self.lookup(name)
 
     def functions(self) -> dict[str, bool]:
         return postgres_writes.functions(self._db)
 
     def writes(self, source: Sql) -> list[Trace] | None:
-        """There are none for a source that is locked, or that may no longer be read."""
+        """The source's traces. This raises if the source is locked or may no longer be read."""
         self._db.exec_driver_sql("SET TRANSACTION READ ONLY; SET LOCAL lock_timeout = '2s'")
         rows = self.find(source.table).written(DIALECT.quote) if source.table else source.subquery
         as_it_is = {"no_parameters": True}
@@ -200,7 +203,10 @@ class Postgres(Session):
         self._snapshot.run("CLOSE batch", resumable=False)
 
     def describe(self, rows: str, table: TableName | None, guide: Guide) -> Relation:
-        """A role that may read only some columns gets those, and has no right to ctid."""
+        """Describe the source.
+
+        A role that may read only some columns gets those, and cannot use ctid.
+        """
         has_ctid, filled, unique = False, [], []
         self._snapshot.begin()
         if table:
@@ -211,8 +217,8 @@ class Postgres(Session):
             if granted and not may_read_all:
                 rows = f"(SELECT {granted} FROM {rows})"
         no_rows = f"SELECT * FROM {rows} AS s WHERE false"
-        self._snapshot.run(no_rows)  # waits for a reload, which a snapshot must not be older than
-        self._snapshot.begin(parallel=has_ctid)  # other rows are told apart by their order
+        self._snapshot.run(no_rows)  # waits for any reload, since the snapshot must be newer
+        self._snapshot.begin(parallel=has_ctid)  # without ctid, rows are identified by their order
         described = self._snapshot.run(no_rows)[0]
         codes = ", ".join({str(int(description[1])) for description in described})
         types: dict[int, str] = dict(self.fetch(_TYPE_NAMES.format(codes=codes)))
@@ -231,7 +237,7 @@ class Postgres(Session):
         self._snapshot.lock(probe)
 
     def _is_repeatable(self, rows: Selection) -> bool:
-        """Whether its plan shows that it gives the same rows whenever it runs in this snapshot."""
+        """Whether the query's plan shows that it gives the same rows on every run in this snapshot."""
         ((steps,),) = self.fetch(f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT * {rows.sql}")
         plan = json.dumps(steps, ensure_ascii=False)
         if _UNSTEADY.search(plan):
@@ -243,7 +249,9 @@ class Postgres(Session):
         )
 
     def _is_copied(self, rows: Selection, most: int) -> bool:
-        """A query that may not repeat its rows is run once, and measured from a local copy."""
+        """Whether to measure a local copy: if it has at most `most` rows, or its rows may differ
+        between runs.
+        """
         if runner.is_rehearsal():
             return False
         if most == sys.maxsize or (most and not rows.fetch("SELECT 1", f" OFFSET {most} LIMIT 1")):
@@ -261,7 +269,7 @@ class Postgres(Session):
                 if not may_be_empty and self._snapshot.has_writers and not rows.has_any():
                     self._snapshot.await_writers()
                     rows = self._select(source, guide)
-                # A few columns are wanted for single statements, which need not agree.
+                # With `only`, each statement stands alone, so they need not see the same rows.
                 stays = guide.in_place or bool(guide.only)
                 if not stays and self._is_copied(rows, guide.copy_rows):
                     return postgres_copy.fetch(rows, guide, scratch / "batch.csv")

@@ -12,12 +12,15 @@ from sidecheck.sources import Guide
 from sidecheck.sources.formats.typed_text import TypedText
 
 _TYPES = {"integer": "BIGINT", "text": "VARCHAR", "boolean": "BOOLEAN"}
-_MOST_DIGITS = 38  # of a decimal in DuckDB
+_MOST_DIGITS = 38  # the precision of DuckDB's widest decimal
 _ATTEMPTS = 5
 
 
 def _download(session: Session, query: str, width: int, path: Path) -> int:
-    """Write the query's one column of records as CSV, and return its rows. They are of one run."""
+    """Write the query's records as CSV, and return their number.
+
+    After an interruption it starts again, so that all rows come from one run.
+    """
     attempts = count(1)
     while True:
         try:
@@ -35,7 +38,7 @@ def _download(session: Session, query: str, width: int, path: Path) -> int:
 
 
 def _fetched(session: Session, stored: Stored, guide: Guide) -> tuple[str, str]:
-    """A column's SQL and its type in DuckDB, which then measures what PostgreSQL would."""
+    """A column's SQL and its DuckDB type, chosen so that both engines would measure the same."""
     column = raw_column(stored, session.dialect)
     if objects := json_fields.objects_of(stored, session.dialect, guide):
         return objects, "JSON"

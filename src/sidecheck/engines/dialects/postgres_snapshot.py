@@ -51,7 +51,7 @@ _WRITERS = f"""
 
 
 class GaveWay(Reloaded):
-    """The locks were freed, which has closed every cursor."""
+    """The locks were freed for a writer, which closed every cursor."""
 
 
 def _code(error: sa.exc.DBAPIError) -> str:
@@ -59,7 +59,7 @@ def _code(error: sa.exc.DBAPIError) -> str:
 
 
 def explained(error: sa.exc.DBAPIError, timeout: float) -> SidecheckError:
-    """The driver's own words, without our SQL and without the value at fault."""
+    """A Sidecheck error with the driver's message, without our SQL and without the value at fault."""
     cause = first_line(error.orig or error)
     if _code(error) == _CANCELLED:
         return time_limits.exceeded(timeout, cause)
@@ -72,7 +72,7 @@ class Snapshot:
     def __init__(self, db: sa.Connection, timeout: float) -> None:
         self._db, self._timeout = db, timeout
         self._driver: Any = db.connection.dbapi_connection
-        self._in_use = threading.Lock()  # the connection, by the check or by the watcher
+        self._in_use = threading.Lock()  # held while the check or the watcher uses the connection
         self._signalling = threading.Lock()
         self._ended = threading.Event()
         self._pid = 0
@@ -85,7 +85,10 @@ class Snapshot:
         return self._db.exec_driver_sql(query, execution_options={"no_parameters": True})
 
     def begin(self, parallel: bool = True) -> None:
-        """Each setting ends with the transaction, so a pooled connection goes back as it came."""
+        """Start a new snapshot.
+
+        Its settings are local to the transaction, so a pool is not affected.
+        """
         settings = _SETTINGS | {"statement_timeout": str(max(1, round(self._timeout * 1000)))}
         if not parallel:
             settings["max_parallel_workers_per_gather"] = "0"
@@ -98,7 +101,10 @@ class Snapshot:
             self._probe, self._locked, self._released = "", None, False
 
     def lock(self, probe: str) -> None:
-        """Hold on to what a query without rows reads."""
+        """Lock the tables that `probe` reads, and note who is writing to them.
+
+        It returns no rows.
+        """
         self._probe, self._released = probe, True
         self._writers = self.fetch(_WRITERS)[0][0]
 
@@ -117,7 +123,8 @@ class Snapshot:
         self._released = True
 
     def _attempt(self, query: str, resumable: bool) -> Any:
-        if self._execute(_HOLDS_UP.format(pid=self._pid)).scalar():  # the watcher may be shut out
+        # the watcher may have no connection
+        if self._execute(_HOLDS_UP.format(pid=self._pid)).scalar():
             self._release()
         if self._released and not resumable:
             raise GaveWay
@@ -131,7 +138,11 @@ class Snapshot:
             return result.cursor.description, result.fetchall()
 
     def run(self, query: str, resumable: bool = True) -> Any:
-        """Its columns and rows. Giving way closes cursors, so a fetch from one is not resumable."""
+        """Run a query, and return its columns and rows.
+
+        If it gives way to a writer it is retried, unless it is not `resumable`, as a fetch from a
+        cursor is not.
+        """
         deadline = time.monotonic() + self._timeout
         with self._in_use:
             while True:
@@ -158,7 +169,7 @@ class Snapshot:
         return bool(self._writers)
 
     def await_writers(self) -> None:
-        """Wait for those who were writing to the tables when they were locked."""
+        """Wait for the transactions that were writing to the tables when we locked them."""
         deadline = time.monotonic() + self._timeout
         self.begin()
         while self.fetch(f"SELECT 1 FROM pg_locks WHERE virtualtransaction IN ({self._writers})"):
@@ -183,7 +194,7 @@ class Snapshot:
         """Look for waiting writers, over a second connection that a short check never needs."""
         if self._ended.wait(_POLL_SECONDS):
             return
-        pool = self._db.engine.pool.recreate()  # the caller's own may have no room
+        pool = self._db.engine.pool.recreate()  # the caller's pool may be full
         # Without that connection, the check still gives way between its queries.
         with (
             suppress(Exception),
@@ -211,7 +222,7 @@ class Snapshot:
 
 @contextmanager
 def without_prepared_statements(driver: Any) -> Iterator[None]:
-    """psycopg would leave them on a server connection that pgbouncer gives to others."""
+    """Stop psycopg preparing statements, which would stay on a connection that pgbouncer shares."""
     threshold = getattr(driver, "prepare_threshold", None)
     if threshold is None:
         yield

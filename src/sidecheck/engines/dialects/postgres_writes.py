@@ -1,17 +1,18 @@
-"""What shows that a table in PostgreSQL was written to.
+"""Tell from PostgreSQL's statistics whether a table was written to.
 
-The server counts each table's writes, but a session reports its share only between transactions, and
-up to ten seconds late. While a session may be holding some back, any commit on the server counts too.
+The server counts each table's writes, but a session reports its counts only between transactions,
+and up to ten seconds late. While any session may have unreported writes, every commit on the server
+counts as a write.
 """
 
 import sqlalchemy as sa
 
 from sidecheck.engines.session import TAG, Trace
 
-_FIRST_OWN_OID = 16384  # all below belongs to PostgreSQL itself
-_EXACT_COUNTS_SINCE = (15,)  # before, reports went to another process, and could be lost
+_FIRST_OWN_OID = 16384  # lower OIDs belong to PostgreSQL itself
+_EXACT_COUNTS_SINCE = (15,)  # earlier versions sent counts to a collector, and could lose them
 
-# The table with its partitions and heirs.
+# The table with its partitions and child tables.
 _FAMILY = f"""
     WITH RECURSIVE family(member) AS (
         SELECT CAST(to_regclass(:name) AS oid)
@@ -29,8 +30,9 @@ _FAMILY = f"""
     ) AS is_ordinary
     FROM pg_class AS c JOIN family ON oid = member
 """
-# A write may also reach a table through a view, a parent, a trigger, a foreign key (which is a
-# trigger too), or a function that has its owner's rights. Another role's state may be hidden.
+# Whether an active session may have unreported writes to these tables. A write may also come
+# through a view, a parent, a trigger, a foreign key, or a SECURITY DEFINER function. Another role's
+# state may be hidden from us.
 _MAY_HOLD_BACK = f"""
     WITH busy AS MATERIALIZED (
         SELECT DISTINCT usesysid FROM pg_stat_activity
@@ -63,8 +65,9 @@ _TABLES = """
         ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = oid ORDER BY attnum))
     FROM pg_class WHERE oid = ANY(CAST(:oids AS oid[])) ORDER BY oid
 """
-# Counts start again after a reset, a crash or a failover. To rename a label of an enum writes no
-# row. A replica counts no writes, and all that it replays must count instead.
+# Server-wide facts that also count as writes. Counters restart after a reset, a crash or a
+# failover. Renaming an enum's label writes no row. A replica counts no writes, so its replay
+# position is used.
 _SERVER = """
     SELECT concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()),
         extract(epoch FROM stats_reset), extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()),
@@ -72,7 +75,7 @@ _SERVER = """
         CASE WHEN :with_commits THEN txid_current_snapshot() END)
     FROM pg_stat_database WHERE datname = current_database()
 """
-# A function of a user's may be declared immutable, and read a table all the same.
+# Which functions are pure. A user's function may be declared immutable and still read a table.
 _FUNCTIONS = f"""
     SELECT lower(proname), NOT bool_or(is_own) FROM (
         SELECT proname, provolatile,
@@ -87,14 +90,14 @@ def functions(db: sa.Connection) -> dict[str, bool]:
 
 
 def trace(db: sa.Connection, name: str) -> Trace | None:
-    """`name` is the table's or view's, in SQL."""
+    """The trace of a table or view, whose `name` is given as quoted SQL."""
     family = db.execute(sa.text(_FAMILY), {"name": name}).all()
     if not family or not all(member.is_ordinary for member in family):
         return None
     if definition := family[0].definition:
         return Trace(family[0].oid, [definition])
     oids = {"oids": [member.oid for member in family]}
-    # Asked before the counts are, since a session that ends in between reports its writes.
+    # Ask this before reading the counts, since a session that ends in between reports its writes.
     may_lag = bool(db.scalar(sa.text(_MAY_HOLD_BACK), oids))
     may_lag = may_lag or (db.dialect.server_version_info or ()) < _EXACT_COUNTS_SINCE
     tables = db.execute(sa.text(_TABLES), oids).all()

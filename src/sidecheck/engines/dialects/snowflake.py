@@ -35,7 +35,10 @@ from sidecheck.sources.names import TableName
 
 
 def _plain_pattern(pattern: str) -> tuple[str, str]:
-    """Its expressions are POSIX's: flags such as (?i) are an argument, and every group captures."""
+    """A pattern and its flags as Snowflake takes them.
+
+    Its regexes are POSIX: flags such as (?i) are an argument, and every group captures.
+    """
     flags = re.match(r"'\(\?([is]+)\)", pattern)
     if flags:
         pattern = f"'{pattern[flags.end() :]}"
@@ -57,7 +60,8 @@ def _without_last_zeros(time: str) -> str:
 
 _DOUBLE = "CAST({0} AS DOUBLE)"
 _IN_UTC = "CAST(CONVERT_TIMEZONE('UTC', {0}) AS TIMESTAMP_NTZ)"
-# Not every one of its formats takes a zone such as +01 or +0100, and none is said to take Z.
+# Not all of Snowflake's formats accept an offset such as +01 or +0100, and none is documented to
+# accept Z.
 _WITH_FULL_ZONE = (
     r"REGEXP_REPLACE(REGEXP_REPLACE(REPLACE(CAST({0} AS VARCHAR), 'Z', '+00'), "
     r"'(:.*[+-][0-9][0-9])$', '\\1:00'), "
@@ -65,7 +69,7 @@ _WITH_FULL_ZONE = (
 )
 _VARIANT = "CAST({0} AS VARIANT)"
 _JSON = "CASE WHEN TO_JSON({0}) <> 'null' THEN TO_JSON({0}) END"
-# Its TRY_CAST takes only text, so sqlglot would write a plain CAST, which fails on a bad value.
+# Snowflake's TRY_CAST takes only text, so sqlglot would write a CAST, which fails on a bad value.
 _TRY_CAST = (
     "CAST(CASE WHEN NOT IS_VARCHAR(TO_VARIANT({0})) "
     "OR TRY_CAST(CAST({0} AS VARCHAR) AS {1}) IS NOT NULL THEN {0} END AS {1})"
@@ -104,7 +108,8 @@ DIALECT = Dialect(
         **{f"try {type_}": _TRY_CAST for type_ in _TRIED},
         "timetounix": "CAST(DATE_PART(epoch_microsecond, {0}) AS DOUBLE) / 1000000",
         "time of micros": "TO_TIMESTAMP_NTZ({0}, 6)",
-        # Its numbers are decimals, whose quotients, means and variances keep only six places.
+        # Snowflake's numbers are decimals, whose quotients, means and variances keep only six
+        # places.
         "float": "CAST('{0}' AS DOUBLE)",
         "div": "CAST({0} AS DOUBLE) / {1}",
         "avg": aggregate_of("AVG", _DOUBLE),
@@ -116,15 +121,15 @@ DIALECT = Dialect(
         "regexpfullmatch": _matches_whole,
         "replace all": "REGEXP_REPLACE({0}, {1}, {2})",
         "regexpreplace": "REGEXP_REPLACE({0}, {1}, {2}, 1, 1)",
-        "regexpextract": None,  # it gives null where nothing matches
+        "regexpextract": None,  # Snowflake returns null without a match
         "concatws": joined_without_nulls,
-        # The plain ones follow WEEK_START and WEEK_OF_YEAR_POLICY.
+        # The plain functions depend on WEEK_START and WEEK_OF_YEAR_POLICY.
         "dayofweek": "MOD(DATE_PART(dayofweekiso, {0}), 7)",
         "week": "DATE_PART(weekiso, {0})",
         "log10": "LOG(10, {0})",
         "trim": f"TRIM({{0}}, '{SPACES}')",
-        "countif": "COUNT(CASE WHEN {0} THEN 1 END)",  # its own is null where no row counts
-        # Its own take JSON's null for a value.
+        "countif": "COUNT(CASE WHEN {0} THEN 1 END)",  # COUNT_IF is null where no row counts
+        # The built-in functions treat JSON's null as a value.
         "arraymin": "ARRAY_MIN(ARRAY_COMPACT({0}))",
         "arraymax": "ARRAY_MAX(ARRAY_COMPACT({0}))",
         "arraycontains": "ARRAY_CONTAINS(TO_VARIANT({1}), {0})",
@@ -175,7 +180,9 @@ class Snowflake(Session):
             raise SidecheckError(without_values(cause) if is_of_a_value else cause) from None
 
     def _execute(self, cursor: Any, query: str) -> Any:
-        """The settings go with each statement, so that a caller's session stays as it is."""
+        """Run a query with our settings attached to the statement, so that a caller's session is
+        unchanged.
+        """
         settings = {
             "QUERY_TAG": self.tag,
             "STATEMENT_TIMEOUT_IN_SECONDS": str(ceil(self.timeout)),
@@ -206,14 +213,17 @@ class Snowflake(Session):
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def _shown(self, command: str) -> list[dict[str, Any]]:
-        """SHOW needs no running warehouse."""
+        """Run a SHOW command, which needs no running warehouse."""
         return self._records(f"SHOW {command}")
 
     def _catalog(self, database: str | None, outputs: str, test: str = "TRUE") -> Rows:
         return self.fetch(f"SELECT {outputs} FROM {_information(database)}.tables WHERE {test}")
 
     def _entry(self, name: TableName, listing: str = "tables") -> dict[str, Any]:
-        """All that the catalog says, since its columns differ from one release to the next."""
+        """A table's row in the catalog.
+
+        All columns are fetched, since they differ between releases.
+        """
         schema, table = DIALECT.literal(name.schema or ""), DIALECT.literal(name.name)
         found = self._records(
             f"SELECT * FROM {_information(name.catalog)}.{listing} "
@@ -222,7 +232,7 @@ class Snowflake(Session):
         return found[0] if found else {}
 
     def lookup(self, name: TableName) -> TableName | None:
-        """A name stands for itself, or else for its capitals, as one without quotes does."""
+        """Find a table by its exact name, or else in upper case, as Snowflake reads unquoted names."""
         database = name.catalog
         if database:
             known = [row["name"] for row in self._shown("DATABASES")]
@@ -236,11 +246,11 @@ class Snowflake(Session):
         schema = is_named("table_schema", name.schema or self._connection.schema or "PUBLIC")
         test = f"{schema} AND {is_named('table_name', name.name)}"
         found = self._catalog(database, "table_catalog, table_schema, table_name", test)
-        # Capitals sort first, so the last is the one that is spelled as it was given.
+        # Upper case sorts first, so the maximum is the exact spelling if both exist.
         return TableName(*max(found)) if found else None
 
     def tables(self, schemas: Collection[str]) -> list[TableName]:
-        """A schema of another database is named as database.schema."""
+        """List tables. A schema of another database is named as database.schema."""
         found = []
         for wanted in schemas or [""]:
             database, _, schema = wanted.rpartition(".")
@@ -274,14 +284,14 @@ class Snowflake(Session):
 
     def trace(self, name: TableName) -> Trace | None:
         entry = self._entry(name)
-        if entry.get("table_type") == "VIEW":  # a secure one hides its definition
+        if entry.get("table_type") == "VIEW":  # a secure view hides its definition
             definition = self._entry(name, "views").get("view_definition")
             return Trace(entry["last_altered"], [definition]) if definition else None
         is_kept_elsewhere = "YES" in (entry.get("is_hybrid"), entry.get("is_iceberg"))
         if entry.get("table_type") != "BASE TABLE" or is_kept_elsewhere or not entry["bytes"]:
             return None
-        # Its metadata answers this, unless a row access policy applies. One that hides rows today
-        # may show them tomorrow.
+        # COUNT(*) comes from metadata, and differs only if a row access policy hides rows. Those
+        # could appear later without any write.
         ((visible,),) = self.fetch(f"SELECT COUNT(*) FROM {name.written(DIALECT.quote)}")
         if visible != entry["row_count"]:
             return None
@@ -301,7 +311,7 @@ class Snowflake(Session):
 
 
 def arguments(source: Sql) -> dict[str, Any]:
-    """The URL is snowflake://user@account/database/schema, and its options are the connector's."""
+    """The connector's arguments, from snowflake://user@account/database/schema and its options."""
     url = source.url
     database, _, schema = (url.database or "").partition("/")
     named = {"account": url.host, "user": url.username, "password": url.password}
@@ -316,7 +326,7 @@ def arguments(source: Sql) -> dict[str, Any]:
     return {
         "application": "sidecheck",
         "login_timeout": CONNECT_SECONDS,
-        # It would report to its maker, and ask the clouds' metadata addresses where it runs.
+        # By default the connector sends telemetry, and probes cloud metadata addresses.
         "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False},
         "log_imported_packages_in_telemetry": False,
         "platform_detection_timeout_seconds": 0.0,

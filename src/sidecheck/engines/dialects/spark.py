@@ -32,10 +32,11 @@ _FUNCTIONS: dict[str, Template] = {
         for unit in ("week", "month", "quarter", "year")
     },
     "regexpfullmatch": r"{0} RLIKE concat('\\A(?:', {1}, ')\\z')",
-    "regexpreplace": None,  # it would replace every match
+    "regexpreplace": None,  # Spark would replace every match
     "cast time": None,
     "week": "weekofyear({0})",
-    "floor": "CASE WHEN abs({0}) < 1e18 THEN floor({0}) ELSE {0} END",  # Spark's is a BIGINT
+    # Spark's floor returns a BIGINT
+    "floor": "CASE WHEN abs({0}) < 1e18 THEN floor({0}) ELSE {0} END",
     "trim": f"btrim({{0}}, '{SPACES}')",
     "corr": "try_divide(covar_pop({0}, {1}), sqrt(regr_sxx({0}, {1}) * regr_syy({0}, {1}))) "
     "* regr_count({0}, {1})",
@@ -73,7 +74,7 @@ def _column(name: str, alias: str, type_: Any) -> RawColumn:
 
 
 def _numbered(type_: Any) -> Any:
-    """With fields named f0, f1, ..., so that no name from the data becomes SQL."""
+    """The type with struct fields renamed f0, f1, ..., so that no name from the data becomes SQL."""
     from pyspark.sql.types import StructField, StructType
 
     if not isinstance(type_, StructType):
@@ -82,7 +83,10 @@ def _numbered(type_: Any) -> Any:
 
 
 def _is_repeatable(frame: Any) -> bool:
-    """Whether its plan shows that every run gives the same rows. Spark Connect shows none."""
+    """Whether the frame's plan shows that every run gives the same rows.
+
+    Spark Connect has no plan.
+    """
     try:
         plan = frame._jdf.queryExecution().analyzed()
     except AttributeError:
@@ -92,7 +96,11 @@ def _is_repeatable(frame: Any) -> bool:
 
 @contextmanager
 def _limited(session: Any, seconds: float) -> Iterator[None]:
-    """A session's own tags are unknown to the thread that cancels, except in Spark Connect."""
+    """Cancel our jobs after so many seconds.
+
+    Job tags are used outside Spark Connect, because the cancelling thread cannot see a session's
+    tags.
+    """
     tag = f"sidecheck_{uuid.uuid4().hex}"
     if type(session).__module__.startswith("pyspark.sql.connect"):
         add, remove, cancel = session.addTag, session.removeTag, session.interruptTag
@@ -118,7 +126,7 @@ def open_batch(frame: Any, guide: Guide) -> Iterator[Table]:
         def view(rows: Any) -> str:
             name = f"sidecheck_{uuid.uuid4().hex}"
             rows.createTempView(name)
-            stack.callback(session.catalog.dropTempView, name)  # which also frees its cache
+            stack.callback(session.catalog.dropTempView, name)  # this also frees its cache
             return name
 
         def plan(query: str) -> Any:

@@ -1,4 +1,4 @@
-"""A SQLite file. A reader shuts its writers out, so it is read in short statements."""
+"""A SQLite file. A reader blocks writers, so the file is read in short statements."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -28,7 +28,10 @@ class Sqlite(Generic):
         return dict.fromkeys(names, True)
 
     def trace(self, name: TableName) -> Trace | None:
-        """SQLite names each database's real file, behind any link, and also for an attached one."""
+        """A trace from the file's stamps.
+
+        SQLite gives the real path, even for a link or an attached file.
+        """
         schema = name.schema or "main"
         files = {own: file for _, own, file in self.db.exec_driver_sql("PRAGMA database_list")}
         listed = sa.text(
@@ -49,13 +52,13 @@ class Sqlite(Generic):
             return False
         if origin.name not in sa.inspect(self.db).get_table_names(origin.schema):
             return False
-        with suppress(sa.exc.OperationalError):  # it is WITHOUT ROWID
+        with suppress(sa.exc.OperationalError):  # a WITHOUT ROWID table
             self.db.execute(sa.select(_ROWID).select_from(origin).limit(0))
             return True
         return False
 
     def _stretches(self, origin: Any, size: int) -> Iterator[Any]:
-        """Tests that each take the next rows of a table. The lock is free between them."""
+        """Conditions that each select the next `size` rows, so that the lock is free between them."""
         after: Any = sa.true()
         while True:
             following = sa.select(_ROWID).select_from(origin).where(after).order_by(_ROWID)
@@ -84,7 +87,7 @@ class Sqlite(Generic):
 
     @contextmanager
     def open_batch(self, source: Sql, guide: Guide, scratch: Path) -> Iterator[Table]:
-        """Text is the only way that SQLite has to hold a time."""
+        """Open the batch, and treat text that holds times as a time type, since SQLite has none."""
         with super().open_batch(source, guide, scratch) as table:
             times = {
                 name: replace(field, stored="timestamp")

@@ -14,7 +14,7 @@ from sidecheck.sources.formats import json_files
 from sidecheck.sources.formats.raw_table import RawColumn
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-# An infinite time is the last or the first day that every engine has.
+# Infinite times become the first or the last day that every engine supports.
 _FINITE_TIME = (
     "CASE WHEN isfinite({0}) THEN CAST({0} AS TIMESTAMP) WHEN {0} = 'infinity' "
     "THEN TIMESTAMP '9999-12-31' WHEN {0} = '-infinity' THEN TIMESTAMP '0001-01-01' END"
@@ -30,7 +30,10 @@ def _check_depth(type_: Any, depth: int = 0) -> None:
 
 
 def _zone(type_: Any, arrow: Any) -> str | None:
-    """An offset such as +02:00 names no zone, since it does not say when clocks change."""
+    """The name of a time type's zone.
+
+    An offset such as +02:00 gives "UTC", since it does not say when clocks change.
+    """
     if "time zone" not in type_.id and "tz" not in type_.id:
         return None
     with suppress(AttributeError, TypeError, KeyError, ValueError, OSError):
@@ -90,7 +93,10 @@ class _Typing:
 def typed_columns(
     db: Connection, names: Sequence[str], arrow_types: Sequence[Any], guide: Guide
 ) -> list[RawColumn]:
-    """The columns of `raw` are r0, r1, ... Arrow's types say what DuckDB's leave out."""
+    """Describe the columns r0, r1, ... of `raw`.
+
+    The Arrow types add the zones and durations that DuckDB's types lack.
+    """
     limits.check_width(len(names))
     types, typing = db.sql("FROM raw").types[: len(names)], _Typing(db, guide)
     for type_ in types:

@@ -21,7 +21,8 @@ from sidecheck.sources.formats.literals import literal
 from sidecheck.sources.formats.raw_table import ROW_BITS, RawColumn, RawTable
 
 Form = dict[str, str]
-Aliases = dict[tuple[str, int], str]  # by a column's name, and by which of its namesakes it is
+# the SQL alias for each (column name, nth column of that name)
+Aliases = dict[tuple[str, int], str]
 
 
 def _line(cells: Sequence[str | None]) -> str:
@@ -32,7 +33,10 @@ def _line(cells: Sequence[str | None]) -> str:
 def _insert(
     db: Connection, layout: Layout, index: int, targets: Sequence[str], verbatim: bool
 ) -> list[str]:
-    """DuckDB reads a regular file. One that it refuses is gone through line by line."""
+    """Load one file, and return its rejected lines.
+
+    DuckDB reads a regular file directly. If it refuses, the file is first rewritten line by line.
+    """
     width, rejected = len(layout.header), list[str]()
     insert = f"INSERT INTO cells (file, {', '.join(targets)}) SELECT {index}, * FROM "
     quotes = "quote = '\"', escape = '\"', "
@@ -73,7 +77,7 @@ def _copy_sheet(path: Path, copy: Path, guide: Guide) -> tuple[Layout, Form]:
 
 
 def _aliases_of(names: Sequence[str], aliases: Aliases) -> list[str]:
-    """A file's columns among those of the whole batch, to which the new ones are added."""
+    """The SQL alias of each of a file's columns. New columns are added to the batch's `aliases`."""
     seen, found = Counter[str](), []
     for name in names:
         seen[name] += 1
@@ -91,7 +95,8 @@ def _place(
         wanted = {pos - first for pos in positions if pos >> ROW_BITS == index}
         rows = enumerate(islice(layouts[index].rows([]), max(wanted) + 1))
         lines = [line for nth, (line, _) in rows if nth in wanted]
-        if files.format == "Excel":  # a row is one line, whatever its cells hold
+        # a sheet's row counts as one line, even if its cells hold line breaks
+        if files.format == "Excel":
             starts = [start for start, _, _ in replace(layouts[index], skip=0).records()]
             lines = [starts.index(line) + 1 for line in lines]
         places += [text_files.line_of(files, index, line) for line in lines]

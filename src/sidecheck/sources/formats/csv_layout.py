@@ -38,20 +38,24 @@ class Layout:
     escape: str | None
     padded: bool = False  # a space follows each separator
     header: Sequence[str] = ()
-    skip: int = 0  # the lines down to the header's last
-    doubt: int = 0  # a line above the header that may be part of the table
+    skip: int = 0  # the number of lines up to and including the header
+    doubt: int = 0  # the number of a line above the header that may be part of the table, or 0
 
     @property
     def is_regular(self) -> bool:
-        """Whether DuckDB reads it as `rows` does. It skips records, where `skip` counts lines."""
+        """Whether DuckDB would read the same rows as `rows`.
+
+        DuckDB skips records while `skip` counts lines, so no skipped line may have an open quote.
+        """
         with self.path.open(encoding="utf-8", newline="") as text:
             paired = all(line.count('"') % 2 == 0 for line in islice(text, self.skip))
         return paired and len(self.header) > 1 and not self.padded and not self.escape
 
     def records(self, marked: bool = False) -> Iterator[tuple[int, int, list[str] | None]]:
-        """Each record's first line, last line and cells. It has none if its quotes do not pair.
+        """Each record's first line, last line and cells.
 
-        `marked` doubles each pair of quotes, so that a cell written as "" is no longer empty.
+        The cells are None if its quotes do not pair. `marked` doubles each pair of quotes, so that
+        a cell written as "" is no longer empty.
         """
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE))
         with self.path.open(encoding="utf-8", newline="") as text:
@@ -74,7 +78,10 @@ class Layout:
                 yield first, self.skip + reader.line_num, cells
 
     def rows(self, rejected: list[str]) -> Iterator[tuple[int, list[str]]]:
-        """Each row with its line. Empty lines are passed over, and ragged ones are listed."""
+        """Each row with its line number.
+
+        Empty lines are skipped, and ragged ones go in `rejected`.
+        """
         width, named = len(self.header), _filled_width(self.header)
         for first, last, cells in self.records():
             lines = f"line {first}" if first == last else f"the text from line {first} to {last}"
@@ -109,7 +116,7 @@ def _is_full(row: Sequence[str], width: int) -> bool:
 
 
 def _named_row(rows: Sequence[list[str]], known: Sequence[str]) -> int | None:
-    """The first row with most of the contract's names."""
+    """The index of the first row that holds most of the contract's column names."""
     wanted = set(map(_folded, known))
     for index, row in enumerate(rows):
         if len(wanted.intersection(map(_folded, row))) > len(wanted) / 2:
@@ -118,7 +125,7 @@ def _named_row(rows: Sequence[list[str]], known: Sequence[str]) -> int | None:
 
 
 def _spanning_row(rows: Sequence[list[str]]) -> int:
-    """The first row that spans the table. A header may be narrower, where all rows are ragged."""
+    """The index of the first row as wide as the table, or of a narrower header above ragged rows."""
     width = max(multimode(map(len, rows)))
     full = [index for index, row in enumerate(rows) if _is_full(row, width)]
     worded = (index for index in full[:10] if not any(map(_NUMBER.fullmatch, rows[index])))
@@ -134,7 +141,7 @@ def _heads_values(rows: Sequence[list[str]]) -> bool:
 
 
 def _header_at(head: Sequence[Record], known: Sequence[str]) -> tuple[int, int]:
-    """The header's index, and the line of a row above it that may be no title, or else 0."""
+    """The header's index, and the line number of a row above it that may be data (0 if none)."""
     rows = [cells for _, _, cells in head]
     named = _named_row(rows, known)
     at = _spanning_row(rows) if named is None else named
@@ -156,7 +163,7 @@ def _header_at(head: Sequence[Record], known: Sequence[str]) -> tuple[int, int]:
 
 
 def _fit(layout: Layout, guide: Guide) -> tuple[tuple[int, ...], Layout]:
-    """The table under one separator, and how well that reads the first lines."""
+    """A score for how well one separator reads the first lines, and the layout that it gives."""
     records = list(islice(layout.records(), _HEAD))
     head = [
         (first, last, cells) for first, last, cells in records if cells and _filled_width(cells)
@@ -174,7 +181,11 @@ def _fit(layout: Layout, guide: Guide) -> tuple[tuple[int, ...], Layout]:
 
 
 def lay_out(path: Path, separator: str | None, guide: Guide) -> Layout:
-    """DuckDB's sniffer and Python's are each misled by a title, a ragged row or one stray tab."""
+    """Detect a file's separator and header.
+
+    The sniffers of DuckDB and Python are not used, because a title, a ragged row or one stray tab
+    misleads them.
+    """
     skip = (guide.options.header or 1) - 1
     tried = [
         Layout(path, mark, guide.options.escape, skip=skip) for mark in separator or SEPARATORS

@@ -12,8 +12,9 @@ _WESTERN = "cp1252"
 _CENTRAL = (
     "cp1250",
     "iso8859-2",
-)  # one short name, such as Łódź, is all the sign that there may be
-# What exports are saved in. Rarer code pages would only claim Western files as their own.
+)  # one short name, such as Łódź, may be the only sign of these
+# The encodings that exports commonly use. With rarer ones listed, Western files would be
+# misdetected.
 _CANDIDATES = (
     *("utf-8", "utf-16", "utf-32", _WESTERN, "cp850", "mac-roman"),
     *(*_CENTRAL, "cp1254", "cp1257", "cp1251", "koi8-r", "cp1253", "cp1255", "cp1256"),
@@ -29,7 +30,7 @@ _ADVICE = "Set its encoding, as in read: {encoding: cp1250}."
 
 
 def _sample(path: Path) -> bytes:
-    """The cells that are not ASCII, each once. A table's digits and English would drown them."""
+    """The distinct cells that are not ASCII. The rest of a table would swamp the detector."""
     sample, seen = b"", bytes(range(128))
     with path.open("rb") as stream:
         for index, chunk in enumerate(iter(lambda: stream.read(_CHUNK), b"")):
@@ -46,7 +47,7 @@ def _sample(path: Path) -> bytes:
 
 
 def _encoding_of(path: Path) -> str:
-    """Chardet's answer, if that is Unicode or reads as Western European does."""
+    """Detect the encoding. Anything but Unicode or Western European is refused as too uncertain."""
     if not (sample := _sample(path)):
         return "utf-8"
     import chardet
@@ -74,7 +75,7 @@ def _encoding_of(path: Path) -> str:
 
 
 def _open_line(before: int, chunk: str) -> int:
-    """The length of the line that is still open after this chunk."""
+    """The length of the unfinished line at the end of this chunk. Raises if a line is too long."""
     first, last = chunk.find("\n"), chunk.rfind("\n")
     if before + (len(chunk) if first < 0 else first) > limits.LINE:
         raise SidecheckError(f"a line is longer than the limit, {limits.LINE:,} characters.")
@@ -82,7 +83,7 @@ def _open_line(before: int, chunk: str) -> int:
 
 
 def transcode(path: Path, target: Path, guide: Guide, is_json: bool = False) -> dict[str, str]:
-    """Returns how the file was written."""
+    """Copy the file to `target` as UTF-8, and return its original encoding and line ends."""
     encoding = codecs.lookup(guide.options.encoding or _encoding_of(path)).name
     newline = "" if guide.verbatim and not is_json else None  # "" keeps the line ends
     try:

@@ -1,7 +1,7 @@
-"""Copy a sheet of a workbook as CSV, one line a row, so that both are read alike.
+"""Copy a sheet of a workbook as CSV, so that the CSV reader can read it.
 
-Calamine gives memory to every cell up to the furthest one, in each format, and aborts where it gets
-none. So it runs in a process of its own, whose memory is limited.
+Calamine allocates memory for every cell up to the furthest one, and aborts the process if that
+fails. So it runs in a separate process with a memory limit.
 """
 
 import json

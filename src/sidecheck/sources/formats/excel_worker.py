@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 
 
 def _limit_memory(size: int) -> None:
-    with suppress(ImportError, ValueError):  # Windows has no such limits, or a lower one holds
+    with suppress(ImportError, ValueError):  # Windows has no such limits, or a lower one is set
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -25,7 +25,7 @@ def _text(value: object, verbatim: bool) -> str:
         return str(value)
     if value.is_integer() and abs(value) < 1e18:
         return str(int(value))
-    doubtful = repr(value)[-4:-3] == "." and not verbatim  # 1.234 might be 1,234
+    doubtful = repr(value)[-4:-3] == "." and not verbatim  # pad 1.234, or it could be read as 1,234
     return f"{value!r}0" if doubtful else repr(value)
 
 

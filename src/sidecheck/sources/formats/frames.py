@@ -11,7 +11,7 @@ from sidecheck.sources import limits
 
 
 def array_of(values: Any) -> Any:
-    """Objects that no one type can hold, such as numbers among words, become text."""
+    """An Arrow array of the values. Mixed types, such as numbers among words, become text."""
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
@@ -50,7 +50,7 @@ def _of_pandas(frame: Any) -> tuple[list[str], list[Any]]:
 
 
 def _widened(halves: Any) -> Any:
-    """DuckDB has no half precision. By way of text, 0.1 stays 0.1."""
+    """Convert half-precision floats, which DuckDB lacks. Going through text keeps 0.1 as 0.1."""
     return pa.array(halves.to_numpy(zero_copy_only=False).astype(str).astype("float32"))
 
 

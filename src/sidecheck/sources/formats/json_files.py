@@ -14,7 +14,7 @@ from sidecheck.sources.formats.encoding import transcode
 from sidecheck.sources.formats.literals import literal, path_literal
 from sidecheck.sources.formats.raw_table import ROW_BITS, RawColumn, RawTable, null_column
 
-Keys = dict[str, set[str]]  # the types of each one's values, in the order of first appearance
+Keys = dict[str, set[str]]  # each key's JSON value types, with keys in order of first appearance
 
 
 def keys_of(db: Connection, relation: str, objects: str) -> Keys:
@@ -35,7 +35,7 @@ def values_of(objects: str, keys: Keys) -> str:
 def column_of(
     db: Connection, name: str, value: str, types: set[str], guide: Guide, depth: int = 0
 ) -> RawColumn:
-    """A key that only ever holds strings is text, and one that only holds objects has fields."""
+    """The column for one JSON key. A key that only holds objects is split into fields."""
     if types == {"VARCHAR"} and guide.types.get(name) != "timestamp":
         return RawColumn(name, value, "text")
     fields = fields_of(db, name, value, guide, depth + 1) if types == {"OBJECT"} else ()
@@ -45,7 +45,7 @@ def column_of(
 def fields_of(
     db: Connection, name: str, objects: str, guide: Guide, depth: int = 1
 ) -> tuple[RawColumn, ...]:
-    """`objects` is SQL over the relation `raw`."""
+    """The fields of a column of JSON objects. `objects` is a SQL expression over `raw`."""
     if not guide.splits(name) or depth > limits.SPLIT_DEPTH:
         return ()
     keys = keys_of(db, "raw", objects)
@@ -60,7 +60,7 @@ def fields_of(
 
 
 _WHOLE_LINES = "delim = '\x01', quote = '', escape = '', new_line = '\\n'"
-_START = 1_000_000  # characters, among which an array must open
+_START = 1_000_000  # how many characters are read to see whether the file is one array
 # DuckDB reads JSON's fractions as floats. One that has more digits than a float becomes a string.
 _QUOTE_LONG_NUMBERS = r"""
     UPDATE lines SET j = array_to_string([
@@ -89,7 +89,7 @@ def _insert(db: Connection, path: Path, index: int) -> None:
 
 
 def _reject(db: Connection, files: Files) -> list[str]:
-    """Take out the lines that are no objects, and list those that are not empty."""
+    """Delete the lines that are not JSON objects, and list those that are not empty."""
     is_object = "coalesce(json_valid(j) AND starts_with(ltrim(j, ' \t'), '{'), false)"
     deleted = db.execute(f"DELETE FROM lines WHERE NOT {is_object} RETURNING pos, trim(j) <> ''")
     by_file = [list[str]() for _ in files.members]
@@ -101,7 +101,7 @@ def _reject(db: Connection, files: Files) -> list[str]:
 
 
 def _extract(db: Connection, guide: Guide) -> list[RawColumn]:
-    """Make the table `raw`."""
+    """Create the table `raw` from the JSON lines, and return its columns."""
     keys = keys_of(db, "lines", "j")
     limits.check_width(len(keys))
     values = values_of("j", keys)
@@ -126,9 +126,10 @@ def load(
     if guide.verbatim:
         db.execute(_QUOTE_LONG_NUMBERS)
     columns = _extract(db, guide)
-    if columns:  # writers of JSON leave out what is null
+    if columns:  # JSON writers omit null keys, so add the optional columns that are missing
         held = {column.name for column in columns}.union(*(f.partition for f in files.members))
-        parents = tuple(f"{name}." for name in held)  # whose fields are filled in when it is split
+        # fields of these are added when the parent is split
+        parents = tuple(f"{name}." for name in held)
         absent = (name for name in guide.may_be_empty if not name.startswith(parents))
         columns += map(null_column, sorted(set(absent) - held))
 

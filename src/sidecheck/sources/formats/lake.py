@@ -9,7 +9,7 @@ from sidecheck.errors import SidecheckError
 from sidecheck.sources.formats.literals import literal
 from sidecheck.sources.lake import iceberg_metadata
 
-# A column, and for each range its least value and the first that is too large.
+# A column and its ranges to read. Each range includes its start and excludes its end.
 Window = tuple[str, Sequence[tuple[str, str] | tuple[int, int]]]
 _EQUALITY_DELETES = (
     "it has equality deletes, which pyiceberg cannot apply. Compact the table, or check it through "
@@ -22,7 +22,7 @@ def _quoted(name: str) -> str:
 
 
 class DeltaReader:
-    """Through the query engine of deltalake, which knows deletion vectors and renamed columns."""
+    """Reads through the query engine of deltalake, which handles deletion vectors and renames."""
 
     def __init__(self, table: Any) -> None:
         from deltalake import DeltaTable, QueryBuilder
@@ -30,7 +30,7 @@ class DeltaReader:
         if not isinstance(table, DeltaTable):
             table = DeltaTable(table)
         self.schema = pa.schema(table.schema().to_arrow())
-        in_order = {"datafusion.execution.target_partitions": "1"}  # so that samples repeat
+        in_order = {"datafusion.execution.target_partitions": "1"}  # keeps samples reproducible
         self._queries = QueryBuilder(in_order).register("t", table)
 
     def batches(self, window: Window | None, columns: Sequence[str]) -> Iterator[Any]:
@@ -60,7 +60,7 @@ class IcebergReader:
         self.schema = table.schema().as_arrow()
 
     def _scan(self, rows: Any, columns: Sequence[str]) -> Iterator[Any]:
-        """A file at a time, since pyiceberg's own stream reads ahead without limit."""
+        """Read one file at a time, since pyiceberg's own stream reads ahead without limit."""
         from pyiceberg.io.pyarrow import ArrowScan
 
         scan = self._table.scan(rows, tuple(columns))

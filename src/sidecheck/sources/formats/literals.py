@@ -1,10 +1,10 @@
-"""Values as DuckDB's SQL, so that users' text stays text."""
+"""Write Python values as DuckDB literals, so that a user's text is never run as SQL."""
 
 import glob
 from math import isfinite
 from pathlib import Path
 
-# What DuckDB's trim takes off.
+# The characters that DuckDB's trim removes.
 SPACES = " \u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 

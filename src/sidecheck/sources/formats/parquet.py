@@ -17,7 +17,7 @@ _PANDAS_INDEX = "__index_level_"  # how pandas stores an index that has no name
 
 
 def _arrow_types(db: Connection, path: Path) -> dict[str, Any]:
-    """Parquet has no durations and no names of zones, so Arrow's writers note their own schema."""
+    """The Arrow types in a file's metadata, which have the durations and zones that Parquet lacks."""
     noted = f"FROM parquet_kv_metadata({path_literal(path)}) WHERE key = 'ARROW:schema'"
     found = db.execute(f"SELECT value {noted}").fetchone()
     if found is None:
@@ -32,7 +32,7 @@ def _arrow_types(db: Connection, path: Path) -> dict[str, Any]:
 
 
 def _dictionaries(db: Connection, path: Path) -> set[str]:
-    """The columns of text that take less room than the lengths of their values would."""
+    """The text columns that seem dictionary-encoded, since they take under 4 bytes a value."""
     found = db.execute(
         f"SELECT path_in_schema FROM parquet_metadata({path_literal(path)}) WHERE row_group_id = 0 "
         "AND type = 'BYTE_ARRAY' AND total_uncompressed_size < 4 * num_values"

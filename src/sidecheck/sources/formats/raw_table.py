@@ -7,35 +7,36 @@ from typing import Any
 from sidecheck.measures import Kind
 
 ROW_BITS = 40  # in a batch of files, `pos` has the file's index above these bits
-Place = Callable[[Sequence[int]], list[dict[str, Any]]]  # from pos to the file and the line
+Place = Callable[[Sequence[int]], list[dict[str, Any]]]  # maps each `pos` to its file and line
 
 
 @dataclass(frozen=True)
 class RawColumn:
     name: str
-    value: str  # SQL
+    value: str  # a SQL expression
     stored: Kind | None  # None in a format that has no types
     single: bool = False  # floats of single precision
     nanos: str | None = None  # SQL for a time's nanoseconds past the microsecond
-    zone: str | None = None  # of times that have one
-    unit: str | None = None  # of a number that stands for a duration
+    zone: str | None = None  # the time zone, if the times have one
+    unit: str | None = None  # the unit, if the number is a duration
     seconds: str | None = None  # SQL for a duration as a number
     original: str | None = None  # SQL for the value in the source's own type, if that differs
-    fields: tuple["RawColumn", ...] = ()  # of a struct or an object, named parent.field
-    is_unique: bool = False  # its server sees to that
+    fields: tuple["RawColumn", ...] = ()  # the fields of a struct or an object, named parent.field
+    is_unique: bool = False  # the database enforces uniqueness
     scale: int | None = None  # the decimal places that its type declares
     items: str | None = None  # SQL for a list in the engine's own type. Its `value` is text
-    is_dictionary: bool = False  # a file holds its distinct texts once, and refers to them
+    is_dictionary: bool = False  # the file stores the column dictionary-encoded
 
 
 @dataclass(frozen=True)
 class RawTable:
-    relation: str  # has pos, and whatever the columns' values refer to
+    relation: str  # a SQL relation with `pos` and the columns that the values refer to
     columns: list[RawColumn]
     form: dict[str, str] = field(default_factory=dict)  # how the files were written
-    rejected: list[str] = field(default_factory=list)  # lines that are no row
+    rejected: list[str] = field(default_factory=list)  # lines that could not be read as rows
     place: Place | None = None
-    query: str | None = None  # for the same rows in any DuckDB, where they lie in files
+    # SQL that reads the same rows from their files in any DuckDB connection
+    query: str | None = None
 
 
 def null_column(name: str) -> RawColumn:
@@ -43,7 +44,10 @@ def null_column(name: str) -> RawColumn:
 
 
 def under_aliases(columns: Sequence[RawColumn]) -> tuple[list[RawColumn], list[str]]:
-    """For SQL in an engine's own dialect: the columns, and the outputs that they then refer to."""
+    """Give each column's SQL an alias, so that SQL in an engine's own dialect is not translated.
+
+    Returns the columns, which now refer to the aliases, and the SELECT list that defines them.
+    """
     outputs: list[str] = []
 
     def alias(value: str) -> str:

@@ -8,7 +8,7 @@ from sidecheck.sources import Files, limits
 from sidecheck.sources.formats.literals import path_literal
 
 _MOST_REJECTED = 100
-_LISTED = 3  # of the rejected lines, where there are more
+_LISTED = 3  # how many rejected lines are listed, if there are more than the limit above
 _BYTES_A_CHARACTER = 4
 _SLACK = 1000
 

@@ -15,7 +15,10 @@ _DIALECT = "delim = ',', quote = '\"', escape = '\"', new_line = '\\n', allow_qu
 
 @dataclass(frozen=True)
 class TypedText:
-    """Each line starts with a field that means nothing, so that a row of one null is no blank line."""
+    """A CSV file with known types.
+
+    Each line starts with a dummy field, so that a row of one null is not a blank line.
+    """
 
     path: Path
     names: list[str]
@@ -29,7 +32,7 @@ class TypedText:
     def load(self, db: Connection, guide: Guide) -> RawTable:
         casts = []
         for index, type_ in enumerate(self.types):
-            # DuckDB leaves a plain cast to its reader of CSV, which cannot make a BIGNUM.
+            # DuckDB pushes a plain cast down to its CSV reader, which cannot make a BIGNUM.
             cell = f"trim(f{index + 1})" if type_ == "BIGNUM" else f"f{index + 1}"
             casts.append(f"TRY_CAST({cell} AS {type_}) AS r{index}")
         cells = text_files.scan(self.path, len(self.types) + 1, _DIALECT)
