@@ -152,9 +152,7 @@ def _on_signal(number: int, frame: FrameType | None) -> None:
 
 
 def _stand_by(wakeups: int) -> None:
-    """Clean up from a thread, since the signal handler cannot run while a driver blocks the main
-    one.
-    """
+    """Clean up from a thread, since the signal handler cannot run while a driver blocks the main one."""
     with os.fdopen(wakeups, "rb", buffering=0) as numbers:
         while received := numbers.read(1):
             number = received[0]

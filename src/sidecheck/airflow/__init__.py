@@ -1,4 +1,4 @@
-"""Watch a DAG's stages from the side."""
+"""Check a DAG's stages without affecting its runs."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

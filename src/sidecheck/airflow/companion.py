@@ -1,4 +1,4 @@
-"""A DAG of its own that checks a stage after its asset events, and loses none of them."""
+"""A companion is a separate DAG that checks a stage after each of its asset events."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -15,8 +15,8 @@ from sidecheck.airflow.watches import Watch, identifier
 from sidecheck.errors import SidecheckError
 
 _TRIES = 3
-_OVERLAP = timedelta(hours=1)  # events can be committed out of their order
-_CALLBACK_TIME = timedelta(seconds=25)  # Airflow ends a task's callbacks after 20
+_OVERLAP = timedelta(hours=1)  # events can be committed out of order
+_CALLBACK_TIME = timedelta(seconds=25)  # Airflow stops a task's callbacks after 20 seconds
 _BROKEN = {"failed", "upstream_failed"}
 _ENDED = {"success", "skipped", "removed"}
 
@@ -29,7 +29,7 @@ def asset_of(watch: Watch) -> Asset:
 
 def companion(watch: Watch, stage: Any) -> "CompanionOperator":
     asset = asset_of(watch)
-    # The hourly run takes up events that started no run, such as those from while it was paused.
+    # The hourly run picks up events that started no run, as when the DAG was paused.
     hourly = timetable("trigger", "CronTriggerTimetable")("@hourly", timezone="UTC")
     dag = own_dag(
         identifier(watch.dag, "", watch.id),
@@ -45,7 +45,7 @@ def companion(watch: Watch, stage: Any) -> "CompanionOperator":
 
 
 class CompanionOperator(ReportingOperator):
-    """An Airflow variable holds the events that are done with, and the tries at the others."""
+    """Checks each new event. An Airflow variable records which are done, and the tries at the others."""
 
     def __init__(self, *, watch: Watch, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -70,10 +70,12 @@ class CompanionOperator(ReportingOperator):
         for event in events:
             if (tried := tries[str(event.id)]) == "done":
                 continue
-            note(event, tried + 1)  # first, so that a batch that kills the task is given up in time
+            # count the try first, so that a batch that kills the task is given up
+            note(event, tried + 1)
             try:
                 outcome = self._check(event, context, give_up=tried >= _TRIES)
-            except SidecheckError as error:  # of the store or the contract: it waits for a mend
+            # a broken store or contract; try again once it is fixed
+            except SidecheckError as error:
                 self.log.error("%s", error)
                 outcomes.append("not checked")
                 outcome = None
@@ -86,7 +88,7 @@ class CompanionOperator(ReportingOperator):
             raise AirflowFailException(f"Batches: {', '.join(outcomes)}.")
 
     def _last_events(self, since: datetime | None) -> list[Any]:
-        """One for each run, oldest first: every index of a mapped task sends its own."""
+        """The last event of each run, oldest first. Every index of a mapped task sends its own."""
         last = {}
         for event in events_of(asset_of(self.watch), since):
             if event.source_dag_id == self.watch.dag and event.source_run_id:
@@ -104,13 +106,13 @@ class CompanionOperator(ReportingOperator):
             self.come_back(f"the manifest of {event.source_task_id}", context)
 
     def _check(self, event: Any, context: Any, give_up: bool) -> str | None:
-        """The batch's status, "void" where there is no batch, or None where it is not whole yet."""
+        """The batch's status, "void" if there is no batch, or None if it is not complete yet."""
         from sidecheck.airflow.worker import alert, check
 
         watch, ti, run = self.watch, context["ti"], event.source_run_id
         states = manifests.states(ti, watch, run)
         if "success" not in states or _BROKEN.intersection(states):
-            return "void"  # or cleared or deleted since
+            return "void"  # the stage failed, or has been cleared or deleted since
         if not _ENDED.issuperset(states):
             return None
         later = events_of(asset_of(watch), event.timestamp) if len(states) > 1 else []

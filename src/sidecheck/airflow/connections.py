@@ -1,4 +1,4 @@
-"""Open an Airflow connection as it is given."""
+"""Open an Airflow connection with all of its settings."""
 
 from contextlib import AbstractContextManager
 from functools import cache, partial
@@ -13,7 +13,7 @@ from sidecheck.sources.connections import Connector, provided_by
 
 
 def _warehouse(connection_id: str) -> Connector | None:
-    """The provider's hook opens the maker's own client, with its key, role or credentials."""
+    """A connector for a warehouse, whose provider hook opens the native client with its credentials."""
     known = BaseHook.get_connection(connection_id)
     extras = known.extra_dejson
     if known.conn_type == "snowflake":
@@ -44,8 +44,8 @@ def engine(connection_id: str) -> sa.Engine | Connector:
         if not hasattr(hook, "get_sqlalchemy_engine"):
             raise SidecheckError("it is not a connection to a database.")
         settings: dict[str, object] = {"poolclass": sa.NullPool}
-        # Most hooks put the extras into their engine. PostgreSQL's and Oracle's use them, as they
-        # do sslmode or the schema, only for connections of their own.
+        # Most hooks put the extras into their engine. PostgreSQL's and Oracle's apply extras such
+        # as sslmode only to connections that they open themselves.
         if hasattr(hook, "ignored_extra_options"):
             extras = hook.connection.extra_dejson
             for name in hook.ignored_extra_options:
@@ -68,5 +68,5 @@ def _if_known(connection_id: str) -> sa.Engine | Connector | None:
 
 
 def provided() -> AbstractContextManager[None]:
-    """Inside, a contract's connection is Airflow's, where Airflow has one of that name."""
+    """Within this block, a contract's connection name is looked up in Airflow first."""
     return provided_by(cache(_if_known))

@@ -1,4 +1,4 @@
-"""A report as OpenLineage's data-quality facets. Only Airflow's OpenLineage provider imports this."""
+"""Turn a report into OpenLineage data-quality facets. Only the OpenLineage provider needs this."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from sidecheck.sources import names
 
 
 def _table_name(connection: str, table: str) -> tuple[str, str] | None:
-    """As Airflow's SQL operators name it, so that a catalog takes both for one table."""
+    """A table's namespace and name as Airflow's SQL operators give them, so that a catalog links them."""
     try:
         hook = BaseHook.get_hook(connection)
     except AirflowNotFoundException:  # a contract's connection may be a URL, or in the environment
@@ -34,7 +34,7 @@ def _table_name(connection: str, table: str) -> tuple[str, str] | None:
 
 
 def _files_name(paths: list[str]) -> tuple[str, str] | None:
-    """One file's own name, or that of the folder which holds them all."""
+    """The namespace and name of one file, or of the folder that holds them all."""
     place = os.path.commonprefix(paths)  # noqa: RUF071 (commonpath would spoil a URL)
     if "#" in place or place.startswith("http"):  # a table, or a URL that may be signed
         return None
@@ -43,7 +43,7 @@ def _files_name(paths: list[str]) -> tuple[str, str] | None:
     if "://" not in place:
         return "file", os.path.abspath(place)  # noqa: PTH100
     url = urlsplit(place)
-    # What stands before an @ is a secret or a connection, except in Azure, where it is a container.
+    # The part before an @ is a secret or a connection, except in Azure, where it is a container.
     is_azure = url.scheme in ("abfs", "abfss", "wasb", "wasbs") and ".core." in url.netloc
     host = url.netloc if is_azure else url.netloc.rpartition("@")[2]
     return f"{url.scheme}://{host}", url.path.strip("/") or "/"

@@ -1,9 +1,9 @@
-"""When a check cannot be a task of the DAG that it watches."""
+"""Decide when a check cannot safely be a task of the DAG that it watches."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-_ROOMY = 16  # Airflow's default for both limits. A DAG that sets less has no room to spare.
+_ROOMY = 16  # Airflow's default for both limits; a DAG that sets less has no room to spare
 _OF_THE_DAG = {
     "fail_fast": "a failed check would stop every task",
     "dagrun_timeout": "a slow check would fail the run",
@@ -38,7 +38,7 @@ def _of_anchor(task: Any) -> Iterator[str]:
 
 
 def _of_check(check: Any, tasks: Sequence[Any]) -> Iterator[str]:
-    # Whether a pool or a queue exists cannot be known here. The stage's own must.
+    # Whether a pool or a queue exists cannot be known here, so only the stage's own is trusted.
     for place, default in (("pool", "default_pool"), ("queue", None), ("executor", None)):
         if getattr(check, place) not in (default, *(getattr(task, place) for task in tasks)):
             yield f"the check's {place} is not the stage's, and the run would wait for it"

@@ -1,4 +1,4 @@
-"""A listener that ends a run as a person marked it.
+"""A listener that ends a run in the state that a person marked it with.
 
 Airflow 3.1 to 3.3 leave a marked run open while a teardown is pending, and later derive its state
 from its leaves, which the marking has skipped. So a run marked failed would end as a success.
@@ -9,7 +9,8 @@ from airflow.models.dagrun import DagRun
 from airflow.utils.state import DagRunState, State, TaskInstanceState
 from sqlalchemy.orm import object_session
 
-_CHECKS = ("WatchOperator", "PublishedWatchOperator")  # of `watch`, and of declared pipelines
+# the operators of `watch` and of declared pipelines
+_CHECKS = ("WatchOperator", "PublishedWatchOperator")
 
 
 def _end(run: DagRun, state: DagRunState) -> None:
@@ -17,7 +18,7 @@ def _end(run: DagRun, state: DagRunState) -> None:
     assert session is not None
     tasks = run.get_task_instances(session=session)
     checks = [ti for ti in tasks if ti.operator in _CHECKS]
-    # With teardowns of the DAG's own pending, the run would stay open without Sidecheck too.
+    # If the DAG's own teardowns are pending, the run would stay open without Sidecheck too.
     if checks and all(ti.state in State.finished for ti in tasks if ti not in checks):
         for ti in checks:
             if ti.state not in (*State.finished, TaskInstanceState.RUNNING):

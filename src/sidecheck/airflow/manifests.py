@@ -1,4 +1,4 @@
-"""A stage's manifest: its files as it left them, by which a later check knows them again.
+"""A manifest records a stage's files as it left them, so that a later check can tell if they changed.
 
 It is made in a callback. Airflow runs those apart from the task's state, and only logs their
 errors, so nothing here can fail a stage.
@@ -58,13 +58,14 @@ def versions(
     reachable = []
     for place in places:
         with suppress(Exception):
-            if connection_of(place) is not None:  # Airflow 3.1 answers only one thread
+            # open it here, since Airflow 3.1 serves connections to only one thread
+            if connection_of(place) is not None:
                 open_store(place)
             reachable.append(place)
 
     def list_all() -> None:
         for place in reachable:
-            with suppress(Exception):  # reading the batch will name the cause
+            with suppress(Exception):  # reading the batch will report the error
                 found[digest(place)] = _version(place, since)
 
     lister = Thread(target=list_all, daemon=True)
@@ -74,7 +75,7 @@ def versions(
 
 
 def pulled(ti: Any, source: Returned, **where: Any) -> list[Any]:
-    """Every value that the tasks pushed, with lists taken apart."""
+    """Every value that the tasks pushed to XCom, with lists flattened."""
     values = ti.xcom_pull(task_ids=list(source.tasks), key=source.key, **where)
     parts = (value if isinstance(value, list | tuple) else [value] for value in values)
     return [item for part in parts for item in part if item is not None]
@@ -87,7 +88,7 @@ def paths(values: Sequence[Any]) -> list[str]:
 
 
 def _contracts_path(watch: Watch, context: Any) -> list[str]:
-    """Where the contract's own source has this run's batch, if that is in files."""
+    """The path of this run's batch in the contract's own source, if that source is files."""
     from sidecheck import periods
     from sidecheck.project import Project
 
@@ -101,7 +102,7 @@ def _contracts_path(watch: Watch, context: Any) -> list[str]:
 
 def _places(watch: Watch, context: Any) -> list[str]:
     ti, source = context["ti"], watch.source
-    with suppress(SidecheckError):  # the check will name the cause
+    with suppress(SidecheckError):  # the check will report the error
         if isinstance(source, str):
             return [templates.render(source, context)]
         is_default = isinstance(source, Returned) and source.is_default
@@ -136,7 +137,7 @@ class ManifestCallback:
 
 
 def mask_alike(manifest: dict[str, Any], places: Sequence[str]) -> None:
-    """A path that a stage returns can hold a secret which only the stage's process knew as one."""
+    """Mask the secrets in a stage's paths here too. Only the stage's process knew them as secrets."""
     for masked in manifest["masked"]:
         pattern = "(.+)".join(map(re.escape, masked.split("***")))
         for found in filter(None, (re.fullmatch(pattern, place) for place in places)):
@@ -149,7 +150,7 @@ def states(ti: Any, watch: Watch, run: str) -> list[str | None]:
 
 
 def collect(ti: Any, watch: Watch, run: str) -> list[dict[str, Any]]:
-    """The manifests of a run's stages, or none while some have yet to follow their task's success.
+    """The manifests of a run's stages, or none while a task that succeeded has yet to push its own.
 
     The last one counts: it is from the last task to end or, for an input, from the first to start.
     """

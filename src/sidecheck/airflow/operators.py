@@ -28,7 +28,7 @@ _DEFAULTS: dict[str, Any] = {
 
 
 def apart(kind: type[BaseOperator], **arguments: Any) -> Any:
-    """A task that takes nothing from default_args or from the `with` blocks now open."""
+    """Create a task that inherits nothing from default_args or from the open `with` blocks."""
     in_setup, SetupTeardownContext.active = SetupTeardownContext.active, False
     DagContext.push(None)  # type: ignore[arg-type]
     try:
@@ -45,9 +45,10 @@ def add(dag: Any, task: Any) -> Any:
 
 
 def set_aside(task: Any, trigger_rule: str) -> None:
-    """Make it a teardown, since only those have no say in the state of a run."""
+    """Make the task a teardown, since only those do not affect the state of a run."""
     task.as_teardown(on_failure_fail_dagrun=False)
-    task.trigger_rule = type(task.trigger_rule)(trigger_rule)  # or it would follow a failure too
+    # a teardown would otherwise run after a failure too
+    task.trigger_rule = type(task.trigger_rule)(trigger_rule)
 
 
 def fail_unless_passed(report: "Report") -> None:
@@ -77,7 +78,7 @@ class ReportingOperator(BaseOperator):
         context["ti"].xcom_push("return_value", found)  # a task that fails returns nothing
 
     def come_back(self, awaited: str, context: Any) -> None:
-        """Give up the worker's slot and start again later, unless patience has run out."""
+        """Free the worker's slot and reschedule the task, unless it has already waited for PATIENCE."""
         if context["task_reschedule_count"] < PATIENCE / _LOOK_AGAIN:
             self.log.info("Waiting for %s.", awaited)
             raise AirflowRescheduleException(datetime.now(UTC) + _LOOK_AGAIN)  # type: ignore[no-untyped-call]
@@ -90,7 +91,7 @@ class ReportingOperator(BaseOperator):
 
 
 class WatchOperator(ReportingOperator):
-    """Fails unless the batch passed and is on record."""
+    """Checks a batch, and fails unless it passed and its report was recorded."""
 
     def __init__(self, *, watch: Watch, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -123,7 +124,10 @@ class WatchOperator(ReportingOperator):
 
 
 class GateOperator(WatchOperator):
-    """Fails where a rule that it answers for failed or could not run, whatever the store does."""
+    """Checks a batch, and fails if a blocking rule failed or could not run.
+
+    Store errors are only logged.
+    """
 
     ui_color = "#fdeccf"
 

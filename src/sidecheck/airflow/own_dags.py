@@ -11,18 +11,18 @@ START = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def timetable(module: str, name: str) -> Any:
-    """Airflow 3.2 moved the timetables into its SDK."""
+    """Import a timetable class. Airflow 3.2 moved them into its SDK."""
     home = sdk if hasattr(sdk, name) else import_module(f"airflow.timetables.{module}")
     return getattr(home, name)
 
 
 def after_each_interval(cron: str) -> Any:
-    """Such a run is dated by its interval's start, so its period is the one that has just ended."""
+    """A timetable that dates each run by its interval's start, so its period has just ended."""
     return timetable("interval", "CronDataIntervalTimetable")(cron, "UTC")
 
 
 def own_dag(dag_id: str, schedule: Any, description: str) -> DAG:
-    """The `with` block registers it with the DAG file that is being parsed."""
+    """Create a DAG. The `with` block registers it with the DAG file that is being parsed."""
     with DAG(
         dag_id,
         description=description,

@@ -10,7 +10,7 @@ from sidecheck.links import dashboard
 
 
 class _InApiServerOnly:
-    """Wherever DAGs are parsed, any listener makes `end_from_trigger` an import error."""
+    """Gives the listener only to the API server. In a parser, any listener breaks `end_from_trigger`."""
 
     def __get__(self, *_: object) -> list[Any]:
         serving = "airflow.api_fastapi.core_api.routes.public.dag_run" in sys.modules

@@ -20,7 +20,7 @@ def bundle_of(dag: Any) -> Path:
 
 
 def _add_beside(dag: Any, companion: Any) -> None:
-    """Airflow 3.1 to 3.3 do not hand a policy the DagBag that calls it."""
+    """Add a companion to the calling DagBag, which Airflow 3.1 to 3.3 do not pass to a policy."""
     frame = inspect.currentframe()
     while frame and frame.f_code.co_name != "bag_dag":
         frame = frame.f_back
@@ -50,19 +50,19 @@ def dag_policy(dag: Any) -> Generator[None, Any, Any]:
     except Exception as error:
         if "sidecheck" not in dag.tags or "__check_" not in dag.dag_id:
             raise
-        # As an import error, it would stop the watched DAG too.
+        # Raised as an import error, the refusal would stop the watched DAG too.
         log.error("A cluster policy refuses %s, so its check cannot run. %s", dag.dag_id, error)
         raise AirflowClusterPolicySkipDag from None
     try:
         _apply_declared(dag)
-    except Exception as error:  # or else it would be the DAG's own import error
+    except Exception as error:  # raising would be an import error for the user's DAG
         log.error("Sidecheck leaves %s unwatched. %s", dag.dag_id, error)
     return result
 
 
 @hookimpl(trylast=True)
 def task_policy(task: Any) -> None:
-    """After a DAG's last task, no policy changes it any more."""
+    """Reconsider a DAG's checks at its last task, after which no policy changes the DAG."""
     dag = task.get_dag()
     if not dag or not watches.on(dag) or task.task_id != next(reversed(dag.task_dict)):
         return

@@ -14,19 +14,20 @@ from sidecheck.errors import SidecheckError
 
 class Facts(TypedDict):
     period: str
-    due: str | None  # when the run was to start, where the period is only the run's own date
+    due: str | None  # the run's scheduled start, if the period is only the run's date
     zone: str
-    rendered: dict[str, str]  # by template
-    problem: str | None  # why a template is missing there
+    rendered: dict[str, str]  # each template's text
+    problem: str | None  # why a template could not be rendered
     above: dict[str, list[str]]  # the contracts just upstream in this DAG, and their stages
     producers: list[list[str]]  # the DAG and task behind each asset upstream
 
 
 def zone_of(dag: Any) -> Any:
-    """A timetable may have a zone other than its DAG's."""
+    """The time zone of a DAG's timetable, which may differ from the DAG's own."""
     from pendulum import timezone
 
-    timetable = getattr(dag.timetable, "timetable", dag.timetable)  # beside assets
+    # unwrap an asset-or-time schedule
+    timetable = getattr(dag.timetable, "timetable", dag.timetable)
     timetable = getattr(timetable, "timetables", getattr(timetable, "_timetables", [timetable]))[0]
     zone = getattr(timetable, "timezone", getattr(timetable, "_timezone", dag.timezone))
     return zone if isinstance(zone, tzinfo) else timezone(zone)
@@ -38,7 +39,7 @@ def _partition(run: Any) -> str | None:
     try:
         [named] = periods.in_names([getattr(run, "partition_key", None) or ""])
     except SidecheckError:
-        return None  # a key such as 01-02-2024: the run's own date decides
+        return None  # an ambiguous key such as 01-02-2024, so the run's date is used
     return str(named) if named else None
 
 
@@ -50,13 +51,13 @@ def period_of(context: Any) -> str:
 
 
 def period_for(watch: Watch, context: Any) -> str:
-    """The one that the watch's template names, or else the run's own."""
+    """The period that the watch's template names, or else the run's own."""
     from sidecheck import periods
 
     if not watch.period:
         return period_of(context)
     named = templates.render(watch.period, context)
-    periods.parse(named)  # now, so that a mistake goes on record under the run's own period
+    periods.parse(named)  # validate now, so that a mistake is recorded under the run's own period
     return named
 
 
@@ -112,7 +113,7 @@ def _producers(assets: list[Any]) -> list[list[str]]:
 
 
 def facts_of(watch: Watch, context: Any, shared: bool = False) -> Facts:
-    """Facts that are `shared` with a companion hold no secret."""
+    """Collect the facts about a run. Those that are `shared` with a companion hold no secret."""
     run, rendered, problem = context["dag_run"], {}, None
     period = period_of(context)
     due = None if _partition(run) else run.run_after.isoformat()

@@ -29,7 +29,7 @@ class AlertsOperator(BaseOperator):
 
 
 class EntriesOperator(BaseOperator):
-    """Fails if an entry of sidecheck.yaml watches nothing. A policy sees too few DAGs to tell."""
+    """Fails if an entry of sidecheck.yaml watches nothing, which a policy cannot tell from one DAG."""
 
     def __init__(self, *, path: Path, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -38,7 +38,8 @@ class EntriesOperator(BaseOperator):
     def _parse(self) -> dict[str, Any]:
         from airflow.dag_processing.bundles.manager import DagBundlesManager
 
-        home = "dag_processing" if find_spec("airflow.dag_processing.dagbag") else "models"  # 3.1
+        # in 3.1
+        home = "dag_processing" if find_spec("airflow.dag_processing.dagbag") else "models"
         bag = import_module(f"airflow.{home}.dagbag").BundleDagBag
         folders, dags = [bundle_of(self.dag)], dict[str, Any]()
         if os.environ.get("SIDECHECK_WATCHES"):

@@ -1,4 +1,4 @@
-"""Wait on what the store says of a contract. Between looks, a sensor holds no worker slot."""
+"""Sensors that wait for a contract's reports. Between pokes, they hold no worker slot."""
 
 import os
 from datetime import timedelta
@@ -26,7 +26,7 @@ class ContractSensor(BaseSensorOperator):
         self.contract, self.project = contract, Path(project).absolute()
 
     def missing(self, store: "Store") -> str | None:
-        """What is still waited for."""
+        """A sentence that says what is still awaited, or None if the wait is over."""
         raise NotImplementedError
 
     def poke(self, context: Any) -> bool:
@@ -61,13 +61,13 @@ class PassingBatchSensor(ContractSensor):
 
 
 class AncestorsSensor(ContractSensor):
-    """Waits until every ancestor of a contract has been delivered since it last was."""
+    """Waits until every ancestor of a contract has a delivery newer than the contract's own."""
 
     def missing(self, store: "Store") -> str | None:
         from sidecheck.store import lineage
 
         if not (own := lineage.delivered(store, self.contract)):
-            return None  # only its first delivery can tell what its ancestors are
+            return None  # ancestors are known only after the first delivery
         if not (ancestors := lineage.graph(store).ancestors(self.contract)):
             raise SidecheckError(
                 f"{self.contract} has no ancestors on record. Watch the stages above it, or name "

@@ -39,7 +39,7 @@ def stages_of(target: Any, before: bool = False) -> list[Any]:
 
 
 def _text(source: Any) -> str:
-    if not hasattr(source, "protocol"):  # text or a local path, which saves an import
+    if not hasattr(source, "protocol"):  # plain text or a local path, which needs no import
         return str(source)
     from sidecheck.sources.stores import as_text
 
@@ -89,13 +89,13 @@ def _add_callback(stages: Sequence[Any], watch: Watch, isolated: bool) -> None:
 
 
 def _rule(anchors: Sequence[Any]) -> str:
-    """A stage of several tasks has output even where some of them were skipped."""
+    """The check's trigger rule. A stage of several tasks has output even if some were skipped."""
     several = len(anchors) > 1 or any(task.get_needs_expansion() for task in anchors)
     return "none_failed_min_one_success" if several else "all_success"
 
 
 def _dates(stages: Sequence[Any]) -> dict[str, Any]:
-    """Outside these, a run lacks one of the tasks, and whatever follows it would wait for ever."""
+    """The dates between which all the tasks exist. Outside them, a check would wait for ever."""
     starts, ends = (stage.start_date for stage in stages), (stage.end_date for stage in stages)
     return {
         "start_date": max(filter(None, starts), default=None),
@@ -125,7 +125,7 @@ def _branch(stages: Sequence[Any], check: WatchOperator) -> BaseOperator:
 def _isolate(stages: Sequence[Any], watch: Watch) -> BaseOperator:
     check = companion(watch, stages[0])
     for stage in stages:
-        # A reference, since the asset itself would fail the stage once the watch is gone.
+        # Use a reference, since the asset itself would fail the stage once the watch is removed.
         stage.outlets = [*stage.outlets, Asset.ref(uri=asset_of(watch).uri)]
     _add_callback(stages, watch, isolated=True)
     return check
@@ -133,7 +133,7 @@ def _isolate(stages: Sequence[Any], watch: Watch) -> BaseOperator:
 
 def _hold_back(task: Any, gate_: GateOperator, stages: Sequence[Any]) -> None:
     task.set_upstream(gate_)
-    if task.trigger_rule == "one_success":  # the stage's own success would start it
+    if task.trigger_rule == "one_success":  # otherwise the stage's own success would start it
         for stage in stages:
             stage.downstream_task_ids.discard(task.task_id)
             task.upstream_task_ids.discard(stage.task_id)
@@ -198,7 +198,7 @@ def gate(
     on: Literal["pinned", "any"] = "pinned",
     **arguments: Any,
 ) -> BaseOperator:
-    """Check a stage's output, and hold back the tasks that follow it unless it is sound."""
+    """Check a stage's output, and hold back the tasks that follow it unless it passes."""
     if on not in ("pinned", "any"):
         raise SidecheckError(f'A gate closes on="pinned" or on="any" rules, not on "{on}".')
     stages = stages_of(task)

@@ -24,7 +24,10 @@ def render(text: str, context: Any) -> str:
 
 
 def shareable(templates: Iterable[str], context: Any) -> dict[str, str]:
-    """Each template's text. Of one that yields a secret, only the expressions that need the run."""
+    """Render the templates for XCom.
+
+    If one yields a secret, only its run-specific parts are rendered.
+    """
     found = {}
     for text in templates:
         whole = render(text, context)
@@ -37,7 +40,7 @@ def shareable(templates: Iterable[str], context: Any) -> dict[str, str]:
 
 
 def fill(text: str, rendered: Mapping[str, str], context: Any) -> str:
-    """What is not among `rendered` is looked up here, in variables and connections."""
+    """Fill in a template from `rendered`, looking up the rest in variables and connections."""
     if text in rendered or not is_template(text):
         return rendered.get(text, text)
     refusal = SidecheckError(

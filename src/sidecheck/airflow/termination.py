@@ -9,9 +9,9 @@ from types import FrameType
 
 @contextmanager
 def unwinding_on_sigterm() -> Iterator[None]:
-    """Airflow 3 only calls `on_kill`, lets the task go on, and kills it some seconds later.
+    """Exit on SIGTERM after Airflow's handler has run, so that copies of rows are cleaned up.
 
-    Its copies of rows would then stay. So after Airflow's handler has run, the task exits.
+    Airflow 3 only calls `on_kill`, lets the task go on, and kills it some seconds later.
     """
     airflows = signal.getsignal(signal.SIGTERM)
     if not callable(airflows) or threading.current_thread() is not threading.main_thread():

@@ -58,6 +58,6 @@ def warehouse_dag(
             .partial(folder=folder)
             .expand(name=names)
         )
-        # As a teardown, it runs whatever the checks found, and leaves the run's state to them.
+        # As a teardown, it runs whatever the checks found, and does not affect the run's state.
         checks >> AlertsOperator(task_id="notify", project=folder, **arguments).as_teardown()
     return dag

@@ -10,7 +10,7 @@ from sidecheck.airflow.templates import is_template
 
 @dataclass(frozen=True)
 class Table:
-    """A table or a query on an Airflow connection. `time_column` cuts it to the period."""
+    """A table or a query on an Airflow connection. `time_column` selects a period's rows."""
 
     connection: str
     table: str | None = None
@@ -27,7 +27,7 @@ class Returned:
 
     tasks: tuple[str, ...]
     key: str = "return_value"
-    is_default: bool = False  # no source was named, so the contract's own comes first
+    is_default: bool = False  # no source was named, so the contract's own is preferred
 
 
 @dataclass(frozen=True)

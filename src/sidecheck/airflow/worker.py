@@ -32,7 +32,7 @@ _MOST_IN_XCOM = 10
 def _source(
     watch: Watch, own: Source | None, facts: Facts, context: Any
 ) -> str | Table | Returned | Source:
-    """With its templates filled in."""
+    """The source to read for a watch, with its templates filled in."""
     if facts["problem"]:
         raise SidecheckError(facts["problem"])
 
@@ -74,7 +74,7 @@ def _batch(source: str | Table | Returned, ti: Any, **where: Any) -> Any:
 
 
 def _is_cut(source: object) -> bool:
-    """Whether the period chooses the rows. Elsewhere it only names them."""
+    """Whether the period filters the source's rows, as opposed to only labelling them."""
     if isinstance(source, Source):
         source = source.path or source
     if isinstance(source, str) and "#" in source:
@@ -83,23 +83,24 @@ def _is_cut(source: object) -> bool:
 
 
 def _cut(contract: DataContract, facts: Facts) -> Period:
-    """The period to cut out of a table. The contract takes the zone that names it, if it has none."""
+    """The period to read from a table. A contract without a time zone takes the DAG's."""
     period, zone = contract.period(facts["period"]), facts["zone"]
     if offset := re.fullmatch(r"([+-]\d\d):00", zone):
         zone = f"Etc/GMT{-int(offset[1]):+}"
-    # Hours are named in the contract's own zone already.
+    # Hourly periods are already in the contract's own zone.
     if period.days >= 1 and not contract.contract.header.timezone and zone != "UTC":
         contract.tune(timezone=zone)
-    if facts["due"]:  # a cron schedule dates a run by its start, when its day has just begun
+    if facts["due"]:  # cron dates a run by its start, so step back to a period that has ended
         due = datetime.fromisoformat(facts["due"]).astimezone(UTC).replace(tzinfo=None)
         while contract.contract.header.calendar.bounds(period, zoned=True)[1] > due:
-            step = timedelta(days=min(period.days, 7))  # a week begins on any day that names it
+            # any day can start a week, so step by exactly seven
+            step = timedelta(days=min(period.days, 7))
             period = containing(period.start - step, period.every)
     return period
 
 
 def _guard(places: list[str], watch: Watch, ti: Any, run: str) -> Callable[[], None]:
-    """A function that raises unless the batch's files are still as the stage had them."""
+    """A function that raises unless the batch's files are still as the stage left them."""
     expected = manifests.versions(places)
 
     def confirm() -> None:
@@ -115,7 +116,7 @@ def _guard(places: list[str], watch: Watch, ti: Any, run: str) -> Callable[[], N
 
 
 def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) -> list[str]:
-    """For each asset, the contracts on the task that updates it, or else its DAG's last ones."""
+    """The parent contracts in other DAGs: those on each asset's producer, or else its DAG's last ones."""
     if not producers:
         return []
     last = [d for name in Project(folder).names() for d in lineage.delivered(store, name)]
@@ -128,7 +129,7 @@ def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) 
 
 
 def awaited(watch: Watch, facts: Facts, ti: Any, run: str, is_gate: bool = False) -> list[str]:
-    """The contracts above whose reports for this run are needed first, and have yet to come.
+    """The upstream contracts whose reports for this run are needed and have not come yet.
 
     Ratios can be judged later, except at a gate. Keys can only be compared while the batch is read.
     """
@@ -147,7 +148,7 @@ def awaited(watch: Watch, facts: Facts, ti: Any, run: str, is_gate: bool = False
             if has_run and not lineage.has_reported(contract.store, name, watch.dag, run):
                 missing.append(name)
     except SidecheckError:
-        return []  # the check will name the cause
+        return []  # the check will report the error
     return missing
 
 
@@ -216,10 +217,10 @@ def apprise_url(connection_id: str) -> str:
 
 
 def alert(folder: str, contract: str | None = None) -> list[str]:
-    """Send the alerts that are due. Trouble with them is logged, and changes no verdict."""
+    """Send the alerts that are due. Errors are logged, and do not change the verdict."""
     try:
         names = None
-        if contract:  # its report may have changed the verdict on a stage below
+        if contract:  # its report may have changed the verdict on a downstream stage
             names = [contract, *lineage.graph(Store(folder)).descendants(contract)]
         problems = notify(folder, apprise_url, names)
     except Exception as error:
@@ -230,7 +231,10 @@ def alert(folder: str, contract: str | None = None) -> list[str]:
 
 
 def summary(report: Report) -> dict[str, Any]:
-    """Small, and free of identifiers, since anyone who sees the DAG sees its XComs."""
+    """A report's summary for XCom.
+
+    It holds no identifiers, since anyone who sees the DAG can read it.
+    """
     return {
         "contract": report.contract,
         "period": report.period,

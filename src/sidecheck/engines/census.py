@@ -70,9 +70,7 @@ def _not_ahead(time: Field) -> str:
 def by_day(
     table: Table, time: Field, schedule: Schedule, sums: Sequence[str], latest: Sequence[str]
 ) -> Rows:
-    """One row for each local day: its number, its row count, the `sums`, and the maxima of
-    `latest`.
-    """
+    """One row for each local day: its number, its row count, the `sums`, and the maxima of `latest`."""
     grain = _QUARTER_HOUR if time.zone and schedule.calendar.timezone else _DAY
     aggregates = [*(("sum", value) for value in sums), *(("max", value) for value in latest)]
     values, inner, outer = "", "", ""

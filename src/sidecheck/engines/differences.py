@@ -40,8 +40,7 @@ class Part(NamedTuple):
 
 
 def _key_hash(matching: Matching, index: int) -> str:
-    # DuckDB combines several values' hashes by XOR. Without hashing again, two changes could cancel
-    # out.
+    # DuckDB combines several values' hashes by XOR. Without hashing again, two changes could cancel out.
     return f"hash(hash({', '.join(matching.key_values(index))}))"
 
 
@@ -135,9 +134,7 @@ def count(matching: Matching, schedule: Schedule) -> list[Part]:
 
 
 def steady_columns(matching: Matching) -> list[str]:
-    """The key's columns that hold the same values on both sides, regardless of which rows hold
-    them.
-    """
+    """The key's columns that hold the same values on both sides, regardless of which rows hold them."""
     checksums = []
     for index, table in enumerate((matching.base, matching.candidate)):
         outputs = []

@@ -61,9 +61,7 @@ def _first_value(reader: DeltaReader | IcebergReader, column: str, window: Windo
 
 
 def _require_times(reader: DeltaReader | IcebergReader, column: pa.Field) -> None:
-    """Raise if a column of numbers or text holds no times, which would make every period look
-    empty.
-    """
+    """Raise if a column of numbers or text holds no times, which would make every period look empty."""
     form = _form(column)
     if form not in ("number", "text") or _first_value(reader, column.name, None) is None:
         return

@@ -218,9 +218,7 @@ class Matching:
         return f"SELECT {', '.join(outputs)} FROM {both}"
 
     def _grouped(self, base: str, candidate: str, pairs: Sequence[Pair]) -> str:
-        """Match by GROUP BY. That is slower than a join, but works on every engine and matches
-        nulls.
-        """
+        """Match by GROUP BY. That is slower than a join, but works on every engine and matches nulls."""
         old, new = (f"max(CASE WHEN side = {side} THEN {{}} END)" for side in (0, 1))
         parts = ", ".join([*self.key_aliases, "nth"])
         outputs = [parts, f"{old.format(1)} AS in_base", f"{new.format(1)} AS in_candidate"]

@@ -103,9 +103,7 @@ def looks_like_a_time(plausible: object) -> bool:
 
 
 def no_times(column: str, form: Form) -> SidecheckError:
-    """The error for a time column of values such as 202402, which would make every period look
-    empty.
-    """
+    """The error for a time column of values such as 202402, which would make every period look empty."""
     if form == "number":
         held = "numbers that are not times since 1970, or dates such as 20240208"
     else:

@@ -106,7 +106,7 @@ def _numbers(zeros: str) -> tuple[TextFormat, ...]:
             grouped = f"|[1-9][0-9]{{0,2}}([{groups}][0-9]{{2,3}})*[{groups}][0-9]{{3}}"
             digits = f"translate({{v}}, '{mark}\u2212{groups}', '.-')"
         number = f"({whole}{grouped})([{mark}][0-9]*)?|[{mark}][0-9]+"
-        # Without the contract's word, 12E345 is likelier to be a code than a number.
+        # Unless the contract expects a number, 12E345 is more likely a code.
         power = "[+-]?[0-9]{1,3}" if zeros else "([+-][0-9]{1,3}|[0-9]{1,2})"
         pattern = f"{sign}(({number})([eE]{power})?|(?i:inf|infinity))"
         return _when(pattern, f"TRY_CAST({digits} AS DOUBLE)")
@@ -128,7 +128,7 @@ def _numbers(zeros: str) -> tuple[TextFormat, ...]:
 
 @cache
 def candidates(typed: bool, expected: Kind | None) -> tuple[TextFormat, ...]:
-    """The narrowest first. A source that has types of its own means its text, but for ISO times."""
+    """The formats to try, narrowest first. Text in a typed source stays text, except for ISO times."""
     true = _boolean("'true'", "'false'", "")
     if typed:
         return {None: (ISO,), "timestamp": (ISO, COMPACT_DATE)}.get(expected, ())

@@ -111,9 +111,7 @@ def _near(period: Period | None, time: str) -> str:
 def _break_tie(
     run: Run, relation: str, column: RawColumn, vote: Vote, shown: set[str], guide: Guide
 ) -> TextFormat:
-    """Choose between two formats: by the setting, the other columns, or the expected type or
-    period.
-    """
+    """Choose between two formats: by the setting, the other columns, or the expected type or period."""
     tie = rivals(vote)
     assert tie is not None
     setting, first, second = tie

@@ -20,9 +20,7 @@ Span = tuple[datetime, datetime, int]  # a first time, a last time, and rows
 
 
 def _without_strays(spans: Sequence[Span], every: Every) -> list[Span]:
-    """Drop a few wrong dates long before or after the rest, so that they do not stretch the
-    history.
-    """
+    """Drop a few wrong dates long before or after the rest, so that they do not stretch the history."""
 
     def gap(earlier: Span, later: Span) -> float:
         return (later[0] - earlier[1]) / timedelta(days=DAYS[every])

@@ -100,9 +100,7 @@ def _learned(fit: Fit, path: Path, fresh: Line, wanted: Wanted) -> Line:
 
 
 def changes(fit: Fit, column: str | None, fresh: Draft, wanted: Wanted = lambda _: True) -> Draft:
-    """The lines of a section that differ from its `fresh` draft, except those that a person
-    changed.
-    """
+    """The lines of a section that differ from its `fresh` draft, except those that a person changed."""
     section, found = draft.section_of(column), {}
     for path in {**fresh, **fit.shown}:
         name = path[-1]

@@ -19,7 +19,8 @@ class Adopted:
 
     def save(self, project: Project) -> None:
         write(self.path, self.text)
-        if project.baseline_path(self.path.stem).exists():  # a column may now be sensitive
+        # saving again purges any column that is now sensitive
+        if project.baseline_path(self.path.stem).exists():
             project.save(project.read(self.path.stem))
 
 

@@ -39,7 +39,7 @@ class Expectation:
 
 
 def _expectation(entry: dict[str, Any]) -> Expectation:
-    """0.18 has other names for some keys."""
+    """Read one expectation. Great Expectations 0.18 has other names for some keys."""
     kwargs = {key: value for key, value in entry.get("kwargs", {}).items() if value is not None}
     severity = entry.get("severity") or kwargs.pop("severity", None)
     kwargs.pop("batch_id", None)
@@ -55,7 +55,7 @@ def index_levels(schema: Any) -> list[Any]:
 
 
 def _module(path: Path) -> ModuleType:
-    """Compiled afresh each time, so that an edit counts at once."""
+    """Load a Python file. It is compiled each time, so that an edit takes effect at once."""
     module = ModuleType(f"sidecheck_validator_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # where pandera looks up a model's annotations
@@ -138,11 +138,12 @@ def _from_data(path: Path) -> Document:
 
 
 def read(file: str, folder: Path = Path()) -> Document:
-    """`file` may end in :name, for one object of a Python module."""
+    """Read a document. `file` may end in :name, to pick one object of a Python module."""
     named = re.fullmatch(r"(.*\.py)(?::(\w+))?", file)
     path = folder / (named[1] if named else file)
     try:
-        with warnings.catch_warnings(action="ignore"):  # the libraries', about their dependencies
+        # the libraries warn about their dependencies
+        with warnings.catch_warnings(action="ignore"):
             return _from_module(path, named[2] or "") if named else _from_data(path)
     except SidecheckError:
         raise

@@ -4,11 +4,11 @@ import re
 
 from sidecheck.measures import Kind
 
-# Great Expectations has no test for whole numbers, and sees a number as this text.
+# Great Expectations has no test for whole numbers, so this regex is matched on a number's text.
 WHOLE_NUMBER = r"^-?[0-9]+(?:\.0|(?:\.[0-9]+)?e\+[0-9]+)?$"
 
-NEVER_NULL = r"u?int\d*|bool"  # pandas stores a column with a null in another dtype
-ASSUMED_TYPE = "type-assumed"  # an ODCS tag for a type that is no rule
+NEVER_NULL = r"u?int\d*|bool"  # pandas dtypes that cannot hold a null
+ASSUMED_TYPE = "type-assumed"  # an ODCS tag for a type that was guessed, and is not a rule
 
 _NAMES: dict[Kind, str] = {
     "integer": "u?int|integer|(big|small|tiny|byte)int|long|short|byte",

@@ -1,4 +1,4 @@
-"""Sidecheck's patterns match whole values, and the other tools' match anywhere in one."""
+"""Convert regexes between Sidecheck, which matches whole values, and tools that match anywhere."""
 
 import re
 
@@ -8,7 +8,7 @@ _TOKEN = re.compile(r"\\n\?\$|\\.|\[\^?\]?(?:\\.|[^\]])*\]|.", re.DOTALL)
 
 
 def _flags(regex: str) -> tuple[str, str]:
-    """Flags must stay in front."""
+    """Split off a regex's leading flags, which must stay in front."""
     flags = "".join(re.findall(r"^\(\?[is]+\)", regex))
     return flags, regex.removeprefix(flags)
 
@@ -22,7 +22,7 @@ def _compiles(regex: str) -> bool:
 
 
 def _has_branches(regex: str) -> bool:
-    """It has a | outside all brackets."""
+    """Whether the regex has a | outside all brackets."""
     depth = 0
     for token in _TOKEN.findall(regex):
         depth += (token == "(") - (token == ")")
@@ -32,7 +32,7 @@ def _has_branches(regex: str) -> bool:
 
 
 def anchored(regex: str) -> str:
-    """From a pattern for whole values, one for tools that match anywhere or at the start."""
+    """Anchor a whole-value pattern, for tools that match anywhere or at the start."""
     return "{}^(?:{})$".format(*_flags(regex))
 
 
@@ -46,14 +46,17 @@ def _in_ascii(token: re.Match[str]) -> str:
 
 
 def to_python(regex: str, unicode: bool = False) -> str:
-    """From a pattern for whole values, one that Python's re finds in just those values."""
+    """Convert a whole-value pattern to one that Python's re finds in exactly the same values."""
     if not unicode:
         regex = _TOKEN.sub(_in_ascii, regex)
     return anchored(regex).removesuffix("$") + r"\Z"
 
 
 def from_python(regex: str) -> str:
-    r"""Python's $ also matches before a final newline. Its \Z is what the engines write as $."""
+    r"""Convert Python's anchors.
+
+    Its $ also matches before a final newline, and its \Z is the engines' $.
+    """
 
     def translated(token: re.Match[str]) -> str:
         return {"$": r"\n?$", r"\Z": "$"}.get(token[0], token[0])
@@ -62,7 +65,7 @@ def from_python(regex: str) -> str:
 
 
 def full_match(regex: str, at_start: bool = False) -> str:
-    """A pattern for whole values, from one that may match anywhere, or at the start."""
+    """Convert a pattern that may match anywhere, or at the start, to one for whole values."""
     flags, regex = _flags(regex)
     if regex.startswith("^(?:") and regex.endswith(")$") and _compiles(regex[4:-2]):
         return flags + regex[4:-2]

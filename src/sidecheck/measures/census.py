@@ -12,8 +12,7 @@ from sidecheck.periods import Period, Schedule
 class Tally:
     rows: int = 0
     totals: Mapping[str, float] = field(default_factory=dict)  # by column
-    # Sums of absolute values. They give the scale against which a change in a total near 0 is
-    # judged.
+    # Sums of absolute values. They give the scale against which a change in a total near 0 is judged.
     sizes: Mapping[str, float] = field(default_factory=dict, compare=False)
 
     def without(self, columns: Collection[str]) -> "Tally":

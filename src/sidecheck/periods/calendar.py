@@ -32,9 +32,7 @@ class Calendar:
         return datetime.now(self.zone).replace(tzinfo=None)
 
     def bounds(self, period: Period, zoned: bool) -> tuple[datetime, datetime]:
-        """The period's start and end as a column stores them: in UTC if `zoned`, else in local
-        time.
-        """
+        """The period's start and end as a column stores them: in UTC if `zoned`, else in local time."""
         if not zoned:
             return period.start, period.end
         start, end = (

@@ -1,4 +1,4 @@
-"""Deliveries of earlier periods that are still owed: try them again, name them, or give them up."""
+"""Retry, report or give up the deliveries of earlier periods that are still unpublished."""
 
 import logging
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Owed:
     message: str
-    refused: bool  # by the gate, where it would otherwise be a failure
+    refused: bool  # the gate refused it, as opposed to an error
     fails_run: bool
 
 
@@ -28,7 +28,7 @@ def _is_owed(job: Job, period: str) -> bool:
 
 
 def _has_more_rows(job: Job, period: str) -> bool:
-    """Whether a period was cut from a table before it had ended, and has ended since."""
+    """Whether a period was extracted from a table before it had ended, and has ended since."""
     attempts = job.kept.attempts(period)
     if not attempts or not extraction.is_partial(job, job.period(period), attempts[-1]):
         return False
@@ -41,8 +41,8 @@ def _open_periods(job: Job, period: str) -> list[str]:
 
 
 def catch_up(job: Job, period: str) -> list[str]:
-    """Publish what can be published by now, and say what that was. It raises nothing."""
-    if job.parents:  # each run of a derived dataset makes all that is due
+    """Publish the earlier periods that can be published by now, and list them. This never raises."""
+    if job.parents:  # each run of a derived dataset already makes every period that is due
         return []
     done = []
     for earlier in _open_periods(job, period):
@@ -52,20 +52,23 @@ def catch_up(job: Job, period: str) -> list[str]:
             if found.state != "ready":
                 raise NoData("Nothing has come.")
             done.append(f"{earlier}, which was owed: {steps.load(job, earlier)}")
-        except Exception as error:  # the period's own delivery must still be taken
+        except Exception as error:  # the current period must still be loaded
             facts = {"refused": isinstance(error, Refused), "no_data": isinstance(error, NoData)}
             write_json(problem, facts | {"text": first_line(error).removeprefix(f"{earlier}: ")})
             continue
         problem.unlink(missing_ok=True)
         try:
             steps.watch(job, earlier)
-        except Exception as error:  # the watch has no say in the run
+        except Exception as error:  # monitoring never fails a run
             log.warning("%s %s is not watched: %s", job.name, earlier, first_line(error))
     return done
 
 
 def outstanding(job: Job, period: str) -> list[Owed]:
-    """What is still owed at the end of a run. It fails the run while the target lacks its rows."""
+    """The earlier periods still unpublished after a run.
+
+    One fails the run if the target lacks its rows.
+    """
     publication.repair(job)
     mode, newest = job.dataset.to.mode, max(job.kept.batches(), default="")
     debts = []

@@ -16,11 +16,11 @@ MARKS = ("_hash", "_change", "_delivery", parquet_files.PERIOD, "_ingested_at")
 
 
 def _hash(schema: Any) -> str:
-    """Of the values that are there, by name, so that neither order nor empty columns count."""
+    """SQL for a hash of a row's non-null values by name, so column order and empty columns do not count."""
     parts = []
     for field in sorted(schema, key=lambda field: field.name.lower()):
         text = f"CAST(b.{quoted(field.name)} AS VARCHAR)"
-        if str(field.type).startswith(("double", "float", "decimal")):  # 5.0 is 5
+        if str(field.type).startswith(("double", "float", "decimal")):  # hash 5.0 like 5
             text = rf"regexp_replace({text}, '(\.\d*[1-9])0+$|\.0+$', '\1')"
         parts.append(f"'{field.name.lower().encode().hex()}:' || length({text}) || ':' || {text}")
     return f"md5(concat_ws(',', {', '.join(parts)}))"
@@ -29,7 +29,7 @@ def _hash(schema: Any) -> str:
 def _add(
     db: Connection, job: Job, schema: Any, own: set[str], seen: set[str], marks: list[Any]
 ) -> None:
-    """Add to `log` how `batch`, whose columns are `own`, differs from the rows that stand."""
+    """Add to `log` how `batch`, whose columns are `own`, differs from the current rows."""
     key = [quoted(name) for name in job.dataset.key]
     same = " AND ".join(f"b.{name} = s.{name}" for name in key)
     db.execute(
@@ -38,7 +38,7 @@ def _add(
     )
     compared = [quoted(name) for name in schema.names if name.lower() in own & seen]
     differs = " OR ".join(f"b.{name} IS DISTINCT FROM s.{name}" for name in compared) or "true"
-    # A new column is no change to a row. Its values join the row that stands.
+    # A new column does not count as a change. Its values are filled into the current row.
     if new := [quoted(name) for name in schema.names if name.lower() in own - seen]:
         stands = " AND ".join(f"log.{name} = s.{name}" for name in (*key, "_delivery"))
         db.execute(
@@ -65,15 +65,16 @@ def update(
     schema: Any,
     changed: list[str] | None,
 ) -> tuple[Path, list[str] | None]:
-    """Work the log out from the first period that changed. Returns its file, and what is new in it.
+    """Rebuild the log from the first period that changed.
 
-    None stands for all periods, in both places. `deliveries` are those not yet archived.
+    Returns its file and the periods rewritten. None stands for all periods, in `changed` and in the
+    result. `deliveries` are those not yet archived.
     """
     path = job.kept.folder / "history.parquet"
     columns = {p: set(map(str.lower, parquet_files.names(file))) for p, file in batches.items()}
     since = min(changed or [""])
     seen = {name for period in batches if period < since for name in columns[period]}
-    if len(seen) < len(schema) or not path.exists():  # a new column reaches back to earlier rows
+    if len(seen) < len(schema) or not path.exists():  # a new column is also added to earlier rows
         since, seen = "", set()
     with job.kept.scratch() as scratch, parquet_files.connect(scratch) as db:
         no_rows = scan(parquet_files.write(scratch / "none", schema, []))

@@ -1,4 +1,4 @@
-"""What a pipeline file says."""
+"""The models of a pipeline file, and the function that reads one."""
 
 import re
 from datetime import timedelta
@@ -130,7 +130,7 @@ class Source(Code):
 
     @property
     def by_period(self) -> bool:
-        """Whether it can be asked for a past period, and does not just give what it holds now."""
+        """Whether the source can deliver a past period, and not only what it holds now."""
         return bool(self.time_column) or "{period}" in (self.files or self.url or "")
 
     @model_validator(mode="after")
@@ -203,7 +203,7 @@ class Pipeline(BaseModel):
 
     @property
     def order(self) -> list[str]:
-        """Each dataset after those that it is made from."""
+        """The datasets' names, each after those that it is made from."""
         inputs = {name: dataset.source.datasets for name, dataset in self.datasets.items()}
         return list(TopologicalSorter(inputs).static_order())
 

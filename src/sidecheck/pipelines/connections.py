@@ -27,7 +27,7 @@ def opened(job: Job, connection: str | None) -> Iterator[sa.Connection]:
                 for setting in _POSTGRES_SETTINGS:
                     db.exec_driver_sql(f"SET LOCAL {setting}")
             yield db
-    except sa.exc.StatementError as error:  # its own text quotes the rows
+    except sa.exc.StatementError as error:  # SQLAlchemy's own message quotes the rows
         raise SidecheckError(f"{connection}: {first_line(error.orig or error)}") from None
     finally:
         engine.dispose()

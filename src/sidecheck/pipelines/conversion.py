@@ -16,7 +16,7 @@ from sidecheck.pipelines.refusals import Refused
 from sidecheck.pipelines.round_trips import Conversion
 from sidecheck.sources import ReadOptions
 
-_KEY_KINDS = ("integer", "timestamp")  # as a key, 1.10 is not 1.1
+_KEY_KINDS = ("integer", "timestamp")  # not decimals, since the keys 1.10 and 1.1 would merge
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class Expectations:
 @dataclass(frozen=True)
 class TextColumns:
     path: Path  # of a Parquet file, which may have typed columns too
-    candidates: Mapping[str, tuple[Kind, ...]]  # the types that each may take of its own accord
-    free_form: bool  # whether the spelling of a number is the supplier's, as it is not in JSON
-    # Reads columns as a check does, in any spelling, into a file with `value I` and `unread I`.
+    candidates: Mapping[str, tuple[Kind, ...]]  # the types that may be inferred for each
+    free_form: bool  # whether numbers may be spelled freely, unlike in JSON
+    # Reads columns in any spelling, as a check does, into a file with columns `value N` and `unread N`.
     read_leniently: Callable[[Mapping[str, Kind | None], Path], list[Kind]] | None = None
 
 
@@ -89,7 +89,7 @@ class _Converter:
         return conversions
 
     def is_as_set(self, name: str, conversion: Conversion) -> bool:
-        """Whether a column that has no type yet is spelled as `read` says that some are."""
+        """Whether an untyped column converts cleanly by the decimal or date format set under `read`."""
         options = self.expected.options
         is_number = options.decimal and conversion.kind in NUMBERS
         is_time = options.dates and conversion.kind == "timestamp"
@@ -164,7 +164,7 @@ class _Converter:
 
 
 def _as_number(conversion: Conversion, kind: Kind) -> Conversion:
-    """Whole numbers, as 2 or as 2.0, are integers or decimals as expected."""
+    """Convert numbers to the expected kind. Whole ones may be either, but a fraction makes a decimal."""
     if kind not in NUMBERS:
         return conversion
     if conversion.kind == "decimal" and conversion.first_row("v <> floor(v)"):

@@ -48,7 +48,7 @@ class DatasetOperator(BaseOperator):
 
     @contextmanager
     def working(self, context: Any) -> Iterator[tuple["Job", periods.Period]]:
-        """With the dataset to itself, and with Airflow's connections."""
+        """Lock the dataset and make Airflow's connections available, for the duration of a task."""
         from sidecheck.airflow.connections import provided
 
         job, period = self.locate(context)
@@ -176,7 +176,11 @@ def _dag(file: Path, project: Path, arguments: dict[str, Any], taken: list[str])
 def build(
     path: str | os.PathLike[str], project: str | os.PathLike[str], arguments: dict[str, Any]
 ) -> list[DAG]:
-    """A file with a mistake gets a DAG that fails with it. An import error would stop them all."""
+    """A DAG for each pipeline file.
+
+    A file with a mistake gets a DAG that fails with the message, because an import error would stop
+    all the others.
+    """
     place, dags = Path(path).absolute(), list[DAG]()
     for file in sorted(place.glob("[!.]*.y*ml")) if place.is_dir() else [place]:
         try:

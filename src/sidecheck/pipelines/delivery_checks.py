@@ -16,11 +16,11 @@ from sidecheck.pipelines.shapes import Kinds, Shape
 from sidecheck.pipelines.storage import Delivery
 from sidecheck.reports import words
 
-MOST_LOST = 0.5  # of the rows, from one delivery to the next
+MOST_LOST = 0.5  # the share of rows that may go from one delivery to the next
 MOST_LOST_IF_STEADY = 0.2
 STEADY_DELIVERIES = 3  # a table is steady if so many deliveries are within STEADY_SPREAD
 STEADY_SPREAD = 0.1
-FEW_ROWS = 5  # a small table may lose so many, whatever their share
+FEW_ROWS = 5  # any table may lose this many rows, whatever their share
 
 
 def _advice(allowance: str) -> str:
@@ -51,11 +51,11 @@ class Screen:
         with_rows = [shape for shape in nearest_last if shape.total]
         if with_rows:
             usual: Collection[str] = with_rows[-1].kinds
-        elif self.job.dataset.transform:  # the contract is that of the transform's result
+        elif self.job.dataset.transform:  # the contract describes the transform's result
             return
         else:
             usual = contract_names
-        # Case is no matter, and nor is a new name that `rename` turns into the old one.
+        # Ignore case, and any new name that `rename` turns into the old one.
         rename = self.job.dataset.rename
         ours = {rename.get(name, name).lower() for name in names}
         theirs = {rename.get(name, name).lower() for name in usual}
@@ -68,7 +68,10 @@ class Screen:
             )
 
     def check_types(self, kinds: Kinds, established: Kinds) -> None:
-        """For sources with types of their own. Text has been read as the established types."""
+        """Refuse a typed source's column whose type changed.
+
+        Text was already read as the usual types.
+        """
         if "schema_change" in self.job.dataset.allow:
             return
         for name, kind in kinds.items():
@@ -117,7 +120,7 @@ class Screen:
             )
 
     def _check_endings(self, rows: Mapping[str, int], cells: Path) -> None:
-        """Some suppliers leave the last line open, so only one that did not before is doubted."""
+        """Refuse a file that stops mid-line, unless this supplier always omits the final newline."""
         earlier, unfinished = self._up_to_now(), _unfinished(self.delivery)
         if not earlier or not unfinished:
             return
@@ -136,7 +139,7 @@ class Screen:
 
 
 def _unfinished(delivery: Delivery) -> list[str]:
-    """The files without a last line end. In other formats, a cut shows when they are read."""
+    """The CSV files without a final newline. In other formats, truncation shows when they are read."""
     names = []
     for file in files_of(delivery).members:
         size = Path(file.path).stat().st_size

@@ -53,7 +53,7 @@ class DeliveryReader:
         key = list(map(dataset.as_delivered, dataset.key))
         self.contract_names = list(map(dataset.as_delivered, contract.columns))
         contracted = {dataset.as_delivered(name): kind for name, kind in contract.types.items()}
-        if dataset.transform:  # the contract is that of the transform's result
+        if dataset.transform:  # the contract describes the transform's result
             contracted = {}
         self.known = list(
             dict.fromkeys([*(published or self.contract_names), *key, *dataset.rename])
@@ -62,7 +62,7 @@ class DeliveryReader:
         self.expected = Expectations(
             dataset.source.types, published, contracted, key, options, self.period.start.year
         )
-        self.rows: dict[str, int] = {}  # of each file
+        self.rows: dict[str, int] = {}  # by file
 
     def load(self, path: Path) -> TextColumns:
         """Write the delivery's cells to a file, with text still as text."""
@@ -92,7 +92,7 @@ class DeliveryReader:
         )
 
     def _check_settings(self, names: list[str]) -> None:
-        """A column that is named must be in this delivery, or have been in another."""
+        """Refuse settings that name a column which neither this delivery nor an earlier one has."""
         known = {*names, *self.expected.published}
         settings: dict[str, Iterable[str]] = {
             "types": self.dataset.source.types,
@@ -115,7 +115,7 @@ class DeliveryReader:
             _copy(table, outputs, path)
             by_file = f"SELECT pos >> {ROW_BITS}, count(*) FROM {table.relation} GROUP BY 1"
             counts = dict(table.run(by_file))
-            # What JSON gives as a string is no number, but it has no other way to give a time.
+            # A JSON string is never read as a number. It may be a time, since JSON has no such type.
             candidates: dict[str, tuple[Kind, ...]] = {
                 name: ("timestamp",) if field.stored else STRICT_KINDS
                 for name, field in table.fields.items()
@@ -134,7 +134,7 @@ class DeliveryReader:
             for index, name in enumerate(wanted):
                 field = table[name]
                 value = field.alias
-                if field.kind == "integer":  # Parquet would get 128 bits as a float
+                if field.kind == "integer":  # DuckDB would write a 128-bit integer as a float
                     value = f"TRY_CAST({value} AS DECIMAL({parquet_files.MOST_DIGITS}))"
                 outputs += [
                     f'{value} AS "value {index}"',
@@ -152,7 +152,7 @@ class DeliveryReader:
             self.rows[file.name] = parquet_files.rows(part)
             for name, kind in parquet_files.kinds(part).items():
                 kinds.setdefault(name, set()).update(filter(None, [kind]))
-        # Folders such as origin=JFK are columns of text, and so is one that `types` gives a new type.
+        # Read as text: partition columns such as origin=JFK, and columns that `types` gives a new type.
         texts = [name for file in members for name in file.partition if name not in kinds]
         for name, kind in self.expected.declared.items():
             if name in kinds and kinds[name] != {kind}:
@@ -185,9 +185,9 @@ def _copy(table: Any, outputs: list[str], path: Path) -> None:
 
 
 def _portable(type_: Any) -> Any:
-    """DuckDB, which all batches pass through, would change the values of some types."""
+    """A type that passes through DuckDB unchanged. Durations and zoned nanoseconds would not."""
     if pa.types.is_duration(type_):
         return pa.string()
     if pa.types.is_timestamp(type_) and type_.tz:
-        return pa.timestamp("us", type_.tz)  # a cast that is refused if it loses anything
+        return pa.timestamp("us", type_.tz)  # the cast is refused if it loses anything
     return parquet_files.wider(type_, type_)

@@ -1,4 +1,4 @@
-"""Step 1: see that a period has its raw delivery."""
+"""Step 1: fetch a period's raw delivery, unless it is already there."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from sidecheck.pipelines.shapes import Precedents
 from sidecheck.pipelines.storage import Delivery, write_json
 from sidecheck.reports import words
 
-# Files in a period's raw folder.
+# The names of marker files in a period's raw folder.
 SKIPPED = "skipped"  # a run found nothing new
 MISSED = "missed"  # the source was asked for this very period, and has not delivered
 
@@ -29,14 +29,18 @@ class Extracted:
 
 
 def is_partial(job: Job, period: Period, delivery: Delivery) -> bool:
-    """Whether it was cut from a table before the period had ended."""
+    """Whether a delivery was extracted from a table before its period had ended."""
     if not job.dataset.source.time_column:
         return False
     return delivery.taken_at < period.end.replace(tzinfo=UTC)
 
 
 def _is_still_refused(job: Job, period: str, delivery: Delivery) -> bool:
-    """A rule may have been mended, and the source may hold the next period's data by now."""
+    """Whether a refused delivery would be refused again.
+
+    It is retried before fetching anew, since a rule may have been fixed and the source may hold the
+    next period's data by now.
+    """
     if not delivery.marked("refused") or delivery.marked("published"):
         return False
     others = [batch for other, batch in job.kept.batches().items() if other != period]
@@ -63,7 +67,7 @@ def _refuse_overlap(job: Job, period: Period) -> None:
 
 
 def _derivable(job: Job) -> list[str]:
-    """The periods in which an input has a new batch, and none is without data."""
+    """The periods in which some input has a new batch and every input has data."""
     known = [list(parent.kept.batches()) for parent in job.parents]
     if not all(known):
         return []
@@ -80,7 +84,7 @@ def all_derived(job: Job) -> list[str]:
 
 
 def _last_changes(parent: Job, periods: list[str]) -> list[int]:
-    """When what an input held in each of these periods was last written."""
+    """For each period, when the input's data as of that period was last written."""
     batches = parent.kept.batches()
     known, times = list(batches), [path.stat().st_mtime_ns for path in batches.values()]
     if parent.dataset.to.mode == "append":
@@ -117,9 +121,10 @@ def _derived(job: Job, period: str) -> Extracted:
 
 
 def extract(job: Job, period: Period, again: bool = False, catching_up: bool = False) -> Extracted:
-    """With `again`, the source is asked even if the period has its delivery or is fresh.
+    """Fetch a period's delivery.
 
-    When a later run is `catching_up`, only data that names this period belongs to it.
+    With `again`, the source is asked even if the period has its delivery or is fresh. When a later
+    run is `catching_up`, only data that names this period belongs to it.
     """
     source, text, kept = job.dataset.source, str(period), job.kept
     if source.datasets:
@@ -152,13 +157,13 @@ def _fetch(job: Job, period: Period, last: Delivery | None, closed: bool, draft:
     missed = kept.raw(text) / MISSED
     was_missed = missed.exists()
     if source.by_period and not last and kept.delivered():
-        write_json(missed)  # it stays if the source fails
+        write_json(missed)  # the marker remains if the fetch fails
     request = Request(job, period, draft / "files", closed)
     request.folder.mkdir()
     taken = SOURCES[source.kind](request)
     remark = " ".join(request.remarks)
     if last and closed and not source.by_period and taken.keys() < last.files.keys():
-        return Extracted("ready", remark)  # the others have no date, and would be lost
+        return Extracted("ready", remark)  # the kept delivery's undated files would be lost
     is_kept = last is not None and not last.marked("pruned")
     is_same = last and is_kept and taken == last.files and not is_partial(job, period, last)
     if taken and not is_same:

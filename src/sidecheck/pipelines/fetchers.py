@@ -22,7 +22,7 @@ from sidecheck.sources import ReadOptions, find
 from sidecheck.sources.files import File, NoFile
 from sidecheck.sources.metadata import file_facts
 
-Taken = dict[str, Any]  # by a file's name: its digest, and where it came from
+Taken = dict[str, Any]  # each file's digest and origin, by its name
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Request:
         return (template or "").replace("{period}", str(self.period))
 
     def others(self) -> dict[str, Taken]:
-        """The files that each other period took last."""
+        """The files of each other period's latest delivery."""
         taken = {}
         for period in self.job.kept.periods():
             received = self.job.kept.received(period)
@@ -46,7 +46,10 @@ class Request:
         return taken
 
     def is_new(self, name: str, digest: str, others: dict[str, Taken]) -> bool:
-        """A whole table may change back to what it once was. Rows to append count once."""
+        """Whether a file is new.
+
+        A whole table may revert to an older state, but appended rows count once.
+        """
         known = {p: files[name]["sha256"] for p, files in others.items() if name in files}
         if self.job.dataset.to.mode == "append":
             return digest not in known.values()
@@ -89,7 +92,7 @@ def _dates(request: Request, files: list[File]) -> list[Period | None]:
 
 
 def _carried(request: Request, new: set[str]) -> Taken:
-    """Rows that were appended stay, even where their file has left and a late one has come."""
+    """Carry a period's appended files into its new delivery, even if they have left the source."""
     job, period = request.job, str(request.period)
     if job.dataset.to.mode != "append" or not job.kept.batch(period).exists():
         return {}
@@ -149,7 +152,8 @@ def files(request: Request) -> Taken:
         return {}
     earlier = [taken for period, taken in others.items() if period < str(request.period)]
     if dataset.to.mode != "append" and earlier and new & earlier[-1].keys():
-        new |= earlier[-1].keys() & ours.keys()  # a table in several files, of which some changed
+        # a table split over several files needs the unchanged ones too
+        new |= earlier[-1].keys() & ours.keys()
     taken = _carried(request, new)
     for name in sorted(new, key=lambda name: (receipts[name]["from"]["modified"], name)):
         taken[name] = receipts[name]

@@ -44,7 +44,7 @@ def has_contract(job: Job) -> bool:
 
 
 def _contract(job: Job) -> DataContract:
-    """Before the first fit, one without rules, through which lineage is still recorded."""
+    """The dataset's contract. Before the first fit it is an empty one, which still records lineage."""
     if has_contract(job):
         return DataContract.load(job.project, job.name)
     return DataContract(job.name, project=job.project)
@@ -76,7 +76,7 @@ def _check_key(job: Job, batch: Path) -> None:
 
 
 def _check_types(batch: Path, others: Sequence[Path], retyped: Sequence[str]) -> None:
-    """A type may widen, as from 32 bits to 64. Nothing that is published may turn into text."""
+    """Refuse types that conflict with published ones. A type may widen, but may not become text."""
     own = {name.lower(): type_ for name, type_ in parquet_files.filled_types(batch).items()}
     published = {name.lower() for other in others for name in parquet_files.filled_types(other)}
     before = parquet_files.widest(others)
@@ -100,13 +100,13 @@ def _check_pinned(job: Job, period: str, batch: Path) -> None:
     pinned = {rule.check for rule in contract.contract.rules if rule.pinned}
     if not pinned:
         return
-    # Rules between datasets need reports that a side branch may still owe.
+    # Rules between datasets need the parents' reports, which their watch tasks may not have made yet.
     if any(CHECKS[name].relates for name in pinned):
         for parent in job.parents:
             watch(parent, max(parent.as_of(period)))
     try:
         report = contract.validate(batch, period, record=False, origin=_origin(job))
-    except StoreError as error:  # a store that is down closes no gate
+    except StoreError as error:  # an unavailable store does not block publishing
         if error.report is None:
             raise
         report = error.report
@@ -121,7 +121,10 @@ def _check_pinned(job: Job, period: str, batch: Path) -> None:
 def check(
     job: Job, period: str, batch: Path, others: Sequence[Path], retyped: Sequence[str] = ()
 ) -> None:
-    """`others` are the published batches that this one joins. Their `retyped` may become text."""
+    """Raise Refused unless the batch may be published beside the `others`.
+
+    Their `retyped` columns may become text.
+    """
     own = {"replace": (), "append": (parquet_files.PERIOD,), "history": change_log.MARKS}
     for name in parquet_files.names(batch):
         if name.lower() in own[job.dataset.to.mode]:
@@ -134,7 +137,7 @@ def check(
 
 
 def record(job: Job, period: str, refused: Refused) -> None:
-    """A closed gate is an incident, on the dashboard and in alerts."""
+    """Record a refusal as a failed report, so that it opens an incident and sends alerts."""
     contract = _contract(job)
     when = contract.period(period)
     closed = Finding(
@@ -152,6 +155,6 @@ def record(job: Job, period: str, refused: Refused) -> None:
 def watch(job: Job, period: str) -> Report:
     """Judge the period's published batch by every rule, and record it with its lineage."""
     contract = _contract(job)
-    if not has_contract(job):  # without any rule, the batch would be on record as not checked
+    if not has_contract(job):  # without any rule, the batch would be recorded as not checked
         contract.pin(VOLUME.name, min=0)
     return contract.validate(job.kept.batch(period), period, origin=_origin(job))

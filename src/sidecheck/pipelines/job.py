@@ -14,7 +14,7 @@ from sidecheck.store.lineage import Origin
 class Job:
     pipeline: Pipeline
     name: str
-    home: Path  # where the pipeline file's paths start
+    home: Path  # the folder that the pipeline file's paths are relative to
     project: Path
     origin: Origin = field(default_factory=Origin)
 

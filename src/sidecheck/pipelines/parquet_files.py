@@ -15,7 +15,7 @@ from sidecheck.pipelines.refusals import Refused
 from sidecheck.sources.formats.literals import path_literal
 
 PERIOD = "_period"
-MOST_DIGITS = 38  # of a decimal. DuckDB would read a longer one as a float
+MOST_DIGITS = 38  # DuckDB would read a wider decimal as a float
 _CHUNK_ROWS = 65_536
 
 
@@ -31,7 +31,7 @@ def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
 
 def save(db: duckdb.DuckDBPyConnection, query: str, path: Path) -> None:
     result = db.sql(query)
-    # A sum of integers has 128 bits, which Parquet would get as a float.
+    # A sum of integers has 128 bits, which DuckDB would write to Parquet as a float.
     wide = [quoted(n) for n, t in zip(result.columns, result.types, strict=True) if t == "HUGEINT"]
     if wide:
         casts = ", ".join(f"CAST({name} AS BIGINT) AS {name}" for name in wide)
@@ -48,7 +48,7 @@ def rows(path: Path) -> int:
 
 
 def _fields(path: Path) -> Iterator[tuple[Any, bool]]:
-    """Each column, and whether it has values. One that has none says nothing of its type."""
+    """Each column, and whether it has values. An empty column's type means nothing."""
     facts = parquet.read_metadata(path)
     nulls: dict[str, int] = {}
     for group in map(facts.row_group, range(facts.num_row_groups)):
@@ -76,7 +76,7 @@ def _kind(type_: Any) -> Kind:
 
 
 def kinds(path: Path) -> dict[str, Kind | None]:
-    """None for a column without values."""
+    """Each column's kind, or None for a column without values."""
     return {field.name: _kind(field.type) if filled else None for field, filled in _fields(path)}
 
 
@@ -111,7 +111,7 @@ def widest(paths: Iterable[Path], usual: Iterable[Any] = ()) -> Any:
 
 
 def _cast(values: Any, field: Any) -> Any:
-    """Arrow refuses each cast that loses something, except that of a decimal to a float."""
+    """Cast without loss, or refuse. Arrow checks every cast for that, except decimal to float."""
     try:
         if pa.types.is_duration(values.type) and pa.types.is_string(field.type):
             microseconds = values.cast(pa.duration("us")).cast(pa.int64()).to_pylist()

@@ -1,4 +1,4 @@
-"""Step 4: make the target show the batches. This can be repeated, from wherever it was cut off."""
+"""Step 4: write the batches to the target. This is safe to repeat after an interruption."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -61,7 +61,10 @@ def _one_file(path: Path, schema: Any, changed: Periods) -> Content:
 
 
 def _to_parquet(job: Job, content: Content, periods: list[str]) -> None:
-    """What must change together is one file, since only one can be swapped at a time."""
+    """Write the target's files.
+
+    Rows that must change together share a file, which is swapped atomically.
+    """
     folder = _folder(job)
     files: dict[Path, Periods] = {folder / "data.parquet": None}
     if job.dataset.to.mode == "append":
@@ -71,7 +74,7 @@ def _to_parquet(job: Job, content: Content, periods: list[str]) -> None:
         if not is_current:
             with replacing(path) as draft:
                 parquet_files.write(draft, content.schema, content.rows(own))
-    for path in folder.glob("*.parquet"):  # what another mode, or a run that died, has left
+    for path in folder.glob("*.parquet"):  # remove what another mode or a crashed run left
         if path not in files and (path.stem == "data" or job.kept.received(path.stem)):
             path.unlink()
 
@@ -79,14 +82,15 @@ def _to_parquet(job: Job, content: Content, periods: list[str]) -> None:
 def publish(
     job: Job, new: Mapping[str, Path], deliveries: Mapping[str, Delivery], whole: bool = False
 ) -> None:
-    """Show the archive with these batches added. Call `finish` once they are archived too."""
+    """Update the target to the archive plus these batches. Call `finish` once they are archived too."""
     _claim(job)
     batches = dict(sorted({**job.kept.batches(), **new}.items()))
     to, shown = job.dataset.to, job.kept.folder / "published.json"
     schema = parquet_files.widest(batches.values())
     form = [to.model_dump(), job.dataset.key, [str(field) for field in schema]]
     is_new_form = whole or read_json(shown) != form
-    if is_new_form and to.mode != "replace":  # now, since a folder is rewritten file by file
+    # check first, since a folder is rewritten file by file
+    if is_new_form and to.mode != "replace":
         parquet_files.check_casts(batches.values(), schema)
     for period in new:
         write_json(job.kept.folder / "pending" / period)

@@ -4,8 +4,8 @@ from sidecheck.errors import SidecheckError
 
 
 class Refused(SidecheckError):
-    """The gate is closed to a batch."""
+    """A batch may not be published."""
 
 
 class NoData(Refused):
-    """What came holds none of the dataset's rows, so none is lost if it is never published."""
+    """The delivery holds none of the dataset's rows, so nothing is lost if it is never published."""

@@ -15,11 +15,11 @@ class Pruned:
     dataset: str  # as PIPELINE/DATASET
     deliveries: int
     size: int  # in bytes
-    periods: list[str]  # those that can no longer be rebuilt
+    periods: list[str]  # the periods that can no longer be rebuilt
 
 
 def _old_deliveries(kept: DatasetFolder, before: datetime) -> Iterator[Delivery]:
-    """Not one that is owed, nor the newest published one, which the next is compared with."""
+    """The deliveries to prune. Unpublished ones stay, and so does the newest, for later comparison."""
     newest = list(kept.published().values())[-1:]
     for period in kept.periods():
         if periods.parse(period).end > before.replace(tzinfo=None):

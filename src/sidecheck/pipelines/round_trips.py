@@ -1,6 +1,6 @@
-"""Whether a way to read a column of text loses anything, so that a value could not be written back.
+"""Test whether converting a text column loses anything, so that a value could not be written back.
 
-A column is a relation of `n`, the row's number, `t`, its text, and `v`, what that is read as.
+The queries see each row as `n`, its number, `t`, its text, and `v`, the converted value.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Conversion:
     kind: Kind
     text: str  # SQL, as are the next two
     value: str
-    missing: str = "false"  # where the text only says that there is no value
+    missing: str = "false"  # true where the text only means "no value"
 
     @property
     def _rows(self) -> str:
@@ -42,9 +42,9 @@ class Conversion:
         return self.first_row("v IS NULL AND NOT missing")
 
     def first_changed(self, declared: bool, year: int) -> int | None:
-        """The first row that the type would change. One that is declared may drop a sign or zeros."""
+        """The first row that converting would change. A declared type may drop a + or leading zeros."""
         if self.kind == "timestamp":
-            # A year of two digits is taken to be in the past, but is read as one from 1969 on.
+            # A two-digit year is parsed as 1969 to 2068, so one that lands in the future is suspect.
             wrong_century = f"NOT regexp_matches(t, '{_FULL_YEAR}') AND year(v) > {year + 1}"
             changed = rf"regexp_matches(t, ':\d\d\.\d{{6}}0*[1-9]') OR {wrong_century}"
         elif self.kind == "boolean":
@@ -62,7 +62,7 @@ class Conversion:
         return self._holds(merges, f"v IS NOT NULL AND {among}")
 
     def has_one_format(self) -> bool:
-        """Whether the texts differ only as their values do, which 1.10 and 1.2 do not."""
+        """Whether all texts are formatted alike. 1.10 and 1.2 are not, and may be version numbers."""
         if self.kind == "integer":
             return True
         if self.kind == "decimal":

@@ -16,7 +16,7 @@ from sidecheck.pipelines.refusals import Refused
 from sidecheck.pipelines.storage import replacing
 from sidecheck.reports import Report
 
-_POLL_SECONDS = 5  # while files are waited for
+_POLL_SECONDS = 5  # between looks for awaited files
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Outcome:
     dataset: str
     state: Literal["published", "skipped", "refused", "failed", "held back", "passed over"]
     remark: str
-    report: Report | None = None  # the watch's, where the dataset has a contract
+    report: Report | None = None  # from the watch step, if the dataset has a contract
 
 
 def jobs(file: Path, project: Path, only: list[str] | None = None) -> list[Job]:
@@ -55,7 +55,7 @@ def _load(job: Job, period: Period, again: bool) -> Outcome:
     report = None
     try:
         report = steps.watch(job, str(period))
-    except Exception as error:  # the watch has no say in the run
+    except Exception as error:  # monitoring never fails a run
         remark += f" Not watched: {first_line(error)}"
     if not gates.has_contract(job):
         return Outcome(job.name, "published", f"{remark} No contract yet.")
@@ -89,7 +89,7 @@ def _rebuild(job: Job) -> Iterator[Outcome]:
 
 
 def _each(chosen: list[Job], work: Callable[[Job], Iterator[Outcome]]) -> Iterator[Outcome]:
-    """A dataset that stops holds back those made from it, and no others."""
+    """Run `work` on each dataset. One that fails holds back only those made from it."""
     stopped: set[str] = set()
     for job in chosen:
         if above := sorted(stopped.intersection(job.dataset.source.datasets)):
@@ -125,7 +125,7 @@ def export(job: Job, path: Path, period: str | None, delivery: int | None) -> No
         known = known[delivery - 1 : delivery]
     if period is not None:
         last = str(job.period(period))
-        known = [p for p in known if p <= last or p.startswith(last)]  # a month holds its days
+        known = [p for p in known if p <= last or p.startswith(last)]  # a month includes its days
     if not known:
         raise SidecheckError(f"{job.name} has published no such delivery.")
     with replacing(path) as draft:

@@ -17,7 +17,7 @@ Kinds = dict[str, Kind | None]  # None for a column without values
 @dataclass(frozen=True)
 class Shape:
     kinds: Kinds
-    rows: dict[str, int]  # of each file
+    rows: dict[str, int]  # by file
 
     @property
     def total(self) -> int:
@@ -48,7 +48,7 @@ class Precedents:
                 self._kinds[name] = _settled(self._kinds.get(name), kind, self._mode)
 
     def kinds(self, period: str, delivery: Delivery) -> Kinds:
-        """The type that each column must fit. A batch that was shown alone keeps its own."""
+        """The type that each column must fit. In replace mode, a published batch keeps its own types."""
         if self._mode != "replace" or not delivery.marked("published"):
             return dict(self._kinds)
         own = self.shapes[period].kinds
@@ -64,7 +64,7 @@ def _settled(earlier: Kind | None, later: Kind | None, mode: str) -> Kind | None
 
 
 def _as_first_read(job: Job, period: str, delivery: Delivery) -> Shape:
-    """Release 0.1.0 kept no shape. It read text as a check does."""
+    """Reconstruct a shape that release 0.1.0 did not store. That release read text as a check does."""
     reader, batch = DeliveryReader(job, period, delivery, {}), job.kept.batch(period)
     first, *others = reader.files.members
     name = "" if others else first.name

@@ -27,7 +27,7 @@ REBUILD = "rebuild"  # in place of a period: a run over all of them
 class Staged:
     """What a run has made of one period's delivery."""
 
-    delivery: str  # its number
+    delivery: str  # the delivery's number within its period
     problem: str | None = None
     no_data: bool = False
     dropped: int = 0
@@ -52,7 +52,7 @@ def _delivery(job: Job, period: str, staged: Staged) -> Delivery:
 
 
 def _batch(job: Job, run: str, period: str) -> Path:
-    """In staging, unless publishing has moved it to the archive."""
+    """The path of a period's batch: in staging, or in the archive once it is published."""
     batch = job.kept.staging(run) / f"{period}.parquet"
     return batch if batch.exists() else job.kept.batch(period)
 
@@ -74,7 +74,7 @@ def _deliveries(job: Job, run: str) -> dict[str, Delivery]:
 
 
 def _matters(job: Job, run: str, period: str) -> bool:
-    """A period that was not asked for, and has never passed, is left out if it still does not."""
+    """Whether a period's failure stops the run: it was asked for, or has been published before."""
     return period == run or job.kept.batch(period).exists()
 
 
@@ -96,7 +96,7 @@ def transform(job: Job, run: str) -> None:
         except SidecheckError:
             if _matters(job, run, period):
                 raise
-            # A problem goes on record and into alerts, and the error of a user's code may quote data.
+            # The problem is recorded and sent in alerts, so leave out the error, which may quote data.
             plan[period] = Staged(number, "It cannot be transformed. Run its period to see why.")
             continue
         plan[period] = Staged(
@@ -120,7 +120,7 @@ def _declared_as_text(job: Job) -> list[str]:
 def gate(job: Job, run: str) -> None:
     plan, passed = _plan(job, run, "staged.json"), dict[str, Staged]()
     (job.kept.staging(run) / "passed.json").unlink(missing_ok=True)
-    # The batches of this run may all have new types. Publishing fits them to each other.
+    # This run's batches may all have new types, so compare only with the others.
     others = [batch for period, batch in job.kept.batches().items() if period not in plan]
     retyped = _declared_as_text(job) if run == REBUILD else []
     for period, staged in plan.items():
@@ -145,9 +145,10 @@ def gate(job: Job, run: str) -> None:
 
 
 def publish(job: Job, run: str) -> str:
-    """Returns what was published, in words.
+    """Publish the batches that passed, and return a summary.
 
-    The target comes before the archive, so a batch that it rejects is in no later load's way.
+    The target is written before the archive, so that a batch which the target rejects cannot block
+    later loads.
     """
     passed = _plan(job, run, "passed.json")
     batches = {period: _batch(job, run, period) for period in passed}
@@ -157,7 +158,7 @@ def publish(job: Job, run: str) -> str:
         if staged.shape:
             shapes.save(deliveries[period], Shape(**staged.shape))
         if batches[period] != job.kept.batch(period):
-            batches[period].touch()  # datasets made from it compare their age with this
+            batches[period].touch()  # derived datasets compare their age with this time
             move_into_place(batches[period], job.kept.batch(period))
         deliveries[period].mark("published")
         (deliveries[period].folder / "refused").unlink(missing_ok=True)
@@ -183,7 +184,7 @@ def _summary(job: Job, run: str, passed: Mapping[str, Staged]) -> str:
 
 
 def load(job: Job, run: str) -> str:
-    """The three steps in one. Returns what was published, in words."""
+    """Transform, gate and publish in one go, and return a summary."""
     transform(job, run)
     gate(job, run)
     return publish(job, run)

@@ -34,7 +34,10 @@ def move_into_place(draft: Path, path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft that readers of the folder pass over, and that then takes the file's place."""
+    """A temporary path that readers of the folder ignore.
+
+    It replaces the file at the end of the block.
+    """
     with draft_of(path) as draft:
         yield draft
         move_into_place(draft, path)
@@ -70,7 +73,7 @@ class Delivery:
 
     @property
     def files(self) -> dict[str, Any]:
-        """By name, oldest first: each file's digest, and where it came from."""
+        """Each file's digest and origin, by name and oldest first."""
         return dict(read_json(self.folder / "receipt.json")["files"])
 
     @property
@@ -90,15 +93,15 @@ class DatasetFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Runs take turns. The system frees the lock of one that is killed."""
+        """Lock the dataset, so that runs take turns. The system frees the lock if a run is killed."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            shutil.rmtree(self.folder / "scratch", ignore_errors=True)  # as 0.2.0 left it
+            shutil.rmtree(self.folder / "scratch", ignore_errors=True)  # left by release 0.2.0
             yield
 
     def scratch(self) -> AbstractContextManager[Path]:
-        """On the dataset's own disk, so that what is made there can be renamed into place."""
+        """A scratch folder on the dataset's own disk, so that its files can be renamed into place."""
         return scratch_folder(self.folder)
 
     def staging(self, run: str) -> Path:
@@ -108,11 +111,11 @@ class DatasetFolder:
         return self.folder / "raw" / period
 
     def periods(self) -> list[str]:
-        """All that a run has been for, also those in which nothing came."""
+        """Every period that has had a run, including those in which nothing came."""
         return sorted(path.name for path in self.folder.glob("raw/[0-9]*"))
 
     def received(self, period: str) -> list[Delivery]:
-        """Oldest first, with those that were discarded."""
+        """A period's deliveries, oldest first, including discarded ones."""
         found = self.raw(period).glob("[0-9]*")
         return [Delivery(folder) for folder in sorted(found, key=lambda path: int(path.name))]
 
@@ -120,7 +123,7 @@ class DatasetFolder:
         return [found for found in self.received(period) if not found.marked("discarded")]
 
     def delivery(self, period: str) -> Delivery:
-        """The one that was last published, or else the newest."""
+        """The period's last published delivery, or else its newest."""
         attempts = self.attempts(period)
         published = [found for found in attempts if found.marked("published")]
         return (published or attempts)[-1]

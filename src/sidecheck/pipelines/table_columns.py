@@ -26,10 +26,10 @@ _DEFINITIONS = sa.text(
 
 @dataclass(frozen=True)
 class Alignment:
-    added: list[str]  # or made again, without their values
-    retyped: bool  # another type may have rounded the values that stand
-    emptied: list[str]  # no longer delivered, but something of the owner's rests on them
-    rows_matter: bool  # the owner's values or foreign keys would be lost with the rows
+    added: list[str]  # columns that are new, or were recreated without their values
+    retyped: bool  # a change of type may have rounded existing values
+    emptied: list[str]  # no longer delivered, but kept because the table's owner depends on them
+    rows_matter: bool  # deleting rows would lose the owner's values or break foreign keys
 
 
 def _alter(db: sa.Connection, table: sa.Table, change: str) -> None:
@@ -42,20 +42,23 @@ def _regclass(db: sa.Connection, table: sa.Table) -> str:
 
 
 def _drop(db: sa.Connection, table: sa.Table, column: str) -> bool:
-    """Says whether it could. PostgreSQL would take indexes and constraints along, unasked."""
+    """Drop a column unless something depends on it, and return whether it was dropped.
+
+    PostgreSQL would silently drop its indexes and constraints too.
+    """
     names = {"table": _regclass(db, table), "column": column}
     if db.dialect.name == "postgresql" and db.scalar(_IS_IN_USE, names):
         return False
     try:
         with db.begin_nested():
             _alter(db, table, f"DROP COLUMN {db.dialect.identifier_preparer.quote(column)}")
-    except sa.exc.OperationalError:  # SQLite refuses by itself
+    except sa.exc.OperationalError:  # SQLite refuses to drop a column that is in use
         return False
     return True
 
 
 def _retype(db: sa.Connection, table: sa.Table, column: str, old: str, new: str) -> bool:
-    """Says whether the column still has its values."""
+    """Change a column's type, and return whether it kept its values."""
     spell = db.dialect.identifier_preparer
     quoted, name = spell.quote(column), spell.format_table(table)
     if db.dialect.name == "postgresql":
@@ -89,7 +92,10 @@ def _retype(db: sa.Connection, table: sa.Table, column: str, old: str, new: str)
 
 
 def align(db: sa.Connection, table: sa.Table, ours: Collection[str]) -> Alignment:
-    """`ours` are the columns that earlier runs made. Any other is the owner's."""
+    """Create or alter the table.
+
+    `ours` are the columns that earlier runs made, and others are left alone.
+    """
     inspector, spell = sa.inspect(db), db.dialect.identifier_preparer
     if not inspector.has_table(table.name, table.schema):
         table.create(db)

@@ -1,4 +1,4 @@
-"""Copy a database table's rows into a Parquet file, each value whole."""
+"""Copy a database table's rows into a Parquet file, without changing any value."""
 
 import json
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _SIMPLE = (sa.Integer, sa.Float, sa.Boolean, sa.String, sa.Date, sa.DateTime, sa
 
 
 def _survives_python(type_: Any) -> bool:
-    """Not so an interval's months, a time's zone, or the digits of a number in JSON."""
+    """Whether the driver reads this type without loss. Intervals, zoned times and JSON lose detail."""
     if isinstance(type_, sa.ARRAY):
         return isinstance(type_.item_type, _SIMPLE)
     if isinstance(type_, sa.Time):
@@ -34,9 +34,10 @@ def _survives_python(type_: Any) -> bool:
 
 
 def _selected(name: str, type_: Any, dialect: str, as_text: bool) -> Any:
-    if dialect == "sqlite":  # its declared types bind nothing, and SQLAlchemy would round to them
+    # SQLite does not enforce declared types, and SQLAlchemy would round to them
+    if dialect == "sqlite":
         return sa.column(name)
-    type_ = getattr(type_, "data_type", type_)  # of a domain
+    type_ = getattr(type_, "data_type", type_)  # a domain's underlying type
     column = sa.column(name, type_)
     if dialect == "postgresql" and (as_text or not _survives_python(type_)):
         # concat() writes a value as the server shows it, which a cast to text does not always.
@@ -55,8 +56,11 @@ def _text(value: Any) -> str | None:
 
 
 def _array(values: Sequence[Any], type_: Any) -> Any:
-    """Values that no one type holds, such as NaN among decimals, become text."""
-    if isinstance(type_, sa.JSON):  # Arrow would give every object the keys of all
+    """An Arrow array of the values.
+
+    If no one type holds them, as with NaN among decimals, it is text.
+    """
+    if isinstance(type_, sa.JSON):  # Arrow would give every object the keys of all the others
         return pa.array(None if v is None else json.dumps(v, ensure_ascii=False) for v in values)
     if all(value.is_finite() for value in values if isinstance(value, Decimal)):
         try:
@@ -79,7 +83,10 @@ def _within(column: str, period: Period, dialect: str) -> Any:
 
 
 def _check_times(db: sa.Connection, table: sa.TableClause, column: str) -> None:
-    """SQLite reads what is no ISO time as null, which would leave every period empty."""
+    """Raise if the column has no ISO times.
+
+    SQLite reads others as null, so every period would be empty.
+    """
     time: Any = sa.column(column)
     filled = sa.select(time).select_from(table).where(time.is_not(None))
     readable = filled.where(sa.func.datetime(time).is_not(None))
@@ -115,9 +122,9 @@ def _query(db: sa.Connection, source: Source, period: Period) -> tuple[Any, list
 
 
 def download(job: Job, period: Period, path: Path) -> None:
-    """One query, whose rows keep their types: a decimal stays exact, and a date a date.
+    """Copy a period's rows in one query, keeping their types: a decimal stays exact, and a date a date.
 
-    The time limit is on each wait for rows, so that a table may be of any size.
+    The time limit applies to each fetch, so that a table may be of any size.
     """
     source, parts = job.dataset.source, emptied(job.kept.folder / "chunks")
     timeout = (source.read or ReadOptions()).timeout

@@ -40,7 +40,7 @@ class Content:
 
     schema: Any
     rows: Callable[[Periods], Iterator[Any]]
-    changed: Periods  # those whose rows are to be written
+    changed: Periods  # the periods whose rows are to be written
 
 
 def exists(job: Job) -> bool:
@@ -54,7 +54,7 @@ def _column(field: Any) -> sa.Column[Any]:
 
 
 def _survives_sqlite(value: float | Decimal | None) -> bool:
-    """SQLite has null for NaN, and a float for a decimal."""
+    """Whether SQLite stores a value unchanged. It turns NaN into null, and a decimal into a float."""
     if isinstance(value, Decimal):
         return Decimal(repr(float(value))) == value
     return value is None or not math.isnan(value)
@@ -111,7 +111,7 @@ def _as_text(db: sa.Connection, table: sa.FromClause, names: list[str]) -> Any:
 def _merge(
     db: sa.Connection, table: sa.Table, content: Content, periods: Periods, identity: list[str]
 ) -> None:
-    """Change only the rows that differ. Where several are alike, they are paired in turn."""
+    """Change only the rows that differ. Rows with the same identity are paired in order."""
     names, metadata = content.schema.names, sa.MetaData()
     new = sa.Table("sidecheck_new", metadata, *map(_column, content.schema), prefixes=["TEMP"])
     id_type = sa.Integer if db.dialect.name == "sqlite" else sa.Text
@@ -144,7 +144,7 @@ def _merge(
 
 
 def _identity(job: Job, names: list[str], added: list[str]) -> list[str]:
-    """The columns that tell which new row an old one has become."""
+    """The columns by which an old row is matched with its new version."""
     key = {name.lower() for name in job.dataset.key}
     old = [name for name in names if name not in added]
     if key and key <= set(map(str.lower, old)):
@@ -162,7 +162,7 @@ def _check_table(db: sa.Connection, names: list[str]) -> None:
 
 
 def _archived_columns(job: Job, names: list[str]) -> list[str]:
-    """What the table got from the archive. Release 0.1.0 kept no other record of that."""
+    """The columns that earlier runs made, told from the archive, since release 0.1.0 kept no list."""
     batches = list(job.kept.batches().values())
     if job.dataset.to.mode == "replace":
         return list(parquet_files.widest(batches[-1:]).names)
@@ -175,13 +175,13 @@ def upload(job: Job, content: Content) -> None:
     to, names = job.dataset.to, content.schema.names
     name, namespace = split_name(to.table)
     table = sa.Table(name, sa.MetaData(), *map(_column, content.schema), schema=namespace)
-    record = job.kept.folder / "columns.json"  # by target: the columns that are ours
+    record = job.kept.folder / "columns.json"  # the columns that we made, by target
     ours = read_json(record, {})
     if to.place not in ours:
         ours[to.place] = _archived_columns(job, names)
     with opened(job, to.connection) as db:
         _check_table(db, [name, *names])
-        if db.dialect.name == "sqlite":  # its driver would commit a change of columns at once
+        if db.dialect.name == "sqlite":  # otherwise its driver would commit each ALTER at once
             db.exec_driver_sql("BEGIN IMMEDIATE")
         change = table_columns.align(db, table, ours[to.place])
         periods = None if change.added or change.retyped else content.changed
@@ -191,7 +191,7 @@ def upload(job: Job, content: Content) -> None:
         else:
             db.execute(table.delete().where(_within(table, periods)))
             _insert(db, table, content.rows(periods))
-        # Noted before the commit too, or a crash would make our new columns look like the owner's.
+        # Record them before the commit too, or a crash would make our new columns look like the owner's.
         write_json(record, ours | {to.place: [*ours[to.place], *names]})
         db.commit()
     write_json(record, ours | {to.place: [*names, *change.emptied]})

@@ -16,7 +16,7 @@ from sidecheck.pipelines.shapes import Precedents, Shape
 from sidecheck.pipelines.storage import Delivery, emptied
 from sidecheck.reports import words
 
-# Corrections repeat a few keys. Where more rows than this share would go, the key is wrong.
+# Corrections repeat a few keys. If more than this share of rows would be dropped, the key is wrong.
 MOST_DROPPED = 0.2
 _NUMBER_OR_TIME = r"[-+ ]*\d[-+\d.,:/ TZeE]*"
 _SAMPLE_ROWS = 1000
@@ -25,9 +25,9 @@ _SAMPLE_ROWS = 1000
 @dataclass(frozen=True)
 class Transformed:
     batch: Path  # in the scratch folder
-    shape: Shape | None = None  # of the delivery, which a derived dataset has not
+    shape: Shape | None = None  # the delivery's shape; None for a derived dataset
     dropped: int = 0  # rows that share their key with a later one
-    differing: int = 0  # of those, the ones that are no copy of another row
+    differing: int = 0  # dropped rows whose values differ from the row that was kept
     untyped: Sequence[str] = ()  # new columns that look like numbers or times, and stay text
 
 
@@ -67,7 +67,7 @@ def _tidy(job: Job, source: Path, path: Path) -> tuple[int, int]:
     rows = f"{scan(source)} AS f({', '.join(aliases.values())})"
     outputs = ", ".join(f"{alias} AS {quoted(name)}" for name, alias in aliases.items())
     query = f"SELECT {outputs} FROM {rows}"
-    if dataset.key and set(dataset.key) <= set(names):  # the gate refuses a missing or null key
+    if dataset.key and set(dataset.key) <= set(names):  # the gate will refuse a missing or null key
         key = [f"f.{aliases[name]}" for name in dataset.key]
         keyless = " OR ".join(f"{column} IS NULL" for column in key)
         last = f"SELECT max(file_row_number) FROM {rows} GROUP BY {', '.join(key)}"

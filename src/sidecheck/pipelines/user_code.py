@@ -29,7 +29,7 @@ def _sql(file: Path, inputs: Inputs, path: Path) -> None:
 def _pandas(file: Path, function: str, inputs: Inputs, path: Path) -> None:
     import pandas as pd
 
-    # Or a null would make floats of them.
+    # Use nullable dtypes, or a null would turn an integer column into floats.
     exact = {
         pa.int64(): pd.Int64Dtype(),
         pa.int32(): pd.Int32Dtype(),
@@ -44,12 +44,13 @@ def _pandas(file: Path, function: str, inputs: Inputs, path: Path) -> None:
     check_names(names)
     draft = path.with_name("frame")
     parquet.write_table(pa.table(table.columns[:-1], names=names), draft)
-    with parquet_files.connect(path.parent) as db:  # it writes categories and such as plain types
+    # DuckDB rewrites categories and the like as plain types
+    with parquet_files.connect(path.parent) as db:
         parquet_files.save(db, f"FROM {scan(draft)}", path)
 
 
 def _spark(file: Path, function: str, inputs: Inputs, path: Path) -> None:
-    """Staging is on this machine's disk, so the session is a local one."""
+    """Run a Spark transform in a local session, since staging is on this machine's disk."""
     require("pyspark", "spark")
     from pyspark.sql import SparkSession
 

@@ -103,9 +103,7 @@ def _summary(setup: Setup, column: str, summary: Summary) -> Summary:
 
 
 def profile_for_git(profile: Profile, setup: Setup) -> Profile:
-    """Round a redacted profile further, so that the rules and reference fitted on it can go into
-    git.
-    """
+    """Round a redacted profile further, so that the rules and reference fitted on it can go into git."""
     columns, values = dict(profile.columns), dict(profile.values)
     for name, summary in profile.summaries.items():
         if summary.quantiles and setup.roles.get(name) == "measure":

@@ -158,8 +158,7 @@ class ClickHouse(Session):
             "do_not_merge_across_partitions_select_final": 1,  # or FINAL would read every partition
             _ONCE: 1,
         }
-        # A read-only user may change few settings, or none. The client's own time limit then
-        # applies.
+        # A read-only user may change few settings, or none. The client's own time limit then applies.
         known = client.server_settings
         self._settings = {n: v for n, v in wanted.items() if n in known and not known[n].readonly}
         self._client = client

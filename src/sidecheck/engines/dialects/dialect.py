@@ -11,8 +11,7 @@ from sqlglot import exp
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Kind
 
-# How to write a function: SQL over {0}, {1}, ... or {all}, a callable, or None if it is
-# unavailable.
+# How to write a function: SQL over {0}, {1}, ... or {all}, a callable, or None if it is unavailable.
 Template = str | Callable[..., str] | None
 VALUE = "sidecheck_value"  # stands for a column while an expression on it is translated
 

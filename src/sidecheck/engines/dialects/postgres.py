@@ -177,9 +177,7 @@ class Postgres(Session):
         return postgres_writes.trace(self._db, name.written(DIALECT.quote))
 
     def resolve(self, name: TableName, view: TableName | None) -> TableName | None:
-        """No view context is needed, since PostgreSQL prints a view's definition for our search
-        path.
-        """
+        """No view context is needed, since PostgreSQL prints a view's definition for our search path."""
         return self.lookup(name)
 
     def functions(self) -> dict[str, bool]:

@@ -108,8 +108,7 @@ DIALECT = Dialect(
         **{f"try {type_}": _TRY_CAST for type_ in _TRIED},
         "timetounix": "CAST(DATE_PART(epoch_microsecond, {0}) AS DOUBLE) / 1000000",
         "time of micros": "TO_TIMESTAMP_NTZ({0}, 6)",
-        # Snowflake's numbers are decimals, whose quotients, means and variances keep only six
-        # places.
+        # Snowflake's numbers are decimals, whose quotients, means and variances keep only six places.
         "float": "CAST('{0}' AS DOUBLE)",
         "div": "CAST({0} AS DOUBLE) / {1}",
         "avg": aggregate_of("AVG", _DOUBLE),

@@ -1,7 +1,7 @@
-"""What the common tests of dbt, dbt-utils and dbt-expectations mean.
+"""Translate the common tests of dbt, dbt-utils and dbt-expectations.
 
-Each function takes its macro's own arguments. It gives a query that returns as many rows as the macro's
-does, and where Sidecheck has a rule with the same verdict, that rule too.
+Each function takes its macro's own arguments. It gives a query that returns as many rows as the
+macro's does, and where Sidecheck has a rule with the same verdict, that rule too.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -17,14 +17,14 @@ from sidecheck.interop.importers.rules import NoEquivalent
 from sidecheck.measures import Kind
 from sidecheck.measures.profile import NUMBERS
 
-# SQL that is made of these means the same to Sidecheck as to any database. Arithmetic does not: a
-# database's decimals are exact, and it may divide whole numbers without a remainder.
+# SQL made only of these nodes means the same in Sidecheck as in any database. Arithmetic does not:
+# a database's decimals are exact, and it may use integer division.
 _PLAIN = (
     *(exp.Column, exp.Identifier, exp.Literal, exp.Null, exp.Boolean, exp.Neg, exp.Paren),
     *(exp.And, exp.Or, exp.Not, exp.Is, exp.In, exp.Between),
     *(exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE),
 )
-_LONGEST_DELAY = 9999  # in any unit, as a contract spells it
+_LONGEST_DELAY = 9999  # the largest number that a contract accepts in a delay
 
 
 class Native(NamedTuple):
@@ -58,10 +58,10 @@ def _all_of(conditions: Sequence[str | None]) -> str:
 class Tested:
     """The rows that a test is about."""
 
-    table: str  # its contract's name, as a query has it
-    conditions: tuple[str, ...]  # that pick the rows
+    table: str  # the contract's name, as it is written in a query
+    conditions: tuple[str, ...]  # SQL conditions that select the rows
     dialect: str
-    columns: Mapping[str, Kind | None]  # those that Sidecheck reads as the database has them
+    columns: Mapping[str, Kind | None]  # the columns that Sidecheck reads without converting them
 
     @property
     def where(self) -> str | None:
@@ -79,12 +79,12 @@ class Tested:
             return None
 
     def name_in(self, sql: str) -> str | None:
-        """Where the SQL is only a column's name."""
+        """The column's name if the SQL is just a column, else None."""
         node = self.parsed(sql)
         return node.name if isinstance(node, exp.Column) and not node.table else None
 
     def column(self, sql: str) -> str | None:
-        """As the table spells it."""
+        """The table's own spelling of the column that the SQL names, or None."""
         name = self.name_in(sql) or ""
         alike = [own for own in self.columns if own.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None
@@ -98,7 +98,7 @@ class Tested:
         return all(map(self.column, names)) and as_ours is not None and as_ours.sql() == tree.sql()
 
     def rule(self, check: str, sql: str, /, **settings: Any) -> Native | None:
-        """On a column, if the SQL is one."""
+        """A rule on the column that `sql` names, or None if it is not a plain column."""
         column = self.column(sql)
         return Native(check, column, settings) if column else None
 
@@ -118,14 +118,16 @@ class Tested:
         return values
 
     def ago(self, count: int, unit: str) -> str:
-        """Engines differ in how they spell an interval."""
+        """SQL for a time this long ago, in the database's dialect."""
         return sqlglot.transpile(
             f"current_timestamp - interval '{count}' {unit}", "duckdb", self.dialect
         )[0]
 
 
 def _literals(values: Any, quote: bool) -> list[str]:
-    """The macros put a value between apostrophes as it is, so it may bring its own escapes."""
+    """The values as SQL. Like the macros, this quotes without escaping, so a value may be escaped
+    already.
+    """
     if not isinstance(values, list) or not values:
         raise NoEquivalent("its values are not a list")
     return [f"'{value}'" if quote else str(value) for value in values]
@@ -142,7 +144,7 @@ def _between(value: str, low: Any, high: Any, strictly: bool) -> str:
 
 
 def _in_each_row(on: Tested, condition: str) -> Meaning:
-    """A row for which the condition is null passes."""
+    """A test that must hold for each row. A row for which the condition is null passes."""
     rule = Native("sql", None, {"expect": condition, "exact": True})
     return Meaning(
         on.select("*", f"not {bracketed(condition)}"), rule if on.is_plain(condition) else None
@@ -150,7 +152,7 @@ def _in_each_row(on: Tested, condition: str) -> Meaning:
 
 
 def _in_total(on: Tested, aggregate: str, condition: str) -> Meaning:
-    """The condition is on `measured`."""
+    """A test of an aggregate, which `condition` refers to as `measured`."""
     total = on.select(f"{aggregate} as measured")
     return Meaning(f"select * from ({total}) as total where not ({condition})")
 
@@ -167,7 +169,8 @@ def _key(on: Tested, columns: Sequence[str], skip_nulls: str) -> Meaning:
     listed, names = ", ".join(columns), list(map(on.column, columns))
     groups = on.select(f"{listed}, count(*) as n_records", counted)
     query = f"{groups} group by {listed} having count(*) > 1"
-    if on.where or not all(names):  # under a `where`, our keys hold only within a period
+    # with a `where`, Sidecheck would test the key only within each period
+    if on.where or not all(names):
         return Meaning(query)
     if len(names) == 1 and skip_nulls != "never":
         return Meaning(query, Native("unique", names[0], {}))
@@ -203,7 +206,7 @@ def _compound_unique(
 def _listed_values(
     check: str, on: Tested, column_name: str, values: Any, quote: bool = True
 ) -> Meaning:
-    """These tests count the values at fault, and not their rows."""
+    """accepted_values or its opposite. dbt counts the offending values, and not their rows."""
     literals, sign = _literals(values, quote), "not in" if check == "allowed_values" else "in"
     at_fault = f"{column_name} {sign} ({', '.join(literals)})"
     found = on.select(f"{column_name} as value_field, count(*) as n_records", at_fault)
@@ -213,7 +216,7 @@ def _listed_values(
 
 
 def _in_set(on: Tested, column_name: str, value_set: Any, quote_values: bool = True) -> Meaning:
-    """Unlike in accepted_values, a null fails."""
+    """A test that values are in a set. Unlike in accepted_values, a null fails."""
     listed = ", ".join(_literals(value_set, quote_values))
     return _in_each_row(on, f"{column_name} is not null and {column_name} in ({listed})")
 
@@ -318,7 +321,7 @@ def _not_null_proportion(on: Tested, column_name: str, at_least: Any, at_most: A
 
 
 def _equal_rowcount(on: Tested, compare_model: Other) -> Meaning:
-    """Its `fail_calc` adds up diff_count."""
+    """A test of equal row counts. The output is named diff_count, which the test's `fail_calc` sums."""
     difference = f"abs(({on.select('count(*)')}) - (select count(*) from {compare_model.table}))"
     return Meaning(
         f"select * from (select {difference} as diff_count) as total where diff_count > 0"
@@ -332,7 +335,7 @@ def _recency(on: Tested, field: str, datepart: str, interval: int) -> Meaning:
 def _source_freshness(
     on: Tested, count: int, period: str, loaded_at_field: str | None, loaded_at_query: str | None
 ) -> Meaning:
-    """A source without any time is stale."""
+    """A source's freshness test. A source without any time is stale."""
     if loaded_at_query or not loaded_at_field:
         raise NoEquivalent("it has no loaded_at_field, and dbt asks its own query or the catalog")
     is_fresh = f"measured is not null and measured >= {on.ago(count, period)}"

@@ -28,26 +28,24 @@ _OF_ONE_RUN = re.compile(r"run_started_at|invocation_id|modules\.datetime|run_qu
 @dataclass(frozen=True)
 class Test:
     name: str
-    kind: (
-        str | None
-    )  # such as dbt_utils.recency. None for a singular test, or a project's own macro
+    kind: str | None  # such as dbt_utils.recency; None for a singular test or a project's own macro
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    reads: tuple[str, ...] = ()  # the ids of its tables, also behind ephemeral models
-    uses: tuple[str, ...] = ()  # the ids that it names itself
+    reads: tuple[str, ...] = ()  # ids of the tables it reads, through any ephemeral models
+    uses: tuple[str, ...] = ()  # ids of its direct dependencies
     where: str | None = None
     only_warns: bool = False
     warn_if: str = "!= 0"
     error_if: str = "!= 0"
     fail_calc: str = "count(*)"
     limit: int | None = None
-    raw: str = ""  # of a singular test
+    raw: str = ""  # a singular test's SQL before compiling
     compiled: str | None = None
-    is_of_one_run: bool = False  # compiling it fixed a time, or a result of the database
+    is_of_one_run: bool = False  # its compiled SQL embeds that run's time or a query's result
 
 
 @dataclass(frozen=True)
 class Model:
-    """Or a seed, a snapshot or a source."""
+    """A dbt model, seed, snapshot or source."""
 
     id: str
     name: str
@@ -59,16 +57,16 @@ class Model:
     owners: list[str]
     tags: list[str]
     parents: list[str]  # ids
-    exposures: list[Node] = field(default_factory=list)  # as a contract has them
+    exposures: list[Node] = field(default_factory=list)  # in the form that a contract uses
     tests: list[Test] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)  # what it has that no contract can hold
+    left_out: list[str] = field(default_factory=list)  # notes on what no contract can express
 
 
 @dataclass(frozen=True)
 class Manifest:
     models: dict[str, Model]  # by id
     packages: set[str]  # the project's name, and those of its packages
-    left_out: list[str]  # what belongs to no table
+    left_out: list[str]  # notes on what belongs to no table
 
 
 def _at(node: Any, *path: str) -> Any:
@@ -87,7 +85,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _names(value: Any) -> list[str]:
-    """Of tags or owners. An owner may be a record, and its mail address a list."""
+    """The names in a setting for tags or owners. An owner may be a record, and its email a list."""
     names = []
     for one in _listed(value):
         if isinstance(one, dict):
@@ -107,7 +105,7 @@ def _uses(node: Node) -> list[str]:
 
 
 def _tables_above(node: Node, nodes: Mapping[str, Node]) -> list[str]:
-    """The nearest that have a table."""
+    """The ids of a node's nearest ancestors that have a table."""
     found, waiting = [], _uses(node)
     for id_ in waiting:
         if id_ in nodes and _has_a_table(nodes[id_]):
@@ -125,7 +123,7 @@ def _owners(node: Node, groups: Mapping[str, Any]) -> list[str]:
 
 
 def _unquoted(name: str) -> str:
-    """Where dbt does not quote a name, it may bring quotes of its own."""
+    """The name without quotes. Where dbt does not quote a name, the user may have."""
     if len(name) > 2 and name[0] + name[-1] in ('""', "``", "[]"):
         return name[1:-1].replace(name[-1] * 2, name[-1])
     return name
@@ -172,7 +170,10 @@ def _model(id_: str, nodes: Mapping[str, Node], groups: Mapping[str, Any]) -> Mo
 
 
 def _kind(test: Node, own_macros: set[str]) -> str | None:
-    """A project may define a test again, and it then means whatever its macro says."""
+    """A generic test's full name.
+
+    None if the project redefines the macro, which may then mean anything.
+    """
     name, package = (_at(test, "test_metadata", key) for key in ("name", "namespace"))
     for macro in _at(test, "depends_on", "macros") or ():
         if macro.endswith(f".test_{name}"):
@@ -191,7 +192,7 @@ def _test(node: Node, nodes: Mapping[str, Node], macros: Node, own_macros: set[s
     raw = node.get("raw_code") or ""
     code = [raw, json.dumps(arguments)]
     for id_ in _at(node, "depends_on", "macros") or ():
-        if id_.rpartition(".")[2] in raw:  # the others only ran the test
+        if id_.rpartition(".")[2] in raw:  # other macros only ran the test
             code.append(_at(macros, id_, "macro_sql") or "")
     return Test(
         node["name"],
@@ -212,7 +213,7 @@ def _test(node: Node, nodes: Mapping[str, Node], macros: Node, own_macros: set[s
 
 
 def _tested(test: Node, nodes: Mapping[str, Node]) -> str | None:
-    """A test of a source is attached to nothing, and neither is a singular test."""
+    """The id of the node that a test is about. dbt does not give it for sources or singular tests."""
     if test.get("attached_node"):
         return str(test["attached_node"])
     if not test.get("test_metadata"):
@@ -279,7 +280,7 @@ def package_of(id_: str) -> str:
 
 
 def load(folder: Path) -> Manifest:
-    """`folder` is the project, its target folder, or the manifest itself."""
+    """Read a manifest. `folder` is the project, its target folder, or the manifest itself."""
     places = (folder / "target" / "manifest.json", folder / "manifest.json", folder)
     if (path := next(filter(Path.is_file, places), None)) is None:
         raise SidecheckError(f"There is no {places[0]}. Write it with: dbt build")

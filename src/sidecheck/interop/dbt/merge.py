@@ -1,7 +1,7 @@
-"""Bring what came from dbt up to date in a contract's YAML, and leave all else as it is.
+"""Update the lines that came from dbt in a contract's YAML, and leave all others alone.
 
-The contract's line `dbt` holds a checksum of each rule, owner, tag, parent and exposure that dbt gave.
-What the file still has in that form is dbt's to change. What it has in any other form is a person's.
+The contract's `dbt` line holds a checksum of each rule, owner, tag, parent and exposure that dbt
+gave. A line that still matches its checksum may be changed. Any other belongs to a person.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -32,11 +32,11 @@ class Item(NamedTuple):
 
     path: Path
     value: Any
-    origin: str = ""  # the test that it stands for
+    origin: str = ""  # the dbt test that it comes from
 
     @property
     def rules(self) -> list[Rule]:
-        """It has none if it is a setting, or a rule that is off."""
+        """The item's rules, of which there are none if it is a setting or a rule that is off."""
         if not draft.is_a_rule(self.path):
             return []
         return list(parser.rules_of({self.path[-1]: self.value}, draft.column_of(self.path)))
@@ -49,11 +49,11 @@ class Item(NamedTuple):
 
 class Merged(NamedTuple):
     text: str
-    overruled: list[str]  # tests for which a person's choice holds instead, and which that is
+    overruled: list[str]  # tests that a person's edit overrules, each with the reason
 
 
 def _is_a_list(path: Path, value: Any) -> bool:
-    """Of several items, and not one rule's own list of values or columns."""
+    """Whether a line holds a list of items, as opposed to one rule's list of values or columns."""
     if not isinstance(value, list) or not draft.is_a_rule(path):
         return isinstance(value, list)
     check = CHECKS[path[-1]]
@@ -70,7 +70,7 @@ def _items(values: Mapping[str, Any], path: Path) -> list[Item]:
 
 
 def _node(value: Any) -> Any:
-    """A query gets a line for each setting, and its SQL keeps its own lines."""
+    """The YAML node for a value. A query gets a line for each setting, and its SQL keeps its lines."""
     if not isinstance(value, dict) or "sql" not in value:
         return editor.inline(value)
     node = CommentedMap(value)
@@ -81,7 +81,7 @@ def _node(value: Any) -> Any:
 
 
 def _comments(node: Any) -> Iterator[str]:
-    """All that ruamel keeps in or below a node."""
+    """The text of every comment that ruamel keeps in or below a node."""
     if isinstance(node, CommentToken):
         yield from (line.strip().removeprefix("#").strip() for line in node.value.splitlines())
     if isinstance(node, CommentedMap | CommentedSeq):
@@ -92,7 +92,7 @@ def _comments(node: Any) -> Iterator[str]:
 
 
 def _copied(node: Any) -> Any:
-    """With its comments and its style, and without anchors."""
+    """A deep copy of a YAML node, with its comments and style but without anchors."""
     if isinstance(node, CommentedMap):
         copy: Any = CommentedMap((key, _copied(value)) for key, value in node.items())
     elif isinstance(node, CommentedSeq):
@@ -106,7 +106,7 @@ def _copied(node: Any) -> Any:
 
 
 def _unshare(parent: CommentedMap, key: Any) -> None:
-    """Through an alias, a change to one column would also be one to another."""
+    """Give a key its own copy of an aliased node, so that editing one column does not change another."""
     node = parent.get(key)
     is_anchored = isinstance(node, CommentedMap | CommentedSeq) and node.anchor.value
     if is_anchored or getattr(node, "merge", None):
@@ -126,7 +126,7 @@ class _File:
     def _set(self, section: CommentedMap, path: Path, values: list[Any]) -> None:
         key, node = path[-1], section.get(path[-1])
         if len(path) == 1 and key not in section:
-            editor.set_at_top(section, key, None)  # which gives the line its place
+            editor.set_at_top(section, key, None)  # puts the line in its usual position
         if not values:
             del section[key]
             section.ca.items.pop(key, None)
@@ -136,14 +136,14 @@ class _File:
             section[key] = _node(values[0])
         elif key in _NAMES:
             section[key] = editor.inline(values)
-        else:  # a line for each. One that was there keeps its form
-            section.ca.items.pop(key, None)  # no comment can stand beside it
+        else:  # a block list, in which an existing item keeps its form
+            section.ca.items.pop(key, None)  # a block list cannot have a comment beside it
             section[key] = CommentedSeq(
                 node if own == plain(node) else _node(own) for own in values
             )
 
     def write(self, path: Path, items: Sequence[Item]) -> None:
-        """A person's comment on a line that goes, or below it, moves to the next line."""
+        """Write a line's items. A person's comment on a line that is removed moves to the next line."""
         parent = section = self.document
         for name in path[:-1]:
             parent, section = section, _own_section(section, name)
@@ -170,7 +170,7 @@ class _File:
         holder.yaml_set_comment_before_after_key(below, "\n".join(lost), indent=2 * depth)
 
     def allow_no_values(self, column: str) -> None:
-        """dbt's tests of values pass on a column that is all null."""
+        """Set `may_be_empty`, since dbt's tests of values pass on a column that is all null."""
         section = editor.child(editor.child(self.document, "columns"), column)
         section.setdefault("may_be_empty", True)
 
@@ -179,12 +179,12 @@ class _File:
 class _Merge:
     fit: Fit
     known: frozenset[str]  # the checksums of what dbt gave last time
-    is_first: bool  # what the file has already, in dbt's own form, came from an import before
+    is_first: bool  # no checksums yet, so identical lines count as an earlier import
     checksums: set[str] = field(default_factory=set)
     overruled: list[str] = field(default_factory=list)
 
     def _gives_way(self, old: Item, new: Item) -> bool:
-        """A fitted rule does, to one of dbt's that is about the same."""
+        """Whether `old` is a fitted rule that dbt's rule with the same id should replace."""
         for rule in old.rules:
             is_plain = not rule.settings.pinned and rule.settings.severity == "fail"
             if is_plain and checksum_of(rule) in self.fit.contract.checksums:
@@ -192,7 +192,7 @@ class _Merge:
         return False
 
     def _is_a_persons(self, new: Item, present: Sequence[Item]) -> bool:
-        """A person has written the same already."""
+        """Whether a person has already written the same item."""
         for old in present:
             if old.checksum == new.checksum:
                 return True
@@ -240,16 +240,17 @@ def _known(fit: Fit, wanted: Sequence[Item]) -> frozenset[str]:
     header = fit.contract.header
     if header.dbt:
         return header.dbt.checksums
-    # Sidecheck 0.2 made one name of several owners.
+    # Sidecheck 0.2 joined several owners into one name.
     owners = [item.value for item in wanted if item.path == ("owner",)]
     is_joined = len(owners) > 1 and header.owner == [", ".join(owners)]
     return frozenset([Item(("owner",), header.owner[0]).checksum] if is_joined else [])
 
 
 def merge(fit: Fit, node: str | None, wanted: Sequence[Item], unsure: Collection[str]) -> Merged:
-    """`node` is None for a table that dbt no longer has.
+    """Merge dbt's items into a contract.
 
-    The tests that are named in `unsure` cannot be converted now, and keep the queries that they have.
+    `node` is None for a table that dbt no longer has. The tests in `unsure` cannot be converted
+    now, and keep the queries that they have.
     """
     contract = fit.contract
     merging = _Merge(fit, _known(fit, wanted), is_first=contract.header.dbt is None)
@@ -264,7 +265,7 @@ def merge(fit: Fit, node: str | None, wanted: Sequence[Item], unsure: Collection
     for path in dict.fromkeys(paths):
         own = [item for item in wanted if item.path == path]
         if path == TABLE and not (own and editor.at(contract.values, TABLE)):
-            continue  # a source is never left without its table, nor is a person's given one
+            continue  # never remove a source's table, or add one to a source that a person wrote
         before = [item.value for item in _items(contract.values, path)]
         items = merging.line(path, own, unsure)
         if [item.value for item in items] == before:
@@ -285,7 +286,7 @@ def merge(fit: Fit, node: str | None, wanted: Sequence[Item], unsure: Collection
 
 
 def _may_be_all_null(column: str, wanted: Sequence[Item]) -> bool:
-    """As far as dbt's tests go, of which some are about its values."""
+    """Whether dbt tests the column's values but would let it be all null."""
     own = [item for item in wanted if draft.column_of(item.path) == column]
     of_nulls = [item.value for item in own if item.path[-1] == "null_share"]
     is_required = any(rule.keys().isdisjoint(("where", "severity")) for rule in of_nulls)

@@ -1,7 +1,7 @@
-"""From a test of dbt to rules that give its verdict.
+"""Convert a dbt test to rules that give the same verdict.
 
-The first of these that fits is taken: a rule of Sidecheck's own, which can say where the rows at fault
-lie; a query that `macros` writes; or the test's own SQL.
+The first of these that fits is used: a native rule, which can say where the failing rows lie; a
+query that `macros` writes; or the test's own SQL.
 """
 
 import re
@@ -25,20 +25,20 @@ _CALL = re.compile(
 )
 _WITHOUT_OUTPUT = re.compile(r"\{#.*?#\}|\{\{-?\s*config\s*\(.*?\)\s*-?\}\}", re.DOTALL)
 _COMPILE = "Run dbt compile first"
-_OTHER_TABLE = ("to", "compare_model")  # the arguments that name one
+_OTHER_TABLE = ("to", "compare_model")  # the arguments that name a second table
 _RESERVED = {*DuckDB.Generator.RESERVED_KEYWORDS, "user"}
 
 
 @dataclass(frozen=True)
 class Converter:
-    """For the tests of one table."""
+    """Converts the tests of one table."""
 
     model: Model
-    columns: Mapping[str, Kind | None]  # those that Sidecheck reads as the database has them
+    columns: Mapping[str, Kind | None]  # the columns that Sidecheck reads without converting them
     dialect: str
     models: Mapping[str, Model]  # by id
-    names: Mapping[str, str]  # of contracts, by their model's id
-    flaw: Callable[[str], str | None]  # why a query cannot run
+    names: Mapping[str, str]  # contracts' names, by their model's id
+    flaw: Callable[[str], str | None]  # says why a query cannot run, or None if it can
 
     def _other(self, id_: str) -> Other:
         if id_ not in self.names:
@@ -64,11 +64,11 @@ class Converter:
         on = Tested(table, tuple(filter(None, conditions)), self.dialect, self.columns)
         try:
             return on, MACROS[test.kind or ""](on, **arguments)
-        except (TypeError, ValueError, KeyError, SqlglotError):  # such as one that we do not know
+        except (TypeError, ValueError, KeyError, SqlglotError):  # such as an unknown argument
             raise NoEquivalent(f"its arguments are not understood. {_COMPILE}") from None
 
     def _rendered(self, test: Test) -> str | None:
-        """A singular test that only calls ref(), source() and config() needs no compiling."""
+        """A singular test's SQL, if its only Jinja is ref(), source() and config(). Otherwise None."""
 
         def relation(call: re.Match[str]) -> str:
             given = tuple(re.findall(r"""['"]([^'"]+)['"]""", call[1]))
@@ -85,7 +85,7 @@ class Converter:
         return None if not test.raw or _JINJA.search(sql) else sql
 
     def _on_contracts(self, sql: str, test: Test) -> str:
-        """With contracts' names in place of the tables that dbt has written out."""
+        """The SQL with contracts' names in place of the tables that dbt has written out."""
 
         def contract_of(mention: query_text.Mention) -> str:
             for model in map(self.models.__getitem__, test.reads):
@@ -162,21 +162,21 @@ def _has_jinja(value: Any) -> bool:
 
 
 def _without_blank_lines(sql: str, dialect: str) -> str:
-    """Jinja leaves many. They stay where one lies inside a text."""
+    """The SQL without the blank lines that Jinja leaves, unless that would change a string."""
     tidy = "\n".join(line.rstrip() for line in sql.splitlines() if line.strip())
     before, after = ([token.text for token in tokenize(own, dialect)] for own in (sql, tidy))
     return tidy if before == after else sql
 
 
 def _is_named(model: Model, parts: tuple[str, ...]) -> bool:
-    """By its schema and its name, and by its database where both give one."""
+    """Whether the parts name this model: by schema and table, and by database if both have one."""
     own = [part.casefold() for part in (model.database, model.schema, model.table) if part]
     given = [part.casefold() for part in parts]
     return len(given) > 1 and own[-len(given) :] == given[-len(own) :]
 
 
 def _most_rows(test: Test, condition: str) -> int | None:
-    """The rows that a test may return, if that is what its condition comes to."""
+    """The most rows that a test may return, or None if its condition is not such a limit."""
     found = re.fullmatch(r"(>=?|!=|<>)\s*(\d+)", condition)
     if not found or "".join(test.fail_calc.lower().split()) != "count(*)":
         return None

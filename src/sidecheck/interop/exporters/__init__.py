@@ -15,7 +15,7 @@ def export(
     to: Literal["gx", "pandera", "odcs"],
     data: str | None = None,
 ) -> tuple[str, list[str]]:
-    """The text, and the rules that have no equivalent."""
+    """The exported text, and notes on the rules that have no equivalent."""
     source = fixed_rules(contract, baseline)
     if to == "odcs":
         return odcs.write(source, data), source.skipped

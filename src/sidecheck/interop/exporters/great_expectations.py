@@ -1,4 +1,4 @@
-"""To a Great Expectations 1.x suite."""
+"""Export a contract as a Great Expectations 1.x suite."""
 
 import json
 from typing import Any

@@ -1,4 +1,4 @@
-"""To the Open Data Contract Standard, 3.1."""
+"""Export a contract in the Open Data Contract Standard, 3.1."""
 
 import io
 import re
@@ -26,7 +26,10 @@ _PATH = re.compile(r'[."]|\[\]')
 
 
 def _limited(limits: Node, scale: float = 1, **quality: Any) -> list[Node]:
-    """A rule takes one operator, and datacontract-cli takes a metric once for each column."""
+    """The quality rules for some limits.
+
+    An ODCS rule takes one operator, and datacontract-cli allows each metric only once for a column.
+    """
     if scale != 1:
         limits = {end: round(limit * scale, 10) for end, limit in limits.items()}
     if limits.get("min") == limits.get("max"):
@@ -95,14 +98,14 @@ def _quality(rule: FixedRule) -> list[Node]:
 
 
 def _own_field(rule: FixedRule, node: Node, kind: str | None) -> bool:
-    """Set the field that the standard has for a strict rule, if there is one."""
+    """Express a strict rule in the standard's own field for it. Returns whether there is one."""
     given, options = rule.settings, {}
     if rule.tolerate or rule.notice:
         return False
     if rule.check == "unique" or (rule.check, given) == ("null_share", {"max": 0}):
         node["unique" if rule.check == "unique" else "required"] = True
         return True
-    # datacontract-cli cannot test an exclusive end beside another, so those become queries.
+    # datacontract-cli cannot test an exclusive bound beside another, so those become queries.
     if kind in ("integer", "decimal") and rule.check == "range":
         options = {_ENDS[end]: limit for end, limit in given.items()}
     elif rule.check == "length" and kind == "text":
@@ -187,7 +190,7 @@ def write(source: ExportedRules, data: str | None) -> str:
     source.each(translate)
     head = {"apiVersion": "v3.1.0", "kind": "DataContract", "id": name, "name": name}
     servers = {"servers": [_server(data)]} if data else {}
-    # Readers differ in their YAML, and 1.1 quotes what either would misread, such as NO.
+    # YAML 1.1 quotes every string that a 1.1 or a 1.2 reader could misread, such as NO.
     dialect, text = YAML(), io.StringIO()
     dialect.version, dialect.width = (1, 1), 4096
     dialect.representer.ignore_aliases = lambda value: True

@@ -1,4 +1,4 @@
-"""To a Python module that defines a pandera `schema`. Every name and value goes through repr."""
+"""Export a Python module that defines a pandera `schema`. Every name and value goes through repr."""
 
 from collections import defaultdict
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from sidecheck.interop.exporters.rules import NO_SUCH_RULE, ExportedRules, FixedRule
 from sidecheck.interop.regexes import to_python
 
-# What pandera lacks. The names and statistics are those by which `sidecheck import` knows them.
+# Checks that pandera lacks. `sidecheck import` recognises them by their names and statistics.
 _DEFINITIONS = {
     "own_check": """
 def own_check(name, test, settings, **options):

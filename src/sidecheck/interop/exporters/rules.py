@@ -50,7 +50,7 @@ class ExportedRules:
         self._skipped.setdefault((check, why), []).append(column or "the table")
 
     def each(self, write: Callable[[FixedRule], str | None]) -> None:
-        """`write` answers with the reason where it has no equivalent."""
+        """Call `write` on each rule. It returns a reason if the rule has no equivalent."""
         for rule in self.rules:
             if rule.check != "required_columns" and (why := write(rule)):
                 self.skip(rule.check, rule.column, why)
@@ -64,7 +64,7 @@ class ExportedRules:
 
 
 def _typed(values: list[Any], kind: Kind | None) -> Iterator[Any]:
-    """Sidecheck compares values as labels, and the others by type."""
+    """The listed values in the column's type, since other tools compare by type and not as labels."""
     for value in values:
         label = value if isinstance(value, str) else str(value).lower().removesuffix(".0")
         if kind in ("integer", "decimal") and isinstance(value, str):
@@ -75,7 +75,7 @@ def _typed(values: list[Any], kind: Kind | None) -> Iterator[Any]:
 
 
 def _always(rule: Rule, baseline: Baseline) -> dict[str, Any]:
-    """What a rule that follows history holds to, however the history goes on."""
+    """The fixed limits that a learned rule implies, such as at least one row, or no nulls."""
     if rule.check == "rows":
         counts = baseline.history.past(Series("rows", None, "rows"))
         return {"min": 1} if len(counts) and counts.all() else {}
@@ -89,7 +89,7 @@ def fixed_rules(contract: Contract, baseline: Baseline) -> ExportedRules:
         if rule.where or (contract.header.where and not CHECKS[rule.check].structural):
             result.skip(rule.check, rule.column, "it holds only for the rows of a where")
             continue
-        # The other tools see one batch, in which a key holds wherever else it does.
+        # Other tools see one batch at a time, so `within` makes no difference to a key.
         settings = rule.settings.model_dump(
             by_alias=True, exclude_defaults=True, exclude={"pinned", "within"}
         )

@@ -52,14 +52,18 @@ def _pinned(settings: dict[str, Any]) -> CommentedMap:
 
 
 def write_into(contract: Contract, imported: ImportedRules) -> tuple[str, int, list[str]]:
-    """The contract's new text, how many rules it took, and what was left. A person's rules stay."""
+    """The contract's new text, the number of rules imported, and notes on those skipped.
+
+    Rules that a person wrote stay.
+    """
     document, setup = yaml_files.load(contract.text, "the contract"), contract.setup
     for key, value in imported.header.items():
         if key not in document:
             document.insert([*document].index("name") + 1, key, value)
     sections: dict[str | None, Any] = {None: _section(document, "table")}
     columns = _section(document, "columns")
-    keys = {str(yaml_files.plain(key)): key for key in columns}  # a name may be typed as a number
+    # YAML may have read a column's name as a number
+    keys = {str(yaml_files.plain(key)): key for key in columns}
     for name, traits in imported.traits.items():
         if name not in setup.excluded:
             section = sections[name] = _section(columns, keys.get(name, name))

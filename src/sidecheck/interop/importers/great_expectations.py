@@ -1,4 +1,4 @@
-"""From a Great Expectations suite. The library itself is not needed."""
+"""Import a Great Expectations suite. The library itself is not needed."""
 
 import re
 from math import ceil
@@ -9,7 +9,8 @@ from sidecheck.interop.dtypes import NEVER_NULL, WHOLE_NUMBER
 from sidecheck.interop.importers.rules import ImportedRules, NoEquivalent
 from sidecheck.measures.measure import quoted
 
-_SYNONYMS = {"either": "any", "both": "all", "neither": "never"}  # as said of a pair of columns
+# the words used for a pair of columns
+_SYNONYMS = {"either": "any", "both": "all", "neither": "never"}
 _PLACES = 10**12
 
 
@@ -24,7 +25,7 @@ def _skip_nulls(given: dict[str, Any]) -> str:
 
 
 def _comparison(test: str, names: list[str], skip_nulls: str) -> str:
-    """A null in a row that is not skipped fails, where in SQL it would pass."""
+    """A row comparison as SQL, in which a null fails unless the row is skipped."""
     nulls = []
     if skip_nulls == "never":
         nulls = [f"{name} IS NOT NULL" for name in names]
@@ -54,7 +55,7 @@ def _of_column(
 ) -> None:
     tolerate, severity = options["tolerate"], options["severity"]
     low, high = given.get("min_value"), given.get("max_value")
-    if "values_" in rule or "lengths_" in rule:  # these hold where there are no values
+    if "values_" in rule or "lengths_" in rule:  # these pass on a column without values
         to.allow_empty(column)
     elif rule.startswith(("expect_column_min", "expect_column_max")):
         to.allow_empty(column, severity == "notice")
@@ -100,7 +101,7 @@ def _of_column(
         case "values_to_be_of_type" | "values_to_be_in_type_list":
             dtypes = given.get("type_list") or [given["type_"]]
             to.add_dtype(column, dtypes, **options)
-            # In a column of objects it looks at each value, so there a bool may stand beside nulls.
+            # An object column is checked value by value, so a bool column may still hold nulls.
             if "bool" not in dtypes and all(re.fullmatch(NEVER_NULL, dtype) for dtype in dtypes):
                 to.add("null_share", column, max=0, severity=severity)
         case _:

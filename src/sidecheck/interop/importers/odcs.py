@@ -1,4 +1,4 @@
-"""From the Open Data Contract Standard, 3.x: one contract for each of its tables."""
+"""Import the Open Data Contract Standard, 3.x, as one contract for each of its tables."""
 
 import re
 from math import ceil, floor
@@ -74,7 +74,7 @@ def _quality(to: ImportedRules, table: Node, column: str | None, rule: Node) -> 
     options = {"severity": "notice" if warns else "fail"}
     metric = rule.get("metric") or _FROM_3_0.get(rule.get("rule", ""), rule.get("rule"))
     given = rule.get("arguments") or {}
-    if "validValues" in rule:  # as 3.0 has it
+    if "validValues" in rule:  # the ODCS 3.0 form
         given = {"validValues": rule["validValues"]}
         if not any(key.startswith("must") for key in rule):
             rule = rule | {"mustBe": 0}
@@ -124,7 +124,7 @@ def _stored(part: Node) -> str:
 def _options(to: ImportedRules, name: str, given: Node) -> None:
     given = dict(given)
     for flag, end in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if given.get(flag) is True:  # as 3.0 has it
+        if given.get(flag) is True:  # the ODCS 3.0 form
             given[flag] = given.pop(end, None)
         elif given.get(flag) is False:
             del given[flag]

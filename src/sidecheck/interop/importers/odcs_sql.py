@@ -1,4 +1,4 @@
-"""The ODCS queries that count the rows with some fault, or take a mean, as native rules."""
+"""Turn ODCS queries that count failing rows, or take a mean, into native rules."""
 
 import re
 from typing import Any
@@ -35,7 +35,7 @@ def allows_none(limits: dict[str, Any]) -> bool:
 
 
 def _column(to: ImportedRules, written: str) -> str:
-    """The query has been bound, or names one column only."""
+    """The table's spelling of a column that a query names, with or without quotes."""
     name = written.removeprefix('"').removesuffix('"').replace('""', '"')
     folded = {known.casefold(): known for known in to.traits}
     return name if name in to.traits else folded[name.casefold()]
@@ -70,7 +70,7 @@ def read_rules(
     limits: dict[str, Any],
     **options: Any,
 ) -> None:
-    """`limits` has any of min, above, max and below."""
+    """Add the native rule for one query. `limits` has any of min, above, max and below."""
     query = query.strip().rstrip(";").rstrip()
     if column is not None:
         query = re.sub(r'"?\$?\{(property|field|column)\}"?', lambda _: quoted(column), query)

@@ -1,4 +1,4 @@
-"""From a pandera schema."""
+"""Import a pandera schema."""
 
 import re
 from typing import Any
@@ -56,7 +56,7 @@ def _of_column(to: ImportedRules, column: str, check: Any, **options: Any) -> No
 
 
 def _on_nulls(to: ImportedRules, column: str, check: Any, severity: str) -> None:
-    """With ignore_na=False a check sees nulls, and most checks fail them."""
+    """Add the null rule that ignore_na=False implies, since most checks then fail on a null."""
     listed = check.statistics.get("allowed_values", check.statistics.get("forbidden_values", ()))
     if check.name == "not_equal_to" or any(map(is_null, listed)):
         raise NoEquivalent("nulls pass here, and in pandera that depends on the dtype")
@@ -65,7 +65,7 @@ def _on_nulls(to: ImportedRules, column: str, check: Any, severity: str) -> None
 
 
 def _check(to: ImportedRules, column: str | None, check: Any) -> None:
-    """An exported schema's own checks name the rule that they stand for."""
+    """Import one check. In a schema that Sidecheck exported, a check's name gives its rule."""
     with to.trying(check.name, column):
         options: dict[str, Any] = {"severity": "notice" if check.raise_warning else "fail"}
         if check.name == "sidecheck_tolerating":
@@ -97,7 +97,7 @@ def _dtype(to: ImportedRules, column: str, dtype: str, coerce: bool, filled_in: 
 
 
 def _key(to: ImportedRules, columns: list[str]) -> None:
-    """To pandera a null equals a null."""
+    """Import a uniqueness rule. In pandera, a null equals another null."""
     with to.trying("unique", *columns):
         if any(to.column(name).get("optional") for name in columns):
             raise NoEquivalent("a key, in which nulls repeat, cannot hold an optional column")

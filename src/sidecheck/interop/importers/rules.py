@@ -1,4 +1,4 @@
-"""The native rules that one table's foreign rules come to, and what had to be left behind."""
+"""Collect the native rules that another tool's rules translate to, and what was skipped."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -36,7 +36,7 @@ def contract_name(name: str) -> str:
 
 
 def is_null(value: Any) -> bool:
-    """None, NaN, NaT, or the NA of pandas, which is neither equal nor unequal to itself."""
+    """Whether a value is None, NaN, NaT or the NA of pandas."""
     return value is None or str(value == value) != "True"
 
 
@@ -65,7 +65,8 @@ class ImportedRules:
     required: dict[str, dict[str, None]] = field(default_factory=dict)  # names, by severity
     rules: dict[tuple[str, str | None], list[Settings]] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
-    with_dtype: dict[str, None] = field(default_factory=dict)  # columns that must be stored so
+    # columns with a dtype, whose storage is not checked
+    with_dtype: dict[str, None] = field(default_factory=dict)
 
     @contextmanager
     def trying(self, rule: str, *columns: str | None) -> Iterator[None]:
@@ -93,9 +94,9 @@ class ImportedRules:
         traits["may_be_empty"] = allowed and traits.get("may_be_empty", True)
 
     def add(self, check: str, column: str | None, /, **given: Any) -> None:
-        """Rules that a section can hold once only are joined, or become their general form."""
+        """Add a rule. If a section can hold only one of its kind, it is merged with the existing one."""
         new = {k: _plain(v) for k, v in given.items() if v is not None and _DEFAULTS.get(k) != v}
-        if "tolerate" not in new:  # how faults are counted matters only to a tolerance
+        if "tolerate" not in new:  # these settings matter only with a tolerance
             new = {k: v for k, v in new.items() if k not in ("share_of", "count_first")}
         validated(CHECKS[check].settings, new, ())
         if column is not None:
@@ -134,7 +135,7 @@ class ImportedRules:
             raise NoEquivalent(f"there is another {check} rule already")
 
     def add_constraints(self, key: list[str], references: dict[str, tuple[str, str]]) -> None:
-        """A database's primary key, and for some columns a contract and its column."""
+        """Add rules for a database's primary key and foreign keys, given as {column: (contract, key)}."""
         if len(key) > 1:
             self.add("key", None, columns=key)
         elif key and ("unique", key[0]) not in self.rules:
@@ -144,7 +145,7 @@ class ImportedRules:
                 self.add("references", column, contract=contract, column=theirs)
 
     def add_bounds(self, column: str, ends: dict[str, Any], **options: Any) -> None:
-        """`ends` has any of min, above, max and below."""
+        """Add a rule for a column's bounds. `ends` has any of min, above, max and below."""
         ends = {name: _plain(_number(end)) for name, end in ends.items() if end is not None}
         ends = {n: e for n, e in ends.items() if e != _UNLIMITED[n]}
         simple = set(ends) <= {"min", "max"} and all(type(e) in (int, float) for e in ends.values())
@@ -164,7 +165,7 @@ class ImportedRules:
             self.with_dtype[column] = None
 
     def add_pattern(self, column: str, regex: str, **options: Any) -> None:
-        """`regex` must match whole values."""
+        """Add a pattern rule from a regex that matches whole values."""
         pattern: Any = validated(CHECKS["pattern"].settings, {"regex": regex} | options, ())
         try:
             with embedded.for_small_tables() as (db, _):
@@ -176,7 +177,7 @@ class ImportedRules:
     def add_python_pattern(
         self, column: str, regex: str, at_start: bool = False, **options: Any
     ) -> None:
-        """`regex` is for Python's re, and may match anywhere in a value or at its start."""
+        """Add a pattern rule from a Python regex, which may match anywhere in a value or at its start."""
         escapes = set(re.findall(r"\\(.)", regex))
         if escapes & set("bB"):
             raise NoEquivalent("the engines do not find the edge of a word where Python does")

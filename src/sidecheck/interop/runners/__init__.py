@@ -18,7 +18,7 @@ _RUNNERS = {"gx": great_expectations.run, "pandera": pandera.run, "function": fu
 
 
 def _distinct(outcomes: Iterator[RuleResult]) -> Iterator[RuleResult]:
-    """Two rules of one name on one column are charted apart."""
+    """Number the rules that share a name and a column, so that each gets its own chart."""
     seen = Counter[object]()
     for outcome in outcomes:
         seen[outcome.rule, outcome.columns] += 1
@@ -33,7 +33,7 @@ def run(file: str, project: Path, batch: PandasBatch) -> list[RuleResult]:
     if document.kind not in _RUNNERS:
         raise SidecheckError("an ODCS contract has no library to run it. Use sidecheck import.")
     try:
-        with warnings.catch_warnings(action="ignore"):  # they can quote the data
+        with warnings.catch_warnings(action="ignore"):  # warnings can quote the data
             return list(_distinct(_RUNNERS[document.kind](document, batch)))
     except SidecheckError:
         raise

@@ -23,14 +23,14 @@ from sidecheck.sources import Files, resolve
 from sidecheck.sources.formats.frames import array_of
 
 MAX_CELLS = 50_000_000
-_CELLS_AT_ONCE = 2_000_000  # they pass through Python objects
+_CELLS_AT_ONCE = 2_000_000  # how many cells are held as Python objects at a time
 _TYPES = {"decimal": pa.float64(), "text": pa.string(), "timestamp": pa.timestamp("us")}
 
 log = logging.getLogger("sidecheck")
 
 
 def crash(error: BaseException, kind: str = "") -> str:
-    """An exception's own text may quote the data, so only its type and place are kept."""
+    """Describe a validator's crash by its type and line only, since its text may quote the data."""
     if os.environ.get("SIDECHECK_DEBUG"):
         log.warning("A validator crashed", exc_info=error)
     places = [
@@ -44,7 +44,7 @@ def crash(error: BaseException, kind: str = "") -> str:
 
 def _series(field: Field, by_alias: Mapping[str, list[Any]]) -> Any:
     read = by_alias[field.alias]
-    if field.raw:  # text that is not of the column's type stays in sight
+    if field.raw:  # keep text that could not be converted, so that the validator sees it
         pairs = zip(read, by_alias[field.raw], strict=True)
         return pd.Series([value if text is None else text for value, text in pairs], dtype=object)
     array = array_of(read)
@@ -55,7 +55,7 @@ def _series(field: Field, by_alias: Mapping[str, list[Any]]) -> Any:
 class PandasBatch:
     source: Any
     table: Table
-    most_located: int  # of the failing rows. Each is a literal in the queries that find them
+    most_located: int  # the most failing rows to locate, since each becomes a SQL literal
 
     @cached_property
     def _frame(self) -> pd.DataFrame:
@@ -74,7 +74,7 @@ class PandasBatch:
         return pd.DataFrame(self._fetched())
 
     def _with_own_types(self) -> pd.DataFrame | None:
-        """A schema may ask for int32, a category or a time zone, which the engines do not keep."""
+        """The batch with its source's own dtypes, such as int32 or category, which the engines drop."""
         if hasattr(self.source, "__arrow_c_stream__") and hasattr(self.source, "shape"):
             return pd.DataFrame(pa.table(self.source).to_pandas())
         found = resolve(self.source)

@@ -1,4 +1,4 @@
-"""A plain function of a frame, which answers with a boolean, one for each row, or a dict of those."""
+"""Run a plain function on a frame. It returns a boolean, one for each row, or a dict of those."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -24,7 +24,7 @@ def _outcome(name: str, answer: Any, index: Any, batch: PandasBatch) -> RuleResu
     outcome = RuleResult(name, "failed" if broken.any() else "passed", columns)
     if answer.index.names == [None] and answer.index.is_unique and answer.index.isin(index).all():
         return batch.located(outcome, answer.index[broken])
-    return outcome  # its answers are about groups
+    return outcome  # the answers are about groups, so no rows can be located
 
 
 def run(document: Document, batch: PandasBatch) -> Iterator[RuleResult]:

@@ -1,4 +1,4 @@
-"""A Great Expectations suite."""
+"""Run a Great Expectations suite."""
 
 import os
 import sys
@@ -23,7 +23,10 @@ _FROM_0_18 = ("parse_strings_as_datetimes", "allow_cross_type_comparisons", "inc
 
 
 def imported() -> Any:
-    """It imports PySpark 4, which exits if the main module has no file and there is no prompt."""
+    """Import the library.
+
+    It imports PySpark 4, which exits if there is neither a main file nor a prompt.
+    """
     require("great_expectations", "gx")
     with patch.object(sys, "ps1", getattr(sys, "ps1", ""), create=True):
         return import_module("great_expectations")
@@ -31,7 +34,7 @@ def imported() -> Any:
 
 @contextmanager
 def _library() -> Iterator[tuple[Any, Any]]:
-    """The module, and a context that sends nothing and draws nothing. The caller's own is put back."""
+    """The module, and a context without telemetry or progress bars. The caller's is restored after."""
     gx = imported()
     from great_expectations.data_context import project_manager
     from great_expectations.data_context.types import base
@@ -64,7 +67,7 @@ def _built(gx: Any, expectation: Expectation, number: int) -> Any:
 
 
 def _results(gx: Any, batch: Any, built: list[Any]) -> list[Any]:
-    """Some faults, such as a parameter without a value, stop a whole suite. Halving finds them."""
+    """Run the expectations. One bad expectation can stop a whole suite, so it is found by bisection."""
     try:
         suite = gx.ExpectationSuite("batch", built)
         return list(batch.validate(suite, result_format=_FORMAT).results)

@@ -1,4 +1,4 @@
-"""A pandera schema. It reports failures only, so its rules are listed here to tell what passed."""
+"""Run a pandera schema. pandera reports only failures, so the rules are listed to tell what passed."""
 
 import copy
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ _RULES = {
 
 
 def _outspoken(schema: Any) -> Any:
-    """A copy that reports what the schema would drop, cut short or only warn of."""
+    """A copy of the schema that reports every failure, instead of dropping rows or only warning."""
     schema = copy.deepcopy(schema)
     for part in (schema, *schema.columns.values(), *index_levels(schema)):
         part.drop_invalid_rows = False
@@ -40,7 +40,7 @@ def _outspoken(schema: Any) -> Any:
 
 
 def _checks(part: Any, column: Any) -> Iterator[tuple[Key, RuleResult]]:
-    """Each outcome has the status that a failure would get."""
+    """A result for each check of a schema or column, with the status that a failure would get."""
     columns = () if column is None else (str(column),)
     for number, check in enumerate(part.checks):
         given = (check.statistics or {}).items() if column is not None else ()
@@ -133,9 +133,10 @@ def run(document: Document, batch: PandasBatch) -> Iterator[RuleResult]:
     frame = batch.frame(own_index=schema.index is not None)
     levels = [part.name for part in index_levels(schema)]
     if levels and frame.index.names == [None] and set(levels) <= set(frame):
-        frame = frame.set_index(levels)  # a file or a table has its index among its columns
+        frame = frame.set_index(levels)  # a file or a table holds the index as columns
     outspoken = _outspoken(schema)
-    if not isinstance(batch.source, pd.DataFrame):  # there a column without values has no dtype
+    # outside a frame, an all-null column has no dtype
+    if not isinstance(batch.source, pd.DataFrame):
         for name, part in outspoken.columns.items():
             part.coerce |= part.nullable and name in frame and bool(frame[name].isna().all())
     failures: dict[Key, list[Any]] = {}

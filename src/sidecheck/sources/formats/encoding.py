@@ -13,8 +13,7 @@ _CENTRAL = (
     "cp1250",
     "iso8859-2",
 )  # one short name, such as Łódź, may be the only sign of these
-# The encodings that exports commonly use. With rarer ones listed, Western files would be
-# misdetected.
+# The encodings that exports commonly use. With rarer ones listed, Western files would be misdetected.
 _CANDIDATES = (
     *("utf-8", "utf-16", "utf-32", _WESTERN, "cp850", "mac-roman"),
     *(*_CENTRAL, "cp1254", "cp1257", "cp1251", "koi8-r", "cp1253", "cp1255", "cp1256"),

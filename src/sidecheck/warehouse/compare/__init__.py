@@ -1,1 +1,1 @@
-"""Set a candidate, such as a pull request's build of a model, beside the table that it would replace."""
+"""Compare a candidate, such as a pull request's build of a model, with the table it would replace."""

@@ -19,14 +19,15 @@ from sidecheck.warehouse.compare import tables
 from sidecheck.warehouse.compare.comparison import Comparison
 from sidecheck.warehouse.compare.sides import Options
 
-_SERVER = re.compile(r"[\w+]+://[^\s#]*#")  # its address has no place in a pull request
+_SERVER = re.compile(r"[\w+]+://[^\s#]*#")  # a server's address must not appear in a pull request
 
 
 def schemas_for(own: str, built: str, has_a_namesake: bool) -> list[str]:
-    """Where a model of the schema `own` may lie, in a build whose target schema is `built`.
+    """The schemas to search for a model of the schema `own`, in a build whose target is `built`.
+    dbt puts a model with the custom schema "marts" into pr_42_marts.
 
-    dbt puts a model with the custom schema "marts" into pr_42_marts. The build's own manifest
-    says so. In any other, only the end of the model's schema tells.
+    The build's own manifest says so. With any other manifest, the custom schema must be guessed
+    from the end of `own`.
     """
     if f"{own}_".casefold().startswith(f"{built}_".casefold()):
         return [own]
@@ -55,7 +56,7 @@ def _built(models: Sequence[Model], database: Sql, schema: str) -> dict[str, Sql
 
 
 def _contract_of(model: Model, headers: Mapping[str, Header], connection: str) -> str | None:
-    """The one that came from the model. One that knows of no model needs its name and its table's."""
+    """The model's contract: the one made from it, or else one with the same name and table."""
     found = []
     for name, header in headers.items():
         if header.source is None or header.source.table is None:
@@ -70,7 +71,7 @@ def _contract_of(model: Model, headers: Mapping[str, Header], connection: str) -
 def compare_all(
     project: Project, folder: Path, connection: str, schema: str, options: Options
 ) -> list[Comparison]:
-    """A model that cannot be compared stops no other."""
+    """Compare each built model. An error in one is reported, and does not stop the others."""
     nodes = manifest.load(folder).models.values()
     models = [model for model in nodes if not model.id.startswith("source.")]
     database = Sql(connections.find(connection, Path.cwd()), query="SELECT 1")
@@ -86,7 +87,7 @@ def compare_all(
     order = list(TopologicalSorter({model.id: model.parents for model in models}).static_order())
     models = sorted((own for own in models if own.id in built), key=lambda own: order.index(own.id))
     contracts = {model.id: _contract_of(model, headers, connection) for model in models}
-    # A foreign key or a query must meet the other models as the pull request has built them.
+    # Foreign keys and queries must read the other models as the pull request has built them.
     options = replace(options, built={name: built[id_] for id_, name in contracts.items() if name})
 
     found = []

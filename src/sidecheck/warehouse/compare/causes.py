@@ -11,9 +11,9 @@ from sidecheck.warehouse.compare.comparison import Cause, CauseName, PeriodRows,
 
 _NEARLY_ALL = 0.95
 _MOST = 0.8
-_BY_CHANCE = 0.001  # that so many rows would meet in one segment
-_LEAST_ROWS = 3  # any one value has changed by some factor
-_RATIO_SPREAD = 0.05  # as a share of the change, which rounding to cents leaves room for
+_BY_CHANCE = 0.001  # a pattern less likely than this is not put down to chance
+_LEAST_ROWS = 3  # with fewer rows, any change looks like a common factor
+_RATIO_SPREAD = 0.05  # relative to the change; leaves room for rounding to cents
 _UNITS = (10, 60, 100, 1000, 3600, 1e4, 1e6, 1e9)
 _HOUR = 3600
 _ZONE_STEP, _WIDEST_ZONE = 900, 14 * _HOUR
@@ -54,7 +54,7 @@ def _of_numbers(evidence: Evidence) -> Cause | None:
 
 
 def _of_times(evidence: Evidence) -> Cause | None:
-    """Summer time moves a zone by one more hour."""
+    """The cause of changed times. Daylight saving may make a zone's shift vary by an hour."""
     if evidence["dates"] == evidence["rows"]:
         return Cause("dates")
     least, greatest = round(evidence["least step"], 3), round(evidence["greatest step"], 3)
@@ -108,7 +108,7 @@ def _ends(periods: Sequence[PeriodRows], count: str) -> _Ends | None:
 
 
 def of_rows(way: Way, evidence: Evidence, periods: Sequence[PeriodRows]) -> Cause | None:
-    """`periods` are in order, and hold all rows of both sides."""
+    """The cause of added, lost or repeated rows. `periods` are in order, and cover both sides."""
     if way == "repeated":
         return Cause("fan-out", evidence["most of a key"] or None)
     base_rows = sum(own.base for own in periods)
@@ -133,9 +133,9 @@ def of_rows(way: Way, evidence: Evidence, periods: Sequence[PeriodRows]) -> Caus
 
 
 def span_of(counts: Mapping[str | None, int], among: Mapping[str | None, int]) -> Span | None:
-    """From the differing rows of each period, and those that they are a part of.
+    """The span of periods that holds the differing rows, or None if they are spread all over.
 
-    There is none if they lie all over the table's time.
+    `counts` has the differing rows of each period, and `among` all the rows that could differ.
     """
     periods = [period for period, rows in among.items() if period and rows]
     hit = [period for period in periods if counts.get(period)]

@@ -15,7 +15,7 @@ from sidecheck.measures.profile import NUMBERS
 from sidecheck.warehouse.compare.comparison import ColumnChange
 
 _LIKE_A_KEY = re.compile(r"(?i:(^|[\W_])(id|key|uuid|no|number))$|[a-z]I[dD]$")
-_MOST_GUESSES = 3  # each takes a scan of the base
+_MOST_GUESSES = 3  # each guess takes a scan of the base
 
 
 def in_base_spelling(base: Table, candidate: Table) -> dict[str, str]:
@@ -35,7 +35,7 @@ def _type(field: Field, is_declared: bool) -> str:
 
 
 def _is_untyped(table: Table, field: Field) -> bool:
-    """A column of nulls has no type in a CSV file, or after it was copied out of a database."""
+    """Whether a column is all null in a local table, and so has no reliable type."""
     if table.engine.server:
         return False
     return not table.run(f"SELECT 1 FROM {table.relation} WHERE {field.alias} IS NOT NULL LIMIT 1")
@@ -53,7 +53,7 @@ def _retyped(base: Table, candidate: Table, name: str) -> ColumnChange | None:
 
 
 def changes(base: Table, candidate: Table, spelling: dict[str, str]) -> Iterator[ColumnChange]:
-    """The candidate's columns have the base's spelling already."""
+    """The changes to columns. The candidate's names must already be in the base's spelling."""
     for name, field in candidate.fields.items():
         if name not in base.fields:
             yield ColumnChange("added", name, new=_type(field, True))
@@ -62,7 +62,7 @@ def changes(base: Table, candidate: Table, spelling: dict[str, str]) -> Iterator
             yield ColumnChange("removed", name, old=_type(field, True))
         elif change := _retyped(base, candidate, name):
             yield change
-    # Snowflake spells every name in capitals, and a file of the same table need not.
+    # Snowflake spells every name in capitals, so an all-capitals side is not a rename.
     if not any(all(name == name.upper() for name in names) for names in (spelling, base.fields)):
         for own, name in spelling.items():
             if own != name:
@@ -75,7 +75,7 @@ class Key(NamedTuple):
 
 
 def _declared(fit: Fit, shared: Sequence[str], time: str | None) -> list[list[str]]:
-    """The contract's keys, pinned ones first. A key may also hold only within each period."""
+    """The contract's keys, pinned ones first, and then each with the time column added."""
     keys = []
     for rule in sorted(fit.contract.rules, key=lambda rule: not rule.pinned):
         columns = list(CHECKS[rule.check].key(rule))
@@ -107,7 +107,7 @@ def key_of(
     time: str | None,
     given: Sequence[str],
 ) -> Key | None:
-    """The one given, or else the first that tells the base's rows apart, or else the contract's."""
+    """The key to match by: the given one, or the first that is unique in the base, or the contract's."""
     base, candidate = tables
     if given:
         columns = list(dict.fromkeys(_named(name, base, candidate) for name in given))

@@ -10,10 +10,10 @@ from sidecheck.engines.matching import Way
 
 Status = Literal["same", "as expected", "differs", "not compared", "new"]
 CauseName = Literal[
-    # Of rows that were added, lost or repeated.
+    # Causes of rows that were added, lost or repeated.
     "empty", "was empty", "new keys", "starts later", "ends earlier", "starts earlier", "ends later",
     "repeats removed", "fan-out",
-    # Of values that changed.
+    # Causes of values that changed.
     "blanks", "nulls", "nulls filled", "swap", "factor", "unit", "sign", "offset", "rounding",
     "time zone", "time shift", "dates", "spaces", "case", "cut short", "replaced", "constant",
 ]  # fmt: skip
@@ -24,7 +24,7 @@ _EXPECTATION = re.compile(r"^[ \t>*`-]*sidecheck expect[ \t]+(.+?)[ \t`\r]*$", r
 class Cause:
     name: CauseName
     amount: float | None = None  # a factor, an offset, seconds, decimal places or rows for a key
-    column: str | None = None  # the other one, in a swap
+    column: str | None = None  # the other column, in a swap
     old: str | None = None
     new: str | None = None
 
@@ -35,7 +35,7 @@ class Span:
 
     first: str
     last: str
-    share: float  # of the rows from the first to the last
+    share: float  # the share of the rows in the span that differ
     is_to_the_end: bool  # no later period has rows
 
 
@@ -44,8 +44,8 @@ class Segment:
     """The label that most of the differing rows have."""
 
     column: str
-    label: str | None  # None if it may not be named
-    share: float  # of the differing rows
+    label: str | None  # None if it is withheld
+    share: float  # the share of the differing rows that have it
     is_whole: bool  # every row with this label differs
 
 
@@ -69,20 +69,21 @@ class Difference:
     way: Way
     column: str | None
     rows: int
-    share: float  # of the base's rows if they are lost, of the matched if changed, else the candidate's
+    # relative to the base if lost, to the matched rows if changed, else to the candidate
+    share: float
     is_expected: bool = False
     cause: Cause | None = None
     span: Span | None = None
     segment: Segment | None = None
     now_null: int = 0
     were_null: int = 0
-    totals: tuple[float, float] | None = None  # of the whole column, in the base and the candidate
-    examples: Sequence[dict[str, Any]] = ()  # by key, so they are not for a pull request
-    sampled: int | None = None  # the rows that the cause, the segment and the nulls are told from
+    totals: tuple[float, float] | None = None  # the column's total in the base and the candidate
+    examples: Sequence[dict[str, Any]] = ()  # these show keys, so stay out of pull requests
+    sampled: int | None = None  # the sample size behind the cause, segment and nulls, if sampled
 
     @property
     def name(self) -> str:
-        """As `--expect` takes it."""
+        """The name by which `--expect` refers to this difference."""
         return f"{self.way}-rows" if self.column is None else self.column
 
 
@@ -107,21 +108,21 @@ class Failure:
 
     check: str
     column: str | None
-    period: str | None  # None if it was judged on all of them at once
+    period: str | None  # None if all periods were judged at once
     message: str
     is_pinned: bool
     could_run: bool
-    is_new: bool  # it is not so on the base
+    is_new: bool  # the base passes this rule, or fails it less
 
 
 @dataclass(frozen=True)
 class Comparison:
-    name: str  # the contract's, or else the base's
+    name: str  # the contract's name, or else the base's
     base: str = ""
     candidate: str = ""
     base_rows: int = 0
     candidate_rows: int = 0
-    changed_rows: int = 0  # in any column
+    changed_rows: int = 0  # rows that differ in any column
     key: Sequence[str] = ()  # without one, whole rows are matched
     columns: Sequence[ColumnChange] = ()
     differences: Sequence[Difference] = ()
@@ -140,7 +141,10 @@ class Comparison:
 
     @property
     def status(self) -> Status:
-        """No expectation covers a pinned rule: a person changes that in the contract."""
+        """The verdict.
+
+        `--expect` cannot excuse a broken pinned rule, which must be changed in the contract.
+        """
         if self.error is not None:
             return "not compared"
         if self.is_new:
@@ -156,7 +160,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Names:
-    """What a person has named, each as NAME or as CONTRACT:NAME. Either part may be a glob."""
+    """Patterns from --expect or --ignore, each NAME or CONTRACT:NAME. Either part may be a glob."""
 
     patterns: Sequence[str] = field(default_factory=list)
 
@@ -181,14 +185,15 @@ class Names:
 
 
 def _fits(name: str, pattern: str) -> bool:
-    """A name such as "size [m]" stands for itself, though it reads as a glob."""
+    """Whether a name matches a glob. A name such as "size [m]" also matches itself literally."""
     name, pattern = name.casefold(), pattern.casefold()
     return name == pattern or fnmatchcase(name, pattern)
 
 
 def expectations_in(text: str) -> list[str]:
-    """From each line such as "sidecheck expect sales:total, sales:lost-rows"."""
-    visible = re.sub(r"(?s)<!--.*?-->", "", text)  # a reviewer must be able to see them
+    """The names in each line such as "sidecheck expect sales:total, sales:lost-rows"."""
+    # ignore HTML comments, which a reviewer cannot see
+    visible = re.sub(r"(?s)<!--.*?-->", "", text)
     found = []
     for line in _EXPECTATION.findall(visible):
         found += [name.strip(" `") for name in line.split(",")]

@@ -1,4 +1,4 @@
-"""Find the cause and the place of each difference, and let out only what may be told."""
+"""Find the cause and the place of each difference, and redact what may not be shown."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,13 +20,13 @@ from sidecheck.warehouse.compare.comparison import Cause, Difference, PeriodRows
 
 _MOST_EXPLAINED = 15
 _MOST_SEGMENTS = 6
-_MOST_SHOWN = 4  # columns, of a row without a key
+_MOST_SHOWN = 4  # the columns shown of a row without a key
 _MOST_LABELS = 250
 _BY_AN_AMOUNT = ("factor", "offset", "time shift")
 
 
 def _redactor(fit: Fit, table: Table, names: Collection[str]) -> Redactor:
-    """It knows these columns, and those from which a private value could have strayed."""
+    """A redactor for these columns, which also knows the sensitive ones that a value could come from."""
     setup = fit.setup
     fields = {n: own for n, own in table.fields.items() if n in names or n in setup.sensitive}
     found = profile(replace(table, fields=fields), map(measure.summary, fields))
@@ -36,7 +36,7 @@ def _redactor(fit: Fit, table: Table, names: Collection[str]) -> Redactor:
 
 
 def _told(redactor: Redactor, column: str, kind: Kind, text: str | None, to: Audience) -> Any:
-    """A value that came back as text, or WITHHELD. A blurred number is withheld too."""
+    """The value's text if it may be shown exactly, or else WITHHELD."""
     if text is None:
         return None
     if individuals.is_private(redactor.setup, column):
@@ -56,11 +56,14 @@ class _Scene:
     periods: Sequence[PeriodRows]
 
     def _side(self, difference: Difference) -> Redactor:
-        """The one whose labels and keys the evidence has."""
+        """The redactor for the side that the evidence's labels and keys come from."""
         return self.candidate if difference.way in ("added", "repeated") else self.base
 
     def _may_tell_amounts(self, column: str, rows: int) -> bool:
-        """The change in a total is the change in one value, if only one has changed."""
+        """Whether amounts may be shown.
+
+        If only a few rows changed, a total would reveal their values.
+        """
         setup = self.base.setup
         is_private = individuals.is_private(setup, column)
         return not is_private and (rows >= individuals.FEW or not individuals.names_rows(setup))
@@ -142,7 +145,7 @@ class _Scene:
         return replace(difference, cause=cause, totals=self._totals(column, difference.rows))
 
     def _is_secret(self, column: str) -> bool:
-        """Its values stay secret when they turn up in another column."""
+        """Whether a column's values must stay secret even when they turn up in another column."""
         return individuals.is_private(self.base.setup, column) or personal.heads_secrets(column)
 
 
@@ -152,14 +155,14 @@ def _shown_key(matching: Matching) -> Sequence[str]:
 
 
 def _segmenting(fit: Fit, columns: Collection[str]) -> list[str]:
-    """The columns that may hold segments. Only its values show that of one without a role."""
+    """The columns that may hold segments. One without a role is included until its values are seen."""
     roles = fit.setup.roles
     labelled = [name for name in columns if roles.get(name, "empty") in ("category", "empty")]
     return [name for name in dict.fromkeys([*fit.setup.segments, *labelled]) if name in columns]
 
 
 def _segments(scene: _Scene, names: Sequence[str]) -> list[str]:
-    """Those that have few labels on both sides, the contract's own segments first."""
+    """The columns that have few labels on both sides, with the contract's own segments first."""
     setup, profiles = scene.base.setup, (scene.base.profile, scene.candidate.profile)
     chosen = dict.fromkeys([*setup.segments, *segments_of(profiles, setup.roles)])
     chosen |= dict.fromkeys(name for name in names if setup.roles[name] == "category")
@@ -179,7 +182,7 @@ def diagnose(
     differences: Sequence[Difference],
     periods: Sequence[PeriodRows],
 ) -> list[Difference]:
-    """`tables` are the two sides as they were opened, each on its own engine."""
+    """Add each difference's cause and examples. `tables` are the two sides, each on its own engine."""
     if not differences:
         return []
     matching = parts[0].matching

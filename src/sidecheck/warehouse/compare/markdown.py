@@ -8,8 +8,8 @@ from sidecheck.reports.outline import printable
 from sidecheck.warehouse.compare import wording
 from sidecheck.warehouse.compare.comparison import Comparison
 
-MARKER = "<!-- sidecheck compare -->"  # by which a script can find the comment, to replace it
-MOST_BYTES = 60_000  # GitHub takes 65,536 characters
+MARKER = "<!-- sidecheck compare -->"  # lets a script find the comment and replace it
+MOST_BYTES = 60_000  # GitHub allows 65,536 characters
 _LONGEST_LINE = 600
 _MOST_NAMES = 40
 _ORDER = ("differs", "not compared", "as expected", "new", "same")
@@ -17,11 +17,11 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~$&!#]")
 # GitHub makes mentions, references, links and emoji of plain text, even after a backslash.
 _BEFORE_A_LINK = re.compile(r"(?i)[@#]|:(?=[^\s\d])|:(?=\d+:[^\d])|www(?=\.)|gh(?=-\d)")
 _TURNS_THE_TEXT = re.compile("[\u202a-\u202e\u2066-\u2069\u2028\u2029]")
-_WORD_JOINER = "\u2060"  # it has no width
+_WORD_JOINER = "\u2060"  # invisible
 
 
 def _visible(text: str) -> str:
-    """On one line of bounded length, with its control characters spelled out."""
+    """The text on one line of bounded length, with its control characters spelled out."""
     text = _TURNS_THE_TEXT.sub(lambda found: ascii(found[0])[1:-1], printable(text))
     text = text.encode(errors="backslashreplace").decode()
     return text if len(text) <= _LONGEST_LINE else text[: _LONGEST_LINE - 1] + "…"
@@ -80,7 +80,7 @@ def _size(lines: Sequence[str]) -> int:
 
 
 def comment(comparisons: Sequence[Comparison], unused: Sequence[str] = ()) -> str:
-    """The worst tables come first. Those for which there is no room are only named."""
+    """The Markdown comment. The worst tables come first, and those that do not fit are only named."""
     lines, ending = [MARKER, _heading(comparisons)], _ending(comparisons, unused)
     room, left_out = MOST_BYTES - _size([*lines, *ending]), []
     for comparison in sorted(filter(_has_more, comparisons), key=lambda c: _ORDER.index(c.status)):

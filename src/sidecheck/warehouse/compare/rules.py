@@ -24,7 +24,7 @@ from sidecheck.warehouse.compare.comparison import Failure
 from sidecheck.warehouse.compare.sides import Side, Sides
 
 _MOST_PERIODS = 4
-_FAR = 1e10  # seconds from 1970. A placeholder such as 9999-12-31 has no period
+_FAR = 1e10  # seconds from 1970; later times are placeholders such as 9999-12-31
 
 
 def _cut_by(fit: Fit, sides: Sides) -> str | None:
@@ -34,7 +34,7 @@ def _cut_by(fit: Fit, sides: Sides) -> str | None:
 def _ends(
     schedule: Schedule, days: Collection[datetime | None], is_cut: bool
 ) -> tuple[Period, Period]:
-    """The first and the last period with rows, without any that is not yet over or was cut."""
+    """The first and the last period with rows, leaving out any that is unfinished or only partly there."""
     end = schedule.last_ended()
     past = [day for day in days if day is not None and day < end.end] or [end.start]
     first, last = schedule.containing(min(past)), schedule.containing(max(past))
@@ -47,7 +47,7 @@ def _ends(
 def periods_to_judge(
     fit: Fit, sides: Sides, days: Collection[datetime | None], differing: Iterable[Day]
 ) -> list[Period]:
-    """The last period in which rows differ, and for each other difference the one with most of it.
+    """The periods to run the rules on: the last that differs, and the worst for each other difference.
 
     If none differs, the last of the `days` with rows is judged, since the rules may have changed.
     """
@@ -80,10 +80,10 @@ def _stopping(
     period: Period,
     only: Collection[RuleId] | None = None,
 ) -> dict[RuleId, Finding]:
-    """What would keep this period from passing. The store plays no part, so any clone agrees."""
+    """The findings that would fail this period. The store is not read, so every clone gets the same."""
     fit, history = as_decided(files, [], period.start), assemble(files, History(), [], period)
     if only is not None:
-        checks = {rule.check for rule in only}  # a rule on the table may find fault with a column
+        checks = {rule.check for rule in only}  # a rule on the table may report on a column
         rules = [
             rule
             for rule in fit.contract.rules
@@ -102,7 +102,7 @@ def _stopping(
 
 
 def _holds_for_each_row(rule: Rule) -> bool:
-    """Such a rule can judge all periods at once, in one scan."""
+    """Whether a rule applies to each row alone, and so can judge all periods in one scan."""
     settings = rule.settings
     if isinstance(settings, Tolerant):
         return not settings.tolerate and vars(settings).get("within") != "period"
@@ -137,7 +137,7 @@ def _is_worse(candidate: Finding, base: Finding) -> bool:
 
 
 def failures(project: Project, fit: Fit, sides: Sides, periods: Sequence[Period]) -> list[Failure]:
-    """Each rule once, pinned ones first."""
+    """The rules that the candidate fails, each once, with pinned ones first."""
     time = _cut_by(fit, sides)
     found = _in_all_periods(project, fit, sides, periods[-1]) if time and periods else {}
     for period in reversed(periods):

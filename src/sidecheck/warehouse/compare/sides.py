@@ -24,15 +24,16 @@ _FILE = re.compile(
 )
 _QUERY = "a query"
 _HALF_A_MICROSECOND = 5e-7
-_LAST_SECOND = 253_402_300_799  # of the year 9999, beyond which a placeholder would be rounded
+# the end of the year 9999, which a placeholder could be rounded past
+_LAST_SECOND = 253_402_300_799
 
 
 @dataclass(frozen=True)
 class Options:
     key: Sequence[str] = ()
     time_column: str | None = None
-    period: str | None = None  # or a range of them
-    overlap: bool = False  # only the time that both sides cover
+    period: str | None = None  # one period, or a range of them
+    overlap: bool = False  # compare only the time that both sides cover
     tolerance: float = TOLERANCE
     expected: Names = field(default_factory=Names)
     ignored: Names = field(default_factory=Names)
@@ -44,7 +45,8 @@ class Side:
     source: object
     table: Table
     label: str
-    stand_ins: Mapping[str, Sql] = field(default_factory=dict)  # that its rules read, by contract
+    # tables that its rules read in place of contracts' sources
+    stand_ins: Mapping[str, Sql] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,10 @@ class Sides:
     base: Side
     candidate: Side
     time: str | None  # the column that dates the rows of both
-    period: Period  # that an undated table stands for
+    period: Period  # the period that an undated table stands for
     share_a_database: bool
     notes: Sequence[str] = ()
-    is_cut: bool = False  # to the overlap, so the first and the last period may not be whole
+    is_cut: bool = False  # trimmed to the overlap, so the end periods may be partial
     has_lost_time: bool = False  # a time column was named, and one side has no times in it
 
 
@@ -72,7 +74,7 @@ def located(text: str, folder: Path, beside: object = None) -> object:
 
 
 def _one_period(fit: Fit, text: str | None) -> Period:
-    """The one that fills in a path, and that a table without a time column stands for."""
+    """The period that fills in a path, and that a table without a time column stands for."""
     header = fit.contract.header
     if text is None:
         return fit.schedule.last_ended()
@@ -80,7 +82,7 @@ def _one_period(fit: Fit, text: str | None) -> Period:
 
 
 def _stretch(fit: Fit, text: str | None, time: str | None) -> Stretch | None:
-    """The periods to which both sides are cut."""
+    """The periods to which both sides are filtered, if any."""
     if text and time:
         found = fit.schedule.periods_in(text)
         return Stretch.of(found[0], found[-1])
@@ -92,7 +94,7 @@ def _stretch(fit: Fit, text: str | None, time: str | None) -> Stretch | None:
 
 
 def _label(source: object) -> str:
-    """Without the server's address, which has no place in a pull request."""
+    """A source's name without the server's address, which must not appear in a pull request."""
     if isinstance(source, Sql):
         return source.table or _QUERY
     return mask(str(source))
@@ -101,7 +103,7 @@ def _label(source: object) -> str:
 def _opened(
     stack: ExitStack, fit: Fit, source: object, time: str | None, period: Period | None, stays: bool
 ) -> Table:
-    """A table that `stays` is measured on its server."""
+    """Open one side. If it `stays`, it is measured on its server and not copied."""
     contract, setup = fit.contract, fit.setup
     if isinstance(source, Sql | LakeTable):
         source = replace(source, time_column=time if period else None)
@@ -162,7 +164,7 @@ def _to_overlap(sides: Sides) -> Sides:
 def open_sides(
     folder: Path, fit: Fit, base: str | None, candidate: str | Sql, options: Options
 ) -> Iterator[Sides]:
-    """Without a `base`, that is the contract's source."""
+    """Open both sides. The base is the contract's source, unless `base` names another."""
     day, own = _one_period(fit, options.period), fit.contract.header.source
     if base is None and own is None:
         raise SidecheckError(

@@ -52,7 +52,7 @@ def _periods(sizes: Sequence[ByDay], days: Days, schedule: Schedule) -> list[Per
 
 
 def _differences(days: Days, periods: Sequence[PeriodRows], schedule: Schedule) -> list[Difference]:
-    """Rows first, and then the columns in which most have changed."""
+    """The differences: those in rows first, and then columns by how many values changed."""
     by_subject: dict[Subject, dict[datetime | None, int]] = defaultdict(dict)
     for day, own in days.items():
         for subject, rows in own.counts.items():
@@ -93,9 +93,10 @@ def _not_kept(parts: Sequence[Part]) -> int:
 
 
 def _counted(matched: Matching, is_as_long: bool, schedule: Schedule) -> list[Part]:
-    """Without a key, a row that changed looks lost and added.
+    """Count the differences.
 
-    If the sides are equally long, matching by the columns that kept their values may explain more.
+    Without a key, a changed row looks lost and added. So if the sides are equally long, matching by
+    the unchanged columns is tried too, and the better result is kept.
     """
     parts = count(matched, schedule)
     if not (matched.is_by_whole_rows and is_as_long and _not_kept(parts)):
@@ -187,14 +188,14 @@ def _compared(
     try:
         with open_sides(project.folder, fit, base, candidate, options) as sides:
             return _compare(project, fit, sides, options)
-    except duckdb.Error as error:  # its words may quote a value
+    except duckdb.Error as error:  # the error's text may quote a value
         raise SidecheckError(f"The rows could not be compared ({type(error).__name__}).") from None
 
 
 def with_contract(
     project: Project, name: str, candidate: str | Sql, options: Options, base: str | None = None
 ) -> Comparison:
-    """By default, the base is the contract's source."""
+    """Compare a candidate under a contract's rules. By default, the base is the contract's source."""
     fit = project.read(name)
     project.require_baseline(fit)
     found = _compared(project, fit, base, candidate, options)

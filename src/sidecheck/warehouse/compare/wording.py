@@ -88,7 +88,7 @@ def _time(difference: Difference) -> str:
 
 
 def _place(difference: Difference) -> tuple[str, list[str]]:
-    """Which rows differ, if that is all of some kind, and what else is known of where they lie."""
+    """A phrase such as "every row since May" if one fits, and sentences on where else the rows lie."""
     span, segment, time = difference.span, difference.segment, _time(difference)
     label = ""
     if segment:
@@ -176,7 +176,7 @@ def _examples(difference: Difference) -> Iterator[str]:
 
 
 def _cell(text: str | None) -> str:
-    """In quotes wherever its bounds would not show."""
+    """A value for display, in quotes if it is empty, padded, long or the word null."""
     if text is None:
         return "null"
     is_plain = text == text.strip() and 0 < len(text) <= 60 and text != "null"
@@ -246,7 +246,7 @@ def summary(comparison: Comparison) -> str:
 
 
 def details(comparison: Comparison, has_examples: bool) -> Iterator[OutlineItem]:
-    """Examples show keys, so they are for a terminal and not for a pull request."""
+    """The lines below a comparison's heading. Examples show keys, so are only for a terminal."""
     changes = sorted(comparison.changes, key=lambda change: change.is_expected)
     for change in changes[:_MOST_DIFFERENCES]:
         if change.is_expected:
