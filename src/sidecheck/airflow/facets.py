@@ -21,7 +21,7 @@ from sidecheck.sources import names
 
 
 def _table_name(connection: str, table: str) -> tuple[str, str] | None:
-    """A table's namespace and name as Airflow's SQL operators give them, so that a catalog links them."""
+    """A table's namespace and name as Airflow's SQL operators give them, so catalogs link them."""
     try:
         hook = BaseHook.get_hook(connection)
     except AirflowNotFoundException:  # a contract's connection may be a URL, or in the environment

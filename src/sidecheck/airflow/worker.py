@@ -116,7 +116,7 @@ def _guard(places: list[str], watch: Watch, ti: Any, run: str) -> Callable[[], N
 
 
 def _across_dags(folder: str, store: Store, producers: Sequence[Sequence[str]]) -> list[str]:
-    """The parent contracts in other DAGs: those on each asset's producer, or else its DAG's last ones."""
+    """Parent contracts in other DAGs: those on each asset's producer, or else its DAG's last ones."""
     if not producers:
         return []
     last = [d for name in Project(folder).names() for d in lineage.delivered(store, name)]

@@ -16,8 +16,8 @@ from sidecheck.reports.words import EPOCH
 
 _DAY = 86_400
 _QUARTER_HOUR = 900  # every time zone's offset is a multiple of this
-# Times beyond these count as on these days, so that wild dates cannot make the answer large.
-_FIRST_DAY, _LAST_DAY = ((datetime(year, 1, 1) - EPOCH).days for year in (1900, 2300))
+# Times are clamped to these epoch seconds, so that wild dates cannot make the result large.
+_EARLIEST, _LATEST = ((datetime(year, 1, 1) - EPOCH).days * _DAY for year in (1900, 2300))
 # the most (first period, last period) groups of repeated keys that are fetched
 _MOST_GROUPS = 20_000
 _LATEST_DAYS = 60
@@ -31,6 +31,8 @@ def _offset(zone: tzinfo, seconds: int) -> int:
 def _offsets(zone: tzinfo) -> list[tuple[int, int]]:
     """Each time since 1970 at which the zone's UTC offset changed, with the new offset, in seconds."""
     found, week = [(0, _offset(zone, 0))], 7 * _DAY
+    if zone.utcoffset(None) is not None:  # only a zone with a fixed offset, such as UTC, answers
+        return found
     for start in range(0, round(datetime.now(UTC).timestamp()) + 60 * week, week):
         if _offset(zone, start + week) != found[-1][1]:
             moments = range(start, start + week + 1, _QUARTER_HOUR)
@@ -49,16 +51,15 @@ def _step(seconds: str, time: Field, schedule: Schedule, length: int) -> str:
     if changes:
         tests = (f"WHEN {seconds} >= {since} THEN {own}" for since, own in reversed(changes))
         offset = f"CASE {' '.join(tests)} ELSE {earliest} END"
-    first, last = _FIRST_DAY * _DAY, _LAST_DAY * _DAY
     within = (
-        f"CASE WHEN {seconds} < {first} THEN {first} WHEN {seconds} > {last} THEN {last} "
-        f"ELSE {seconds} + {offset} END"
+        f"CASE WHEN {seconds} < {_EARLIEST} THEN {_EARLIEST} "
+        f"WHEN {seconds} > {_LATEST} THEN {_LATEST} ELSE {seconds} + {offset} END"
     )
     return f"floor(({within}) / {length})"
 
 
 def _time(seconds: float) -> datetime:
-    return EPOCH + timedelta(seconds=min(max(seconds, _FIRST_DAY * _DAY), _LAST_DAY * _DAY))
+    return EPOCH + timedelta(seconds=min(max(seconds, _EARLIEST), _LATEST))
 
 
 def _not_ahead(time: Field) -> str:

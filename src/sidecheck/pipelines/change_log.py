@@ -16,7 +16,7 @@ MARKS = ("_hash", "_change", "_delivery", parquet_files.PERIOD, "_ingested_at")
 
 
 def _hash(schema: Any) -> str:
-    """SQL for a hash of a row's non-null values by name, so column order and empty columns do not count."""
+    """SQL for a hash of a row's values by name, which ignores column order and empty columns."""
     parts = []
     for field in sorted(schema, key=lambda field: field.name.lower()):
         text = f"CAST(b.{quoted(field.name)} AS VARCHAR)"

@@ -1,7 +1,7 @@
-"""Set a whole log beside its ledger for a check, and enter in the ledger what the check found."""
+"""Take a census of a whole log when one is due, and set it beside the ledger for the checks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -9,10 +9,10 @@ from sidecheck.checks import CHECKS, Rule
 from sidecheck.contract.baseline import Fit
 from sidecheck.errors import SidecheckError
 from sidecheck.fitting import ledger as ledgers
-from sidecheck.fitting.ledger import Log, as_kept
+from sidecheck.fitting.ledger import Log
 from sidecheck.measures import Profile, measure
 from sidecheck.measures.census import Census, Tally
-from sidecheck.measures.ledger import STRAYS, Account, Audit, Ledger, key_name, schedule_of
+from sidecheck.measures.ledger import STRAYS, Account, Audit, Ledger, schedule_of
 from sidecheck.periods import Period
 from sidecheck.project import Project
 from sidecheck.reports import Finding, Report, grouping
@@ -20,16 +20,16 @@ from sidecheck.store import batches, decisions
 from sidecheck.store import ledger as entries
 from sidecheck.store.batches import Span
 from sidecheck.store.database import now
-from sidecheck.store.decisions import Decision
 from sidecheck.store.ledger import Entry
+from sidecheck.validation import postings
+from sidecheck.validation.postings import BATCH, LedgerState, LedgerUpdate
 
-LARGE = 5_000_000  # rows. Beyond them a table is counted about once a day, as a billed one is
-_BATCH = "batch"  # disputes the account of a period that failed its own check
+LARGE = 5_000_000  # with more rows, a table is counted only about once a day, like a billed one
 _COUNTED = Account("counted")
 
 
 def _implied_rules(fit: Fit, log: Log) -> list[Rule]:
-    """Every log has these, unless its contract has a line for them."""
+    """The rules that every log gets by default, unless its contract has a line for them."""
     written, rules = fit.contract.values.get("table") or {}, fit.contract.rules
     found = []
     for name, check in CHECKS.items():
@@ -43,111 +43,12 @@ def _needs_a_census(rule: Rule) -> bool:
     return bool(check.implied or check.whole_key(rule) or check.latest(rule))
 
 
-def _vouches(decision: Decision, entry: Entry) -> bool:
-    """A period that was dismissed may still be mended, so its account stays open."""
-    if (decision.id or 0) <= entry.after:
-        return False
-    if entry.disputed_by != _BATCH:
-        is_about = any(rule.check == entry.disputed_by for rule in decision.rules)
-        return is_about and decision.kind in ("accepted", "dismissed")
-    days = {start.date() for start in decision.starts}
-    return (
-        decision.kind == "accepted"
-        and entry.account.start is not None
-        and entry.account.start.date() in days
-    )
-
-
-@dataclass(frozen=True)
-class Books:
-    """A log's ledger, from its baseline, the store and people's decisions."""
-
-    ledger: Ledger
-    disputes: Sequence[Entry]  # that nobody has settled
-    stored: Sequence[Entry]
-
-
-def books_of(fit: Fit, log: Log, stored: Sequence[Entry], decided: Sequence[Decision]) -> Books:
-    """A new fit supersedes the store's entries, but it does not vouch for what is in dispute."""
-    holding, disputes = decisions.in_force(decided), []
-    for entry in stored:
-        if entry.disputed_by and not any(_vouches(decision, entry) for decision in holding):
-            disputes.append(entry)
-    disputed, open_ids = {own.account for own in disputes}, {own.id for own in disputes}
-    ledger = dict(fit.baseline.ledger) if fit.baseline.ledger_scope == log.scope else {}
-    for entry in stored:
-        is_current = entry.fit == fit.baseline.fit_id or entry.account in disputed
-        if is_current and entry.id not in open_ids:
-            ledger[entry.account] = entry.tally
-    return Books(ledger, disputes, stored)
-
-
-@dataclass
-class _Posting:
-    """What one check changes in the ledger."""
-
-    agreed: dict[Account, Tally] = field(default_factory=dict)
-    disputed: dict[Account, tuple[Tally, str]] = field(default_factory=dict)
-
-
-def _own_account(audit: Audit, has_passed: bool, posting: _Posting) -> None:
-    account, tally = Account("period", audit.own), as_kept(audit.now.get(audit.own, Tally()))
-    if has_passed and (audit.has_ended or audit.own in audit.then):
-        posting.agreed[account] = tally
-    elif not has_passed:
-        posting.disputed[account] = tally, _BATCH
-    for key in audit.keys:  # they are the period's own failure, and so no change to its past
-        rows = audit.repeats(key).get(audit.period.start, 0)
-        posting.agreed[Account("repeats", audit.period.start, key_name(key))] = Tally(rows)
-
-
-def _past_accounts(audit: Audit, found: Finding | None, posting: _Posting) -> None:
-    """Small changes are not entered, so that they add up. `found` is the finding on the history."""
-    has_failed, named = (
-        found is not None and found.status == "failed",
-        set(found.periods if found else ()),
-    )
-    for start in {*audit.then, *audit.ended} - {audit.own, *audit.failed}:
-        then, tally = audit.then.get(start), as_kept(audit.now.get(start, Tally()))
-        is_named = str(audit.account_at(start)) in named
-        if found and has_failed and is_named:
-            posting.disputed[Account("period", start)] = tally, found.check
-        elif then is None or is_named or audit.recent_since <= start < audit.own:
-            posting.agreed[Account("period", start)] = tally
-        elif not has_failed and tally.totals.keys() - then.totals.keys():
-            totals = {**tally.totals, **then.totals}
-            posting.agreed[Account("period", start)] = Tally(then.rows, totals)
-    for start in audit.expired:
-        posting.agreed[Account("period", start)] = as_kept(audit.now.get(start, Tally()))
-    for key in audit.keys:
-        for start in audit.new_repeats(key):
-            account, tally = (
-                Account("repeats", start, key_name(key)),
-                Tally(audit.repeats(key)[start]),
-            )
-            if found and has_failed:
-                posting.disputed[account] = tally, found.check
-            else:
-                posting.agreed[account] = tally
-
-
-def _stray_accounts(audit: Audit, found: Finding | None, posting: _Posting) -> None:
-    """In a table that had none, a few are not entered, so that they add up."""
-    objected = {reading.name for reading in found.seen} if found else set()
-    for kind in STRAYS:
-        known, tally = audit.ledger.get(Account(kind), Tally()), Tally(audit.strays(kind))
-        if found and found.status == "failed" and kind in objected:
-            posting.disputed[Account(kind)] = tally, found.check
-        else:
-            posting.agreed[Account(kind)] = tally if known.rows or kind in objected else known
-
-
 @dataclass(frozen=True)
 class WholeTable:
     """What a log adds to the check of one of its periods."""
 
     rules: Sequence[Rule]
-    audit: Audit | None = None  # None if its census can wait, or has failed
+    audit: Audit | None = None  # None if no census is due, or if it failed
     error: str | None = None
 
     def added_to(self, profile: Profile) -> Profile:
@@ -173,37 +74,44 @@ class Auditor:
         self._counted: Census | SidecheckError | None = None
 
     @cached_property
-    def books(self) -> Books:
+    def state(self) -> LedgerState:
         if not self._has_store:
-            return books_of(self.fit, self.log, [], [])
+            return postings.state_of(self.fit, self.log, [], [])
         store, name = self.project.store, self.fit.name
         stored = entries.read(store, name, self.log.scope)
-        return books_of(self.fit, self.log, stored, decisions.listed(store, name))
+        return postings.state_of(self.fit, self.log, stored, decisions.listed(store, name))
 
     @property
     def is_costly(self) -> bool:
-        periods = (own for account, own in self.books.ledger.items() if account.kind == "period")
+        periods = (own for account, own in self.state.ledger.items() if account.kind == "period")
         return self.log.is_billed or sum(tally.rows for tally in periods) > LARGE
 
+    def _account_period(self, period: Period) -> Period:
+        """The period of the ledger's account that holds this one, such as an hour's day."""
+        return schedule_of(self.fit.schedule).containing(period.start)
+
     def _can_wait(self, period: Period, covers_table: bool) -> bool:
-        """A costly census is taken for each new account, once a day, and while anything is open."""
+        """Whether a costly census can be skipped.
+
+        One is taken for each new account, once a day, and while a dispute is open.
+        """
         if self._counted is not None or not self.is_costly:
             return False
-        books, own = self.books, schedule_of(self.fit.schedule).containing(period.start)
-        for account, tally in books.ledger.items():
+        state, own = self.state, self._account_period(period)
+        for account, tally in state.ledger.items():
             if account[:2] == ("repeats", period.start) and tally.rows:
                 return False
         if not covers_table:
             return True
-        is_new = own.end <= period.end and Account("period", own.start) not in books.ledger
-        is_new = is_new and all(entry.account.start != own.start for entry in books.disputes)
-        is_open = any(entry.disputed_by != _BATCH for entry in books.disputes)
-        last = max((e.at for e in books.stored if e.account == _COUNTED), default=datetime.min)
+        is_new = own.end <= period.end and Account("period", own.start) not in state.ledger
+        is_new = is_new and all(entry.account.start != own.start for entry in state.disputes)
+        is_open = any(entry.disputed_by != BATCH for entry in state.disputes)
+        last = max((e.at for e in state.stored if e.account == _COUNTED), default=datetime.min)
         return not (is_new or is_open) and now() - last < timedelta(days=1)
 
     def _census(self) -> Census:
         if self._counted is None:
-            keys = ledgers.whole_keys(self.fit, self.log, self.books.ledger)
+            keys = ledgers.whole_keys(self.fit, self.log, self.state.ledger)
             try:
                 self._counted = ledgers.count(self.fit, self.log, keys, self._located)
             except SidecheckError as error:
@@ -218,25 +126,25 @@ class Auditor:
         return [one.period for one in batches.of(self.project.store, self.fit.name, span, most=1)]
 
     def is_newest(self, period: Period) -> bool:
-        """A period that has not begun was mistyped."""
+        """Whether no later period was checked or fitted. Future ones are ignored as typos."""
         checked = self._checked(Span(period.end, self.fit.schedule.calendar.now()))
         fitted = self.fit.last_period if self.fit.baseline.ledger_scope == self.log.scope else None
         return not checked and (fitted is None or fitted.start <= period.start)
 
-    def _at_first_sight(self, audit: Audit) -> Iterator[tuple[Account, Tally]]:
-        """What a ledger begins with, where no fit has opened it or a key is new to it."""
+    def _opening_entries(self, audit: Audit) -> Iterator[tuple[Account, Tally]]:
+        """The entries to start with, if no fit has opened the ledger or a key is new to it."""
         searched = {own.key for own in audit.ledger if own.kind == "whole key"}
         for account, tally in ledgers.period_keys(self.fit, audit.census).items():
             if account.key not in searched:
                 yield account, tally
-        # After a change of `where` or `timezone`, the rows that were there all along are no news.
+        # After a change of `where` or `timezone`, stray rows that were always there are not new.
         is_new_scope = not audit.ledger and self.log.is_own
-        if is_new_scope and self._checked(Span(until=audit.period.start)) and not self.books.stored:
+        if is_new_scope and self._checked(Span(until=audit.period.start)) and not self.state.stored:
             for kind in STRAYS:
                 yield Account(kind), Tally(audit.strays(kind))
 
     def look(self, period: Period, covers_table: bool | None = None) -> WholeTable:
-        """By default, the period answers for the whole table if no later one has been checked."""
+        """The rules and audit for a period. By default, only the newest covers the whole table."""
         rules = _implied_rules(self.fit, self.log)
         if covers_table is None:
             covers_table = self.is_newest(period)
@@ -248,87 +156,43 @@ class Auditor:
         except SidecheckError as error:
             return WholeTable(rules, error=str(error))
 
+    def _with_ledger(self, audit: Audit, ledger: Ledger) -> Audit:
+        """The audit against this ledger, whose notes decide which keys cover the whole table."""
+        keys = ledgers.whole_keys(self.fit, self.log, ledger)
+        counted_keys = [key for key in keys if key in audit.census.repeats]
+        return replace(audit, ledger=ledger, keys=counted_keys)
+
     def _audit(self, period: Period, covers_table: bool) -> Audit:
-        counted, books, fit = self._census(), self.books, self.fit
-        failed = {e.account.start for e in books.disputes if e.disputed_by == _BATCH}
+        census, state, schedule = self._census(), self.state, self.fit.schedule
+        failed = {entry.account.start for entry in state.disputes if entry.disputed_by == BATCH}
+        audit = Audit(
+            self.log.column,
+            period,
+            schedule,
+            census,
+            state.ledger,
+            covers_table=covers_table,
+            failed=set(filter(None, failed)),
+            revisit=self.fit.contract.header.revisit,
+            today=schedule.calendar.now(),
+        )
+        return self._with_ledger(audit, {**state.ledger, **dict(self._opening_entries(audit))})
 
-        def beside(ledger: Ledger) -> Audit:
-            keys = [
-                key for key in ledgers.whole_keys(fit, self.log, ledger) if key in counted.repeats
-            ]
-            return Audit(
-                self.log.column,
-                period,
-                fit.schedule,
-                counted,
-                ledger,
-                keys,
-                covers_table,
-                set(filter(None, failed)),
-                fit.contract.header.revisit,
-                fit.schedule.calendar.now(),
-            )
-
-        return beside({**books.ledger, **dict(self._at_first_sight(beside(books.ledger)))})
-
-    def _posting(self, audit: Audit, report: Report) -> _Posting:
-        posting = _Posting()
-        if audit.covers_table:
-            findings = {found.check: found for found in report.findings if found.column is None}
-            _past_accounts(audit, findings.get("history"), posting)
-            _stray_accounts(audit, findings.get("stray_rows"), posting)
-        if audit.covers_table or (audit.then and audit.own >= audit.first):
-            has_passed = all(found.of_table for found in report.findings if found.stops)
-            _own_account(audit, has_passed, posting)
-        for account in audit.ledger.keys() - self.books.ledger.keys():
-            posting.agreed.setdefault(account, audit.ledger[account])
-        for key in audit.keys:
-            posting.agreed[Account("whole key", None, key_name(key))] = Tally(1)
-        return posting
-
-    def _write(self, posting: _Posting, withdrawn: Sequence[Entry]) -> None:
-        books, fit_id = self.books, self.fit.baseline.fit_id
-        dropped = {entry.id for entry in withdrawn}
-        agreed = {}
-        for account, tally in posting.agreed.items():
-            if tally != books.ledger.get(account, None if account.kind in STRAYS else Tally()):
-                agreed[account] = tally
-        # What an account held before a dispute goes into the store, where it outlasts a new fit.
-        current = {e.account for e in books.stored if e.fit == fit_id and not e.disputed_by}
-        for account in {*posting.disputed, *(entry.account for entry in books.disputes)} - current:
-            agreed.setdefault(account, books.ledger.get(account, Tally()))
-        open_ids = {entry.id for entry in books.disputes}
-        for entry in books.stored:
-            is_replaced = entry.account in agreed or entry.fit != fit_id
-            if is_replaced and entry.id not in open_ids:
-                dropped.add(entry.id)
-        new = [Entry(account, tally, fit_id) for account, tally in agreed.items()]
-        new += [
-            Entry(account, tally, fit_id, by) for account, (tally, by) in posting.disputed.items()
-        ]
-        entries.write(self.project.store, self.fit.name, self.log.scope, new, dropped)
-        self._has_store = True
-        del self.books
+    def _write(self, update: LedgerUpdate) -> None:
+        entries.write(self.project.store, self.fit.name, self.log.scope, update.new, update.dropped)
+        del self.state
 
     def note_census(self) -> None:
-        """That a costly one has been taken, whether or not a report came of it."""
+        """Record that a costly census has been taken, whether or not a report came of it."""
         if isinstance(self._counted, Census) and self.is_costly:
-            earlier = [entry for entry in self.books.stored if entry.account == _COUNTED]
-            new = Entry(_COUNTED, Tally(), self.fit.baseline.fit_id)
-            name, ids = self.fit.name, [entry.id for entry in earlier]
-            entries.write(self.project.store, name, self.log.scope, [new], ids)
-            del self.books
+            earlier = {entry.id for entry in self.state.stored if entry.account == _COUNTED}
+            self._write(LedgerUpdate([Entry(_COUNTED, Tally(), self.fit.baseline.fit_id)], earlier))
 
     def post(self, period: Period, audit: Audit | None, report: Report) -> None:
-        """Without an audit, the period's account is emptied, so that the next census fills it."""
-        start = schedule_of(self.fit.schedule).containing(period.start).start
-        own, covers_table = Account("period", start), audit is not None and audit.covers_table
-        withdrawn = []
-        for entry in self.books.disputes:
-            if entry.account == own if entry.disputed_by == _BATCH else covers_table:
-                withdrawn.append(entry)
-        if audit is not None:
-            self._write(self._posting(audit, report), withdrawn)
-        elif report.passed:
-            self._write(_Posting({own: Tally()}), withdrawn)
+        """Enter in the ledger what the check of this period has found."""
+        account = Account("period", self._account_period(period).start)
+        update = postings.after_check(self.state, self.fit.baseline.fit_id, account, audit, report)
+        if update is not None:
+            self._write(update)
+            self._has_store = True
         self.note_census()

@@ -10,15 +10,13 @@ from sidecheck.checks import CHECKS
 from sidecheck.contract import Contract, draft, parser
 from sidecheck.engines.whole_queries import WholeQuery
 from sidecheck.interop.dbt.macros import Native
-from sidecheck.interop.dbt.manifest import Model, read
+from sidecheck.interop.dbt.manifest import Model
 from sidecheck.interop.dbt.merge import TABLE, Item, merge
 from sidecheck.interop.dbt.rules import Converter
 from sidecheck.interop.importers.rules import NoEquivalent
 from sidecheck.measures import Kind, measure
 from sidecheck.project import Project
 from sidecheck.sources import Sql
-
-__all__ = ["Model", "Update", "Warehouse", "read", "update", "without_a_contract"]
 
 _CHECKSUMS = re.compile(r"^(dbt: .*), wrote: .*\}", re.MULTILINE)
 

@@ -289,7 +289,3 @@ def load(folder: Path) -> Manifest:
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"{type(error).__name__}: {first_line(error)}"
         raise SidecheckError(f"{path} is not a manifest of dbt ({cause}).") from None
-
-
-def read(folder: Path) -> list[Model]:
-    return list(load(folder).models.values())

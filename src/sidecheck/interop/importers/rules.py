@@ -135,7 +135,7 @@ class ImportedRules:
             raise NoEquivalent(f"there is another {check} rule already")
 
     def add_constraints(self, key: list[str], references: dict[str, tuple[str, str]]) -> None:
-        """Add rules for a database's primary key and foreign keys, given as {column: (contract, key)}."""
+        """Add rules for a primary key, and for foreign keys given as {column: (contract, key)}."""
         if len(key) > 1:
             self.add("key", None, columns=key)
         elif key and ("unique", key[0]) not in self.rules:
@@ -177,7 +177,7 @@ class ImportedRules:
     def add_python_pattern(
         self, column: str, regex: str, at_start: bool = False, **options: Any
     ) -> None:
-        """Add a pattern rule from a Python regex, which may match anywhere in a value or at its start."""
+        """Add a pattern rule from a Python regex, which may match anywhere or at the start."""
         escapes = set(re.findall(r"\\(.)", regex))
         if escapes & set("bB"):
             raise NoEquivalent("the engines do not find the edge of a word where Python does")

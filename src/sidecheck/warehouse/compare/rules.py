@@ -34,7 +34,7 @@ def _cut_by(fit: Fit, sides: Sides) -> str | None:
 def _ends(
     schedule: Schedule, days: Collection[datetime | None], is_cut: bool
 ) -> tuple[Period, Period]:
-    """The first and the last period with rows, leaving out any that is unfinished or only partly there."""
+    """The first and the last period with rows, leaving out any that is unfinished or partial."""
     end = schedule.last_ended()
     past = [day for day in days if day is not None and day < end.end] or [end.start]
     first, last = schedule.containing(min(past)), schedule.containing(max(past))
