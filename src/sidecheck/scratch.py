@@ -151,7 +151,7 @@ def _on_signal(number: int, frame: FrameType | None) -> None:
     os._exit(128 + number)  # a container's first process is immune to the signal
 
 
-def _stand_by(wakeups: int) -> None:
+def _watch_for_signals(wakeups: int) -> None:
     """Clean up from a thread, since the signal handler cannot run while a driver blocks the main one."""
     with os.fdopen(wakeups, "rb", buffering=0) as numbers:
         while received := numbers.read(1):
@@ -185,7 +185,7 @@ def removed_on_termination() -> Iterator[None]:
             os.set_blocking(alarm, False)
             undo.callback(os.close, alarm)
             undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(alarm))
-            threading.Thread(target=_stand_by, args=[wakeups], daemon=True).start()
+            threading.Thread(target=_watch_for_signals, args=[wakeups], daemon=True).start()
             for number in (signal.SIGTERM, signal.SIGHUP):
                 # respect nohup, which ignores SIGHUP
                 if signal.getsignal(number) is signal.SIG_DFL:

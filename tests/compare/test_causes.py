@@ -8,17 +8,17 @@ import pytest
 
 from sidecheck.engines import open_batch
 from sidecheck.engines.differences import count, days_of
-from sidecheck.engines.evidence import Evidence, gather
-from sidecheck.engines.matching import TOLERANCE, KeyState, Matching, Subject, pairs_of
+from sidecheck.engines.evidence import DifferenceEvidence, gather
+from sidecheck.engines.matching import TOLERANCE, DifferenceKind, KeyState, Matching, pairs_of
 from sidecheck.periods import Schedule
 from sidecheck.warehouse.compare import causes, wording
 from sidecheck.warehouse.compare.builds import schemas_for
 from sidecheck.warehouse.compare.comparison import (
     Difference,
+    DifferingSegment,
+    DifferingSpan,
     Names,
     PeriodRows,
-    Segment,
-    Span,
     expectations_in,
 )
 
@@ -34,7 +34,7 @@ def later(*hours):
 def said(old, new, tolerance=TOLERANCE):
     with open_batch(pa.table({"id": range(len(old)), "old": old, "new": new})) as both:
         tables = [replace(both, fields={"id": both["id"], "x": both[x]}) for x in ("old", "new")]
-        columns, changed = pairs_of(*tables, ["id", "x"], tolerance), Subject("changed", "x")
+        columns, changed = pairs_of(*tables, ["id", "x"], tolerance), DifferenceKind("changed", "x")
         matching = Matching(*tables, columns, ["id"], (KeyState(False, False),) * 2)
         parts = count(matching, Schedule("day"))
         if not days_of(parts):
@@ -114,15 +114,15 @@ def periods(base, candidate):
     ],
 )
 def test_missing_rows_get_their_cause(way, base, candidate, expected):
-    cause = causes.of_rows(way, Evidence(), periods(base, candidate))
+    cause = causes.of_rows(way, DifferenceEvidence(), periods(base, candidate))
     assert (cause and cause.name) == expected
 
 
 @pytest.mark.parametrize(
     ("counts", "expected"),
     [
-        ([0, 0, 50, 50], Span("2", "3", 1, True)),
-        ([0, 5, 0, 0], Span("1", "1", 0.1, False)),
+        ([0, 0, 50, 50], DifferingSpan("2", "3", 1, True)),
+        ([0, 5, 0, 0], DifferingSpan("1", "1", 0.1, False)),
         ([0, 1, 0, 1], None),  # chance
         ([9, 9, 9, 9], None),
     ],
@@ -136,15 +136,15 @@ def test_a_span_is_named_only_if_it_tells_something(counts, expected):
 @pytest.mark.parametrize(
     ("labels", "expected"),
     [
-        ({"Ulm": 10}, Segment("store", "Ulm", 1, True)),
-        ({"Ulm": 9, "Kiel": 1}, Segment("store", "Ulm", 0.9, False)),
+        ({"Ulm": 10}, DifferingSegment("store", "Ulm", 1, True)),
+        ({"Ulm": 9, "Kiel": 1}, DifferingSegment("store", "Ulm", 0.9, False)),
         ({"Kiel": 10}, None),  # nearly all rows are from there anyway
         ({"Ulm": 2}, None),  # chance
     ],
 )
 def test_a_segment_is_named_only_if_it_tells_something(labels, expected):
     rows = sum(labels.values())
-    evidence = Evidence({"rows": rows}, labels={"store": labels})
+    evidence = DifferenceEvidence({"rows": rows}, labels={"store": labels})
     assert causes.segment_of(evidence, {"store": {"Ulm": 0.1, "Kiel": 0.9}}, rows, 100) == expected
 
 

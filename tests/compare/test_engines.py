@@ -14,7 +14,7 @@ from servers import execute, load
 from sidecheck.engines import matching, open_batch, pairs
 from sidecheck.engines.conditions import filtered
 from sidecheck.engines.differences import count, days_of
-from sidecheck.engines.matching import ADDED, LOST, REPEATED, Matching, Subject
+from sidecheck.engines.matching import ADDED, LOST, REPEATED, DifferenceKind, Matching
 from sidecheck.periods import Schedule
 from warehouse import sidecheck
 
@@ -122,8 +122,8 @@ def by_hand(base, candidate):
         found[ADDED] += not old
         found[REPEATED] += max(len(new) - max(len(old), 1), 0)
         for first, second in zip(old, new, strict=False):
-            found[Subject("changed", "a")] += first[1] != second[1]
-            found[Subject("changed", "b")] += first[2] != second[2]
+            found[DifferenceKind("changed", "a")] += first[1] != second[1]
+            found[DifferenceKind("changed", "b")] += first[2] != second[2]
     return +found
 
 

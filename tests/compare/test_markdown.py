@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from sidecheck.warehouse.compare import markdown
-from sidecheck.warehouse.compare.comparison import Cause, Comparison, Difference, Segment
+from sidecheck.warehouse.compare.comparison import (
+    Comparison,
+    Difference,
+    DifferenceCause,
+    DifferingSegment,
+)
 
 PIECES = [
     *("<img src=x>", "<!--", "[a](http://x.test)", "![a](b)", "www.x.test", "@team", "#12", "GH-1"),
@@ -18,7 +23,10 @@ READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 def comparison(text, differences=1, name="sales"):
-    segment, cause = Segment(text, text, 1, False), Cause("replaced", old=text, new=text)
+    segment, cause = (
+        DifferingSegment(text, text, 1, False),
+        DifferenceCause("replaced", old=text, new=text),
+    )
     found = [Difference("changed", text, 5, 0.5, cause=cause, segment=segment)] * differences
     return Comparison(name, text, text, differences=found, notes=[text], exposures=[text])
 

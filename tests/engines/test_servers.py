@@ -32,14 +32,14 @@ def shop(warehouse_url, tmp_path, monkeypatch):
 @pytest.fixture
 def sent(monkeypatch):
     """Each statement on a source's rows, the rows that came back, and whether it had a filter."""
-    statements, fetch = [], runner.Selection.fetch
+    statements, fetch = [], runner.SelectedRows.fetch
 
     def noted(rows, before, after=""):
         found = fetch(rows, before, after)
         statements.append((before + after, len(found), bool(rows.tests)))
         return found
 
-    monkeypatch.setattr(runner.Selection, "fetch", noted)
+    monkeypatch.setattr(runner.SelectedRows, "fetch", noted)
     return statements
 
 

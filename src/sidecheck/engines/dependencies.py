@@ -12,7 +12,7 @@ from sqlglot.optimizer.scope import traverse_scope
 from sidecheck.sources.names import TableName
 
 # SQL whose result can change while the tables do not, by the start of sqlglot's class name.
-_UNSTEADY = re.compile(
+_VOLATILE = re.compile(
     "Current|Localtime|Systimestamp|Utc|HistoricalData|Version"  # the clock
     "|Rand|Uuid|Uniform|Normal$|Zipf|Shuffle|TableSample"  # randomness
     "|Session|Parameter$|Placeholder|NextValueFor|DynamicIdentifier"  # the session
@@ -30,7 +30,7 @@ _WITHOUT_BRACKETS = re.compile(
 _RELATIVE_TIME = re.compile(r"\s*(now|today|tomorrow|yesterday)\b", re.IGNORECASE)
 
 
-def _is_unsteady(node: exp.Expr, functions: Mapping[str, bool]) -> bool:
+def _is_volatile(node: exp.Expr, functions: Mapping[str, bool]) -> bool:
     if isinstance(node, exp.Anonymous):  # a function that sqlglot does not know
         return not (node.expressions and functions.get(node.name.lower()))
     if isinstance(node, exp.Column):
@@ -44,7 +44,7 @@ def _is_unsteady(node: exp.Expr, functions: Mapping[str, bool]) -> bool:
     if isinstance(node, exp.In):  # in ClickHouse and SQLite, IN may be followed by a table's name
         listed = [node.args["field"]] if node.args.get("field") else node.expressions
         return len(listed) == 1 and isinstance(listed[0], exp.Column)
-    if _UNSTEADY.match(type(node).__name__):
+    if _VOLATILE.match(type(node).__name__):
         return True
     has_arguments = any(True for _ in node.iter_expressions())
     return isinstance(node, exp.Func) and not (
@@ -64,7 +64,7 @@ def tables_of(query: str, dialect: str, functions: Mapping[str, bool]) -> list[T
     try:
         tree = sqlglot.parse_one(query, dialect=dialect)
         tree = tree.expression if isinstance(tree, exp.Create) else tree
-        if not isinstance(tree, exp.Query) or any(_is_unsteady(n, functions) for n in tree.walk()):
+        if not isinstance(tree, exp.Query) or any(_is_volatile(n, functions) for n in tree.walk()):
             return None
         scopes = traverse_scope(normalize_identifiers(tree, dialect))
     except SqlglotError:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from sidecheck.engines import census
-from sidecheck.engines.matching import ADDED, LOST, REPEATED, KeyState, Matching, Subject
+from sidecheck.engines.matching import ADDED, LOST, REPEATED, DifferenceKind, KeyState, Matching
 from sidecheck.engines.table import Field, Table
 from sidecheck.periods import Schedule
 
@@ -15,21 +15,21 @@ _OF_ROWS = (ADDED, LOST, REPEATED)
 
 
 @dataclass(frozen=True)
-class Day:
+class DayDifferences:
     """How the rows of one day differ."""
 
-    counts: Counter[Subject] = field(default_factory=Counter)
+    counts: Counter[DifferenceKind] = field(default_factory=Counter)
     changed: int = 0  # rows that differ in any column
     latest: float | None = None  # the time of the last row that differs, in seconds
 
-    def __add__(self, other: "Day") -> "Day":
+    def __add__(self, other: "DayDifferences") -> "DayDifferences":
         times = [own for own in (self.latest, other.latest) if own is not None]
-        return Day(
+        return DayDifferences(
             self.counts + other.counts, self.changed + other.changed, max(times, default=None)
         )
 
 
-Days = dict[datetime | None, Day]  # rows without a time come under None
+Days = dict[datetime | None, DayDifferences]  # rows without a time come under None
 
 
 class Part(NamedTuple):
@@ -104,7 +104,7 @@ def _parts(matching: Matching) -> Iterator[tuple[Matching, Sequence[str]]]:
 
 
 def _count(matching: Matching, names: Sequence[str], schedule: Schedule) -> Days:
-    subjects = [*_OF_ROWS, *(Subject("changed", name) for name in names)]
+    subjects = [*_OF_ROWS, *(DifferenceKind("changed", name) for name in names)]
     flags = [f"d{place}" for place in range(len(subjects))]
     outputs = ["dated"] if matching.time else []
     for subject, flag in zip(subjects, flags, strict=True):
@@ -125,7 +125,9 @@ def _count(matching: Matching, names: Sequence[str], schedule: Schedule) -> Days
     for step, rows, *cells, latest in found:
         counts = Counter({own: int(n) for own, n in zip(subjects, cells, strict=True) if n})
         changed = int(rows) - sum(counts[subject] for subject in _OF_ROWS)
-        days[None if step is None else census.day_of(step)] = Day(counts, changed, latest)
+        days[None if step is None else census.day_of(step)] = DayDifferences(
+            counts, changed, latest
+        )
     return days
 
 
@@ -150,7 +152,7 @@ def days_of(parts: Iterable[Part]) -> Days:
     days: Days = {}
     for part in parts:
         for day, own in part.days.items():
-            days[day] = days.get(day, Day()) + own
+            days[day] = days.get(day, DayDifferences()) + own
     return days
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sidecheck.engines.differences import Part
-from sidecheck.engines.matching import ADDED, LOST, REPEATED, Matching, Pair, Subject
+from sidecheck.engines.matching import ADDED, LOST, REPEATED, DifferenceKind, Matching, Pair
 from sidecheck.engines.queries import Answers, Query, Rows, count_of
 from sidecheck.engines.table import SAMPLE_ROWS
 from sidecheck.measures.profile import NUMBERS
@@ -15,7 +15,7 @@ _DAY = 86_400
 
 
 @dataclass
-class Evidence:
+class DifferenceEvidence:
     """What the rows that differ in one way have in common. A count that is not listed is 0."""
 
     numbers: dict[str, float] = field(default_factory=dict)  # by their names in `_aggregates`
@@ -52,7 +52,7 @@ def _of_numbers(pair: Pair) -> dict[str, str]:
     return found
 
 
-def _aggregates(subject: Subject, pair: Pair | None) -> dict[str, str]:
+def _aggregates(subject: DifferenceKind, pair: Pair | None) -> dict[str, str]:
     found = {"rows": "count(*)"}
     if subject == LOST:
         found["repeats"] = count_of("nth > 1")
@@ -81,13 +81,13 @@ def _stride(rows: int) -> int:
 
 
 @dataclass(frozen=True)
-class _Inquiry:
+class _EvidenceQueries:
     """Builds the queries about one kind of difference. Each fills in a part of the evidence."""
 
     matching: Matching
-    subject: Subject
+    subject: DifferenceKind
     source: str  # the FROM clause for its rows
-    evidence: Evidence
+    evidence: DifferenceEvidence
 
     @property
     def _pair(self) -> Pair | None:
@@ -153,10 +153,10 @@ class _Inquiry:
 
 def gather(
     parts: Sequence[Part],
-    counts: Mapping[Subject, int],
+    counts: Mapping[DifferenceKind, int],
     segments: Sequence[str],
     key: Sequence[str],
-) -> dict[Subject, Evidence]:
+) -> dict[DifferenceKind, DifferenceEvidence]:
     """Collect the evidence for each kind of difference, by matching the tables once more.
 
     `segments` are the columns whose labels are counted, and `key` those that examples show. Where
@@ -164,7 +164,7 @@ def gather(
     """
     matching = parts[0].matching
     changed = [subject.column for subject in counts if subject.column is not None]
-    evidence = {subject: Evidence() for subject in counts}
+    evidence = {subject: DifferenceEvidence() for subject in counts}
     tests = {}
     for subject, rows in counts.items():
         drawn = f" AND draw % {_stride(rows)} = 0" if _stride(rows) > 1 else ""
@@ -172,12 +172,14 @@ def gather(
 
     def plan(relation: str) -> Iterator[Query]:
         for subject, test in tests.items():
-            inquiry = _Inquiry(matching, subject, f"{relation} WHERE {test}", evidence[subject])
-            yield inquiry.numbers(changed)
-            yield inquiry.examples(key)
-            yield from (inquiry.labels(name) for name in segments if name != subject.column)
+            queries = _EvidenceQueries(
+                matching, subject, f"{relation} WHERE {test}", evidence[subject]
+            )
+            yield queries.numbers(changed)
+            yield queries.examples(key)
+            yield from (queries.labels(name) for name in segments if name != subject.column)
             if subject.column is not None:
-                yield inquiry.commonest(matching.columns[subject.column])
+                yield queries.commonest(matching.columns[subject.column])
 
     names = list(dict.fromkeys([*changed, *segments, *key]))
     selects = []

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sidecheck.engines.dialects.dialect import VALUE, Dialect, in_dialect, translate
-from sidecheck.engines.session import Session, Stored
+from sidecheck.engines.session import ServerColumn, Session
 from sidecheck.sources import Guide, limits
 from sidecheck.sources.formats.raw_table import RawColumn
 
@@ -13,7 +13,7 @@ _FORMS = {"{": "object", "n": "null", "t": "boolean", "f": "boolean", '"': "text
 _ENTRIES = "sidecheck_entries"
 
 
-def objects_of(column: Stored, dialect: Dialect, guide: Guide) -> str | None:
+def objects_of(column: ServerColumn, dialect: Dialect, guide: Guide) -> str | None:
     """SQL for the column as JSON, or None if it is not to be split into fields."""
     json = dialect.type_of(column.type).json
     return json.format(column.sql) if json and guide.splits(column.name) else None

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from sidecheck.engines import epochs, period_filter, streams
-from sidecheck.engines.period_filter import Form, Range
+from sidecheck.engines.period_filter import Range, TimeForm
 from sidecheck.engines.table import Table
 from sidecheck.engines.time_limits import Deadline
 from sidecheck.errors import SidecheckError, require
@@ -27,7 +27,7 @@ def _reader(source: LakeTable) -> DeltaReader | IcebergReader:
     return IcebergReader(source.table)
 
 
-def _form(column: pa.Field) -> Form:
+def _form(column: pa.Field) -> TimeForm:
     if pa.types.is_integer(column.type):
         return "number"
     if pa.types.is_timestamp(column.type):

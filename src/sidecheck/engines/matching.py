@@ -23,14 +23,14 @@ _ALMOST_ZERO = "1e-12"  # what may be left of floats that cancel out
 _BIN = "floor({} * 128e0 + 3183e-4)"
 
 
-class Subject(NamedTuple):
+class DifferenceKind(NamedTuple):
     """One kind of difference between the tables. Only "changed" has a column."""
 
     way: Way
     column: str | None = None
 
 
-ADDED, LOST, REPEATED = Subject("added"), Subject("lost"), Subject("repeated")
+ADDED, LOST, REPEATED = DifferenceKind("added"), DifferenceKind("lost"), DifferenceKind("repeated")
 _OF_ROWS = {
     ADDED: "in_base IS NULL AND nth = 1",
     LOST: "in_candidate IS NULL",
@@ -140,7 +140,7 @@ class Matching:
                 names.append(name)
         return names
 
-    def test(self, subject: Subject) -> str:
+    def test(self, subject: DifferenceKind) -> str:
         """SQL for whether a row of `rows()` has this kind of difference."""
         if subject.column is None:
             return _OF_ROWS[subject]

@@ -16,7 +16,7 @@ from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Calendar, Period
 
 # How a column stores times. An "instant" has a time zone, and a "clock" time has none.
-Form = Literal["instant", "clock", "date", "number", "text"]
+TimeForm = Literal["instant", "clock", "date", "number", "text"]
 Range = tuple[Any, Any]  # includes its start and excludes its end
 # A range that holds any text that starts like a time, for sources that can only filter by range.
 ANY_TEXT: list[Range] = [("1000-01-01", "9999-12-32")]
@@ -28,7 +28,7 @@ def column_index(names: Sequence[str], name: str) -> int:
     return names.index(name)
 
 
-def form_of(name: str, kind: Kind | None, zoned: bool = False, is_date: bool = False) -> Form:
+def form_of(name: str, kind: Kind | None, zoned: bool = False, is_date: bool = False) -> TimeForm:
     if is_date:
         return "date"
     if kind == "timestamp":
@@ -44,7 +44,7 @@ def _next_midnight(moment: datetime) -> date:
     return (moment + timedelta(days=1) - timedelta.resolution).date()
 
 
-def ranges(form: Form, period: Period, calendar: Calendar) -> list[Range]:
+def ranges(form: TimeForm, period: Period, calendar: Calendar) -> list[Range]:
     """The ranges of stored values that hold a period.
 
     For text, they are whole days around it in each spelling, which covers any time zone.
@@ -77,7 +77,7 @@ def time_of_text(text: str) -> str:
     return f"coalesce({ISO.of(text)}, {COMPACT_DATE.of(text)})"
 
 
-def exactly(value: str, form: Form, period: Period, calendar: Calendar) -> str:
+def exactly(value: str, form: TimeForm, period: Period, calendar: Calendar) -> str:
     """The exact condition for a value lying in the period, in DuckDB's SQL."""
     if form != "text":
         write = _literal if form == "number" else typed_time
@@ -88,7 +88,7 @@ def exactly(value: str, form: Form, period: Period, calendar: Calendar) -> str:
     return f"CASE WHEN {HAS_ZONE.replace('{v}', value)} THEN {zoned} ELSE {by_the_clock} END"
 
 
-def is_a_time(value: str, form: Form) -> str:
+def is_a_time(value: str, form: TimeForm) -> str:
     """A condition for whether a number or a text is a time at all, in DuckDB's SQL."""
     if form == "number":
         return within(value, epochs.ranges())
@@ -102,7 +102,7 @@ def looks_like_a_time(plausible: object) -> bool:
     return plausible is not None
 
 
-def no_times(column: str, form: Form) -> SidecheckError:
+def no_times(column: str, form: TimeForm) -> SidecheckError:
     """The error for a time column of values such as 202402, which would make every period look empty."""
     if form == "number":
         held = "numbers that are not times since 1970, or dates such as 20240208"

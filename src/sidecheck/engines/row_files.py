@@ -43,7 +43,7 @@ def check_targets(targets: Sequence[Path], source: object) -> None:
         taken.add(path.resolve())
 
 
-def _inert(value: str) -> str:
+def _without_formulas(value: str) -> str:
     guarded = f"regexp_replace({value}, {literal(_FORMULA)}, '\\1''\\2', 'g')"
     return f"CASE WHEN TRY_CAST({value} AS DOUBLE) IS NULL THEN {guarded} ELSE {value} END"
 
@@ -63,7 +63,7 @@ def _columns(table: Table, path: Path, for_people: bool) -> str:
         if column.seconds and column.stored == "integer":  # a duration, as Parquet holds it
             value = f"to_microseconds(CAST({column.seconds} * 1e6 AS BIGINT))"
         if is_csv and for_people and column.stored in (None, "text"):
-            value = _inert(f"CAST({value} AS VARCHAR)")
+            value = _without_formulas(f"CAST({value} AS VARCHAR)")
         name = re.sub(_FORMULA, r"\1'\2", column.name) if is_csv and for_people else column.name
         outputs.append(f"{value} AS {quoted(name)}")
     return ", ".join(outputs)
@@ -156,7 +156,7 @@ def _write(table: Table, judged: str, failing: Path, good: Path | None) -> int:
             if "typed." in columns:
                 rows += f" JOIN {table.converted} AS typed USING (pos)"
             if is_failing:
-                columns += f", {_inert('rules')} AS {RULES}"
+                columns += f", {_without_formulas('rules')} AS {RULES}"
             rows += f" {'' if is_failing else 'ANTI'} JOIN {broken} ON pos = place"
             drafts[path] = cleanup.enter_context(draft_of(path))
             query, form = (

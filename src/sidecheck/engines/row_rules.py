@@ -96,7 +96,7 @@ def _time(node: exp.Expr, fields: Fields) -> tuple[str, str | int] | None:
         return None
 
 
-def _mend(node: exp.Expr, fields: Fields, exact: bool) -> exp.Expr:
+def _typed_comparison(node: exp.Expr, fields: Fields, exact: bool) -> exp.Expr:
     """Rewrite a comparison to suit its types: nanoseconds, integer overflow or float rounding."""
     sides = (node.this, node.expression)
     left, right = (_time(side, fields) for side in sides)
@@ -250,7 +250,7 @@ def _on_aliases(tree: exp.Expr, table: Table, exact: bool) -> exp.Expr:
     if "intervals" in _lacks(table):
         rewrites.durations_as_seconds(root)
     for comparison in reversed(list(root.find_all(*_SIGNS))):
-        comparison.replace(_mend(comparison, fields, exact))
+        comparison.replace(_typed_comparison(comparison, fields, exact))
     for cast in list(root.find_all(exp.Cast)):
         if cast.to.is_type(*exp.DataType.TEXT_TYPES) and isinstance(cast.this, exp.Column):
             cast.replace(_parse(fields[cast.this.name].text))  # 7.0 is "7", as in other rules

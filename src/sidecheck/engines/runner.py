@@ -16,9 +16,9 @@ from typing import Any
 from sidecheck.engines import json_fields, period_filter, streams
 from sidecheck.engines.conversion import cast_columns
 from sidecheck.engines.dialects.dialect import VALUE, Dialect, in_dialect, translate
-from sidecheck.engines.period_filter import Form
+from sidecheck.engines.period_filter import TimeForm
 from sidecheck.engines.queries import Rows
-from sidecheck.engines.session import Relation, Session, Stored, plain
+from sidecheck.engines.session import Relation, ServerColumn, Session, plain
 from sidecheck.engines.table import SHARED, Engine, Table
 from sidecheck.periods import Calendar, Period
 from sidecheck.sources import Guide, Sql, limits
@@ -51,7 +51,7 @@ def _declared_scale(type_: str) -> int | None:
     return int(declared[1]) if declared else None
 
 
-def raw_column(stored: Stored, dialect: Dialect) -> RawColumn:
+def raw_column(stored: ServerColumn, dialect: Dialect) -> RawColumn:
     type_ = dialect.type_of(stored.type)
     value = type_.value.format(stored.sql)
     return RawColumn(
@@ -71,14 +71,14 @@ def raw_column(stored: Stored, dialect: Dialect) -> RawColumn:
 
 
 @dataclass(frozen=True)
-class Selection:
+class SelectedRows:
     """Some rows of a source, in its server's own SQL."""
 
     session: Session
     relation: Relation
     tests: Sequence[str] = ()
 
-    def where(self, *tests: str) -> "Selection":
+    def where(self, *tests: str) -> "SelectedRows":
         return replace(self, tests=[*self.tests, *tests])
 
     @property
@@ -100,14 +100,14 @@ class Selection:
     def has_any(self) -> bool:
         return bool(self.fetch("SELECT 1", " LIMIT 1"))
 
-    def _time(self, column: str) -> tuple[Stored, str, Form]:
+    def _time(self, column: str) -> tuple[ServerColumn, str, TimeForm]:
         columns = self.relation.columns
         stored = columns[period_filter.column_index([own.name for own in columns], column)]
         type_ = self.session.dialect.type_of(stored.type)
         form = period_filter.form_of(column, type_.kind, type_.zoned, type_.is_date)
         return stored, type_.value.format(stored.sql), form
 
-    def during(self, column: str, period: Period, calendar: Calendar) -> "Selection":
+    def during(self, column: str, period: Period, calendar: Calendar) -> "SelectedRows":
         (stored, value, form), dialect = self._time(column), self.session.dialect
         ends = period_filter.ranges(form, period, calendar)
         if form == "instant":
@@ -128,7 +128,7 @@ class Selection:
             raise period_filter.no_times(column, form)
 
 
-def select(session: Session, source: Sql, guide: Guide) -> Selection:
+def select(session: Session, source: Sql, guide: Guide) -> SelectedRows:
     """All of the source's rows."""
     dialect = session.dialect
 
@@ -141,14 +141,14 @@ def select(session: Session, source: Sql, guide: Guide) -> Selection:
     limits.check_width(len(relation.columns))
     relation = replace(relation, columns=[own for own in relation.columns if guide.wants(own.name)])
     if not isinstance(source, Unmatched):
-        return Selection(session, relation)
+        return SelectedRows(session, relation)
     index = period_filter.column_index([own.name for own in relation.columns], source.column)
     value, key = relation.columns[index].sql, dialect.quote(source.key)
     is_absent = dialect.absent.format(parent=written(source.parent), key=key, value=value)
-    return Selection(session, relation, [f"{value} IS NOT NULL", is_absent])
+    return SelectedRows(session, relation, [f"{value} IS NOT NULL", is_absent])
 
 
-def of_period(everything: Selection, source: Sql, guide: Guide) -> Selection:
+def of_period(everything: SelectedRows, source: Sql, guide: Guide) -> SelectedRows:
     rows = everything
     if source.time_column and guide.period:
         rows = everything.during(source.time_column, guide.period, guide.calendar)
@@ -163,7 +163,7 @@ def of_period(everything: Selection, source: Sql, guide: Guide) -> Selection:
 class _Runner:
     """The `Server` of a batch's `Engine`."""
 
-    rows: Selection
+    rows: SelectedRows
     outputs: str  # the SELECT list of the raw CTE
     calendar: Calendar
     views: dict[str, str] = field(default_factory=dict)  # the CTEs that follow the raw one
@@ -228,7 +228,7 @@ class _Runner:
         return Engine(self.run, lambda query: f"({query}) AS kept{next(numbers)}", server=self)
 
 
-def in_place(rows: Selection, guide: Guide) -> Table:
+def in_place(rows: SelectedRows, guide: Guide) -> Table:
     session, dialect, columns = rows.session, rows.session.dialect, []
     for stored in rows.relation.columns:
         column = raw_column(stored, dialect)

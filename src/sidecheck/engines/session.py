@@ -33,7 +33,7 @@ class Constraints:
 
 
 @dataclass(frozen=True)
-class Trace:
+class WriteTrace:
     """What the catalog shows of the writes to one table or view."""
 
     facts: object  # values that change with every write
@@ -61,7 +61,7 @@ class Database(ABC):
         """Apply the time limit to everything in this block, unless each query has it already."""
         return nullcontext()
 
-    def trace(self, name: TableName) -> Trace | None:
+    def trace(self, name: TableName) -> WriteTrace | None:
         """The catalog's signs of writes to a table, or None if its rows could change without any."""
         return None
 
@@ -79,9 +79,9 @@ class Database(ABC):
         beside = TableName(name.catalog or view.catalog, name.schema or view.schema, name.name)
         return self.lookup(beside) or self.lookup(name)
 
-    def writes(self, source: Sql) -> list[Trace] | None:
+    def writes(self, source: Sql) -> list[WriteTrace] | None:
         """The traces of all that the source reads, or None if its rows may change without one."""
-        traces: dict[TableName, Trace] = {}
+        traces: dict[TableName, WriteTrace] = {}
 
         def follow_table(name: TableName | None) -> bool:
             if name in traces:
@@ -122,21 +122,21 @@ def require_schemas(wanted: Collection[str], known: Collection[str]) -> None:
 
 
 @dataclass(frozen=True)
-class Stored:
+class ServerColumn:
     """A column as its server stores it."""
 
     name: str
     sql: str
     type: str  # the name by which the dialect knows it
     nullable: bool = True
-    fields: tuple["Stored", ...] = ()  # a struct's fields, named parent.field
+    fields: tuple["ServerColumn", ...] = ()  # a struct's fields, named parent.field
     is_unique: bool = False  # by a constraint that the server enforces
 
 
 @dataclass(frozen=True)
 class Relation:
     sql: str  # the FROM clause
-    columns: Sequence[Stored]
+    columns: Sequence[ServerColumn]
     position: str | None = None  # SQL that tells rows apart, where the engine has any
     required: str | None = None  # a condition that is always true, but that every query must state
 

@@ -12,11 +12,11 @@ from typing import Any
 import duckdb
 
 from sidecheck.engines import embedded
+from sidecheck.engines.queries import Rows
 from sidecheck.engines.table import SAMPLE_ABOVE, Table
 
 _SMALL, _FULL = 400_000, 4_000_000  # the most cells in a batch that is stacked, and in a stack
 _ROWS = "(SELECT * EXCLUDE (batch) FROM stack WHERE batch = {}) AS slice"
-Rows = list[tuple[Any, ...]]
 
 
 def _stack(held: Sequence[tuple[Table, Any]]) -> Iterator[Table]:

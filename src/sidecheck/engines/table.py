@@ -11,7 +11,7 @@ from sidecheck.engines.queries import Answers, Query, Rows, as_one, chunks
 from sidecheck.errors import SidecheckError, first_line, suggest
 from sidecheck.measures import Kind, Measure
 from sidecheck.periods import Calendar, Period
-from sidecheck.sources.formats.raw_table import Place, RawColumn, RawTable
+from sidecheck.sources.formats.raw_table import RawColumn, RawTable, RowLocator
 
 SAMPLE_ABOVE = 200_000
 SAMPLE_ROWS = 100_000
@@ -149,7 +149,7 @@ class Table:
     repeated_names: list[str] = field(default_factory=list)
     form: dict[str, str] = field(default_factory=dict)
     rejected: list[str] = field(default_factory=list)
-    place: Place | None = None
+    place: RowLocator | None = None
     is_part: bool = False
     # the fields before any was split, or read as seconds or times
     delivered: dict[str, Field] | None = None

@@ -16,13 +16,13 @@ _STRAY = 0.05  # below this share of a usual period's rows, or of the longest ru
 _PLENTY, _FEW = 20, 5  # rows in a period
 _MOSTLY_FILLED = 0.6  # the share of periods with rows, which leaves room for weekends and holidays
 
-Span = tuple[datetime, datetime, int]  # a first time, a last time, and rows
+TimeSpan = tuple[datetime, datetime, int]  # a first time, a last time, and rows
 
 
-def _without_strays(spans: Sequence[Span], every: Every) -> list[Span]:
+def _without_strays(spans: Sequence[TimeSpan], every: Every) -> list[TimeSpan]:
     """Drop a few wrong dates long before or after the rest, so that they do not stretch the history."""
 
-    def gap(earlier: Span, later: Span) -> float:
+    def gap(earlier: TimeSpan, later: TimeSpan) -> float:
         return (later[0] - earlier[1]) / timedelta(days=DAYS[every])
 
     runs = [[spans[0]]]
@@ -41,7 +41,7 @@ def _without_strays(spans: Sequence[Span], every: Every) -> list[Span]:
     return run
 
 
-def _spans(table: Table, column: str, every: Every, until: Period | None) -> list[Span]:
+def _spans(table: Table, column: str, every: Every, until: Period | None) -> list[TimeSpan]:
     spans = locations.time_spans(table, column, every, 2 * thresholds.LASTING_BATCHES, until)
     if not spans:
         raise SidecheckError(

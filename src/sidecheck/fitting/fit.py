@@ -18,7 +18,7 @@ from sidecheck.errors import SidecheckError, suggest
 from sidecheck.fitting import past_batches, profiles, rules
 from sidecheck.fitting.backtest import STILL_OPEN, Faults, backtest, coverage
 from sidecheck.fitting.ledger import log_of, with_ledger
-from sidecheck.fitting.past_batches import Hints
+from sidecheck.fitting.past_batches import ReadSettings
 from sidecheck.fitting.refit import remembered
 from sidecheck.fitting.roles import Profiled
 from sidecheck.periods import DAYS, Every, Period, Schedule
@@ -161,7 +161,7 @@ def fit(old: Fit, data: Any, folder: Path, request: Request) -> tuple[Fit, Calla
         data = _own_source(old, folder, every, request.until)
     pinned = replace(old.contract, rules=[rule for rule in old.contract.rules if rule.pinned])
     hidden = sorted(old.setup.excluded.union(old.setup.sensitive, sensitive))
-    hints = Hints(header.read, header.calendar, request.time_column, pinned.types, hidden)
+    hints = ReadSettings(header.read, header.calendar, request.time_column, pinned.types, hidden)
     hints = replace(
         hints, where=header.where, until=request.until, is_brief=request.is_brief, may_copy=is_own
     )

@@ -33,7 +33,7 @@ _COPIED, _MOST_COPIED = 200_000, 2_000_000  # the most rows copied from a batch,
 
 
 @dataclass(frozen=True)
-class Hints:
+class ReadSettings:
     """The settings that say how to read the past batches."""
 
     options: ReadOptions
@@ -69,7 +69,7 @@ class Hints:
             copy_rows=copy_rows if self.may_copy else 0,
         )
 
-    def in_zone_of(self, table: Table) -> "Hints":
+    def in_zone_of(self, table: Table) -> "ReadSettings":
         """These hints with the time zone of the batch's time column, unless the contract names a
         zone.
         """
@@ -94,7 +94,7 @@ class PastBatch:
 class Past:
     batches: list[PastBatch]  # oldest first
     every: Every | None
-    hints: Hints
+    hints: ReadSettings
     log: Sql | LakeTable | None = None  # the table that they were cut from
 
     @property
@@ -112,11 +112,11 @@ def _checked_time(table: Table, column: str) -> str:
     return column
 
 
-def _time_column(table: Table, found: Profile, hints: Hints) -> str | None:
+def _time_column(table: Table, found: Profile, hints: ReadSettings) -> str | None:
     return _checked_time(table, hints.time_column) if hints.time_column else time_column_of(found)
 
 
-def _period_of(table: Table, hints: Hints, is_alone: bool) -> Period | None:
+def _period_of(table: Table, hints: ReadSettings, is_alone: bool) -> Period | None:
     """The shortest period that holds nearly all of a batch's times.
 
     A lone file whose times span more than a day is a snapshot or a whole log, and has no period.
@@ -133,7 +133,7 @@ def _period_of(table: Table, hints: Hints, is_alone: bool) -> Period | None:
     return next((p for unit in units if last < (p := periods.containing(first, unit)).end), None)
 
 
-def _named(sources: Sequence[Any], hints: Hints) -> Iterator[tuple[Period | None, Any]]:
+def _named(sources: Sequence[Any], hints: ReadSettings) -> Iterator[tuple[Period | None, Any]]:
     names = [str(source) if isinstance(source, str | os.PathLike) else "" for source in sources]
     by_file = periods.in_names([os.path.basename(name) for name in names])  # noqa: PTH119
     by_folder = periods.in_names([os.path.basename(os.path.dirname(name)) for name in names])  # noqa: PTH119, PTH120
@@ -150,7 +150,12 @@ def _named(sources: Sequence[Any], hints: Hints) -> Iterator[tuple[Period | None
 
 
 def _cut(
-    source: object, table: Table, column: str, every: Every | None, hints: Hints, stack: ExitStack
+    source: object,
+    table: Table,
+    column: str,
+    every: Every | None,
+    hints: ReadSettings,
+    stack: ExitStack,
 ) -> Past:
     """Split one table into a batch for each period.
 
@@ -178,7 +183,7 @@ def _cut(
     return Past(batches, every, hints)
 
 
-def _in_folders(template: str, every: Every | None, hints: Hints) -> Past:
+def _in_folders(template: str, every: Every | None, hints: ReadSettings) -> Past:
     """The batches of a path with `{period}`.
 
     A period in between that has no files counts as empty.
@@ -211,7 +216,7 @@ def _comes_twice(period: Period | None, calendar: Calendar) -> bool:
     return first.astimezone(UTC) < second.astimezone(UTC)
 
 
-def _listed(named: Sequence[tuple[Any, Any]], every: Every | None, hints: Hints) -> Past:
+def _listed(named: Sequence[tuple[Any, Any]], every: Every | None, hints: ReadSettings) -> Past:
     """The batches of a list of (period, batch) pairs."""
     if not named:
         raise SidecheckError("There is no batch to fit on.")
@@ -239,7 +244,7 @@ def _may_name_a_zone(source: object) -> bool:
 
 
 @contextmanager
-def find(data: Any, every: Every | None, hints: Hints) -> Iterator[Past]:
+def find(data: Any, every: Every | None, hints: ReadSettings) -> Iterator[Past]:
     """Find the past batches in `data`: {period: batch}, a list, one batch, or a table to split by
     time.
     """
@@ -276,7 +281,7 @@ def _as_it_is(table: Table, types: Mapping[str, Kind]) -> AbstractContextManager
 
 
 def slices(
-    table: Table, whole: Profile, hints: Hints, more: Sequence[Measure]
+    table: Table, whole: Profile, hints: ReadSettings, more: Sequence[Measure]
 ) -> Iterator[Profiled]:
     """Profile time slices of one batch.
 

@@ -10,7 +10,7 @@ from sidecheck.measures.measure import quoted
 from sidecheck.pipelines import parquet_files
 from sidecheck.pipelines.job import Job
 from sidecheck.pipelines.parquet_files import scan
-from sidecheck.pipelines.storage import Delivery, replacing
+from sidecheck.pipelines.storage import RawDelivery, replacing
 
 MARKS = ("_hash", "_change", "_delivery", parquet_files.PERIOD, "_ingested_at")
 
@@ -61,7 +61,7 @@ def _add(
 def update(
     job: Job,
     batches: Mapping[str, Path],
-    deliveries: Mapping[str, Delivery],
+    deliveries: Mapping[str, RawDelivery],
     schema: Any,
     changed: list[str] | None,
 ) -> tuple[Path, list[str] | None]:

@@ -61,7 +61,7 @@ Names = Annotated[list[str], BeforeValidator(_listed)]
 Allowance = Literal["duplicates", "empty", "shrinking", "schema_change"]
 Connection = Annotated[str, _shaped(r"[\w.-]+", "give a connection's name, never its URL")]
 Function = Annotated[str, _shaped(r".+\.py:\w+", "name a function as in tidy.py:clean")]
-Place = Annotated[str, AfterValidator(_no_secret)]
+PathOrUrl = Annotated[str, AfterValidator(_no_secret)]
 Schedule = Annotated[
     str,
     _shaped(
@@ -111,9 +111,11 @@ _SETTINGS = {
 }
 
 
-class Source(Code):
-    files: Place | None = None
-    url: Annotated[Place, _shaped("https?://.+", "it must start with http or https")] | None = None
+class DatasetSource(Code):
+    files: PathOrUrl | None = None
+    url: Annotated[PathOrUrl, _shaped("https?://.+", "it must start with http or https")] | None = (
+        None
+    )
     table: str | None = None
     datasets: Names = []
     connection: Connection | None = None
@@ -144,7 +146,7 @@ class Source(Code):
         return self
 
 
-class Target(BaseModel):
+class DatasetTarget(BaseModel):
     model_config = STRICT
 
     parquet: Annotated[str, _shaped("(?!.*://).+", "give a folder on disk")] | None = None
@@ -167,12 +169,12 @@ class Target(BaseModel):
 class Dataset(BaseModel):
     model_config = STRICT
 
-    source: Source = Field(alias="from")
+    source: DatasetSource = Field(alias="from")
     rename: dict[str, str] = {}
     key: Names = []
     allow: Annotated[list[Allowance], BeforeValidator(_listed)] = []
     transform: Transform | None = None
-    to: Target
+    to: DatasetTarget
 
     def as_delivered(self, column: str) -> str:
         """A column's name before `rename`."""

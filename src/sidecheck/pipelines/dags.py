@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Place(NamedTuple):
+class DatasetPlace(NamedTuple):
     pipeline: config.Pipeline
     dataset: str
     home: Path  # the pipeline file's folder
@@ -34,7 +34,7 @@ class Place(NamedTuple):
 
 
 class DatasetOperator(BaseOperator):
-    def __init__(self, *, place: Place, **arguments: Any) -> None:
+    def __init__(self, *, place: DatasetPlace, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.place = place
 
@@ -131,7 +131,7 @@ class MistakeOperator(BaseOperator):
         raise AirflowFailException(self.doc)
 
 
-def _group(place: Place, published: dict[str, Any]) -> BaseOperator:
+def _group(place: DatasetPlace, published: dict[str, Any]) -> BaseOperator:
     """Adds a dataset's tasks, and returns the one that publishes it."""
     source = place.pipeline.datasets[place.dataset].source
     waiting = {"mode": "reschedule", "timeout": source.wait} if source.wait else {}
@@ -169,7 +169,7 @@ def _dag(file: Path, project: Path, arguments: dict[str, Any], taken: list[str])
     ) as dag:
         published: dict[str, Any] = {}
         for name in pipeline.order:
-            published[name] = _group(Place(pipeline, name, file.parent, project), published)
+            published[name] = _group(DatasetPlace(pipeline, name, file.parent, project), published)
     return dag
 
 

@@ -13,7 +13,7 @@ from sidecheck.pipelines.job import Job
 from sidecheck.pipelines.parquet_files import scan
 from sidecheck.pipelines.refusals import NoData, Refused
 from sidecheck.pipelines.shapes import Kinds, Shape
-from sidecheck.pipelines.storage import Delivery
+from sidecheck.pipelines.storage import RawDelivery
 from sidecheck.reports import words
 
 MOST_LOST = 0.5  # the share of rows that may go from one delivery to the next
@@ -28,10 +28,10 @@ def _advice(allowance: str) -> str:
 
 
 @dataclass(frozen=True)
-class Screen:
+class DeliveryChecks:
     job: Job
     period: str
-    delivery: Delivery
+    delivery: RawDelivery
     published: Mapping[str, Shape]  # by period
 
     def _up_to_now(self) -> dict[str, Shape]:
@@ -138,7 +138,7 @@ class Screen:
                 )
 
 
-def _unfinished(delivery: Delivery) -> list[str]:
+def _unfinished(delivery: RawDelivery) -> list[str]:
     """The CSV files without a final newline. In other formats, truncation shows when they are read."""
     names = []
     for file in files_of(delivery).members:

@@ -18,7 +18,7 @@ from sidecheck.pipelines import gates, parquet_files
 from sidecheck.pipelines.conversion import Expectations, TextColumns, convert
 from sidecheck.pipelines.job import Job
 from sidecheck.pipelines.refusals import NoData, Refused
-from sidecheck.pipelines.storage import Delivery
+from sidecheck.pipelines.storage import RawDelivery
 from sidecheck.reports import words
 from sidecheck.sources import Files
 from sidecheck.sources.files import File
@@ -31,7 +31,7 @@ _START_BYTES = 1000
 _PANDAS_INDEX = "__index_level_"  # where pandas stores an index without a name
 
 
-def files_of(delivery: Delivery) -> Files:
+def files_of(delivery: RawDelivery) -> Files:
     members = tuple(File(str(delivery.content / name), name) for name in delivery.files)
     return Files(words.listing(delivery.files), members)
 
@@ -46,7 +46,7 @@ class DeliveryReader:
     """Reads in two steps, so that a delivery is judged as a whole before its values are."""
 
     def __init__(
-        self, job: Job, period: str, delivery: Delivery, published: Mapping[str, Kind | None]
+        self, job: Job, period: str, delivery: RawDelivery, published: Mapping[str, Kind | None]
     ) -> None:
         dataset, contract = job.dataset, gates.contract_hints(job)
         self.dataset, self.files, self.period = dataset, files_of(delivery), job.period(period)

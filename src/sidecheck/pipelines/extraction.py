@@ -10,11 +10,11 @@ from typing import Literal
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Period
 from sidecheck.pipelines import gates, transformation
-from sidecheck.pipelines.fetchers import SOURCES, Request
+from sidecheck.pipelines.fetchers import SOURCES, FetchRequest
 from sidecheck.pipelines.job import Job
 from sidecheck.pipelines.refusals import Refused
 from sidecheck.pipelines.shapes import Precedents
-from sidecheck.pipelines.storage import Delivery, write_json
+from sidecheck.pipelines.storage import RawDelivery, write_json
 from sidecheck.reports import words
 
 # The names of marker files in a period's raw folder.
@@ -28,14 +28,14 @@ class Extracted:
     remark: str = ""
 
 
-def is_partial(job: Job, period: Period, delivery: Delivery) -> bool:
+def is_partial(job: Job, period: Period, delivery: RawDelivery) -> bool:
     """Whether a delivery was extracted from a table before its period had ended."""
     if not job.dataset.source.time_column:
         return False
     return delivery.taken_at < period.end.replace(tzinfo=UTC)
 
 
-def _is_still_refused(job: Job, period: str, delivery: Delivery) -> bool:
+def _is_still_refused(job: Job, period: str, delivery: RawDelivery) -> bool:
     """Whether a refused delivery would be refused again.
 
     It is retried before fetching anew, since a rule may have been fixed and the source may hold the
@@ -150,7 +150,9 @@ def extract(job: Job, period: Period, again: bool = False, catching_up: bool = F
         return _fetch(job, period, last, closed, draft)
 
 
-def _fetch(job: Job, period: Period, last: Delivery | None, closed: bool, draft: Path) -> Extracted:
+def _fetch(
+    job: Job, period: Period, last: RawDelivery | None, closed: bool, draft: Path
+) -> Extracted:
     source, text, kept = job.dataset.source, str(period), job.kept
     if closed and last and not source.by_period and not source.files:
         return Extracted("ready")
@@ -158,7 +160,7 @@ def _fetch(job: Job, period: Period, last: Delivery | None, closed: bool, draft:
     was_missed = missed.exists()
     if source.by_period and not last and kept.delivered():
         write_json(missed)  # the marker remains if the fetch fails
-    request = Request(job, period, draft / "files", closed)
+    request = FetchRequest(job, period, draft / "files", closed)
     request.folder.mkdir()
     taken = SOURCES[source.kind](request)
     remark = " ".join(request.remarks)

@@ -26,7 +26,7 @@ Taken = dict[str, Any]  # each file's digest and origin, by its name
 
 
 @dataclass(frozen=True)
-class Request:
+class FetchRequest:
     job: Job
     period: Period
     folder: Path
@@ -67,7 +67,7 @@ def _facts(file: File) -> dict[str, Any]:
     return asdict(file_facts(file))
 
 
-def _landed(request: Request) -> list[File]:
+def _landed(request: FetchRequest) -> list[File]:
     pattern = request.filled(request.job.dataset.source.files)
     home = glob.escape(str(request.job.home))
     place = pattern if "://" in pattern else home / Path(pattern).expanduser()
@@ -78,7 +78,7 @@ def _landed(request: Request) -> list[File]:
         return []
 
 
-def _dates(request: Request, files: list[File]) -> list[Period | None]:
+def _dates(request: FetchRequest, files: list[File]) -> list[Period | None]:
     source = request.job.dataset.source
     if source.by_period:
         return [request.period] * len(files)
@@ -91,7 +91,7 @@ def _dates(request: Request, files: list[File]) -> list[Period | None]:
         raise SidecheckError(f"{doubt} Put the year first, or set dated: false.") from None
 
 
-def _carried(request: Request, new: set[str]) -> Taken:
+def _carried(request: FetchRequest, new: set[str]) -> Taken:
     """Carry a period's appended files into its new delivery, even if they have left the source."""
     job, period = request.job, str(request.period)
     if job.dataset.to.mode != "append" or not job.kept.batch(period).exists():
@@ -107,7 +107,7 @@ def _carried(request: Request, new: set[str]) -> Taken:
     return delivery.files
 
 
-def _of_period(request: Request, others: dict[str, Taken]) -> list[File]:
+def _of_period(request: FetchRequest, others: dict[str, Taken]) -> list[File]:
     """The files that name this period, and unless it is closed, those that name none."""
     landed, period = _landed(request), request.period
     loaded = {name for taken in others.values() for name in taken}
@@ -135,7 +135,7 @@ def _copy(file: File, folder: Path, facts: dict[str, Any]) -> None:
         raise SidecheckError(f"{file.path} is still being written. Run this again.")
 
 
-def files(request: Request) -> Taken:
+def files(request: FetchRequest) -> Taken:
     dataset, others = request.job.dataset, request.others()
     digests = {str(f["from"]): f["sha256"] for taken in others.values() for f in taken.values()}
     ours = {file.name: file for file in _of_period(request, others)}
@@ -161,7 +161,7 @@ def files(request: Request) -> Taken:
     return taken
 
 
-def url(request: Request) -> Taken:
+def url(request: FetchRequest) -> Taken:
     source = request.job.dataset.source
     address = quote(request.filled(source.url), safe="%/:=&?~#+!$,;'@()*[]")
     name = PurePosixPath(unquote(urlsplit(address).path)).name.lstrip(".") or "download"
@@ -184,11 +184,11 @@ def url(request: Request) -> Taken:
     return {name: {"sha256": digest, "from": address}} if is_new else {}
 
 
-def table(request: Request) -> Taken:
+def table(request: FetchRequest) -> Taken:
     source, path = request.job.dataset.source, request.folder / "rows.parquet"
     table_source.download(request.job, request.period, path)
     origin = f"{source.connection}#{source.table}"
     return {path.name: {"sha256": _digest(path.open("rb")), "from": origin}}
 
 
-SOURCES: dict[str, Callable[[Request], Taken]] = {"files": files, "url": url, "table": table}
+SOURCES: dict[str, Callable[[FetchRequest], Taken]] = {"files": files, "url": url, "table": table}

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from sidecheck.errors import SidecheckError
 from sidecheck.pipelines import change_log, parquet_files, table_target
 from sidecheck.pipelines.job import Job
-from sidecheck.pipelines.storage import Delivery, read_json, replacing, write_json
+from sidecheck.pipelines.storage import RawDelivery, read_json, replacing, write_json
 from sidecheck.pipelines.table_target import Content, Periods
 
 
@@ -80,7 +80,7 @@ def _to_parquet(job: Job, content: Content, periods: list[str]) -> None:
 
 
 def publish(
-    job: Job, new: Mapping[str, Path], deliveries: Mapping[str, Delivery], whole: bool = False
+    job: Job, new: Mapping[str, Path], deliveries: Mapping[str, RawDelivery], whole: bool = False
 ) -> None:
     """Update the target to the archive plus these batches. Call `finish` once they are archived too."""
     _claim(job)

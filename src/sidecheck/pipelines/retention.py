@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from sidecheck import periods
-from sidecheck.pipelines.storage import ROOT, DatasetFolder, Delivery
+from sidecheck.pipelines.storage import ROOT, DatasetFolder, RawDelivery
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Pruned:
     periods: list[str]  # the periods that can no longer be rebuilt
 
 
-def _old_deliveries(kept: DatasetFolder, before: datetime) -> Iterator[Delivery]:
+def _old_deliveries(kept: DatasetFolder, before: datetime) -> Iterator[RawDelivery]:
     """The deliveries to prune. Unpublished ones stay, and so does the newest, for later comparison."""
     newest = list(kept.published().values())[-1:]
     for period in kept.periods():

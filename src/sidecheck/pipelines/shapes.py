@@ -9,7 +9,7 @@ from sidecheck.measures import Kind
 from sidecheck.pipelines import parquet_files
 from sidecheck.pipelines.delivery_reader import DeliveryReader
 from sidecheck.pipelines.job import Job
-from sidecheck.pipelines.storage import Delivery, read_json, write_json
+from sidecheck.pipelines.storage import RawDelivery, read_json, write_json
 
 Kinds = dict[str, Kind | None]  # None for a column without values
 
@@ -24,7 +24,7 @@ class Shape:
         return sum(self.rows.values())
 
 
-def save(delivery: Delivery, shape: Shape) -> None:
+def save(delivery: RawDelivery, shape: Shape) -> None:
     write_json(delivery.folder / "shape.json", asdict(shape))
 
 
@@ -45,9 +45,9 @@ class Precedents:
         self.shapes[period] = shape
         if is_new:
             for name, kind in shape.kinds.items():
-                self._kinds[name] = _settled(self._kinds.get(name), kind, self._mode)
+                self._kinds[name] = _common_kind(self._kinds.get(name), kind, self._mode)
 
-    def kinds(self, period: str, delivery: Delivery) -> Kinds:
+    def kinds(self, period: str, delivery: RawDelivery) -> Kinds:
         """The type that each column must fit. In replace mode, a published batch keeps its own types."""
         if self._mode != "replace" or not delivery.marked("published"):
             return dict(self._kinds)
@@ -55,7 +55,7 @@ class Precedents:
         return self._kinds | {name: kind for name, kind in own.items() if kind}
 
 
-def _settled(earlier: Kind | None, later: Kind | None, mode: str) -> Kind | None:
+def _common_kind(earlier: Kind | None, later: Kind | None, mode: str) -> Kind | None:
     if not earlier or not later or earlier == later:
         return later or earlier
     if {earlier, later} == {"integer", "decimal"}:
@@ -63,7 +63,7 @@ def _settled(earlier: Kind | None, later: Kind | None, mode: str) -> Kind | None
     return later if mode == "replace" else "text"
 
 
-def _as_first_read(job: Job, period: str, delivery: Delivery) -> Shape:
+def _as_first_read(job: Job, period: str, delivery: RawDelivery) -> Shape:
     """Reconstruct a shape that release 0.1.0 did not store. That release read text as a check does."""
     reader, batch = DeliveryReader(job, period, delivery, {}), job.kept.batch(period)
     first, *others = reader.files.members

@@ -17,7 +17,7 @@ from sidecheck.pipelines import (
 from sidecheck.pipelines.job import Job
 from sidecheck.pipelines.refusals import NoData, Refused
 from sidecheck.pipelines.shapes import Precedents, Shape
-from sidecheck.pipelines.storage import Delivery, emptied, move_into_place, read_json, write_json
+from sidecheck.pipelines.storage import RawDelivery, emptied, move_into_place, read_json, write_json
 from sidecheck.reports import Report, words
 
 REBUILD = "rebuild"  # in place of a period: a run over all of them
@@ -47,8 +47,8 @@ def _plan(job: Job, run: str, name: str) -> dict[str, Staged]:
     return {period: Staged(**staged) for period, staged in plan.items()}
 
 
-def _delivery(job: Job, period: str, staged: Staged) -> Delivery:
-    return Delivery(job.kept.raw(period) / staged.delivery)
+def _delivery(job: Job, period: str, staged: Staged) -> RawDelivery:
+    return RawDelivery(job.kept.raw(period) / staged.delivery)
 
 
 def _batch(job: Job, run: str, period: str) -> Path:
@@ -57,7 +57,7 @@ def _batch(job: Job, run: str, period: str) -> Path:
     return batch if batch.exists() else job.kept.batch(period)
 
 
-def _deliveries(job: Job, run: str) -> dict[str, Delivery]:
+def _deliveries(job: Job, run: str) -> dict[str, RawDelivery]:
     kept = job.kept
     if job.parents:
         due = extraction.all_derived(job) if run == REBUILD else extraction.due(job, run)

@@ -64,7 +64,7 @@ def emptied(folder: Path) -> Path:
 
 
 @dataclass(frozen=True)
-class Delivery:
+class RawDelivery:
     folder: Path
 
     @property
@@ -114,15 +114,15 @@ class DatasetFolder:
         """Every period that has had a run, including those in which nothing came."""
         return sorted(path.name for path in self.folder.glob("raw/[0-9]*"))
 
-    def received(self, period: str) -> list[Delivery]:
+    def received(self, period: str) -> list[RawDelivery]:
         """A period's deliveries, oldest first, including discarded ones."""
         found = self.raw(period).glob("[0-9]*")
-        return [Delivery(folder) for folder in sorted(found, key=lambda path: int(path.name))]
+        return [RawDelivery(folder) for folder in sorted(found, key=lambda path: int(path.name))]
 
-    def attempts(self, period: str) -> list[Delivery]:
+    def attempts(self, period: str) -> list[RawDelivery]:
         return [found for found in self.received(period) if not found.marked("discarded")]
 
-    def delivery(self, period: str) -> Delivery:
+    def delivery(self, period: str) -> RawDelivery:
         """The period's last published delivery, or else its newest."""
         attempts = self.attempts(period)
         published = [found for found in attempts if found.marked("published")]
@@ -131,7 +131,7 @@ class DatasetFolder:
     def delivered(self) -> list[str]:
         return [period for period in self.periods() if self.attempts(period)]
 
-    def published(self) -> dict[str, Delivery]:
+    def published(self) -> dict[str, RawDelivery]:
         deliveries = {period: self.delivery(period) for period in self.delivered()}
         return {period: found for period, found in deliveries.items() if found.marked("published")}
 

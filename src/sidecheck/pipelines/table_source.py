@@ -15,7 +15,7 @@ from sidecheck.engines.dialects import generic
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.periods import Calendar, Period
 from sidecheck.pipelines import parquet_files
-from sidecheck.pipelines.config import Source
+from sidecheck.pipelines.config import DatasetSource
 from sidecheck.pipelines.connections import CHUNK_CELLS, opened, split_name
 from sidecheck.pipelines.job import Job
 from sidecheck.pipelines.storage import emptied
@@ -97,7 +97,7 @@ def _check_times(db: sa.Connection, table: sa.TableClause, column: str) -> None:
         )
 
 
-def _query(db: sa.Connection, source: Source, period: Period) -> tuple[Any, list[str]]:
+def _query(db: sa.Connection, source: DatasetSource, period: Period) -> tuple[Any, list[str]]:
     """The query for the period's rows, and the names of its columns."""
     name, schema = split_name(source.table)
     inspector, dialect = sa.inspect(db), db.dialect.name

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from sidecheck.measures.measure import quoted
 from sidecheck.pipelines import parquet_files, user_code
-from sidecheck.pipelines.delivery_checks import Screen
+from sidecheck.pipelines.delivery_checks import DeliveryChecks
 from sidecheck.pipelines.delivery_reader import DeliveryReader, check_names
 from sidecheck.pipelines.job import Job
 from sidecheck.pipelines.parquet_files import scan
 from sidecheck.pipelines.refusals import Refused
 from sidecheck.pipelines.shapes import Precedents, Shape
-from sidecheck.pipelines.storage import Delivery, emptied
+from sidecheck.pipelines.storage import RawDelivery, emptied
 from sidecheck.reports import words
 
 # Corrections repeat a few keys. If more than this share of rows would be dropped, the key is wrong.
@@ -31,19 +31,21 @@ class Transformed:
     untyped: Sequence[str] = ()  # new columns that look like numbers or times, and stay text
 
 
-def _read(job: Job, period: str, delivery: Delivery, precedents: Precedents, path: Path) -> Shape:
+def _read(
+    job: Job, period: str, delivery: RawDelivery, precedents: Precedents, path: Path
+) -> Shape:
     established = precedents.kinds(period, delivery)
     reader = DeliveryReader(job, period, delivery, established)
     loaded = reader.load(path.with_name("cells.parquet"))
     if delivery.marked("published"):
         reader.convert(loaded, path)
         return Shape(parquet_files.kinds(path), reader.rows)
-    screen = Screen(job, period, delivery, dict(sorted(precedents.shapes.items())))
-    screen.check_columns(parquet_files.names(loaded.path), reader.contract_names)
-    screen.check_rows(reader.rows, loaded.path)
+    checks = DeliveryChecks(job, period, delivery, dict(sorted(precedents.shapes.items())))
+    checks.check_columns(parquet_files.names(loaded.path), reader.contract_names)
+    checks.check_rows(reader.rows, loaded.path)
     reader.convert(loaded, path)
     shape = Shape(parquet_files.kinds(path), reader.rows)
-    screen.check_types(shape.kinds, established)
+    checks.check_types(shape.kinds, established)
     return shape
 
 
@@ -109,7 +111,7 @@ def derive(job: Job, period: str, scratch: Path) -> Transformed:
 
 
 def transform(
-    job: Job, period: str, delivery: Delivery, precedents: Precedents, scratch: Path
+    job: Job, period: str, delivery: RawDelivery, precedents: Precedents, scratch: Path
 ) -> Transformed:
     code = job.dataset.transform
     raw, tidy, made = (scratch / f"{name}.parquet" for name in ("raw", "tidy", "made"))

@@ -11,7 +11,7 @@ from sidecheck.sources.metadata import modified
 _LONGEST_STEP = 2  # the coarsest resolution of a file system's clock, in seconds
 
 
-def _outwait(written: float) -> None:
+def _wait_for_clock_tick(written: float) -> None:
     """Wait for the clock to tick if file times are in whole seconds.
 
     Otherwise a write that follows at once would get the same time, and go unnoticed.
@@ -27,7 +27,7 @@ def _of_path(path: Path) -> tuple[int, int, int]:
     A copy can keep the first two, but nobody can set the ctime.
     """
     facts = path.stat()
-    _outwait(facts.st_ctime)
+    _wait_for_clock_tick(facts.st_ctime)
     return facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 
 
@@ -42,7 +42,7 @@ def of_files(files: Iterable[File]) -> list[object] | None:
             return None
         has_only_a_time = any(file.version == str(file.info.get(key)) for key in TIME_KEYS)
         if has_only_a_time and (written := modified(file)):
-            _outwait(written.timestamp())
+            _wait_for_clock_tick(written.timestamp())
         found.append((file.name, file.size, file.version))
     return found
 

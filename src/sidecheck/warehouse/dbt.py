@@ -9,7 +9,7 @@ from functools import partial
 from sidecheck.checks import CHECKS
 from sidecheck.contract import Contract, draft, parser
 from sidecheck.engines.whole_queries import WholeQuery
-from sidecheck.interop.dbt.macros import Native
+from sidecheck.interop.dbt.macros import NativeRule
 from sidecheck.interop.dbt.manifest import Model
 from sidecheck.interop.dbt.merge import TABLE, Item, merge
 from sidecheck.interop.dbt.rules import Converter
@@ -82,7 +82,7 @@ def _flaw(contract: Contract, warehouse: Warehouse, sql: str) -> str | None:
     return warehouse.query(sql, contract).flaw()
 
 
-def _item(rule: Native, test: str) -> Item:
+def _item(rule: NativeRule, test: str) -> Item:
     settings = CHECKS[rule.check].settings.model_validate(rule.settings)
     given = settings.model_dump(exclude_defaults=True)
     values = {key: value for key, value in rule.settings.items() if key in given}

@@ -6,15 +6,15 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from sidecheck.engines import time_limits
-from sidecheck.engines.dialects.dialect import Dialect, Json, Type, ignoring_nulls
+from sidecheck.engines.dialects.dialect import Dialect, Json, TypeMapping, ignoring_nulls
 from sidecheck.engines.queries import Rows
 from sidecheck.engines.session import (
     TAG,
     Constraints,
     Relation,
+    ServerColumn,
     Session,
-    Stored,
-    Trace,
+    WriteTrace,
     require_schemas,
 )
 from sidecheck.engines.table import Unavailable
@@ -49,24 +49,24 @@ DIALECT = Dialect(
     "BigQuery",
     "bigquery",
     types={
-        r"INT(EGER|64)": Type("integer"),
-        r"(BIG)?NUMERIC\(\d+,0\)": Type("integer"),
-        r"(BIG)?NUMERIC": Type("decimal", "CAST({0} AS FLOAT64)", exported="{0}"),
-        r"FLOAT": Type("decimal", "IF(IS_NAN({0}), NULL, {0} + 0)"),
-        r"BOOL": Type("boolean"),
-        r"TIMESTAMP": Type("timestamp", "DATETIME({0}, 'UTC')", zoned=True),
-        r"DATETIME": Type("timestamp"),
-        r"DATE": Type("timestamp", "CAST({0} AS DATETIME)", is_date=True, exported="{0}"),
+        r"INT(EGER|64)": TypeMapping("integer"),
+        r"(BIG)?NUMERIC\(\d+,0\)": TypeMapping("integer"),
+        r"(BIG)?NUMERIC": TypeMapping("decimal", "CAST({0} AS FLOAT64)", exported="{0}"),
+        r"FLOAT": TypeMapping("decimal", "IF(IS_NAN({0}), NULL, {0} + 0)"),
+        r"BOOL": TypeMapping("boolean"),
+        r"TIMESTAMP": TypeMapping("timestamp", "DATETIME({0}, 'UTC')", zoned=True),
+        r"DATETIME": TypeMapping("timestamp"),
+        r"DATE": TypeMapping("timestamp", "CAST({0} AS DATETIME)", is_date=True, exported="{0}"),
         # the column's collation may ignore case
-        r"STRING COLLATE": Type("text", "COLLATE({0}, '')"),
-        r"STRING": Type("text"),
-        r"BYTES": Type("text", "UPPER(TO_HEX({0}))"),
-        r"INTERVAL": Type("text", "CAST({0} AS STRING)", seconds=f"({_SECONDS})"),
-        r"TIME": Type("text", "CAST({0} AS STRING)"),
-        r"GEOGRAPHY": Type("text", "ST_ASTEXT({0})"),
-        r"ARRAY": Type("text", _JSON, items="{0}"),
-        r"JSON": Type("text", _JSON, json="{0}"),
-        r"": Type("text", _JSON),
+        r"STRING COLLATE": TypeMapping("text", "COLLATE({0}, '')"),
+        r"STRING": TypeMapping("text"),
+        r"BYTES": TypeMapping("text", "UPPER(TO_HEX({0}))"),
+        r"INTERVAL": TypeMapping("text", "CAST({0} AS STRING)", seconds=f"({_SECONDS})"),
+        r"TIME": TypeMapping("text", "CAST({0} AS STRING)"),
+        r"GEOGRAPHY": TypeMapping("text", "ST_ASTEXT({0})"),
+        r"ARRAY": TypeMapping("text", _JSON, items="{0}"),
+        r"JSON": TypeMapping("text", _JSON, json="{0}"),
+        r"": TypeMapping("text", _JSON),
     },
     functions={
         "cast timestamp": f"CAST({_TIDY} AS DATETIME)",
@@ -113,9 +113,9 @@ _FIT_CAPS = 10  # a whole fit may cost this many times the cap of one query
 _LONGEST_LABEL = 63
 
 
-def _stored(field: Any, name: str, value: str) -> Stored:
+def _stored(field: Any, name: str, value: str) -> ServerColumn:
     if field.mode == "REPEATED":
-        return Stored(name, value, "ARRAY")
+        return ServerColumn(name, value, "ARRAY")
     type_ = field.field_type
     if type_ == "NUMERIC" or field.precision:
         scale = (field.scale or 0) if field.precision else 9
@@ -126,7 +126,7 @@ def _stored(field: Any, name: str, value: str) -> Stored:
         _stored(own, f"{name}.{own.name}", f"{value}.{DIALECT.quote(own.name)}")
         for own in field.fields
     ]
-    return Stored(name, value, type_, field.mode != "REQUIRED", tuple(fields))
+    return ServerColumn(name, value, type_, field.mode != "REQUIRED", tuple(fields))
 
 
 def _partition_column(table: Any) -> str | None:
@@ -277,13 +277,13 @@ class BigQuery(Session):
                 found.references[columns.referencing_column] = parent, columns.referenced_column
         return found
 
-    def trace(self, name: TableName) -> Trace | None:
+    def trace(self, name: TableName) -> WriteTrace | None:
         """None for a table with a streaming buffer, whose new rows do not change its time or size
         yet.
         """
         table = self._table(name)
         if table.table_type == "VIEW" and table.view_query:
-            return Trace(table.modified, [table.view_query])
+            return WriteTrace(table.modified, [table.view_query])
         if table.table_type != "TABLE" or table.streaming_buffer:
             return None
         # A free dry run reports no bytes if a row access policy applies, and then rows can change
@@ -291,7 +291,7 @@ class BigQuery(Session):
         rows = f"{name.written(DIALECT.quote)} AS s WHERE {_all_partitions(table) or 'TRUE'}"
         if not self._dry_run(f"SELECT * FROM {rows}").total_bytes_processed:
             return None
-        return Trace((table.modified, table.num_rows, table.num_bytes))
+        return WriteTrace((table.modified, table.num_rows, table.num_bytes))
 
     def describe(self, rows: str, table: TableName | None, guide: Guide) -> Relation:
         described = self._table(table) if table else self._dry_run(f"SELECT * FROM {rows} AS s")

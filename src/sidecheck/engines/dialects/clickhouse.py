@@ -11,7 +11,7 @@ from sidecheck.engines import time_limits
 from sidecheck.engines.dialects.dialect import (
     Dialect,
     Json,
-    Type,
+    TypeMapping,
     aggregate_of,
     joined_without_nulls,
 )
@@ -20,9 +20,9 @@ from sidecheck.engines.session import (
     CONNECT_SECONDS,
     Constraints,
     Relation,
+    ServerColumn,
     Session,
-    Stored,
-    Trace,
+    WriteTrace,
     require_schemas,
     without_values,
 )
@@ -52,19 +52,21 @@ DIALECT = Dialect(
     "ClickHouse",
     "clickhouse",
     types={
-        r"U?Int\d": Type("integer", _INTEGER),
-        r"Decimal\(\d+, 0\)": Type("integer", "toNullable(toInt256({0}))"),
-        r"Decimal": Type("decimal", "toNullable(toFloat64({0}))", exported="{0}"),
-        r"Float64": Type("decimal", _DOUBLE),
-        r"B?Float": Type("decimal", _DOUBLE, single=True),
-        r"Bool": Type("boolean", _INTEGER),
-        r"DateTime": Type("timestamp", _TIME, zoned=True),
-        r"Date": Type("timestamp", _TIME.format("toDate32({0})"), is_date=True, exported="{0}"),
-        r"Time": Type("text", _TEXT, seconds="toNullable(toFloat64({0}))"),
-        r"Array": Type("text", _TEXT, items="{0}"),
-        r"AggregateFunction": Type("text", "toNullable(toString(finalizeAggregation({0})))"),
-        r"JSON": Type("text", _TEXT, json="ifNull(toJSONString({0}), '')"),
-        r"": Type("text", _TEXT),
+        r"U?Int\d": TypeMapping("integer", _INTEGER),
+        r"Decimal\(\d+, 0\)": TypeMapping("integer", "toNullable(toInt256({0}))"),
+        r"Decimal": TypeMapping("decimal", "toNullable(toFloat64({0}))", exported="{0}"),
+        r"Float64": TypeMapping("decimal", _DOUBLE),
+        r"B?Float": TypeMapping("decimal", _DOUBLE, single=True),
+        r"Bool": TypeMapping("boolean", _INTEGER),
+        r"DateTime": TypeMapping("timestamp", _TIME, zoned=True),
+        r"Date": TypeMapping(
+            "timestamp", _TIME.format("toDate32({0})"), is_date=True, exported="{0}"
+        ),
+        r"Time": TypeMapping("text", _TEXT, seconds="toNullable(toFloat64({0}))"),
+        r"Array": TypeMapping("text", _TEXT, items="{0}"),
+        r"AggregateFunction": TypeMapping("text", "toNullable(toString(finalizeAggregation({0})))"),
+        r"JSON": TypeMapping("text", _TEXT, json="ifNull(toJSONString({0}), '')"),
+        r"": TypeMapping("text", _TEXT),
     },
     functions={
         "time": "toDateTime64({0}, 6, 'UTC')",
@@ -132,7 +134,7 @@ def _unwrapped(type_: str) -> str:
     return type_
 
 
-def _stored(name: str, value: str, type_: str) -> Stored:
+def _stored(name: str, value: str, type_: str) -> ServerColumn:
     from clickhouse_connect.datatypes.registry import get_from_name
 
     fields = []
@@ -141,7 +143,7 @@ def _stored(name: str, value: str, type_: str) -> Stored:
         for number, key in enumerate(parsed.element_names):
             element = f"tupleElement({value}, {number + 1})"
             fields.append(_stored(f"{name}.{key}", element, parsed.element_types[number].name))
-    return Stored(name, value, _unwrapped(type_), "Nullable(" in type_, tuple(fields))
+    return ServerColumn(name, value, _unwrapped(type_), "Nullable(" in type_, tuple(fields))
 
 
 class ClickHouse(Session):
@@ -229,7 +231,7 @@ class ClickHouse(Session):
         )
         return Constraints(indexed={column for (column,) in found})
 
-    def trace(self, name: TableName) -> Trace | None:
+    def trace(self, name: TableName) -> WriteTrace | None:
         """A trace from the table's parts.
 
         Only a MergeTree has parts, and each write makes new ones.
@@ -238,7 +240,7 @@ class ClickHouse(Session):
             f"SELECT engine, create_table_query, as_select FROM system.tables WHERE {self._is(name)}"
         )
         if engine == "View":
-            return Trace(created, [query])
+            return WriteTrace(created, [query])
         parts = self.fetch(
             "SELECT count(), groupBitXor(cityHash64(name, hash_of_all_files)) FROM system.parts "
             f"WHERE active AND {self._is(name, 'table')} HAVING count() > 0"
@@ -256,7 +258,7 @@ class ClickHouse(Session):
         mutations = self.fetch(
             f"SELECT count() FROM system.mutations WHERE {self._is(name, 'table')} AND NOT is_done"
         )
-        return Trace((created, parts, mutations), [alias for (alias,) in aliases])
+        return WriteTrace((created, parts, mutations), [alias for (alias,) in aliases])
 
     def describe(self, rows: str, table: TableName | None, guide: Guide) -> Relation:
         """Replacing and collapsing tables are read with FINAL, as they will be once their parts

@@ -27,7 +27,7 @@ def aggregate_of(name: str, conversion: str) -> Template:
 
 
 @dataclass(frozen=True)
-class Type:
+class TypeMapping:
     """How a column of one of the engine's types is measured. Its SQL is over the column, {0}."""
 
     kind: Kind
@@ -57,7 +57,7 @@ class Dialect:
     # Templates for what sqlglot would refuse or mistranslate, by the names that `_name` gives.
     functions: Mapping[str, Template]
     # Keyed by a pattern for the start of the type's name. The first match counts.
-    types: Mapping[str, Type] = field(default_factory=dict)
+    types: Mapping[str, TypeMapping] = field(default_factory=dict)
     instant: str = "'{0}'"  # a time in UTC, to compare a zoned column with
     view: str = "{name} AS ({query})"
     shared: str = "{name} AS ({query})"  # a CTE that is computed only once in a statement
@@ -71,7 +71,7 @@ class Dialect:
     lacks: frozenset[str] = frozenset()
     is_strict: bool = True  # refuse SQL that sqlglot cannot translate completely
 
-    def type_of(self, name: str) -> Type:
+    def type_of(self, name: str) -> TypeMapping:
         return next(own for start, own in self.types.items() if re.match(start, name, re.I))
 
     def quote(self, name: str) -> str:

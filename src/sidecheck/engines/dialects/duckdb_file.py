@@ -9,8 +9,8 @@ import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
 from sidecheck.engines import embedded, period_filter, streams, time_limits
-from sidecheck.engines.period_filter import Form
-from sidecheck.engines.session import Constraints, Database, Trace, require_schemas
+from sidecheck.engines.period_filter import TimeForm
+from sidecheck.engines.session import Constraints, Database, WriteTrace, require_schemas
 from sidecheck.engines.table import Table
 from sidecheck.errors import SidecheckError
 from sidecheck.measures.measure import quoted
@@ -119,14 +119,14 @@ class DuckDbFile(Database):
                 found.references[columns[0]] = str(_as_listed(name.schema, parent)), theirs[0]
         return found
 
-    def trace(self, name: TableName) -> Trace | None:
+    def trace(self, name: TableName) -> WriteTrace | None:
         queries = self._db.execute(_QUERIES, {"schema": name.schema, "name": name.name}).fetchall()
-        return Trace(stamps.of_database(self._path, ".wal"), [query for (query,) in queries])
+        return WriteTrace(stamps.of_database(self._path, ".wal"), [query for (query,) in queries])
 
     def functions(self) -> dict[str, bool]:
         return {name: False for (name,) in self._db.execute(_MACROS).fetchall()}
 
-    def writes(self, source: Sql) -> list[Trace] | None:
+    def writes(self, source: Sql) -> list[WriteTrace] | None:
         self._db = _unlocked(self._path)
         return super().writes(source)
 
@@ -136,13 +136,13 @@ class DuckDbFile(Database):
     def _has_any(self, rows: str, test: str) -> bool:
         return self._db.execute(f"SELECT 1 {rows} WHERE {test} LIMIT 1").fetchone() is not None
 
-    def _form(self, rows: str, column: str) -> Form:
+    def _form(self, rows: str, column: str) -> TimeForm:
         time = quoted(column)
         type_ = self._db.sql(f"SELECT {time} {rows}").types[0].id
         if type_.startswith(("timestamp", "date")):
             is_zoned = "time zone" in type_ or "tz" in type_
             return period_filter.form_of(column, "timestamp", is_zoned, type_ == "date")
-        form: Form = "text" if type_ == "varchar" else "number"
+        form: TimeForm = "text" if type_ == "varchar" else "number"
         is_empty = not self._has_any(rows, f"{time} IS NOT NULL")
         if not is_empty and not self._has_any(rows, period_filter.is_a_time(time, form)):
             raise period_filter.no_times(column, form)

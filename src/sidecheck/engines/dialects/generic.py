@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sidecheck.engines import epochs, period_filter, streams, time_limits
-from sidecheck.engines.period_filter import Form
+from sidecheck.engines.period_filter import TimeForm
 from sidecheck.engines.session import CONNECT_SECONDS, TAG, Constraints, Database, require_schemas
 from sidecheck.engines.table import Table
 from sidecheck.errors import SidecheckError, first_line
@@ -150,7 +150,7 @@ class Generic(Database):
         time: Any = sa.column(name)
         filled = sa.select(time).select_from(origin).where(time.is_not(None)).limit(1)
         first = self.db.scalar(filled)
-        form: Form = "number" if isinstance(first, int | float | Decimal) else "text"
+        form: TimeForm = "number" if isinstance(first, int | float | Decimal) else "text"
         ranges = period_filter.ranges(form, guide.period, guide.calendar)
         if isinstance(first, date):  # the column's zone is unknown here, so take whole days
             return among(time, [tuple(map(date.fromisoformat, ranges[0]))])  # type: ignore[list-item]

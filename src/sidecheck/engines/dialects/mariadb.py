@@ -19,12 +19,19 @@ from sidecheck.engines.dialects.dialect import (
     Dialect,
     Json,
     Template,
-    Type,
+    TypeMapping,
     aggregate_of,
     ignoring_nulls,
 )
 from sidecheck.engines.queries import Rows
-from sidecheck.engines.session import Constraints, Relation, Session, Stored, Trace, without_values
+from sidecheck.engines.session import (
+    Constraints,
+    Relation,
+    ServerColumn,
+    Session,
+    WriteTrace,
+    without_values,
+)
 from sidecheck.engines.table import Reloaded, Unavailable
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.sources import Guide, Sql
@@ -91,23 +98,23 @@ def _dialect(title: str, collation: str, shared: str, opening: str) -> Dialect:
     """Build the dialect. `collation` must be one in which case and trailing spaces matter."""
     text = f"CONVERT({{}} USING utf8mb4) COLLATE {collation}"
     types = {
-        "flag": Type("boolean", "({0} <> 0)"),
-        "bit": Type("integer", "CAST({0} + 0 AS UNSIGNED)"),
+        "flag": TypeMapping("boolean", "({0} <> 0)"),
+        "bit": TypeMapping("integer", "CAST({0} + 0 AS UNSIGNED)"),
         # Without NULLIF, COUNT would skip evaluating a view's NOT NULL column, and miss its errors.
-        "integer": Type("integer", "NULLIF({0}, NULL)"),
-        "year": Type("integer", "({0} + 0)"),
-        r"decimal\(\d+,0\)": Type("integer"),
-        "decimal": Type("decimal", "CAST({0} AS DOUBLE)", exported="{0}"),
-        "float": Type("decimal", "CAST({0} AS DOUBLE)", single=True),
-        "double": Type("decimal", "({0} + 0e0)"),
-        "timestamp": Type("timestamp", _TIME, zoned=True),
-        "datetime": Type("timestamp", _TIME),
-        "date": Type("timestamp", _TIME, is_date=True, exported=f"DATE({_TIME})"),
-        "time": Type("text", text.format("{0}"), seconds="TIME_TO_SEC({0})"),
-        "geometry": Type("text", text.format("ST_AsText({0})")),
-        "binary": Type("text", text.format("HEX({0})")),
-        "json": Type("text", text.format("{0}"), json="{0}"),
-        "": Type("text", text.format("{0}")),
+        "integer": TypeMapping("integer", "NULLIF({0}, NULL)"),
+        "year": TypeMapping("integer", "({0} + 0)"),
+        r"decimal\(\d+,0\)": TypeMapping("integer"),
+        "decimal": TypeMapping("decimal", "CAST({0} AS DOUBLE)", exported="{0}"),
+        "float": TypeMapping("decimal", "CAST({0} AS DOUBLE)", single=True),
+        "double": TypeMapping("decimal", "({0} + 0e0)"),
+        "timestamp": TypeMapping("timestamp", _TIME, zoned=True),
+        "datetime": TypeMapping("timestamp", _TIME),
+        "date": TypeMapping("timestamp", _TIME, is_date=True, exported=f"DATE({_TIME})"),
+        "time": TypeMapping("text", text.format("{0}"), seconds="TIME_TO_SEC({0})"),
+        "geometry": TypeMapping("text", text.format("ST_AsText({0})")),
+        "binary": TypeMapping("text", text.format("HEX({0})")),
+        "json": TypeMapping("text", text.format("{0}"), json="{0}"),
+        "": TypeMapping("text", text.format("{0}")),
     }
     child = "JSON_EXTRACT({0}, CONCAT('$.', JSON_QUOTE({1}) COLLATE utf8mb4_bin))"
     keys = "JSON_TABLE(JSON_KEYS(o.j), '$[*]' COLUMNS (k TEXT CHARACTER SET utf8mb4 PATH '$'))"
@@ -195,7 +202,7 @@ class MariaDb(Session):
     def constraints(self, name: TableName) -> Constraints:
         return generic.constraints(self._db, name)
 
-    def trace(self, name: TableName) -> Trace | None:
+    def trace(self, name: TableName) -> WriteTrace | None:
         """A trace from InnoDB's log position, so a write to any table counts.
 
         UPDATE_TIME will not do: it is when a transaction began, in whole seconds, so a later commit
@@ -209,13 +216,13 @@ class MariaDb(Session):
             return [value for (value,) in found]
 
         if definitions := catalog("view_definition", "views"):  # empty without SHOW VIEW
-            return Trace(None, definitions) if all(definitions) else None
+            return WriteTrace(None, definitions) if all(definitions) else None
         position = self.fetch(_LOG_POSITION)
         if catalog("engine", "tables") != ["InnoDB"] or not position:
             return None
         computed = filter(None, catalog("generation_expression", "columns"))
         columns = catalog("CONCAT(column_name, ' ', column_type)", "columns")
-        return Trace((position, sorted(columns)), [f"SELECT {own}" for own in computed])
+        return WriteTrace((position, sorted(columns)), [f"SELECT {own}" for own in computed])
 
     def hold(self, probe: str) -> None:
         self._probe = probe
@@ -357,7 +364,7 @@ class MariaDb(Session):
             is_binary = type_ == "string" and charset == "binary"
             # IS NULL also finds the zero dates of a column that is NOT NULL.
             nullable = own[6] or type_.startswith("date")
-            columns.append(Stored(own[0], value, "binary" if is_binary else type_, nullable))
+            columns.append(ServerColumn(own[0], value, "binary" if is_binary else type_, nullable))
         return Relation(f"{rows} AS s", columns)
 
 

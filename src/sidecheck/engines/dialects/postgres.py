@@ -14,15 +14,22 @@ import sqlalchemy as sa
 
 from sidecheck.engines import embedded, runner
 from sidecheck.engines.dialects import generic, postgres_copy, postgres_writes
-from sidecheck.engines.dialects.dialect import ORDERED_SETS, Dialect, Json, Type
+from sidecheck.engines.dialects.dialect import ORDERED_SETS, Dialect, Json, TypeMapping
 from sidecheck.engines.dialects.postgres_snapshot import (
     Snapshot,
     explained,
     without_prepared_statements,
 )
 from sidecheck.engines.queries import Rows
-from sidecheck.engines.runner import Selection
-from sidecheck.engines.session import Constraints, Relation, Session, Stored, Trace, require_schemas
+from sidecheck.engines.runner import SelectedRows
+from sidecheck.engines.session import (
+    Constraints,
+    Relation,
+    ServerColumn,
+    Session,
+    WriteTrace,
+    require_schemas,
+)
 from sidecheck.engines.table import Reloaded, Table
 from sidecheck.sources import Guide, Sql
 from sidecheck.sources.formats.literals import SPACES, literal
@@ -41,21 +48,21 @@ DIALECT = Dialect(
     "PostgreSQL",
     "postgres",
     types={
-        r"int[248]$": Type("integer"),
-        r"oid$": Type("integer", "CAST({0} AS bigint)"),
-        r"numeric\(\d+,0\)": Type("integer", "nullif({0}, 'NaN')"),
-        r"float4$": Type("decimal", _DOUBLE, single=True),
-        r"(float8|numeric)\b": Type("decimal", _DOUBLE),
-        r"money$": Type("decimal", "CAST(CAST({0} AS numeric) AS float8)"),
-        r"date$": Type("timestamp", _TIME, is_date=True),
-        r"timestamp$": Type("timestamp", _TIME),
-        r"timestamptz$": Type("timestamp", _TIME, zoned=True),
-        r"bool$": Type("boolean"),
-        r"interval$": Type("text", _TEXT, seconds="date_part('epoch', {0})"),
-        r"inet$": Type("text", 'abbrev({0}) COLLATE "C"'),  # a cast would add /32
-        r"list$": Type("text", _TEXT, items="{0}"),
-        r"(jsonb?|composite)$": Type("text", _TEXT, json="to_jsonb({0})"),
-        r"": Type("text", _TEXT),
+        r"int[248]$": TypeMapping("integer"),
+        r"oid$": TypeMapping("integer", "CAST({0} AS bigint)"),
+        r"numeric\(\d+,0\)": TypeMapping("integer", "nullif({0}, 'NaN')"),
+        r"float4$": TypeMapping("decimal", _DOUBLE, single=True),
+        r"(float8|numeric)\b": TypeMapping("decimal", _DOUBLE),
+        r"money$": TypeMapping("decimal", "CAST(CAST({0} AS numeric) AS float8)"),
+        r"date$": TypeMapping("timestamp", _TIME, is_date=True),
+        r"timestamp$": TypeMapping("timestamp", _TIME),
+        r"timestamptz$": TypeMapping("timestamp", _TIME, zoned=True),
+        r"bool$": TypeMapping("boolean"),
+        r"interval$": TypeMapping("text", _TEXT, seconds="date_part('epoch', {0})"),
+        r"inet$": TypeMapping("text", 'abbrev({0}) COLLATE "C"'),  # a cast would add /32
+        r"list$": TypeMapping("text", _TEXT, items="{0}"),
+        r"(jsonb?|composite)$": TypeMapping("text", _TEXT, json="to_jsonb({0})"),
+        r"": TypeMapping("text", _TEXT),
     },
     functions={
         **ORDERED_SETS,
@@ -127,7 +134,7 @@ _TYPE_NAMES = """
     FROM pg_type WHERE oid IN ({codes})
 """
 # Steps of a plan whose rows may differ from one run to the next, even in one snapshot.
-_UNSTEADY = re.compile(
+_VOLATILE = re.compile(
     r'"Node Type": "(Foreign Scan|Sample Scan|Limit|Unique|WindowAgg|Aggregate)"'
 )
 _ATTEMPTS = 3  # attempts to read a table that is being reloaded
@@ -173,7 +180,7 @@ class Postgres(Session):
         }
         return replace(generic.constraints(self._db, name), references=references)
 
-    def trace(self, name: TableName) -> Trace | None:
+    def trace(self, name: TableName) -> WriteTrace | None:
         return postgres_writes.trace(self._db, name.written(DIALECT.quote))
 
     def resolve(self, name: TableName, view: TableName | None) -> TableName | None:
@@ -183,7 +190,7 @@ class Postgres(Session):
     def functions(self) -> dict[str, bool]:
         return postgres_writes.functions(self._db)
 
-    def writes(self, source: Sql) -> list[Trace] | None:
+    def writes(self, source: Sql) -> list[WriteTrace] | None:
         """The source's traces. This raises if the source is locked or may no longer be read."""
         self._db.exec_driver_sql("SET TRANSACTION READ ONLY; SET LOCAL lock_timeout = '2s'")
         rows = self.find(source.table).written(DIALECT.quote) if source.table else source.subquery
@@ -226,7 +233,7 @@ class Postgres(Session):
         for index, own in enumerate(described):
             name, type_ = own[0], _type_name(own, types)
             nullable, is_unique = name not in filled, name in unique
-            columns.append(Stored(name, f"s.r{index}", type_, nullable, is_unique=is_unique))
+            columns.append(ServerColumn(name, f"s.r{index}", type_, nullable, is_unique=is_unique))
         aliases = ", ".join(f"r{index}" for index in range(len(columns)))
         position = "s.ctid" if has_ctid else "row_number() OVER ()"
         return Relation(f"{rows} AS s({aliases})", columns, position)
@@ -234,11 +241,11 @@ class Postgres(Session):
     def hold(self, probe: str) -> None:
         self._snapshot.lock(probe)
 
-    def _is_repeatable(self, rows: Selection) -> bool:
+    def _is_repeatable(self, rows: SelectedRows) -> bool:
         """Whether the query's plan shows that it gives the same rows on every run in this snapshot."""
         ((steps,),) = self.fetch(f"EXPLAIN (VERBOSE, FORMAT JSON) SELECT * {rows.sql}")
         plan = json.dumps(steps, ensure_ascii=False)
-        if _UNSTEADY.search(plan):
+        if _VOLATILE.search(plan):
             return False
         calls = re.findall(r'\\"([^"]+)\\"\(|([\w$]+)\(', plan)
         names = ", ".join({literal(quoted or plain) for quoted, plain in calls}) or "NULL"
@@ -246,7 +253,7 @@ class Postgres(Session):
             f"SELECT 1 FROM pg_proc WHERE provolatile = 'v' AND proname IN ({names}) LIMIT 1"
         )
 
-    def _is_copied(self, rows: Selection, most: int) -> bool:
+    def _is_copied(self, rows: SelectedRows, most: int) -> bool:
         """Whether to measure a local copy: if it has at most `most` rows, or its rows may differ
         between runs.
         """
@@ -256,7 +263,7 @@ class Postgres(Session):
             return True
         return not self._is_repeatable(rows)
 
-    def _select(self, source: Sql, guide: Guide) -> Selection:
+    def _select(self, source: Sql, guide: Guide) -> SelectedRows:
         return runner.of_period(runner.select(self, source, guide), source, guide)
 
     def _read(self, source: Sql, guide: Guide, scratch: Path) -> Table | TypedText:

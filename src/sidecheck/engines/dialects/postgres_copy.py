@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sidecheck.engines import json_fields, streams
 from sidecheck.engines.dialects.postgres_snapshot import GaveWay
-from sidecheck.engines.runner import Selection, raw_column
-from sidecheck.engines.session import Session, Stored
+from sidecheck.engines.runner import SelectedRows, raw_column
+from sidecheck.engines.session import ServerColumn, Session
 from sidecheck.sources import Guide
 from sidecheck.sources.formats.typed_text import TypedText
 
@@ -37,7 +37,7 @@ def _download(session: Session, query: str, width: int, path: Path) -> int:
                 raise
 
 
-def _fetched(session: Session, stored: Stored, guide: Guide) -> tuple[str, str]:
+def _fetched(session: Session, stored: ServerColumn, guide: Guide) -> tuple[str, str]:
     """A column's SQL and its DuckDB type, chosen so that both engines would measure the same."""
     column = raw_column(stored, session.dialect)
     if objects := json_fields.objects_of(stored, session.dialect, guide):
@@ -60,7 +60,7 @@ def _fetched(session: Session, stored: Stored, guide: Guide) -> tuple[str, str]:
     return column.value, _TYPES[column.stored or "text"]
 
 
-def fetch(rows: Selection, guide: Guide, path: Path) -> TypedText:
+def fetch(rows: SelectedRows, guide: Guide, path: Path) -> TypedText:
     columns = rows.relation.columns
     values, types = zip(*(_fetched(rows.session, own, guide) for own in columns), strict=True)
     query = f"SELECT CAST(ROW(0, {', '.join(values)}) AS text) {rows.sql}"

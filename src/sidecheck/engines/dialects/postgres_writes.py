@@ -7,7 +7,7 @@ counts as a write.
 
 import sqlalchemy as sa
 
-from sidecheck.engines.session import TAG, Trace
+from sidecheck.engines.session import TAG, WriteTrace
 
 _FIRST_OWN_OID = 16384  # lower OIDs belong to PostgreSQL itself
 _EXACT_COUNTS_SINCE = (15,)  # earlier versions sent counts to a collector, and could lose them
@@ -89,13 +89,13 @@ def functions(db: sa.Connection) -> dict[str, bool]:
     return {row[0]: row[1] for row in db.execute(sa.text(_FUNCTIONS))}
 
 
-def trace(db: sa.Connection, name: str) -> Trace | None:
+def trace(db: sa.Connection, name: str) -> WriteTrace | None:
     """The trace of a table or view, whose `name` is given as quoted SQL."""
     family = db.execute(sa.text(_FAMILY), {"name": name}).all()
     if not family or not all(member.is_ordinary for member in family):
         return None
     if definition := family[0].definition:
-        return Trace(family[0].oid, [definition])
+        return WriteTrace(family[0].oid, [definition])
     oids = {"oids": [member.oid for member in family]}
     # Ask this before reading the counts, since a session that ends in between reports its writes.
     may_lag = bool(db.scalar(sa.text(_MAY_HOLD_BACK), oids))
@@ -103,4 +103,4 @@ def trace(db: sa.Connection, name: str) -> Trace | None:
     tables = db.execute(sa.text(_TABLES), oids).all()
     if not any(size for size, _ in tables):  # an extension may keep its rows on other servers
         return None
-    return Trace((tables, db.scalar(sa.text(_SERVER), {"with_commits": may_lag})))
+    return WriteTrace((tables, db.scalar(sa.text(_SERVER), {"with_commits": may_lag})))

@@ -11,7 +11,7 @@ from sidecheck.engines.dialects.dialect import (
     ORDERED_SETS,
     Dialect,
     Json,
-    Type,
+    TypeMapping,
     aggregate_of,
     joined_without_nulls,
 )
@@ -20,9 +20,9 @@ from sidecheck.engines.session import (
     CONNECT_SECONDS,
     Constraints,
     Relation,
+    ServerColumn,
     Session,
-    Stored,
-    Trace,
+    WriteTrace,
     require_schemas,
     without_values,
 )
@@ -82,23 +82,27 @@ DIALECT = Dialect(
     "Snowflake",
     "snowflake",
     types={
-        r"FIXED\(\d+,0\)": Type("integer"),
-        r"FIXED": Type("decimal", "CAST({0} AS DOUBLE)", exported="{0}"),
-        r"REAL": Type("decimal", "NULLIF({0} + 0, CAST('NaN' AS DOUBLE))"),
-        r"DECFLOAT": Type("decimal", "CAST({0} AS DOUBLE)"),
-        r"BOOLEAN": Type("boolean"),
-        r"DATE": Type("timestamp", "CAST({0} AS TIMESTAMP_NTZ)", is_date=True, exported="{0}"),
-        r"TIMESTAMP_(LTZ|TZ)": Type("timestamp", _IN_UTC, zoned=True),
-        r"TIMESTAMP": Type("timestamp"),
-        r"TIME": Type("text", _without_last_zeros("CAST({0} AS VARCHAR)")),
-        r"TEXT": Type("text", "COLLATE({0}, '')"),  # a column's own collation may ignore case
-        r"BINARY": Type("text", "HEX_ENCODE({0})"),
-        r"ARRAY": Type("text", _JSON.format(_VARIANT), items="CAST({0} AS ARRAY)"),
-        r"VARIANT|OBJECT": Type("text", _JSON.format(_VARIANT), json=_VARIANT),
-        r"MAP": Type("text", _JSON.format(_VARIANT)),
-        r"VECTOR": Type("text", "TO_JSON(CAST({0} AS ARRAY))"),
-        r"GEO": Type("text", "ST_ASWKT({0})"),
-        r"": Type("text", "CAST({0} AS VARCHAR)"),
+        r"FIXED\(\d+,0\)": TypeMapping("integer"),
+        r"FIXED": TypeMapping("decimal", "CAST({0} AS DOUBLE)", exported="{0}"),
+        r"REAL": TypeMapping("decimal", "NULLIF({0} + 0, CAST('NaN' AS DOUBLE))"),
+        r"DECFLOAT": TypeMapping("decimal", "CAST({0} AS DOUBLE)"),
+        r"BOOLEAN": TypeMapping("boolean"),
+        r"DATE": TypeMapping(
+            "timestamp", "CAST({0} AS TIMESTAMP_NTZ)", is_date=True, exported="{0}"
+        ),
+        r"TIMESTAMP_(LTZ|TZ)": TypeMapping("timestamp", _IN_UTC, zoned=True),
+        r"TIMESTAMP": TypeMapping("timestamp"),
+        r"TIME": TypeMapping("text", _without_last_zeros("CAST({0} AS VARCHAR)")),
+        r"TEXT": TypeMapping(
+            "text", "COLLATE({0}, '')"
+        ),  # a column's own collation may ignore case
+        r"BINARY": TypeMapping("text", "HEX_ENCODE({0})"),
+        r"ARRAY": TypeMapping("text", _JSON.format(_VARIANT), items="CAST({0} AS ARRAY)"),
+        r"VARIANT|OBJECT": TypeMapping("text", _JSON.format(_VARIANT), json=_VARIANT),
+        r"MAP": TypeMapping("text", _JSON.format(_VARIANT)),
+        r"VECTOR": TypeMapping("text", "TO_JSON(CAST({0} AS ARRAY))"),
+        r"GEO": TypeMapping("text", "ST_ASWKT({0})"),
+        r"": TypeMapping("text", "CAST({0} AS VARCHAR)"),
     },
     functions={
         **ORDERED_SETS,
@@ -281,11 +285,11 @@ class Snowflake(Session):
                 found.references[link["fk_column_name"]] = str(parent), link["pk_column_name"]
         return found
 
-    def trace(self, name: TableName) -> Trace | None:
+    def trace(self, name: TableName) -> WriteTrace | None:
         entry = self._entry(name)
         if entry.get("table_type") == "VIEW":  # a secure view hides its definition
             definition = self._entry(name, "views").get("view_definition")
-            return Trace(entry["last_altered"], [definition]) if definition else None
+            return WriteTrace(entry["last_altered"], [definition]) if definition else None
         is_kept_elsewhere = "YES" in (entry.get("is_hybrid"), entry.get("is_iceberg"))
         if entry.get("table_type") != "BASE TABLE" or is_kept_elsewhere or not entry["bytes"]:
             return None
@@ -294,7 +298,7 @@ class Snowflake(Session):
         ((visible,),) = self.fetch(f"SELECT COUNT(*) FROM {name.written(DIALECT.quote)}")
         if visible != entry["row_count"]:
             return None
-        return Trace((visible, entry["bytes"], entry["last_altered"]))
+        return WriteTrace((visible, entry["bytes"], entry["last_altered"]))
 
     def describe(self, rows: str, table: TableName | None, guide: Guide) -> Relation:
         from snowflake.connector.constants import FIELD_ID_TO_NAME
@@ -305,7 +309,9 @@ class Snowflake(Session):
         for own in described:
             type_ = FIELD_ID_TO_NAME[own.type_code]
             type_ += f"({own.precision},{own.scale})" if type_ == "FIXED" else ""
-            columns.append(Stored(own.name, f"s.{DIALECT.quote(own.name)}", type_, own.is_nullable))
+            columns.append(
+                ServerColumn(own.name, f"s.{DIALECT.quote(own.name)}", type_, own.is_nullable)
+            )
         return Relation(f"{rows} AS s", columns)
 
 

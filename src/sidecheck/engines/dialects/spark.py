@@ -45,7 +45,7 @@ _FUNCTIONS: dict[str, Template] = {
 }
 DIALECT = Dialect("Spark", "spark", _FUNCTIONS, is_strict=False)
 # What Spark calls deterministic, though its rows may differ between runs.
-_UNSTEADY = re.compile(r"Limit |Sample |Deduplicate |Window |JDBCRelation|current_\w+\(|now\(")
+_VOLATILE = re.compile(r"Limit |Sample |Deduplicate |Window |JDBCRelation|current_\w+\(|now\(")
 
 
 def _column(name: str, alias: str, type_: Any) -> RawColumn:
@@ -91,7 +91,7 @@ def _is_repeatable(frame: Any) -> bool:
         plan = frame._jdf.queryExecution().analyzed()
     except AttributeError:
         return False
-    return bool(plan.deterministic()) and not _UNSTEADY.search(plan.toString())
+    return bool(plan.deterministic()) and not _VOLATILE.search(plan.toString())
 
 
 @contextmanager

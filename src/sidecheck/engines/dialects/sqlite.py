@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from sidecheck.engines.dialects.generic import Generic, connection_to
-from sidecheck.engines.session import Trace
+from sidecheck.engines.session import WriteTrace
 from sidecheck.engines.table import Table
 from sidecheck.measures.measure import quoted
 from sidecheck.sources import Guide, Sql, stamps
@@ -27,7 +27,7 @@ class Sqlite(Generic):
         names = self.db.scalars(sa.text(_DETERMINISTIC))
         return dict.fromkeys(names, True)
 
-    def trace(self, name: TableName) -> Trace | None:
+    def trace(self, name: TableName) -> WriteTrace | None:
         """A trace from the file's stamps.
 
         SQLite gives the real path, even for a link or an attached file.
@@ -42,10 +42,10 @@ class Sqlite(Generic):
         if entry is None or not files.get(schema):
             return None
         if entry.type == "view":
-            return Trace(None, [entry.sql])
+            return WriteTrace(None, [entry.sql])
         if not entry.rootpage:  # a virtual table
             return None
-        return Trace(stamps.of_database(Path(files[schema]), "-wal"))
+        return WriteTrace(stamps.of_database(Path(files[schema]), "-wal"))
 
     def _has_rowids(self, origin: Any) -> bool:
         if not isinstance(origin, sa.TableClause):

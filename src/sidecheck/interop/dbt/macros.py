@@ -27,18 +27,18 @@ _PLAIN = (
 _LONGEST_DELAY = 9999  # the largest number that a contract accepts in a delay
 
 
-class Native(NamedTuple):
+class NativeRule(NamedTuple):
     check: str
     column: str | None
     settings: dict[str, Any]
 
 
-class Meaning(NamedTuple):
+class Translation(NamedTuple):
     query: str
-    rule: Native | None = None
+    rule: NativeRule | None = None
 
 
-class Other(NamedTuple):
+class OtherTable(NamedTuple):
     """The second table of a test."""
 
     contract: str
@@ -55,7 +55,7 @@ def _all_of(conditions: Sequence[str | None]) -> str:
 
 
 @dataclass(frozen=True)
-class Tested:
+class TestedRows:
     """The rows that a test is about."""
 
     table: str  # the contract's name, as it is written in a query
@@ -97,10 +97,10 @@ class Tested:
         as_ours = self.parsed(condition, "duckdb")
         return all(map(self.column, names)) and as_ours is not None and as_ours.sql() == tree.sql()
 
-    def rule(self, check: str, sql: str, /, **settings: Any) -> Native | None:
+    def rule(self, check: str, sql: str, /, **settings: Any) -> NativeRule | None:
         """A rule on the column that `sql` names, or None if it is not a plain column."""
         column = self.column(sql)
-        return Native(check, column, settings) if column else None
+        return NativeRule(check, column, settings) if column else None
 
     def labels(self, column: str, literals: Sequence[str]) -> list[Any] | None:
         """The values as a contract lists them, if each is a constant of the column's own kind."""
@@ -143,27 +143,27 @@ def _between(value: str, low: Any, high: Any, strictly: bool) -> str:
     return " and ".join(tests)
 
 
-def _in_each_row(on: Tested, condition: str) -> Meaning:
+def _in_each_row(on: TestedRows, condition: str) -> Translation:
     """A test that must hold for each row. A row for which the condition is null passes."""
-    rule = Native("sql", None, {"expect": condition, "exact": True})
-    return Meaning(
+    rule = NativeRule("sql", None, {"expect": condition, "exact": True})
+    return Translation(
         on.select("*", f"not {bracketed(condition)}"), rule if on.is_plain(condition) else None
     )
 
 
-def _in_total(on: Tested, aggregate: str, condition: str) -> Meaning:
+def _in_total(on: TestedRows, aggregate: str, condition: str) -> Translation:
     """A test of an aggregate, which `condition` refers to as `measured`."""
     total = on.select(f"{aggregate} as measured")
-    return Meaning(f"select * from ({total}) as total where not ({condition})")
+    return Translation(f"select * from ({total}) as total where not ({condition})")
 
 
-def _not_null(on: Tested, column_name: str) -> Meaning:
-    return Meaning(
+def _not_null(on: TestedRows, column_name: str) -> Translation:
+    return Translation(
         on.select("*", f"{column_name} is null"), on.rule("null_share", column_name, max=0)
     )
 
 
-def _key(on: Tested, columns: Sequence[str], skip_nulls: str) -> Meaning:
+def _key(on: TestedRows, columns: Sequence[str], skip_nulls: str) -> Translation:
     filled = [f"{column} is not null" for column in columns]
     counted = {"any": " and ".join(filled), "all": " or ".join(filled), "never": None}[skip_nulls]
     listed, names = ", ".join(columns), list(map(on.column, columns))
@@ -171,91 +171,95 @@ def _key(on: Tested, columns: Sequence[str], skip_nulls: str) -> Meaning:
     query = f"{groups} group by {listed} having count(*) > 1"
     # with a `where`, Sidecheck would test the key only within each period
     if on.where or not all(names):
-        return Meaning(query)
+        return Translation(query)
     if len(names) == 1 and skip_nulls != "never":
-        return Meaning(query, Native("unique", names[0], {}))
-    return Meaning(query, Native("key", None, {"columns": names, "skip_nulls": skip_nulls}))
+        return Translation(query, NativeRule("unique", names[0], {}))
+    return Translation(query, NativeRule("key", None, {"columns": names, "skip_nulls": skip_nulls}))
 
 
-def _unique(on: Tested, column_name: str) -> Meaning:
+def _unique(on: TestedRows, column_name: str) -> Translation:
     return _key(on, [column_name], "any")
 
 
-def _quoted(on: Tested, columns: Sequence[str], quote: bool) -> list[str]:
+def _quoted(on: TestedRows, columns: Sequence[str], quote: bool) -> list[str]:
     return [
         exp.to_identifier(name, quoted=True).sql(on.dialect) if quote else name for name in columns
     ]
 
 
 def _unique_combination(
-    on: Tested, combination_of_columns: list[str], quote_columns: bool = False
-) -> Meaning:
+    on: TestedRows, combination_of_columns: list[str], quote_columns: bool = False
+) -> Translation:
     return _key(on, _quoted(on, combination_of_columns, quote_columns), "never")
 
 
 def _compound_unique(
-    on: Tested,
+    on: TestedRows,
     column_list: list[str],
     quote_columns: bool = False,
     ignore_row_if: str = "all_values_are_missing",
-) -> Meaning:
+) -> Translation:
     skip_nulls = {"all_values_are_missing": "all", "any_value_is_missing": "any"}[ignore_row_if]
     return _key(on, _quoted(on, column_list, quote_columns), skip_nulls)
 
 
 def _listed_values(
-    check: str, on: Tested, column_name: str, values: Any, quote: bool = True
-) -> Meaning:
+    check: str, on: TestedRows, column_name: str, values: Any, quote: bool = True
+) -> Translation:
     """accepted_values or its opposite. dbt counts the offending values, and not their rows."""
     literals, sign = _literals(values, quote), "not in" if check == "allowed_values" else "in"
     at_fault = f"{column_name} {sign} ({', '.join(literals)})"
     found = on.select(f"{column_name} as value_field, count(*) as n_records", at_fault)
     labels = on.labels(column_name, literals)
     rule = on.rule(check, column_name, values=labels) if labels else None
-    return Meaning(f"{found} group by {column_name}", rule)
+    return Translation(f"{found} group by {column_name}", rule)
 
 
-def _in_set(on: Tested, column_name: str, value_set: Any, quote_values: bool = True) -> Meaning:
+def _in_set(
+    on: TestedRows, column_name: str, value_set: Any, quote_values: bool = True
+) -> Translation:
     """A test that values are in a set. Unlike in accepted_values, a null fails."""
     listed = ", ".join(_literals(value_set, quote_values))
     return _in_each_row(on, f"{column_name} is not null and {column_name} in ({listed})")
 
 
-def _not_in_set(on: Tested, column_name: str, value_set: Any, quote_values: bool = True) -> Meaning:
+def _not_in_set(
+    on: TestedRows, column_name: str, value_set: Any, quote_values: bool = True
+) -> Translation:
     listed = ", ".join(_literals(value_set, quote_values))
     return _in_each_row(on, f"{column_name} not in ({listed})")
 
 
 def _relationships(
-    on: Tested,
+    on: TestedRows,
     column_name: str,
-    to: Other,
+    to: OtherTable,
     field: str,
     from_condition: str | None = None,
     to_condition: str | None = None,
-) -> Meaning:
+) -> Translation:
     children = on.select(
         f"{column_name} as from_field", f"{column_name} is not null", from_condition
     )
-    parents = Tested(to.table, (), on.dialect, {}).select(f"{field} as to_field", to_condition)
+    parents = TestedRows(to.table, (), on.dialect, {}).select(f"{field} as to_field", to_condition)
     match = f"select 1 from ({parents}) as parent where to_field = from_field"
     query, key = (
         f"select * from ({children}) as child where not exists ({match})",
         on.name_in(field),
     )
     if from_condition or to_condition or not key:
-        return Meaning(query)
-    return Meaning(query, on.rule("references", column_name, contract=to.contract, column=key))
+        return Translation(query)
+    return Translation(query, on.rule("references", column_name, contract=to.contract, column=key))
 
 
 def _values_between(
-    on: Tested,
+    on: TestedRows,
     column_name: str,
     min_value: Any = None,
     max_value: Any = None,
     strictly: bool = False,
-) -> Meaning:
-    meaning = _in_each_row(on, _between(column_name, min_value, max_value, strictly))
+) -> Translation:
+    translation = _in_each_row(on, _between(column_name, min_value, max_value, strictly))
     names = ("above", "below") if strictly else ("min", "max")
     ends = {
         name: end
@@ -264,91 +268,102 @@ def _values_between(
     }
     are_numbers = all(type(end) in (int, float) for end in ends.values())
     if are_numbers and on.columns.get(on.column(column_name) or "") in NUMBERS:
-        return meaning._replace(rule=on.rule("bounds", column_name, **ends))
-    return meaning
+        return translation._replace(rule=on.rule("bounds", column_name, **ends))
+    return translation
 
 
 def _accepted_range(
-    on: Tested,
+    on: TestedRows,
     column_name: str,
     min_value: Any = None,
     max_value: Any = None,
     inclusive: bool = True,
-) -> Meaning:
+) -> Translation:
     return _values_between(on, column_name, min_value, max_value, not inclusive)
 
 
-def _expression_is_true(on: Tested, expression: str, column_name: str = "") -> Meaning:
+def _expression_is_true(on: TestedRows, expression: str, column_name: str = "") -> Translation:
     return _in_each_row(on, f"{column_name} {expression}".strip())
 
 
-def _not_empty_string(on: Tested, column_name: str, trim_whitespace: bool = True) -> Meaning:
+def _not_empty_string(
+    on: TestedRows, column_name: str, trim_whitespace: bool = True
+) -> Translation:
     return _in_each_row(
         on, f"trim({column_name}) <> ''" if trim_whitespace else f"{column_name} <> ''"
     )
 
 
 def _lengths_between(
-    on: Tested,
+    on: TestedRows,
     column_name: str,
     min_value: Any = None,
     max_value: Any = None,
     strictly: bool = False,
-) -> Meaning:
+) -> Translation:
     return _in_each_row(on, _between(f"length({column_name})", min_value, max_value, strictly))
 
 
-def _greater(on: Tested, column_A: str, column_B: str, or_equal: bool = False) -> Meaning:
+def _greater(on: TestedRows, column_A: str, column_B: str, or_equal: bool = False) -> Translation:
     return _in_each_row(on, f"{column_A} {'>=' if or_equal else '>'} {column_B}")
 
 
 def _aggregate_between(
     function: str,
-    on: Tested,
+    on: TestedRows,
     column_name: str = "*",
     min_value: Any = None,
     max_value: Any = None,
     strictly: bool = False,
-) -> Meaning:
+) -> Translation:
     return _in_total(
         on, f"{function}({column_name})", _between("measured", min_value, max_value, strictly)
     )
 
 
-def _not_null_proportion(on: Tested, column_name: str, at_least: Any, at_most: Any = 1) -> Meaning:
+def _not_null_proportion(
+    on: TestedRows, column_name: str, at_least: Any, at_most: Any = 1
+) -> Translation:
     share = f"count({column_name}) * 1.0 / nullif(count(*), 0)"
     return _in_total(on, share, _between("measured", at_least, at_most, strictly=False))
 
 
-def _equal_rowcount(on: Tested, compare_model: Other) -> Meaning:
+def _equal_rowcount(on: TestedRows, compare_model: OtherTable) -> Translation:
     """A test of equal row counts. The output is named diff_count, which the test's `fail_calc` sums."""
     difference = f"abs(({on.select('count(*)')}) - (select count(*) from {compare_model.table}))"
-    return Meaning(
+    return Translation(
         f"select * from (select {difference} as diff_count) as total where diff_count > 0"
     )
 
 
-def _recency(on: Tested, field: str, datepart: str, interval: int) -> Meaning:
+def _recency(on: TestedRows, field: str, datepart: str, interval: int) -> Translation:
     return _in_total(on, f"max({field})", f"measured >= {on.ago(interval, datepart)}")
 
 
 def _source_freshness(
-    on: Tested, count: int, period: str, loaded_at_field: str | None, loaded_at_query: str | None
-) -> Meaning:
+    on: TestedRows,
+    count: int,
+    period: str,
+    loaded_at_field: str | None,
+    loaded_at_query: str | None,
+) -> Translation:
     """A source's freshness test. A source without any time is stale."""
     if loaded_at_query or not loaded_at_field:
         raise NoEquivalent("it has no loaded_at_field, and dbt asks its own query or the catalog")
     is_fresh = f"measured is not null and measured >= {on.ago(count, period)}"
-    meaning, column = _in_total(on, f"max({loaded_at_field})", is_fresh), on.column(loaded_at_field)
+    translation, column = (
+        _in_total(on, f"max({loaded_at_field})", is_fresh),
+        on.column(loaded_at_field),
+    )
     if on.where or on.columns.get(column or "") != "timestamp" or not 0 < count <= _LONGEST_DELAY:
-        return meaning
-    return meaning._replace(
-        rule=Native("freshness", None, {"column": column, "within": f"{count}{period[0]}"})
+        return translation
+    return translation._replace(
+        rule=NativeRule("freshness", None, {"column": column, "within": f"{count}{period[0]}"})
     )
 
 
 _EXPECT = "dbt_expectations.expect_"
-MACROS: dict[str, Callable[..., Meaning]] = {
+MACROS: dict[str, Callable[..., Translation]] = {
     FRESHNESS: _source_freshness,
     "dbt.not_null": _not_null,
     "dbt.unique": _unique,

@@ -14,7 +14,14 @@ from sqlglot.dialects import DuckDB
 from sqlglot.errors import SqlglotError
 
 from sidecheck.errors import SidecheckError
-from sidecheck.interop.dbt.macros import MACROS, Meaning, Native, Other, Tested, bracketed
+from sidecheck.interop.dbt.macros import (
+    MACROS,
+    NativeRule,
+    OtherTable,
+    TestedRows,
+    Translation,
+    bracketed,
+)
 from sidecheck.interop.dbt.manifest import Model, Test
 from sidecheck.interop.importers.rules import NoEquivalent
 from sidecheck.measures import Kind, query_text
@@ -40,14 +47,14 @@ class Converter:
     names: Mapping[str, str]  # contracts' names, by their model's id
     flaw: Callable[[str], str | None]  # says why a query cannot run, or None if it can
 
-    def _other(self, id_: str) -> Other:
+    def _other(self, id_: str) -> OtherTable:
         if id_ not in self.names:
             raise NoEquivalent(f"{id_.rpartition('.')[2]} has no contract")
         name = self.names[id_]
         identifier = exp.to_identifier(name, quoted=name.lower() in _RESERVED or None)
-        return Other(name, identifier.sql(self.dialect))
+        return OtherTable(name, identifier.sql(self.dialect))
 
-    def _meaning(self, test: Test) -> tuple[Tested, Meaning]:
+    def _translation(self, test: Test) -> tuple[TestedRows, Translation]:
         arguments = {key: value for key, value in test.arguments.items() if value != []}
         conditions = [test.where]
         if (test.kind or "").startswith("dbt_expectations."):
@@ -61,7 +68,7 @@ class Converter:
         for key in arguments.keys() & _OTHER_TABLE:
             arguments[key] = self._other(others[0] if others else self.model.id)
         table = self._other(self.model.id).table
-        on = Tested(table, tuple(filter(None, conditions)), self.dialect, self.columns)
+        on = TestedRows(table, tuple(filter(None, conditions)), self.dialect, self.columns)
         try:
             return on, MACROS[test.kind or ""](on, **arguments)
         except (TypeError, ValueError, KeyError, SqlglotError):  # such as an unknown argument
@@ -115,7 +122,7 @@ class Converter:
         except SidecheckError as error:
             raise NoEquivalent(str(error)) from None
 
-    def _queries(self, test: Test, sql: str) -> list[Native]:
+    def _queries(self, test: Test, sql: str) -> list[NativeRule]:
         rules = []
         if test.limit is not None:
             sql = f"select * from {bracketed(sql)} as found limit {test.limit}"
@@ -128,22 +135,22 @@ class Converter:
                 settings["sql"] = f"select * from ({failures}) as total where failures {condition}"
             if flaw := self.flaw(settings["sql"]):
                 raise NoEquivalent(f"it cannot run ({flaw.rstrip('.')})")
-            rules.append(Native("query", None, settings | {"severity": severity}))
+            rules.append(NativeRule("query", None, settings | {"severity": severity}))
         return rules
 
-    def _as_known(self, test: Test) -> list[Native]:
-        on, meaning = self._meaning(test)
+    def _as_known(self, test: Test) -> list[NativeRule]:
+        on, translation = self._translation(test)
         levels = list(_levels(test))
         counts_any_row = [_most_rows(test, condition) for _, condition in levels] == [0]
         is_plain = test.limit != 0 and (on.where is None or on.is_plain(on.where))
-        if meaning.rule is None or not counts_any_row or not is_plain:
-            return self._queries(test, meaning.query)
-        settings = meaning.rule.settings | {"severity": levels[0][0]}
+        if translation.rule is None or not counts_any_row or not is_plain:
+            return self._queries(test, translation.query)
+        settings = translation.rule.settings | {"severity": levels[0][0]}
         return [
-            meaning.rule._replace(settings=settings | ({"where": on.where} if on.where else {}))
+            translation.rule._replace(settings=settings | ({"where": on.where} if on.where else {}))
         ]
 
-    def rules(self, test: Test) -> list[Native]:
+    def rules(self, test: Test) -> list[NativeRule]:
         """Raises NoEquivalent, with the reason, for a test that cannot be carried over."""
         if test.kind not in MACROS:
             return self._queries(test, self._own_sql(test))

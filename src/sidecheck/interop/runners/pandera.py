@@ -13,7 +13,7 @@ from sidecheck.errors import SidecheckError
 from sidecheck.interop.documents import Document, index_levels
 from sidecheck.interop.runners.frames import PandasBatch, crash
 
-Key = tuple[Any, str | int]  # a column or None, and a built-in rule's name or a check's number
+RuleKey = tuple[Any, str | int]  # a column or None, and a built-in rule's name or a check's number
 _RULES = {
     "COLUMN_NOT_IN_DATAFRAME": "required",
     "ADD_MISSING_COLUMN_NO_DEFAULT": "required",
@@ -29,7 +29,7 @@ _RULES = {
 }
 
 
-def _outspoken(schema: Any) -> Any:
+def _reporting_everything(schema: Any) -> Any:
     """A copy of the schema that reports every failure, instead of dropping rows or only warning."""
     schema = copy.deepcopy(schema)
     for part in (schema, *schema.columns.values(), *index_levels(schema)):
@@ -39,7 +39,7 @@ def _outspoken(schema: Any) -> Any:
     return schema
 
 
-def _checks(part: Any, column: Any) -> Iterator[tuple[Key, RuleResult]]:
+def _checks(part: Any, column: Any) -> Iterator[tuple[RuleKey, RuleResult]]:
     """A result for each check of a schema or column, with the status that a failure would get."""
     columns = () if column is None else (str(column),)
     for number, check in enumerate(part.checks):
@@ -50,7 +50,7 @@ def _checks(part: Any, column: Any) -> Iterator[tuple[Key, RuleResult]]:
         yield (column, number), RuleResult(name, status, columns, terms)
 
 
-def _rules(schema: Any, frame: pd.DataFrame) -> Iterator[tuple[Key, RuleResult]]:
+def _rules(schema: Any, frame: pd.DataFrame) -> Iterator[tuple[RuleKey, RuleResult]]:
     for part in (*schema.columns.values(), *index_levels(schema)):
         names, present = [part.name or "index"], True
         if getattr(part, "regex", False):
@@ -75,7 +75,7 @@ def _rules(schema: Any, frame: pd.DataFrame) -> Iterator[tuple[Key, RuleResult]]
     yield from _checks(schema, None)
 
 
-def _key(error: Any) -> Key:
+def _key(error: Any) -> RuleKey:
     reason, kind = error.reason_code.name, type(error.schema).__name__
     if reason == "COLUMN_NOT_IN_DATAFRAME":
         return error.failure_cases, "required"
@@ -134,14 +134,14 @@ def run(document: Document, batch: PandasBatch) -> Iterator[RuleResult]:
     levels = [part.name for part in index_levels(schema)]
     if levels and frame.index.names == [None] and set(levels) <= set(frame):
         frame = frame.set_index(levels)  # a file or a table holds the index as columns
-    outspoken = _outspoken(schema)
+    strict_schema = _reporting_everything(schema)
     # outside a frame, an all-null column has no dtype
     if not isinstance(batch.source, pd.DataFrame):
-        for name, part in outspoken.columns.items():
+        for name, part in strict_schema.columns.items():
             part.coerce |= part.nullable and name in frame and bool(frame[name].isna().all())
-    failures: dict[Key, list[Any]] = {}
+    failures: dict[RuleKey, list[Any]] = {}
     try:
-        outspoken.validate(frame, lazy=True)
+        strict_schema.validate(frame, lazy=True)
     except errors.SchemaErrors as raised:
         for error in raised.schema_errors:
             failures.setdefault(_key(error), []).append(error)

@@ -15,7 +15,7 @@ from duckdb import DuckDBPyConnection as Connection
 
 from sidecheck.sources import Files, Guide, limits
 from sidecheck.sources.formats import excel, text_files
-from sidecheck.sources.formats.csv_layout import SEPARATORS, Layout, lay_out, respelled
+from sidecheck.sources.formats.csv_layout import SEPARATORS, Layout, detect_layout, respelled
 from sidecheck.sources.formats.encoding import transcode
 from sidecheck.sources.formats.literals import literal
 from sidecheck.sources.formats.raw_table import ROW_BITS, RawColumn, RawTable
@@ -63,7 +63,7 @@ def _insert(
 
 def _copy_text(path: Path, copy: Path, guide: Guide) -> tuple[Layout, Form]:
     form = transcode(path, copy, guide)
-    layout = lay_out(copy, guide.options.separator, guide)
+    layout = detect_layout(copy, guide.options.separator, guide)
     if len(layout.header) > 1:
         form["the separator"] = SEPARATORS.get(layout.separator, repr(layout.separator))
         if layout.padded:
@@ -73,7 +73,7 @@ def _copy_text(path: Path, copy: Path, guide: Guide) -> tuple[Layout, Form]:
 
 def _copy_sheet(path: Path, copy: Path, guide: Guide) -> tuple[Layout, Form]:
     form = excel.export(path, copy, guide)
-    return lay_out(copy, ",", guide), form
+    return detect_layout(copy, ",", guide), form
 
 
 def _aliases_of(names: Sequence[str], aliases: Aliases) -> list[str]:

@@ -180,7 +180,7 @@ def _fit(layout: Layout, guide: Guide) -> tuple[tuple[int, ...], Layout]:
     return (known, worded, fitting, len(header)), found
 
 
-def lay_out(path: Path, separator: str | None, guide: Guide) -> Layout:
+def detect_layout(path: Path, separator: str | None, guide: Guide) -> Layout:
     """Detect a file's separator and header.
 
     The sniffers of DuckDB and Python are not used, because a title, a ragged row or one stray tab

@@ -7,7 +7,7 @@ from typing import Any
 from sidecheck.measures import Kind
 
 ROW_BITS = 40  # in a batch of files, `pos` has the file's index above these bits
-Place = Callable[[Sequence[int]], list[dict[str, Any]]]  # maps each `pos` to its file and line
+RowLocator = Callable[[Sequence[int]], list[dict[str, Any]]]  # maps each `pos` to its file and line
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class RawTable:
     columns: list[RawColumn]
     form: dict[str, str] = field(default_factory=dict)  # how the files were written
     rejected: list[str] = field(default_factory=list)  # lines that could not be read as rows
-    place: Place | None = None
+    place: RowLocator | None = None
     # SQL that reads the same rows from their files in any DuckDB connection
     query: str | None = None
 

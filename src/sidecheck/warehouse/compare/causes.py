@@ -4,10 +4,16 @@ from collections.abc import Mapping, Sequence
 from math import isclose, sqrt
 from typing import NamedTuple
 
-from sidecheck.engines.evidence import PLACES, Evidence
+from sidecheck.engines.evidence import PLACES, DifferenceEvidence
 from sidecheck.engines.matching import Way
 from sidecheck.measures import Kind
-from sidecheck.warehouse.compare.comparison import Cause, CauseName, PeriodRows, Segment, Span
+from sidecheck.warehouse.compare.comparison import (
+    CauseName,
+    DifferenceCause,
+    DifferingSegment,
+    DifferingSpan,
+    PeriodRows,
+)
 
 _NEARLY_ALL = 0.95
 _MOST = 0.8
@@ -19,7 +25,7 @@ _HOUR = 3600
 _ZONE_STEP, _WIDEST_ZONE = 900, 14 * _HOUR
 
 
-def _factor(evidence: Evidence) -> Cause | None:
+def _factor(evidence: DifferenceEvidence) -> DifferenceCause | None:
     if evidence["with ratio"] < max(_NEARLY_ALL * evidence["rows"], _LEAST_ROWS):
         return None
     ratio = evidence["ratios"] / evidence["weight"]
@@ -27,72 +33,74 @@ def _factor(evidence: Evidence) -> Cause | None:
     if not ratio or spread > _RATIO_SPREAD * min(abs(ratio - 1), abs(ratio)):
         return None
     if isclose(ratio, -1, rel_tol=0.01):
-        return Cause("sign")
+        return DifferenceCause("sign")
     for unit in _UNITS:
         for factor in (unit, 1 / unit):
             if isclose(ratio, factor, rel_tol=0.01):
-                return Cause("unit", factor)
-    return Cause("factor", ratio) if ratio > 0 else None
+                return DifferenceCause("unit", factor)
+    return DifferenceCause("factor", ratio) if ratio > 0 else None
 
 
-def _has_one_step(evidence: Evidence) -> bool:
+def _has_one_step(evidence: DifferenceEvidence) -> bool:
     least, greatest = evidence["least step"], evidence["greatest step"]
     return (
         bool(least) and evidence["rows"] >= _LEAST_ROWS and isclose(least, greatest, rel_tol=1e-6)
     )
 
 
-def _of_numbers(evidence: Evidence) -> Cause | None:
+def _of_numbers(evidence: DifferenceEvidence) -> DifferenceCause | None:
     if _has_one_step(evidence):
-        return Cause("offset", evidence["step"])
+        return DifferenceCause("offset", evidence["step"])
     if factor := _factor(evidence):
         return factor
     for places in PLACES:
         if evidence[f"rounded {places}"] == evidence["rows"] >= _LEAST_ROWS:
-            return Cause("rounding", places)
+            return DifferenceCause("rounding", places)
     return None
 
 
-def _of_times(evidence: Evidence) -> Cause | None:
+def _of_times(evidence: DifferenceEvidence) -> DifferenceCause | None:
     """The cause of changed times. Daylight saving may make a zone's shift vary by an hour."""
     if evidence["dates"] == evidence["rows"]:
-        return Cause("dates")
+        return DifferenceCause("dates")
     least, greatest = round(evidence["least step"], 3), round(evidence["greatest step"], 3)
     are_zones = all(s % _ZONE_STEP == 0 and 0 < abs(s) <= _WIDEST_ZONE for s in (least, greatest))
     if are_zones and greatest - least <= _HOUR:
-        return Cause("time zone", min(least, greatest, key=lambda s: abs(s - evidence["step"])))
-    return Cause("time shift", evidence["step"]) if _has_one_step(evidence) else None
+        return DifferenceCause(
+            "time zone", min(least, greatest, key=lambda s: abs(s - evidence["step"]))
+        )
+    return DifferenceCause("time shift", evidence["step"]) if _has_one_step(evidence) else None
 
 
-def _of_text(evidence: Evidence) -> Cause | None:
+def _of_text(evidence: DifferenceEvidence) -> DifferenceCause | None:
     names: tuple[CauseName, ...] = ("spaces", "case", "cut short")
     for name in names:
         if evidence[name] >= _NEARLY_ALL * evidence["rows"]:
-            return Cause(name)
+            return DifferenceCause(name)
     return None
 
 
-def of_values(kind: Kind, evidence: Evidence) -> Cause | None:
+def of_values(kind: Kind, evidence: DifferenceEvidence) -> DifferenceCause | None:
     """What nearly all changes of one column have in common. Its values are not yet redacted."""
     enough = _NEARLY_ALL * evidence["rows"]
     if not enough:
         return None
     if evidence["blanks"] >= enough:
-        return Cause("blanks")
+        return DifferenceCause("blanks")
     if evidence["now null"] >= enough:
-        return Cause("nulls")
+        return DifferenceCause("nulls")
     if evidence["were null"] >= enough:
-        return Cause("nulls filled")
+        return DifferenceCause("nulls filled")
     for other, rows in evidence.swaps.items():
         if rows >= max(enough, _LEAST_ROWS):
-            return Cause("swap", column=other)
+            return DifferenceCause("swap", column=other)
     found = _of_text(evidence) if kind == "text" else None
     if kind == "timestamp":
         found = _of_times(evidence)
     if found is None and evidence.commonest:
         new, rows, old = evidence.commonest
         if rows >= max(enough, _LEAST_ROWS):
-            return Cause("constant" if old is None else "replaced", old=old, new=new)
+            return DifferenceCause("constant" if old is None else "replaced", old=old, new=new)
     return _of_numbers(evidence) if kind in ("integer", "decimal") else found
 
 
@@ -107,18 +115,20 @@ def _ends(periods: Sequence[PeriodRows], count: str) -> _Ends | None:
     return _Ends(found[0], found[-1]) if found else None
 
 
-def of_rows(way: Way, evidence: Evidence, periods: Sequence[PeriodRows]) -> Cause | None:
+def of_rows(
+    way: Way, evidence: DifferenceEvidence, periods: Sequence[PeriodRows]
+) -> DifferenceCause | None:
     """The cause of added, lost or repeated rows. `periods` are in order, and cover both sides."""
     if way == "repeated":
-        return Cause("fan-out", evidence["most of a key"] or None)
+        return DifferenceCause("fan-out", evidence["most of a key"] or None)
     base_rows = sum(own.base for own in periods)
     candidate_rows = sum(own.candidate for own in periods)
     if not (base_rows and candidate_rows):
-        return Cause("empty" if base_rows else "was empty")
+        return DifferenceCause("empty" if base_rows else "was empty")
     if sum(own.lost for own in periods) == base_rows:
-        return Cause("new keys")
+        return DifferenceCause("new keys")
     if evidence["rows"] and evidence["repeats"] == evidence["rows"]:
-        return Cause("repeats removed")
+        return DifferenceCause("repeats removed")
     # The side that lacks the rows may start or end in the middle of a period.
     differing = _ends(periods, way)
     other = _ends(periods, "candidate" if way == "lost" else "base")
@@ -126,13 +136,15 @@ def of_rows(way: Way, evidence: Evidence, periods: Sequence[PeriodRows]) -> Caus
     if not (differing and other and having):
         return None
     if having.first < other.first and differing.last <= other.first:
-        return Cause("starts later" if way == "lost" else "starts earlier")
+        return DifferenceCause("starts later" if way == "lost" else "starts earlier")
     if having.last > other.last and differing.first >= other.last:
-        return Cause("ends earlier" if way == "lost" else "ends later")
+        return DifferenceCause("ends earlier" if way == "lost" else "ends later")
     return None
 
 
-def span_of(counts: Mapping[str | None, int], among: Mapping[str | None, int]) -> Span | None:
+def span_of(
+    counts: Mapping[str | None, int], among: Mapping[str | None, int]
+) -> DifferingSpan | None:
     """The span of periods that holds the differing rows, or None if they are spread all over.
 
     `counts` has the differing rows of each period, and `among` all the rows that could differ.
@@ -149,12 +161,15 @@ def span_of(counts: Mapping[str | None, int], among: Mapping[str | None, int]) -
     is_most_of_the_table = share_inside > _MOST and differing < _NEARLY_ALL * rows
     if share_inside == 1 or is_by_chance or is_most_of_the_table:
         return None
-    return Span(hit[0], hit[-1], differing / rows, hit[-1] == periods[-1])
+    return DifferingSpan(hit[0], hit[-1], differing / rows, hit[-1] == periods[-1])
 
 
 def segment_of(
-    evidence: Evidence, shares: Mapping[str, Mapping[str, float]], differing: int, rows: int
-) -> Segment | None:
+    evidence: DifferenceEvidence,
+    shares: Mapping[str, Mapping[str, float]],
+    differing: int,
+    rows: int,
+) -> DifferingSegment | None:
     """The label that holds most of the differing rows, and far more than its share of all `rows`.
 
     `shares` has those shares, by column and label. The label is not yet redacted.
@@ -170,4 +185,4 @@ def segment_of(
     if not found:
         return None
     share, _, column, label, is_whole = max(found)
-    return Segment(column, label, share, is_whole)
+    return DifferingSegment(column, label, share, is_whole)

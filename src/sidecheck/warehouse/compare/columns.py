@@ -69,7 +69,7 @@ def changes(base: Table, candidate: Table, spelling: dict[str, str]) -> Iterator
                 yield ColumnChange("renamed", name, name, own)
 
 
-class Key(NamedTuple):
+class MatchKey(NamedTuple):
     columns: Sequence[str]
     in_base: KeyState
 
@@ -106,15 +106,15 @@ def key_of(
     shared: Sequence[str],
     time: str | None,
     given: Sequence[str],
-) -> Key | None:
+) -> MatchKey | None:
     """The key to match by: the given one, or the first that is unique in the base, or the contract's."""
     base, candidate = tables
     if given:
         columns = list(dict.fromkeys(_named(name, base, candidate) for name in given))
-        return Key(columns, state_of(base, columns))
+        return MatchKey(columns, state_of(base, columns))
     declared, tried = _declared(fit, shared, time), []
     for columns in declared or _guessed(base, shared):
-        tried.append(Key(columns, state_of(base, columns)))
+        tried.append(MatchKey(columns, state_of(base, columns)))
         if not tried[-1].in_base.repeats:
             return tried[-1]
     return tried[0] if declared else None

@@ -21,7 +21,7 @@ _EXPECTATION = re.compile(r"^[ \t>*`-]*sidecheck expect[ \t]+(.+?)[ \t`\r]*$", r
 
 
 @dataclass(frozen=True)
-class Cause:
+class DifferenceCause:
     name: CauseName
     amount: float | None = None  # a factor, an offset, seconds, decimal places or rows for a key
     column: str | None = None  # the other column, in a swap
@@ -30,7 +30,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Span:
+class DifferingSpan:
     """The periods in which rows differ."""
 
     first: str
@@ -40,7 +40,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Segment:
+class DifferingSegment:
     """The label that most of the differing rows have."""
 
     column: str
@@ -72,9 +72,9 @@ class Difference:
     # relative to the base if lost, to the matched rows if changed, else to the candidate
     share: float
     is_expected: bool = False
-    cause: Cause | None = None
-    span: Span | None = None
-    segment: Segment | None = None
+    cause: DifferenceCause | None = None
+    span: DifferingSpan | None = None
+    segment: DifferingSegment | None = None
     now_null: int = 0
     were_null: int = 0
     totals: tuple[float, float] | None = None  # the column's total in the base and the candidate

@@ -7,8 +7,8 @@ from typing import Any
 from sidecheck.contract.baseline import Fit
 from sidecheck.engines import Table, profile
 from sidecheck.engines.differences import Part
-from sidecheck.engines.evidence import Evidence, gather
-from sidecheck.engines.matching import Matching, Subject
+from sidecheck.engines.evidence import DifferenceEvidence, gather
+from sidecheck.engines.matching import DifferenceKind, Matching
 from sidecheck.fitting.roles import Profiled, roles_of, segments_of
 from sidecheck.measures import Kind, measure
 from sidecheck.measures.marks import is_mark
@@ -16,7 +16,7 @@ from sidecheck.measures.profile import NUMBERS
 from sidecheck.privacy import individuals, personal
 from sidecheck.privacy.redact import WITHHELD, Audience, Redactor, known_labels
 from sidecheck.warehouse.compare import causes
-from sidecheck.warehouse.compare.comparison import Cause, Difference, PeriodRows
+from sidecheck.warehouse.compare.comparison import Difference, DifferenceCause, PeriodRows
 
 _MOST_EXPLAINED = 15
 _MOST_SEGMENTS = 6
@@ -49,7 +49,7 @@ def _told(redactor: Redactor, column: str, kind: Kind, text: str | None, to: Aud
 
 
 @dataclass(frozen=True)
-class _Scene:
+class _Explainer:
     matching: Matching
     base: Redactor
     candidate: Redactor
@@ -68,7 +68,9 @@ class _Scene:
         is_private = individuals.is_private(setup, column)
         return not is_private and (rows >= individuals.FEW or not individuals.names_rows(setup))
 
-    def _let_out(self, cause: Cause | None, column: str, rows: int) -> Cause | None:
+    def _let_out(
+        self, cause: DifferenceCause | None, column: str, rows: int
+    ) -> DifferenceCause | None:
         if cause is None:
             return None
         if cause.name in _BY_AN_AMOUNT and not self._may_tell_amounts(column, rows):
@@ -82,7 +84,7 @@ class _Scene:
         if cause.new is not None and not self._may_tell_amounts(column, rows):
             new = WITHHELD
         if WITHHELD in (old, new):
-            return Cause("constant", new=None if new == WITHHELD else new)
+            return DifferenceCause("constant", new=None if new == WITHHELD else new)
         return cause
 
     def _totals(self, column: str, rows: int) -> tuple[float, float] | None:
@@ -98,7 +100,9 @@ class _Scene:
             totals.append(float(f"{found.summary.mean * filled:.12g}"))
         return totals[0], totals[1]
 
-    def _examples(self, difference: Difference, evidence: Evidence) -> list[dict[str, Any]]:
+    def _examples(
+        self, difference: Difference, evidence: DifferenceEvidence
+    ) -> list[dict[str, Any]]:
         pairs, column, examples = self.matching.columns, difference.column, []
         key = _shown_key(self.matching)
         for texts in evidence.examples:
@@ -113,7 +117,7 @@ class _Scene:
             examples.append(example)
         return examples
 
-    def explain(self, difference: Difference, evidence: Evidence) -> Difference:
+    def explain(self, difference: Difference, evidence: DifferenceEvidence) -> Difference:
         column, side = difference.column, self._side(difference)
         shares = {}
         for name in evidence.labels:
@@ -161,9 +165,9 @@ def _segmenting(fit: Fit, columns: Collection[str]) -> list[str]:
     return [name for name in dict.fromkeys([*fit.setup.segments, *labelled]) if name in columns]
 
 
-def _segments(scene: _Scene, names: Sequence[str]) -> list[str]:
+def _segments(explainer: _Explainer, names: Sequence[str]) -> list[str]:
     """The columns that have few labels on both sides, with the contract's own segments first."""
-    setup, profiles = scene.base.setup, (scene.base.profile, scene.candidate.profile)
+    setup, profiles = explainer.base.setup, (explainer.base.profile, explainer.candidate.profile)
     chosen = dict.fromkeys([*setup.segments, *segments_of(profiles, setup.roles)])
     chosen |= dict.fromkeys(name for name in names if setup.roles[name] == "category")
     found = []
@@ -187,15 +191,17 @@ def diagnose(
         return []
     matching = parts[0].matching
     wanted = sorted(differences, key=lambda own: own.is_expected)[:_MOST_EXPLAINED]
-    counts: Mapping[Subject, int] = {Subject(own.way, own.column): own.rows for own in wanted}
+    counts: Mapping[DifferenceKind, int] = {
+        DifferenceKind(own.way, own.column): own.rows for own in wanted
+    }
     segmenting, key = _segmenting(fit, matching.columns), _shown_key(matching)
     names = {*segmenting, *key, *(own.column for own in wanted if own.column is not None)}
     base, candidate = (_redactor(fit, table, names) for table in tables)
-    scene = _Scene(matching, base, candidate, periods)
-    evidence = gather(parts, counts, _segments(scene, segmenting), key)
+    explainer = _Explainer(matching, base, candidate, periods)
+    evidence = gather(parts, counts, _segments(explainer, segmenting), key)
 
     explained = []
     for difference in differences:
-        found = evidence.get(Subject(difference.way, difference.column))
-        explained.append(difference if found is None else scene.explain(difference, found))
+        found = evidence.get(DifferenceKind(difference.way, difference.column))
+        explained.append(difference if found is None else explainer.explain(difference, found))
     return explained

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from sidecheck.checks.check import Limits, Rule, Tolerant
 from sidecheck.contract.baseline import Fit
 from sidecheck.detection import History
-from sidecheck.engines.differences import Day
-from sidecheck.engines.matching import Subject
+from sidecheck.engines.differences import DayDifferences
+from sidecheck.engines.matching import DifferenceKind
 from sidecheck.periods import Period, Schedule
 from sidecheck.project import Project
 from sidecheck.project.history import as_decided, assemble
@@ -45,7 +45,7 @@ def _ends(
 
 
 def periods_to_judge(
-    fit: Fit, sides: Sides, days: Collection[datetime | None], differing: Iterable[Day]
+    fit: Fit, sides: Sides, days: Collection[datetime | None], differing: Iterable[DayDifferences]
 ) -> list[Period]:
     """The periods to run the rules on: the last that differs, and the worst for each other difference.
 
@@ -58,7 +58,7 @@ def periods_to_judge(
         return [sides.period]
     first, last = _ends(schedule, days, sides.is_cut)
     limit, is_zoned = last if sides.is_cut else schedule.last_ended(), sides.base.table[time].zone
-    counts: dict[Period, Counter[Subject]] = defaultdict(Counter)
+    counts: dict[Period, Counter[DifferenceKind]] = defaultdict(Counter)
     for day in differing:
         if day.latest is not None and abs(day.latest) < _FAR:
             period = schedule.of_time(EPOCH + timedelta(seconds=day.latest), bool(is_zoned))

@@ -12,7 +12,7 @@ from sidecheck.contract import editor, parser
 from sidecheck.contract.baseline import Fit
 from sidecheck.engines import Table, matching, pairs
 from sidecheck.engines.differences import Days, Part, count, days_of, rows_by_day, steady_columns
-from sidecheck.engines.matching import ADDED, LOST, REPEATED, KeyState, Matching, Subject
+from sidecheck.engines.matching import ADDED, LOST, REPEATED, DifferenceKind, KeyState, Matching
 from sidecheck.errors import SidecheckError
 from sidecheck.measures.ledger import schedule_of
 from sidecheck.periods import Schedule
@@ -53,7 +53,7 @@ def _periods(sizes: Sequence[ByDay], days: Days, schedule: Schedule) -> list[Per
 
 def _differences(days: Days, periods: Sequence[PeriodRows], schedule: Schedule) -> list[Difference]:
     """The differences: those in rows first, and then columns by how many values changed."""
-    by_subject: dict[Subject, dict[datetime | None, int]] = defaultdict(dict)
+    by_subject: dict[DifferenceKind, dict[datetime | None, int]] = defaultdict(dict)
     for day, own in days.items():
         for subject, rows in own.counts.items():
             by_subject[subject][day] = rows

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from sidecheck.reports import words
 from sidecheck.reports.outline import OutlineItem
 from sidecheck.warehouse.compare.comparison import (
-    Cause,
     ColumnChange,
     Comparison,
     Difference,
+    DifferenceCause,
     Failure,
     PeriodRows,
 )
@@ -59,7 +59,7 @@ def _duration(seconds: float) -> str:
     return f"{amount} {unit}{'' if amount == '1' else 's'}"
 
 
-def _change(cause: Cause) -> str:
+def _change(cause: DifferenceCause) -> str:
     amount = cause.amount or 0
     if cause.name == "rounding":
         return words.count(int(amount), "decimal place") if amount else "whole numbers"
