@@ -106,7 +106,7 @@ def copy(db, project, names, models, rng):
         copies[table] = f"SELECT ?, {', '.join(fields)} FROM model_{table} WHERE report = ?"
     for table in (*copies, "sidecheck_deliveries", "sidecheck_reports", "sidecheck_contracts"):
         db.execute(f"DELETE FROM {table}")
-    db.executescript("DELETE FROM sidecheck_events; DELETE FROM sidecheck_incidents")
+    db.executescript("DELETE FROM sidecheck_events; DELETE FROM sidecheck_timelines")
     for n, name in enumerate(names):
         text = (project / "contracts" / f"{name}.yaml").read_text()
         row = (name, f"version{n}", text, stamp(DAYS[0]))

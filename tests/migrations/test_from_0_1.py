@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from old_project import ARCHIVE, PHONES, day, sales, with_nulls
+from recorded import view
 from shop import blamed
 from sidecheck import DataContract, track_metric
 from sidecheck.alerts import notify
@@ -94,6 +95,9 @@ def test_the_store_opens_whole_and_shows_its_progress(project, monkeypatch, caps
         (6, day(17), "needs backfill"),
     ]
     assert contract.lineage().descendants == ["limits"]
+    assert view("incidents", "id, state", "id < 3", project) == [(1, "resolved"), (2, "resolved")]
+    assert len(view("series", "value", "contract = 'metric:accuracy'", project)) == 14
+    assert view("series", "period", "signal = 'rows'", project)[0] < (day(12),)
     assert len(batches.of(store, "metric:accuracy")) == 14
     assert track_metric("accuracy", {day(15): 0.5}, project)[0].anomalous
 

@@ -8,6 +8,7 @@ import pytest
 
 from old_project import day
 from old_project_2 import ARCHIVE, deliver, in_trouble, off_limits, run, shop
+from recorded import view
 from shop import blamed
 from sidecheck import DataContract
 from sidecheck.alerts import notify
@@ -61,6 +62,14 @@ def test_incidents_keep_their_ids_states_owners_and_timelines(shown):
             assert now[name] == before[name], before
         assert without_times(now["timeline"]) == without_times(before["timeline"])
         assert now["message"].startswith(before["message"].partition(" It also shows")[0])
+
+
+def test_the_views_are_filled_for_the_past(shown):
+    states = sorted((own["id"], own["state"], own["owner"]) for own in shown["incidents"])
+    assert view("incidents", "id, state, owner") == states
+    volumes = view("series", "contract, period, value", "signal = 'rows'")
+    read = view("batches", "contract, period, rows", "rows > 0 AND contract = 'sales'")
+    assert set(volumes) >= set(read) != set()
 
 
 def test_reports_are_whole(shown):

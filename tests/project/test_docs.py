@@ -41,6 +41,7 @@ def shell(line):
                 "contracts",
                 "feedback",
                 "store",
+                "results",
                 "stages",
                 "alerts",
                 "production",

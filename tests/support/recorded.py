@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 from sidecheck import periods
 from sidecheck.measures import Column, Profile
 from sidecheck.reports import Finding, Reading, Report
-from sidecheck.store import reports
+from sidecheck.store import Store, reports
 from sidecheck.store.lineage import Origin
 from sidecheck.store.reports import Judged
 
@@ -40,3 +40,10 @@ class Parsed(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+def view(name, columns, where="1 = 1", project="."):
+    """The rows of one of the store's documented views, in the order of their first column."""
+    with Store(project).transaction() as db:
+        query = f"SELECT {columns} FROM sidecheck_{name} WHERE {where} ORDER BY 1"
+        return list(map(tuple, db.exec_driver_sql(query)))

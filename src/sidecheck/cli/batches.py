@@ -1,7 +1,9 @@
 """fit, validate and rows."""
 
+import glob
 import json
 import re
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +20,7 @@ from sidecheck.cli.console import (
     exit_code,
     show,
 )
+from sidecheck.cli.selection import Tags, contracts, for_each
 from sidecheck.errors import SidecheckError
 from sidecheck.periods import Every
 from sidecheck.periods.period import YESTERDAY
@@ -45,15 +48,52 @@ def _batches(sources: list[str], cut: bool) -> Any:
     return batches
 
 
+def _are_contracts(project: Path, name: str, others: list[str]) -> bool:
+    """Whether the words after the first name more contracts, and not its batches."""
+    from sidecheck.project import Project as Home
+
+    known, found = Home(project).names(), False
+    for word in others:
+        if word == name or not any(fnmatchcase(contract, word) for contract in known):
+            continue
+        if not glob.glob(word):  # noqa: PTH207
+            found = True
+        elif word in known:
+            raise SidecheckError(
+                f'"{word}" is both a contract and a path. To fit {name} on that path, write '
+                f"./{word}. To fit both contracts, name {word} first, or fit them in turn."
+            )
+    return found
+
+
+def _with_sources(project: Path, names: list[str], tags: list[str] | None) -> list[str]:
+    """A glob or a tag passes over the contracts that have no source."""
+    from sidecheck.project import headers
+    from sidecheck.store import Store
+
+    store, found = Store(project), []
+    for name in contracts(project, names, tags, with_files=True):
+        header = headers.known(store, name)
+        if name in names or header is None or header.source:
+            found.append(name)
+    if not found:
+        raise SidecheckError('None of these contracts has a "source" to fit on.')
+    return found
+
+
 @app.command()
 def fit(
-    name: Name,
+    name: Annotated[
+        str | None, typer.Argument(help="The contract's name, or a glob in quotes.")
+    ] = None,
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            help="One for each batch, or PERIOD=SOURCE. By default, the contract's own."
+            help="One for each batch, or PERIOD=SOURCE. By default, the contract's own. "
+            "Or more contracts, each to be fitted on its own."
         ),
     ] = None,
+    tags: Tags = None,
     project: Project = Path(),
     time_column: Annotated[str | None, typer.Option(help="The column that dates a row.")] = None,
     every: Annotated[
@@ -67,25 +107,32 @@ def fit(
     until: Until = None,
 ) -> None:
     """Learn a contract from past batches. Edits in an existing contract are kept."""
+    from sidecheck.project.selection import is_glob
     from sidecheck.validation import DataContract
 
-    data = _batches(sources, cut=bool(time_column and every)) if sources else None
-    fitted = DataContract.fit(
-        name,
-        data,
-        time_column=time_column,
-        every=every,
-        sensitive=sensitive or (),
-        timezone=timezone,
-        holidays=holidays,
-        until=until,
-        project=project,
-    ).save(project)
-    batches = len(fitted.baseline.history.batches)
-    typer.echo(
-        f"Fitted {words.count(len(fitted.contract.rules), 'rule')} on "
-        f"{words.count(batches, 'batch', 'batches')}: {project / 'contracts' / name}.yaml"
-    )
+    def fit_one(name: str, data: Any = None) -> None:
+        fitted = DataContract.fit(
+            name,
+            data,
+            time_column=time_column,
+            every=every,
+            sensitive=sensitive or (),
+            timezone=timezone,
+            holidays=holidays,
+            until=until,
+            project=project,
+        ).save(project)
+        batches = len(fitted.baseline.history.batches)
+        typer.echo(
+            f"Fitted {words.count(len(fitted.contract.rules), 'rule')} on "
+            f"{words.count(batches, 'batch', 'batches')}: {project / 'contracts' / name}.yaml"
+        )
+
+    if name and sources and not (tags or is_glob(name) or _are_contracts(project, name, sources)):
+        fit_one(name, _batches(sources, cut=bool(time_column and every)))
+    else:
+        names = [name, *(sources or ())] if name else []
+        for_each(_with_sources(project, names, tags), fit_one)
 
 
 def _periods(contract: "DataContract", source: str | None, text: str | None) -> list[Any]:

@@ -1,4 +1,4 @@
-"""dashboard, report and prune."""
+"""dashboard, report, prometheus and prune."""
 
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -54,6 +54,32 @@ def report(
     path = output / default if output and output.is_dir() else output or Path(default)
     write(path, report_file.as_html(store, attempt))
     typer.echo(path)
+
+
+@app.command()
+def prometheus(
+    output: Annotated[
+        Path | None,
+        typer.Option(help="A .prom file, which is replaced whole. By default, it prints."),
+    ] = None,
+    project: Project = Path(),
+) -> None:
+    """Write the state of every contract as metrics, for node_exporter's textfile collector."""
+    from sidecheck.project import Project as Home
+    from sidecheck.project.files import write
+    from sidecheck.warehouse.prometheus import exposition
+
+    home = Home(existing(project))
+    if not (home.names() or home.store.exists):
+        raise SidecheckError(
+            f"There is no contract in {home.folder}. Name a project with --project."
+        )
+    if output is None:
+        typer.echo(exposition(home), nl=False)
+    elif output.suffix == ".prom":
+        write(output, exposition(home))
+    else:
+        raise SidecheckError(f"{output} must end in .prom, or node_exporter will not read it.")
 
 
 @app.command()

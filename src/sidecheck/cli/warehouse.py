@@ -1,10 +1,9 @@
 """discover and run."""
 
+import json
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import groupby
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,22 +20,27 @@ from sidecheck.cli.console import (
     exit_code,
     show_diff,
 )
+from sidecheck.cli.selection import Tags
 from sidecheck.errors import SidecheckError
 from sidecheck.reports import words
 from sidecheck.reports.outline import printable
 
 if TYPE_CHECKING:
-    from sidecheck.incidents import Incident
+    from sidecheck.project import Project as Home
     from sidecheck.warehouse.discover import Discovery
     from sidecheck.warehouse.first_contract import Written
-    from sidecheck.warehouse.run import Outcome
     from sidecheck.warehouse.workers import Pool
 
 Workers = Annotated[
     int | None, typer.Option(min=1, max=64, help="Tables at a time. By default, 2 to 4.")
 ]
-_COLOURS = {"failed": "red", "late": "red", "not checked": "yellow", "passed": "green"}
-_MOST_CAUSES, _MOST_STANDING = 3, 10
+_COLOURS = {
+    "failed": "red",
+    "late": "red",
+    "not checked": "yellow",
+    "unresolved": "yellow",
+    "passed": "green",
+}
 
 
 @contextmanager
@@ -166,74 +170,46 @@ def discover(
         raise typer.Exit(NOT_CHECKED)
 
 
-def _print_outcomes(outcomes: Sequence["Outcome"]) -> None:
-    """Of the passes, only those that mend a period. Periods in a row with one cause share a line."""
-    for (name, state, _), group in groupby(
-        outcomes, lambda o: (o.contract, o.state, o.is_late or o.causes)
-    ):
-        own = [one for one in group if state != "passed" or one.earlier not in (None, state)]
-        if own:
-            periods = " to ".join(dict.fromkeys((own[0].period, own[-1].period)))
-            again = " (checked again)" if own[0].earlier else ""
-            typer.secho(
-                f"{state.upper()}  {name} {periods}{again}", fg=_COLOURS.get(state), bold=True
-            )
-            causes = ["Its rows may still be coming."] if state == "waiting" else own[0].causes
-            for cause in causes[:_MOST_CAUSES]:
-                typer.echo(f"  {printable(cause)}")
-            if len(causes) > _MOST_CAUSES:
-                typer.echo(f"  and {len(causes) - _MOST_CAUSES} more")
+def _warn_of_unused_defaults(home: "Home") -> None:
+    from sidecheck.contract import defaults
+    from sidecheck.project import headers
 
-
-def _print_standing(found: Sequence["Incident"]) -> None:
-    from sidecheck.incidents.incident import span
-
-    for incident in found[-_MOST_STANDING:]:
-        about = f"{incident.contract} {span(incident.bad_periods)}"
-        state = f"incident {incident.id}, {incident.state}"
-        typer.secho(f"UNRESOLVED  {about} ({state})", fg="yellow", bold=True)
-        typer.echo(f"  {printable(incident.title)}")
-    if len(found) > _MOST_STANDING:
-        typer.echo(f"and {len(found) - _MOST_STANDING:,} older ones. See: sidecheck incidents")
+    with suppress(SidecheckError):  # each contract's check has named the mistake
+        if given := defaults.read(home.folder):
+            for note in given.unused([headers.of(home.store, name) for name in home.names()]):
+                typer.secho(printable(note), fg="yellow", err=True)
 
 
 @app.command()
 def run(
     names: Annotated[
-        list[str] | None, typer.Argument(help="By default, all that have a source.")
+        list[str] | None,
+        typer.Argument(help="Names, or globs in quotes. By default, all that have a source."),
     ] = None,
+    tags: Tags = None,
     until: Until = None,
     workers: Workers = None,
     project: Project = Path(),
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print all batches as one line of JSON.")
+    ] = False,
 ) -> None:
     """Check all that is due, and send the alerts. Exits as validate does, by the worst batch."""
-    from sidecheck.incidents.incident import span
     from sidecheck.project import Project as Home
+    from sidecheck.warehouse import summary
     from sidecheck.warehouse.run import last_to_use, run
 
+    home = Home(project)
     with _pool(workers, "Checking", logs=False) as pool:
-        ended = run(Home(project), names or (), last_to_use(until), pool)
-    _print_standing(ended.standing)
-    _print_outcomes(ended.outcomes)
-    counts = Counter(one.state for one in ended.outcomes)
-    for late in ended.late:
-        counts["late"] += len(late.periods)
-        typer.secho(
-            f"LATE  {late.contract} {span(tuple(map(str, late.periods)))}", fg="red", bold=True
-        )
-    states = [
-        f"{counts[s]:,} {s}"
-        for s in ("passed", "failed", "late", "not checked", "waiting")
-        if counts[s]
-    ]
-    batches = (
-        f"{words.count(counts.total(), 'batch', 'batches')}: {', '.join(states)}"
-        if states
-        else "nothing is due"
-    )
-    summary = f"{words.count(len(ended.contracts), 'contract')}, {batches}."
-    if ended.standing:
-        failed = words.listing(sorted({incident.contract for incident in ended.standing}))
-        summary += f" Earlier failures still stand in {failed}."
-    typer.echo(summary)
+        ended = run(home, names or (), last_to_use(until), pool, tags or ())
+    _warn_of_unused_defaults(home)
+    if as_json:
+        typer.echo(json.dumps(summary.records(ended)))
+    else:
+        for entry in summary.entries(ended):
+            heading = f"{entry.state.upper()}  {printable(entry.subject)}"
+            typer.secho(heading, fg=_COLOURS.get(entry.state), bold=True)
+            for line in entry.lines:
+                typer.echo(f"  {printable(line)}")
+        typer.echo(summary.totals(ended))
     raise typer.Exit(exit_code(one.status for one in ended.outcomes if not one.is_held))

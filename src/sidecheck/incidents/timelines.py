@@ -58,18 +58,46 @@ def _follow_contract(db: sa.Connection, name: str, since: datetime, new: range) 
             found = _saved(db, found, causes.follow(name, found, batch, checked, is_snapshot))
 
 
+def _summary(incident: Incident) -> dict[str, object]:
+    """A snooze ends with the clock, so the view itself tells whether it still holds."""
+    lead = incident.findings[0]
+    return {
+        "state": replace(incident, snoozed_until=None).state,
+        "snoozed_until": incident.snoozed_until,
+        "cause": lead.cause,
+        "column_name": lead.column,
+        "headline": incident.title,
+        "owner": incident.owner,
+        "first_period": incident.periods[0],
+        "last_period": incident.periods[-1],
+        "opened_at": incident.timeline[0].at,
+    }
+
+
+def summarise(db: sa.Connection) -> None:
+    """Bring the view `sidecheck_incidents` up to date with the timelines."""
+    stale = events.stale(db)
+    for name in set(stale.values()):
+        decided = decisions.read(db, name)
+        own = [incident for incident in load(db, name, decided) if incident.id in stale]
+        for incident in with_snoozes(own, decided, now()):
+            events.summarise(db, incident.id, _summary(incident))
+
+
 def follow(db: sa.Connection, until: datetime = datetime.max) -> None:
     """Each report is taken in once, in the order in which they were recorded."""
     done, last = events.progress(db, until)
     for name, since in sorted(events.earliest_after(db, done).items()):
         _follow_contract(db, name, since, range(done + 1, last + 1))
     events.advance(db, last)
+    summarise(db)
 
 
 def catch_up(store: Store) -> None:
     with store.transaction() as db:
         done, last = events.progress(db)
-    if done < last:
+        is_behind = done < last or bool(events.stale(db))
+    if is_behind:
         with store.transaction(write=True) as db:
             follow(db)
 
@@ -113,6 +141,7 @@ def update(store: Store, contract: str | None = None) -> None:
             for name in names:  # again under the lock, since the batch may just have come
                 for late in lateness.late(store, name):
                     _record(db, late)
+            summarise(db)
 
 
 def stored(store: Store, contract: str | None = None) -> list[Incident]:

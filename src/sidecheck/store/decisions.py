@@ -14,7 +14,7 @@ from sidecheck.reports.finding import rule_ids
 from sidecheck.store import batches
 from sidecheck.store.database import Store, now
 from sidecheck.store.documents import pack, unpack
-from sidecheck.store.tables import decisions, earlier_files, reports
+from sidecheck.store.tables import decisions, earlier_files, incidents, reports
 
 Kind = Literal[
     "accepted",
@@ -79,6 +79,9 @@ def insert(db: sa.Connection, decision: Decision) -> Decision:
     }
     del row["id"]
     id_ = db.execute(decisions.insert().returning(decisions.c.id), row).scalar_one()
+    # A snooze, or its end, also reaches incidents on whose timelines it is not.
+    unresolved = incidents.update().filter_by(contract=decision.contract)
+    db.execute(unresolved.where(incidents.c.state != "resolved"), {"is_stale": True})
     return replace(decision, id=id_)
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -68,6 +68,17 @@ def append(db: sa.Connection, incident: int, new: Iterable[Event]) -> None:
     ]
     if rows:
         db.execute(events.insert(), rows)
+        db.execute(incidents.update().filter_by(id=incident), {"is_stale": True})
+
+
+def stale(db: sa.Connection) -> dict[int, str]:
+    """The incidents whose summaries are behind their timelines, each with its contract."""
+    query = sa.select(*incidents.c["id", "contract"]).filter_by(is_stale=True)
+    return {row.id: row.contract for row in db.execute(query)}
+
+
+def summarise(db: sa.Connection, incident: int, summary: Mapping[str, object]) -> None:
+    db.execute(incidents.update().filter_by(id=incident), {**summary, "is_stale": False})
 
 
 @lru_cache(maxsize=2**14)
@@ -79,7 +90,8 @@ def _decoded(findings: str, rules: str) -> tuple[tuple[Finding, ...], frozenset[
 def read(db: sa.Connection, contract: str | None, decided: Sequence[Decision]) -> list[Record]:
     """Oldest first."""
     own = sa.true() if contract is None else incidents.c.contract == contract
-    rows = db.execute(sa.select(incidents).where(own).order_by(incidents.c.id)).all()
+    listed = sa.select(*incidents.c["id", "contract", "status"])
+    rows = db.execute(listed.where(own).order_by(incidents.c.id)).all()
     by_id, timelines = {decision.id: decision for decision in decided}, defaultdict(list)
     texts = (sa.cast(column, sa.Text) for column in events.c["findings", "rules"])
     columns = events.c["incident", "kind", "at", "start", "every", "rows", "decision"]

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sidecheck.contract.baseline import Revision
 from sidecheck.contract.baseline_file import plain_revision, revision_of
 from sidecheck.reports import Finding, say
-from sidecheck.store import ledger, reports
+from sidecheck.store import ledger, points, reports
 from sidecheck.store.database import Store
 from sidecheck.store.documents import SERIES, Catalog, pack_numbers, unpack_numbers
 from sidecheck.store.reports import Judged
@@ -68,6 +68,9 @@ def _clean_timelines(db: sa.Connection, contract: str, clean: Cleaning) -> None:
         cleaned = [clean.finding(Finding.from_stored(own)).to_stored() for own in row.findings]
         if cleaned:
             db.execute(events.update().filter_by(id=row.id), {"findings": cleaned})
+    db.execute(
+        incidents.update().filter_by(contract=contract), {"headline": None, "is_stale": True}
+    )
     for row in db.execute(sa.select(*messages.c["id", "contracts"])).all():
         if contract in row.contracts:
             withheld_text = {"body": str(say("withheld")), "incidents": []}
@@ -91,6 +94,8 @@ def purge(store: Store, contract: str, columns: Collection[str], clean: Cleaning
             after = clean.judged(before)
             document = reports.document(new, after.report, after.profile)
             db.execute(documents.update().filter_by(report=id_), document)
+            points.delete(db, id_)
+            points.insert(new, id_, document["readings"])
             db.execute(findings.delete().filter_by(report=id_))
             reports.index_findings(db, replace(after.report, id=id_))
         _renumber_pruned(old, new, columns)

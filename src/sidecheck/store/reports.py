@@ -17,7 +17,7 @@ from sidecheck.periods import Every, Period
 from sidecheck.reports import Report
 from sidecheck.reports.finding import blamed, rule_ids
 from sidecheck.sources import FileFacts
-from sidecheck.store import lineage
+from sidecheck.store import lineage, points
 from sidecheck.store.database import Store, now
 from sidecheck.store.documents import Catalog, pack, profile_of
 from sidecheck.store.lineage import Origin
@@ -53,7 +53,9 @@ def _insert(catalog: Catalog, judged: Judged) -> Report:
     row |= {"period": report.period, "start": period.start, "every": period.every}
     row |= {"status": report.status, "rows": report.rows}
     id_ = db.execute(reports.insert().returning(reports.c.id), row).scalar_one()
-    db.execute(documents.insert(), document(catalog, report, judged.profile) | {"report": id_})
+    packed = document(catalog, report, judged.profile)
+    db.execute(documents.insert(), packed | {"report": id_})
+    points.insert(catalog, id_, packed["readings"])
     lineage.insert(db, id_, report.contract, judged.origin, judged.files)
     report = replace(report, id=id_)
     index_findings(db, report)

@@ -6,6 +6,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     DateTime,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    true,
 )
 
 metadata = MetaData()
@@ -52,12 +54,22 @@ documents = Table(
 )
 
 series = Table(
-    "sidecheck_series",
+    "sidecheck_series_keys",
     metadata,
     Column("id", Integer, primary_key=True, autoincrement=False),
     *(Column(name, Text) for name in ("check", "column", "signal", "by", "label", "unit")),
     Column("terms", Text, nullable=False, server_default=""),
     Column("contract", Text, nullable=False, index=True),
+)
+
+# The readings that the view `sidecheck_series` shows. All are also in `documents`.
+points = Table(
+    "sidecheck_points",
+    metadata,
+    Column("report", ForeignKey(reports.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("series", Integer, primary_key=True),
+    *(Column(name, Double) for name in ("value", "low", "high")),
+    sqlite_with_rowid=False,
 )
 
 passes = Table(
@@ -115,11 +127,16 @@ earlier_files = Table(
     Column("baseline", LargeBinary),
 )
 incidents = Table(
-    "sidecheck_incidents",
+    "sidecheck_timelines",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("contract", Text, nullable=False, index=True),
     Column("status", Text, nullable=False),
+    # The rest sums up its events for the view `sidecheck_incidents`. No code reads it.
+    *(Column(name, Text) for name in ("state", "cause", "column_name", "headline", "owner")),
+    *(Column(name, Text) for name in ("first_period", "last_period")),
+    *(Column(name, DateTime) for name in ("opened_at", "snoozed_until")),
+    Column("is_stale", Boolean, nullable=False, server_default=true(), index=True),
 )
 # An incident's timeline. Rows are only ever added, and outlive the reports that they tell of.
 events = Table(

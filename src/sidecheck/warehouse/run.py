@@ -13,14 +13,15 @@ from sidecheck import periods
 from sidecheck.checks import CHECKS
 from sidecheck.contract import parser
 from sidecheck.contract.baseline import Fit
-from sidecheck.errors import SidecheckError, suggest
+from sidecheck.errors import SidecheckError
 from sidecheck.fitting.ledger import log_of
-from sidecheck.incidents import Incident, lateness, timelines
+from sidecheck.incidents import lateness, timelines
 from sidecheck.incidents.alerts import announcements
 from sidecheck.incidents.alerts.announcements import held
 from sidecheck.incidents.lateness import Late
+from sidecheck.incidents.triage import Item, triage
 from sidecheck.periods import Period, Schedule
-from sidecheck.project import Project, headers
+from sidecheck.project import Project, headers, selection
 from sidecheck.reports import Report, Status
 from sidecheck.store import batches, decisions, lineage, looks, reports
 from sidecheck.store.batches import Span
@@ -50,6 +51,7 @@ class Outcome:
     earlier: Status | None = None  # how it fared before, if it had been checked
     is_late: bool = False  # it has no rows, and nor has any later period
     is_held: bool = False  # it is not yet due, and its rows may still be coming
+    rows: int | None = None  # None where it could not be read
 
     @property
     def state(self) -> str:
@@ -129,6 +131,7 @@ def _check(turn: _Turn, due: Due, covers_table: bool, may_wait: bool = False) ->
         earlier=due.earlier.status if due.earlier else None,
         is_late=due.is_empty and due.is_newest and not report.passed and not is_of_table,
         is_held=report.id is None and due.earlier is None,
+        rows=report.rows,
     )
 
 
@@ -201,7 +204,7 @@ class Run:
     contracts: list[str]
     outcomes: list[Outcome]
     late: list[Late]  # by the clock, of all that have ever been checked
-    standing: list[Incident]  # unresolved, though no check of this run has failed for them
+    items: list[Item]  # the unresolved incidents of its contracts, the worst first
 
 
 def last_to_use(until: str | None) -> Period | None:
@@ -211,14 +214,18 @@ def last_to_use(until: str | None) -> Period | None:
     return period
 
 
-def chosen(project: Project, names: Sequence[str] = ()) -> dict[str, list[str]]:
-    """The contracts that have a source and are not retired, each with those that come before it."""
-    known = project.names()
-    for name in set(names).difference(known):
-        raise SidecheckError(f'There is no contract "{name}". {suggest(name, known)}')
+def chosen(
+    project: Project, names: Sequence[str] = (), tags: Sequence[str] = ()
+) -> dict[str, list[str]]:
+    """The contracts that have a source, each with those that come before it.
+
+    A retired one is left out, unless it is named outright.
+    """
     graph, retired = lineage.graph(project.store), decisions.retired(project.store)
     found = {}
-    for name in names or sorted(set(known) - retired):
+    for name in selection.select(project, names, tags, project.names()):
+        if name in retired and name not in names:
+            continue
         parents = list(graph.parents(name))
         # A broken contract is run, to say so, unless it had no source and mentions none now.
         header = headers.known(project.store, name)
@@ -232,8 +239,10 @@ def chosen(project: Project, names: Sequence[str] = ()) -> dict[str, list[str]]:
                 parents += parser.parse(text).related  # which takes far longer than the header
         if has_source:
             found[name] = parents
-        elif names:
+        elif name in names:
             raise SidecheckError(f'{name} has no "source". Give it one, or use sidecheck validate.')
+    if not found and (names or tags):
+        raise SidecheckError('None of these contracts has a "source".')
     if not found:
         raise SidecheckError(
             f'No contract in {project.folder} has a "source". Write some with: sidecheck discover'
@@ -288,24 +297,23 @@ def _alerts_that_do_not_wait(folder: Path) -> Iterator["SimpleQueue[str | None]"
         sender.join()
 
 
-def _standing(
-    project: Project, names: Collection[str], outcomes: Sequence[Outcome]
-) -> list[Incident]:
-    told = {
-        (one.contract, one.period) for one in outcomes if one.status != "passed" and not one.is_held
-    }
+def _unresolved(project: Project, names: Collection[str]) -> list[Item]:
     found = []
-    for incident in timelines.stored(project.store):
-        is_open = (
-            incident.contract in names and not incident.has_ended and incident.status != "late"
-        )
-        if is_open and (incident.contract, str(incident.newest.period)) not in told:
-            found.append(incident)
+    for item in triage(project.store, timelines.stored(project.store)):
+        own = [one for one in item.incidents if one.contract in names and not one.has_ended]
+        if own:
+            found.append(item.only(own))
     return found
 
 
-def run(project: Project, names: Sequence[str], until: Period | None, pool: workers.Pool) -> Run:
-    parents = chosen(project, names)
+def run(
+    project: Project,
+    names: Sequence[str],
+    until: Period | None,
+    pool: workers.Pool,
+    tags: Sequence[str] = (),
+) -> Run:
+    parents, is_whole = chosen(project, names, tags), not (names or tags)
     project.store.prepare()
     jobs = {name: partial(catch_up, project.folder, name, until, Origin()) for name in parents}
     outcomes = []
@@ -316,7 +324,8 @@ def run(project: Project, names: Sequence[str], until: Period | None, pool: work
                 ended.put(name)
     finally:
         timelines.update(project.store)
-        announcements.notify(project, list(names) or None)
-    late = [entry for entry in lateness.late(project.store) if not names or entry.contract in names]
+        announcements.notify(project, None if is_whole else list(parents))
+    late = [own for own in lateness.late(project.store) if is_whole or own.contract in parents]
     outcomes.sort(key=lambda outcome: (outcome.contract, outcome.period))
-    return Run(list(parents), outcomes, late, _standing(project, parents, outcomes))
+    items = _unresolved(project, {*parents, *(own.contract for own in late)})
+    return Run(list(parents), outcomes, late, items)

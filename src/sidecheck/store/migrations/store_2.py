@@ -25,7 +25,7 @@ from sidecheck.store.migrations.findings import OldRules, contracts_of, told_apa
 
 TOLD_EVERY = 100  # reports
 _INCIDENTS = sa.table(
-    "sidecheck_incidents", *map(sa.column, ("id", "contract", "status", "title", "message"))
+    "sidecheck_timelines", *map(sa.column, ("id", "contract", "status", "title", "message"))
 )
 
 # For each attempt, by its period's start and its time: its rows, and the findings that stopped it.
