@@ -44,7 +44,7 @@ def test_a_batch_shows_its_newest_check(shop):
     shop.validate(batch(1, 2, 4), day(0))
     assert view("batches", "contract, period, status, rows") == [("shop", day(0), "passed", 3)]
     columns = "period, check_name, column_name, segment, value, low, high"
-    assert set(view("series", columns, "signal in ('rows', 'value', 'nulls')")) == {
+    assert set(view("series", columns)) == {
         (day(0), "rows", None, None, 3, 2, None),
         (day(0), "metric", "revenue", "Bonn", 7, None, 100),
         (day(0), "null_share", "amount", None, 0, None, 0.2),

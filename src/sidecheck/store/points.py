@@ -17,7 +17,8 @@ _SHOWN = frozenset(name for name, own in CHECKS.items() if own.lasting or own.ca
 def insert(catalog: Catalog, report: int, packed_readings: bytes) -> None:
     shown = {}
     for id_, (key, unit) in catalog.series.items():
-        if key.check in _SHOWN and unit != "fact":
+        is_a_groups_size = key.segment is not None and unit == "share"
+        if key.check in _SHOWN and unit != "fact" and not is_a_groups_size:
             shown[key] = id_
     numbers = unpack_numbers(packed_readings)
     rows = {}
