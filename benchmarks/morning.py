@@ -35,6 +35,7 @@ FAULTS = {
     "a stopped table": "DELETE FROM {table} WHERE {time}::DATE >= '{day}'",
     "a failed join": "UPDATE {table} SET \"{amount}\" = NULL WHERE {time}::DATE = '{day}'",
 }
+CAUSES = dict(zip(FAULTS, ("unit", "copies", "empty", "nulls"), strict=True))
 
 
 def cut(db, folder, source, chance):
@@ -103,16 +104,15 @@ def score(project, planted):
     for fault, (table, day) in planted.items():
         places = []
         for place, item in enumerate(items, 1):
-            places += [place for one in item if one["contract"] == table and day in one["periods"]]
+            places += [
+                place for one in item if (one["contract"], one["cause"]) == (table, CAUSES[fault])
+            ]
         print(f"  {fault} in {table} on {day}: {f'item {places[0]}' if places else 'not found'}")
 
     def is_of_the_storm(incident):
         table, first = incident["contract"].removesuffix("_mart"), incident["periods"][0]
-        return (
-            table.startswith("flights")
-            and first in STORM
-            and (table, first) not in planted.values()
-        )
+        is_planted = any((table, incident["cause"]) == (planted[f][0], CAUSES[f]) for f in planted)
+        return table.startswith("flights") and first in STORM and not is_planted
 
     storm = [item for item in items if any(map(is_of_the_storm, item))]
     count = sum(is_of_the_storm(incident) for item in storm for incident in item)

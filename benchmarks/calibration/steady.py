@@ -167,6 +167,10 @@ def totals_jump(batch):
     return _changed(batch, "km", batch.rows(1), (batch.frame.km * 1.1).round())
 
 
+def some_vans_are_missing(batch):
+    return Damage(batch.frame[~batch.rows(0.06)])
+
+
 def a_total_is_reset(batch):
     return _changed(batch, "km", batch.rows(1 / len(batch.frame)), (batch.frame.km / 30).round())
 
@@ -205,7 +209,7 @@ TABLES = {
     "steady a": (parcels, 10_000, OF_PARCELS),
     "steady b": (parcels, 9_000, OF_PARCELS),
     "steady c": (parcels, 1_000, OF_PARCELS),
-    "steady d": (odometers, 200, [totals_jump, a_total_is_reset]),
+    "steady d": (odometers, 200, [totals_jump, a_total_is_reset, some_vans_are_missing]),
     "steady e": (claims, 600, OF_CLAIMS),
     "steady f": (claims, 4_000, OF_CLAIMS),
     "steady g": (parcels, 50, OF_FEW_PARCELS),

@@ -60,3 +60,16 @@ def test_a_column_that_is_mostly_zero_has_an_upper_bound(tmp_path):
     assert judged(contract, batch).passed
     batch.loc[0, "cots"] = 4000
     assert blamed(judged(contract, batch)) == {"cots"}
+
+
+def test_a_backtest_holds_a_running_total_against_the_batch_before_it():
+    def meters(n):
+        daily = np.random.default_rng(0).lognormal(3, 0.7, 40)
+        days = 50 + n + np.random.default_rng(n).normal(0, 0.2, 40)
+        return pd.DataFrame(
+            {"meter": [f"M{i:03}" for i in range(40)], "kwh": (daily * days).round(1)}
+        )
+
+    contract = DataContract.fit("t", {day(n): meters(n) for n in range(21)})
+    assert "entities" in {rule.check for rule in contract.contract.rules}
+    assert contract.backtest.fired == {}

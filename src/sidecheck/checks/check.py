@@ -93,6 +93,7 @@ class Signal(NamedTuple):
     unit: Unit = "number"
     says: Phrase | None = None  # by default, the phrase that has its check's name and its own
     remark: Phrase | None = None
+    spell: Callable[[float], str] | None = None  # in the data's own units, if it is in others
     cause: Cause | None = None  # by default, its check's
     cause_above: Cause | None = None  # where too much is another fault than too little
     involves: tuple[str, ...] = ()  # columns, beside those of its rule

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sidecheck.checks.check import Case, Limits, Signal, Tolerant
 from sidecheck.detection import Band, Series, thresholds
 from sidecheck.reports import Finding, Reading, Status, say, wording
+from sidecheck.reports.signal_names import signal_name
 
 _ROUNDING = 1e-12  # what adding up floats may lose
 
@@ -85,7 +86,7 @@ def _objection(case: Case[Any], status: Status, outside: Sequence[_Judged]) -> F
     clause = signal.says or wording.of_signal(case.rule.check, signal.name)
     return case.finding(
         status,
-        wording.complaint(clause, reading, _basis(case, band), signal.remark),
+        wording.complaint(clause, reading, _basis(case, band), signal.remark, signal.spell),
         seen=tuple(one.reading for one in furthest.values()),
         cause=(signal.cause_above if reading.is_above else None)
         or signal.cause
@@ -99,7 +100,8 @@ def _without_objection(case: Case[Any], judged: Sequence[_Judged]) -> Finding:
     check = case.rule.check
     compared = [one.signal.name for one in judged if one.band or one.signal.limits]
     if compared:
-        return case.finding("passed", say("rule.as usual", signals=dict.fromkeys(compared)))
+        names = dict.fromkeys(signal_name(check, name) for name in compared)
+        return case.finding("passed", say("rule.as usual", signals=names))
     if judged and not any(one.signal.model for one in judged):
         return case.finding("passed", say("rule.unquestioned", check=check))
     reason = "rule.no past"

@@ -116,12 +116,12 @@ def _out_of_reach(seen: Outlook, width: float) -> tuple[Numbers, Numbers]:
 
 
 def _is_positive(sample: Sample, past: Variation) -> Numbers:
-    """It has kept so far above 0 that its band stops there."""
+    """It varies by a factor, or has kept so far above 0 that its band stops there."""
     lowest, highest = sample.ends
     by_luck = thresholds.SURPRISE / np.sqrt(np.maximum(sample.readings, 1))
     is_far = past.centre > past.noise * np.maximum(thresholds.WELL_ABOVE_ZERO, by_luck)
     is_far &= lowest > (highest - lowest) / thresholds.WELL_ABOVE_ZERO
-    return np.asarray(is_far | (sample.family == "count"))
+    return np.asarray(is_far | ((lowest > 0) & np.isin(sample.family, ("count", "ratio"))))
 
 
 def expect(
@@ -152,8 +152,14 @@ def expect(
     ends[_LOW, seen.is_excused | (sides == "up")] = -np.inf
     ends[_LOW, seen.is_busy & (sample.family != "count")] = -np.inf
     ends[_HIGH, seen.is_excused | seen.is_busy | (sides == "down")] = np.inf
+    is_count = sample.family == "count"  # there is no such thing as 74.96 rows
+    ends[_LOW, is_count], ends[_HIGH, is_count] = (
+        np.ceil(ends[_LOW, is_count]),
+        np.floor(ends[_HIGH, is_count]),
+    )
     never_seen = seen.is_first & (sample.ends[1] == 0)
     centres = sample.unscaled(seen.past.centre)
+    centres[is_count] = centres[is_count].round()
     bands = map(Band, *ends.tolist(), centres.tolist(), never_seen.tolist())
     return [
         band if readings else None for band, readings in zip(bands, sample.readings, strict=True)

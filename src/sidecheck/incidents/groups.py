@@ -107,13 +107,16 @@ def _alike(found: Sequence[Incident], places: Mapping[str, str | None]) -> Itera
         for symptom in set(_symptoms(incident, places.get(incident.contract))):
             by_symptom[symptom].append(incident)
     for incidents in by_symptom.values():
-        # Each is held against the first of its run, so that no chain reaches through the weeks.
-        first = incidents[0]
-        for incident in incidents[1:]:
-            if not _began_together(first, incident):
-                first = incident
-            elif incident.contract != first.contract:
-                yield incident, first
+        # Each is held against those that began first, so that no chain reaches through the weeks.
+        firsts: list[Incident] = []
+        for incident in incidents:
+            match = next((own for own in firsts if _began_together(own, incident)), None)
+            if match is None:
+                firsts = []
+            elif match.contract != incident.contract:
+                yield incident, match
+            if not firsts or overlap(_first(firsts[0]), _first(incident)):
+                firsts.append(incident)
 
 
 def _outages(found: Sequence[Incident], places: Mapping[str, str | None]) -> Iterator[Pair]:
@@ -157,7 +160,7 @@ def _one_event(gathered: Sequence[Sequence[Incident]], echoes: frozenset[int]) -
         for event in dict.fromkeys(e for name in sorted(tables[place]) for e in events[name]):
             shared = len(tables[place] & tables[event])
             is_evidence = shared >= _SHARED_TABLES or _is_a_side_effect(own[place])
-            if is_evidence and _began_together(own[place][0], own[event][0]):
+            if is_evidence and any(_began_together(own[place][0], one) for one in own[event]):
                 yield own[place][0], own[event][0]
                 break
         else:

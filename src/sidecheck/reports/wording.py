@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from sidecheck.measures.marks import is_mark
 from sidecheck.periods import Period
 from sidecheck.reports import words
+from sidecheck.reports.guesses import guess_of
 
 if TYPE_CHECKING:
     from sidecheck.reports.finding import Finding, Reading, RuleId
@@ -22,24 +23,34 @@ if TYPE_CHECKING:
 Basis = Literal["learned", "never seen", "allowed", "tolerated"]
 
 _MOST_DIGITS = 12
+_NEAR_0 = 0.05  # of a share's limit
 _MOST_LABELS = 25  # a flood of new values is no set of true labels
 _MOST_STRETCHES = 12
 _NUMBERS = ("two", "three", "four", "five", "six", "seven", "eight", "nine")
 _ROWS = "{count:rows} ({value}) "
 
-# A signal's phrase is a clause about its `value`, to which `complaint` adds what was expected.
+# A signal's phrase is a clause about its `value`. `complaint` makes a sentence of it, with the phrase
+# that has the same key and ends in ".usual", or else with one of "expected".
 PHRASES = {
     "text": "{text}",
     "withheld": "The details are withheld, since a column is sensitive.",
+    # What was expected, beside what was seen.
+    "expected.usual": "{seen}. That is usually about {usual}, and {limit}.",
+    "expected.only usual": "{seen}. That is usually about {usual}.",
+    "expected.near 0": "{seen}. That is usually near 0, and {limit}.",
+    "expected.never seen": "{seen}, where good batches have had none.",
+    "expected.allowed": "{seen}, where {limits} is allowed.",
+    "expected.tolerated": "{seen}, where {bound} is tolerated.",
+    "expected.none allowed": "{seen}, where none are allowed.",
     # Of any rule.
     "rule.signal": "the {signal} is {value}",
-    "rule.as usual": "{signals:few} as usual",
-    "rule.unquestioned": "{check} has nothing to question",
+    "rule.as usual": "As usual: {signals:few}",
+    "rule.unquestioned": "{check} has nothing to compare in this batch",
     "rule.no past": "{check} has nothing to compare with yet.",
     "rule.no good past": "{check} has no earlier reading from a batch that passed.",
-    "rule.no band": "{check} has no band for a period of this kind.",
+    "rule.no band": "{check} has not learned what is usual in a period like this one.",
     "rule.no signal": "{check} has nothing to judge in this batch.",
-    "rule.no such number": "{check} has no such number.",
+    "rule.no such number": "{check} has limits, but this batch has no number to hold against them.",
     "rule.crashed": "{check} could not run: {error}",
     "rule.error": "{rule}: {error}",
     "rule.no column": "the column is missing.",
@@ -91,35 +102,41 @@ PHRASES = {
     "allowed_values.new": _ROWS + "{count:holds|hold} the new {labels:labels}",
     "allowed_values.holds": "values are among {labels:labels}",
     "allowed_values.holds unnamed": "values are among those listed",
-    "bounds.broken": _ROWS + "{count:is|are} not {ends:bounds}",
+    "bounds.broken": _ROWS + "{count:breaks|break} the rule that values are {ends:bounds}",
     "bounds.holds": "values are {ends:bounds}",
-    "determined_by.conflicts": "{value} of the values of {key} come with several values here",
+    "determined_by.conflicts": "{value} of the values of {key} go with more than one value here",
     "determined_by.no repeats": "no value of {key} recurs.",
     "digits.digits": "values have {value} digits on average",
-    "digits.highest": "the highest value is {value} times the median",
-    "drift.far": "the distance from the baseline is {distance:brief} ({name}), "
-    "beyond {limit:brief}. {change}",
+    "digits.highest": "the highest value is {value} times the middle one",
+    "drift.moved": "about {distance:share} of rows have moved since the baseline was fitted, "
+    "which is more than {limit:share}. {change}",
+    "drift.far": "its distance from the baseline is {distance:brief} by {name}, "
+    "which is more than {limit:brief}. {change}",
     "drift.median": "The median was {before:number}, and is {now:number}.",
     "drift.holds": "no new drift from the baseline ({name})",
     "drift.no values": "drift has no values to compare.",
     "duplicates.duplicates": "{value} of rows are exact copies of another",
-    "entities.apart": "values differ from the last ones of the same {key} by typically {value}",
-    "entities.together": "the values of each {key} have changed by about {value} in a period",
-    "extremes.reach": "values reach {end:number}, which is {value} spreads from their median",
-    "follows.correlation": "its rank correlation with {other} is {value}",
+    "entities.apart": "each {key}'s value has moved by typically {value}, apart from the others",
+    "entities.together": "the values of every {key} have moved together by about {value} in one period",
+    "extremes.reach up": "the highest value is {value}",
+    "extremes.reach up.usual": "{seen}. The highest in a batch is usually about {usual}, "
+    "and {limit}.",
+    "extremes.reach down": "the lowest value is {value}",
+    "extremes.reach down.usual": "{seen}. The lowest in a batch is usually about {usual}.",
+    "follows.correlation": "it follows {other} less closely, with a rank correlation of {value}",
     "follows.ratio": "its median is {value} times that of {other}",
-    "follows.scatter": "its ratio to {other} differs from row to row by a factor of typically {value}",
-    "follows.constant": "it or {other} does not vary.",
+    "follows.scatter": "its ratio to {other} differs from row to row by a factor of about {value}",
+    "follows.constant": "it cannot be compared with {other}, since one of the two has only one value.",
     "forbidden_values.broken": _ROWS + "{count:holds|hold} a forbidden value",
     "forbidden_values.holds": "no value is forbidden",
-    "form.rejected": "Not every line is a row: {lines:list}.",
+    "form.rejected": "Some lines could not be read as rows: {lines:list}.",
     "form.changed": "The file is written another way: {changes:clauses}.",
     "form.change": "{aspect} is {now}, was {before}",
     "form.holds": "Every row could be read",
     "freshness.age": "The newest {column} is {value} old",
     "freshness.newest": "It is {time:time}.",
     "freshness.never": "No row has a time in {column}.",
-    "freshness.no times": "freshness needs a column of times, and {column} is none.",
+    "freshness.no times": "freshness needs a column of times, and {column} is not one.",
     "freshness.holds": "The newest {column} is at most {within} old",
     "gaps.missing": "Periods are missing: the last batch before this one is {last}.",
     "gaps.holds": "No period is missing",
@@ -133,7 +150,7 @@ PHRASES = {
     "history.larger": "That is {factor:,.0f} times as much: a change of unit?",
     "history.smaller": "That is {factor:,.0f} times less: a change of unit?",
     "history.more": "{count} more {count:total has|totals have} changed.",
-    "history.expired": "The oldest rows are gone, from {periods}. It looks like a retention.",
+    "history.expired": "The oldest rows are gone, from {periods}. Does a retention policy delete them?",
     "history.holds": "Earlier periods have kept their rows and totals",
     "key.broken in all": _ROWS + "{count:has|have} a key ({key}) that the table has already",
     "key.holds in all": "the key ({key}) is unique in the whole table",
@@ -141,22 +158,29 @@ PHRASES = {
     "key.holds": "the key ({key}) is unique",
     "labels.variants": "{value} of rows hold a known label, spelled another way",
     "labels.placeholders": "{value} of rows hold a new placeholder",
-    "labels.new labels": "{value} of rows hold a label never seen before",
+    "labels.new labels": "{value} of rows hold a new label",
     "labels.replaced": "{value} of the labels have given way to new ones",
     "labels.share": "{value} of rows hold {label:label}",
+    "labels.share unnamed": "one of its values, which is withheld, is in {value} of rows",
+    "labels.gone unnamed": "one of its usual values, which is withheld, is gone",
+    "labels.gone unnamed.usual": "{seen}. About {usual} of rows usually hold it.",
+    "labels.gone": "no row holds {label:label} any more",
+    "labels.gone.usual": "{seen}. About {usual} of rows usually do.",
     "labels.distinct": "there are {value} different values",
     "labels.changes": "{new:New} {lost:Lost}",
     "length.broken": _ROWS + "{count:is|are} not {ends:between} characters long",
     "length.holds": "values are {ends:between} characters long",
-    "level.size": "values are typically of the size {value}",
+    "level.size": "a typical value is about {value} in size",
     "mean.holds": "the mean is {ends:between}",
-    "mean.outside": "the mean is not {ends:between}.",
+    "mean.outside": "the mean must be {ends:between}, and is not.",
     "mean.no numbers": "it holds no numbers, and so has no mean.",
     "metric.value": "it is {value}",
     "metric.value of a group": "it is {value} for {by} {label:label}",
-    "metric.outside": "{sql} is not {ends:between}. Its value is private.",
+    "metric.outside": "{sql} must be {ends:between}, and is not. Its value is private.",
     "metric.blurred": "These numbers are blurred, since the metric reads a private column.",
-    "metric.rows": "{value} of rows give it a value for {by} {label:label}",
+    "metric.rows": "only {value} of rows give it a value for {by} {label:label}",
+    "metric.absent": "it has no value for {by} {label:label}",
+    "metric.absent.usual": "{seen}, which usually has about {usual} of the rows.",
     "metric.gone": "it has no value for {by} {label:label}, which always had one.",
     "metric.no value": "{sql} has no value.",
     "metric.no band": "{sql} has too few readings for a band yet.",
@@ -167,9 +191,11 @@ PHRASES = {
     "null_share.crept": "nulls have crept up to {now:share}, from at most {before:share}.",
     "pattern.broken": _ROWS + "{count:does|do} not match {regex}",
     "pattern.holds": "values match {regex}",
-    "precision.fractional": "{value} of values have a fraction",
-    "precision.decimals": "values have {value} decimal places on average "
-    "(below 0 for trailing zeros)",
+    "precision.fractional": "{value} of values have decimal places",
+    "precision.whole": "all values are whole numbers",
+    "precision.whole.usual": "{seen}. About {usual} of them usually have decimal places.",
+    "precision.decimals": "values are typically rounded to {value}",
+    "precision.decimals.usual": "{seen}. They are usually rounded to {usual}.",
     "range.outside": _ROWS + "{count:is|are} outside {ends:between}",
     "range.below": _ROWS + "{count:is|are} below {end:number}",
     "range.above": _ROWS + "{count:is|are} above {end:number}",
@@ -177,16 +203,17 @@ PHRASES = {
     "range.holds": "values are {ends:between}",
     "range.holds as fitted": "values are in their range",
     "redelivery.again": "This is the batch of {period} again, where batches have always differed.",
-    "redelivery.holds": "The batch is no stale copy",
+    "redelivery.holds": "The batch is not a copy of an earlier one",
     "query.rows": "The query {name} returns {count:rows}.",
     "query.limited": "The query {name} returns {count:rows}, where at most {most:,} are allowed.",
     "query.no batch": "The query {name} reads a contract that has no checked batch yet.",
-    "references.broken": _ROWS + "{count:holds|hold} a value that is no {key} of {contract}",
-    "references.holds": "every value is a {key} of {contract}",
+    "references.broken": _ROWS + "{count:holds|hold} a value that is not in {key} of {contract}",
+    "references.holds": "every value is found in {key} of {contract}",
     "references.no batch": "{rule}: {contract} has no checked batch yet.",
     "required_columns.absent": "a required column is absent.",
     "required_columns.holds": "The required columns are there",
-    "rows.rows": "The batch has {value} rows",
+    "rows.rows": "The batch has {count:rows}",
+    "rows.rows.usual": "{seen}. {period:like} usually has about {usual}, and {limit}.",
     "rows.slow loss": "The table is slowly losing rows. A batch now has about {now:,.0f}, "
     "and once had about {most:,.0f}.",
     "rows.closed": "The batch is empty, as it may be",
@@ -220,10 +247,10 @@ PHRASES = {
     "text_form.padded": "{value} of values start or end with a space",
     "text_form.garbled": "{value} of values look wrongly decoded",
     "text_form.quoted": "{value} of values are wrapped in quotes",
-    "text_form.lower": "{value} of values hold lower case",
-    "text_form.upper": "{value} of values hold upper case",
-    "text_form.digit": "{value} of values hold a digit",
-    "text_form.symbol": "{value} of values hold punctuation",
+    "text_form.lower": "{value} of values have a lower-case letter",
+    "text_form.upper": "{value} of values have a capital letter",
+    "text_form.digit": "{value} of values have a digit",
+    "text_form.symbol": "{value} of values have punctuation",
     "text_form.length": "values have {value} characters on average",
     "text_form.holds": "every value is a known label",
     "timing.outside": "{value} of times lie outside the period",
@@ -231,13 +258,17 @@ PHRASES = {
     "timing.after": "{value} of times lie after the period",
     "timing.midnight": "{value} of times are at midnight",
     "timing.part": "about {value} of times lie between {first:02}:00 and {last:02}:00",
-    "timing.after the last": "its times end early, before {value} of a usual batch has come",
-    "timing.before the first": "its times start late, after {value} of a usual batch has come",
-    "timing.shift": "both the first and the last time are shifted by {value}",
+    "timing.after the last": "its times end early",
+    "timing.after the last.usual": "{seen}. About {value} of a usual batch comes later than that.",
+    "timing.before the first": "its times start late",
+    "timing.before the first.usual": "{seen}. About {value} of a usual batch comes before that.",
+    "timing.shift": "the first and the last time have both moved by {value}",
+    "timing.shift.usual": "{seen} from where they usually lie.",
     "timing.lies": "the {which} time is {value} {side} the period's {edge}",
-    "timing.lies beyond": "the {which} time is {hours:hours} {side} the period's {edge} ({value})",
+    "timing.lies beyond": "the {which} time is {hours:hours} {side} the period's {edge}",
+    "timing.lies beyond.usual": "{seen}. It is usually about {usual} {usual_side} it.",
     "timing.missing times": "{missing:,} of the usual {slots:,} times ({value}) have no row",
-    "timing.reach back": "the earliest time is {value} spreads before the median",
+    "timing.reach back": "the earliest time is {value} before the median time",
     "type.other": "the type is {kind}, where {expected} is expected.",
     "type.epoch": "times arrive as epoch {unit}, which they did not before.",
     "type.text": "times arrive as text, where they were timestamps.",
@@ -260,8 +291,8 @@ PHRASES = {
     "validator.error": "{file} did not run: {error}",
     "validator.no rule": "{file} did not run: it holds no rule.",
     "variety.commonest": "{value} of rows hold one and the same value",
-    "variety.at the least": "about {value} of values equal the lowest, as if they were clipped",
-    "variety.at the most": "about {value} of values equal the highest, as if they were clipped",
+    "variety.at the least": "about {value} of values equal the lowest one",
+    "variety.at the most": "about {value} of values equal the highest one",
 }
 
 
@@ -289,8 +320,15 @@ def _labels(labels: Iterable[str]) -> str:
         else:
             named.append(words.quoted(label))
     if withheld:
-        named.append(words.count(withheld, "withheld value"))
+        named.append(words.count(withheld, "value that is withheld", "values that are withheld"))
     return words.listing(named)
+
+
+def _like(period: Period | None) -> str:
+    """The batches that one is compared with."""
+    if period is None or period.every not in ("day", "hour"):
+        return "A batch"
+    return f"{'This hour of a' if period.every == 'hour' else 'A'} {period.start:%A}"
 
 
 def _headed(heading: str, labels: Sequence[str]) -> str:
@@ -326,7 +364,8 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "few": lambda names: words.listing(names, most=3),
     "clauses": lambda phrases: "; ".join(map(str, phrases)),
     "quoted": words.quoted,
-    "label": lambda label: _labels([label]),
+    "label": lambda label: "(withheld)" if is_mark(label) else words.quoted(label),
+    "like": _like,
     "labels": _labels,
     "New": lambda labels: _headed("New", labels),
     "Lost": lambda labels: _headed("Lost", labels),
@@ -370,32 +409,58 @@ def of_signal(check: str, signal: str) -> Phrase:
     return say(key) if key in PHRASES else say("rule.signal", signal=signal)
 
 
-def _digits(reading: "Reading") -> int:
-    """Enough to tell the value from the limit that it passed."""
+def _spellings(reading: "Reading", spell: Callable[[float], str] | None) -> Callable[[float], str]:
+    """With enough digits to tell the value from the limit that it has passed."""
+    if spell:
+        return spell
     ends = [end for end in (reading.low, reading.high) if end is not None]
-    for digits in range(4 if reading.unit == "number" else 2, _MOST_DIGITS):
+    for digits in range(3 if reading.unit == "number" else 2, _MOST_DIGITS):
         value = words.amount(reading.value, reading.unit, digits)
         if all(words.amount(end, reading.unit, digits) != value for end in ends):
             break
-    return digits
+    return lambda number: words.amount(number, reading.unit, digits)
 
 
-def complaint(clause: Phrase, reading: "Reading", basis: Basis, remark: Phrase | None) -> str:
-    """What was seen, and what was expected."""
-    digits = _digits(reading)
-    seen = clause.about(value=words.amount(reading.value, reading.unit, digits))
-    limits = words.between(reading.low, reading.high, reading.unit, digits)
+def _expectation(key: str, reading: "Reading", basis: Basis) -> str:
+    """The key of the phrase that says what was expected."""
+    if basis == "allowed":
+        return "expected.allowed"
+    if basis == "tolerated":
+        return "expected.tolerated" if reading.high else "expected.none allowed"
+    if f"{key}.usual" in PHRASES:
+        return f"{key}.usual"
     if basis == "never seen":
-        expected = "good batches have had none"
-    elif basis == "learned":
-        expected = f"{limits} is expected"
-    elif basis == "allowed":
-        expected = f"{limits} is allowed"
-    elif reading.high:
-        expected = f"{words.share(reading.high, digits)} is tolerated"
-    else:
-        expected = "none are allowed"
-    return f"{seen}, where {expected}. {remark or ''}".strip()
+        return "expected.never seen"
+    if reading.unit == "share" and reading.value in (0, 1):  # the limit is then a single row
+        return "expected.only usual"
+    is_rare = reading.unit == "share" and (reading.usual or 0) < _NEAR_0 * reading.limit
+    return "expected.near 0" if is_rare else "expected.usual"
+
+
+def complaint(
+    clause: Phrase,
+    reading: "Reading",
+    basis: Basis,
+    remark: Phrase | None = None,
+    spell: Callable[[float], str] | None = None,
+) -> str:
+    """What was seen, what is usual, and what may have happened.
+
+    `spell` gives a reading in the data's own units, where it is measured in others.
+    """
+    spelled, usual = _spellings(reading, spell), reading.usual or 0
+    low, high = (end if end is None else spelled(end) for end in (reading.low, reading.high))
+    facts = {
+        "value": spelled(reading.value),
+        "usual": spelled(usual),
+        "limit": f"at {'most' if reading.is_above else 'least'} {spelled(reading.limit)}",
+        "limits": words.span(low, high),
+        "bound": spelled(reading.limit),
+    }
+    seen = clause.about(**facts)
+    sentence = Phrase(_expectation(clause.key, reading, basis), seen.facts).about(seen=seen)
+    guess = guess_of(clause.key, reading) if basis in ("learned", "never seen") else None
+    return " ".join(filter(None, (str(sentence), str(remark or ""), guess)))
 
 
 def message(finding: "Finding", details: Iterable[str], names_column: bool = True) -> str:

@@ -16,6 +16,11 @@ def number(value: float, digits: int = 4) -> str:
     return text.rstrip("0").rstrip(".") if places else text
 
 
+def near(value: float, spread: float) -> str:
+    """With the digits that matter among values which lie that far apart."""
+    return number(round(value, 1 - floor(log10(spread))), 12)
+
+
 def share(value: float, digits: int = 2) -> str:
     """Never shows 0% or 100% for a share that is not quite that."""
     return "over 99%" if 0.995 <= value < 1 else f"{number(100 * value, digits)}%"
@@ -28,7 +33,8 @@ def moment(seconds: float) -> str:
 
 def amount(value: float, unit: str, digits: int | None = None) -> str:
     if unit == "hours":
-        value, name = (value, "h") if abs(value) < 72 else (value / 24, "days")
+        name = "min" if 0 < abs(value) < 1 else "h" if abs(value) < 72 else "days"
+        value *= {"min": 60, "h": 1, "days": 1 / 24}[name]
         return f"{number(round(value, 6), digits or 2)} {name}"
     return share(value, digits or 2) if unit == "share" else number(value, digits or 4)
 
@@ -36,10 +42,21 @@ def amount(value: float, unit: str, digits: int | None = None) -> str:
 def between(
     low: float | None, high: float | None, unit: str = "number", digits: int | None = None
 ) -> str:
-    ends = [amount(end, unit, digits) for end in (low, high) if end is not None]
-    if len(ends) == 1:
-        return f"at {'most' if low is None else 'least'} {ends[0]}"
-    return " to ".join(dict.fromkeys(ends)) or "any value"
+    return span(*(None if end is None else amount(end, unit, digits) for end in (low, high)))
+
+
+def span(low: str | None, high: str | None) -> str:
+    if low and high:
+        return low if low == high else f"{low} to {high}"
+    return f"at least {low}" if low else f"at most {high}" if high else "any value"
+
+
+def precision(places: float) -> str:
+    """What numbers are rounded to, where -2 decimal places are hundreds."""
+    whole = round(places)
+    if whole > 0:
+        return count(whole, "decimal place")
+    return f"multiples of {10**-whole:,}" if whole else "whole numbers"
 
 
 def count(n: int, noun: str, plural: str = "") -> str:

@@ -8,6 +8,7 @@ from sidecheck.errors import SidecheckError, suggest
 from sidecheck.privacy import purge
 from sidecheck.project import Project
 from sidecheck.reports import Reading, Report, words
+from sidecheck.reports.signal_names import is_in_the_datas_units, signal_name
 from sidecheck.store import batches
 from sidecheck.store.batches import Version
 from sidecheck.store.database import now
@@ -15,7 +16,6 @@ from sidecheck.views import changes
 from sidecheck.yaml_files import read_text
 
 CURRENT = "current"  # the version of files that have judged no batch yet
-_MOST_BANDS = 6
 _MOST_VALUES = 12
 _SEVERITIES = {"notice": "It only gives notices.", "strict": "What would be a notice fails."}
 
@@ -65,17 +65,20 @@ def _terms(rule: Rule, readings: Sequence[Reading]) -> Iterator[str]:
         limits = (
             f"{word} {_exactly(end, reading.unit)}" for word, end in ends.items() if end is not None
         )
-        yield f"{reading.name} {' and '.join(limits)}".strip()
+        subject = f"{signal_name(rule.check, reading.name)} is " if reading.name else ""
+        yield subject + " and ".join(limits)
     if tolerate:
         yield f"{_exactly(tolerate, 'share')} of rows may break it"
 
 
-def _bands(readings: Sequence[Reading]) -> list[str]:
-    return [
-        f"{reading.name} {words.between(reading.low, reading.high, reading.unit)}"
-        for reading in readings
-        if not reading.segment and (reading.low, reading.high) != (None, None)
-    ]
+def _bands(check: str, readings: Sequence[Reading]) -> list[str]:
+    bands = []
+    for reading in readings:
+        has_a_band = not reading.segment and (reading.low, reading.high) != (None, None)
+        if has_a_band and is_in_the_datas_units(check, reading.name):
+            ends = words.between(reading.low, reading.high, reading.unit)
+            bands.append(f"{signal_name(check, reading.name)} is {ends}")
+    return bands
 
 
 def in_words(rules: Sequence[Rule], report: Report | None) -> Iterator[RuleInWords]:
@@ -89,6 +92,6 @@ def in_words(rules: Sequence[Rule], report: Report | None) -> Iterator[RuleInWor
         origin = "learned" if check.learns or check.scope == "metric" else "fitted"
         if rule.pinned:
             origin = "pinned"
-        if report and origin == "learned" and (bands := _bands(own)):
-            sentences.append(f"Expected on {report.period}: {words.listing(bands, _MOST_BANDS)}.")
+        if report and origin == "learned" and (bands := _bands(rule.check, own)):
+            sentences.append(f"To pass on {report.period}, {words.listing(bands, len(bands))}.")
         yield RuleInWords(rule, " ".join(filter(None, sentences)), origin)

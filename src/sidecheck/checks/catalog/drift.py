@@ -105,9 +105,8 @@ def _examine(case: Case[Drift], profile: Profile) -> Examined:
     if not (readings[0].is_outside and is_told):
         yield case.finding("passed", say("drift.holds", name=name), readings=readings)
         return
-    says = say(
-        "drift.far", distance=distance, name=name, limit=limit, change=_change(first, second)
-    )
+    facts = {"distance": distance, "name": name, "limit": limit, "change": _change(first, second)}
+    says = say("drift.moved" if name == "linf" else "drift.far", **facts)
     status: Status = "notice" if pinned is None else "failed"
     yield case.finding(status, says, readings=readings, seen=readings)
 

@@ -50,7 +50,10 @@ def _examine(case: Case[Entities], profile: Profile) -> Examined:
     names = [f"group {number}" for number in range(GROUPS)]
     for name, (level, rows) in zip(names, groups, strict=True):
         yield Signal(name, round(level * _STEPS), rows, unit="fact")
-    age, before = case.history.last_learned(list(map(case.series, names)))
+    history = case.history
+    if case.period and len(history) and history.entries[-1].start > case.period.start:
+        history = history.before(case.period)  # a backtest lets later batches stand in
+    age, before = history.last_learned(list(map(case.series, names)))
     before[0] /= _STEPS
     moves = _moves(before, np.array(groups).T, log_spread(case.setup.reference.get(case.column)))
     if moves is None:

@@ -2,46 +2,70 @@ from math import exp, log
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, Signal
 from sidecheck.checks.signals import has_a_tail, learned
-from sidecheck.detection import models, thresholds
-from sidecheck.measures import Measure, Profile, measure
-from sidecheck.reports import Reading, say
+from sidecheck.detection import Model, models, thresholds
+from sidecheck.measures import Measure, Profile, Summary, measure
+from sidecheck.reports import Reading, words
 
 _LEAST_VALUES = 100
 _UNKNOWN_SCALE = 10  # for a column that has always been 0
 _LEAST_STEP = 0.05  # of the median
 
 
-def _examine(case: Case[Limits], profile: Profile) -> Examined:
-    """A reach is the distance of the outermost value from the middle, in usual spreads."""
-    batch, usual = profile.summaries.get(case.column), case.setup.reference.get(case.column)
-    if not (batch and batch.quantiles and usual and usual.quantiles):
-        return
+def _is_sparse(usual: Summary) -> bool:
+    """Most of its values are one and the same number, such as 0."""
+    return usual.quantile(0.25) == usual.quantile(0.75)
+
+
+def _spread(batch: Summary, usual: Summary) -> float:
+    """The distance from the 5th percentile to the 95th, or what stands in where that is 0."""
     middle = batch.quantile(0.5)
     spread = max(own.quantile(0.95) - own.quantile(0.05) for own in (usual, batch))
-    # Where nearly all values rest on one number, the few others give the scale.
-    is_sparse = usual.quantile(0.25) == usual.quantile(0.75)
-    if is_sparse:
-        spread = max(spread, usual.ends[1] - usual.ends[0]) or max(abs(middle), _UNKNOWN_SCALE)
-    elif usual.distinct <= thresholds.FEW_VALUES:  # such as a capacity, which moves in steps
-        spread = max(spread, _LEAST_STEP * abs(middle))
-    for name, end, way in (("reach up", batch.ends[1], 1), ("reach down", batch.ends[0], -1)):
-        # Far above 0, a value that has lost its digits lies as far out as one that has gained some.
-        by_factor = way < 0 < end and 2 * min(batch.quantile(0.05), usual.quantile(0.05)) > middle
+    if _is_sparse(usual):
+        return max(spread, usual.ends[1] - usual.ends[0]) or max(abs(middle), _UNKNOWN_SCALE)
+    if usual.distinct <= thresholds.FEW_VALUES:  # such as a capacity, which moves in steps
+        return max(spread, _LEAST_STEP * abs(middle))
+    return spread
 
-        def suspects(reading: Reading, way: int = way, by_factor: bool = by_factor) -> Measure:
-            distance = spread * ((reading.high or 0) - thresholds.LEAST_REACH)
-            limit = middle * exp(-distance / middle) if by_factor else middle + way * distance
-            return measure.outside(case.column, *((None, limit) if way > 0 else (limit, None)))
 
-        model = models.ratio("extreme", "up")._replace(is_defect=True)
-        if is_sparse:
-            model = model._replace(floor=thresholds.ABSURD)
-        elif has_a_tail(usual, way > 0):
-            model = models.ratio("heavy extreme", "up")
-        distance = middle * log(middle / end) if by_factor else abs(end - middle)
-        reach = distance / spread + thresholds.LEAST_REACH
-        says = say("extremes.reach", end=end)
-        yield Signal(name, reach, batch.size, model, suspects, says=says)
+def _model(usual: Summary, is_upper: bool) -> Model:
+    model = models.ratio("extreme", "up")._replace(is_defect=True)
+    if _is_sparse(usual):
+        return model._replace(floor=thresholds.ABSURD)
+    return models.ratio("heavy extreme", "up") if has_a_tail(usual, is_upper) else model
+
+
+def _reach(column: str, batch: Summary, usual: Summary, is_upper: bool) -> Signal:
+    """The distance of the outermost value from the median, in spreads."""
+    middle, spread, end = batch.quantile(0.5), _spread(batch, usual), batch.ends[is_upper]
+    # Far above 0, a value that has lost its digits lies as far out as one that has gained some.
+    is_far_above_0 = 2 * min(batch.quantile(0.05), usual.quantile(0.05)) > middle
+    by_factor = is_far_above_0 and not is_upper and end > 0
+
+    def value_at(reach: float) -> float:
+        distance = spread * (reach - thresholds.LEAST_REACH)
+        if by_factor:
+            return middle * exp(-distance / middle)
+        return middle + distance if is_upper else middle - distance
+
+    def suspects(reading: Reading) -> Measure:
+        limit = value_at(reading.high or 0)
+        return measure.outside(column, *((None, limit) if is_upper else (limit, None)))
+
+    distance = middle * log(middle / end) if by_factor else abs(end - middle)
+    own = distance / spread + thresholds.LEAST_REACH
+
+    def spell(reach: float) -> str:
+        return words.number(end) if reach == own else words.near(value_at(reach), spread)
+
+    name = "reach up" if is_upper else "reach down"
+    return Signal(name, own, batch.size, _model(usual, is_upper), suspects, spell=spell)
+
+
+def _examine(case: Case[Limits], profile: Profile) -> Examined:
+    batch, usual = profile.summaries.get(case.column), case.setup.reference.get(case.column)
+    if batch and batch.quantiles and usual and usual.quantiles:
+        yield _reach(case.column, batch, usual, is_upper=True)
+        yield _reach(case.column, batch, usual, is_upper=False)
 
 
 def _why(evidence: Evidence) -> str | None:

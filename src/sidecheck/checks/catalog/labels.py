@@ -51,14 +51,17 @@ def _arrivals(
     )
 
 
-def _share(case: Case[Limits], batch: Summary, label: str, remark: Phrase) -> Signal:
+def _share(case: Case[Limits], batch: Summary, label: str, remark: Phrase | None) -> Signal:
     def suspects(reading: Reading) -> Measure | None:
         return measure.among(case.column, [label]) if reading.is_above else None
 
     segment, model = (case.column, label), None
     if case.history.knows(case.series("share", segment)):
         model = models.share("label", "both", of_mix=True, zero_with=case.series("distinct"))
-    share, says = batch.counts.get(label, 0) / batch.size, say("labels.share", label=label)
+    share = batch.counts.get(label, 0) / batch.size
+    says = say("labels.share" if share else "labels.gone", label=label)
+    if is_mark(label):
+        says = say("labels.share unnamed" if share else "labels.gone unnamed")
     return Signal("share", share, batch.size, model, suspects, None, segment, "share", says, remark)
 
 
@@ -96,7 +99,9 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     followed = list(dict.fromkeys([*followed, *large]))[: max(thresholds.LABELS, len(followed))]
 
     signals = [*_arrivals(case, batch, known, remark)] if len(case.past("distinct")) else []
-    signals += (_share(case, batch, label, remark) for label in followed)
+    # Where one label has gone and nothing else has changed, its own sentence says it all.
+    others = remark if new or len(lost) > 1 else None
+    signals += (_share(case, batch, label, others) for label in followed)
     # One or two batches do not show that no more sensors or accounts will come.
     if not is_category and len(case.history.batches) < thresholds.FEW_READINGS:
         signals = [signal._replace(model=None) for signal in signals]

@@ -92,7 +92,7 @@ def _of_groups(case: Case[Metric], by: str, groups: Groups, size: int) -> list[S
     model = models.share("label", "down", of_mix=True)._replace(floor=thresholds.ONLY_IF_GONE)
     for label in followed:
         share = Signal("rows", shares.get(label, 0), size, model, segment=(by, label), unit="share")
-        says = say("metric.rows", by=by, label=label)
+        says = say("metric.rows" if share.value else "metric.absent", by=by, label=label)
         signals.append(share._replace(says=says, cause="mix", involves=(by,)))
     broken = [label for label, value in values.items() if _breaks_limits(case, value)]
     for label in dict.fromkeys([*followed, *broken[: thresholds.METRIC_GROUPS]]):

@@ -3,6 +3,7 @@ from sidecheck.checks.signals import learned, trait_share
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile
 from sidecheck.measures.profile import NUMBERS
+from sidecheck.reports import say, words
 
 _FEW_VALUES = 5
 
@@ -13,10 +14,14 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     if summary is None or "fractional" not in summary.traits:
         return
     model = models.share("fractions", "down")._replace(floor=thresholds.FRACTIONS)
-    yield trait_share(case.column, summary, "fractional", model, limits=case.settings.limits)
+    says = None if summary.traits["fractional"] else say("precision.whole")
+    limits = case.settings.limits
+    yield trait_share(case.column, summary, "fractional", model, limits=limits, says=says)
     if "decimals" in summary.traits:
         model = models.level("decimals", "down", noise=1)._replace(floor=thresholds.DIGITS)
-        yield Signal("decimals", summary.traits["decimals"], summary.size, model)
+        yield Signal(
+            "decimals", summary.traits["decimals"], summary.size, model, spell=words.precision
+        )
 
 
 def _why(evidence: Evidence) -> str | None:

@@ -79,7 +79,8 @@ def _model(case: Case[Limits]) -> Model:
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
     rows, limits = profile.rows, case.settings.limits
-    volume = Signal("rows", rows, limits=limits, says=say("rows.rows"), cause_above="surplus")
+    says = say("rows.rows", count=rows, period=None if case.setup.is_snapshot else case.period)
+    volume = Signal("rows", rows, limits=limits, says=says, cause_above="surplus")
     if case.is_slice:
         yield Signal(_OF_A_SLICE, rows)
     elif rows and _is_like_a_slice(case, profile):

@@ -10,7 +10,7 @@ from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import DEFECT, fact, learned, share_of
 from sidecheck.detection import Model, models, thresholds
 from sidecheck.measures import Profile, Summary, measure
-from sidecheck.reports import Phrase, say
+from sidecheck.reports import Phrase, say, words
 from sidecheck.reports.words import EPOCH
 
 _HOUR, _DAY = 3600, 86400
@@ -26,7 +26,9 @@ def _lying(which: str, hours: float, side: str, edge: str) -> Phrase:
     if hours >= 0:
         return say("timing.lies", which=which, side=side, edge=edge)
     other = "before" if side == "after" else "after"
-    return say("timing.lies beyond", which=which, hours=-hours, side=other, edge=edge)
+    return say(
+        "timing.lies beyond", which=which, hours=-hours, side=other, edge=edge, usual_side=side
+    )
 
 
 def _rounded(signals: Iterable[Signal], case: Case[Limits], span: float) -> Iterator[Signal]:
@@ -73,6 +75,7 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> I
     shift = median([first - case.usual("first", first), case.usual("last", last) - last, 0])
     clock = Model("level", "shift", noise=noise, floor=thresholds.CLOCK_HOURS)
     yield Signal("shift", shift, times.size, clock, unit="hours")
+    yield from _to_come(case, times, start, hours)
 
     # The rows of one bulk update share their time, and say no more of the ends than one row does.
     busy = max(hours - case.usual("first", first) - case.usual("last", last), hours / 3)
@@ -83,8 +86,6 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> I
     says = _lying("first", first, "after", "start")
     edge = edge._replace(kind="first time")
     yield Signal("first", first, times.distinct, edge, unit="hours", says=says, cause="cut short")
-
-    yield from _to_come(case, times, start, hours)
 
     # Where every batch has had the same number of different times, they are the slots of a grid.
     pace, before = times.distinct / hours, case.past("times an hour")
@@ -117,9 +118,12 @@ def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -
         max(usual.quantile(0.5) - usual.quantile(0.05), end - start) if usual.quantiles else _DAY
     )
     reach = (times.quantile(0.5) - times.ends[0]) / spread + thresholds.LEAST_REACH
-    yield Signal(
-        "reach back", reach, times.size, models.ratio("reach back", "up"), cause="outliers"
-    )
+
+    def spell(reach: float) -> str:
+        return words.amount((reach - thresholds.LEAST_REACH) * spread / _HOUR, "hours")
+
+    model = models.ratio("reach back", "up")
+    yield Signal("reach back", reach, times.size, model, cause="outliers", spell=spell)
 
 
 def _times_of_day(times: Summary, start: float) -> Iterator[Signal]:
@@ -172,11 +176,10 @@ def _signals(case: Case[Limits], times: Summary, start: float, end: float) -> It
     if not is_clock and min(times.size, case.usual("size", 0)) < thresholds.TAIL_ROWS:
         middle = None
     says = _lying("median", offset, "after", "start")
+    yield from (_as_clock if is_clock else _as_distance)(case, times, start, end)
     yield Signal("middle", offset, times.size, middle, unit="hours", says=says)
-
     if hours >= _DAY / _HOUR:
         yield from _times_of_day(times, start)
-    yield from (_as_clock if is_clock else _as_distance)(case, times, start, end)
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
