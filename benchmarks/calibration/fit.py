@@ -42,7 +42,7 @@ COSTS = {
     "plain": (1, 0.3),
     "subtle": (0.6, 0),
     "more": (0.4, 0),
-    "event": (0.4, 0),
+    "event": (0.9, 0),
     "steady": (0.25, 0.1),
 }
 # These faults lose or falsify most of a table's worth, and count three times.
@@ -50,7 +50,7 @@ GRAVE = ("load_cut_short", "segment_missing", "segment_changes_unit")
 SOFTNESS = 0.15  # of a verdict, in logarithms of the score
 ALARM_POWER = 0.15  # a false alarm costs more the further out it is, so the fit gives up on none
 SHARPNESS = 0.02  # the cost of bands that are all e times as wide, for faults that nobody has tried
-SHRINKAGE = 0.0004  # the cost of a parameter that lies 1 from the others of its sort
+SHRINKAGE = 0.001  # the cost of a parameter that lies 1 from the others of its sort
 STEPS, FOLDS = 100, 6
 NOTICES = 0.035  # of untouched batches, beside first sightings and the notices that no band gives
 

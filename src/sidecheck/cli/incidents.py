@@ -88,11 +88,10 @@ def incidents(
         typer.echo(json.dumps(found))
         return
     for item, own in listed:
-        if item.is_group and len(own) == len(item.incidents):
-            _show_group(item, timeline or group is not None, timeline)
-            continue
-        for incident in own:
-            _show(item, incident, timeline)
+        if len(own) > 1:
+            _show_group(item.only(own), timeline or group is not None, timeline)
+        else:
+            _show(item, own[0], timeline)
     if not store.exists:
         typer.echo(f"Nothing is on record in {store!r}.")
     elif not listed:

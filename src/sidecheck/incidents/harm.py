@@ -83,6 +83,8 @@ def _extent(finding: Finding, fault: Fault) -> tuple[float, str]:
     cause, reading = finding.cause, next(iter(finding.seen), None)
     if finding.periods:
         return 1, words.count(len(finding.periods), "earlier period")
+    if finding.of_table and finding.count:  # they are not only this batch's
+        return min(finding.count / (fault.rows or 1), 1), words.count(finding.count, "row")
     if cause in _OF_THE_BATCH or cause == "late":
         return 1, "the whole batch"
     if cause in _OF_A_COLUMN and not finding.count:
