@@ -82,7 +82,7 @@ def test_no_code_reads_a_sentence():
             say("range.below", count=1200, end=0),
             0.00501,
             "learned",
-            "1,200 rows (0.501%) are below 0, where at most 0.5% is expected.",
+            "1,200 rows (0.501%) are below 0. That is usually near 0, and at most 0.5%.",
         ),
         (
             wording.of_signal("a new check", "spaces"),

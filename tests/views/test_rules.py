@@ -46,11 +46,14 @@ def test_words_give_the_real_settings_and_unused_files_are_a_version(tmp_path):
 
     report = contract.validate(orders(22), day(22))
     words = {one.rule.id[:2]: one.text for one in rules.in_words(contract.contract.rules, report)}
-    assert words["level", "amount"].endswith("Here: median at most 20.")
+    assert words["level", "amount"].endswith("Here: the median is at most 20.")
     assert words["range", "weight"].endswith("Here: at least 0 and at most 12,345.678.")
-    assert words["null_share", "rating"] == "The share of nulls. Here: nulls at most 25%."
+    assert (
+        words["null_share", "rating"]
+        == "The share of nulls. Here: the share of nulls is at most 25%."
+    )
     assert words["sql", None].endswith("every row. Here: weight > 3; 1% of rows may break it.")
-    assert f"Expected on {day(22)}: median " in words["level", "weight"]
+    assert f"To pass on {day(22)}, the median is " in words["level", "weight"]
 
 
 def test_a_column_that_was_just_marked_sensitive_shows_none_of_its_labels(tmp_path):

@@ -57,13 +57,12 @@ def _carry_over(older: Numbers, accepted: float, model: Model, kinds: Numbers) -
     if np.isnan(older).all():
         return
     before, deviation = _usual(older, kinds[:-1], kinds[-1])
-    jump = abs(accepted - before)
-    if jump < thresholds.CLEAR_JUMP * deviation:
+    if abs(accepted - before) < thresholds.CLEAR_JUMP * deviation:
         return
     is_linear = model.family == "level" and not model.knee and before * accepted > 0
     if is_linear and abs(np.log(accepted / before)) > thresholds.NEW_UNIT:
         older *= accepted / before
-    elif model.is_defect or jump >= thresholds.LEAST_JUMP * model.unit:
+    else:
         older += accepted - before
 
 

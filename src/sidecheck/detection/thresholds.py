@@ -40,7 +40,6 @@ LASTING_CHANGE = 4  # In a backtest, a change that holds this long is a new leve
 YOUNG_METRIC = 28  # Among a tracked metric's first values, an outlier is judged again by the others
 FAR_OUT = 4  # Such an outlier lies this many times the others' range from their median
 CLEAR_JUMP = 12  # Deviations by which an accepted change moves the old level. A smaller one joins it
-LEAST_JUMP = 0.2  # A change that is smaller on its scale, such as a fifth more rows, joins it too
 CLEAR_CALENDAR = 2  # Those deviations allow for the weekday, if that makes them this many times smaller
 NEW_UNIT = log(3)  # A level that has changed by more than this factor has changed its spread too
 

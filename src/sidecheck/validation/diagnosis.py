@@ -1,5 +1,6 @@
 """Find where each failure lies, what may have caused it, and which failures share their rows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,7 +32,9 @@ _MOST = 0.8
 _BY_CHANCE = 0.01  # that so few rows would meet in one segment
 _NEAR_FACTOR = 0.2  # in logarithms
 _LEAST_FOR_A_SPAN = 5
-_FACTORS = (10, 60, 100, 1000, 3600, 1e4, 1e6, 1e9)
+_FACTORS, _OF_TIME = (10, 100, 1000, 1e4, 1e6, 1e9), (60, 3600)
+_NAMES_A_DURATION = re.compile(r"(?i)time|duration|delay|wait|latency|elapsed|hour|min|sec|_[hs]$")
+_APART = 2  # Values in another unit lie at least this many times as far out as the others end.
 MAY_BE_A_UNIT = ("outliers", "level", "broken rule", "rounding", "format")
 
 
@@ -158,10 +161,19 @@ def _span(
     return buckets[start][0], buckets[end - 1][0], hits[end] - hits[start], every
 
 
-def _factor(here: float, usual: float) -> float | None:
-    """The round factor between two numbers, if there is one."""
+def _factor(column: str, here: float, usual: float) -> float | None:
+    """The round factor between two numbers, if there is one. Only durations come in sixties."""
     distance = abs(log(here / usual)) if here / usual > 0 else 0
-    return next((factor for factor in _FACTORS if abs(distance - log(factor)) < _NEAR_FACTOR), None)
+    factors = (*_FACTORS, *(_OF_TIME if _NAMES_A_DURATION.search(column) else ()))
+    return next((factor for factor in factors if abs(distance - log(factor)) < _NEAR_FACTOR), None)
+
+
+def _is_a_tail(summary: Summary, here: float, share: float) -> bool:
+    """Whether the outermost `share` of values, which lie around `here`, only continue the others."""
+    is_upper = here > summary.quantile(0.5)
+    inner = [level for level in measure.QUANTILES if share < level <= 0.5] or [0.5]
+    edge = summary.quantile(round(1 - inner[0], 3) if is_upper else inner[0])
+    return here * edge > 0 and abs(log(here / edge)) < log(_APART)
 
 
 class _Values(NamedTuple):
@@ -179,6 +191,9 @@ def _numbers(scene: Scene, finding: Finding, location: Location, count: int) -> 
     is_of_all = any(CHECKS[finding.check].tells_values(own.name) for own in finding.readings[:1])
     if count < table.rows / 2 and not is_of_all:
         here, usual = location.median, location.median_of_others
+        # The far tail of a wide column, or one value over and over, is some multiple of its middle too.
+        if hits or (here and _is_a_tail(scene.profile.summaries[column], here, count / table.rows)):
+            usual = None
     else:
         reference = scene.setup.reference.get(column)
         here = scene.profile.summaries[column].quantile(0.5)
@@ -186,8 +201,7 @@ def _numbers(scene: Scene, finding: Finding, location: Location, count: int) -> 
     near = scene.redactor.let_out(column, float(label) if hits and not is_of_all else here)
     if near is None:
         return _Values()
-    # The far tail of a wide column always looks like some multiple of its middle.
-    if here and usual and count > 1 and (factor := _factor(here, usual)):
+    if here and usual and count > 1 and (factor := _factor(column, here, usual)):
         is_large = abs(here) > abs(usual)
         says = say("values.too large" if is_large else "values.too small", near=near, factor=factor)
         return _Values(says, "unit", factor if is_large else 1 / factor)
@@ -291,7 +305,9 @@ def _explain(scene: Scene, finding: Finding, search: Search, location: Location)
     phrases += [values.says, say("place.sampled", count=count) if is_sampled else None]
 
     def details(to: Audience) -> tuple[str, ...]:
-        place = _place(scene, segment, portion, to) if segment else None
+        # A metric's own sentence names its group, unless that is withheld from alerts.
+        is_said = segment and finding.cause == "total" and scene.named(*segment, "anyone")
+        place = _place(scene, segment, portion, to) if segment and not is_said else None
         return tuple(str(phrase) for phrase in (place, *phrases) if phrase)
 
     private, public = details("store"), details("anyone")
