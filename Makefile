@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 export GX_ANALYTICS_ENABLED := false
 
-.PHONY: demo test quick lint docs lock lowest
+.PHONY: demo test quick lint docs site lock lowest
 
 demo: .venv/demo
 	$(BIN)/python demo.py
@@ -29,9 +29,15 @@ lint: .venv/test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Writes the manual's tables of checks and of thresholds.
+# Writes the manual's tables of checks and of thresholds, and the output that its guides show.
 docs: .venv/test
 	PYTHONPATH=tests/support $(BIN)/python tests/project/test_docs.py
+	PYTHONPATH=tests/support $(BIN)/python tests/project/test_guides.py
+
+# Builds the manual as a site with search. A broken link or anchor fails the build.
+site: .venv/test
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . .sidecheck/site
+	@echo "Open .sidecheck/site/index.html"
 
 # The lowest versions that pyproject.toml allows. Airflow raises some, so it has an environment of
 # its own: the oldest one, with the packages of its release day, and Sidecheck installed on top.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import duckdb
 from ruamel.yaml import YAML
 
 from programs import ROOT, program
-from warehouse import on, sidecheck
+from warehouse import sidecheck
 
 PAGE = (ROOT / "docs/pull-requests.md").read_text()
 # It stands in for GitHub's command, and notes its arguments.
@@ -53,9 +54,9 @@ def step(name, description=""):
     return shell(own["run"], **variables)
 
 
-@on("duckdb")
-def test_a_pull_request_gets_its_comment(database, monkeypatch):
-    database.open_shop(28)
+def test_a_pull_request_gets_its_comment(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(ROOT / "docs/shop.py")["warehouse"]()
     *models, change = blocks("sql")
     for block in (*blocks("yaml"), *models):
         write(block)
@@ -63,8 +64,9 @@ def test_a_pull_request_gets_its_comment(database, monkeypatch):
     Path("bin/gh").write_text(GH)
     Path("bin/gh").chmod(0o755)
     (setup,) = blocks("sh")
-    ended = shell(setup.replace(" warehouse\n", " warehouse --until 2024-01-21 --workers 1\n"))
+    ended = shell(setup.replace(" --until", " --workers 1 --until"))
     assert ended.returncode == 0, ended.stdout + ended.stderr
+    assert ended.stdout.endswith(blocks("console")[0]), ended.stdout
     shutil.rmtree(".sidecheck", ignore_errors=True)
 
     write(change)

@@ -1,9 +1,11 @@
-"""The core manual's snippets run, and its list of checks is the code's."""
+"""The reference pages' snippets run, their list of checks is the code's, and the site builds."""
 
 import glob
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -135,14 +137,16 @@ def test_the_example_check_works(tmp_path, monkeypatch):
     assert ("spaces", "order_no") in failed(contract.validate(spaced, day(3), record=False))
 
 
-def test_links_between_pages_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
-        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
-            target = page.parent / file if file else page
-            assert target.exists(), (page.name, file)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-                assert anchor in [re.sub(r"\W+", "-", h) for h in headings], (page.name, anchor)
+def test_the_site_has_no_broken_link_and_loads_nothing_from_other_hosts(tmp_path):
+    options = ["--quiet", "--fail-on-warning", "--conf-dir", ROOT / "docs"]
+    command = [sys.executable, "-m", "sphinx", *options, ROOT, tmp_path]
+    built = subprocess.run(command, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    assert (tmp_path / "index.html").exists()
+    assert "docs/first-table" in (tmp_path / "searchindex.js").read_text()
+    elsewhere = r"""(?:src=|<link [^>]*href=|url\(|@import )["']?(?:https?:)?//"""
+    for file in [*tmp_path.rglob("*.html"), *tmp_path.rglob("*.css")]:
+        assert not re.search(elsewhere, file.read_text()), file.name
 
 
 if __name__ == "__main__":
