@@ -37,7 +37,7 @@ def orders(day, *faults):
     if "cents" in faults:
         rows.loc[rows.store == "Bonn", "amount"] = (rows.amount * 100).round()
     if "discount" in faults:
-        rows["amount"] = (rows.amount * 0.6).round(2)
+        rows["amount"] = (rows.amount * 0.65).round(2)
     if "new-store" in faults:
         rows.loc[rows.index % 5 == 0, "store"] = "Leipzig"
     return rows
@@ -64,8 +64,8 @@ def files():
     batches["new/2024-01-30"] = orders("2024-01-30", "cents")
     batches["new/2024-01-30-corrected"] = orders("2024-01-30")
     batches["new/2024-01-31"] = orders("2024-01-31", "new-store")
-    batches["new/2024-02-01"] = orders("2024-02-01", "new-store", "discount")
-    batches["new/2024-02-02"] = orders("2024-02-02", "new-store", "sale")
+    batches["new/2024-02-01"] = orders("2024-02-01", "sale")
+    batches["new/2024-02-02"] = orders("2024-02-02", "discount")
     for name, rows in batches.items():
         Path(name).parent.mkdir(exist_ok=True)
         rows.to_csv(f"{name}.csv", index=False)

@@ -21,8 +21,9 @@ from typer.testing import CliRunner
 
 from programs import ROOT
 from sidecheck.cli import app
+from sidecheck.incidents.alerts import routes
 
-GUIDES = ["first-table", "first-warehouse", "marts"]
+GUIDES = ["first-table", "first-warehouse", "on-call", "noisy-table", "marts"]
 BLOCK = re.compile(r"```(console|diff|yaml)\n(.*?)```", re.S)
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.M)
 
@@ -85,6 +86,10 @@ def follow(page):
             edit(text)
         elif name := re.match(r"# (\S+\.yaml)\n", text):
             Path(name[1]).write_text(text)
+        elif text.startswith("routes:"):  # The guide's routes are read, and nothing is sent.
+            with TemporaryDirectory() as other:
+                Path(other, "alerts.yaml").write_text(text)
+                assert routes.read(Path(other))
         return f"```{language}\n{text}```"
 
     with TemporaryDirectory() as folder, chdir(folder), patch.dict(os.environ, LOGNAME="you"):
