@@ -1,6 +1,6 @@
 """Made-up data of a small web shop, for the manual's guides. It writes to the current folder.
 
-python shop.py files                 Write four weeks of CSV files to past/, and more to new/.
+python shop.py files                 Write four weeks of CSV files to past/, and more to new/ and noisy/.
 python shop.py warehouse             Create shop.duckdb with four weeks of rows.
 python shop.py load DAY [FAULT...]   Load or reload one day in shop.duckdb.
 python shop.py marts [FAULT]         Rebuild the table marts.daily_revenue from all orders.
@@ -64,8 +64,9 @@ def files():
     batches["new/2024-01-30"] = orders("2024-01-30", "cents")
     batches["new/2024-01-30-corrected"] = orders("2024-01-30")
     batches["new/2024-01-31"] = orders("2024-01-31", "new-store")
-    batches["new/2024-02-01"] = orders("2024-02-01", "sale")
-    batches["new/2024-02-02"] = orders("2024-02-02", "discount")
+    batches["noisy/2024-01-29"] = orders("2024-01-29", "sale")
+    batches["noisy/2024-01-30"] = orders("2024-01-30", "discount")
+    batches["noisy/2024-01-31"] = orders("2024-01-31", "cents")
     for name, rows in batches.items():
         Path(name).parent.mkdir(exist_ok=True)
         rows.to_csv(f"{name}.csv", index=False)
