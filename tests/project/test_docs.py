@@ -40,6 +40,7 @@ def shell(line):
         *(
             f"docs/{name}"
             for name in (
+                "checks",
                 "contracts",
                 "feedback",
                 "store",
@@ -89,7 +90,10 @@ def test_snippets_run(page, tmp_path, monkeypatch):
 
 
 def table_of_checks():
-    lines = ["| Check | Under | Dimension | What it holds | Settings |", "|---|---|---|---|---|"]
+    lines = [
+        "| Check | Applies to | Dimension | What it checks | Settings |",
+        "|---|---|---|---|---|",
+    ]
     for check in sorted(CHECKS.values(), key=lambda check: (check.scope != "table", check.name)):
         settings = [
             (f"**`{name}`**" if name == check.shorthand else f"`{name}`")

@@ -41,6 +41,9 @@ def test_the_demo_finds_the_known_incidents(tmp_path):
     assert blamed(tmp_path, "stage1_bme", "2019-10") == set()
     assert blamed(tmp_path, "stage1_bme", "2019-11") == {"pressure"}
     assert blamed(tmp_path, "stage1_sds", "2019-11") == set()
+    november = reports.latest(Store(tmp_path), "stage1_bme", periods.parse("2019-11")).report
+    quoted = (ROOT / "docs/tutorial.md").read_text().split("```text\n")[1].partition("\n")[0]
+    assert quoted in [finding.message for finding in november.failures]
     graph = lineage.graph(Store(tmp_path))
     assert graph.parents("stage2_df") == ["stage1_bme", "stage1_sds"]
     assert graph.parents("flights_joined") == ["flights_departures", "flights_weather"]

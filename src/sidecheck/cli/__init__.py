@@ -3,10 +3,10 @@
 import importlib
 
 from sidecheck.cli.console import app
+from sidecheck.cli.help import use_layout
 
 __all__ = ["app"]
 
-# In the order of the help, which is that of a first use.
 for _module in (
     "batches",
     "warehouse",
@@ -21,3 +21,4 @@ for _module in (
     "pipelines",
 ):
     importlib.import_module(f"{__name__}.{_module}")
+use_layout(app)

@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 
 Source = Annotated[
     str | None,
-    typer.Argument(help="A file, a folder, a glob or URL#table. By default, the contract's own."),
+    typer.Argument(
+        help="A file, a folder, a glob or URL#table. By default, the contract's source."
+    ),
 ]
 
 
@@ -89,15 +91,15 @@ def fit(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            help="One for each batch, or PERIOD=SOURCE. By default, the contract's own. "
-            "Or more contracts, each to be fitted on its own."
+            help="A file for each batch, or PERIOD=FILE. By default, the contract's source. "
+            "Or name more contracts, to fit each on its source."
         ),
     ] = None,
     tags: Tags = None,
     project: Project = Path(),
     time_column: Annotated[str | None, typer.Option(help="The column that dates a row.")] = None,
     every: Annotated[
-        Every | None, typer.Option(help="A period's length. With --time-column, it cuts one table.")
+        Every | None, typer.Option(help="A period's length, into which --time-column cuts a table.")
     ] = None,
     sensitive: Annotated[
         list[str] | None, typer.Option(help="A column whose values are never stored.")
@@ -106,7 +108,10 @@ def fit(
     holidays: Holidays = None,
     until: Until = None,
 ) -> None:
-    """Learn a contract from past batches. Edits in an existing contract are kept."""
+    """Learn a contract from past batches.
+
+    If the contract exists, your edits in it are kept.
+    """
     from sidecheck.project.selection import is_glob
     from sidecheck.validation import DataContract
 
@@ -166,7 +171,10 @@ def validate(
         list[str] | None, typer.Option(help="A contract just upstream of this one.")
     ] = None,
 ) -> None:
-    """Judge a batch and record the report. Exits 0 on a pass, 1 on a failure, 2 if unchecked."""
+    """Check a batch against its contract, and record the result.
+
+    Exits with 0 if it passes, 1 if it fails, and 2 if it could not be checked.
+    """
     from sidecheck.incidents.alerts.announcements import together
     from sidecheck.project import Project as Home
     from sidecheck.store import StoreError
@@ -208,11 +216,14 @@ def rows(
     ] = None,
     source: Source = None,
     period: Annotated[str | None, typer.Option(help="Such as 2024-02-08 or yesterday.")] = None,
-    good: Annotated[Path | None, typer.Option(help="Another for all other rows.")] = None,
+    good: Annotated[Path | None, typer.Option(help="A second file, for all other rows.")] = None,
     incident: Annotated[int | None, typer.Option(help="Only the rows of this incident.")] = None,
     project: Project = Path(),
 ) -> None:
-    """Write the rows that break a rule, each with the rules that it broke. Records nothing."""
+    """Write a batch's failing rows to a file.
+
+    Each row lists the rules that it broke. Nothing is recorded.
+    """
     from sidecheck.incidents import by_id
     from sidecheck.store import Store
     from sidecheck.validation import DataContract

@@ -69,8 +69,12 @@ def compare(
     dbt: Annotated[
         Path | None, typer.Option(help="A dbt project, to compare all that is built in --schema.")
     ] = None,
-    schema: Annotated[str | None, typer.Option(help="Where the pull request was built.")] = None,
-    form: Annotated[Format, typer.Option("--format", help="Markdown is for a comment.")] = "text",
+    schema: Annotated[
+        str | None, typer.Option(help="The schema in which the pull request was built.")
+    ] = None,
+    form: Annotated[
+        Format, typer.Option("--format", help="Use markdown for a pull request's comment.")
+    ] = "text",
     expect: Annotated[
         list[str] | None,
         typer.Option(
@@ -103,7 +107,10 @@ def compare(
     ] = None,
     project: Project = Path(),
 ) -> None:
-    """Show how a candidate differs from a table. Exits 1 if it does, and records nothing."""
+    """Show how a changed version of a table differs from it.
+
+    Exits with 1 if they differ, and 2 if they could not be compared. Nothing is recorded.
+    """
     from sidecheck.engines.matching import TOLERANCE
     from sidecheck.project import Project as Home
     from sidecheck.warehouse.compare import builds, tables

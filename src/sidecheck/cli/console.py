@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
 
+from sidecheck.cli.help import Group
 from sidecheck.errors import SidecheckError, first_line, mask
 from sidecheck.reports import Report
 from sidecheck.reports.outline import OutlineItem, printable
@@ -22,16 +22,18 @@ _QUOTE_THEM = "Got unexpected extra arguments. Put quotes around one that holds 
 
 Name = Annotated[str, typer.Argument(help="The contract's name.")]
 Project = Annotated[Path, typer.Option(help="The folder that holds contracts/ and baselines/.")]
-Who = Annotated[str | None, typer.Option(help="By default, your login.")]
+Who = Annotated[str | None, typer.Option(help="Who decides. By default, your login.")]
 Until = Annotated[
     str | None, typer.Option(help="The last period to use. By default, the last that has ended.")
 ]
-Timezone = Annotated[str | None, typer.Option(help="Where periods begin, such as Europe/Berlin.")]
-Holidays = Annotated[str | None, typer.Option(help="A country or region, such as US or US-NY.")]
+Timezone = Annotated[
+    str | None, typer.Option(help="The time zone of periods, such as Europe/Berlin.")
+]
+Holidays = Annotated[str | None, typer.Option(help="Whose holidays apply, such as US or US-NY.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and change nothing.")]
 
 
-class _Commands(TyperGroup):
+class _Commands(Group):
     def invoke(self, ctx: Any) -> Any:
         """Exit code 1 means bad data, so no crash may end with it."""
         if isinstance(sys.stdout, io.TextIOWrapper):  # not every pipe takes every character
@@ -73,7 +75,10 @@ def main(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Data contracts that learn from a pipeline's past outputs."""
+    """Learn rules from a table's past, and check each new batch of rows against them.
+
+    A table's rules are its contract. To write your first, use fit for files or discover for a database.
+    """
 
 
 def existing(project: Path) -> Path:

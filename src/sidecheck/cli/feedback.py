@@ -15,7 +15,9 @@ from sidecheck.reports.outline import printable
 if TYPE_CHECKING:
     from sidecheck.incidents import Incident
 
-Period = Annotated[str | None, typer.Option(help="Only this period. Alone, all of its incidents.")]
+Period = Annotated[
+    str | None, typer.Option(help="Only this period. Without --incident, all incidents of it.")
+]
 Why = Annotated[str, typer.Option(help="The reason, for the record.")]
 
 
@@ -58,7 +60,7 @@ def accept(
     project: Project = Path(),
     dry_run: DryRun = False,
 ) -> None:
-    """Make a change the new normal."""
+    """Close an incident by making its change the new normal."""
     from sidecheck.incidents import by_id
     from sidecheck.incidents.alerts.announcements import together
     from sidecheck.incidents.choice import Call
@@ -103,7 +105,7 @@ def dismiss(
     who: Who = None,
     project: Project = Path(),
 ) -> None:
-    """Mark incidents or batches as one-offs that are never learned from."""
+    """Close an incident as a one-off that is not learned from."""
     from sidecheck.incidents import decisions
     from sidecheck.incidents.alerts.announcements import together
     from sidecheck.incidents.choice import Call
@@ -132,7 +134,10 @@ def refit(
     project: Project = Path(),
     dry_run: DryRun = False,
 ) -> None:
-    """Fit again on the stored profiles. Pinned rules and comments are kept."""
+    """Update a contract from the batches that were checked since.
+
+    This uses the statistics in the store, and reads no data. Your rules and comments are kept.
+    """
     from sidecheck.validation import DataContract
 
     def refit_one(name: str) -> None:
@@ -152,8 +157,14 @@ def _project_of(*contracts: Path) -> Path:
 
 
 @app.command()
-def diff(old: Path, new: Path) -> None:
-    """Compare two contract files. Exits 1 on a change that could break consumers."""
+def diff(
+    old: Annotated[Path, typer.Argument(help="The earlier contract file.")],
+    new: Annotated[Path, typer.Argument(help="The later contract file.")],
+) -> None:
+    """Compare two versions of a contract.
+
+    Exits with 1 if the new one promises less, which could break the table's consumers.
+    """
     from sidecheck.contract.diff import compare
     from sidecheck.project import Project as Home
     from sidecheck.yaml_files import read_text

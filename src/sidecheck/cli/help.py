@@ -22,7 +22,7 @@ SECTIONS = {
         "retire",
         "undo",
     ),
-    "Run in production": ("alerts", "prune", "pipeline"),
+    "Run in production": ("alerts", "prometheus", "prune", "pipeline"),
 }
 
 # What an option's value is called, where that is not the option's own name in capitals.
@@ -125,7 +125,7 @@ def _option_row(option: TyperOption, annotation: Any) -> tuple[str, str]:
         sentences.append("Can be repeated.")
     if option.required:
         sentences.append("Required.")
-    elif option.default is not None:
+    elif option.default not in (None, ""):
         default = "the current folder" if str(option.default) == "." else option.default
         sentences.append(f"By default, {default}.")
     return f"{spelling} {value}", " ".join(sentences)

@@ -102,12 +102,15 @@ def incidents(
 def acknowledge(
     what: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ID]...", help="Incidents, or contracts for all of theirs."),
+        typer.Argument(
+            metavar="[ID]...",
+            help="Incidents, or the names of contracts to take all of their incidents.",
+        ),
     ] = None,
     tags: Tags = None,
     group: GroupId = None,
     owner: Annotated[
-        str | None, typer.Option("--owner", "--who", help="By default, your login.")
+        str | None, typer.Option("--owner", "--who", help="Who takes it. By default, your login.")
     ] = None,
     why: Note = "",
     project: Project = Path(),
@@ -152,7 +155,10 @@ def snooze(
     who: Who = None,
     project: Project = Path(),
 ) -> None:
-    """Hold a contract's alerts until a date. Its batches are judged as ever."""
+    """Hold a contract's alerts until a date.
+
+    Its batches are still checked.
+    """
     from sidecheck.incidents import decisions as decide
     from sidecheck.incidents.alerts.announcements import together
     from sidecheck.project import Project as Home
@@ -206,7 +212,10 @@ def retire(
 
 @app.command("decisions")
 def list_decisions(names: Names = None, tags: Tags = None, project: Project = Path()) -> None:
-    """List what people have decided, with the numbers that undo takes."""
+    """List what people have decided, and why.
+
+    To take one back, give its number to undo --decision.
+    """
     from sidecheck.incidents.incident import deed
     from sidecheck.project import Project as Home
     from sidecheck.store import decisions
@@ -261,7 +270,10 @@ def undo(
     who: Who = None,
     project: Project = Path(),
 ) -> None:
-    """Take back the last decision on an incident or a contract, or any one by its number."""
+    """Take back a decision.
+
+    By default, this is the last decision on the incident or contract that you name.
+    """
     from sidecheck.incidents import decisions as decide
     from sidecheck.incidents.alerts.announcements import together
     from sidecheck.project import Project as Home

@@ -25,7 +25,10 @@ def import_(
     project: Project = Path(),
     dry_run: DryRun = False,
 ) -> None:
-    """Turn a Great Expectations suite, a pandera schema or an ODCS contract into pinned rules."""
+    """Take rules from Great Expectations, pandera or ODCS.
+
+    They become pinned rules, which later fits leave alone.
+    """
     from sidecheck.interop import importers
     from sidecheck.interop.adoption import adopt
     from sidecheck.project import Project as Home
@@ -59,7 +62,7 @@ def export(
         str | None, typer.Option(help="For odcs: a local file or glob, to name as its server.")
     ] = None,
 ) -> None:
-    """Print a contract as a suite in JSON, a Python module that defines `schema`, or ODCS YAML."""
+    """Print a contract for Great Expectations, pandera or ODCS."""
     from sidecheck.interop import exporters
     from sidecheck.project.history import recall
     from sidecheck.validation import DataContract

@@ -29,7 +29,10 @@ def quieten(
     project: Project = Path(),
     dry_run: DryRun = False,
 ) -> None:
-    """Make an incident's rule quieter, in its contract and in any others that you name."""
+    """Loosen or switch off the rule that raised an incident.
+
+    This changes the incident's own contract, and any others that you name.
+    """
     from sidecheck.incidents import by_id, noisy_rules
     from sidecheck.project import Project as Home
 

@@ -19,7 +19,7 @@ def lineage(
     project: Project = Path(),
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """When a contract was last loaded, from which files, and its ancestors and descendants."""
+    """Show a contract's last load, and what lies up- and downstream."""
     from sidecheck.validation import DataContract
 
     found = DataContract.load(project, name).lineage()
@@ -83,7 +83,10 @@ def alerts(
         bool, typer.Option("--retry", help="Also try the alerts that were set aside.")
     ] = False,
 ) -> None:
-    """Announce what has changed or is late, and retry unsent alerts. Exits 2 on a problem."""
+    """Report late batches, and send the alerts that are waiting.
+
+    Exits with 2 if there is a problem.
+    """
     from sidecheck.store import Store, outbox
 
     if not (project / "alerts.yaml").exists():

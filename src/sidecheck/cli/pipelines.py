@@ -44,7 +44,10 @@ def run(
         bool, typer.Option("--fetch-again", help="Take a new delivery in place of the kept one.")
     ] = False,
 ) -> None:
-    """Load one period. Exits 1 if a gate stops a dataset, and 2 on any other failure."""
+    """Load one period.
+
+    Exits with 1 if a dataset's data is refused, and 2 on any other failure.
+    """
     from sidecheck.incidents.alerts.announcements import together
     from sidecheck.pipelines import runner
     from sidecheck.project import Project as Home
@@ -66,8 +69,8 @@ def rebuild(file: File, datasets: Only = None, project: Project = Path()) -> Non
 @pipeline.command()
 def discard(
     file: File,
-    dataset: str,
-    period: Annotated[str, typer.Option(help="The period that is owed.")],
+    dataset: Annotated[str, typer.Argument(help="The dataset's name.")],
+    period: Annotated[str, typer.Option(help="The period of the delivery.")],
     project: Project = Path(),
 ) -> None:
     """Give up a delivery that was refused or has failed, so that later runs stop trying it."""
@@ -80,7 +83,7 @@ def discard(
 @pipeline.command()
 def export(
     file: File,
-    dataset: str,
+    dataset: Annotated[str, typer.Argument(help="The dataset's name.")],
     output: Annotated[Path, typer.Argument(help="The Parquet file to write.")],
     period: Annotated[str | None, typer.Option(help="As of this period.")] = None,
     delivery: Annotated[int | None, typer.Option(min=1, help="As of this delivery.")] = None,

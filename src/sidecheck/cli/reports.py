@@ -14,9 +14,12 @@ from sidecheck.reports import words
 @app.command()
 def dashboard(
     project: Project = Path(),
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8501,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8501,
     address: Annotated[
-        str, typer.Option(help="Any but loopback needs a login, or --proxy-authenticates.")
+        str,
+        typer.Option(
+            help="Where to listen. A public address needs a login, or --proxy-authenticates."
+        ),
     ] = "127.0.0.1",
     proxy_authenticates: Annotated[
         bool,
@@ -33,11 +36,13 @@ def dashboard(
 @app.command()
 def report(
     name: Name,
-    period: Annotated[str | None, typer.Option(help="By default, the latest.")] = None,
-    output: Annotated[Path | None, typer.Option(help="By default, NAME-PERIOD.html.")] = None,
+    period: Annotated[str | None, typer.Option(help="The period. By default, the latest.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(help="The file. By default, NAME-PERIOD.html.")
+    ] = None,
     project: Project = Path(),
 ) -> None:
-    """Write a batch's newest report as one HTML file that opens offline."""
+    """Write a batch's report as one HTML file."""
     from sidecheck.project import Project as Home
     from sidecheck.project.files import write
     from sidecheck.store import batches
@@ -94,7 +99,10 @@ def prune(
     ] = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Remove old reports. Those that bands, refits and open incidents need are kept."""
+    """Remove old reports from the store.
+
+    Reports that rules still learn from, and those of unresolved incidents, are kept.
+    """
     from sidecheck.incidents import retention
     from sidecheck.store import Store
     from sidecheck.store.database import now

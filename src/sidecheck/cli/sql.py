@@ -11,10 +11,12 @@ from sidecheck.cli.console import Name, Project, app, existing
 @app.command()
 def sql(
     name: Name,
-    period: Annotated[str | None, typer.Option(help="By default, the last that has ended.")] = None,
+    period: Annotated[
+        str | None, typer.Option(help="The period. By default, the last that has ended.")
+    ] = None,
     project: Project = Path(),
 ) -> None:
-    """Print the queries that a check would send to its server."""
+    """Print the queries that a check would send to the database."""
     from sidecheck.project import Project
     from sidecheck.warehouse.statements import statements
 

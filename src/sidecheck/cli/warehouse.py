@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     from sidecheck.warehouse.workers import Pool
 
 Workers = Annotated[
-    int | None, typer.Option(min=1, max=64, help="Tables at a time. By default, 2 to 4.")
+    int | None,
+    typer.Option(min=1, max=64, help="How many tables to work on at once. By default, 2 to 4."),
 ]
 _COLOURS = {
     "failed": "red",
@@ -131,7 +132,10 @@ def discover(
     match: Annotated[list[str] | None, typer.Option(help="Only names that fit this glob.")] = None,
     dbt: Annotated[Path | None, typer.Option(help="A dbt project, whose models to take.")] = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Write nothing, and exit 1 if contracts are behind.")
+        bool,
+        typer.Option(
+            "--check", help="Write nothing, and exit with 1 if contracts are out of date."
+        ),
     ] = False,
     until: Until = None,
     timezone: Timezone = None,
@@ -139,7 +143,10 @@ def discover(
     workers: Workers = None,
     project: Project = Path(),
 ) -> None:
-    """Write a contract for each table that has none, and bring what came from dbt up to date."""
+    """Write a contract for each table of a database.
+
+    Existing contracts are left alone, except that --dbt updates what came from dbt.
+    """
     from sidecheck.periods.holidays import advice_on_regions
     from sidecheck.project import Project as Home
     from sidecheck.warehouse.discover import Search, discover
@@ -194,7 +201,10 @@ def run(
         bool, typer.Option("--json", help="Print all batches as one line of JSON.")
     ] = False,
 ) -> None:
-    """Check all that is due, and send the alerts. Exits as validate does, by the worst batch."""
+    """Check every table's new periods, and send the alerts.
+
+    Exits with 0 if all pass, 1 if a batch fails, and 2 if one could not be checked.
+    """
     from sidecheck.project import Project as Home
     from sidecheck.warehouse import summary
     from sidecheck.warehouse.run import last_to_use, run
