@@ -33,7 +33,7 @@ def test_every_parameter_is_explained_without_python_types(name):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("fit", "Usage: sidecheck fit [OPTIONS] NAME [SOURCES...]"),
+        ("validate", "Usage: sidecheck validate [OPTIONS] NAME [SOURCE]"),
         ("fit", "One of: minute, hour, day,"),
         ("accept", "--dry-run Show the result"),
         ("accept", "--why TEXT The reason, for the record. Required."),

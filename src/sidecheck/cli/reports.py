@@ -69,7 +69,10 @@ def prometheus(
     ] = None,
     project: Project = Path(),
 ) -> None:
-    """Write the state of every contract as metrics, for node_exporter's textfile collector."""
+    """Write the state of every contract as metrics for Prometheus.
+
+    The file is for the textfile collector of node_exporter.
+    """
     from sidecheck.project import Project as Home
     from sidecheck.project.files import write
     from sidecheck.warehouse.prometheus import exposition
