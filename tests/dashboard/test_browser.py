@@ -173,6 +173,12 @@ def test_from_a_red_cell_to_the_cause_in_two_clicks(page, root):
     expect(page.get_by_role("columnheader", name="order_id")).to_be_visible()
     expect(page.locator(".stVegaLiteChart").first).to_contain_text("14 Jan 2024")
     assert page.evaluate("window.loadedOnce")
+    page.get_by_role("button", name="Read them from the source").click()
+    button = page.get_by_role("button", name=re.compile(r"Download \d+ failing rows"))
+    header, *rows = downloaded(page, button, ".csv").splitlines()
+    assert header.startswith("order_id,shop,price,")
+    assert "secret" not in header
+    assert len(rows) == (orders(14).shop == "east").sum()
 
     title = page.locator("h1").inner_text()
     page.reload()
@@ -185,6 +191,22 @@ def test_a_later_stage_points_at_the_first_that_broke_and_back_returns(page, roo
     expect(fact(page, "Contract")).to_have_text("orders")
     page.go_back()
     expect(fact(page, "Contract")).to_have_text("totals")
+
+
+def test_the_menu_keeps_an_incidents_period_and_a_column_without_measures_has_pages(page, root):
+    visit(page, root, view="incident", contract="orders")
+    page.get_by_role("link", name=LABEL).click()
+    expect(fact(page, "Began")).to_have_text("2024-01-12")
+    page.get_by_role("link", name="Pipeline").click()
+    expect(page.locator("h1")).to_have_text("shop 2024-01-12")
+    pick(page, "Period", "2024-01 ✕ failed")
+    expect(page.locator("h1")).to_have_text("shop 2024-01")
+    for query, text in {
+        "view=column&contract=totals&column=price&against=fitted": "The baseline was fitted on",
+        "view=contract&contract=totals&column=excluded": 'no measure of "excluded"',
+    }.items():
+        page.evaluate("href => sidecheckOpen(href)", f"?{query}")
+        expect(page.get_by_text(text)).to_be_visible()
 
 
 def test_the_overview_shows_late_and_unchecked_batches_and_filters(page, root):
@@ -337,7 +359,7 @@ def test_an_incident_is_worked_to_its_end_and_a_second_tab_is_told(page, root, p
     expect(page.get_by_role("row", name="null_share").first).to_contain_text("The share of nulls")
     visit(page, root, view="contract", contract="refunds")
     expect(page.locator(".stVegaLiteChart")).to_contain_text("new version")
-    visit(page, root, view="column", contract="refunds", column="shop")
+    visit(page, root, view="column", contract="refunds", column="shop", period="2024-01-13")
     expect(page.get_by_text("is the batch 2024-01-11, which ann accepted")).to_be_visible()
 
 
@@ -368,7 +390,8 @@ def test_a_group_and_a_selection_each_take_one_decision(page, root):
     sign(page, "Acknowledge", "night shift")
     expect(page.get_by_role("status")).to_contain_text("Done")
     enter(page, "Search", "night shift")
-    expect(members).to_have_text(["◷late, acknowledged", "?not checked, acknowledged"])
+    expect(page.locator("[data-label=Owner]")).to_have_text(["night shift"] * 2)
+    expect(members.first).to_have_text("◷late, acknowledged")
 
 
 def test_a_notice_is_pinned_and_a_contract_retired_and_brought_back(page, root, project):

@@ -1,7 +1,5 @@
 """A column beside its baseline or another batch."""
 
-from datetime import datetime
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +8,10 @@ from hypothesis import strategies as st
 
 import shop
 from shop import day, orders
+from sidecheck import DataContract
 from sidecheck.measures import Summary
 from sidecheck.measures.measure import QUANTILES
+from sidecheck.measures.profile import pool
 from sidecheck.store import batches
 from sidecheck.views import comparison, histogram
 
@@ -57,6 +57,16 @@ def test_zeros_have_a_bar_of_their_own_and_are_not_negative(least, zeros):
     assert below == pytest.approx((values < 0).mean())
 
 
+@pytest.mark.parametrize("least", [0, 1])
+def test_a_count_with_a_long_tail_has_the_same_bars_until_it_changes(least):
+    counts = np.random.default_rng(0).zipf(2.2, (13, 2000)) - 1 + least
+    baseline = pool([summary(batch) for batch in counts[1:]])
+    same, moved = (histogram.bins(baseline, summary(counts[0] + step)) for step in (0, 1))
+    assert [found.label for found in same[:3]] == [str(least + n) for n in range(3)]
+    assert max(abs(found.first - found.second) for found in same) < 0.025
+    assert (moved[0].first, moved[0].second) == (pytest.approx(0.67, abs=0.05), 0)
+
+
 def test_a_category_is_new_only_against_a_complete_list():
     before, after = (
         Summary(4, 2, {}, counts={"a": 3, "b": 1}),
@@ -79,26 +89,43 @@ def contract(tmp_path_factory):
     return contract
 
 
-def compared(contract, column, as_of=None):
+def compared(contract, column):
     seen = batches.of(contract.store, "orders")
-    found = comparison.compare(
-        contract.project, seen[-1], column, seen, as_of or seen[-1].period.start
-    )
+    found = comparison.compare(contract.project, seen[-1], column, seen, seen[-1].period.start)
     rows = comparison.figures([found.others["baseline"], found.batch])
     return found, {name: [getattr(cell, "value", cell) for cell in cells] for name, *cells in rows}
 
 
-def test_it_says_which_baseline(contract):
+def test_a_batch_is_set_beside_the_baseline_that_judged_it(contract):
     found, figures = compared(contract, "amount")
-    assert (
-        found.others["baseline"].about
-        == f"The baseline is the batch {day(22)}, which ann accepted."
-    )
-    assert found.others["fitted"].name == f"baseline to {day(20)}"
-    assert figures["Median"][0] == figures["Median"][1]
-    before, figures = compared(contract, "amount", datetime(2024, 1, 22))
-    assert before.others == {"baseline": found.others["fitted"]}
+    assert found.others["baseline"].name == f"baseline to {day(20)}"
     assert figures["Median"][1] / figures["Median"][0] == pytest.approx(100, rel=0.2)
+    accepted = f"The baseline is the batch {day(22)}, which ann accepted."
+    assert (list(found.others), found.others["current"].about) == (
+        ["baseline", "current"],
+        accepted,
+    )
+
+
+def test_a_refit_leaves_earlier_batches_their_baseline_and_birth_dates_are_ages(tmp_path):
+    def people(n, height):
+        rng = np.random.default_rng(n)
+        born = pd.Timestamp("2004-01-01") - pd.to_timedelta(rng.integers(0, 21900, 200), "D")
+        return pd.DataFrame({"height": rng.normal(height, 5, 200).round(1), "born": born})
+
+    past = {day(n): people(n, 170) for n in range(8)}
+    contract = DataContract.fit("orders", past).demote(column="height").save(tmp_path)
+    for n in range(8, 17):
+        contract.validate(people(n, 180), day(n))
+    contract.refit()
+    found, figures = compared(contract, "height")
+    assert figures["Median"] == pytest.approx([170, 180], abs=1.5)
+    assert found.others["baseline"].name == "baseline before a refit"
+    assert found.others["fitted"].values.quantile(0.5) == pytest.approx(180, abs=1.5)
+
+    found, figures = compared(contract, "born")
+    assert found.unit == "Years before the period's start"
+    assert (figures["Lowest"][1], figures["Highest"][1]) == pytest.approx((20, 80), abs=3)
 
 
 def test_both_sides_have_their_nulls(contract):

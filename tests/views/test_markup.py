@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recorded import Parsed
-from sidecheck.reports import Reading
-from sidecheck.views import markup
+from sidecheck.reports import Finding, Reading
+from sidecheck.views import markup, report_page
 
 
 @given(st.text("<>&\"'/ab =;{}#"))
@@ -65,3 +65,21 @@ def test_a_file_name_says_what_it_is_of_and_is_no_path():
     assert markup.file_name("../sales.orders", None, "a/b 2024-01-01T06:00") == (
         "sales.orders-a-b-2024-01-01T0600"
     )
+
+
+def test_a_long_list_holds_the_rest_behind_its_count():
+    parsed = Parsed(markup.folded([*"abcd", "<i>"], 3))
+    assert (parsed.text, parsed.tags) == ("a, b and 3 morec, d, <i>", ["details", "summary"])
+
+
+def test_a_row_of_short_cells_is_stacked_if_a_phone_cannot_hold_it():
+    step = "2024-03-01 06:00 UTC", "acknowledged", "ann", "Looking into it"
+    assert "wordy" in markup.Table("abcd", [step]).html()
+    assert "wordy" not in markup.Table("ab", [step[:2]]).html()
+
+
+def test_a_notices_row_has_the_range_that_its_sentence_is_about():
+    failing = Reading("rows", 120, 50, 150)
+    usual = failing._replace(low=90, high=110)
+    notice = Finding("rows", None, "notice", "", readings=(failing,), seen=(usual,))
+    assert report_page.rules([notice]).rows[0][-1] == "90 to 110"

@@ -154,6 +154,18 @@ def test_groups_put_the_worst_first_and_leave_out_the_retired_and_the_unchecked(
     assert [entry.name for entry in entries if entry.matches("till")] == ["a.gone"]
 
 
+def test_a_contract_that_cannot_be_read_is_named_with_its_mistake(project, store):
+    texts = {"sound": "", "torn": "table: {rows: [", "misspelt": "table: {rws: true}"}
+    for name, text in texts.items():
+        record(store, name, "2024-03-01", 100, f"name: {name}\n")
+        write(project.contract_path(name), f"name: {name}\n{text}")
+    found = catalog.unreadable(project, texts)
+    assert list(found) == ["misspelt", "torn"]
+    assert 'line 2: unknown rule "rws"' in found["misspelt"]
+    write(project.folder / "defaults.yaml", "ownr: ann")
+    assert 'unknown setting "ownr"' in catalog.unreadable(project, texts)["sound"]
+
+
 def test_without_its_file_a_contract_has_the_owner_and_the_dag_that_it_last_had(project, store):
     record(store, "orders", "2024-03-01", 100, "name: orders\nowner: a", dag="shop")
     record(store, "orders", "2024-03-01", 100, "name: orders\nowner: b")

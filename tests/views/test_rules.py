@@ -1,10 +1,15 @@
 """Rules in words, and what changed between versions."""
 
+import pandas as pd
 import pytest
 
 import shop
 from shop import day, orders
+from sidecheck import DataContract
+from sidecheck.contract.parser import parse
 from sidecheck.errors import SidecheckError
+from sidecheck.project import Project
+from sidecheck.project.files import write
 from sidecheck.store import batches
 from sidecheck.views import catalog, changes, report_file, rules
 
@@ -31,6 +36,33 @@ def test_a_change_stands_under_its_own_column(old, new, lines):
     signs = {"heading": " ", "removed": "-", "added": "+"}
     found = changes.between(ALIKE, ALIKE.replace(old, new))
     assert [f"{signs[kind]} {text}" for kind, text in found] == lines
+
+
+def test_each_version_follows_the_one_that_was_in_use_before_it(tmp_path):
+    project, used = Project(tmp_path), []
+    for limit in (5, 6, 5, 7):
+        write(project.contract_path("t"), f"name: t\ncolumns: {{a: {{range: {{max: {limit}}}}}}}")
+        report = DataContract.load(tmp_path, "t").validate(pd.DataFrame({"a": [1]}), day(0))
+        used.append(report.version)
+    first, abandoned, _, last = used
+    assert rules.predecessors(project, "t", last) == [first]
+    assert rules.predecessors(project, "t", first) == [abandoned]
+    assert rules.predecessors(project, "t", rules.CURRENT) == [last]
+
+
+@pytest.mark.parametrize(
+    ("more", "implied"),
+    [
+        (", time_column: at}", ["history", "stray_rows"]),
+        (", time_column: at}\ntable: {history: off}", ["stray_rows"]),
+        ("}", []),
+    ],
+)
+def test_a_log_has_rules_that_no_line_shows(more, implied):
+    contract = parse("name: t\nsource: {connection: w, table: t" + more)
+    assert (
+        sorted(one.rule.check for one in rules.in_words(rules.implied(contract), None)) == implied
+    )
 
 
 def test_words_give_the_real_settings_and_unused_files_are_a_version(tmp_path):

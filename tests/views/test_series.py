@@ -59,5 +59,25 @@ def test_a_metrics_groups_come_with_the_broken_and_the_large_first(project, stor
     track_metric("auc", {"2024-03-01": 1}, project.folder)
     known = metrics.listed(store)
     assert list(known) == ["auc", "orders: revenue"]
-    found, _ = metrics.trends(store, known["orders: revenue"], batches.ALWAYS)
+    found = metrics.trends(store, known["orders: revenue"], batches.ALWAYS).values
     assert [key.segment[1] for key in found] == ["broken", "large", "small"]
+
+
+def test_a_group_that_vanishes_is_missed_and_one_without_a_band_says_why(store):
+    rows = {"north": [50] * 7, "east": [40, 40, 40, 0, 0, 40, 0], "kiosk": [1, 0, 1, 1, 0, 0, 0]}
+    for day in range(7):
+        readings = []
+        for shop, counts in rows.items():
+            group = "shop", shop
+            readings.append(Reading("rows", counts[day] / 100, None, None, "share", group, 100))
+            if counts[day]:
+                readings.append(Reading("value", 5, segment=group, size=counts[day]))
+        more = [Finding("metric", "revenue", "passed", "", readings=tuple(readings))]
+        record(store, "orders", f"2024-03-0{day + 1}", 100, more=more)
+    found = metrics.trends(store, metrics.Metric("orders", "revenue"), batches.ALWAYS)
+    east, north, kiosk = found.values
+    assert [own.start.day for own in found.vanished[east]] == [4, 5, 7]
+    assert found.vanished[north] == found.vanished[kiosk] == []
+    assert "takes 5 earlier values" in series.why_no_band(kiosk, found.values[kiosk], found.batches)
+    assert "periods of that kind" in series.why_no_band(north, found.values[north], found.batches)
+    assert series.why_no_band(ROWS, series.trend(store, found.batches, ROWS), found.batches) is None

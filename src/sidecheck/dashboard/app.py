@@ -1,6 +1,7 @@
 """The frame around every page."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -22,6 +23,7 @@ from sidecheck.dashboard.pages import (
 from sidecheck.dashboard.urls import asked, link, one_of, tabs
 from sidecheck.dashboard.widgets import show
 from sidecheck.errors import SidecheckError
+from sidecheck.incidents import Incident
 from sidecheck.project import Project
 from sidecheck.store.batches import TRACKED
 from sidecheck.views import catalog, rules
@@ -49,12 +51,19 @@ def _opened(folder: Path, store: str | None) -> Project:
     return Project(folder)
 
 
-def _menu(view: str) -> None:
-    name = asked("contract")
-    batch = {"contract": name, "period": asked("period")}
+def _menu(view: str, on_show: Incident | None) -> None:
+    """Its links keep to the contract and the period that are on show."""
+    name, period = asked("contract"), asked("period")
+    if on_show:
+        name, period = on_show.contract, str(incident.batch_shown(on_show))
+    batch = {"contract": name, "period": period}
     if name and name.startswith(TRACKED):
         name, batch = None, {}
-    own = {"overview": {}, "metrics": {}, "incident": {"contract": name}, "notices": {}}
+    own = {"overview": {}, "metrics": {}, "notices": {}, "incident": {"contract": name}}
+    if on_show and asked("group"):  # which is of several contracts
+        own["incident"] = {}
+    if on_show and on_show.status == "late":  # its period has no batch
+        own |= {page: {"contract": name} for page in ("column", "report")}
     links = {page: {"view": page} | own.get(page, batch) for page in _PAGES}
     with st.container(horizontal=True, vertical_alignment="center"):
         bar = tabs(links, view, link("Sidecheck", view="overview"))
@@ -83,11 +92,15 @@ def draw(project: Path, proxy_authenticates: bool = False) -> None:
     if not access.admit(proxy_authenticates):
         return
     st.html(tag("style", STYLE + _STYLE))
-    _menu(view)
+    on_show, store = None, os.environ.get("SIDECHECK_STORE")
+    with suppress(SidecheckError):  # the page itself says what is wrong
+        if view == "incident":
+            on_show = incident.on_show(_opened(project, store))
+    _menu(view, on_show)
     # A container of its own for each page, so that none is drawn over the remains of another.
     slots = {name: st.empty() for name in _PAGES}
     with slots.get(view, slots["overview"]).container():
         try:
-            _page(_opened(project, os.environ.get("SIDECHECK_STORE")), view)
+            _page(_opened(project, store), view)
         except SidecheckError as error:
             show(alert(str(error)))

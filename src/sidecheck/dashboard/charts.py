@@ -20,6 +20,7 @@ from sidecheck.views.markup import spelled
 
 Spec = dict[str, Any]
 _BLUE, _RED, _GREY, _ORANGE = "#3b82f6", "#e5484d", "#8b949e", "#e8890c"
+_TIME_UNITS = (("years", 8766), ("days", 24), ("h", 1))  # each in hours
 _LEVELS = {"5th": 0.05, "25th": 0.25, "median": 0.5, "75th": 0.75, "95th": 0.95}
 
 
@@ -87,8 +88,11 @@ class TimeAxis:
         return [layer | {"data": {"values": stripes}}] if stripes else []
 
 
-def _ticks(unit: str) -> Spec:
-    return {"format": ".8~%" if unit == "share" else ",.12~r", "tickCount": 4}
+def _ticks(unit: str, furthest: float = 0) -> Spec:
+    if unit != "hours":
+        return {"format": ".8~%" if unit == "share" else ",.12~r", "tickCount": 4}
+    name, hours = next(own for own in _TIME_UNITS if furthest >= 3 * own[1] or own[1] == 1)
+    return {"labelExpr": f"format(datum.value / {hours}, ',.3~r') + ' {name}'", "tickCount": 4}
 
 
 def _band(reading: Reading, least: float, most: float) -> Spec:
@@ -101,21 +105,31 @@ def _band(reading: Reading, least: float, most: float) -> Spec:
 
 
 def banded(
-    series: Trend, axis: TimeAxis, changes: Sequence[Period] = (), height: int = 260
+    series: Trend,
+    axis: TimeAxis,
+    changes: Sequence[Period] = (),
+    height: int = 260,
+    vanished: Sequence[Period] = (),
 ) -> None:
     """A measure in its expected band."""
     numbers = [number for reading in series.values() for number in reading.numbers]
     unit = next(iter(series.values())).unit
     least = min(numbers)
     most = max(numbers) if max(numbers) > least else least + (abs(least) or 1) / 100
-    rows = []
-    for period, reading in series.items():
+    rows: list[Spec] = []
+    for period in sorted({*axis.periods, *series}):
+        reading = series.get(period)
+        if reading is None:  # the line breaks here, since there is nothing for it to pass through
+            gap = {"low": nan, "high": nan, "y": nan, "value": "none", "gone": period in vanished}
+            rows.append(_when(period) | gap | {"changed": period in changes, "bad": False})
+            continue
         row = _when(period) | _band(reading, least, most)
         row |= {"y": float(reading.value), "bad": reading.is_outside, "changed": period in changes}
         row["value"], row["expected"] = spelled(reading)
+        row["gone"] = False
         rows.append(row)
     scale = {"zero": False, "domain": [least, most], "padding": 10}
-    y = _number("y", scale=scale, axis=_ticks(unit))
+    y = _number("y", scale=scale, axis=_ticks(unit, max(map(abs, numbers))))
     tips, band = _tips("period", "value", "expected"), {"color": _BLUE, "opacity": 0.18}
     is_wide = any(not isnan(row["low"] + later["low"]) for row, later in pairwise(rows))
     band |= {"type": "area"} if is_wide else {"type": "rule", "strokeWidth": 20}
@@ -123,6 +137,9 @@ def banded(
     cross = dot | {"color": _RED, "size": 170, "shape": "cross", "angle": 45}
     label = {"type": "text", "text": "new version", "align": "left", "dx": 4, "y": 4}
     layers = [*axis.shading, _layer(band, y=_number("low"), y2={"field": "high"})]
+    if vanished:
+        stripe = {"type": "rule", "color": _RED, "strokeWidth": 6, "opacity": 0.6, "style": "gone"}
+        layers.append(_layer(stripe, "datum.gone", tooltip=_tips("period", "value")))
     if changes:
         layers.append(
             _layer({"type": "rule", "color": _GREY, "strokeDash": [4, 3]}, "datum.changed")

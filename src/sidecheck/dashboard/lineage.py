@@ -15,6 +15,8 @@ _COLOURS = {  # fill and text, which hold in either theme
     "failed": ("#cf222e", "#ffffff"),
     "late": ("#8250df", "#ffffff"),
     "not checked": ("#f2b32c", "#1f2328"),
+    "dismissed": ("#dfe2e6", "#1f2328"),
+    "accepted": ("#dfe2e6", "#1f2328"),
     "no batch": ("#dfe2e6", "#1f2328"),
 }
 _LINE = 28  # characters of a stage's name
@@ -25,15 +27,6 @@ def address(stage: Stage) -> dict[str, object]:
         return {"view": "contract", "contract": stage.contract}
     view = "incident" if stage.status == "late" else "report"
     return {"view": view, "contract": stage.contract, "period": stage.worst[-1]}
-
-
-def _status(stage: Stage) -> str:
-    text = f"{MARKS[stage.status]} {stage.status}"
-    if stage.broke_first:
-        text += " first"
-    if len(stage.batches) > 1:
-        text += f" in {len(stage.worst)} of {len(stage.batches)}"
-    return text
 
 
 def _quoted(*lines: str) -> str:
@@ -61,7 +54,9 @@ def graph(found: Sequence[Stage]) -> str:
         flow = ((stage.rows_in, "in"), (stage.rows_out, "out"))
         rows = ", ".join(f"{words.number(n)} {way}" for n, way in flow if n is not None)
         label = _quoted(
-            *wrap(stage.contract, _LINE), _status(stage), f"rows: {rows}" if rows else ""
+            *wrap(stage.contract, _LINE),
+            f"{MARKS[stage.status]} {stage.summary}",
+            f"rows: {rows}" if rows else "",
         )
         lines.append(
             f'{ids[stage.contract]} [label={label} fillcolor="{fill}" fontcolor="{text}" '

@@ -144,13 +144,23 @@ def choose_contract(names: Sequence[str]) -> str:
     return choose("Contract", "contract", {name: name for name in names}, resets=own)
 
 
-def choose_period(statuses: Mapping[Period, str]) -> Period:
-    """Newest first, with a mark on those that did not pass. The URL may name any other."""
-    known = {str(period): period for period in sorted(statuses, reverse=True)}
-    marked = {str(p): f"{p}  {MARKS[s]} {s}" for p, s in statuses.items() if s != "passed"}
+def choose_period(
+    statuses: Mapping[Period, str], months: Mapping[Period, str] | None = None
+) -> Period:
+    """Any months, and then the periods, with a mark on those that did not pass.
+
+    The newest period is the default, and the URL may name any other.
+    """
+    known, marked = {}, {}
+    for own in (months or {}, statuses):
+        for period in sorted(own, reverse=True):
+            known[str(period)] = period
+            if own[period] != "passed":
+                marked[str(period)] = f"{period}  {MARKS[own[period]]} {own[period]}"
     if (wanted := asked("period")) and wanted not in known:
         known[wanted] = periods.parse(wanted)
-    return choose("Period", "period", known, shown_as=lambda key: marked.get(key, key))
+    newest = str(max(statuses, default=""))
+    return choose("Period", "period", known, newest, shown_as=lambda key: marked.get(key, key))
 
 
 def choose_span() -> Span:

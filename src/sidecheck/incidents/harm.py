@@ -98,6 +98,8 @@ def _extent(finding: Finding, fault: Fault) -> tuple[float, str]:
         return touched, _against_the_usual(reading)
     if share is None:
         return 1, "the whole batch"
+    if reading and reading.unit == "number" and reading.value == finding.count:
+        return share, words.count(finding.count, "row")  # a query's rows are no part of the batch
     return share, "all rows" if share == 1 else f"{words.share(share)} of rows"
 
 

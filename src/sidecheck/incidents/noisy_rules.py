@@ -80,7 +80,7 @@ def _edit(project: Project, name: str, finding: Finding, level: Level) -> Edit:
     if level != "off":
         settings = {"severity": "notice" if level == "notice" else _quieter_severity(rule)}
     text = editor.set_rule(fit.contract.text, rule.check, rule.column, settings, rule.terms)
-    after = parser.parse(text)
+    after = parser.reparse(fit.contract, text)
     if len(after.rules) < len(fit.contract.rules) - 1:
         raise SidecheckError(
             "That would switch off another rule of its line too. Edit the contract."

@@ -34,7 +34,9 @@ def moment(seconds: float) -> str:
 def amount(value: float, unit: str, digits: int | None = None) -> str:
     if unit == "hours":
         name = "min" if 0 < abs(value) < 1 else "h" if abs(value) < 72 else "days"
-        value *= {"min": 60, "h": 1, "days": 1 / 24}[name]
+        if abs(value) > 2 * 8766:
+            name = "years"
+        value *= {"min": 60, "h": 1, "days": 1 / 24, "years": 1 / 8766}[name]
         return f"{number(round(value, 6), digits or 2)} {name}"
     return share(value, digits or 2) if unit == "share" else number(value, digits or 4)
 

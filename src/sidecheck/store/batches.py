@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -154,6 +155,13 @@ def versions_of(store: Store, contract: str) -> list[Version]:
     query = sa.select(*versions.c["version", "text", "recorded_at"]).filter_by(contract=contract)
     with store.transaction() as db:
         return [Version(*row) for row in db.execute(query.order_by(versions.c.recorded_at))]
+
+
+def versions_in_turn(store: Store, contract: str) -> list[str]:
+    """In the order of their use. One that was restored comes again."""
+    query = sa.select(reports.c.version).filter_by(contract=contract).order_by(reports.c.id)
+    with store.transaction() as db:
+        return [version for version, _ in groupby(db.scalars(query))]
 
 
 def arrivals(db: sa.Connection, contract: str, most: int) -> list[Arrival]:

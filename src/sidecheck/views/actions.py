@@ -157,6 +157,11 @@ def _incident(project: Project, request: Submission) -> tuple[Incident, list[str
     return incident, [str(fault.period) for fault in _call(request).faults(incident)]
 
 
+def _all_of(parts: Sequence[str]) -> str:
+    """A preview leaves nothing out."""
+    return words.listing(parts, len(parts))
+
+
 def _acknowledge(project: Project, request: Submission) -> Consequences:
     incident, _ = _incident(project, request)
     effects = ["The incident gets an owner. It stays unresolved, and nothing is learned."]
@@ -172,7 +177,7 @@ def _accept(project: Project, request: Submission) -> Consequences:
     seen = acceptance.accept(project, files, _call(request), dry_run=True)
     change = changes.between_fits(seen.before, seen.after)
     effects = [
-        f"What failed in {words.listing(seen.periods)} becomes the new normal.",
+        f"What failed in {_all_of(seen.periods)} becomes the new normal.",
         *seen.remarks,
     ]
     effects.append(_COMMIT if change else "The contract's text stays as it is.")
@@ -187,11 +192,11 @@ def _accept(project: Project, request: Submission) -> Consequences:
 
 def _dismiss(project: Project, request: Submission) -> Consequences:
     incident, periods = _incident(project, request)
-    effects = [f"What went wrong in {words.listing(periods)} is a one-off, and never learned from."]
+    effects = [f"What went wrong in {_all_of(periods)} is a one-off, and never learned from."]
     if incident.status == "late":
-        effects = [f"Nothing is expected any more for {words.listing(periods)}. Later batches are."]
+        effects = [f"Nothing is expected any more for {_all_of(periods)}. Later batches are."]
     if left := [str(own.period) for own in incident.standing if str(own.period) not in periods]:
-        effects.append(f"The incident stays unresolved for {words.listing(left)}.")
+        effects.append(f"The incident stays unresolved for {_all_of(left)}.")
     name = incident.contract
     return Consequences(
         effects, lambda who, why: decide.dismiss(project, name, _call(request, who, why))
@@ -215,9 +220,7 @@ def _retire(project: Project, request: Submission) -> Consequences:
     ending = [str(one.id) for one in incidents(project.store, name) if not one.has_ended]
     effects = [f"No more batches of {name} are expected. One that comes brings it back."]
     if ending:
-        effects.append(
-            f"That ends {words.count(len(ending), 'incident')}: {words.listing(ending)}."
-        )
+        effects.append(f"That ends {words.count(len(ending), 'incident')}: {_all_of(ending)}.")
     return Consequences(effects, lambda who, why: decide.retire(project, name, who, why))
 
 

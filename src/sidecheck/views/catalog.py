@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from sidecheck.checks import CHECKS
-from sidecheck.contract import Header, parser
+from sidecheck.contract import Header, defaults, parser
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.incidents.incident import snoozes
 from sidecheck.project import Project, headers
@@ -117,6 +117,36 @@ def entry(project: Project, name: str) -> ContractSummary:
         return _entry(store, name, None, False, None)
     with store.transaction() as db:
         return _entry(store, name, None, True, decisions.retirement(db, decisions.read(db, name)))
+
+
+@lru_cache(maxsize=2048)
+def _mistake(store: Store, name: str, text: str) -> str | None:
+    """Parsing hundreds of contracts takes seconds, and one that has judged a batch needs none."""
+    if store.exists and text == batches.last_text(store, name):
+        return None
+    try:
+        said = parser.parse(text, f"contracts/{name}.yaml").header.name
+    except SidecheckError as error:
+        return str(error)
+    return None if said == name else f'contracts/{name}.yaml says "name: {said}".'
+
+
+def unreadable(project: Project, among: Collection[str]) -> dict[str, str]:
+    """The contracts whose files cannot be read, each with the reason."""
+    try:
+        defaults.read(project.folder)
+    except SidecheckError as error:  # each of them needs that file too
+        return {name: str(error) for name in project.names() if name in among}
+    found = {}
+    for name in project.names():
+        if name in among:
+            try:
+                mistake = _mistake(project.store, name, read_text(project.contract_path(name)))
+            except SidecheckError as error:
+                mistake = str(error)
+            if mistake:
+                found[name] = mistake
+    return found
 
 
 @lru_cache(maxsize=2048)

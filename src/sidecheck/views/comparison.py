@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from statistics import median
 
+from sidecheck.contract import versions
 from sidecheck.contract.baseline import Baseline, Fit
 from sidecheck.measures import Column, Profile, Summary
 from sidecheck.measures.marks import is_mark
 from sidecheck.measures.profile import pool
 from sidecheck.periods import Calendar, Period
+from sidecheck.privacy import purge
 from sidecheck.project import Project, headers
-from sidecheck.project.history import as_decided
 from sidecheck.reports import words
 from sidecheck.store import Store, batches, decisions
 from sidecheck.store.batches import Attempt, Span
@@ -19,6 +21,7 @@ from sidecheck.views import series
 from sidecheck.views.markup import Shown, amount
 
 LEVELS = {"5th percentile": 0.05, "Median": 0.5, "95th percentile": 0.95}
+_DAY = 86400  # seconds
 _EARLIER = 28  # batches whose times stand for what is usual
 _FORM = {  # the traits that tell how values are written, and give none of them away
     "length": ("Characters, on average", "number"),
@@ -49,13 +52,16 @@ class Side:
 @dataclass(frozen=True)
 class Comparison:
     batch: Side | None  # None where the batch lacks the column
-    others: dict[str, Side]  # under "baseline" the one that holds, and under "fitted" the first
+    others: dict[str, Side]  # "baseline" judged the batch. "fitted" and "current" where they differ
     history: dict[Period, Side]
     unit: str  # what the numbers of a column of times count
 
 
-def _in_period(column: Column, period: Period, calendar: Calendar, seconds: int) -> Column:
-    """Times as distances from the period's start, since their dates differ in every batch."""
+def _in_period(column: Column, period: Period, calendar: Calendar, seconds: float) -> Column:
+    """Times as distances from the period's start, since their dates differ in every batch.
+
+    The unit is so many `seconds`, and a negative one counts backwards.
+    """
     times = column.summary
     if times is None or not times.quantiles:
         return column
@@ -65,17 +71,24 @@ def _in_period(column: Column, period: Period, calendar: Calendar, seconds: int)
         return round((moment - start) / seconds, 6)
 
     counts = {repr(moved(float(label))): n for label, n in times.counts.items()}
-    low, high = map(moved, times.ends)
-    quantiles = list(map(moved, times.quantiles))
+    low, high = sorted(map(moved, times.ends))
+    quantiles = sorted(map(moved, times.quantiles))
     summary = Summary(times.size, times.distinct, {}, low, high, None, quantiles, counts)
     return replace(column, summary=summary)
 
 
-def _time_unit(column: Column, period: Period) -> tuple[str, int]:
+def _time_unit(column: Column, period: Period) -> tuple[str, float]:
+    """Its name and its seconds. Times of long ago, such as birth dates, are counted backwards."""
     middle = column.summary.quantiles[4:-4] if column.summary else []
     start = (period.start - words.EPOCH).total_seconds()
-    is_near = period.days <= 3 and all(abs(moment - start) < 72 * 3600 for moment in middle)
-    return ("Hours", 3600) if is_near else ("Days", 86400)
+    days = [(moment - start) / _DAY for moment in middle] or [0]
+    furthest = max(map(abs, days))
+    if period.days <= 3 and furthest < 3:
+        return "Hours after the period's start", 3600
+    name, seconds = ("Years", 365.25 * _DAY) if furthest > 730 else ("Days", _DAY)
+    if median(days) < 0:
+        return f"{name} before the period's start", -seconds
+    return f"{name} after the period's start", seconds
 
 
 def _usual_times(history: Mapping[Period, Side], passed: Sequence[Period]) -> dict[str, Side]:
@@ -100,11 +113,14 @@ def _rows_behind(reference: Profile, name: str) -> int:
     return counted[name] if max(counted.values()) == reference.rows else reference.rows
 
 
-def _fitted(baseline: Baseline, name: str) -> Side | None:
+def _fitted(baseline: Baseline, name: str, is_replaced: bool) -> Side | None:
+    """Once a refit has replaced it, the baseline's past no longer says where it ended."""
     if name not in baseline.reference.columns:
         return None
     title, source = "baseline", "one reference batch"
-    if baseline.history.batches and (last := baseline.history.batches[-1].period):
+    if is_replaced:
+        title, source = "baseline before a refit", "earlier batches, and refitted since"
+    elif baseline.history.batches and (last := baseline.history.batches[-1].period):
         title, source = f"baseline to {last}", f"the batches up to {last}"
     column, rows = baseline.reference.columns[name], _rows_behind(baseline.reference, name)
     return Side(title, column, rows, f"The baseline was fitted on {source}.")
@@ -117,23 +133,37 @@ def _accepted(store: Store, made: Decision, column: Column) -> Side:
     return Side(f"baseline accepted for {made.period}", column, rows, about)
 
 
-def _baselines(
-    store: Store, files: Fit, name: str, start: datetime
-) -> tuple[dict[str, Side], bool]:
-    """Those of a column as of `start`, and whether it is sensitive or excluded now."""
+def _holding(
+    store: Store, files: Fit, name: str, start: datetime, at: datetime
+) -> tuple[Side | None, Side | None]:
+    """A column's baseline for a period, by what had been decided `at` a time, and the fitted one."""
     decided = decisions.listed(store, files.name)
-    current, accepted = as_decided(files, decided), None
-    taken_in = {revision.id for revision in files.baseline.revisions}
     made = {decision.revision.id: decision for decision in decided if decision.revision}
-    for revision in current.baseline.revisions:
-        column = revision.reference.columns.get(name)
-        if column and revision.id not in taken_in and revision.start <= start:
-            accepted = _accepted(store, made[revision.id], column)
-    refitted = [revision for revision in current.baseline.revisions if revision.id in taken_in]
-    fitted = _fitted(replace(current.baseline, revisions=refitted), name)
-    sides = {"baseline": accepted, "fitted": fitted} if accepted else {"baseline": fitted}
-    is_hidden = name in current.setup.sensitive | current.setup.excluded
-    return {key: side for key, side in sides.items() if side}, is_hidden
+    later = {id_ for id_, decision in made.items() if decision.recorded_at > at}
+    revisions, undone = decisions.revisions([own for own in decided if own.recorded_at <= at])
+    baseline = purge.withheld(versions.as_of(files, revisions, undone | later, start)).baseline
+    acceptance = None
+    for revision in baseline.revisions:
+        if column := revision.reference.columns.get(name):
+            is_accepted = revision.kind == "accepted" and revision.id in made
+            acceptance = _accepted(store, made[revision.id], column) if is_accepted else None
+    refits = [own for own in baseline.revisions if own.kind == "refitted"]
+    is_replaced = len(refits) < sum(own.kind == "refitted" for own in files.baseline.revisions)
+    fitted = _fitted(replace(baseline, revisions=refits), name, is_replaced)
+    return acceptance or fitted, fitted
+
+
+def _baselines(
+    store: Store, files: Fit, name: str, start: datetime, at: datetime
+) -> dict[str, Side]:
+    """The one that judged a batch of that `start`, `at` that time, and any other worth a look."""
+    then, _ = _holding(store, files, name, start, at)
+    current, fitted = _holding(store, files, name, datetime.max, datetime.max)
+    found: dict[str, Side] = {}
+    for key, side in {"baseline": then or current, "fitted": fitted, "current": current}.items():
+        if side and side not in found.values():
+            found[key] = side
+    return found
 
 
 def _without_values(side: Side) -> Side:
@@ -151,13 +181,14 @@ def compare(
     others, is_hidden = dict[str, Side](), False
     if project.has(batch.contract):
         files = project.read(batch.contract)
-        others, is_hidden = _baselines(store, files, name, as_of)
+        others = _baselines(store, files, name, as_of, batch.recorded_at)
+        setup = project.current(files).setup
+        is_hidden = name in setup.sensitive | setup.excluded
     shown = columns.get(batch.period)
     are_times = shown is not None and shown.kind == "timestamp" and not is_hidden
     if shown and are_times:
         calendar = headers.of(store, batch.contract).calendar
-        word, seconds = _time_unit(shown, batch.period)
-        unit = f"{word} after the period's start"
+        unit, seconds = _time_unit(shown, batch.period)
         times = {period: column for period, column in columns.items() if column.kind == shown.kind}
         columns = {p: _in_period(column, p, calendar, seconds) for p, column in times.items()}
     history = {p: Side(str(p), column, own[p].rows) for p, column in columns.items()}

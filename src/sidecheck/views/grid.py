@@ -22,24 +22,27 @@ class Grid:
     rows: dict[str, list[str]]
 
 
-def statuses(seen: Iterable[Attempt], incidents: Iterable[Incident], span: Span) -> Statuses:
-    """A bad batch shows what people decided, once none of its faults is left standing."""
-    found: Statuses = {}
-    standing, settled = set[datetime](), dict[datetime, str]()
+def settled(incidents: Iterable[Incident]) -> dict[datetime, str]:
+    """What people decided on each bad period in which no fault is left standing, by its start."""
+    standing, found = set[datetime](), dict[datetime, str]()
     for incident in incidents:
-        if incident.status == "late":
-            if not incident.has_ended:
-                found |= {own.period: "late" for own in incident.standing if span.holds(own.period)}
-            continue
-        for start, fault in incident.faults.items():
+        for start, fault in incident.faults.items() if incident.status != "late" else ():
             if fault.standing:
                 standing.add(start)
-            elif fault.outcome in ("dismissed", "accepted") and settled.get(start) != "dismissed":
-                settled[start] = fault.outcome
+            elif fault.outcome in ("dismissed", "accepted") and found.get(start) != "dismissed":
+                found[start] = fault.outcome
+    return {start: outcome for start, outcome in found.items() if start not in standing}
+
+
+def statuses(seen: Iterable[Attempt], incidents: Sequence[Incident], span: Span) -> Statuses:
+    found: Statuses = {}
+    for incident in incidents:
+        if incident.status == "late" and not incident.has_ended:
+            found |= {own.period: "late" for own in incident.standing if span.holds(own.period)}
+    decided = settled(incidents)
     for batch in seen:
-        start = batch.period.start
-        is_settled = batch.status != "passed" and start in settled and start not in standing
-        found[batch.period] = settled[start] if is_settled else batch.status
+        is_bad = batch.status != "passed"
+        found[batch.period] = decided.get(batch.period.start, batch.status) if is_bad else "passed"
     return found
 
 

@@ -1,15 +1,19 @@
 """Two summaries of a column over the same bars, and the values that only one of them has."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from math import ceil, floor, inf, log10, nextafter
 from typing import NamedTuple
 
 from sidecheck.measures import Summary
+from sidecheck.measures.measure import QUANTILES
 from sidecheck.measures.profile import shares
 from sidecheck.reports import words
 
 _BARS = 20
+_STEP = 0.05  # the share of rows from one quantile to the next
+_EXACT = 1e15  # up to which a float can tell whole numbers apart
 _MANY_ZEROS = 0.01  # the share from which they get a bar of their own
 
 
@@ -19,7 +23,7 @@ class Bin(NamedTuple):
     second: float
 
 
-def _edges(first: Summary, second: Summary) -> list[float]:
+def _edges(first: Summary, second: Summary, are_whole: bool) -> list[float]:
     """Round numbers across the bulk of both, so that a few wild values do not flatten it."""
     for tail in (0.05, 0.001):
         low = min(side.quantile(tail) for side in (first, second))
@@ -28,7 +32,7 @@ def _edges(first: Summary, second: Summary) -> list[float]:
             break
     else:
         return [low]
-    rough = (high / _BARS - low / _BARS) * 1.2
+    rough = max((high / _BARS - low / _BARS) * 1.2, 1 if are_whole else 0)
     unit = 10.0 ** floor(log10(rough))
     step = next(unit * n for n in (1, 2, 5, 10) if unit * n >= rough * 0.999)
     ends = range(floor(low / step) - 1, ceil(high / step) + 2)
@@ -70,10 +74,75 @@ def _share_below(side: Summary, edge: float) -> float:
     return up_to_zero if edge == nextafter(0, 1) else max(estimate, up_to_zero)
 
 
+def _is_whole(side: Summary) -> bool:
+    values = (*side.quantiles, *side.ends)
+    is_exact = all(float(value).is_integer() and abs(value) < _EXACT for value in values)
+    return is_exact and not side.traits.get("fractional")
+
+
+def _has_ties(first: Summary, second: Summary) -> bool:
+    return any(len(set(side.quantiles)) < len(QUANTILES) for side in (first, second))
+
+
+def _bounds_below(side: Summary, edge: float) -> tuple[float, float]:
+    """The least and the most that the share below an edge can be."""
+    is_counted = edge in (0, 1) and "zero" in side.traits
+    if is_counted and not side.complete:
+        share = side.traits["negative"] + side.traits["zero"] * edge
+        return share, share
+    if side.complete or not side.ends[0] < edge <= side.ends[1]:
+        return _share_below(side, edge), _share_below(side, edge)
+    place = bisect_left(side.quantiles, edge)
+    levels = (0, *QUANTILES, 1)
+    below = sum(count for label, count in side.counts.items() if float(label) < edge)
+    above = sum(side.counts.values()) - below
+    return max(levels[place], below / side.size), min(levels[place + 1], 1 - above / side.size)
+
+
+def _shares_below(first: Summary, second: Summary, edge: float) -> tuple[float, float]:
+    """Of whole numbers that repeat, where a line between two quantiles would invent a difference.
+
+    Quantiles only bound the share. So each side gets the share within its bounds that is nearest
+    to the other's, and bars differ only where the columns must.
+    """
+    (low, high), (other_low, other_high) = _bounds_below(first, edge), _bounds_below(second, edge)
+    middle = (max(low, other_low) + min(high, other_high)) / 2
+    return min(max(middle, low), high), min(max(middle, other_low), other_high)
+
+
+def _resolved(first: Summary, second: Summary, edges: Sequence[float]) -> list[float]:
+    """A bar below one step of the quantiles would be mostly error, so it joins the next."""
+    kept, before = list[float](), (0.0, 0.0)
+    for edge in edges:
+        below = _shares_below(first, second, edge)
+        largest = max(below[0] - before[0], below[1] - before[1])
+        if not kept or not 0 < largest < _STEP:
+            kept.append(edge)
+            before = below
+    return kept
+
+
+def _whole_ranges(first: Summary, second: Summary) -> tuple[list[float], list[str]]:
+    """Each is named by its first and its last number."""
+    edges = _edges(first, second, are_whole=True)
+    zeros = {0.0, 1.0} if _has_zeros(first, second) else set()
+    if _has_ties(first, second) and not (first.complete and second.complete):
+        edges = _resolved(first, second, edges)
+    edges = sorted({*zeros, *edges})
+    labels = [f"< {edges[0]:,.0f}"]
+    for low, high in pairwise(edges):
+        labels.append(f"{low:,.0f}" if high - low == 1 else f"{low:,.0f} to {high - 1:,.0f}")
+    return edges, [*labels, f"≥ {edges[-1]:,.0f}"]
+
+
+def _has_zeros(first: Summary, second: Summary) -> bool:
+    return max(side.traits.get("zero", 0) for side in (first, second)) >= _MANY_ZEROS
+
+
 def _ranges(first: Summary, second: Summary) -> tuple[list[float], list[str]]:
     """Each holds its lower edge, and not its upper."""
-    edges = _edges(first, second)
-    has_zeros = max(side.traits.get("zero", 0) for side in (first, second)) >= _MANY_ZEROS
+    edges = _edges(first, second, are_whole=False)
+    has_zeros = _has_zeros(first, second)
     if has_zeros:
         edges = sorted({0.0, *edges})
     names = _names(edges)
@@ -92,13 +161,18 @@ def bins(first: Summary | None, second: Summary | None) -> list[Bin]:
     if not first.quantiles:
         return _by_label(first, second)
     few = sorted({float(label) for side in (first, second) for label in side.counts})
+    are_whole = _is_whole(first) and _is_whole(second)
     if first.complete and second.complete and len(few) <= _BARS:
         edges, labels = few[1:], _names(few)
     else:
-        edges, labels = _ranges(first, second)
+        edges, labels = _whole_ranges(first, second) if are_whole else _ranges(first, second)
+    if are_whole and _has_ties(first, second):
+        pairs = [_shares_below(first, second, edge) for edge in edges]
+    else:
+        pairs = [(_share_below(first, edge), _share_below(second, edge)) for edge in edges]
     parts = []
-    for side in (first, second):
-        below = accumulate([0, *(min(_share_below(side, edge), 1) for edge in edges), 1], max)
+    for side in (0, 1):
+        below = accumulate([0, *(min(pair[side], 1) for pair in pairs), 1], max)
         parts.append([upper - lower for lower, upper in pairwise(below)])
     found = [Bin(*row) for row in zip(labels, *parts, strict=True)]
     filled = [index for index, bin_ in enumerate(found) if max(bin_.first, bin_.second) > 1e-7]

@@ -7,6 +7,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from sidecheck import periods
+from sidecheck.checks import CHECKS
+from sidecheck.contract import parser
 from sidecheck.detection import Series
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, origins
@@ -123,6 +125,16 @@ def evidence(store: Store, incident: Incident, period: Period) -> BadBatch | Non
         lineage.delivered(store, name, batch.id)[0],
         origins.blast(store, name, period),
     )
+
+
+def query_of(store: Store, bad: BadBatch) -> str | None:
+    """The SQL of the rule that failed, as it then was, if that rule is a whole query."""
+    check, name = CHECKS.get(bad.lead.check), bad.batch.contract
+    for version in batches.versions_of(store, name) if check and check.reads_tables else ():
+        if version.version == bad.batch.version:
+            query = parser.parse(version.text).queries.get(bad.lead.rule)
+            return str(query.args[0]) if query else None
+    return None
 
 
 def timeline(incident: Incident) -> Iterator[Step]:

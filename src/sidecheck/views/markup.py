@@ -34,6 +34,7 @@ _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u200f]"
 _RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[ _]*{_LETTER})*|[\u202a-\u202e\u2066-\u2068].*")
 _MOST_DIGITS = 12
 _SHORT = 28  # characters
+_PHONE = 44  # characters in a line
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+@-])")
 
 
@@ -70,6 +71,14 @@ def alert(*children: object) -> Markup:
 def badge(status: str, label: str = "") -> Markup:
     mark = tag("span", MARKS[status], class_=f"mark {status.replace(' ', '-')}", aria_hidden="true")
     return tag("span", mark, label or status, class_="badge")
+
+
+def folded(parts: Sequence[object], most: int = 6) -> Markup:
+    """A list whose end opens on a click."""
+    if len(parts) <= most:
+        return join(parts, ", ")
+    rest = tag("summary", f"and {len(parts) - most + 1:,} more"), join(parts[most - 1 :], ", ")
+    return join([join(parts[: most - 1], ", "), tag("details", *rest)], " ")
 
 
 def outward(label: str, url: str | None) -> Markup | None:
@@ -145,7 +154,8 @@ class Table:
                 shown = cell.display if isinstance(cell, Shown) else cell
                 cells.append(tag("td", shown, class_=kind, data_label=label))
             body.append(tag("tr", *cells))
-        look = "list wordy" if any(None in row for row in kinds) else "list"
+        is_wide = any(sum(map(_width, row)) > _PHONE for row in self.rows)
+        look = "list wordy" if is_wide or any(None in row for row in kinds) else "list"
         table = tag("table", tag("thead", tag("tr", *head)), tag("tbody", *body), class_=look)
         return tag("div", table, class_="scroll")
 
@@ -162,6 +172,13 @@ def _kind(cell: object) -> str | None:
     if isinstance(cell, Shown) and isinstance(value, int | float):
         return "figure"
     return "short" if len(str(value)) <= _SHORT else None
+
+
+def _width(cell: object) -> int:
+    """In characters, with the space that follows it."""
+    if isinstance(cell, Shown):
+        cell = cell.display if _kind(cell) == "figure" else cell.value
+    return len(str(cell or "")) + 2
 
 
 def _inert(cell: object) -> object:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from sidecheck.checks import CHECKS
-from sidecheck.detection import Series
+from sidecheck.detection import Series, thresholds
 from sidecheck.periods import Period
 from sidecheck.store import Store, batches, readings
-from sidecheck.store.batches import TRACKED, Span
+from sidecheck.store.batches import TRACKED, Attempt, Span
 from sidecheck.store.readings import Trend
 
 _CHECKS = [name for name, check in CHECKS.items() if check.scope == "metric"]
@@ -27,21 +27,44 @@ def listed(store: Store) -> dict[str, Metric]:
     return dict(sorted(found.items()))
 
 
-def trends(store: Store, metric: Metric, span: Span) -> tuple[dict[Series, Trend], list[Period]]:
-    """One for each group, and the periods of them all.
+@dataclass(frozen=True)
+class Trends:
+    values: dict[Series, Trend]  # one for each group
+    vanished: dict[Series, list[Period]]  # those in which a group should have had a value
+    batches: list[Attempt]  # from the first that gave the metric a reading
 
-    Those that were last seen outside their bands come first, and then the largest.
-    """
+
+def _vanished(shares: Trend) -> list[Period]:
+    """From a group's share of the rows. A small one that comes and goes is not missed."""
+    found, rows = [], list[float]()
+    for period, share in shares.items():
+        recent = rows[-thresholds.ENOUGH_BATCHES :]
+        fewest = min(recent, default=0)
+        is_always_there = fewest > 0 and len(recent) == thresholds.ENOUGH_BATCHES
+        is_expected = is_always_there or fewest >= thresholds.SEGMENT_ROWS or share.is_outside
+        if is_expected and not share.value:
+            found.append(period)
+        else:
+            rows.append(share.value * share.size)
+    return found
+
+
+def trends(store: Store, metric: Metric, span: Span) -> Trends:
+    """Groups that were last outside their bands or gone come first, and then the largest."""
     seen = batches.of(store, metric.contract, span)
     found = readings.trends(store, seen, lambda k: k.check in _CHECKS and k.column == metric.name)
+    first = min((min(own) for own in found.values()), default=None)
+    # Each group's share of the rows is a series of the same rule.
+    values = [key for key, own in found.items() if next(iter(own.values())).unit == "number"]
+    shares = {key.segment: own for key, own in found.items() if key not in values}
+    if any(key.segment for key in values):  # the whole is from before the metric had groups
+        values = [key for key in values if key.segment]
+    vanished = {key: _vanished(shares.get(key.segment, {})) for key in values}
 
     def rank(key: Series) -> tuple[bool, float]:
         own = list(found[key].values())
-        return not own[-1].is_outside, -sum(reading.size for reading in own)
+        is_bad = own[-1].is_outside or seen[-1].period in vanished[key]
+        return not is_bad, -sum(reading.size for reading in own)
 
-    # Each group's share of the rows is a series of the same rule.
-    values = [key for key, own in found.items() if next(iter(own.values())).unit == "number"]
-    if any(key.segment for key in values):  # the whole is from before the metric had groups
-        values = [key for key in values if key.segment]
-    periods = sorted({period for own in found.values() for period in own})
-    return {key: found[key] for key in sorted(values, key=rank)}, periods
+    ranked = {key: found[key] for key in sorted(values, key=rank)}
+    return Trends(ranked, vanished, [own for own in seen if first and own.period >= first])

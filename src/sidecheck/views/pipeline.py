@@ -1,15 +1,17 @@
 """A pipeline's stages in one period."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from sidecheck.incidents import incidents, origins
-from sidecheck.periods import Period
+from sidecheck.incidents import Incident, incidents, origins
+from sidecheck.periods import Period, containing
 from sidecheck.store import batches, lineage
 from sidecheck.store.database import Store
-from sidecheck.views.grid import WORST_FIRST, Statuses, statuses
+from sidecheck.views.grid import WORST_FIRST, Statuses, settled, statuses
+
+_BROKE = ("failed", "dismissed", "accepted")
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,20 @@ class Stage:
     batches: Statuses  # several, where the stage's periods are shorter than the one on show
     rows_in: int | None  # its parents' rows, where all are known
     rows_out: int | None
-    broke_first: bool
+    broke_first: int  # in so many periods it failed, and none of its parents did
 
     @property
     def status(self) -> str:
         return _worst(self.batches.values())
+
+    @property
+    def summary(self) -> str:
+        """Such as "failed in 4 of 28, first in 3"."""
+        count, total = len(self.worst), len(self.batches)
+        text = f"{self.status} first" if self.broke_first == count > 0 else self.status
+        if total > 1:
+            text += f" in {count} of {total}"
+        return f"{text}, first in {self.broke_first}" if 0 < self.broke_first < count else text
 
     @property
     def worst(self) -> list[Period]:
@@ -53,47 +64,61 @@ def pipelines(store: Store) -> dict[str, list[str]]:
     return dict(sorted(found.items()))
 
 
-def overdue(store: Store, contracts: Iterable[str]) -> dict[str, Statuses]:
-    return {name: statuses((), incidents(store, name), batches.ALWAYS) for name in contracts}
+def incidents_of(store: Store, contracts: Iterable[str]) -> dict[str, list[Incident]]:
+    return {name: incidents(store, name) for name in contracts}
 
 
-def periods_of(store: Store, late: dict[str, Statuses]) -> Statuses:
+def periods_of(store: Store, members: Mapping[str, Sequence[Incident]]) -> Statuses:
     """The worst status in each period that any stage has a batch for or is late for."""
-    known = batches.statuses(store, late)
-    for period in (period for own in late.values() for period in own):
+    found = [incident for own in members.values() for incident in own]
+    known, decided = batches.statuses(store, members), settled(found)
+    for period, own in known.items():
+        if period.start in decided and own != {"passed"}:
+            known[period] = {decided[period.start]}
+    for period in statuses((), found, batches.ALWAYS):
         known[period].add("late")
     return {period: _worst(known[period]) for period in sorted(known)}
 
 
-def stages(store: Store, late: dict[str, Statuses], period: Period) -> list[Stage]:
-    """Upstream first, with the stages of other pipelines that feed those in `late`."""
+def months_of(known: Statuses) -> Statuses:
+    """The worst status in each month, for a pipeline of shorter periods."""
+    found = defaultdict(list)
+    for period, status in known.items():
+        if period.days <= 7:
+            found[containing(period.start, "month")].append(status)
+    return {month: _worst(own) for month, own in found.items()}
+
+
+def stages(store: Store, members: Mapping[str, Sequence[Incident]], period: Period) -> list[Stage]:
+    """Upstream first, with the stages of other pipelines that feed its members."""
     graph = lineage.graph(store)
-    names = sorted({*late, *(parent for name in late for parent in graph.parents(name))})
+    names = sorted({*members, *(parent for name in members for parent in graph.parents(name))})
     parents = {name: [p for p in graph.parents(name) if p in names] for name in names}
     try:
         names = list(TopologicalSorter(parents).static_order())
     except CycleError:  # two DAGs may each feed the other
         names.sort()
+    everyone = {**members, **incidents_of(store, set(names) - members.keys())}
     own: dict[str, Statuses] = {}
     rows, covered = {}, {}
     for name in names:
         seen = origins.during(store, name, period)
-        own[name] = {p: "late" for p in late.get(name, ()) if origins.overlap(p, period)}
-        own[name].update((batch.period, batch.status) for batch in seen)
+        known = statuses(seen, everyone[name], batches.ALWAYS)
+        own[name] = {p: status for p, status in known.items() if origins.overlap(p, period)}
         if counted := [batch.rows for batch in seen if batch.rows is not None]:
             rows[name], covered[name] = sum(counted), max(period.days, seen[0].period.days)
 
     def has_failed(name: str, when: Period) -> bool:
-        return any(s == "failed" and origins.overlap(p, when) for p, s in own[name].items())
+        return any(s in _BROKE and origins.overlap(p, when) for p, s in own[name].items())
 
     def stage(name: str) -> Stage:
         # A parent of a longer cadence has rows for a different stretch of time.
         alike = [rows[p] for p in parents[name] if covered.get(p) == covered.get(name, period.days)]
         rows_in = sum(alike) if alike and len(alike) == len(parents[name]) else None
-        is_first = False
+        first = 0
         for when, status in own[name].items():
             if status == "failed" and not any(has_failed(above, when) for above in parents[name]):
-                is_first = True
-        return Stage(name, parents[name], own[name], rows_in, rows.get(name), is_first)
+                first += 1
+        return Stage(name, parents[name], own[name], rows_in, rows.get(name), first)
 
     return list(map(stage, names))

@@ -15,6 +15,8 @@ _BLURRED = "Beside a sensitive column, numbers may be blurred and seem to keep t
 
 def telling(finding: Finding) -> Reading | None:
     """The reading that a finding speaks of, or else its first."""
+    if finding.periods:  # each earlier period has its own limit, so no one band was broken
+        return None
     charted = [reading for reading in finding.readings if reading.unit != "fact"]
     return next(iter([*finding.seen, *charted]), None)
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from sidecheck.checks import CHECKS, Rule
+from sidecheck.contract import Contract
+from sidecheck.contract.diff import with_implied
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.privacy import purge
 from sidecheck.project import Project
@@ -17,7 +20,11 @@ from sidecheck.yaml_files import read_text
 
 CURRENT = "current"  # the version of files that have judged no batch yet
 _MOST_VALUES = 12
-_SEVERITIES = {"notice": "It only gives notices.", "strict": "What would be a notice fails."}
+_SEVERITIES = {
+    "notice": "It only gives notices.",
+    "lenient": "Its band is twice as wide.",
+    "strict": "What would be a notice fails.",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,20 @@ def versions(project: Project, name: str) -> dict[str, Version]:
         if changes.between(last, text):
             known[CURRENT] = Version(CURRENT, text, now())
     return known
+
+
+def predecessors(project: Project, name: str, version: str) -> list[str]:
+    """Those that it has taken over from. A version that was restored has done so more than once."""
+    in_turn = batches.versions_in_turn(project.store, name) if project.store.exists else []
+    earlier = [was for was, then in pairwise([*in_turn, CURRENT]) if then == version]
+    return list(dict.fromkeys(earlier))
+
+
+def implied(contract: Contract) -> list[Rule]:
+    """The rules that a log has without a line for them."""
+    if not contract.setup.is_log:
+        return []
+    return [rule for rule in with_implied(contract).values() if rule not in contract.rules]
 
 
 def require_version(project: Project, name: str, version: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from sidecheck.checks import CHECKS, VOLUME
-from sidecheck.detection import Series
+from sidecheck.detection import Series, thresholds
 from sidecheck.measures import Column, Profile
 from sidecheck.periods import Period
 from sidecheck.reports import Reading
@@ -43,6 +43,25 @@ def most_telling(keys: Iterable[Series]) -> Series:
 
 def trend(store: Store, batches: Sequence[Attempt], key: Series) -> Trend:
     return readings.trends(store, batches, key.__eq__)[key]
+
+
+def why_no_band(key: Series, trend: Trend, batches: Sequence[Attempt]) -> str | None:
+    """For its last reading. None if that has a band."""
+    banded = [period for period, own in trend.items() if (own.low, own.high) != (None, None)]
+    last = max(trend)
+    if last in banded:
+        return None
+    is_a_metric = key.check in CHECKS and CHECKS[key.check].scope == "metric"
+    passed = {batch.period for batch in batches if batch.status == "passed"}
+    lessons = sum(period in passed and period < last for period in trend)
+    if not banded and not is_a_metric:
+        return "It has no band, since it is only kept for reference or has too short a past."
+    if not banded and lessons < thresholds.LEAST_FOR_A_METRIC:
+        return (
+            f"It has no band yet, since that takes {thresholds.LEAST_FOR_A_METRIC} "
+            "earlier values from batches that passed."
+        )
+    return f"It has no band for {last}, since too few periods of that kind have passed."
 
 
 def leading_to(

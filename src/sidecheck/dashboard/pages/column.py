@@ -12,7 +12,7 @@ from sidecheck.views import comparison, histogram, series
 from sidecheck.views.comparison import LEVELS, Comparison, Side
 from sidecheck.views.markup import Table, amount, facts, note, tag
 
-_ESTIMATE = "Ranges are estimated from quantiles. Each holds its lower end, and not its upper."
+_ESTIMATE = "The bars are estimated from quantiles. A value that two ranges name is in the higher."
 
 
 def _figures(sides: list[Side], unit: str, of: str) -> None:
@@ -68,7 +68,7 @@ def draw(project: Project) -> None:
     with widgets.controls():
         name = choose_contract(batches.names(store))
         named = batches.attempts(store, name, asked("period"))[-1:]
-        if asked("against") not in (None, "baseline", "fitted"):
+        if asked("against") not in (None, "baseline", "fitted", "current"):
             named += batches.attempts(store, name, asked("against"))[-1:]
         known = {batch.period: batch for batch in (*named, *batches.of(store, name))}
         seen = [known[period] for period in sorted(known) if known[period].rows is not None]
@@ -81,8 +81,11 @@ def draw(project: Project) -> None:
         choose_period({other.period: other.status for other in seen})
         found = comparison.compare(project, batch, column, seen, batch.period.start)
         sides = {"baseline": None, **found.others}
+        if (against := asked("against")) in ("fitted", "current"):
+            # One that is the same as another is not listed, and a link may still name it.
+            sides.setdefault(against, sides.get("fitted") or sides["baseline"])
         sides |= {str(other.period): found.history.get(other.period) for other in reversed(seen)}
-        names = {key: side.name for key, side in found.others.items()}
+        names = {key: side.name for key, side in sides.items() if side}
         usual = choose("Against", "against", sides, shown_as=lambda key: names.get(key, key))
     about = {
         "Report": link(batch.period, view="report", contract=name, period=batch.period),

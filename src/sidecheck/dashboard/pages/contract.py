@@ -29,7 +29,7 @@ from sidecheck.reports import Reading, words
 from sidecheck.store import Store, batches, decisions, reports
 from sidecheck.store.batches import Attempt, Span
 from sidecheck.views import catalog, changes, grid, rules, series
-from sidecheck.views.markup import BAND_KEY, Shown, Table, amount, facts, moment, note, tag
+from sidecheck.views.markup import BAND_KEY, Shown, Table, alert, amount, facts, moment, note, tag
 
 _TABLE = "(table)"
 _HEAT_ROWS = 40
@@ -42,13 +42,23 @@ def _measure(store: Store, name: str, seen: Sequence[Attempt], calendar: Calenda
     if not by_column:
         return
     show(tag("h2", "Measures over time"))
+    if wanted := asked("column"):
+        by_column.setdefault(wanted, {})
     with widgets.controls():
         own = choose("Column", "column", by_column, resets=["measure"])
-        key = choose("Measure", "measure", own, series.title(series.most_telling(own.values())))
+        if own:
+            key = choose("Measure", "measure", own, series.title(series.most_telling(own.values())))
+    if not own:
+        why = "A column is not measured while it is excluded, or has no rules."
+        show(tag("p", f'These batches have no measure of "{wanted}". {why}'))
+        return
     found = series.trend(store, seen, key)
     check = CHECKS[key.check].about if key.check in CHECKS else ""
     axis = charts.TimeAxis([batch.period for batch in seen], calendar)
-    about = note(f"{check} {BAND_KEY}{axis.key} A dashed line is a new version of the contract.")
+    about = note(
+        f"{check} {BAND_KEY}{axis.key} A dashed line is a new version of the contract. ",
+        series.why_no_band(key, found, seen),
+    )
     of = f"{name} {series.subject(key)}"
     widgets.heading(about, name="measure", of=of, rows=lambda: widgets.readings_table(found))
     versions = [now.period for was, now in pairwise(seen) if was.version != now.version]
@@ -129,20 +139,24 @@ def _rules(project: Project, name: str, seen: Sequence[Attempt]) -> None:
         rows.append((label, used, incident.span(periods), amount(len(periods))))
     headings = "Version", "First used", "Periods judged", "Batches"
     table(Table(headings, rows), "Versions", "versions", name, 5)
-    if index := ids.index(shown):
-        change = changes.between(known[ids[index - 1]].text, known[shown].text)
+    for earlier in rules.predecessors(project, name, shown):
+        change = changes.between(known[earlier].text, known[shown].text)
         body = changes.html(change) if change else note("Only the baseline or a validator changed.")
-        show(tag("h2", f"What changed since {ids[index - 1]}"), body)
+        show(tag("h2", f"What changed since {earlier}"), body)
     contract = parser.parse(known[shown].text, f"Version {shown}")
     judged = [batch for batch in reversed(seen) if batch.version == shown]
     best = max(judged, key=lambda batch: batch.status == "passed", default=None)
     report = reports.by_id(project.store, best.id).report if best else None
-    worded = [
-        (one.rule.column or _TABLE, one.rule.check, one.text, one.origin)
-        for one in rules.in_words(sorted(contract.rules, key=lambda rule: not rule.pinned), report)
-    ]
+    worded, implied = [], rules.implied(contract)
+    written = sorted(contract.rules, key=lambda rule: not rule.pinned)
+    for one in rules.in_words([*written, *implied], report):
+        origin = "implied" if one.rule in implied else one.origin
+        worded.append((one.rule.column or _TABLE, one.rule.check, one.text, origin))
     whole = Table(("Column", "Check", "In words", "Origin"), worded)
     table(whole, "Rules", "rules", f"{name} {shown}")
+    if implied:
+        show(note("An implied rule needs no line in the contract, and looks at the whole table."))
+    show(tag("details", tag("summary", "The whole contract, as YAML"), tag("pre", contract.text)))
 
 
 def draw(project: Project) -> None:
@@ -156,11 +170,13 @@ def draw(project: Project) -> None:
     about |= {"Severity": header.severity, "Tags": ", ".join(header.tags)}
     about |= {"Exposures": ", ".join(map(str, header.exposures))}
     about |= {"Sensitivity": header.sensitivity, "Holidays": header.holidays}
+    problem = catalog.unreadable(project, [name]).get(name)
     retired = tag("p", signature(entry.retirement)) if entry.retirement else None
     show(
         tag("h1", name),
         note(header.description),
         facts(about),
+        problem and alert(problem),
         retired,
         widgets.snooze_notes(store, name),
     )

@@ -10,7 +10,8 @@ from sidecheck.dashboard import charts, decision_form, grids, widgets
 from sidecheck.dashboard.pages import incident_list
 from sidecheck.dashboard.urls import DECIDING, asked, contract_address, here, link, one_of
 from sidecheck.dashboard.widgets import show, table
-from sidecheck.incidents import Incident, incidents, timelines
+from sidecheck.errors import SidecheckError
+from sidecheck.incidents import Incident, by_id, incidents, timelines
 from sidecheck.incidents.incident import span, standing
 from sidecheck.periods import Period
 from sidecheck.project import Project, headers
@@ -24,11 +25,23 @@ from sidecheck.views import (
     histogram,
     report_file,
     report_page,
+    row_download,
     series,
     worklist,
 )
-from sidecheck.views.incident import BadBatch, evidence, meant, periods_in, timeline
-from sidecheck.views.markup import Table, alert, facts, join, moment, note, spelled, tag
+from sidecheck.views.incident import BadBatch, evidence, meant, periods_in, query_of, timeline
+from sidecheck.views.markup import (
+    Table,
+    alert,
+    facts,
+    file_name,
+    folded,
+    join,
+    moment,
+    note,
+    spelled,
+    tag,
+)
 
 _LISTED = 12  # of an incident's batches
 
@@ -49,6 +62,7 @@ def _heading(project: Project, incident: Incident, more: dict[str, object]) -> N
         "Size": item.harms[incident.id].size,
         "Began": incident.batches[0],
         "Periods": span(incident.periods),
+        "Still bad": folded(incident.bad_periods, 4) if len(incident.bad_periods) > 2 else None,
     }
     description = headers.of(project.store, name).description
     show(
@@ -63,8 +77,7 @@ def _heading(project: Project, incident: Incident, more: dict[str, object]) -> N
 
 
 def _stages(names: list[str], period: object, view: str = "pipeline") -> Markup:
-    links = (link(name, view=view, contract=name, period=period) for name in names[:8])
-    return join([*links, f"{len(names) - 8} more" if names[8:] else None], ", ")
+    return folded([link(name, view=view, contract=name, period=period) for name in names], 8)
 
 
 def _grid(store: Store, incident: Incident, seen: list[Attempt]) -> None:
@@ -119,29 +132,37 @@ def _charts(project: Project, incident: Incident, bad: BadBatch) -> None:
             charts.overlaid(bins, usual.name, now.name, found.unit, 290)
 
 
-def _batch_shown(incident: Incident) -> Period:
+def on_show(project: Project) -> Incident | None:
+    """The one that the URL names by its ID, or the lead of the group that it names."""
+    id_ = asked("group") or asked("id") or ""
+    if not id_.isdecimal():
+        return None
+    found = by_id(project.store, int(id_[:12]))
+    batch_shown(found)  # which fails if the URL names a batch that it does not have
+    return worklist.of_group(project.store, found.id)[0].lead if asked("group") else found
+
+
+def batch_shown(incident: Incident) -> Period:
     """The one that the link names, or else the last that is still bad."""
     if batch := one_of("batch", "batch", incident.batches):
         return periods_in(incident, batch)[0]
-    if period := asked("period"):
-        return periods_in(incident, period)[-1]
+    if (period := asked("period")) and (named := periods_in(incident, period)):
+        return named[-1]
     return incident.newest.period
 
 
 def _facts(bad: BadBatch) -> dict[str, object]:
-    lead, name, period, rows = bad.lead, bad.batch.contract, bad.batch.period, bad.report.rows
+    lead, name, period = bad.lead, bad.batch.contract, bad.batch.period
     if name.startswith(TRACKED):
         return {}
     located = next((f for f in (lead, *bad.findings) if f.segment), lead)
     first: object = f"{name} (this one)"
     if bad.blast.first != [name]:
         first = _stages(bad.blast.first, period, "incident")
-    at_fault = None
-    if lead.count and rows:
-        at_fault = f"{lead.count:,} ({words.share(lead.count / rows)})"
     return {
-        "Began": bad.began,
-        "Rows at fault": at_fault,
+        # The check that finds a changed past is later than the periods that it is about.
+        **({"Began": None, "Found in": period} if lead.periods else {"Began": bad.began}),
+        "Rows at fault": lead.count and f"{lead.count:,}",
         "Segment": located.segment and " = ".join(located.segment),
         "When": lead.span and span(lead.span),
         "First stage that broke": first,
@@ -151,26 +172,52 @@ def _facts(bad: BadBatch) -> dict[str, object]:
     }
 
 
+def _all_rows(project: Project, incident: Incident, bad: BadBatch) -> None:
+    """They are read only on a click, and Streamlit keeps the file in memory, never on disk."""
+    period, query = bad.batch.period, query_of(project.store, bad)
+    show(
+        tag("h2", "All failing rows"),
+        query and join([note("They are what this query returns:"), tag("pre", query)]),
+        note("This command writes them, with all their columns, wherever it can reach the source:"),
+        tag("pre", row_download.command(incident, period)),
+    )
+    if not st.button("Read them from the source"):
+        return
+    try:
+        with st.spinner("Reading the source"):
+            found = row_download.read(project, incident, period)
+    except SidecheckError as error:
+        show(alert(str(error)))
+        return
+    if found.left_out:
+        show(note(f"Left out, as excluded or possibly sensitive: {', '.join(found.left_out)}."))
+    label = f"Download {words.count(found.rows, 'failing row')}"
+    name = f"{file_name(incident.contract, period, 'incident', incident.id)}.csv"
+    st.download_button(label, found.content, name, "text/csv", on_click="ignore", type="primary")
+
+
 def _failed(project: Project, incident: Incident) -> None:
-    period = _batch_shown(incident)
+    period = batch_shown(incident)
     bad = evidence(project.store, incident, period)
     if bad is None:
         return _heading(project, incident, {})
     of = f"{incident.contract} {period}"
     _heading(project, incident, _facts(bad))
     if len(incident.batches) > 1:
-        listed = sorted({incident.batches[0], *incident.batches[-_LISTED:], str(period)})
-        plain = here(**dict.fromkeys(DECIDING))
-        each = (
-            tag("b", p) if p == str(period) else link(p, **plain | {"batch": p}) for p in listed
-        )
-        show(tag("div", note("Batch shown: ", join(each, " · ")), class_="stay"))
+        plain, links = here(**dict.fromkeys(DECIDING)), []
+        for own in reversed(incident.batches):
+            if own != str(period):
+                links.append(link(own, **plain | {"batch": own}))
+        others = "Batch shown: ", tag("b", period), ". Others: ", folded(links, _LISTED)
+        show(tag("div", *others, class_="note stay"))
     if period != incident.newest.period:  # which the headline is about
         show(tag("p", f"In {period}: {wording.headline(bad.findings, is_public=False)}"))
     _charts(project, incident, bad)
     examples = report_page.examples(bad.findings, catalog.is_blurred(project.store, bad.batch))
     for number, (caption, rows) in enumerate(examples, 1):
         table(rows, caption, f"failing-rows-{number}", of)
+    if row_download.is_offered(incident, period):
+        _all_rows(project, incident, bad)
     if len(bad.findings) > 1:
         table(report_page.rules(bad.findings), "Rules that failed", "findings", of, 8)
     return None

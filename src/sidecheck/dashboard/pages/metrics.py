@@ -14,9 +14,10 @@ from sidecheck.reports import words
 from sidecheck.store.readings import Trend
 from sidecheck.views import metrics, series
 from sidecheck.views.markup import BAND_KEY, Shown, Table, facts, note, spelled, tag
-from sidecheck.views.metrics import Metric
+from sidecheck.views.metrics import Metric, Trends
 
 _GROUPS = 12
+_VANISHED_KEY = " A red stripe is a batch without a group that had been there."
 _SMALL = 300, 170  # a group's chart, in pixels
 
 
@@ -24,24 +25,24 @@ def _label(key: Series) -> str | None:
     return key.segment[1] if key.segment else None
 
 
-def _latest(trend: Trend, axis: TimeAxis) -> str:
+def _latest(found: Trends, key: Series) -> str:
+    trend = found.values[key]
     period, last = next(reversed(trend.items()))
     value, band = spelled(last)
-    text = f"{value} on {period}. Expected: {band}."
-    if (last.low, last.high) == (None, None):
-        text = f"{value} on {period}. It has no band."
-    return text if period == axis.periods[-1] else f"{text} It has had no value since."
+    expected = series.why_no_band(key, trend, found.batches) or f"Expected: {band}."
+    text = f"{value} on {period}. {expected}"
+    return text if period == found.batches[-1].period else f"{text} It has had no value since."
 
 
-def _small_charts(metric: Metric, found: Mapping[Series, Trend], axis: TimeAxis) -> None:
-    shown, rest = widgets.first(list(found), "groups", _GROUPS)
+def _small_charts(metric: Metric, found: Trends, axis: TimeAxis) -> None:
+    shown, rest = widgets.first(list(found.values), "groups", _GROUPS)
     with st.container(horizontal=True):
         for key in shown:
             to = {"contract": metric.contract, "column": metric.name, "measure": series.title(key)}
             with st.container(width=_SMALL[0]):
                 title = link(_label(key), view="contract", **to)
-                show(tag("h3", title), note(_latest(found[key], axis)))
-                charts.banded(found[key], axis, height=_SMALL[1])
+                show(tag("h3", title), note(_latest(found, key)))
+                charts.banded(found.values[key], axis, (), _SMALL[1], found.vanished[key])
     show(rest)
 
 
@@ -54,15 +55,20 @@ def _values(found: Mapping[Series, Trend]) -> Table:
     return Table(("Group", *first.headings), rows)
 
 
-def _anomalies(metric: Metric, found: Mapping[Series, Trend]) -> Table:
+def _anomalies(metric: Metric, found: Trends) -> Table:
     odd = []
-    for key, trend in found.items():
-        odd += [(period, key, reading) for period, reading in trend.items() if reading.is_outside]
+    for key, trend in found.values.items():
+        for period, reading in trend.items():
+            if reading.is_outside:
+                value, band = spelled(reading)
+                odd.append((period, "incident", key, Shown(value, reading.value), band))
+        # A batch may pass without one of its groups, and then has no incident to open.
+        for period in found.vanished[key]:
+            odd.append((period, "report", key, Shown("no value", None), "a value"))
     rows = []
-    for period, key, reading in sorted(odd, key=lambda one: one[0], reverse=True):
-        value, band = spelled(reading)
-        incident = linked(period, view="incident", contract=metric.contract, period=period)
-        rows.append((incident, series.subject(key), Shown(value, reading.value), band))
+    for period, view, key, shown, band in sorted(odd, key=lambda one: one[0], reverse=True):
+        to = linked(period, view=view, contract=metric.contract, period=period)
+        rows.append((to, series.subject(key), shown, band))
     return Table(("Period", "Of", "Value", "Expected"), rows)
 
 
@@ -80,24 +86,26 @@ def draw(project: Project) -> None:
         title = choose("Metric", "metric", {title: title for title in known})
         span = choose_span()
     metric = known[title]
-    found, periods = metrics.trends(store, metric, span)
-    if not found:
+    found = metrics.trends(store, metric, span)
+    if not found.values:
         return show(tag("p", "There is no value between these dates."))
+    periods = [batch.period for batch in found.batches]
     axis = TimeAxis(periods, headers.of(store, metric.contract).calendar)
-    odd, values = _anomalies(metric, found), sum(map(len, found.values()))
+    odd = _anomalies(metric, found)
+    values = sum(len(found.values[key]) + len(found.vanished[key]) for key in found.values)
     about = {"Anomalies": f"{len(odd.rows):,} of {words.count(values, 'value')}"}
-    key, trend = next(iter(found.items()))
+    key, trend = next(iter(found.values.items()))
     if key.segment:
-        about["By"] = f"{key.segment[0]}, {words.count(len(found), 'group')}"
+        about["By"] = f"{key.segment[0]}, {words.count(len(found.values), 'group')}"
     else:
-        about["Latest"] = _latest(trend, axis)
+        about["Latest"] = _latest(found, key)
     parts = (
         tag("h1", title),
         facts(about),
         widgets.snooze_notes(store, metric.contract),
-        note(BAND_KEY, axis.key),
+        note(BAND_KEY, _VANISHED_KEY if any(found.vanished.values()) else None, axis.key),
     )
-    widgets.heading(*parts, name="values", of=title, rows=lambda: _values(found))
+    widgets.heading(*parts, name="values", of=title, rows=lambda: _values(found.values))
     if key.segment:
         _small_charts(metric, found, axis)
     else:

@@ -1,6 +1,6 @@
 """What needs attention, then every contract's recent periods."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from math import ceil
 
@@ -27,7 +27,7 @@ from sidecheck.store.database import now
 from sidecheck.views import catalog, worklist
 from sidecheck.views.catalog import GROUPINGS, NONE, ContractSummary
 from sidecheck.views.grid import COLUMNS
-from sidecheck.views.markup import Shown, Table, badge, join, moment, note, tag
+from sidecheck.views.markup import Shown, Table, alert, badge, join, moment, note, tag
 from sidecheck.views.overview import Group, Overview, Score, overview, scores
 
 _PAGE = 30  # contracts
@@ -116,6 +116,17 @@ def _batches(
     show(*parts, pager)
 
 
+def _unreadable(project: Project, names: Collection[str]) -> bool:
+    """Says whether there is any."""
+    found = catalog.unreadable(project, names)
+    rows = [(linked(name, view="contract", contract=name), found[name]) for name in found]
+    title = f"Contracts that cannot be read ({len(rows):,})"
+    table(Table(("Contract", "What is wrong"), rows), title, "unreadable", "sidecheck", 6)
+    if rows:
+        show(alert("No batch of theirs can be checked until their files are mended."))
+    return bool(rows)
+
+
 def _snoozed(snoozes: Snoozes, of: str) -> None:
     rows = []
     for name, holding in snoozes.items():
@@ -148,6 +159,7 @@ def draw(project: Project) -> None:
     tracked = batches.names(store, tracked=True)
     if not tracked and not any(entry.is_checked for entry in entries):
         _first_steps(project)
+        _unreadable(project, project.names())
         return _idle(entries, "sidecheck")
     values = {key: set[str]() for key in GROUPINGS}
     for entry in entries:
@@ -170,9 +182,10 @@ def draw(project: Project) -> None:
     found = overview(store, chosen, own, grouping, span, _WIDEST if asked("from") else COLUMNS)
     of = " ".join(["sidecheck", *filters.values(), search, str(now().date())])
     snoozes = {name: held for name, held in catalog.snoozed(store).items() if name in names}
+    has_unreadable = _unreadable(project, names)
     title = f"Needs attention ({len(found.open):,})"
     incident_table.draw(store, found.open, snoozes, title, "attention", of, 6)
-    if not found.open:
+    if not found.open and not has_unreadable:
         calm = ". No incident is unresolved, and no batch is late."
         show(tag("h2", "Nothing needs attention"), tag("p", badge("passed"), calm))
     _snoozed(snoozes, of)

@@ -8,9 +8,8 @@ from sidecheck.dashboard import grids, lineage, widgets
 from sidecheck.dashboard.urls import asked, choose, choose_period
 from sidecheck.dashboard.widgets import Snoozes, contract_link, show, table
 from sidecheck.project import Project, headers
-from sidecheck.reports import words
 from sidecheck.views import catalog, grid, pipeline
-from sidecheck.views.markup import Table, amount, note, state, tag
+from sidecheck.views.markup import Shown, Table, amount, folded, note, state, tag
 from sidecheck.views.pipeline import Stage
 
 _WIDEST = 750  # periods within the one on show, as a month has hours
@@ -24,7 +23,9 @@ def _stages(found: Sequence[Stage], snoozes: Snoozes) -> Table:
             amount(stage.rows_in),
             amount(stage.rows_out),
             ", ".join(stage.parents),
-            words.listing(map(str, stage.worst)) if stage.status != "passed" else None,
+            Shown(folded(stage.worst), ", ".join(map(str, stage.worst)))
+            if stage.status != "passed"
+            else None,
         )
         for stage in found
     ]
@@ -43,10 +44,10 @@ def draw(project: Project) -> None:
     with widgets.controls():
         names = {name: name for name in pipelines}
         name = choose("Pipeline", "pipeline", names, own, resets=["period", "contract"])
-        late = pipeline.overdue(store, pipelines[name])
-        period = choose_period(pipeline.periods_of(store, late))
-    with store.transaction():
-        found = pipeline.stages(store, late, period)
+        members = pipeline.incidents_of(store, pipelines[name])
+        known = pipeline.periods_of(store, members)
+        period = choose_period(known, pipeline.months_of(known))
+    found = pipeline.stages(store, members, period)
     snoozes = catalog.snoozed(store)
     show(tag("h1", f"{name} {period}"))
     if asked("contract") and not own:
