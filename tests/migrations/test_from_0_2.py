@@ -55,9 +55,8 @@ def without_times(timeline):
 def test_incidents_keep_their_ids_states_owners_and_timelines(shown):
     states = {incident["state"] for incident in shown["incidents"]}
     assert states == {"open", "acknowledged", "snoozed", "needs backfill", "resolved"}
-    for now, before in zip(
-        json.loads(run("incidents --all --json")), shown["incidents"], strict=True
-    ):
+    listed = sorted(json.loads(run("incidents --all --json")), key=lambda own: own["id"])
+    for now, before in zip(listed, shown["incidents"], strict=True):
         for name in ("id", "contract", "state", "status", "periods", "bad_periods", "owner"):
             assert now[name] == before[name], before
         assert without_times(now["timeline"]) == without_times(before["timeline"])

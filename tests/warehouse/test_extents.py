@@ -57,6 +57,14 @@ def test_all_that_count_the_wrong_rows_agree(contract, tmp_path, where, factor):
     assert set(pd.read_csv(tmp_path / "bad.csv").order_no) == wrong
 
 
+def test_a_level_that_has_moved_gives_the_rows_that_it_counts(contract, tmp_path):
+    batch, _ = in_cents("price >= 0", 2)
+    contract.validate(batch, day(14))
+    (incident,) = contract.incidents()
+    found = contract.rows(batch, output=tmp_path / "bad.csv", incident=incident.id)
+    assert (incident.findings[0].cause, incident.findings[0].count) == ("level", found.failing)
+
+
 def test_a_pinned_rule_keeps_its_exact_count(contract):
     batch, wrong = in_cents("price >= 0")
     report = contract.pin("range", "price", max=300).validate(batch, day(14), record=False)
@@ -71,7 +79,10 @@ def test_an_incidents_rows_come_from_the_file_that_was_checked(contract, tmp_pat
     batch.to_csv("new.csv", index=False)
     sidecheck(f"validate orders new.csv --period {day(14)}", 1)
     (unit,) = [own.id for own in contract.incidents() if own.findings[0].cause == "unit"]
-    assert f"Wrote {len(wrong)} failing" in sidecheck(f"rows --incident {unit} --output bad.csv")
+    monkeypatch.chdir("contracts")
+    said = sidecheck(f"rows --incident {unit} --output bad.csv --project ..")
+    assert f"Wrote {len(wrong)} failing" in said
+    monkeypatch.chdir(tmp_path)
     said = sidecheck(f"rows --incident {unit} --period {day(3)} --output bad.csv", 2)
     assert f"did not fail in {day(3)}, but in {day(14)}" in said
 

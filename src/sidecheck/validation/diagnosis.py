@@ -390,8 +390,11 @@ def _extents(scene: Scene, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
     return found
 
 
-def _widened(scene: Scene, finding: Finding, extent: Extent) -> Finding:
-    """A failure with all the rows of its extent, in place of those that its rule could see."""
+def _widened(scene: Scene, finding: Finding, extent: Extent, is_said: bool) -> Finding:
+    """A failure with all the rows of its extent, in place of those that its rule could see.
+
+    The extent `is_said` by a failure that counts rows, if there is one, since that gives the headline.
+    """
     near = scene.redactor.let_out(str(finding.column), extent.median)
     if near is None:
         return finding
@@ -403,7 +406,7 @@ def _widened(scene: Scene, finding: Finding, extent: Extent) -> Finding:
         return found
     found = replace(found, count=extent.count, suspects=extent.rows)
     if finding.count is None:
-        return found
+        return replace(found, details=()) if is_said else found
     # Its statement counts the rows beyond a limit, which would be a second and smaller number.
     seen = [own._replace(value=share) for own in finding.seen[:1] if own.unit == "share"]
     return replace(found, statement=sentence, details=(), seen=tuple(seen))
@@ -416,7 +419,8 @@ def located(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
     for index, (judged, explained) in enumerate(zip(failures, found, strict=True)):
         extent = extents.get(judged.rule)
         if extent and (judged.count, explained.factor) != (extent.count, extent.factor):
-            widened[index] = _widened(scene, judged, extent)
+            is_said = any(own.count and own.rule in extent.rules for own in failures)
+            widened[index] = _widened(scene, judged, extent, is_said)
     for index, explained in zip(widened, _explained(scene, list(widened.values())), strict=True):
         found[index] = explained
     return found

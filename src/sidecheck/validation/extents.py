@@ -19,7 +19,7 @@ from sidecheck.reports import Finding, RuleId
 from sidecheck.reports.words import EPOCH
 
 _LEAST_ROWS = 5
-_MOST = 0.8
+_MOST = 0.8  # of the odd rows, which must share a label for it to be theirs
 _NEAR_FACTOR = 0.2  # in logarithms
 _NEAR_POWER = 0.5  # the usual level of a segment is not quite that of its column
 _SLACK = 0.02  # of the rows, by which a batch may differ from the baseline

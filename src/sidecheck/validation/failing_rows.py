@@ -92,7 +92,7 @@ def write(
     with batch.open(copy_rows=sys.maxsize) as table:
         stage = Stage(project, period, Origin(), [])
         scene, findings = examine(batch, table, stage, history, whole)
-        for found in findings:
+        for found in findings if good or only is None else ():
             if table.rows and found.pinned and found.status == "not checked" and found.blocks:
                 raise SidecheckError(
                     f"No row is known to be good, since a rule cannot run. {found.message}"
@@ -107,6 +107,8 @@ def write(
                 )
         failures = _with_all_their_rows(scene, failures)
         blaming = list(filter(_blames_rows, failures))
+        if only is not None and not blaming:  # a level has moved, and its finding counts these rows
+            blaming = [found for found in failures if found.suspects][:1]
         broken = [(_name_of(found), found.suspects) for found in blaming if found.suspects]
         queries = [found for found in failures if found.rule in fit.contract.queries]
         elsewhere = [found.shareable for found in failures if found not in (*blaming, *queries)]

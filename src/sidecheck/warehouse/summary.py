@@ -37,9 +37,8 @@ def _of_item(item: Item, told: Sequence[Outcome]) -> Entry:
     lead = item.lead
     state = "late" if lead.status == "late" else "unresolved"
     if told:
-        state = next(
-            (one for one in reversed(told) if one.contract == lead.contract), told[-1]
-        ).state
+        of_lead = [one for one in told if one.contract == lead.contract]
+        state = (of_lead or told)[-1].state
     if item.is_group:
         lines = [f"{lead.contract}: {lead.title}"]
         if len(item.contracts) > 1:
@@ -55,10 +54,10 @@ def _without_an_incident(outcomes: Sequence[Outcome]) -> Iterator[Entry]:
     """Of the passes, only those that mend a period. Periods in a row with one cause share an entry."""
     for (_, state, causes), alike in groupby(outcomes, lambda o: (o.contract, o.state, o.causes)):
         own = [one for one in alike if state != "passed" or one.earlier not in (None, state)]
-        lines = (
-            ["Its rows may still be coming."] if state == "waiting" else [*causes[:_MOST_CAUSES]]
-        )
-        if state != "waiting" and len(causes) > _MOST_CAUSES:
+        lines = list(causes[:_MOST_CAUSES])
+        if state == "waiting":
+            lines = ["Its rows may still be coming."]
+        elif len(causes) > _MOST_CAUSES:
             lines.append(f"and {len(causes) - _MOST_CAUSES} more")
         if own:
             yield Entry(state, _subject(own), lines)
@@ -100,7 +99,8 @@ def totals(ended: Run) -> str:
         if state in states:
             counts.append(f"{states.count(state):,} {state}")
     batches = f"{words.count(len(states), 'batch', 'batches')}: {', '.join(counts)}"
-    text = f"{words.count(len(ended.contracts), 'contract')}, {batches if states else 'nothing is due'}."
+    contracts = words.count(len(ended.contracts), "contract")
+    text = f"{contracts}, {batches if states else 'nothing is due'}."
     earlier = set()
     for item in ended.items:
         for incident in item.incidents:
