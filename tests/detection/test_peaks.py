@@ -14,8 +14,8 @@ def shop(tmp_path):
     return contract(tmp_path).tune(peaks=[PEAK], closed=[PEAK]).save()
 
 
-def busy(n=21):
-    batch = orders(n, 1000)
+def busy(n=21, rows=1000):
+    batch = orders(n, rows)
     return batch.assign(store=batch.store.where(batch.index % 4 > 0, "Kiel"))
 
 
@@ -35,13 +35,13 @@ def test_what_a_peak_does_not_excuse(shop, change, failure):
 
 def test_a_peak_passes_and_teaches_no_volume(shop):
     def band():
-        report = shop.validate(busy(28), day(28), record=False)
+        report = shop.validate(busy(28, 3000), day(28), record=False)
         assert ("rows", None) in failed(report)
         (reading,) = next(found.readings for found in report.failures if found.check == "rows")
         return reading.low, reading.high
 
     before = band()
-    assert shop.validate(busy(), PEAK).passed
+    assert shop.validate(busy(21, 3000), PEAK).passed
     assert band() == pytest.approx(before, rel=0.05)
 
 
