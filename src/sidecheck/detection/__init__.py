@@ -1,4 +1,4 @@
-"""A series' past in, a band and a verdict out. It knows families of numbers, and no check."""
+"""Work out the band in which a series' next reading is expected. This package knows no check."""
 
 from sidecheck.detection.bands import Band, expect
 from sidecheck.detection.history import Entry, History, Series

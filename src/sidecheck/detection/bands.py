@@ -1,6 +1,7 @@
 """The band in which each reading is expected.
 
-All of a batch's series are worked out together, so that the table itself shows how unsteady it is.
+All of a batch's series are worked out together, so that a table that varies a lot as a whole gets
+wider bands.
 """
 
 from collections.abc import Sequence
@@ -17,12 +18,12 @@ from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.detection.variation import Variation, variation
 from sidecheck.periods import Calendar, Period
 
-TELLTALE = "telltale"  # the kind of what never comes by nature, so that its first row fails
-_LOW, _HIGH = slice(0, None, 2), slice(1, None, 2)  # among a band's four ends
+TELLTALE = "telltale"  # the kind of defect that never occurs naturally, so that a single row fails
+_LOW, _HIGH = slice(0, None, 2), slice(1, None, 2)  # positions among a band's four ends
 
 
 class Band(NamedTuple):
-    """Beyond `low` or `high` a reading fails. Beyond the usual ones it is only surprising."""
+    """A reading outside `low` to `high` fails. Outside the usual range, it only gives a notice."""
 
     low: float
     high: float
@@ -33,17 +34,17 @@ class Band(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    """All that the bands of a batch are made from, but for the fitted parameters."""
+    """Everything that a batch's bands are computed from, except the fitted parameters."""
 
     sample: Sample
     past: Variation
     features: score.Features
     kinds: list[str]
-    kinds_below: list[str]  # too few rows are another matter than too many
+    kinds_below: list[str]  # counts have separate parameters for their lower end
     is_first: Numbers  # a share that has always been 0, or always 1
     is_excused: Numbers
-    is_busy: Numbers  # a peak excuses it, except that rows may not be too few
-    is_young: Numbers  # it has not met this kind of period, though its table has
+    is_busy: Numbers  # on a peak day, anything is excused except too few rows
+    is_young: Numbers  # the series has not seen this kind of period, though its table has
 
 
 def outlook(sample: Sample, period: Period) -> Outlook:
@@ -58,11 +59,11 @@ def outlook(sample: Sample, period: Period) -> Outlook:
     ]
     is_young = past.is_unknown_kind & (sample.of_models("knee") > 0) & (not past.is_new_kind)
     is_special = (past.is_unknown_kind & ~is_young) | (sample.calendar.closed_share(period) == 1)
-    # A panel has the same rows on every day, whoever is at work.
+    # A panel has the same number of rows every day, even on a holiday.
     is_panel = (sample.family == "count") & (lowest == highest)
     is_panel &= sample.readings >= thresholds.RECENT // 2
     may_vary = sample.of_mix & ~is_panel & (not sample.is_snapshot)
-    # The signals that can only rise tell of hours without rows, which no peak explains.
+    # One-sided signals here measure hours without rows, which a peak does not explain.
     is_busy = may_vary & (sample.of_models("sides") != "up") & sample.calendar.is_peak(period)
     is_excused = may_vary & is_special
     found = features(sample, past, period)
@@ -72,14 +73,14 @@ def outlook(sample: Sample, period: Period) -> Outlook:
 
 
 def _widths(seen: Outlook) -> Numbers:
-    """Below and above each centre."""
+    """The band's width below and above each centre."""
     sample = seen.sample
     floors = sample.of_models("floor").astype(float)
     below, _ = score.widths(seen.features, seen.kinds_below, seen.is_first, floors)
     _, above = score.widths(seen.features, seen.kinds, seen.is_first, floors)
     widths = np.stack([below, above])
     widths[:, seen.is_young] += thresholds.UNKNOWN_KIND
-    if sample.is_snapshot:  # it may be growing, at a pace that has to be seen first
+    if sample.is_snapshot:  # a snapshot may be growing, at a pace not yet known
         is_growing = (sample.family == "count") & (
             sample.readings < thresholds.READINGS_FOR_A_TREND
         )
@@ -89,7 +90,10 @@ def _widths(seen: Outlook) -> Numbers:
 
 
 def kinds_at(limit: str, sample: Sample) -> list[str]:
-    """Of shares that are "gone" or "full". Few kinds ever fill up, so those share parameters."""
+    """The parameter kinds for a share that falls to 0 ("gone") or rises to 1 ("full").
+
+    Few kinds ever reach 1, so those share their parameters.
+    """
     kinds = sample.of_models("kind").tolist()
     if limit == "full":
         return ["full commonest" if kind == "commonest" else "full share" for kind in kinds]
@@ -101,9 +105,9 @@ def kinds_at(limit: str, sample: Sample) -> list[str]:
 
 
 def _out_of_reach(seen: Outlook, width: float) -> tuple[Numbers, Numbers]:
-    """The shares that cannot fall to 0, and those that cannot rise to 1.
+    """Which shares must not fall to 0, and which must not rise to 1.
 
-    The world may move a share a long way, but it takes a fault to leave nothing at all.
+    Real events may move a share a long way, but only a fault takes it all the way.
     """
     sample, centre = seen.sample, seen.past.centre
     is_first, floors = np.zeros(len(centre), bool), np.full(len(centre), np.nan)
@@ -116,7 +120,7 @@ def _out_of_reach(seen: Outlook, width: float) -> tuple[Numbers, Numbers]:
 
 
 def _is_positive(sample: Sample, past: Variation) -> Numbers:
-    """It varies by a factor, or has kept so far above 0 that its band stops there."""
+    """Which series' bands stop at 0: those that vary by a factor, or have stayed far above 0."""
     lowest, highest = sample.ends
     by_luck = thresholds.SURPRISE / np.sqrt(np.maximum(sample.readings, 1))
     is_far = past.centre > past.noise * np.maximum(thresholds.WELL_ABOVE_ZERO, by_luck)
@@ -138,7 +142,8 @@ def expect(
     sample, width = Sample(history, questions, calendar, is_snapshot), thresholds.WIDTH[sensitivity]
     seen = outlook(sample, period)
     below, above = _widths(seen) * width
-    usual = np.where(seen.is_first, 0, score.parameters().notice)  # anything new is worth a notice
+    # a first occurrence is always at least a notice
+    usual = np.where(seen.is_first, 0, score.parameters().notice)
     ends = sample.unscaled(
         seen.past.centre + np.stack([-below, above, -usual * below, usual * above])
     )
@@ -152,7 +157,7 @@ def expect(
     ends[_LOW, seen.is_excused | (sides == "up")] = -np.inf
     ends[_LOW, seen.is_busy & (sample.family != "count")] = -np.inf
     ends[_HIGH, seen.is_excused | seen.is_busy | (sides == "down")] = np.inf
-    is_count = sample.family == "count"  # there is no such thing as 74.96 rows
+    is_count = sample.family == "count"  # counts get whole-number limits
     ends[_LOW, is_count], ends[_HIGH, is_count] = (
         np.ceil(ends[_LOW, is_count]),
         np.floor(ends[_HIGH, is_count]),

@@ -1,4 +1,4 @@
-"""The kinds of period that a calendar tells apart, such as weekends, and which may be empty."""
+"""Seasonal cycles such as weekdays and hours, and whether a period may be empty."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -10,7 +10,7 @@ from sidecheck.detection import thresholds
 from sidecheck.periods import DAYS, Calendar, Every, Period
 
 Cycle = Callable[[datetime], Hashable]
-Slots = NDArray[np.intp]  # for each period, the number of its kind
+Slots = NDArray[np.intp]  # each period's position in a cycle, such as its weekday
 
 
 def _weekend(start: datetime) -> Hashable:
@@ -71,7 +71,7 @@ def _numbered(periods: Sequence[Period], cycle: Cycle) -> Slots:
 
 
 def slots(periods: Sequence[Period]) -> list[Slots]:
-    """Each cycle that could apply. The last period is the one being judged."""
+    """The periods' slots in each cycle that could apply. The last period is the one being judged."""
     every, starts = periods[-1].every, [period.start for period in periods]
     cycles = _CYCLES.get(every, ())
     if (max(starts) - min(starts)).days >= thresholds.DAYS_FOR_A_SEASON:
@@ -80,19 +80,19 @@ def slots(periods: Sequence[Period]) -> list[Slots]:
 
 
 def kinds(periods: Sequence[Period]) -> Slots:
-    """The kinds that each have a spread of their own, and may be closed."""
+    """Each period's kind, such as its weekday. A kind has its own spread, and may be always empty."""
     return _numbered(periods, _KINDS.get(periods[-1].every, lambda start: 0))
 
 
 def length(every: Every) -> int:
-    """The periods over which cycles even out."""
+    """The number of periods over which the cycles average out."""
     if every in ("month", "quarter"):
         return round(DAYS["year"] / DAYS[every])
     return {"hour": 168, "minute": 1440}.get(every, 14)
 
 
 def _silences(counts: Mapping[Period, float]) -> list[list[Period]]:
-    """Each run of empty periods. The last is the one that still goes on, and may have none."""
+    """Each run of empty periods. The last is the current run, which may have no period."""
     runs: list[list[Period]] = [[]]
     for period, count in counts.items():
         if not count:
@@ -109,9 +109,13 @@ def may_be_empty(
     period: Period,
     calendar: Calendar,
 ) -> bool:
-    """`counts` holds the earlier periods, oldest first. One that failed shows no habit."""
+    """Whether the table's past shows that this period may be empty.
+
+    `counts` holds the earlier periods' rows, oldest first. An empty period that failed does not
+    count as normal.
+    """
     if any(when in failed for when in _silences(counts)[-1]):
-        return False  # the table has stopped, and a holiday does not start it again
+        return False  # an outage is going on, and a holiday does not excuse it
     if calendar.is_unusual(period):
         return not calendar.is_peak(period)
     counts = {
@@ -122,7 +126,8 @@ def may_be_empty(
     if all(counts.values()):
         return False
     *ended, ongoing = _silences(counts)
-    if any(counts.values()) and set(ongoing).isdisjoint(accepted):  # so it is no habit
+    # the current gap has not been accepted as normal
+    if any(counts.values()) and set(ongoing).isdisjoint(accepted):
         if len(ongoing) > thresholds.LONGEST_SILENCE * max(map(len, ended), default=0):
             return False
         counts = dict(list(counts.items())[: len(counts) - len(ongoing)])
@@ -133,7 +138,7 @@ def may_be_empty(
     own = [when for when, kind in zip(counts, labels, strict=False) if kind == labels[-1]]
     if any(when in accepted and not counts[when] for when in own):
         return True
-    # Of the kinds that are open, some tables leave one period in a few empty.
+    # Some tables are now and then empty even on days when they are usually open.
     is_open = np.array([np.median(sizes[labels[:-1] == kind]) > 0 for kind in labels[:-1]])
     outages = int((np.diff(1 * (sizes[is_open] == 0), prepend=0) > 0).sum())
     is_sporadic = outages >= max(thresholds.OUTAGES, thresholds.SPORADIC * is_open.sum())

@@ -1,4 +1,4 @@
-"""What a band's width depends on: how a series has strayed, and how unsteady its table is."""
+"""The features that a band's width depends on: how much a series and its table have varied."""
 
 import numpy as np
 
@@ -10,22 +10,22 @@ from sidecheck.detection.score import Features
 from sidecheck.detection.variation import Variation
 from sidecheck.periods import Period
 
-# These excuse what the world moves, and so no defect.
+# These features allow for real events, such as the weather, so they never widen a defect's band.
 OF_THE_WORLD = (
     *("column overdispersed", "table overdispersed", "others moved", "rows moved"),
     *("tails", "column tails", "table tails", "column volatile", "table volatile"),
 )
-_LEAST_NOISE = 0.02  # units, for a series that has no sampling error
-_MOVED = 3  # deviations from its forecast
+_LEAST_NOISE = 0.02  # in the model's unit, for a series without sampling error
+_MOVED = 3  # a series has moved if it is this many deviations from its forecast
 _LATELY = 7  # batches
-_STRAY = 0.25  # a fault that comes in at most this share of the batches is a stray
+_STRAY = 0.25  # a defect in at most this share of batches counts as occasional
 # The score is fitted on tables within these limits, and is not trusted beyond them.
 _DISPERSIONS, _SIZES, _SERIES, _BATCHES_SEEN = (0.05, 8), (1, 10_000), (50, 2_000), (1, 130)
 _BURSTS = (1, 5)
 
 
 def _mean_by(groups: Numbers, values: Numbers, counts: Numbers) -> Numbers:
-    """For each series, the mean over those of its group that count."""
+    """For each series, the mean of the values in its group, weighted by `counts`."""
     return quotient(np.bincount(groups, values * counts), np.bincount(groups, counts))[groups]
 
 
@@ -34,22 +34,23 @@ def _noise(sample: Sample, past: Variation) -> Numbers:
 
 
 def _of_dispersion(sample: Sample, past: Variation, columns: Numbers) -> dict[str, Numbers]:
-    """A series is overdispersed if more than sampling moves it, such as the weather or people.
+    """Features of overdispersion: variation beyond what sampling error explains.
 
-    A few readings of one series can look calm by luck, so its column and its table have a say.
+    A few readings of one series can look calm by luck, so its column and its table count too.
     """
     dispersion = np.log(np.clip(quotient(past.spread, _noise(sample, past), 1), *_DISPERSIONS))
     over, is_telling = np.maximum(dispersion, 0), 1.0 * ((past.spread > 0) & (past.noise > 0))
     trust = np.maximum(sample.readings - 1, 0) / (sample.readings + 2)
     return {
-        "underdispersed": np.minimum(dispersion, 0) * trust,  # as in a panel, which is no sample
+        # as in a panel, which is not a random sample
+        "underdispersed": np.minimum(dispersion, 0) * trust,
         "column overdispersed": _mean_by(columns, np.minimum(over, 1), is_telling),
         "table overdispersed": _mean_by(0 * columns, np.minimum(over, 1), is_telling),
     }
 
 
 def _of_bursts(sample: Sample, past: Variation, columns: Numbers) -> dict[str, Numbers]:
-    """Where errors have had heavy tails, or have lately grown, the spread understates the next one."""
+    """Features of heavy tails and recent volatility, where the spread understates the next error."""
     spread, is_telling = np.hypot(past.spread, _noise(sample, past)), 1.0 * (past.spread > 0)
     largest = quotient(np.abs(past.errors).max(axis=0), spread, 1)
     tails = np.log(np.clip(largest / _MOVED, *_BURSTS))
@@ -66,7 +67,10 @@ def _of_bursts(sample: Sample, past: Variation, columns: Numbers) -> dict[str, N
 
 
 def _of_strays(sample: Sample, columns: Numbers) -> dict[str, Numbers]:
-    """Where some faults come now and then, a first one of another kind proves less."""
+    """Features of occasional defects.
+
+    In a table that has some, a first one of a new kind is less alarming.
+    """
     readings, is_share = np.maximum(sample.readings, 1), sample.family == "share"
     times_seen = (sample.values > 0).sum(axis=0)
     has_come = is_share & (times_seen > 0)
@@ -81,8 +85,11 @@ def _of_strays(sample: Sample, columns: Numbers) -> dict[str, Numbers]:
 
 
 def _of_the_batch(sample: Sample, past: Variation, columns: Numbers) -> dict[str, Numbers]:
-    """The world moves several columns at once, and the volume with them. A fault moves several
-    signals of one column. Where rows are short, a gap in the times or labels tells more."""
+    """Features of the batch being judged.
+
+    Real events move several columns at once, and the volume with them, while a fault moves several
+    signals of one column. If rows are missing, a gap in the times or labels is stronger evidence.
+    """
     values = sample.to_scale(np.array([question.value for question in sample.questions], float))
     deviation = np.maximum(past.spread * past.stretch, _noise(sample, past)) * past.shakiness
     deviations = quotient(values - past.centre, deviation)
@@ -101,12 +108,16 @@ def _of_the_batch(sample: Sample, past: Variation, columns: Numbers) -> dict[str
 
 
 def features(sample: Sample, past: Variation, period: Period) -> Features:
-    """A snapshot holds mostly the same rows again, so one reading says much, and holidays nothing."""
+    """All features of a batch's series.
+
+    A snapshot mostly repeats its rows, so a short history and holidays do not widen its bands.
+    """
     names = [str(question.series.column) for question in sample.questions]
     columns, is_log = np.unique(names, return_inverse=True)[1], not sample.is_snapshot
     named = {
         "young": is_log / np.maximum(sample.readings, 1),
-        "unsure": is_log / np.maximum(sample.readings, thresholds.FEW_READINGS),  # of its spread
+        # uncertainty in its spread
+        "unsure": is_log / np.maximum(sample.readings, thresholds.FEW_READINGS),
         "holiday": 1.0 * sample.of_mix * (is_log and sample.calendar.is_near_closed(period)),
         **_of_dispersion(sample, past, columns),
         **_of_bursts(sample, past, columns),

@@ -1,7 +1,7 @@
-"""Predict every reading from the others: a level, a trend and the calendar.
+"""Predict every reading from the others, by a level, a trend and the calendar.
 
 Each array has a row for each period and a column for each series. The last row is the period being
-judged, and holds no value. No prediction uses its own reading, so the errors are honest.
+judged, and holds no value. No prediction uses its own reading, so the errors are out of sample.
 """
 
 from collections.abc import Sequence
@@ -21,12 +21,12 @@ class Timeline:
     cycles: Sequence[Slots]
     kinds: Slots
     window: int
-    log_lengths: Numbers  # months differ
+    log_lengths: Numbers  # of the periods, since months differ in length
 
 
 class Forecast(NamedTuple):
     predicted: Numbers
-    stretch: Numbers  # for each series: one that wanders strays further over a gap
+    stretch: Numbers  # by series, how much a gap in the readings widens the error
 
 
 def quotient(sums: Numbers, weights: Numbers, otherwise: float | Numbers = 0) -> Numbers:
@@ -36,7 +36,7 @@ def quotient(sums: Numbers, weights: Numbers, otherwise: float | Numbers = 0) ->
 
 def by_slot(values: Numbers, slots: Slots) -> Numbers:
     """For each row, the sum over all rows of its slot."""
-    # A product of matrices would wake BLAS's threads, which then spin.
+    # A matrix product would start BLAS's threads, which then burn CPU.
     sums = [values[slots == slot].sum(axis=0) for slot in range(slots.max() + 1)]
     return np.asarray(np.array(sums)[slots])
 
@@ -55,7 +55,7 @@ def _mean_around(values: Numbers, weights: Numbers, before: int, after: int) -> 
 
 
 def _trusted(effect: Numbers, residuals: Numbers, weights: Numbers) -> Numbers:
-    """An effect, shrunk to the part of it that the residuals bear out."""
+    """An effect, shrunk by how well it explains the residuals."""
     weighted = weights * effect
     trust = quotient((weighted * residuals).sum(axis=0), (weighted * effect).sum(axis=0))
     return np.asarray(effect * np.clip(trust, 0, 1))
@@ -76,12 +76,12 @@ def _calendar(values: Numbers, weights: Numbers, timeline: Timeline) -> Numbers:
 
 
 def _following(values: Numbers, weights: Numbers, times: Numbers) -> tuple[Numbers, ...]:
-    """Each row's previous reading, that with the usual step added, and the gap between them."""
+    """For each row: the previous reading, that reading plus the trend, and the gap since it."""
     rows = np.arange(len(values))[:, None]
     latest = np.maximum.accumulate(np.where(weights > 0, rows, -1), axis=0)
     previous = np.vstack([np.full_like(latest[:1], -1), latest[:-1]])
     second = np.where((weights > 0) & (previous >= 0), rows, len(values) - 1).min(axis=0)
-    previous = np.where(previous < 0, second, previous)  # the first reading looks ahead instead
+    previous = np.where(previous < 0, second, previous)  # the first reading uses the second instead
     last, gaps = np.take_along_axis(values, previous, axis=0), times[:, None] - times[previous]
     steps = quotient(values - last, np.abs(gaps)) * np.sign(gaps)
     trend = _mean_around(steps, (weights > 0) * 1.0, thresholds.RECENT // 2, 0)
@@ -107,7 +107,7 @@ def _in_time(values: Numbers, weights: Numbers, timeline: Timeline) -> tuple[Num
 
 
 def forecast(values: Numbers, weights: Numbers, timeline: Timeline | None) -> Forecast:
-    """A weight of 0 marks a missing value. Without a timeline, the values are in no order."""
+    """Forecast each row. A weight of 0 marks a missing value. Without a timeline, order is ignored."""
     found = Forecast(np.zeros_like(values), np.ones(values.shape[1]))
     varies = values.any(axis=0)  # many series have always been 0
     values, weights = values.compress(varies, axis=1), weights.compress(varies, axis=1)

@@ -23,7 +23,7 @@ class Series(NamedTuple):
     column: str | None
     signal: str
     segment: tuple[str, str] | None = None  # a column, and one of its labels
-    terms: str = ""  # of its rule's id
+    terms: str = ""  # the terms of its rule's id
 
     @classmethod
     def of(cls, rule: RuleId, signal: str, segment: tuple[str, str] | None = None) -> "Series":
@@ -40,8 +40,8 @@ class Entry:
 
     period: Period | None  # None for a reference batch that came without one
     failed: frozenset[RuleId] = frozenset()
-    accepted: frozenset[RuleId] = frozenset()  # for these rules, it starts a new normal
-    is_slice: bool = False  # a stretch of one large batch, which stands in for a history
+    accepted: frozenset[RuleId] = frozenset()  # rules for which this batch starts a new normal
+    is_slice: bool = False  # a time slice of one large batch, used in place of a history
 
     @property
     def start(self) -> datetime:
@@ -53,7 +53,7 @@ class Entry:
 
 
 def memory(every: Every | None = None) -> int:
-    """The batches for which shapes are remembered."""
+    """The number of batches for which all series are remembered, and not only volumes and metrics."""
     return thresholds.HOURS_REMEMBERED if every == "hour" else thresholds.BATCHES_REMEMBERED
 
 
@@ -62,7 +62,8 @@ class History:
     entries: Sequence[Entry] = ()
     series: Sequence[Series] = ()
     values: Numbers = field(default_factory=lambda: np.empty((0, 0)))  # NaN where there is none
-    sizes: Numbers = field(default_factory=lambda: np.empty((0, 0)))  # the rows that each rests on
+    # the number of rows behind each value
+    sizes: Numbers = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
     def of(cls, entry: Entry, readings: Mapping[Series, tuple[float, float]]) -> "History":
@@ -97,7 +98,7 @@ class History:
 
     @cached_property
     def with_rows(self) -> list[int]:
-        """The batches that were not empty. A closed day says nothing of a fault in a column."""
+        """The positions of the batches that had rows. An empty day says nothing about a column."""
         volumes = [
             position
             for position, key in enumerate(self.series)
@@ -106,7 +107,9 @@ class History:
         return np.flatnonzero((self.values[:, volumes] != 0).all(axis=1)).tolist()
 
     def last_good(self, every: Every | None) -> list[int]:
-        """Rows that would be forgotten, but for a fault that has left few good batches after them."""
+        """The positions of old good batches that are kept, since a long fault has left few newer
+        ones.
+        """
         most = memory(every)
         good = [row for row in self.with_rows if not self.entries[row].failed]
         return [row for row in good[max(0, len(good) - most // 4) :] if row < len(self) - most]
@@ -118,7 +121,7 @@ class History:
         return self.having(lambda entry: entry.start < period.start)
 
     def filled(self, more: "History") -> "History":
-        """With further readings for batches that it has. Those that it has already give way."""
+        """The history with more readings for its batches. They replace any that it already has."""
         rows = {entry.start: row for row, entry in enumerate(self.entries)}
         parts = [
             History.of(
@@ -130,7 +133,7 @@ class History:
         return self.merged(*parts) if parts else self
 
     def mapped(self, change: Callable[[Series, float], tuple[Series, float | None]]) -> "History":
-        """With each reading changed, moved to another series, or dropped for None."""
+        """The history with `change` applied to each reading. A value of None drops the reading."""
         rows = []
         for row, entry in enumerate(self.entries):
             changed = (
@@ -141,7 +144,7 @@ class History:
         return History().merged(*rows)
 
     def renamed(self, names: Mapping[str, str], until: datetime = datetime.max) -> "History":
-        """With other names for some columns. Series that then share a key become one."""
+        """The history with columns renamed. Series that then share a key are merged."""
         if not names:
             return self
         if self.entries and self.entries[-1].start > until:
@@ -199,7 +202,7 @@ class History:
         return [key for key in own if key.check == rule.check and key.terms == rule.terms]
 
     def _positions(self, rules: Collection[RuleId]) -> list[int]:
-        """All series of the rules' columns. A rule of the table has only its own."""
+        """The positions of all series of the rules' columns. For a table rule, only its own series."""
         positions = []
         for rule in rules:
             for position in self._by_column.get(rule.column, ()):
@@ -209,7 +212,9 @@ class History:
 
     @cached_property
     def learned(self) -> Numbers:
-        """The values, without those of a column that failed, whichever rule failed it."""
+        """The values to learn from: a column's readings are NaN in any batch where one of its rules
+        failed.
+        """
         values = self.values.copy()
         for row, entry in enumerate(self.entries):
             for position in self._positions(entry.unaccepted):
@@ -219,7 +224,7 @@ class History:
 
     @cached_property
     def accepted(self) -> NDArray[np.bool_]:
-        """Where a series may have moved to a new normal."""
+        """A mask of the readings at which an accepted change may have started a new normal."""
         marks = np.zeros(self.values.shape, dtype=bool)
         for row, entry in enumerate(self.entries):
             marks[row, self._positions(entry.accepted)] = True
@@ -227,7 +232,7 @@ class History:
 
     @cached_property
     def _ages(self) -> list[float]:
-        """For each series, the batches since it last learned."""
+        """For each series, how many batches ago it last had a good reading."""
         ages = np.arange(len(self), 0, -1.0)[:, None]
         return list(np.where(np.isnan(self.learned), np.inf, ages).min(axis=0, initial=np.inf))
 
@@ -235,24 +240,24 @@ class History:
         return key in self.index and self._ages[self.index[key]] <= within
 
     def lessons(self, rule: RuleId) -> int:
-        """The batches from which a rule has learned."""
+        """The number of batches from which a rule has learned."""
         own = self.learned[:, [self.index[key] for key in self.of_rule(rule)]]
         return int((~np.isnan(own)).any(axis=1).sum())
 
     def whole_past(self, key: Series) -> Numbers:
-        """What a series has learned, also before an accepted change."""
+        """A series' good readings, including those before an accepted change."""
         values = self.learned[:, self.index[key]] if key in self.index else np.empty(0)
         return values[~np.isnan(values)]
 
     def past(self, key: Series) -> Numbers:
-        """What a series has learned, since its rule's last accepted change."""
+        """A series' good readings since its rule's last accepted change."""
         if key not in self.index:
             return np.empty(0)
         values = self.learned[self.normal_since.get(key.rule, 0) :, self.index[key]]
         return values[~np.isnan(values)]
 
     def last_learned(self, keys: Sequence[Series]) -> tuple[int, Numbers]:
-        """How many batches ago these series last learned, and their values and sizes then."""
+        """How many batches ago these series last had good readings, and their values and sizes then."""
         if not all(key in self.index and self.knows(key) for key in keys):
             return 1, np.zeros((2, len(keys)))
         positions = [self.index[key] for key in keys]

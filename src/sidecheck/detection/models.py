@@ -1,4 +1,4 @@
-"""What a check says of each of its signals: its family, which gives the scale, and its kind."""
+"""A signal's model: its family, which sets the scale, and its kind, which picks the parameters."""
 
 from typing import Literal, NamedTuple
 
@@ -6,36 +6,36 @@ from sidecheck.detection.history import Series
 
 Family = Literal["count", "share", "level", "ratio"]
 Sides = Literal["both", "up", "down"]
-LOGARITHMIC = 1e-9  # a knee below every ratio
+LOGARITHMIC = 1e-9  # a knee so small that the whole scale is logarithmic
 
 
 class Model(NamedTuple):
     family: Family
-    kind: str  # signals of one kind stray alike in good data, and share their parameters
+    kind: str  # signals of one kind vary alike in good data, and share fitted parameters
     sides: Sides = "both"
-    noise: float = 0  # the sampling error of a reading of one row, on the scale
-    unit: float = 1  # in which its kind's floor is counted, such as the spread of a column
+    noise: float = 0  # the sampling error of a one-row reading, on the transformed scale
+    unit: float = 1  # the unit of its kind's floor, such as a column's spread
     knee: float = 0  # the scale is linear below this size, and logarithmic above; 0: always linear
-    floor: float | None = None  # the smallest change that matters, where its meaning fixes that
-    of_mix: bool = False  # a volume or a mix, which a holiday excuses
-    is_defect: bool = False  # pipelines make it, however much the world moves
-    zero_with: Series | None = None  # a missing reading is 0, wherever this series has one
+    floor: float | None = None  # the smallest change that matters, if fixed and not fitted
+    of_mix: bool = False  # it is a volume or a mix of labels, which a holiday excuses
+    is_defect: bool = False  # only a pipeline causes it, so real events do not excuse it
+    zero_with: Series | None = None  # a missing reading counts as 0 wherever this series has one
 
 
 def count(kind: str, sides: Sides = "both") -> Model:
-    """Compared as a logarithm. An empty batch is a case of its own."""
+    """A model for a count, which is compared on a log scale. An empty batch is judged separately."""
     return Model("count", kind, sides, noise=1, knee=1, of_mix=True)
 
 
 def share(
     kind: str, sides: Sides = "up", of_mix: bool = False, zero_with: Series | None = None
 ) -> Model:
-    """Compared after the arcsine transform, which gives every share the same sampling error."""
+    """A model for a share. Its arcsine transform gives every share the same sampling error."""
     return Model("share", kind, sides, noise=0.5, of_mix=of_mix, zero_with=zero_with)
 
 
 def defects(kind: str) -> Model:
-    """A share of rows that are wrong."""
+    """A model for the share of rows that are wrong."""
     return share(kind)._replace(is_defect=True)
 
 

@@ -1,4 +1,4 @@
-"""A batch's series side by side, with their past on the scales of their families."""
+"""A batch's series side by side, with their past transformed to each family's scale."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,25 +15,25 @@ from sidecheck.periods import Calendar
 
 class Question(NamedTuple):
     series: Series
-    size: float  # the rows that the reading rests on
+    size: float  # the number of rows behind the reading
     model: Model
     value: float = 0
 
 
 def median(values: Numbers, otherwise: float = 0) -> Numbers:
-    """Of each column, without its NaNs. NumPy's own is many times slower."""
+    """The median of each column, ignoring NaNs. NumPy's nanmedian is many times slower."""
     middle = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0) // 2
     found = np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0]
     return np.where(np.isnan(found), otherwise, found)
 
 
 def quantile(values: Numbers, level: float) -> float:
-    """NumPy's own imports its masked arrays, which takes longer than a verdict does."""
+    """A quantile without np.quantile, whose import of masked arrays takes longer than a verdict."""
     return float(np.interp(level, np.linspace(0, 1, len(values)), np.sort(values)))
 
 
 def _usual(older: Numbers, kinds: Numbers, kind: int) -> tuple[float, float]:
-    """What a kind of period has lately had, and by how much readings stray from their like."""
+    """The recent level for one kind of period, and the mean deviation of readings from their level."""
     is_known = ~np.isnan(older)
     known, kinds = older[is_known][-thresholds.RECENT :], kinds[is_known][-thresholds.RECENT :]
     effects = np.zeros(max(kinds.max(), kind) + 1)
@@ -50,9 +50,9 @@ def _usual(older: Numbers, kinds: Numbers, kind: int) -> tuple[float, float]:
 
 
 def _carry_over(older: Numbers, accepted: float, model: Model, kinds: Numbers) -> None:
-    """Move a series' older readings to a level that was accepted, so that it keeps its width.
+    """Shift a series' older readings to an accepted level, so that its band keeps its width.
 
-    `kinds` are those of their periods, and then of the accepted one.
+    `kinds` are the kinds of their periods, followed by that of the accepted one.
     """
     if np.isnan(older).all():
         return
@@ -67,7 +67,10 @@ def _carry_over(older: Numbers, accepted: float, model: Model, kinds: Numbers) -
 
 
 def _convert(older: Numbers, accepted: float) -> None:
-    """To an accepted unit or sign. Left far below their scale's knee, they would seem never to vary."""
+    """Rescale older readings to an accepted change of unit or sign.
+
+    Left far below the knee of the new scale, they would seem never to vary.
+    """
     known = older[~np.isnan(older)][-thresholds.ENOUGH_BATCHES :]
     before = np.median(known) if len(known) else 0
     if not before or not accepted:
@@ -118,7 +121,7 @@ class Sample:
 
     @cached_property
     def _kinds(self) -> Numbers:
-        """Of each earlier batch's period, such as its weekday."""
+        """The kind of each earlier batch's period, such as its weekday."""
         periods = [entry.period for entry in self.history.batches if entry.period]
         if len(periods) < len(self.history):
             return np.zeros(len(self.history), dtype=int)
@@ -130,7 +133,7 @@ class Sample:
 
     @cached_property
     def _positions(self) -> Numbers:
-        """Of each series, and of the one with which it is 0. Where there is none, -1."""
+        """Each series' position in the history, and that of its `zero_with` series. -1 if absent."""
         index = self.history.index
         own = [index.get(question.series, -1) for question in self.questions]
         return np.array(
@@ -143,7 +146,7 @@ class Sample:
 
     @cached_property
     def values(self) -> Numbers:
-        """What each series may learn from, and NaN elsewhere."""
+        """The readings that each series may learn from, with NaN in place of the others."""
         own, sibling = self._pick(self.history.learned, np.nan)
         values = np.where(np.isnan(own) & ~np.isnan(sibling), 0, own)
         periods = (entry.period for entry in self.history.entries)
@@ -165,14 +168,14 @@ class Sample:
 
     @cached_property
     def sizes(self) -> Numbers:
-        """With a last row for the batch in hand."""
+        """The rows behind each value, with a last row for the batch being judged."""
         own, sibling = self._pick(self.history.sizes, np.nan)
         sizes = np.where(np.isnan(self.values), np.nan, np.where(np.isnan(own), sibling, own))
         return np.vstack([sizes, [question.size for question in self.questions]]).clip(1)
 
     @cached_property
     def scaled(self) -> Numbers:
-        """The values on their scales, with a last row of NaN for the batch in hand."""
+        """The transformed values, with a last row of NaN for the batch being judged."""
         scaled = self.values.copy()
         accepted = np.logical_or(*self._pick(self.history.accepted, False)) & ~np.isnan(scaled)
         for row, column in zip(*np.nonzero(accepted & (self._knees > LOGARITHMIC)), strict=True):

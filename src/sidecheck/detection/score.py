@@ -1,8 +1,9 @@
-"""The score of a reading is its distance from the forecast, over a width. Above 1, it fails.
+"""A reading's score is its distance from the forecast, divided by a width.
 
-The width has two parts. The *surprise* is a multiple of how far the series usually strays, and the
-*floor* is the smallest change that matters. Each kind of signal has its own multiple and floor, which
-the features then scale. `benchmarks/calibration` fits all these parameters.
+Above 1, it fails. The width has two parts. The *surprise* is a multiple of the series' usual
+forecast error, and the *floor* is the smallest change that matters. Each kind of signal has its own
+multiple and floor, which the features then scale. `benchmarks/calibration` fits all these
+parameters.
 """
 
 import json
@@ -23,8 +24,8 @@ FILE = Path(__file__).with_name("parameters.json")
 class Features:
     """Each array has a column for each series. All but `named` are on the series' own scales."""
 
-    spread: Numbers  # the deviation of its forecasts' errors
-    records: Numbers  # the largest of them, below and above
+    spread: Numbers  # the standard deviation of its forecast errors
+    records: Numbers  # the largest errors, below and above
     noise: Numbers  # the sampling error of this batch's reading
     unit: Numbers
     named: Mapping[str, Numbers]
@@ -32,11 +33,13 @@ class Features:
 
 @dataclass(frozen=True)
 class Parameters:
-    record: float  # the weights of the largest error and of the noise, beside the spread
+    # the weight of the largest error, relative to the spread; `noise` is that of the noise
+    record: float
     noise: float
     notice: float  # the score from which a reading is a notice
-    weights: Mapping[str, Mapping[str, float]]  # of the named features, for each part of a width
-    kinds: Mapping[str, Sequence[float]]  # each one's multiple and floor
+    # each named feature's weight, for each part of a width
+    weights: Mapping[str, Mapping[str, float]]
+    kinds: Mapping[str, Sequence[float]]  # each kind's multiple and floor
 
 
 @cache
@@ -45,10 +48,10 @@ def parameters() -> Parameters:
 
 
 def widths(features: Features, kinds: Sequence[str], is_first: Numbers, floors: Numbers) -> Numbers:
-    """Below and above each forecast.
+    """The widths below and above each forecast.
 
-    A share that has always been 0 or 1 `is_first`, and has weights of its own. `floors` are those
-    that checks have fixed, and NaN elsewhere.
+    `is_first` marks shares that have always been 0 or 1, which have weights of their own. `floors`
+    are those that checks have fixed, and NaN elsewhere.
     """
     fitted = parameters()
 

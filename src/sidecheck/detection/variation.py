@@ -1,4 +1,4 @@
-"""What the past says of each series: where its next reading should lie, and how it has strayed."""
+"""Each series' forecast for the next reading, and the size of its past forecast errors."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,22 +11,22 @@ from sidecheck.detection.history import History, Numbers
 from sidecheck.detection.sample import Sample, median
 from sidecheck.periods import DAYS, Period
 
-_DEVIATION = 1.25  # a bell curve's standard deviation, in mean absolute errors
-_WILD = 2  # a kind of period that strays this many times the others is left out of their level
+_DEVIATION = 1.25  # a normal distribution's standard deviation over its mean absolute error
+_WILD = 2  # a kind of period that varies this many times more than others is down-weighted
 
 
 @dataclass(frozen=True)
 class Variation:
-    """Each array has a column for each series, on its scale. Errors are those of its forecasts."""
+    """Forecasts and their errors. Each array has a column for each series, on that series' scale."""
 
     centre: Numbers
-    errors: Numbers  # for a batch of the usual size and kind; 0 where there is no reading
-    spread: Numbers  # their deviation
-    noise: Numbers  # the part of it that sampling would explain
-    shakiness: Numbers  # how much more the batch in hand varies, for its size
-    stretch: Numbers  # and for its kind of period, or for a gap before it
-    is_unknown_kind: Numbers  # it has hardly been read in this kind of period
-    is_new_kind: bool  # and nor has the table
+    errors: Numbers  # scaled to a batch of the usual size and kind; 0 without a reading
+    spread: Numbers  # the errors' standard deviation
+    noise: Numbers  # the part of the spread that sampling would explain
+    shakiness: Numbers  # a factor on the error for this batch's size
+    stretch: Numbers  # a factor for its kind of period, and for a gap before it
+    is_unknown_kind: Numbers  # the series has hardly any readings in this kind of period
+    is_new_kind: bool  # the whole table has hardly any batches of this kind
 
 
 def _timeline(history: History, period: Period) -> Timeline | None:
@@ -45,10 +45,10 @@ def _timeline(history: History, period: Period) -> Timeline | None:
 
 
 def _by_kind(errors: Numbers, known: Numbers, timeline: Timeline, is_volume: Numbers) -> Numbers:
-    """For each row, how far its kind of period strays, in relation to all kinds.
+    """For each row, the size of its kind of period's errors relative to those of all kinds.
 
-    A few readings of one kind may be calm by luck, so the others have a say. For a volume, one wild
-    kind, such as Sundays, has none.
+    A few readings of one kind may be calm by luck, so each is shrunk towards the others. For a
+    volume, one very noisy kind, such as Sundays, is capped first.
     """
     sums, seen = by_slot(np.abs(errors), timeline.kinds), by_slot(known, timeline.kinds)
     overall = quotient(np.abs(errors).sum(axis=0), known.sum(axis=0))
@@ -62,7 +62,7 @@ def _by_kind(errors: Numbers, known: Numbers, timeline: Timeline, is_volume: Num
 
 
 def _noise(sample: Sample, centre: Numbers, usual_size: Numbers) -> Numbers:
-    """A count is its own size. That of a snapshot is no matter of chance, but for a row or two."""
+    """Each series' sampling error. A count has Poisson noise, but a snapshot's has only a row or two."""
     is_count = sample.family == "count"
     size = np.where(is_count, np.sinh(np.clip(centre, 1, 40)), usual_size)
     return np.asarray(
@@ -73,7 +73,7 @@ def _noise(sample: Sample, centre: Numbers, usual_size: Numbers) -> Numbers:
 def variation(sample: Sample, period: Period) -> Variation:
     known, usual_size = 1.0 - np.isnan(sample.scaled), median(sample.sizes[:-1], otherwise=1)
     shakiness = np.sqrt((1 + usual_size / np.nan_to_num(sample.sizes, nan=1)) / 2)
-    origin = median(sample.scaled)  # so that sums lose no digits where a level is far from 0
+    origin = median(sample.scaled)  # centring keeps sums precise when a level is far from 0
     centred, timeline = np.nan_to_num(sample.scaled - origin), _timeline(sample.history, period)
     weights, counted = known / shakiness**2, known * (sample.readings > 1) / shakiness
     predicted, stretch = forecast(centred, weights, timeline)
@@ -92,7 +92,8 @@ def variation(sample: Sample, period: Period) -> Variation:
         errors, stretch = errors / np.where(is_volume, factors, 1), stretch * factors[-1]
         seen = known[timeline.kinds == timeline.kinds[-1]].sum(axis=0)
         is_unknown_kind = (seen < 2) & (-timeline.times[0] * DAYS[period.every] >= 14)
-        is_unknown_kind &= ~sample.has_just_failed  # or the fault would pass, and be learned
+        # otherwise an ongoing fault would pass, and be learned
+        is_unknown_kind &= ~sample.has_just_failed
         is_new_kind = (timeline.kinds[sample.history.with_rows] == timeline.kinds[-1]).sum() < 2
     centre = predicted[-1] + origin
     spread = _DEVIATION * quotient(np.abs(errors).sum(axis=0), sample.readings)
