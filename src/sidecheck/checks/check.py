@@ -31,13 +31,13 @@ class Settings(BaseModel):
 
     @property
     def contracts(self) -> list[str]:
-        """Those that a rule between stages names."""
+        """The other contracts that this rule names."""
         other = vars(self).get("contract")
         return [other] if other else []
 
 
 class Scoped(Settings):
-    where: str | None = Field(None, min_length=1)  # the rows that it judges
+    where: str | None = Field(None, min_length=1)  # restricts the rule to some rows
 
 
 class Tolerant(Scoped):
@@ -85,17 +85,17 @@ class Signal(NamedTuple):
 
     name: str
     value: float
-    size: float = 1  # the rows that it rests on
+    size: float = 1  # the number of rows behind it
     model: Model | None = None
-    suspects: Callable[[Reading], Measure | None] | None = None  # the rows at fault
-    limits: Ends | None = None  # a person's, in place of the band
+    suspects: Callable[[Reading], Measure | None] | None = None  # selects the rows at fault
+    limits: Ends | None = None  # fixed limits, in place of the band
     segment: tuple[str, str] | None = None
     unit: Unit = "number"
-    says: Phrase | None = None  # by default, the phrase that has its check's name and its own
+    says: Phrase | None = None  # by default, the phrase listed as check.signal
     remark: Phrase | None = None
-    spell: Callable[[float], str] | None = None  # in the data's own units, if it is in others
+    spell: Callable[[float], str] | None = None  # formats a reading in the data's own units
     cause: Cause | None = None  # by default, its check's
-    cause_above: Cause | None = None  # where too much is another fault than too little
+    cause_above: Cause | None = None  # the cause of a value that is too high, if it differs
     involves: tuple[str, ...] = ()  # columns, beside those of its rule
 
 
@@ -121,7 +121,7 @@ class Setup:
 
     @cached_property
     def segment_shares(self) -> dict[tuple[str, str], float]:
-        """Of the reference's rows, by column and label."""
+        """Each segment's share of the reference's rows, by column and label."""
         shares = {}
         for name in self.segments:
             summary = self.reference.get(name)
@@ -137,7 +137,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Case(Generic[S]):
-    """One rule about to meet one batch."""
+    """One rule with everything needed to judge one batch by it."""
 
     check: "Check[S]"
     rule: Rule
@@ -146,7 +146,8 @@ class Case(Generic[S]):
     period: Period | None  # None for a reference batch that came without one
     history: History
     is_slice: bool = False
-    columns: Sequence[str] = ()  # the batch's and the contract's, once it has met the batch
+    # the batch's and the contract's columns, set once the batch is known
+    columns: Sequence[str] = ()
 
     @property
     def column(self) -> str:
@@ -165,7 +166,10 @@ class Case(Generic[S]):
         return float(median(recent)) if recent else otherwise
 
     def finding(self, status: Status, says: Phrase | str, **fields: Any) -> Finding:
-        """`says` is a phrase, or what `wording` has made of one."""
+        """A finding of this rule, with its severity applied.
+
+        `says` is a phrase or a finished sentence.
+        """
         rule, severity = self.rule, self.settings.severity
         if status == "failed" and severity == "notice":
             status = "notice"
@@ -223,13 +227,13 @@ class Evidence:
         return [measure for measure in found if self.name in (None, *measure.columns)]
 
     def holds(self, measure: Measure) -> bool:
-        """The measure was taken on the latest batch, and has never counted a row."""
+        """Whether the measure was taken on the latest batch, and has been 0 in every batch."""
         return self.batches[-1].get(measure) == 0 and not any(self.values(measure))
 
 
 Fitted = Iterable[tuple[S, str]]  # settings, and why the data supports them
 Examined = Iterable[Signal | Finding]
-Pin = tuple[str, dict[str, Any]]  # a check, and settings to lay over its rule's own
+Pin = tuple[str, dict[str, Any]]  # a check's name, and settings that override its rule's
 
 
 @dataclass(frozen=True)
@@ -244,33 +248,44 @@ class Check(Generic[S]):
     examine: Callable[[Case[S], Profile], Examined]
     needs: Callable[[Case[S]], Iterable[Measure]] = lambda case: ()
     fit: Callable[[Evidence], Fitted[S]] | None = None
-    # Measures to take on every batch before fitting. A refit lacks them, and keeps such a rule.
+    # Measures to take on every batch before fitting. A refit lacks them, so it leaves such a rule
+    # as it is.
     candidates: Callable[[Evidence], Iterable[Measure]] | None = None
     shorthand: str | None = None  # the setting that a bare YAML value stands for
     learns: bool = False  # it follows history, and needs no settings
     many: bool = False  # a section may hold several of these for the same rows
-    terms: Callable[[S], str] = lambda settings: ""  # what tells those apart, other than limits
-    cause: Cause = "broken rule"  # of its failures, unless a signal or the diagnosis knows better
+    # what tells several such rules apart, other than limits
+    terms: Callable[[S], str] = lambda settings: ""
+    # its failures' cause, unless a signal or the diagnosis overrides it
+    cause: Cause = "broken rule"
     involves: Callable[[Case[S]], Iterable[str]] = lambda case: ()  # other columns that it reads
     needs_values: bool = True  # it cannot run on an empty batch, or on a column with no values
-    blames_rows: bool = True  # its suspects are at fault, and not only where a total or level shows
-    names_the_value: bool = False  # its finding gives the value at fault, so the diagnosis need not
+    blames_rows: bool = True  # its suspects are wrong rows, and not just where a change shows
+    names_the_value: bool = False  # its finding already gives the value at fault
     forbids: bool = False  # the values that it lists are the bad ones
     lasting: bool = False  # its series are remembered for years
     structural: bool = False  # it is about a column's presence or type, and is judged first
     relates: bool = False  # it needs another contract's report
-    reads_tables: bool = False  # and its rows, so it can only be judged while the batch is there
-    query: Callable[[S], Measure | None] = lambda settings: None  # whose rows are those at fault
-    runs_files: bool = False  # of validators/, so they belong to a report's version
+    reads_tables: bool = False  # it needs that contract's rows, so cannot be judged later
+    # the query whose rows are those at fault
+    query: Callable[[S], Measure | None] = lambda settings: None
+    runs_files: bool = False  # it runs files in validators/, which count in a report's version
     kind: Callable[[S], Kind | None] = lambda settings: None  # the type that it gives its column
-    is_distance: bool = False  # from the frozen baseline: it is charted apart, and can be accepted
-    tells_values: Callable[[str], bool] = lambda signal: False  # the signal is one of the values
-    blind_spot: Callable[[Finding], str | None] = lambda finding: None  # why its band is too wide
-    follows_volume: bool = False  # where the number of rows fails, it would only say so again
+    # it measures drift from the baseline, which is charted apart and can be accepted
+    is_distance: bool = False
+    # whether a signal is in the column's own values, and so needs redaction
+    tells_values: Callable[[str], bool] = lambda signal: False
+    # why its band is too wide to be useful
+    blind_spot: Callable[[Finding], str | None] = lambda finding: None
+    follows_volume: bool = False  # it is left out when the row count fails, which would fail it too
     key: Callable[[Rule], Sequence[str]] = lambda rule: ()  # the columns by which to look a row up
-    whole_key: Callable[[Rule], Measure | None] = lambda rule: None  # it may hold across periods
-    latest: Callable[[Rule], Sequence[str]] = lambda rule: ()  # it needs their last time in a log
+    # its key, if that may have to be unique across periods
+    whole_key: Callable[[Rule], Measure | None] = lambda rule: None
+    # the columns whose latest time in a log it needs
+    latest: Callable[[Rule], Sequence[str]] = lambda rule: ()
     # The rule that every log has, given the contract's rules and its time column.
     implied: Callable[[Sequence[Rule], str], Rule] | None = None
-    renamed: Callable[[dict[str, Any], str, str], dict[str, Any]] | None = None  # its new settings
-    pin: Callable[[Case[S], Finding], Pin | None] | None = None  # an exact rule for a notice
+    # updates its settings for a renamed column
+    renamed: Callable[[dict[str, Any], str, str], dict[str, Any]] | None = None
+    # an exact rule that would fail on a notice
+    pin: Callable[[Case[S], Finding], Pin | None] | None = None

@@ -18,7 +18,7 @@ def _names(token: re.Match[str], column: str) -> bool:
 
 
 def names_in(expression: str) -> list[str]:
-    """All its words that could be a column's name."""
+    """Every word in an expression that could be a column's name."""
     return list(filter(None, map(_name, _TOKEN.finditer(expression))))
 
 

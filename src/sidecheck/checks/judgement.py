@@ -1,4 +1,4 @@
-"""Apply rules to a profile. Pure: the history is chosen elsewhere and handed in."""
+"""Apply rules to a profile. This is pure: the caller chooses the history."""
 
 import importlib
 import pkgutil
@@ -23,7 +23,7 @@ _MODULES = (f"{catalog.__name__}.{found.name}" for found in pkgutil.iter_modules
 CHECKS: dict[str, Check[Any]] = {
     check.name: check for check in (importlib.import_module(name).CHECK for name in _MODULES)
 }
-QUORUM = RuleId("batch", None)  # that enough rules have run
+QUORUM = RuleId("batch", None)  # the built-in rule that enough other rules could run
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,16 @@ def cases(
         if check.lasting:
             past = history
         elif older and recent.lessons(rule.id) < len(older):
-            past = longer  # or a fault would become normal, for want of good batches
+            past = longer  # otherwise a long fault would become normal
         found.append(Case(check, rule, rule.settings, setup, period, past, is_slice))
     return found
 
 
 def _part_of(case: Case[Any]) -> Measure | None:
-    """The rows that a rule's `where` picks. A rule between contracts picks them by itself."""
+    """The measure for the rows in a rule's `where`. A rule between contracts filters by itself."""
     if case.rule.where is None or case.check.relates:
         return None
-    # The redactor knows a sensitive column's values, wherever they turn up, by its summary.
+    # The redactor needs the sensitive columns' summaries, to recognise their values in other columns.
     secrets = map(measure.summary, sorted(case.setup.sensitive))
     return measure.part(case.rule.where, [*case.check.needs(case), *secrets])
 
@@ -74,7 +74,7 @@ def needs(cases: Iterable[Case[Any]]) -> list[Measure]:
 
 
 def _obstacle(case: Case[Any], profile: Profile, retyped: set[str | None]) -> Finding | None:
-    """What stands in for a rule that has nothing to run on."""
+    """The finding for a rule that has nothing to run on, or None if it can run."""
     name = case.rule.column if case.check.scope == "column" else None
     cause: Cause
     if name is not None and name not in profile.columns:
@@ -113,11 +113,12 @@ def _results(case: Case[Any], profile: Profile, retyped: set[str | None]) -> lis
 
 
 def examine(cases: Sequence[Case[Any]], profile: Profile) -> list[Examination]:
-    """Types go first, since a column of another type gives its other rules nothing to judge."""
+    """Run each rule's check. Types go first, since a retyped column's other rules cannot run."""
     retyped: set[str | None] = set()
     examined = []
     for case in cases:
-        if case.rule.column is None or case.check.scope == "metric":  # only these can name others
+        # only these rules can name other columns
+        if case.rule.column is None or case.check.scope == "metric":
             case = replace(case, columns=list(dict.fromkeys([*profile.columns, *case.setup.roles])))
         examined.append(Examination(case))
     for one in sorted(examined, key=lambda one: not one.case.check.structural):
@@ -161,7 +162,7 @@ def _bands(examined: Sequence[Examination]) -> dict[History, dict[Series, Band |
 
 
 def _quorum(findings: Sequence[Finding], profile: Profile) -> Iterator[Finding]:
-    """A batch on which hardly any rule could run is no pass, unless it was expected empty."""
+    """A blocking finding if too few rules could run, unless the batch is expected to be empty."""
     if any(finding.stops or is_closure(finding) for finding in findings):
         return
     ran = sum(finding.status != "not checked" for finding in findings)
@@ -189,14 +190,14 @@ def _within_its_rows(finding: Finding) -> Finding:
 def judge(
     cases: Sequence[Case[Any]], profile: Profile, known: Sequence[Finding] = ()
 ) -> list[Finding]:
-    """`known` are the findings of the contract's other rules, where only some are judged again."""
+    """The findings for a batch. If only some rules are judged again, `known` has those of the others."""
     examined, findings = examine(cases, profile), list[Finding]()
     bands = _bands(examined)
     for one in examined:
         own = findings_of(one.case, one.signals, one.findings, bands[one.case.history])
         findings += map(_within_its_rows, own)
     findings = [*known, *_without_echoes(findings)]
-    if any(map(is_closure, findings)):  # where there may be no row, no row breaks a rule
+    if any(map(is_closure, findings)):  # a batch that may be empty breaks no rule
         findings = [replace(finding, blocks=False) for finding in findings]
     return [*findings, *_quorum(findings, profile)]
 

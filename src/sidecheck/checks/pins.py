@@ -1,4 +1,4 @@
-"""The rule under which what was a notice is a failure."""
+"""Find the rule that would turn a notice into a failure."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from sidecheck.reports import Finding
 
 
 def _is_a_first(case: Case[Any], notice: Finding) -> bool:
-    """The share that the rule's `max` would limit has been 0 until now, as with a first null."""
+    """Whether the share that the rule's `max` would limit has been 0 until now, as with a first null."""
     limited = next((reading for reading in notice.readings if reading.unit != "fact"), None)
     if limited is None or limited.unit != "share" or limited.segment or not limited.value:
         return False
@@ -16,7 +16,9 @@ def _is_a_first(case: Case[Any], notice: Finding) -> bool:
 
 
 def pin_for(case: Case[Any], notice: Finding) -> Pin:
-    """An exact rule where there is one. Fixed limits would not follow the calendar as a band does."""
+    """An exact rule if there is one, or else a strict band, which unlike fixed limits follows the
+    calendar.
+    """
     name, is_demoted = case.rule.check, case.settings.severity == "notice"
     exact: dict[str, Any] = {"pinned": True} | ({"severity": "fail"} if is_demoted else {})
     if case.check.pin and (own := case.check.pin(case, notice)):

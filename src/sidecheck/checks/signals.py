@@ -55,10 +55,10 @@ def fact(name: str, value: float = 1, segment: tuple[str, str] | None = None) ->
 def amount_model(
     case: Case[Any], key: Series, kind: str, floor: float | None = None
 ) -> Model | None:
-    """For a number of unknown nature. One that keeps its sign varies by a factor.
+    """A model for a number of unknown kind.
 
-    After an accepted change, the readings from before it still show how much the number varies,
-    and whether it keeps its sign.
+    One that keeps its sign is judged on a log scale. After an accepted change, the readings from
+    before it still show how much the number varies, and whether it keeps its sign.
     """
     past, whole_past = case.history.past(key), case.history.whole_past(key)
     if not len(past) or len(whole_past) < thresholds.LEAST_FOR_A_METRIC:
@@ -71,7 +71,7 @@ def amount_model(
 
 
 def log_spread(summary: Summary | None) -> float:
-    """The deviation of a column's logarithms, as far as its quartiles show it."""
+    """The standard deviation of a column's logarithms, estimated from its quartiles."""
     if summary is None or not summary.quantiles:
         return 1
     low, high = summary.quantile(0.25), summary.quantile(0.75)
@@ -79,7 +79,7 @@ def log_spread(summary: Summary | None) -> float:
 
 
 def has_a_tail(usual: Summary | None, is_upper: bool) -> bool:
-    """On that side, its few outermost values lie far beyond the rest, as incomes do."""
+    """Whether a column has a heavy tail on that side, as incomes do."""
     if usual is None or not usual.quantiles:
         return True
     middle, near, far = (
@@ -89,12 +89,12 @@ def has_a_tail(usual: Summary | None, is_upper: bool) -> bool:
 
 
 def main_hump(points: Sequence[float]) -> tuple[float, float]:
-    """The ends of the sorted values that hang together, if most of them do.
+    """The range of the main mode among sorted values, or of all of them if no mode has most.
 
-    Some rows in another unit, or a placeholder, lie beyond a gap. The gap is no part of any spread.
+    Some rows in another unit, or a placeholder, lie beyond a gap, which must not count as spread.
     """
     middle, quarter = len(points) // 2, len(points) // 4
-    # It starts from the narrower quarter beside the median, since the gap may lie in the other.
+    # Start from the narrower quarter beside the median, since the gap may lie in the other.
     spans = [(middle - quarter, middle), (middle, min(middle + quarter, len(points) - 1))]
     first, last = min(spans, key=lambda span: points[span[1]] - points[span[0]])
     if points[first] == points[last]:
@@ -114,7 +114,9 @@ def main_hump(points: Sequence[float]) -> tuple[float, float]:
 
 
 def is_news(distances: Numbers, limit: float) -> bool:
-    """A distance is told of once it has lasted, and again once it has grown by half the limit."""
+    """Whether to report a distance: once it has lasted, and again each time it grows by half the
+    limit.
+    """
     if distances[-1] <= limit:
         return False
     *earlier, latest = (
@@ -135,8 +137,8 @@ def rows_at_fault(
 ) -> Iterator[Signal | Finding]:
     """Judge a rule that each row must keep.
 
-    A pinned rule tolerates what it says. A fitted one learns how many strays are usual.
-    A rule on the table says in `nulls` how many rows it skipped for their nulls.
+    A pinned rule has a fixed tolerance, and a fitted one learns how many bad rows are usual. For a
+    rule on the table, `nulls` is the number of rows that it skipped for their nulls.
     """
     if rows in profile.errors:
         yield case.finding("not checked", say("rule.error", rule=holds, error=profile.errors[rows]))
@@ -155,7 +157,7 @@ def rows_at_fault(
 def repeated_keys(
     case: Case[Any], profile: Profile, key: Measure, nulls: int = 0
 ) -> Iterator[Signal | Finding]:
-    """In a log, a row also breaks a key of the whole table if another period has its key."""
+    """Judge a key. In a log, a row also breaks a table-wide key if another period has the same one."""
     audit: Audit | None = profile.get(measure.audit())
     name, facts = case.rule.check, {"key": key_name(key)}
     broken, holds = say(f"{name}.broken", **facts), say(f"{name}.holds", **facts)
@@ -169,7 +171,9 @@ def repeated_keys(
 
 
 def without_audit(case: Case[Any], profile: Profile) -> Finding:
-    """For a rule on a whole log, where this batch's check does not answer for it."""
+    """The "not checked" finding for a rule on a whole log, if this batch's check does not cover the
+    table.
+    """
     if error := profile.errors.get(measure.audit()):
         says = say("table.not counted", check=case.rule.check, error=error)
         return case.finding("not checked", says, of_table=True)
@@ -192,7 +196,7 @@ def learned(
     why: Callable[[Evidence], str | None] = lambda evidence: "",
     **more: Any,
 ) -> Check[Any]:
-    """A check that needs no settings. `why` is None for a column that it does not suit."""
+    """Define a check that needs no settings. `why` returns None for a column that it does not suit."""
 
     def fit(evidence: Evidence) -> Fitted[Any]:
         if (reason := why(evidence)) is not None:
@@ -205,7 +209,7 @@ def learned(
 
 
 def renaming(*settings: str) -> Callable[[dict[str, Any], str, str], dict[str, Any]]:
-    """For a check whose settings name a column, or list several."""
+    """A `renamed` function for a check whose settings name a column, or list several."""
 
     def renamed(values: dict[str, Any], old: str, new: str) -> dict[str, Any]:
         changed = dict(values)

@@ -10,7 +10,7 @@ from sidecheck.detection import Band, Series, thresholds
 from sidecheck.reports import Finding, Reading, Status, say, wording
 from sidecheck.reports.signal_names import signal_name
 
-_ROUNDING = 1e-12  # what adding up floats may lose
+_ROUNDING = 1e-12  # the relative error of adding up floats
 
 
 class _Judged(NamedTuple):
@@ -32,8 +32,8 @@ def _reading(signal: Signal, low: float | None, high: float | None) -> Reading:
 def widened(end: float, centre: float, unit: str) -> float:
     """An end of a lenient rule's band, about twice as far from the centre.
 
-    On the way to 0, or to a share of 1, it goes by the same factor again. So it never gets there,
-    and a number that has vanished still fails.
+    Towards 0, or a share of 1, it moves by the same factor again. So it never gets there, and a
+    number that has vanished still fails.
     """
     if 0 <= end < centre:
         return end * end / centre
@@ -57,7 +57,7 @@ def _judged(case: Case[Any], signal: Signal, bands: Mapping[Series, Band | None]
 
 
 def _surprising(judged: Sequence[_Judged]) -> list[_Judged]:
-    """Those that lie beyond what is usual, each with the usual band as its limits."""
+    """The signals outside their usual range, each with that range as its limits."""
     found = []
     for signal, _, band in judged:
         if band and not band.usual_low <= signal.value <= band.usual_high:
@@ -74,7 +74,7 @@ def _basis(case: Case[Any], band: Band | None) -> wording.Basis:
 
 
 def _objection(case: Case[Any], status: Status, outside: Sequence[_Judged]) -> Finding:
-    """A check lists its clearest signal first. Among its segments, the furthest out tells most."""
+    """The finding for signals outside their bands. It words the first, in its furthest segment."""
     furthest: dict[str, _Judged] = {}
     for one in outside:
         if one.band:
@@ -117,7 +117,7 @@ def _without_objection(case: Case[Any], judged: Sequence[_Judged]) -> Finding:
 
 
 def _is_borne_out(passed: Finding, judged: Sequence[_Judged]) -> bool:
-    """A check's own words for a pass hold only if something was compared, or no row is at fault."""
+    """Whether a check's own passing sentence is true: something was compared, or no row is at fault."""
     questioned = [one for one in judged if one.signal.model or one.signal.limits]
     is_compared = any(one.band or one.signal.limits for one in questioned)
     return is_compared or not questioned or passed.count == 0
@@ -139,7 +139,10 @@ def findings_of(
     given: Sequence[Finding],
     bands: Mapping[Series, Band | None],
 ) -> list[Finding]:
-    """`given` are the findings that the check made itself. One that passed lends its words."""
+    """A rule's findings.
+
+    `given` are those that the check made itself, of which a pass supplies the wording.
+    """
     if not signals and given:
         return list(given)
     judged = [_judged(case, signal, bands) for signal in signals]

@@ -23,7 +23,7 @@ def _fit(evidence: Evidence) -> Fitted[AllowedValues]:
         return
     totals = sum((Counter(summary.counts) for summary in summaries), Counter[str]())
     is_known = all(summary.complete for summary in summaries) and not any(map(is_mark, totals))
-    # Where labels have come only once, as in a field that people type, more are to come.
+    # If several labels have come only once, as in a typed field, more new ones will come.
     is_closed = sum(count == 1 for count in totals.values()) <= 1
     if is_known and is_closed and len(totals) <= _MOST:
         yield (
@@ -45,7 +45,7 @@ def _examine(case: Case[AllowedValues], profile: Profile) -> Examined:
         broken = say("allowed_values.new", labels=new)
     if case.column in case.setup.sensitive:
         holds = say("allowed_values.holds unnamed")
-    # A label that a fit has not seen is no defect in itself.
+    # A label that the fit has not seen is not a defect in itself.
     return rows_at_fault(
         case, profile, _needs(case)[0], broken, holds, model=models.share("new label")
     )

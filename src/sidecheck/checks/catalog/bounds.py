@@ -13,7 +13,7 @@ _BREAKS = {"min": "<", "above": "<=", "max": ">", "below": ">="}
 
 
 def _read(end: object) -> object:
-    """Times are kept as text, in UTC."""
+    """Normalise a bound. A time is kept as text, in UTC."""
     if not isinstance(end, str | datetime):
         return end
     try:

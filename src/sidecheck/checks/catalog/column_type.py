@@ -23,7 +23,7 @@ def _fit(evidence: Evidence) -> Fitted[Type]:
         found = (batch.columns.get(evidence.column) for batch in evidence.batches)
         columns = [column for column in found if column and column.summary]
         whole = not any(summary.traits["fractional"] for summary in evidence.summaries)
-        # A null forces whole numbers into floats. Floats without that excuse may get fractions.
+        # A null forces whole numbers into floats. Floats without any null may get fractions later.
         excused = any(c.kind == "integer" for c in columns) or all(c.nulls for c in columns)
         is_duration = any(column.unit for column in columns)
         kind = "integer" if whole and excused and not is_duration else "decimal"
@@ -35,7 +35,7 @@ def _needs(case: Case[Type]) -> list[Measure]:
 
 
 def _came_otherwise(case: Case[Type], form: str) -> bool:
-    """The column has held times before, and never in this form."""
+    """Whether the column has held times before, but never in this form."""
     known = [key.signal for key in case.history.of_rule(case.rule.id) if case.history.knows(key)]
     return form not in known and any(name.startswith((_EPOCH, "stored as")) for name in known)
 

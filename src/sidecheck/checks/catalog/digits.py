@@ -14,7 +14,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         "digits", summary.traits["digits"], summary.size, model, limits=case.settings.limits
     )
     if "highest" in summary.traits:
-        # Unlike its length, this ratio takes no step when a counter passes 999.
+        # Unlike the number of digits, this ratio does not jump when a counter passes 999.
         yield Signal(
             "highest", summary.traits["highest"], summary.size, models.ratio("highest", "up")
         )

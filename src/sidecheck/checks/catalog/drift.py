@@ -23,7 +23,7 @@ class Drift(Settings):
 
 
 def _gaps(first: Summary, second: Summary) -> tuple[Numbers, Numbers]:
-    """The values where either cumulative distribution turns, and the gap between the two at each."""
+    """The points of both cumulative distributions, and the gap between the two at each."""
     points = np.sort(np.concatenate((first.points, second.points)))
     return points, abs(first.share_up_to(points) - second.share_up_to(points))
 
@@ -35,7 +35,8 @@ def _linf(first: Summary, second: Summary) -> float:
 
 
 def _psi(first: Summary, second: Summary) -> float:
-    tiny = 0.5 / min(first.size, second.size)  # half a row keeps a one-sided label finite
+    # half a row keeps the sum finite if one side lacks a label
+    tiny = 0.5 / min(first.size, second.size)
     return sum((p - q) * log((p + tiny) / (q + tiny)) for p, q in shares(first, second).values())
 
 
@@ -48,7 +49,7 @@ def _js(first: Summary, second: Summary) -> float:
 
 
 def _wasserstein(first: Summary, second: Summary) -> float:
-    """In deviations of the baseline. Labels are all one apart, which gives the total variation."""
+    """The Wasserstein distance, in the baseline's standard deviations. For labels, total variation."""
     if not first.quantiles:
         return sum(abs(p - q) for p, q in shares(first, second).values()) / 2
     points, gaps = _gaps(first, second)
@@ -67,7 +68,7 @@ DISTANCES: dict[Distance, Callable[[Summary, Summary], float]] = {
 
 
 def _by_chance(distance: Distance, first: Summary, second: Summary) -> float:
-    """How far two samples of these sizes may lie apart, if they come from one distribution."""
+    """The distance that two samples of these sizes could have by chance, from one distribution."""
     if first.distinct == 1:
         return 0
     variance = 1 / first.size + 1 / second.size
@@ -79,7 +80,7 @@ def _by_chance(distance: Distance, first: Summary, second: Summary) -> float:
 
 
 def _few_lacking(summary: Summary, others: Summary) -> list[str]:
-    """Its labels that the others are known to lack, unless those are too many to name."""
+    """The labels in `summary` that `others` lacks, or nothing if they are too many to name."""
     labels = [label for label in summary.counts if label not in others.counts]
     return labels if others.complete and len(labels) <= _MOST_NAMED else []
 

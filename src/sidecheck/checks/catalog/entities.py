@@ -14,9 +14,9 @@ from sidecheck.reports import say
 
 _MOST_COLUMNS, _MOST_KEYS = 12, 4
 _LEAST_ROWS = 8
-_STEPS = 10_000  # in a logarithm, so that a baseline keeps each group's level as a whole number
-_OUTLYING = 3  # spreads from the others, at which an entity that joins or leaves may lie
-_STEADY = 0.5  # of the spread between entities, by which each may move in a panel
+_STEPS = 10_000  # logarithms are scaled by this, so that a baseline stores whole numbers
+_OUTLYING = 3  # an entity that joins or leaves may lie this many spreads from the others
+_STEADY = 0.5  # in a panel, entities move less than this share of the spread between them
 
 
 class Entities(Settings):
@@ -52,7 +52,7 @@ def _examine(case: Case[Entities], profile: Profile) -> Examined:
         yield Signal(name, round(level * _STEPS), rows, unit="fact")
     history = case.history
     if case.period and len(history) and history.entries[-1].start > case.period.start:
-        history = history.before(case.period)  # a backtest lets later batches stand in
+        history = history.before(case.period)  # a backtest's history may hold later batches
     age, before = history.last_learned(list(map(case.series, names)))
     before[0] /= _STEPS
     moves = _moves(before, np.array(groups).T, log_spread(case.setup.reference.get(case.column)))
@@ -68,7 +68,7 @@ def _examine(case: Case[Entities], profile: Profile) -> Examined:
 
 
 def _key(evidence: Evidence) -> list[str]:
-    """The labels that come again in each batch, those with most values first."""
+    """The columns that may identify an entity, those with the most distinct values first."""
     roles, summaries, found = evidence.setup.roles, evidence.batches[-1].summaries, []
     for name, summary in summaries.items():
         is_a_label = roles.get(name) in ("identifier", "category", "text")
@@ -91,9 +91,10 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 
 
 def _fit(evidence: Evidence) -> Fitted[Entities]:
-    """In a panel, an entity's value is much closer to its last one than to the others'.
+    """Fit the rule if the table is a panel: each entity's value stays close to its last one.
 
-    A value that stands still, such as a shop's latitude, only shows that entities come and go.
+    A value that never changes, such as a shop's latitude, is skipped, since it would only show that
+    entities come and go.
     """
     for wanted in evidence.taken("by_entity"):
         if wanted.columns[0] != evidence.column or not evidence.values(wanted):

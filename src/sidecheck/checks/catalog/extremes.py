@@ -8,16 +8,16 @@ from sidecheck.reports import Reading, words
 
 _LEAST_VALUES = 100
 _UNKNOWN_SCALE = 10  # for a column that has always been 0
-_LEAST_STEP = 0.05  # of the median
+_LEAST_STEP = 0.05  # as a share of the median
 
 
 def _is_sparse(usual: Summary) -> bool:
-    """Most of its values are one and the same number, such as 0."""
+    """Whether most of a column's values are the same number, such as 0."""
     return usual.quantile(0.25) == usual.quantile(0.75)
 
 
 def _spread(batch: Summary, usual: Summary) -> float:
-    """The distance from the 5th percentile to the 95th, or what stands in where that is 0."""
+    """The distance from the 5th percentile to the 95th, or a fallback if that is 0."""
     middle = batch.quantile(0.5)
     spread = max(own.quantile(0.95) - own.quantile(0.05) for own in (usual, batch))
     if _is_sparse(usual):
@@ -37,7 +37,7 @@ def _model(usual: Summary, is_upper: bool) -> Model:
 def _reach(column: str, batch: Summary, usual: Summary, is_upper: bool) -> Signal:
     """The distance of the outermost value from the median, in spreads."""
     middle, spread, end = batch.quantile(0.5), _spread(batch, usual), batch.ends[is_upper]
-    # Far above 0, a value that has lost its digits lies as far out as one that has gained some.
+    # In a column far above 0, a value ten times too small counts as far out as one ten times too large.
     is_far_above_0 = 2 * min(batch.quantile(0.05), usual.quantile(0.05)) > middle
     by_factor = is_far_above_0 and not is_upper and end > 0
 

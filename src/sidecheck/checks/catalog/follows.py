@@ -12,7 +12,7 @@ from sidecheck.reports import say, words
 
 _MOST_COLUMNS = 30
 _CLOSE = 0.85
-_ALIKE = 1.5  # a factor between the spreads of two columns' logarithms
+_ALIKE = 1.5  # the largest ratio between two columns' log spreads that counts as alike
 
 
 class Follows(Limits):
@@ -30,7 +30,7 @@ def _scatter(first: str, second: str) -> Measure:
 
 
 def _between(first: str, second: str, summaries: Mapping[str, Summary]) -> list[Measure]:
-    """Only columns that are positive, and spread alike, can keep one ratio in every row."""
+    """The measures for a pair. Their ratio is measured only if both are positive and spread alike."""
     wanted, spreads = [_pair(first, second)], []
     for name in (first, second):
         if (own := summaries.get(name)) and own.quantiles and own.quantile(0.25) > 0:
@@ -90,10 +90,10 @@ def _examine(case: Case[Follows], profile: Profile) -> Examined:
         yield Signal("scatter", exp(scatter), size, model, says=says)
     medians = [s.quantile(0.5) for s in both if s and s.quantiles and s.quantile(0.05) > 0]
     if len(medians) == 2:
-        # Both columns see the ratio break. It is the fault of the one that has moved.
+        # Both columns see the ratio break, so blame the one whose median has moved.
         ours, theirs = _moved(case, profile, case.column), _moved(case, profile, other)
         if theirs - ours > thresholds.NEW_UNIT:
-            return  # a fault of the other must not teach this column a new ratio
+            return  # the other column's fault must not be learned as a new ratio
         has_a_band = ours >= theirs and len(case.past("ratio")) > 0
         sizes = models.ratio("ratio", noise=log_spread(both[0])) if has_a_band else None
         says = say("follows.ratio", other=other)

@@ -62,7 +62,7 @@ def _examine(case: Case[Freshness], profile: Profile) -> Examined:
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:
-    """A log's rows are dated, so its lateness shows by itself."""
+    """The update-time columns of a snapshot. A log needs none, since a late one has empty periods."""
     hidden, found = evidence.setup.sensitive | evidence.setup.excluded, []
     for name, column in evidence.batches[-1].columns.items():
         if column.kind == "timestamp" and _OF_AN_UPDATE.search(name) and name not in hidden:
@@ -71,7 +71,7 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 
 
 def _fit(evidence: Evidence) -> Fitted[Freshness]:
-    """On the column that was updated last. The time since then does not count as a usual gap."""
+    """Fit on the column that was updated last. The time since that update is not a usual gap."""
     batch = evidence.batches[-1]
     taken = [own for own in evidence.taken("latest_times") if batch.get(own)]
     if not taken:

@@ -13,7 +13,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         return
     usual = max(later.start - first.end for first, later in pairwise(earlier))
     if now.start - earlier[-1].end > usual:
-        # The batch in hand is not at fault, so it does not fail.
+        # Only a notice, since this batch itself is not at fault.
         yield case.finding("notice", say("gaps.missing", last=earlier[-1]))
     else:
         yield case.finding("passed", say("gaps.holds"))

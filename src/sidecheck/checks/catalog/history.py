@@ -14,7 +14,7 @@ from sidecheck.measures.ledger import Audit, key_name
 from sidecheck.periods import Period
 from sidecheck.reports import Cause, Phrase, Reading, say, wording
 
-_CLOSE = 0.05  # in logarithms, to a round factor
+_CLOSE = 0.05  # the log distance within which a change counts as a round factor
 _FACTORS = (10, 100, 1000, 1e4, 1e6)
 
 
@@ -38,7 +38,10 @@ def _amount(tally: Tally, column: str | None) -> float:
 
 
 def _moved(then: Tally, now: Tally, column: str | None) -> float:
-    """From -1 to 1, as a share of the larger. A total has moved only beyond what its rows have."""
+    """The change as a share of the larger amount, from -1 to 1.
+
+    For a total, the part that the change in rows explains is left out.
+    """
     before, after = _amount(then, column), _amount(now, column)
     size = now.rows if column is None else now.sizes.get(column, 0)
     share = (after - before) / (max(abs(before), size) or 1)
@@ -48,19 +51,19 @@ def _moved(then: Tally, now: Tally, column: str | None) -> float:
 
 
 def _beyond_chance(share: float, rows: int) -> float:
-    """In a small period, one late row or one refund is a large share."""
+    """A change, less an allowance for small periods, where one late row is a large share."""
     return max(0, abs(share) - min(thresholds.LATE_ROWS / rows, thresholds.MOST_BY_CHANCE))
 
 
 def _habit(case: Case[History], signal: str) -> float:
-    """A late change that was accepted twice is the table's way. One that lasted counts once."""
+    """The size of late change that is normal because it was accepted twice, in different sizes."""
     _, accepted = case.history.usual_and_accepted(case.series(signal))
     sizes = sorted({size for size in accepted if size < thresholds.RECENT_CHANGE})
     return min(1.5 * max(sizes[:-1], default=0), thresholds.RECENT_CHANGE)
 
 
 def _limit(case: Case[History], signal: str, floors: tuple[float, float], habit: float) -> float:
-    """Twice as far as this table's past has moved so far."""
+    """The change that is allowed: twice the largest that this table's past has had, within bounds."""
     if case.settings.tolerate is not None:
         return case.settings.tolerate
     usual, _ = case.history.usual_and_accepted(case.series(signal))
@@ -71,7 +74,7 @@ def _limit(case: Case[History], signal: str, floors: tuple[float, float], habit:
 def _compare(
     case: Case[History], audit: Audit, column: str | None
 ) -> tuple[dict[str, float], list[_Change]]:
-    """How far one amount has moved in a period and overall, and where that is too far."""
+    """How far one amount has changed, by period and overall, and the changes beyond their limits."""
     moved, expired = {}, set(audit.expired)
     for start, then in audit.then.items():
         now = audit.now.get(start, Tally())
@@ -135,7 +138,7 @@ class _Fault(NamedTuple):
 
 
 def _faults(audit: Audit, changes: Sequence[_Change]) -> Iterator[_Fault]:
-    """Where rows have come or gone, the totals that went with them are no fault of their own."""
+    """The faults to report. A total is left out if its periods' row counts have changed too."""
     with_other_rows = {start for own in changes if own.column is None for start in own.starts}
     known = [audit.account_at(start) for start in audit.then]
     for change in changes:

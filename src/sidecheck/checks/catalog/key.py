@@ -22,7 +22,7 @@ class Key(Unique):
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:
-    """Columns that could tell the rows apart together, and would not do so by luck."""
+    """Combinations of columns that could be a key, and would not be unique by mere luck."""
     batch, roles = evidence.batches[-1], evidence.setup.roles
     distinct = {
         name: summary.distinct
@@ -62,7 +62,7 @@ def _repeats(key: Key) -> Measure:
 
 
 def _needs(case: Case[Key]) -> list[Measure]:
-    """The repeats, then the rows that are left out, where the share depends on them."""
+    """The measure of repeats, and that of the skipped rows if the tolerated share needs it."""
     key = case.settings
     repeats = _repeats(key)
     if key.share_of == "rows" or key.skip_nulls == "never":

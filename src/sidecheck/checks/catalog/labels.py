@@ -23,14 +23,14 @@ def _was_there(case: Case[Limits], label: str) -> bool:
 def _arrivals(
     case: Case[Limits], batch: Summary, known: Collection[str], remark: Phrase
 ) -> Iterator[Signal]:
-    """The labels that no good batch has had. Some kinds need fewer rows to be a fault than others."""
+    """Signals for labels that no good batch has had. Misspellings fail sooner than real new labels."""
     new = [label for label in batch.counts if label not in known]
     familiar = {folded(label) for label in known if not is_mark(label)}
     variants = [label for label in new if folded(label) in familiar]
     placeholders = [label for label in new if folded(label) in measure.PLACEHOLDER_WORDS]
     replaced = min(len(new), max(0, case.past("distinct")[-1] + len(new) - batch.distinct))
     renamed: Cause | None = "renamed" if replaced else None
-    # Sensors or accounts may join, as long as they take no other's place.
+    # New sensors or accounts are fine, as long as they do not replace old ones.
     may_join = case.setup.roles.get(case.column) != "category" and not replaced
     kinds: list[tuple[str, list[str], Model | None, Cause]] = [
         ("variants", variants, models.defects("variant"), renamed or "format"),
@@ -66,7 +66,7 @@ def _share(case: Case[Limits], batch: Summary, label: str, remark: Phrase | None
 
 
 def _sightings(case: Case[Limits], rare: Iterable[str]) -> Iterator[Signal]:
-    """A rare label is noted in the first batches, and later only before it would be forgotten."""
+    """Record rare labels: always in the first batches, and later only before they would be forgotten."""
     is_young = len(case.past("distinct")) < thresholds.RECENT
     for label in rare:
         key = case.series("seen", (case.column, label))
@@ -92,17 +92,17 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     new = [label for label in batch.counts if label not in known]
     lost = [x for x in followed if x not in batch.counts and _was_there(case, x)]
     remark = say("labels.changes", new=new, lost=lost)
-    # One of many sensors or accounts may stay away for a day, as a category may not.
+    # One of many sensors or accounts may be absent for a day, so only large ones are followed.
     is_category = case.setup.roles.get(case.column) == "category"
     least = thresholds.LABEL_SHARE if is_category else thresholds.SEGMENT_SHARE
     large = [x for x, n in batch.counts.items() if n >= least * batch.size]
     followed = list(dict.fromkeys([*followed, *large]))[: max(thresholds.LABELS, len(followed))]
 
     signals = [*_arrivals(case, batch, known, remark)] if len(case.past("distinct")) else []
-    # Where one label has gone and nothing else has changed, its own sentence says it all.
+    # If one label has gone and nothing else has changed, its own sentence needs no remark.
     others = remark if new or len(lost) > 1 else None
     signals += (_share(case, batch, label, others) for label in followed)
-    # One or two batches do not show that no more sensors or accounts will come.
+    # One or two batches are too few to tell whether new sensors or accounts are normal.
     if not is_category and len(case.history.batches) < thresholds.FEW_READINGS:
         signals = [signal._replace(model=None) for signal in signals]
         yield from [case.finding("notice", remark)] if known and (new or lost) else []
@@ -112,7 +112,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 
 
 def _why(evidence: Evidence) -> str | None:
-    """Identifiers that are few and recur, such as sensors or phone lines, are watched by mark."""
+    """The check suits categories, and identifiers that are few and recur, which are followed by mark."""
     summaries = [summary for summary in evidence.summaries if not summary.quantiles]
     if not summaries or evidence.role not in ("category", "identifier", "text"):
         return None
@@ -125,7 +125,7 @@ def _why(evidence: Evidence) -> str | None:
 
 
 def _pin(case: Case[Limits], notice: Finding) -> Pin | None:
-    """Where a label was new, the list of those before it, if all of them may be named."""
+    """For a notice of a new label, a rule that allows only the known ones, unless any is withheld."""
     known = sorted(_known(case))
     has_new = any(reading.name == "new labels" and reading.value for reading in notice.readings)
     if has_new and known and not any(map(is_mark, known)):

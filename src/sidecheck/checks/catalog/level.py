@@ -8,7 +8,7 @@ from sidecheck.detection import Model, models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import Finding, Reading, say
 
-# Each quantile, the rows that it needs, and its sampling error in spreads of a bell curve.
+# Each quantile's level, the rows that it needs, and its sampling error in spreads if values are normal.
 _QUANTILES = {
     "median": (0.5, 1, 0.4),
     "5th percentile": (0.05, thresholds.TAIL_ROWS, 0.7),
@@ -19,7 +19,7 @@ _QUANTILES = {
 
 
 def _knee(case: Case[Limits], low: float, middle: float, high: float) -> float:
-    """A skewed column, or one that has grown severalfold, varies by a factor."""
+    """The knee of a log scale for a skewed or fast-growing column, or 0 for a linear scale."""
     medians = case.past("median")
     has_grown = len(medians) and 0 < thresholds.GROWTH * medians.min() < medians.max() and low >= 0
     if has_grown or high - middle > thresholds.SKEW * (middle - low):
@@ -34,13 +34,16 @@ def _around(usual: Summary, level: float) -> tuple[float, float, float]:
 
 
 def _has_few_values(batch: Summary, usual: Summary) -> bool:
-    """A small batch has few values too, but others each time."""
+    """Whether a column has a few recurring values, and not just few because the batch is small."""
     recur = usual.complete or 2 * usual.distinct <= batch.size
     return usual.distinct <= thresholds.FEW_VALUES and recur
 
 
 def _summaries(batch: Summary, usual: Summary) -> Iterator[Signal]:
-    """The mean follows a few values more smoothly than a quantile. A size shows any new unit."""
+    """The mean of a column with few values, which is smoother than a quantile, or else its typical size.
+
+    The size shows any change of unit.
+    """
     spread = usual.quantile(0.95) - usual.quantile(0.05)
     if _has_few_values(batch, usual) and spread and batch.mean is not None:
         yield Signal(
@@ -48,7 +51,7 @@ def _summaries(batch: Summary, usual: Summary) -> Iterator[Signal]:
         )
     elif size := abs(batch.quantile(0.25)) + abs(batch.quantile(0.75)):
         is_far_from_zero = usual.quantile(0.25) * usual.quantile(0.75) > 0
-        first, last = main_hump(usual.quantiles)  # a quartile beside a gap may jump it
+        first, last = main_hump(usual.quantiles)  # a quartile beside a gap may jump across it
         is_steady = (
             is_far_from_zero and first <= usual.quantile(0.15) <= usual.quantile(0.85) <= last
         )
@@ -65,7 +68,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     names = ("5th percentile", "median", "95th percentile")
     low, middle, high = (case.usual(name, usual.quantile(_QUANTILES[name][0])) for name in names)
     first, last = main_hump(usual.quantiles)
-    if usual.quantile(0.5) in (first, last):  # the median may jump the gap in any batch
+    if usual.quantile(0.5) in (first, last):  # the median may jump across the gap in any batch
         first, last = usual.quantiles[0], usual.quantiles[-1]
     if usual.quantile(0.05) < first:
         low = middle - (usual.quantile(0.5) - first)
@@ -81,7 +84,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         return measure.outside(case.column, *ends)
 
     def spread_at(value: float) -> float:
-        """That of the hump in which a quantile lies."""
+        """The spread of the mode in which a value lies."""
         if first <= value <= last:
             return apart(low, high) or apart(*usual.ends)
         hump = [own for own in usual.quantiles if (own < first if value < first else own > last)]
@@ -91,7 +94,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         if batch.size < rows:
             continue
         spread = spread_at(usual.quantile(level))
-        # Where values are sparse, a few rows move a quantile far. On a common value, it jumps.
+        # Where values are sparse, a few rows move a quantile far. On a very common value, it jumps.
         below, above, share = _around(usual, level)
         noise = max(noise * spread, sqrt(level * (1 - level)) * apart(below, above) / share)
         is_resting = usual.quantiles.count(usual.quantile(level)) > 2
@@ -117,7 +120,7 @@ def _why(evidence: Evidence) -> str | None:
 
 
 def _blind_spot(finding: Finding) -> str | None:
-    """A median near 0 could grow many times over, but the outer percentiles would then tell."""
+    """Why the bands are too wide, if all are. One that is narrow would still catch a change."""
     factors = []
     for reading in finding.readings:
         for end in (reading.low, reading.high):

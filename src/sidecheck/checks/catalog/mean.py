@@ -24,7 +24,8 @@ def _examine(case: Case[Mean], profile: Profile) -> Examined:
     elif mean == profile.summaries[case.column].mean:
         yield Signal("mean", mean, limits=rule.limits)
         yield case.finding("passed", holds)
-    elif Reading("mean", mean, rule.min, rule.max).is_outside:  # and it must not be told
+    # the exact mean is private, so no reading is kept
+    elif Reading("mean", mean, rule.min, rule.max).is_outside:
         yield case.finding("failed", say("mean.outside", ends=rule.limits))
     else:
         yield case.finding("passed", holds)

@@ -26,7 +26,7 @@ def _aggregate(case: Case[Metric]) -> Measure:
 
 
 def _needs(case: Case[Metric]) -> list[Measure]:
-    if case.settings.by:  # its summary shows whether its groups may be named
+    if case.settings.by:  # the summary decides whether the groups' labels may be shown
         return [_aggregate(case), measure.summary(case.settings.by)]
     return [_aggregate(case)]
 
@@ -41,7 +41,7 @@ def _usual_rows(case: Case[Metric], segment: tuple[str, str]) -> list[float]:
 
 
 def _is_regular(case: Case[Metric], segment: tuple[str, str]) -> bool:
-    """Every batch has as many rows of the group, as a table of totals has. Chance plays no part."""
+    """Whether every batch has the same number of rows in this group, as a table of totals does."""
     shares = case.past("rows", segment)[-thresholds.RECENT :]
     is_always_there = len(shares) >= thresholds.ENOUGH_BATCHES and bool(shares.all())
     return is_always_there and len(set(_usual_rows(case, segment))) == 1
@@ -55,9 +55,10 @@ def _has_enough_rows(case: Case[Metric], segment: tuple[str, str]) -> bool:
 def _value(case: Case[Metric], segment: tuple[str, str] | None, value: float, rows: int) -> Signal:
     key = case.series("value", segment)
     model = amount_model(case, key, "metric", thresholds.METRIC)
-    if model and segment and not _has_enough_rows(case, segment):  # it is as noisy as one cell
+    # a small group is as noisy as a single value
+    if model and segment and not _has_enough_rows(case, segment):
         model = amount_model(case, key, "metric", thresholds.SMALL_GROUP)
-    if model and segment:  # a band widens for few rows, which must not excuse their loss
+    if model and segment:  # few rows widen a band, so use the usual count if rows were lost
         rows = max(rows, int(min(_usual_rows(case, segment))))
     says, suspects = say("metric.value"), None
     if segment:
@@ -70,9 +71,9 @@ def _value(case: Case[Metric], segment: tuple[str, str] | None, value: float, ro
 
 
 def _followed(case: Case[Metric], by: str, shares: dict[str, float]) -> list[str]:
-    """The largest groups, by what is usual. One that has long been gone makes room for another."""
+    """The groups to follow: the usually largest. One that has long been gone makes room for another."""
     usual = dict(shares)
-    # Time stands still while the rule fails, or a group that has vanished would be forgotten.
+    # Batches in which the rule failed do not count, or a vanished group would be forgotten.
     rule, history = case.rule.id, case.history
     taught = [row for row in history.with_rows if rule not in history.entries[row].unaccepted]
     within = len(history) - min(taught[-thresholds.RECENT :], default=0)
@@ -85,7 +86,10 @@ def _followed(case: Case[Metric], by: str, shares: dict[str, float]) -> list[str
 
 
 def _of_groups(case: Case[Metric], by: str, groups: Groups, size: int) -> list[Signal]:
-    """Limits hold for every group, and only those that are followed have a band."""
+    """The signals of a grouped metric.
+
+    Limits apply to every group, but only followed ones get a band.
+    """
     values = {label: value for label, (value, _) in groups.items() if value is not None}
     shares = {label: groups[label][1] / size for label in values}
     followed, signals = _followed(case, by, shares), []
@@ -104,14 +108,17 @@ def _of_groups(case: Case[Metric], by: str, groups: Groups, size: int) -> list[S
 def _blurred(
     case: Case[Metric], signals: list[Signal], told: dict[str, tuple[float, float]]
 ) -> Iterator[Signal]:
-    """For a metric on a private column. Limits hold for its exact values, which no reading has."""
+    """The signals with rounded values, for a private column.
+
+    Limits are tested on exact ones elsewhere.
+    """
     for signal in signals:
         label = signal.segment[1] if signal.segment else ""
         if signal.name != "value":
             yield signal
         elif label in told:
             (value, precision), model = told[label], None
-            if signal.model and not signal.limits:  # a step to the next bin is no change
+            if signal.model and not signal.limits:  # a step to the next bin must not fail
                 floor = thresholds.METRIC + log1p(2 * precision)
                 model = amount_model(case, case.series("value", signal.segment), "metric", floor)
             remark = say("metric.blurred") if precision else None
@@ -163,7 +170,7 @@ def _renamed(settings: dict[str, Any], old: str, new: str) -> dict[str, Any]:
 
 
 def as_batch(name: str, value: float) -> tuple[Rule, Profile]:
-    """A number that a user has worked out, as a rule and a batch that has it."""
+    """A rule and a one-row profile for a number that a user has tracked."""
     values = {measure.aggregate(name, None): {"": (value, 1)}}
     return Rule(CHECK.name, name, Metric(sql=name)), Profile(1, {}, values)
 

@@ -19,7 +19,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         says=says,
         limits=limits,
     )
-    # A band follows a slow rise, so that is held against the oldest batches that are remembered.
+    # The band adapts to a slow rise, so also compare with the oldest batches that are remembered.
     shares = np.append(case.past("nulls"), nulls / rows)
     most = shares[: thresholds.RECENT // 2].max()
     if not limits and is_news(shares - most, thresholds.DRIFT_NOTICE["linf"]):

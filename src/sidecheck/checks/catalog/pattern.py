@@ -18,7 +18,7 @@ _SURROGATES = range(0xD800, 0xE000)
 
 @cache
 def _members(escape: str) -> str:
-    """What Python matches with a shorthand, as ranges: the one spelling that all engines share."""
+    """The characters that Python matches with a shorthand, as ranges that every engine accepts."""
     if escape not in _SHORTHANDS:
         return escape
     codes = [*range(1, _SURROGATES.start), *range(_SURROGATES.stop, sys.maxunicode + 1)]
@@ -56,7 +56,7 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 
 
 def _piece(mark: str, lengths: list[int]) -> str:
-    """Digits may grow, as a counter's do. Words have any length, and codes in capitals keep theirs."""
+    """The regex for one run. Digits may grow longer, words have any length, and capitals keep theirs."""
     characters, fixed = _CLASSES.get(mark) or re.escape(mark), len(set(lengths)) == 1
     if mark == "a" or not fixed:
         return f"{characters}+"
@@ -66,7 +66,7 @@ def _piece(mark: str, lengths: list[int]) -> str:
 
 
 def _runs(shape: str) -> tuple[tuple[str, ...], list[int]]:
-    """The mark of each run in a shape, and the length of each run."""
+    """The character class of each run in a shape, and the length of each run."""
     marks, lengths = [], []
     for mark, run in groupby(shape):
         marks.append(mark)

@@ -9,7 +9,7 @@ _FEW_VALUES = 5
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
-    """Only a loss counts: a new source may bring more decimals with it."""
+    """Only a loss of precision counts, since a new source may bring more decimals."""
     summary = profile.summaries.get(case.column)
     if summary is None or "fractional" not in summary.traits:
         return

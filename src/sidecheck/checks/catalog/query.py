@@ -19,7 +19,7 @@ class Query(Settings):
 
     @property
     def contracts(self) -> list[str]:
-        with suppress(SidecheckError):  # running it will say why it cannot be read
+        with suppress(SidecheckError):  # running the query will report the error
             return [mention.name for mention in query_text.mentions(self.sql, self.dialect)]
         return []
 
@@ -31,7 +31,7 @@ class Query(Settings):
 def _examine(case: Case[Query], profile: Profile) -> Examined:
     rule, wanted = case.settings, case.settings.returned
     count = profile.get(wanted)
-    # It sees all of a log, so a pass in any later period shows that the fault has been mended.
+    # The query sees the whole log, so a pass in any later period shows that the fault is fixed.
     facts: dict[str, Any] = {"of_table": case.setup.is_log}
     if wanted in profile.errors:
         says = say("rule.error", rule=f"The query {rule.name}", error=profile.errors[wanted])

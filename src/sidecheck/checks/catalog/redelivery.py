@@ -3,7 +3,7 @@ from sidecheck.checks.signals import fact, learned
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.reports import say
 
-_HEX_DIGITS = 12  # so many fit in a float exactly
+_HEX_DIGITS = 12  # the most that a float holds exactly
 
 
 def _needs(case: Case[Limits]) -> list[Measure]:

@@ -29,7 +29,8 @@ def _examine(case: Case[References], profile: Profile) -> Examined:
     target = {"key": case.settings.column or case.column, "contract": case.settings.contract}
     broken, holds = say("references.broken", **target), say("references.holds", **target)
     orphans, *part = _needs(case)
-    if part and (kept := profile.get(part[0])):  # a share is of the rows that `where` keeps
+    # the tolerated share is of the rows that `where` keeps
+    if part and (kept := profile.get(part[0])):
         profile = replace(profile, rows=kept.rows, columns=kept.columns)
     if orphans not in profile.values | profile.errors:
         says = say("references.no batch", rule=holds, contract=case.settings.contract)

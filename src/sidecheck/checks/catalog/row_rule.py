@@ -17,7 +17,7 @@ class RowRule(Tolerant):
 
 
 def _needs(case: Case[RowRule]) -> list[Measure]:
-    """The rows that break the rule, then those that keep it. For the others it is null."""
+    """The rows that break the rule and, if nulls are left out of the share, those that keep it."""
     expect, exact = case.settings.expect, case.settings.exact
     if case.settings.share_of == "rows":
         return [measure.violates(expect, exact)]

@@ -45,7 +45,7 @@ def _is_empty(case: Case[Limits], profile: Profile) -> Phrase:
 
 
 def _slow_loss(case: Case[Limits], rows: int) -> Iterator[Finding]:
-    """A band follows a trend, so the rows are also held against the most that the table has had."""
+    """A notice if the rows have slowly fallen far below their peak, which the band would adapt to."""
     counts = np.append(case.past("rows"), rows)
     counts, window = counts[counts > 0], cycles.length(case.period.every) if case.period else 0
     if not window or len(counts) < 2 * window:
@@ -53,13 +53,13 @@ def _slow_loss(case: Case[Limits], rows: int) -> Iterator[Finding]:
     levels = np.median(sliding_window_view(counts, window), axis=1)
     most = np.maximum.accumulate(levels)
     steps = np.log(counts[window:] / counts[:-window])
-    unrest = float(np.median(np.abs(np.diff(steps))))  # of which a steady trend is no part
+    unrest = float(np.median(np.abs(np.diff(steps))))  # the noise, without any steady trend
     if is_news(1 - levels / most, max(thresholds.SLOW_LOSS, thresholds.SURPRISE * unrest)):
         yield case.finding("notice", say("rows.slow loss", now=levels[-1], most=most[-1]))
 
 
 def _is_like_a_slice(case: Case[Limits], profile: Profile) -> bool:
-    """The one reference batch came without a period, and this batch is only one of its slices long."""
+    """Whether the only reference batch had no period, and this batch is as long as one of its slices."""
     slices = [entry.period for entry in case.history.entries if entry.is_slice and entry.period]
     is_undated = any(entry.period is None for entry in case.history.entries)
     if not (slices and is_undated and case.period and case.period.every == slices[0].every):
@@ -70,7 +70,10 @@ def _is_like_a_slice(case: Case[Limits], profile: Profile) -> bool:
 
 
 def _model(case: Case[Limits]) -> Model:
-    """Until batches show how they vary, they may vary as much as the slices of the first did."""
+    """The model for the row count.
+
+    Until there is a history, it may vary as the first batch's slices did.
+    """
     slices = case.past(_OF_A_SLICE)
     if len(slices) < 2 or len(case.past("rows")) >= thresholds.FEW_READINGS:
         return models.count("rows")

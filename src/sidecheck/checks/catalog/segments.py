@@ -12,7 +12,7 @@ from sidecheck.measures.measure import Segment
 from sidecheck.reports import Reading, say
 
 _MOST_COLUMNS = 40
-_SPREADS = (0.1, 0.3)  # in logarithms. However widely values spread, a factor of ten matters
+_SPREADS = (0.1, 0.3)  # limits on the log spread, so that a factor of ten always matters
 
 
 def _wanted(column: str, segments: Sequence[str]) -> list[Measure]:
@@ -28,7 +28,11 @@ def _large(setup: Setup) -> set[tuple[str, str]]:
 
 
 def _noise(case: Case[Limits]) -> float:
-    """An accepted change to some of the rows leaves the quartiles alone, and shakes every segment."""
+    """The log spread of a column's values.
+
+    After an accepted change it is estimated from all quantiles, since a change to some rows moves
+    every segment but not the quartiles.
+    """
     usual = case.setup.reference.get(case.column)
     is_changed = any(rule.column == case.column for rule in case.history.normal_since)
     if not (is_changed and usual and usual.quantiles):
@@ -92,7 +96,7 @@ def _sizes(
 
 
 def _emptied(parts: Mapping[str, Segment], has: Callable[[Segment], int]) -> list[str]:
-    """The segments that have no value, where most other rows have one and it is no chance."""
+    """The segments without any value, if most other rows have one and chance cannot explain it."""
     rows, values = sum(part.rows for part in parts.values()), sum(map(has, parts.values()))
     empty = [label for label, part in parts.items() if values and not has(part)]
     others = values / (rows - sum(parts[label].rows for label in empty)) if empty else 0
@@ -101,13 +105,13 @@ def _emptied(parts: Mapping[str, Segment], has: Callable[[Segment], int]) -> lis
 
 
 def _is_patchy(parts: Mapping[str, Segment]) -> bool:
-    """A segment has lost many of its values, though not all, as a sensor does that drops out."""
+    """Whether a segment has lost many of its values but not all, like a sensor that drops out."""
     filled = sorted(part.filled / part.rows for part in parts.values() if part.filled)
     return bool(filled) and median(filled) - filled[0] > thresholds.PATCHY
 
 
 def _has_outages(case: Case[Limits], by: str) -> bool:
-    """A station that has lost one of its instruments before may lose any of them."""
+    """Whether any column has been patchy in these segments. If so, any other column may drop out too."""
     own = (Series(case.rule.check, name, f"patchy {by}") for name in case.setup.measures)
     return any(map(case.history.knows, own))
 

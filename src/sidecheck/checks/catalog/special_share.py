@@ -11,17 +11,19 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     name, column = case.column, profile.columns[case.column]
     summary, usual = column.summary, case.setup.reference.get(name)
     if summary:
-        # "None" is a word too, and 1970-01-01 a birthday, so one proves less than one -9999.
+        # "None" can be a real word and 1970-01-01 a birthday, so one of them is weaker evidence
+        # than a -9999.
         is_old = column.kind == "timestamp" and usual and usual.quantiles and usual.ends[0] < 0
         model = models.defects("placeholder") if column.kind == "text" or is_old else TELLTALE
         signal = trait_share(name, summary, "placeholder", model, limits=case.settings.limits)
-        yield signal._replace(size=profile.rows - column.nulls)  # they are counted on all rows
+        # placeholders are counted on all rows
+        yield signal._replace(size=profile.rows - column.nulls)
     if summary and column.kind in NUMBERS:
         yield trait_share(name, summary, "nines", models.defects("nines"))
-        # Where 0 is a usual value, such as a day's rain, its share swings with the world.
+        # Where 0 is a usual value, as in daily rainfall, its share varies naturally.
         kind = "zero" if case.usual("zero", 0) < thresholds.STRAY_ZEROS else "usual zero"
         yield trait_share(name, summary, "zero", models.defects(kind))
-        if usual and usual.traits.get("negative"):  # a first negative breaks the range
+        if usual and usual.traits.get("negative"):  # a first negative value is left to `range`
             yield trait_share(
                 name, summary, "negative", models.share("sign", "both"), cause="outliers"
             )
@@ -31,7 +33,8 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 
 
 def _why(evidence: Evidence) -> str | None:
-    is_calendar = evidence.role == "clock" and evidence.kind in NUMBERS  # Monday is 0
+    # 0 may be a real value, such as Monday
+    is_calendar = evidence.role == "clock" and evidence.kind in NUMBERS
     return None if is_calendar or evidence.kind in (None, "boolean") else ""
 
 

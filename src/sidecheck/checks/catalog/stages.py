@@ -11,7 +11,7 @@ _LEAST = 3
 
 
 def _follows(case: Case[Limits], ratios: Numbers) -> bool:
-    """Not so a stage of totals, whose own rows are steadier than their ratio to the parent's."""
+    """Whether a stage's rows follow its parent's. Those of an aggregate do not, and are steadier."""
     own = case.history.past(Series("rows", None, "rows"))[-len(ratios) :]
     if not len(own) or not own.all() or not ratios.all():
         return True
@@ -26,7 +26,8 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
             name = f"{part} over {parent}"
             past, model = case.past(name), None
             if len(past) >= _LEAST and abs(past - 1).max() <= thresholds.KEPT_EXACTLY / 2:
-                model = Model("level", "stage", floor=thresholds.KEPT_EXACTLY)  # it must stay so
+                # always 1, so it must stay 1
+                model = Model("level", "stage", floor=thresholds.KEPT_EXACTLY)
             elif len(past) >= _LEAST and kind == "rows" and _follows(case, past):
                 model = models.ratio("stage")._replace(floor=thresholds.STAGE)
             says = say(f"stages.{kind}", parent=parent, column=column)

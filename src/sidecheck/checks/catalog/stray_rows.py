@@ -12,7 +12,8 @@ from sidecheck.measures import Profile, measure
 from sidecheck.measures.ledger import STRAYS, Account, Audit, Stray
 from sidecheck.reports import Reading, say, wording
 
-_ENDS = {"min": "earliest", "above": "earliest", "max": "latest", "below": "latest"}  # of `bounds`
+# from the settings of `bounds` to ours
+_ENDS = {"min": "earliest", "above": "earliest", "max": "latest", "below": "latest"}
 
 
 class StrayRows(Settings):
@@ -22,7 +23,7 @@ class StrayRows(Settings):
 
 
 def _allowed(case: Case[StrayRows], audit: Audit, kind: Stray) -> tuple[int, float]:
-    """The rows that are known, and how many more may have come."""
+    """The number of stray rows that are already known, and how many more are allowed."""
     settings = case.settings
     if kind == "undated" and settings.undated is not None:
         return 0, settings.undated * audit.census.rows
@@ -61,7 +62,7 @@ def _examine(case: Case[StrayRows], profile: Profile) -> Examined:
 
 
 def _implied(rules: Sequence[Rule], column: str) -> Rule:
-    """What a person has pinned on the time column holds for the rows of no period too."""
+    """The default rule, with any limits that a person pinned on the time column."""
     settings: dict[str, Any] = {}
     for rule in rules:
         if not rule.pinned or rule.column != column or rule.where is not None:

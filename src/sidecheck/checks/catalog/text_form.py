@@ -20,14 +20,14 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary, usual = profile.summaries.get(case.column), case.setup.reference.get(case.column)
     if summary is None or "length" not in summary.traits:
         return
-    # Known labels in other proportions are no change of form.
+    # Known labels in other proportions are not a change of form.
     is_familiar = usual and summary.complete and summary.counts.keys() <= usual.counts.keys()
     limits = case.settings.limits
     for trait, own in _TRAITS.items():
         signal = trait_share(
             case.column, summary, trait, None if is_familiar else own, limits=limits
         )
-        # One new name with a hyphen is one surprise, however many rows hold it.
+        # One new name with a hyphen counts once, however many rows hold it.
         yield signal._replace(size=summary.distinct) if trait in ("digit", "symbol") else signal
         limits = None
     model = None if is_familiar else models.ratio("length", noise=thresholds.LENGTH_NOISE)

@@ -14,15 +14,19 @@ from sidecheck.reports import Phrase, say, words
 from sidecheck.reports.words import EPOCH
 
 _HOUR, _DAY = 3600, 86400
-_MIDNIGHT = (0, _HOUR, _DAY - _HOUR)  # summer time moves a date that was stored in another zone
-_PART = 6  # hours, of a day
-_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)  # the quantiles by which a usual batch is known
+# daylight saving shifts a date that was stored in another zone
+_MIDNIGHT = (0, _HOUR, _DAY - _HOUR)
+_PART = 6  # the hours in each part of a day
+_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)  # the quantiles that describe a usual batch
 _CLOSE = 0.002  # of a period, within which times count as the same
-_STEPS = 20  # in the spread of times that are kept blurred, or in their period
+_STEPS = 20  # blurred times are rounded to this many steps across their spread or period
 
 
 def _lying(which: str, hours: float, side: str, edge: str) -> Phrase:
-    """The band's hours count towards `side`, so a time on the other side shows its sign too."""
+    """The phrase for a time's distance from an edge of the period.
+
+    Negative hours lie on the other side.
+    """
     if hours >= 0:
         return say("timing.lies", which=which, side=side, edge=edge)
     other = "before" if side == "after" else "after"
@@ -32,7 +36,7 @@ def _lying(which: str, hours: float, side: str, edge: str) -> Phrase:
 
 
 def _rounded(signals: Iterable[Signal], case: Case[Limits], span: float) -> Iterator[Signal]:
-    """For times that are kept blurred. Shares give none of them away, but hours would."""
+    """The signals with their hours rounded, for blurred times. Shares reveal no time, and stay exact."""
     step = 10 ** floor(log10(span / _STEPS))
     is_sensitive = case.column in case.setup.sensitive
     for signal in signals:
@@ -40,7 +44,8 @@ def _rounded(signals: Iterable[Signal], case: Case[Limits], span: float) -> Iter
             yield signal._replace(value=round(signal.value, 1))
         elif signal.unit != "hours":
             yield signal
-        elif signal.name == "middle" or not is_sensitive:  # the others are one row's time
+        # the other signals are a single row's time
+        elif signal.name == "middle" or not is_sensitive:
             hours = round(signal.value / step) * step
             yield signal._replace(value=hours, says=signal.says and signal.says.about(hours=-hours))
 
@@ -68,16 +73,17 @@ def _to_come(case: Case[Limits], times: Summary, start: float, hours: float) -> 
 
 
 def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> Iterator[Signal]:
-    """For the column that dates the rows."""
+    """The signals for the column that dates the rows."""
     hours = (end - start) / _HOUR
     first, last = (times.ends[0] - start) / _HOUR, (end - times.ends[1]) / _HOUR
-    noise = 2 * hours / sqrt(times.size)  # the gap at an end shrinks with the rows, not their root
+    # the gap at an end shrinks with the rows, and not with their root
+    noise = 2 * hours / sqrt(times.size)
     shift = median([first - case.usual("first", first), case.usual("last", last) - last, 0])
     clock = Model("level", "shift", noise=noise, floor=thresholds.CLOCK_HOURS)
     yield Signal("shift", shift, times.size, clock, unit="hours")
     yield from _to_come(case, times, start, hours)
 
-    # The rows of one bulk update share their time, and say no more of the ends than one row does.
+    # The rows of one bulk update share their time, so they count as a single row here.
     busy = max(hours - case.usual("first", first) - case.usual("last", last), hours / 3)
     noise *= sqrt(times.distinct / times.size)
     edge = Model("level", "last time", "up", noise, busy, of_mix=True)
@@ -87,7 +93,8 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> I
     edge = edge._replace(kind="first time")
     yield Signal("first", first, times.distinct, edge, unit="hours", says=says, cause="cut short")
 
-    # Where every batch has had the same number of different times, they are the slots of a grid.
+    # If every batch has had the same number of distinct times, they form a grid, and gaps can be
+    # counted.
     pace, before = times.distinct / hours, case.past("times an hour")
     yield fact("times an hour", pace)
     if (
@@ -106,7 +113,7 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> I
 
 
 def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -> Iterator[Signal]:
-    """A second date, such as a due date, keeps its distance from the period."""
+    """The signals for a second date, such as a due date, which keeps its distance from the period."""
     for side, ends in (("before", (start, None)), ("after", (None, end))):
         count, rows = times.share_outside(*ends) * times.size, measure.outside(case.column, *ends)
         model = models.share(f"{side} the period")
@@ -127,7 +134,7 @@ def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -
 
 
 def _times_of_day(times: Summary, start: float) -> Iterator[Signal]:
-    """The quantiles are times that rows have, so they are a sample of the rows' times of day."""
+    """Signals for the times of day, taking the quantiles as a sample of the rows' times."""
     sample = [(times.quantile(step / 20) - start) % _DAY for step in range(1, 20)]
     midnights = fmean(quantile % _DAY in _MIDNIGHT for quantile in times.quantiles)
     size, model = min(times.distinct, len(sample)), models.share("midnight", "both")
@@ -142,7 +149,9 @@ def _times_of_day(times: Summary, start: float) -> Iterator[Signal]:
 
 
 def _follows_another(case: Case[Limits]) -> bool:
-    """Of several times that lie within their period, the earliest dates the rows."""
+    """Whether another column dates the rows: the fullest and then earliest that lies within its
+    period.
+    """
     own = case.setup.reference.get(case.column)
     for name, other in case.setup.reference.items():
         outside = case.history.past(case.series("outside")._replace(column=name))
@@ -166,7 +175,7 @@ def _signals(case: Case[Limits], times: Summary, start: float, end: float) -> It
     yield fact("size", times.size)
     offset = (times.quantile(0.5) - start) / _HOUR
     spread = (times.quantile(0.95) - times.quantile(0.05)) / _HOUR
-    # A date that stands still, such as a birthday, falls behind at a pace that has to be seen first.
+    # A fixed date, such as a birthday, falls behind the period at a pace that must first be learned.
     moves_along = abs(case.usual("middle", offset)) <= thresholds.NEAR_PERIODS * hours
     unit = max(_DAY / _HOUR, hours, spread * (not is_clock))
     middle = None
@@ -189,7 +198,8 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         return []
     bounds = case.setup.calendar.bounds(case.period, zoned=column.zone is not None)
     start, end = ((moment - EPOCH) / timedelta(seconds=1) for moment in bounds)
-    # Blurring moves times off midnight and out of their period, so the readings are blurred instead.
+    # Blurring would move times off midnight or out of their period, so use exact ones and round the
+    # readings.
     if (exact := profile.get(measure.exact_times(case.column))) is None:
         return _signals(case, times, start, end)
     span = max(exact.quantile(0.95) - exact.quantile(0.05), end - start) / _HOUR
@@ -197,7 +207,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 
 
 def _why(evidence: Evidence) -> str | None:
-    """The times in a snapshot have nothing to do with the period in which it is checked."""
+    """The check does not suit a snapshot, whose times are unrelated to the period of its check."""
     return "" if evidence.kind == "timestamp" and not evidence.setup.is_snapshot else None
 
 

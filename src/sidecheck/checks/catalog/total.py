@@ -12,7 +12,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         return
     size = profile.rows - column.nulls - column.unreadable - column.infinite
     model = amount_model(case, case.series("total"), "total")
-    # A total that changes sign, or that a few rows make, says nothing that the levels do not.
+    # A total that changes sign, or that has only a few rows, adds nothing to the `level` check.
     if size < thresholds.TAIL_ROWS or (model and model.family != "ratio"):
         model = None
     total = column.summary.mean * size
@@ -24,7 +24,7 @@ def _why(evidence: Evidence) -> str | None:
         any(s.distinct > 1 for s in evidence.summaries)
         and median(s.traits.get("zero", 0) for s in evidence.summaries) < 0.5
     )
-    # Values of both signs, as temperatures have, add up to nothing that varies by a factor.
+    # A sum of values of both signs, such as temperatures, is not worth following.
     negative = [s.traits.get("negative", 0) for s in evidence.summaries]
     has_a_sign = varies and min(max(negative), 1 - min(negative)) < thresholds.FEW_NEGATIVES
     return "" if evidence.role == "measure" and has_a_sign else None

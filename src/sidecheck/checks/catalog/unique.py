@@ -6,12 +6,12 @@ from sidecheck.checks.signals import repeated_keys
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import words
 
-_PAIRS = 100_000  # pairs of rows that must have differed, for a column besides the key
+_PAIRS = 100_000  # the pairs of rows that must have differed, for a column that is not the key
 
 
 def _candidates(evidence: Evidence) -> list[Measure]:
     suits = evidence.role in ("identifier", "counter") or evidence.kind == "timestamp"
-    # Summaries count in floats, which merge neighbours among very long integers.
+    # Summaries count in floats, in which very long integers can collide.
     may_be = all(
         s.distinct == s.size or s.traits.get("most_digits", 0) > 15 for s in evidence.summaries
     )
@@ -19,7 +19,7 @@ def _candidates(evidence: Evidence) -> list[Measure]:
 
 
 def _by_luck(evidence: Evidence, summaries: Sequence[Summary]) -> bool:
-    """Thirty customers of a thousand are often all different, and so are the seconds of events."""
+    """Whether the values could all differ by luck, as thirty customers out of a thousand often do."""
     pairs = [summary.size**2 / 2 for summary in summaries]
     if evidence.kind == "timestamp":
         seconds = [s.ends[1] - s.ends[0] if s.quantiles else inf for s in summaries]

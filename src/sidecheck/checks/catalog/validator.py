@@ -16,7 +16,10 @@ class Validator(Settings):
 
 @dataclass(frozen=True)
 class RuleResult:
-    """What another library made of one of its rules. Only `terms` and `observed` can hold values."""
+    """Another library's result for one rule.
+
+    Only `terms` and `observed` can hold values from the data.
+    """
 
     rule: str
     status: Status
@@ -24,7 +27,8 @@ class RuleResult:
     terms: str = ""
     why: str = ""
     observed: float | None = None
-    limits: tuple[float | None, float | None] = (None, 0)  # of `observed`, or else of the share
+    # limits on `observed`, or else on the failing share
+    limits: tuple[float | None, float | None] = (None, 0)
     count: int | None = None
     rows: Measure | None = None
 

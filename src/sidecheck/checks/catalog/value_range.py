@@ -12,7 +12,7 @@ from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.reports import say, words
 
-_LEAST_SPAN = 0.001  # of its distance, for a hump of one value such as a placeholder
+_LEAST_SPAN = 0.001  # the least span of a one-value mode, as a share of its distance
 
 
 class Range(Tolerant):
@@ -35,7 +35,7 @@ def _round(value: float, span: float, up: bool) -> float:
 
 
 def _fence(low: float, high: float) -> Ends:
-    """Bounds that only a fault would cross, from where nearly all values have lain."""
+    """Bounds that only a fault would cross, given the range of nearly all values."""
     span = high - low
     if not span:
         return None, None
@@ -44,12 +44,15 @@ def _fence(low: float, high: float) -> Ends:
 
 
 def _inner(summary: Summary) -> list[float]:
-    """Its quantiles from the 1st percentile to the 99th."""
+    """A summary's quantiles from the 1st percentile to the 99th."""
     return [summary.quantile(level) for level in measure.QUANTILES if 0.01 <= level <= 0.99]
 
 
 def _fitted_fence(summaries: Sequence[Summary]) -> Ends:
-    """Where values lie in humps far apart, each bound has only the room of the hump beside it."""
+    """The bounds to fit.
+
+    If values have separate modes, each bound's margin comes from the nearest one.
+    """
     points = sorted(point for summary in summaries for point in _inner(summary))
     first, last = main_hump(points)
     low, high = _fence(first, last)
@@ -61,7 +64,7 @@ def _fitted_fence(summaries: Sequence[Summary]) -> Ends:
 
 
 def _never_negative(summaries: Sequence[Summary]) -> bool:
-    """A bell near zero, or a level that wanders as temperature does, has only not crossed it yet."""
+    """Whether a column cannot be negative, as opposed to one like temperature that has not been yet."""
     if any(summary.traits["negative"] for summary in summaries):
         return False
     known = [summary for summary in summaries if summary.quantiles]
@@ -82,7 +85,7 @@ def _fit(evidence: Evidence) -> Fitted[Range]:
     known = [summary for summary in evidence.summaries if summary.quantiles]
     least = 0 if _never_negative(evidence.summaries) else None
     low, high = None, None
-    # Where most values rest on one number, as with rainfall, the rest say little about their reach.
+    # If most values are one number, as with rainfall, the rest say little about how far they can go.
     is_spread = sum(s.quantile(0.25) < s.quantile(0.75) for s in known) > len(known) / 2
     if evidence.role == "measure" and is_spread:
         low, high = _fitted_fence(known)
@@ -96,7 +99,10 @@ def _fit(evidence: Evidence) -> Fitted[Range]:
 
 
 def _bounds(case: Case[Range]) -> Ends:
-    """A fitted range widens as good batches spread, so that growth never reaches it."""
+    """The bounds in force.
+
+    A fitted range widens as good batches spread, so that growth never fails it.
+    """
     low, high = case.settings.min, case.settings.max
     lows, highs = (case.past(name)[-thresholds.RECENT :] for name in ("low", "high"))
     if case.rule.pinned or not len(lows) or not len(highs):
@@ -123,7 +129,8 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
     elif low is None:
         broken = say("range.above", end=high)
 
-    if summary and rows not in profile.values | profile.errors:  # the range is newer than the batch
+    # a stored batch was not measured for this range
+    if summary and rows not in profile.values | profile.errors:
         infinite = profile.columns[case.column].infinite * (high is not None)
         share = summary.share_outside(low, high) if summary.quantiles else 0
         profile = replace(profile, values={rows: round(share * summary.size) + infinite})
@@ -132,7 +139,8 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
     is_heavy = high is not None and (has_a_tail(usual, True) or has_a_tail(usual, False))
     model = models.defects("heavy outliers" if is_heavy else "outliers")
     yield from rows_at_fault(case, profile, rows, broken, holds, model=model)
-    if summary and low == 0 and not case.rule.pinned:  # a wrong sign needs fewer rows than a stray
+    # a wrong sign fails on fewer rows than an outlier
+    if summary and low == 0 and not case.rule.pinned:
         yield trait_share(case.column, summary, "negative", DEFECT)
     if summary and summary.quantiles and not case.rule.pinned and high is not None:
         first, last = main_hump(_inner(summary))
