@@ -1,4 +1,4 @@
-"""What is open, since when, who has heard of it, and what people decided."""
+"""Incidents: what is open and since when, who has been alerted, and what people decided."""
 
 from sidecheck.incidents.incident import LATE, Incident
 from sidecheck.incidents.timelines import by_id, incidents

@@ -27,15 +27,15 @@ from sidecheck.store import Store, batches, decisions, reports
 from sidecheck.store.decisions import Decision
 from sidecheck.store.reports import Judged
 
-_WIDER = 2  # a band that passed is shown too, if it becomes this many times as wide
+_WIDER = 2  # a band that passed is previewed too, if it widens by this factor
 
 
 @dataclass(frozen=True)
 class Preview:
     before: Fit
     after: Fit
-    periods: list[str]  # those that it settles
-    remarks: list[str]  # each band that moves, and all that it leaves failing
+    periods: list[str]  # the periods that the acceptance resolves
+    remarks: list[str]  # each band that moves, and whatever still fails
 
 
 def _gone(fit: Fit, batch: Profile) -> list[str]:
@@ -43,7 +43,9 @@ def _gone(fit: Fit, batch: Profile) -> list[str]:
 
 
 def _renames(fit: Fit, batch: Profile) -> dict[str, str]:
-    """Pair a column that has left with one of its type that has a like name, or its very place."""
+    """Guess renames: pair a missing column with a new one of its type, by similar name or same
+    position.
+    """
     usual, renames = fit.baseline.reference.columns, dict[str, str]()
     gone = [name for name in _gone(fit, batch) if name not in fit.setup.optional]
     come = [name for name in batch.columns if name not in fit.setup.roles]
@@ -78,13 +80,17 @@ def _come_and_gone(fit: Fit, batch: Profiled, named: Collection[str]) -> Draft:
         if name in named and name not in fit.setup.roles:
             setup = replace(fit.setup, roles={**fit.setup.roles, name: role_of([batch], name)})
             lines |= drafts.draft_section([batch.profile], setup, name)
-            if not fit.setup.sensitive.isdisjoint(gone):  # it may be that one under another name
+            # it may be the missing sensitive column, renamed
+            if not fit.setup.sensitive.isdisjoint(gone):
                 lines["columns", name, "sensitive"] = Line(True)
     return lines
 
 
 def _refitted(fit: Fit, batch: Profiled, column: str | None, names: Collection[str]) -> Draft:
-    """The accepted rules, fitted on the reference and the batch. A new type starts afresh."""
+    """The accepted rules, fitted on the reference and the batch.
+
+    After a new type, on the batch alone.
+    """
     if column is not None and any(CHECKS[name].structural for name in names):
         setup = replace(fit.setup, roles={**fit.setup.roles, column: role_of([batch], column)})
         return drafts.changes(fit, column, drafts.draft_section([batch.profile], setup, column))
@@ -114,7 +120,9 @@ def _lines(fit: Fit, batch: Profiled, changes: Sequence[Finding]) -> Draft:
 def _silent_rules(
     fit: Fit, changes: Sequence[Finding], still_failing: Collection[str | None]
 ) -> set[RuleId]:
-    """Those that left the blame to the volume or to another column, and have to move with it."""
+    """The rules that must be accepted too: they kept quiet because the volume or another column
+    failed.
+    """
     has_new_volume = RuleId(VOLUME.name, None) in (found.rule for found in changes)
     moved = {found.column for found in changes if found.cause in ("unit", "level")}
     silent = set()
@@ -133,7 +141,7 @@ def revision_for(
     changes: Sequence[Finding],
     periods: Sequence[Period],
 ) -> tuple[Revision, set[RuleId]]:
-    """What accepting these findings does, and the further rules that it moves.
+    """The revision that accepts these findings, and the further rules that it moves.
 
     It is fitted on the `judged` batch, and holds from the first of the `periods` on.
     """
@@ -152,18 +160,18 @@ def revision_for(
     reference = {name: column for name, column in profile.columns.items() if name in changed}
     revision = replace(revision, lines=lines, reference=Profile(0, reference))
 
-    # The rules that it brings or changes did not judge the batch, so they have no reading of it.
+    # New or changed rules did not judge the batch, so take their readings of it now.
     after, silent = _with(fit, revision), _silent_rules(fit, changes, still_failing)
     columns = {*renames.values(), *map(draft.column_of, lines)} - {None}
     unchanged = {rule.id for rule in fit.contract.rules} - silent
     rules = [r for r in after.contract.rules if r.column in columns or r.id not in unchanged]
     cases = checks.cases(rules, after.setup, period, history.before(period).renamed(renames))
     readings = checks.read(cases, profile, Entry(period))
-    # A rerun would find the table's past as it was accepted, and so forget how far it had moved.
+    # Keep the readings of the log's past. A rerun would find no change, and forget how far it had moved.
     of_table = (found for found in changes if found.of_table)
     readings = readings.filled(checks.history_of(of_table, Entry(period)))
 
-    # In the other periods too, the rows that broke a rule's old limits must not count as usual strays.
+    # In the other periods too, rows that broke a rule's old limits must not be learned as usual defects.
     rewritten = {}
     for series, reading in readings.readings(0).items():
         if (*draft.section_of(series.column), series.check) in lines and not series.terms:
@@ -182,7 +190,7 @@ def _names(findings: Sequence[Finding]) -> str:
 
 
 def _covered(faults: Sequence[Fault], call: Call) -> list[Finding]:
-    """The open findings of these faults that a person's call is about."""
+    """The open findings of these faults that a person's request covers."""
     findings: list[Finding] = []
     for fault in faults:
         findings += filter(call.covers, fault.open_findings)
@@ -190,7 +198,7 @@ def _covered(faults: Sequence[Fault], call: Call) -> list[Finding]:
 
 
 def _changes(judged: Judged, faults: Sequence[Fault], call: Call) -> list[Finding]:
-    """What failed and can be accepted, or on a batch that passed, what drifted."""
+    """The findings to accept: the failures, or on a batch that passed, its drift."""
     report, period = judged.report, judged.period
     meant = _covered([fault for fault in faults if fault.period == period], call)
     changes = []
@@ -210,20 +218,23 @@ def _changes(judged: Judged, faults: Sequence[Fault], call: Call) -> list[Findin
 
 
 def is_like(fault: Fault, accepted: Sequence[Finding], call: Call) -> bool:
-    """Another period has the fault that was accepted, and not much more of it."""
+    """Whether another period has the fault that was accepted, and not much more of it."""
     own = [f for f in _covered([fault], call) if f.status == "failed" and not f.pinned]
     is_the_same = bool(own) and any(causes.fails_alike(found, own[0]) for found in accepted)
     return is_the_same and not causes.is_worse(accepted, own)
 
 
 def _settled_rules(faults: Sequence[Fault], call: Call) -> set[RuleId]:
-    """A pinned rule goes on failing. One that could not run goes with what stopped it."""
+    """The rules that an acceptance resolves.
+
+    That includes any that could not run, but no pinned failure.
+    """
     findings = _covered(faults, call)
     return {found.rule for found in findings if not (found.pinned and found.status == "failed")}
 
 
 def _rejudged(store: Store, files: Fit, judged: Judged, made: Decision) -> list[Finding]:
-    """What the accepted rules, and the others of their columns, then make of a stored profile."""
+    """Judge a stored profile again by the accepted rules, and by the other rules of their columns."""
     fit, history = recall(store, files, judged.period, [made])
     columns = {rule.column for rule in made.rules} - {None}
     rules = [rule for rule in fit.contract.rules if rule.id in made.rules or rule.column in columns]
@@ -266,7 +277,7 @@ def _bands(before: Sequence[Finding], after: Sequence[Finding], made: Decision) 
             now = new.get((found.rule, old.name, old.segment))
             has_moved = old.is_outside and found.rule in made.rules
             has_widened = now is not None and _width(now) > _WIDER * _width(old) > 0
-            # One that is the same has had its rule changed instead, which the diff shows.
+            # An unchanged band means that its rule was changed instead, which the diff shows.
             is_the_same = now is not None and (now.low, now.high) == (old.low, old.high)
             if is_the_same or not (has_moved or has_widened):
                 continue
@@ -296,7 +307,7 @@ class _Proposal:
 
 
 def _batch(store: Store, name: str, faults: Sequence[Fault], call: Call) -> Judged:
-    """The one on which the new normal is fitted: the last that the call is about."""
+    """The batch on which the new normal is fitted: the last that the request covers."""
     period = max(fault.period for fault in faults) if faults else call.period
     judged = reports.latest(store, name, period)
     if judged is None and not faults:

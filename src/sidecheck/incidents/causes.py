@@ -1,7 +1,7 @@
-"""Follow each cause from batch to batch: open an incident, carry one on, or mend a period.
+"""Follow each cause from batch to batch: open an incident, continue one, or mark a period as fixed.
 
-A failure continues an incident only on evidence, which is the same rule failing in the same way.
-All of this is pure. `timelines` reads the verdicts from the store, and writes the new events back.
+A failure continues an incident only if the same rule fails in the same way. All of this is pure.
+`timelines` reads the verdicts from the store, and writes the new events back.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,14 +15,14 @@ from sidecheck.store.events import Event, Verdict
 
 NEW = 0  # the id of an incident that has not been recorded yet
 
-# These say what was seen, and not why. Another batch may let the same fault be diagnosed.
+# These causes say only what was seen. In another batch, the same fault may get a real diagnosis.
 _UNDIAGNOSED = ("outliers", "level", "mix", "relation", "total", "broken rule")
 _DIAGNOSED = ("unit", "placeholder", "swap")
 
 _MUCH_WORSE = 2  # times as many rows, or as far out
 _FAR_WORSE = 10  # times as many rows, however few they still are
-_MORE_ROWS = 0.05  # of the batch, by which twice as many rows must also have grown
-_MANY_MORE_ROWS = 0.3  # of the batch, which is much worse even where it is not twice as many
+_MORE_ROWS = 0.05  # twice as many rows must also be this much more of the batch
+_MANY_MORE_ROWS = 0.3  # this much more of the batch is much worse, even if not twice as many
 
 
 def times_out(reading: Reading) -> float:
@@ -44,12 +44,12 @@ def is_much_worse(before: Reading, now: Reading) -> bool:
 
 
 def _pairs(earlier: Finding, later: Finding) -> list[tuple[Reading, Reading]]:
-    """The readings of one signal to which both object."""
+    """The pairs of readings of the same signal that are outside their limits in both findings."""
     return [(old, new) for old in earlier.seen for new in later.seen if old.name == new.name]
 
 
 def fails_alike(earlier: Finding, later: Finding) -> bool:
-    """It is the same rule, failing in the same way."""
+    """Whether both findings are the same rule failing in the same way."""
     if earlier.rule != later.rule or earlier.status != later.status:
         return False
     pairs = _pairs(earlier, later)
@@ -63,13 +63,13 @@ def fails_alike(earlier: Finding, later: Finding) -> bool:
         return is_the_diagnosis and is_as_bad
     if pairs:
         return bool(alike)
-    # Each share counts a defect of its own, where percentiles are views of one level.
+    # Different shares count different defects, while different percentiles show the same level.
     seen = (*earlier.seen, *later.seen)
     return not (earlier.seen and later.seen and all(reading.unit == "share" for reading in seen))
 
 
 def is_worse(known: Sequence[Finding], findings: Sequence[Finding]) -> bool:
-    """The same cause has grown much larger, or has reached another column or a pinned rule."""
+    """Whether the same cause has grown much larger, or has reached another column or a pinned rule."""
     columns = {finding.column for finding in known}
     for finding in findings:
         earlier = [old for old in known if old.rule == finding.rule]
@@ -90,7 +90,7 @@ def is_worse(known: Sequence[Finding], findings: Sequence[Finding]) -> bool:
 
 
 def _is_news(incident: Incident, findings: Sequence[Finding]) -> bool:
-    """It is much worse than it has been announced as, or of another kind."""
+    """Whether the findings are much worse than the incident was announced as, or of another cause."""
     told = incident.announced
     if findings[0].cause not in {own[0].cause for own in told}:
         return True
@@ -98,7 +98,7 @@ def _is_news(incident: Incident, findings: Sequence[Finding]) -> bool:
 
 
 def _continues(incident: Incident, findings: Sequence[Finding]) -> bool:
-    """`findings` have one cause. A symptom that two faults share does not make them one."""
+    """Whether findings with one cause continue an incident. A shared symptom is not enough."""
     lead = findings[0]
     for fault in reversed(incident.standing[-QUIET_BATCHES:] + incident.standing[:1]):
         earlier = fault.open_findings
@@ -112,7 +112,7 @@ def _continues(incident: Incident, findings: Sequence[Finding]) -> bool:
 
 
 def _is_a_retry(fault: Fault, batch: Verdict, finding: Finding) -> bool:
-    """The same numbers have failed again, so it is most likely the same data."""
+    """Whether the same numbers have failed again, which most likely means the same data."""
     for old in fault.findings:
         if old.rule == finding.rule and old.cause == finding.cause and fault.rows == batch.rows:
             pairs = _pairs(old, finding)
@@ -122,7 +122,7 @@ def _is_a_retry(fault: Fault, batch: Verdict, finding: Finding) -> bool:
 
 
 def _holds(batch: Verdict, findings: Sequence[Finding]) -> bool:
-    """None of the rules that show this cause has failed, or was kept from running."""
+    """Whether all the rules that showed this cause ran on the batch, and none failed."""
     troubled = [found for found in batch.findings if found.status in ("failed", "not checked")]
     if batch.rows is None and any(found.stops for found in troubled):
         return False
@@ -130,7 +130,10 @@ def _holds(batch: Verdict, findings: Sequence[Finding]) -> bool:
 
 
 def is_live(incident: Incident, at: datetime = datetime.max) -> bool:
-    """A later failure can belong to it. After a decision or a quiet spell, that is a new incident."""
+    """Whether a later failure can still join the incident.
+
+    After a decision or a quiet spell, it cannot.
+    """
     if incident.has_ended or sum(period.start < at for period in incident.passes) >= QUIET_BATCHES:
         return False
     last = next(f for f in reversed(incident.faults.values()) if f.outcome != "mended")
@@ -149,9 +152,9 @@ def _reaches(incident: Incident, start: datetime, checked: Mapping[datetime, Ver
 
 
 def _undecided(incidents: Sequence[Incident], batch: Verdict) -> list[Finding]:
-    """The findings that stop the batch, without those that a person has settled on the same data."""
+    """The findings that stop the batch, except those that a person has decided on for the same data."""
     findings = [finding for finding in batch.findings if finding.stops]
-    if batch.rows == 0:  # that its rules could not run is no second fault
+    if batch.rows == 0:  # rules that could not run on no rows are not a second fault
         findings = [finding for finding in findings if finding.status == "failed"] or findings
     for incident in incidents:
         fault = incident.faults.get(batch.period.start)
@@ -166,7 +169,7 @@ def _undecided(incidents: Sequence[Incident], batch: Verdict) -> list[Finding]:
 def _homes(
     incidents: Sequence[Incident], batch: Verdict, checked: Mapping[datetime, Verdict]
 ) -> dict[int, list[Finding]]:
-    """The batch's findings by the place of their incident. New ones come after the last."""
+    """The batch's findings by the index of their incident. New incidents get indexes after the last."""
     start = batch.period.start
     within_reach = [n for n, own in enumerate(incidents) if _reaches(own, start, checked)]
     within_reach.sort(key=lambda n: (start in incidents[n].faults, n), reverse=True)
@@ -177,7 +180,7 @@ def _homes(
     homes: dict[int, list[Finding]] = {}
     next_place = len(incidents)
     for findings in grouping.by_cause(_undecided(incidents, batch)):
-        # Two incidents whose rows happen to meet in this batch stay two.
+        # Two incidents stay separate even if their rows happen to overlap in this batch.
         own = {found.rule: continued([found]) for found in roots(findings)}
         known = [place for place in (continued(findings), *own.values()) if place is not None]
         home = known[0] if known else next_place
@@ -203,10 +206,14 @@ def _failure(incident: Incident, batch: Verdict, findings: Sequence[Finding]) ->
 def _mending(
     incident: Incident, batch: Verdict, checked: Mapping[datetime, Verdict], is_snapshot: bool
 ) -> list[Event]:
-    """A rerun mends its own period. A later state mends a snapshot, or a fault of a whole log."""
+    """Events for the periods that this batch shows to be fixed.
+
+    A rerun fixes its own period, and a later check fixes a snapshot or a fault of a whole log.
+    """
     mended = []
     for start, fault in incident.faults.items():
-        is_normal = fault.outcome == "accepted" and not fault.standing  # so it passes unmended
+        # it now passes without having been fixed
+        is_normal = fault.outcome == "accepted" and not fault.standing
         if fault.outcome == "mended" or is_normal:
             continue
         findings = fault.open_findings or fault.findings
@@ -221,7 +228,7 @@ def _mending(
 
 
 def _passes(incident: Incident, new: Verdict, checked: Mapping[datetime, Verdict]) -> list[Event]:
-    """For the first few batches after its last bad one in which all is well."""
+    """Events for the first few batches that pass after an incident's last bad one."""
     if incident.has_ended or len(incident.passes) >= QUIET_BATCHES:
         return []
     last, passed = incident.standing[-1].period.start, []

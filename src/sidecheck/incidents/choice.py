@@ -1,4 +1,4 @@
-"""Work out which incidents, and which of their periods, a person's call means."""
+"""Work out which incidents, and which of their periods, a person's request means."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -20,13 +20,13 @@ class Call:
     check: str | None = None
 
     def covers(self, finding: Finding) -> bool:
-        """A column's part of an incident takes in the totals and metrics that are made of it."""
+        """Whether the request covers a finding. Naming a column also covers its totals and metrics."""
         if not self.columns or finding.column in self.columns:
             return True
         return finding.cause == "total" and not finding.columns.isdisjoint(self.columns)
 
     def faults(self, incident: Incident) -> list[Fault]:
-        """The period that is named, or else all that still stand."""
+        """The incident's unresolved faults: in the named period, or else in all."""
         start = self.period and self.period.start
         return [fault for fault in incident.standing if start in (None, fault.period.start)]
 
@@ -71,7 +71,7 @@ def is_meant(incident: Incident, call: Call) -> bool:
 
 
 def choose(name: str, known: Sequence[Incident], call: Call) -> list[Incident]:
-    """A period alone means all of that batch's incidents, and none if the batch passed."""
+    """The incidents that a request means. A period alone means all of that batch's, if it has any."""
     if call.incident is not None:
         return [_named(name, known, call)]
     found = [incident for incident in known if not incident.has_ended and call.faults(incident)]

@@ -39,7 +39,7 @@ def _deciding(project: Project, name: str) -> Iterator[tuple[sa.Connection, list
 
 
 def _as_of_now(store: Store, name: str, kind: Kind, who: str, why: str) -> Decision:
-    """One that is about no batch bears the contract's last period."""
+    """A decision that is not about a batch. It is dated by the contract's last period."""
     recent = [batch.period for batch in batches.of(store, name, most=10)]
     last = next((period for period in reversed(recent) if period.start <= now()), recent[-1])
     return Decision(name, str(last), last.start, kind, frozenset(), who, why)
@@ -143,7 +143,7 @@ def _take_back(
 
 
 def snooze_meant(name: str, holding: Sequence[Decision], column: str | None) -> Decision:
-    """Without a column, it is the whole contract's snooze, or else the only one."""
+    """The snooze that a request means. Without a column, it is the whole contract's, or the only one."""
     by_column = {made.column: made for made in holding}
     if column in by_column:
         return by_column[column]
@@ -162,7 +162,7 @@ def end_snooze(
     with _deciding(project, name) as (db, known):
         decided = decisions.read(db, name)
         made = snooze_meant(name, snoozes(decided, now()), column)
-        # Those that it has replaced must not come back.
+        # Undo the snoozes that it replaced too, or they would come back.
         same = [
             own for own in decisions.in_force(decided) if own.until and own.column == made.column
         ]
@@ -171,13 +171,13 @@ def end_snooze(
 
 
 def last_decision(store: Store, what: int | str, kind: Kind | None = None) -> Decision:
-    """The last one that holds, on an incident or on a contract."""
+    """The last decision in force on an incident, given by id, or on a contract, given by name."""
     if isinstance(what, int):
         holding, subject = by_id(store, what).decisions, f"Incident {what}"
     else:
         _require_batches(store, what)
         holding, subject = decisions.in_force(decisions.listed(store, what)), what
-    # Refits may run on a schedule, and must not get in the way of taking back what a person said.
+    # Refits may run on a schedule, so prefer any decision that a person made.
     others = [made for made in holding if made.kind != "refitted"]
     for made in reversed(others or holding):
         if kind in (None, made.kind):
@@ -188,11 +188,11 @@ def last_decision(store: Store, what: int | str, kind: Kind | None = None) -> De
 
 
 def last_of_several(incidents: Sequence[Incident]) -> list[Decision]:
-    """The last decision on some incidents, which is on record once for each of them."""
+    """The last decision on several incidents, which is recorded once for each of them."""
     last = [incident.decisions[-1] for incident in incidents if incident.decisions]
     if not last:
         return []
-    # What was decided on one of them alone, and for another reason, stays.
+    # Leave out a decision that was made on one of them alone, for another reason.
     newest = max(last, key=lambda made: made.id or 0)
     said = newest.kind, newest.who, newest.why
     return list(

@@ -21,14 +21,14 @@ from sidecheck.store.lineage import Graph
 Tie = Literal["alone", "lineage", "outage", "alike"]
 Pair = tuple[Incident, Incident]
 
-_ONE_OUTAGE = timedelta(hours=1)  # between the times at which two tables could not be read
-_SHARED_TABLES = 2  # that make two groups of the same time one event
+_ONE_OUTAGE = timedelta(hours=1)  # read errors this close together count as one outage
+_SHARED_TABLES = 2  # two groups that begin together are one event if they share this many tables
 
 
 @dataclass(frozen=True)
 class Group:
     incidents: Sequence[Incident]  # oldest first
-    echoes: frozenset[int]  # the ids of those that follow from one upstream
+    echoes: frozenset[int]  # the ids of incidents that only follow from one upstream
 
     @property
     def id(self) -> int:
@@ -51,9 +51,9 @@ def _is_unread(incident: Incident) -> bool:
 
 
 def follows_from(incident: Incident, cause: Incident) -> bool:
-    """It began when the other did, and is bad only where no rerun has mended the other."""
+    """Whether an incident began with `cause`, and is bad only in periods where that is still unfixed."""
     if incident.status == "not checked" and cause.status == "failed":
-        return False  # bad rows upstream do not say why nobody could look at these
+        return False  # bad rows upstream do not explain a check that could not run
     if not overlap(_first(incident), _first(cause)):
         return False
     theirs = [fault.period for fault in cause.faults.values() if fault.outcome != "mended"]
@@ -78,9 +78,9 @@ def _down_the_lineage(found: Sequence[Incident], graph: Graph) -> Iterator[Pair]
 
 
 def _symptoms(incident: Incident, place: str | None) -> Iterator[Hashable]:
-    """What it must have in common with another to fail alike.
+    """The symptoms by which an incident can match another.
 
-    Tables have nothing to do with one another unless they share a column's name, or their place.
+    Tables count as related only if they share a column's name, or their connection or pipeline.
     """
     for finding in roots(incident.timeline[0].findings):
         is_above = finding.seen[0].is_above if finding.seen else None
@@ -93,7 +93,7 @@ def _symptoms(incident: Incident, place: str | None) -> Iterator[Hashable]:
 
 
 def _began_together(first: Incident, second: Incident) -> bool:
-    """One began in the other's first period, or in the next while the other was still bad."""
+    """Whether one began in the other's first period, or in the next while the other was still bad."""
     earlier, later = sorted((first, second), key=lambda incident: incident.opened)
     opening = list(earlier.faults.values())[:2]
     if len(opening) > 1 and opening[1].period.start > opening[0].period.end:
@@ -107,7 +107,7 @@ def _alike(found: Sequence[Incident], places: Mapping[str, str | None]) -> Itera
         for symptom in set(_symptoms(incident, places.get(incident.contract))):
             by_symptom[symptom].append(incident)
     for incidents in by_symptom.values():
-        # Each is held against those that began first, so that no chain reaches through the weeks.
+        # Compare only with the incidents that began first, so that matches cannot chain across weeks.
         firsts: list[Incident] = []
         for incident in incidents:
             match = next((own for own in firsts if _began_together(own, incident)), None)
@@ -120,7 +120,9 @@ def _alike(found: Sequence[Incident], places: Mapping[str, str | None]) -> Itera
 
 
 def _outages(found: Sequence[Incident], places: Mapping[str, str | None]) -> Iterator[Pair]:
-    """These go by the clock, since an hourly and a monthly table miss different periods."""
+    """Pair read errors by when they happened, since an hourly and a monthly table miss different
+    periods.
+    """
     by_place = defaultdict(list)
     for incident in sorted(filter(_is_unread, found), key=lambda own: own.timeline[0].at):
         if place := places.get(incident.contract):
@@ -147,15 +149,15 @@ def _is_a_side_effect(members: Sequence[Incident]) -> bool:
 
 
 def _one_event(gathered: Sequence[Sequence[Incident]], echoes: frozenset[int]) -> Iterator[Pair]:
-    """An event shows in several ways: a storm leaves nulls, and delays, in the same tables.
+    """Pair up groups that are one event, as when a storm causes both nulls and delays.
 
-    So what began with a group of tables that fail alike joins it, if it strikes the same tables
-    too, or if it is only a number that has moved in one of them.
+    A group joins a wider one that began with it if they share enough tables, or if it is only a
+    number that has moved in one of them.
     """
     own = [[one for one in members if one.id not in echoes] for members in gathered]
     tables = [{incident.contract for incident in members} for members in own]
     widest = sorted(range(len(own)), key=lambda place: -len(tables[place]))
-    events: dict[str, list[int]] = defaultdict(list)  # by their tables
+    events: dict[str, list[int]] = defaultdict(list)  # the groups that lead an event, by table
     for place in widest:
         for event in dict.fromkeys(e for name in sorted(tables[place]) for e in events[name]):
             shared = len(tables[place] & tables[event])
@@ -171,10 +173,13 @@ def _one_event(gathered: Sequence[Sequence[Incident]], echoes: frozenset[int]) -
 def groups_of(
     found: Sequence[Incident], graph: Graph, places: Mapping[str, str | None]
 ) -> list[Group]:
-    """Each incident is in one. A table's place is its connection or its pipeline, if it has one."""
+    """Put each incident in exactly one group.
+
+    `places` has each table's connection or pipeline, if any.
+    """
     below = list(_down_the_lineage(found, graph))
     echoes = frozenset(incident.id for incident, _ in below)
-    # An echo has its cause already, and must not tie that to another.
+    # An incident with an upstream cause must not link that cause to another.
     others = [incident for incident in found if incident.id not in echoes]
     pairs = [*below, *_alike(others, places), *_outages(others, places)]
     pairs += _one_event(_joined(found, pairs), echoes)

@@ -1,8 +1,8 @@
-"""How much harm an incident does, which puts incidents in order and says which are serious.
+"""Score an incident's harm, which orders incidents and decides which are serious.
 
 The score starts from the kind of fault. It grows with the share of the rows that the fault touches,
 with how far a number lies from its band, with the periods that it lasts, and with what lies
-downstream. It is a ranking, and no unit of anything.
+downstream. It is only a ranking, and has no unit.
 """
 
 from math import log2, log10, sqrt
@@ -33,11 +33,11 @@ _OF_A_COLUMN = ("schema", "swap", "retyped")
 # These say that a number has moved, and not that some rows are wrong.
 MOVED = ("level", "total", "relation", "rounding", "mix", "clock", "stuck")
 
-_ONE_ROW = 0.25  # of the harm that a fault does in all rows
-_FURTHEST = 2  # powers of ten. Beyond that, further out is no worse
+_ONE_ROW = 0.25  # a fault in one row scores this share of one in all rows
+_FURTHEST = 2  # the most powers of ten that add to the score
 _EACH_PERIOD, _MOST_PERIODS = 0.1, 4
 _RECOVERED = 0.8
-_EACH_DOUBLING = 0.1  # of what lies downstream
+_EACH_DOUBLING = 0.1  # added for each doubling of what lies downstream
 _SEVERITIES: dict[Severity, float] = {"low": 0.5, "normal": 1, "critical": 2}
 
 
@@ -51,7 +51,7 @@ class Harm(NamedTuple):
 
 
 def _against_the_usual(reading: Reading) -> str:
-    """A reading from before forecasts were kept, or with a pinned limit, has only that limit."""
+    """A reading's distance from its forecast in words, or from its limit if it has no forecast."""
     usual, name = reading.usual, "usual"
     if usual is None:
         usual, name = reading.limit, "limit"
@@ -66,7 +66,7 @@ def _against_the_usual(reading: Reading) -> str:
 
 
 def _volume(reading: Reading) -> tuple[float, str]:
-    """The share of the rows that are missing, or too many."""
+    """The share of the rows that are missing or surplus, and that in words."""
     fewer, more = sorted((reading.value, reading.usual or reading.limit))
     return 1 - fewer / more if more else 1, _against_the_usual(reading)
 
@@ -79,11 +79,11 @@ def _rows_at_fault(finding: Finding, rows: int | None) -> float | None:
 
 
 def _extent(finding: Finding, fault: Fault) -> tuple[float, str]:
-    """The share of the table that it touches, and its size in words."""
+    """The share of the table that a finding touches, and its size in words."""
     cause, reading = finding.cause, next(iter(finding.seen), None)
     if finding.periods:
         return 1, words.count(len(finding.periods), "earlier period")
-    if finding.of_table and finding.count:  # they are not only this batch's
+    if finding.of_table and finding.count:  # the rows may lie in any period
         return min(finding.count / (fault.rows or 1), 1), words.count(finding.count, "row")
     if cause in _OF_THE_BATCH or cause == "late":
         return 1, "the whole batch"
@@ -99,7 +99,8 @@ def _extent(finding: Finding, fault: Fault) -> tuple[float, str]:
     if share is None:
         return 1, "the whole batch"
     if reading and reading.unit == "number" and reading.value == finding.count:
-        return share, words.count(finding.count, "row")  # a query's rows are no part of the batch
+        # a query's rows are not a share of the batch
+        return share, words.count(finding.count, "row")
     return share, "all rows" if share == 1 else f"{words.share(share)} of rows"
 
 
@@ -109,12 +110,12 @@ def _of_finding(finding: Finding, fault: Fault) -> Harm:
     if finding.cause in (*MOVED, "outliers"):
         numbers = [reading for reading in finding.seen if reading.unit == "number"]
         score *= 1 + min(log10(max(map(times_out, numbers), default=1)), _FURTHEST)
-    # Someone has written that this must not happen.
+    # A pinned rule is always serious, since a person wrote that this must not happen.
     return Harm(max(score, SERIOUS) if finding.pinned else score, size)
 
 
 def harm_of(incident: Incident, severity: Severity = "normal", downstream: int = 0) -> Harm:
-    """That of its worst period. `downstream` counts the tables and exposures below its own."""
+    """The harm of an incident's worst period. `downstream` counts the tables and exposures below it."""
     faults, harms = incident.standing or list(incident.faults.values()), []
     for fault in faults:
         own = [_of_finding(found, fault) for found in fault.open_findings or fault.findings]

@@ -21,7 +21,7 @@ _SETTLING = ("accepted", "dismissed")
 
 
 def roots(findings: Sequence[Finding]) -> list[Finding]:
-    """Of the findings with one cause, those that show the cause itself and not only a symptom."""
+    """The findings in a group that show its cause itself, and not only a symptom."""
     lead = findings[0]
     return [found for found in findings if (found.status, found.cause) == (lead.status, lead.cause)]
 
@@ -47,7 +47,10 @@ class Fault:
 
     @property
     def affected(self) -> set[str]:
-        """The periods whose rows are bad. The check that found a changed past may itself be sound."""
+        """The periods whose rows are bad.
+
+        A period whose check found a changed past may itself be fine.
+        """
         own = {str(self.period)} if any(not found.periods for found in self.findings) else set()
         return own.union(*(found.periods for found in self.findings))
 
@@ -78,7 +81,7 @@ class Incident(Record):
         return replace(self, timeline=(*self.timeline, *events)) if events else self
 
     def settlement(self, made: Decision, faults: Iterable[Fault]) -> list[Event]:
-        """The events by which an acceptance or a dismissal settles these of its periods."""
+        """The events by which an acceptance or a dismissal resolves these of its periods."""
         events = []
         for fault in faults:
             if rules := fault.standing & made.rules:
@@ -94,7 +97,7 @@ class Incident(Record):
 
     @cached_property
     def faults(self) -> dict[datetime, Fault]:
-        """By their periods' starts, oldest first."""
+        """The incident's faults by their periods' starts, oldest first."""
         found: dict[datetime, Fault] = {}
         for event in self._in_force:
             if event.period is None:
@@ -111,7 +114,7 @@ class Incident(Record):
 
     @cached_property
     def standing(self) -> list[Fault]:
-        """Those that nobody has mended, accepted or dismissed."""
+        """The faults that nobody has fixed, accepted or dismissed."""
         return [fault for fault in self.faults.values() if fault.standing]
 
     @property
@@ -129,18 +132,18 @@ class Incident(Record):
 
     @cached_property
     def rules(self) -> frozenset[RuleId]:
-        """Those that still fail in some period, or else all that did."""
+        """The rules that still fail in some period, or else all that ever did."""
         own = [f.standing for f in self.standing] or [f.rules for f in self.faults.values()]
         return frozenset[RuleId]().union(*own)
 
     @property
     def newest(self) -> Fault:
-        """Its newest period that still stands, or else its last."""
+        """The newest unresolved fault, or else the last one."""
         return self.standing[-1] if self.standing else self.faults[max(self.faults)]
 
     @cached_property
     def findings(self) -> Sequence[Finding]:
-        """How bad it is now."""
+        """The findings of the newest fault, which show how bad the incident is now."""
         return self.newest.open_findings or self.newest.findings
 
     def _headline(self, is_public: bool) -> str:
@@ -173,7 +176,7 @@ class Incident(Record):
 
     @cached_property
     def passes(self) -> list[Period]:
-        """The periods after the last bad one in which all is well."""
+        """The periods after the last bad one that have passed, been fixed or been accepted."""
         last = self.standing[-1].period.start if self.standing else datetime.max
         well = {e.period for e in self._in_force if e.period and e.kind == "passed"}
         well |= {f.period for f in self.faults.values() if f.outcome in ("mended", "accepted")}
@@ -181,13 +184,13 @@ class Incident(Record):
 
     @property
     def has_relapsed(self) -> bool:
-        """It has failed again after a batch that passed."""
+        """Whether it has failed again after a batch that passed."""
         passed = {e.period.start for e in self.timeline if e.period and e.kind == "passed"}
         return any(start < max(self.faults) for start in passed - self.faults.keys())
 
     @property
     def decisions(self) -> list[Decision]:
-        """Those that hold, oldest first."""
+        """The decisions in force, oldest first."""
         found = {e.decision.id: e.decision for e in self._in_force if e.decision}
         return [decision for decision in found.values() if decision.kind != "undone"]
 
@@ -225,7 +228,7 @@ class Incident(Record):
         return not self.has_ended and not self.passes
 
     def _history(self) -> Iterator[dict[str, Any]]:
-        """One entry for a decision, or for a run of periods that fared alike."""
+        """The timeline for JSON: one entry for each decision, or each run of events of one kind."""
         for (kind, made), run in groupby(self.timeline, lambda e: (e.kind, e.decision)):
             events = list(run)
             entry = {"at": events[0].at.isoformat(timespec="seconds") + "Z", "event": kind}
@@ -248,19 +251,19 @@ class Incident(Record):
 
 
 def snoozes(decided: Sequence[Decision], at: datetime) -> list[Decision]:
-    """Those that hold at a time. Each has replaced any earlier one of its contract and column."""
+    """The snoozes in force at a time. Each replaces any earlier one of its contract and column."""
     newest = {(made.contract, made.column): made for made in in_force(decided) if made.until}
     return [made for made in newest.values() if made.until and made.until > at]
 
 
 def is_covered(incident: Incident, snooze: Decision) -> bool:
-    """A column's snooze covers each fault that lies in that column, wherever else it shows."""
+    """Whether a snooze covers an incident. A column's snooze does if the cause lies in that column."""
     if snooze.contract != incident.contract or incident.has_ended:
         return False
     if snooze.column is None:
         return True
     own = [snooze.column in finding.columns for finding in roots(incident.findings)]
-    # Columns that come and go in one batch share an incident, but not their fault.
+    # Schema changes to several columns share an incident, so all of them must be snoozed.
     return all(own) if incident.findings[0].cause == "schema" else any(own)
 
 
@@ -301,7 +304,7 @@ def _outcome(incident: Incident) -> str:
 
 
 def standing(incident: Incident) -> str:
-    """Empty for one that is simply open."""
+    """Sentences on where an incident stands, or nothing for one that is simply open."""
     if incident.state == "resolved":
         return _outcome(incident)
     if incident.state == "retired":

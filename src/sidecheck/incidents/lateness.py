@@ -17,9 +17,9 @@ from sidecheck.store.batches import Arrival
 from sidecheck.store.database import Store, now
 
 _LEAST = 3
-_FOR_A_PATTERN = 6  # deliveries, before a weekday or an hour without one counts as free
+_FOR_A_PATTERN = 6  # deliveries needed before a weekday or hour without any is no longer expected
 _LAGS = 14  # the deliveries from which the usual delay is learned
-_REMEMBERED = {"minute": 400, "hour": 400}  # attempts; of hours, they span two weeks
+_REMEMBERED = {"minute": 400, "hour": 400}  # attempts to read; for hours, about two weeks
 _RECENT = 100
 _MOST_LISTED = 400
 _AHEAD = timedelta(days=1)
@@ -34,7 +34,7 @@ class Late:
 
 
 class _Foreseen(NamedTuple):
-    """What will be late by `horizon`, unless a report or a decision comes, or the contract changes."""
+    """A cache of what will be late by `horizon`. A report, a decision or an edit invalidates it."""
 
     basis: object
     horizon: datetime
@@ -46,7 +46,10 @@ _FORESEEN: dict[tuple[str, str], _Foreseen] = {}
 
 
 def _first_arrivals(attempts: Sequence[Arrival]) -> list[Arrival]:
-    """Without a period that came further ahead of its time than usual: it was mistyped."""
+    """Each period's first arrival.
+
+    One that came unusually far ahead of its time is skipped as a typo.
+    """
     read = sorted((one for one in attempts if one.was_read), key=lambda one: one.at)
     if not read:
         return []
@@ -78,7 +81,7 @@ def _deadline(
 
 
 def expected_by(store: Store, header: Header, period: Period) -> datetime:
-    """When a period's rows should all be there. Unless `due` says so, before the next one ends."""
+    """When a period's rows should all be there. Without `due`, that is by the end of the next period."""
     end, step = header.calendar.bounds(period, zoned=True)[1], period.end - period.start
     with store.transaction() as db:
         came = _first_arrivals(batches.arrivals(db, header.name, _RECENT))
@@ -93,7 +96,10 @@ def expected_by(store: Store, header: Header, period: Period) -> datetime:
 def overdue(
     header: Header, attempts: Sequence[Arrival], at: datetime, dismissed: Collection[datetime] = ()
 ) -> Late | None:
-    """Periods that were `dismissed` are left out, so that they leave room for those that follow."""
+    """The periods overdue at a time.
+
+    Dismissed ones are left out, so as not to use up the list's limit.
+    """
     came = _first_arrivals(attempts)
     if len(came) < (_LEAST if header.due is None else 1):
         return None
@@ -111,7 +117,7 @@ def overdue(
         return start.weekday() * is_weekly, start.hour * is_daily
 
     slots, deadline = set(map(slot, starts)), _deadline(header, came, step)
-    # One that came and could not be read has an incident of its own.
+    # A batch that came but could not be read has an incident of its own.
     unread = {one.period.start for one in attempts if not one.was_read}
     # Months differ in length, so a step of months is taken to the nearest start of one.
     slack = timedelta(days=5 if DAYS[every] > 7 else 0)
@@ -136,7 +142,10 @@ def _until(ahead: Late | None, at: datetime) -> Late | None:
 
 
 def late(store: Store, contract: str | None = None, at: datetime | None = None) -> list[Late]:
-    """Needs no DAG to have run: it compares the store with the clock."""
+    """The contracts whose batches are late.
+
+    This compares the store with the clock, and needs no DAG run.
+    """
     if not store.exists:
         return []
     found, place, at = [], repr(store), at or now()

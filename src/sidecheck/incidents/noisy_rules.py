@@ -27,25 +27,25 @@ _OUTCOMES: dict[Level, str] = {
 
 @dataclass(frozen=True)
 class Edit:
-    """Of one contract."""
+    """The change to one contract."""
 
     before: Fit
     after: Contract
     rule: Rule
-    past: Sequence[Incident]  # those in which the rule has failed
+    past: Sequence[Incident]  # the incidents in which the rule has failed
 
 
 @dataclass(frozen=True)
 class Proposal:
     incident: Incident
-    finding: Finding  # of the rule that is meant
+    finding: Finding  # the finding of the rule to quieten
     level: Level
     edits: Sequence[Edit]
     left_out: Sequence[str]  # why a contract that matches stays as it is
 
 
 def failures(incident: Incident) -> dict[str, Finding]:
-    """By the name of each rule that can be quietened, with the incident's lead first."""
+    """An incident's failures by the name of each rule that can be quietened, with the lead first."""
     found: dict[str, Finding] = {}
     for finding in incident.findings:
         if finding.status == "failed" and finding.check in CHECKS:
@@ -54,7 +54,7 @@ def failures(incident: Incident) -> dict[str, Finding]:
 
 
 def has_a_band(finding: Finding) -> bool:
-    """Only a reading that was judged by a learned band has a forecast."""
+    """Whether a finding was judged by learned bands, which are the only readings with a forecast."""
     return bool(finding.seen) and all(reading.usual is not None for reading in finding.seen)
 
 
@@ -69,7 +69,8 @@ def _quieter_severity(rule: Rule) -> str:
 
 
 def _edit(project: Project, name: str, finding: Finding, level: Level) -> Edit:
-    if not batches.of(project.store, name, most=1):  # a decision on it could not be undone
+    # without a batch, the decision could not be undone
+    if not batches.of(project.store, name, most=1):
         raise SidecheckError("No batch has been checked yet, so edit the contract.")
     fit = project.current(project.read(name))
     rule = revisions.rule_of(fit.contract, finding)
@@ -101,7 +102,9 @@ def propose(
     globs: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> Proposal:
-    """For the incident's contract, and for those that match and have the same rule."""
+    """Propose quietening a rule in the incident's contract, and in matching ones that have the same
+    rule.
+    """
     known = failures(incident)
     if not known or not project.has(incident.contract):
         raise SidecheckError(f"No rule of a contract has failed in incident {incident.id}.")
@@ -197,7 +200,7 @@ def effects(proposal: Proposal) -> list[str]:
 
 
 def quieten(project: Project, proposal: Proposal, who: str, why: str) -> list[Decision]:
-    """Each contract gets a decision of its own. They share their time, by which an undo finds them."""
+    """Record a decision for each contract. They share one time, by which an undo finds them all."""
     incident, period, recorded = proposal.incident, proposal.incident.newest.period, []
     rules, moment = frozenset([proposal.finding.rule]), now()
     summary = f"The rule {_OUTCOMES[proposal.level]}."

@@ -1,4 +1,4 @@
-"""Where a fault entered a pipeline, and what lies below."""
+"""Find where a fault entered a pipeline, and what lies downstream."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from sidecheck.store.batches import Attempt, Span
 from sidecheck.store.database import Store
 from sidecheck.store.lineage import Graph
 
-_MOST_FEEDING = 50_000  # batches of one stage within another's period
+_MOST_FEEDING = 50_000  # the most batches of one stage that are read for another's period
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def during(store: Store, contract: str, period: Period) -> list[Attempt]:
 
 
 def blast(store: Store, contract: str, period: Period, parents: Iterable[str] = ()) -> Blast:
-    """For a batch that failed. A fault runs through failed stages only: one that passed stops it."""
+    """A failed batch's origin and blast radius. The search upstream stops at any stage that passed."""
     first: list[str] = []
     with store.transaction():
         graph = Graph(lineage.graph(store).edges | {(parent, contract) for parent in parents})

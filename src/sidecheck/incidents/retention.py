@@ -14,14 +14,14 @@ from sidecheck.store.database import Store
 from sidecheck.store.reports import history
 from sidecheck.store.tables import decisions, documents, pruned, reports, versions
 
-_AT_ONCE = 500  # reports in one transaction, so that a validation never waits long for its turn
+_AT_ONCE = 500  # reports deleted in one transaction, so that a validation never waits long
 
 
 @dataclass(frozen=True)
 class Pruned:
     reports: int
-    values: int  # of tracked series
-    spared: int  # reports that are old enough to go, and still needed
+    values: int  # values of tracked metrics
+    spared: int  # reports that are old enough to go, but still needed
 
 
 def _history_start(db: sa.Connection, contract: str, every: periods.Every) -> datetime:
@@ -36,7 +36,7 @@ def _history_start(db: sa.Connection, contract: str, every: periods.Every) -> da
 
 
 def _keep_lasting(db: sa.Connection, contract: str, ids: list[int]) -> None:
-    """Volumes, totals and metrics are remembered for years, since seasons are learned from them."""
+    """Save these reports' volumes, totals and metrics, which are needed for years to learn seasons."""
     columns = *reports.c["contract", "start", "every"], *documents.c["failed", "lasting"]
     query = sa.select(*columns).join(documents).where(reports.c.id.in_(ids))
     found = db.execute(query.where(documents.c.profile.is_not(None)).order_by(reports.c.id))
@@ -74,7 +74,7 @@ def _prune_contract(store: Store, name: str, before: datetime, dry_run: bool) ->
 
 
 def prune(store: Store, before: datetime, dry_run: bool = False) -> Pruned:
-    """Periods that ended by `before` go, with all their attempts. Incidents and decisions stay."""
+    """Delete all reports of the periods that ended by `before`. Incidents and decisions stay."""
     gone, values, spared = 0, 0, 0
     for name in [*batches.names(store), *batches.names(store, tracked=True)]:
         removed, kept = _prune_contract(store, name, before, dry_run)

@@ -38,7 +38,7 @@ def new_id() -> str:
 
 
 def record(db: sa.Connection, files: Fit, made: Decision, baseline: str | None = None) -> Decision:
-    """With the texts that the files have now, for an undo to give back."""
+    """Store a decision, with the files' current texts so that an undo can restore them."""
     made = decisions.insert(db, made)
     if made.revision:
         decisions.keep_files(db, made, FileTexts(purge.storable_file(files), baseline))
@@ -46,14 +46,14 @@ def record(db: sa.Connection, files: Fit, made: Decision, baseline: str | None =
 
 
 def _content(contract: Contract) -> object:
-    """All that a file says, whatever its spaces."""
+    """A contract's values and comments, without its whitespace."""
     return contract.values, sorted(re.findall(r"#.*\S", contract.text))
 
 
 def _as_it_was(files: Fit, decided: list[Decision], kept: dict[int, FileTexts]) -> FileTexts | None:
-    """Earlier files that showed just the decisions which hold now, unless a person has edited since.
+    """Saved texts that match the decisions now in force, or None if a person has edited the file since.
 
-    Rebasing gives the same contract, but not always the same spaces and blank lines.
+    Rebasing would give the same contract, but not always the same spaces and blank lines.
     """
     made, undone = decisions.revisions(decided)
     known = {revision.id for revision in versions.known_revisions(files.baseline, made)}
@@ -68,7 +68,7 @@ def _as_it_was(files: Fit, decided: list[Decision], kept: dict[int, FileTexts]) 
 
 
 def _write_baseline(project: Project, files: Fit, decided: list[Decision]) -> None:
-    """Without the revisions that it has taken in, and that have been undone since."""
+    """Rewrite the baseline without any revisions that it includes and that have since been undone."""
     _, undone = decisions.revisions(decided)
     taken_in = {revision.id for revision in files.baseline.revisions}
     if taken_in.isdisjoint(undone):
@@ -114,17 +114,20 @@ def update_files(project: Project, name: str, undone: Decision | None = None) ->
 
 @dataclass(frozen=True)
 class Pin:
-    """What it would take to make a notice fail."""
+    """A proposed edit that would make a notice fail."""
 
     before: Fit
     after: Contract
     period: Period
     notice: Finding
-    is_exact: bool  # or else the rule keeps its learned band, and fails at what was a notice
+    is_exact: bool  # if not, the rule keeps its learned band and becomes strict
 
 
 def rule_of(contract: Contract, finding: Finding) -> checks.Rule:
-    """A rule of the table can give findings on columns, and a validator one for each of its tests."""
+    """The rule behind a finding.
+
+    Their ids can differ, since a table rule may report on columns or tests.
+    """
     known = with_implied(contract)
     if finding.rule in known:
         return known[finding.rule]
@@ -136,7 +139,7 @@ def rule_of(contract: Contract, finding: Finding) -> checks.Rule:
 
 
 def require_storable(fit: Fit, check: str, column: str | None) -> None:
-    """A pin is kept in the store, with the line that it writes and the one that it replaces."""
+    """Refuse an edit that would put a sensitive column's values in the store, which keeps its lines."""
     if column in fit.setup.sensitive and checks.CHECKS[check].shorthand == "values":
         raise SidecheckError(
             f"{column} is sensitive, so the store must not keep a list of its values. "
@@ -153,7 +156,8 @@ def propose_pin(project: Project, name: str, period: Period, notice: Finding) ->
     terms = rule.terms if check == rule.check else None
     text = editor.set_rule(fit.contract.text, check, rule.column, settings, terms)
     traits = fit.contract.columns.get(rule.column or "")
-    if rule.column and traits and traits.severity == "notice":  # it overrides its rules' own
+    # a column's severity overrides its rules'
+    if rule.column and traits and traits.severity == "notice":
         text = editor.set_traits(text, rule.column, {"severity": "fail"})
     return Pin(
         fit,
@@ -165,7 +169,10 @@ def propose_pin(project: Project, name: str, period: Period, notice: Finding) ->
 
 
 def as_pin(before: Fit, after: Contract, column: str | None, comment: str) -> Revision:
-    """An edit of a contract's rules. It holds for every period, as an edit by hand does."""
+    """The revision for an edit of a contract's rules.
+
+    It holds for every period, as an edit by hand does.
+    """
     lines = {}
     for section in (("table",), ("metrics",), draft.section_of(column)):
         old = editor.at(before.contract.values, section) or {}
@@ -204,7 +211,7 @@ def _of_other_rows(project: Project, fit: Fit) -> set[datetime]:
 
 
 def known_faults(project: Project, fit: Fit) -> Faults:
-    """What failed by a fitted rule, and is neither mended nor accepted. A fit must not learn it."""
+    """The failures of fitted rules that are neither fixed nor accepted, which a fit must not learn."""
     incidents = timelines.incidents(project.store, fit.name) if fit.baseline.exists else []
     others = _of_other_rows(project, fit) if incidents else set()
     fitted = {
@@ -249,7 +256,7 @@ def refit(project: Project, files: Fit, proposal: refitting.Refit, who: str, why
     baseline = path.read_text("utf-8-sig") if path.exists() else ""
     is_harmless = not purge.exposed(files)
     project.clean_store(files)
-    # Its lines hold only where its files are deployed, so the store needs none of them.
+    # A refit takes effect only through its files, so the store needs none of its lines.
     revision = Revision(proposal.revision.id, "refitted", proposal.revision.start)
     made = Decision(files.name, str(last), last.start, "refitted", frozenset(), who, why, revision)
     with project.store.transaction(write=True) as db:

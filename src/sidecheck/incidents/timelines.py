@@ -40,7 +40,10 @@ def _saved(
 
 
 def _follow_contract(db: sa.Connection, name: str, since: datetime, new: range) -> None:
-    """`new` holds the ids of the reports to take in, and `since` is their first period."""
+    """Apply a contract's new reports to its incidents.
+
+    `new` has their ids, and `since` the first period.
+    """
     decided = decisions.read(db, name)
     if decisions.retirement(db, decided):
         return
@@ -59,7 +62,7 @@ def _follow_contract(db: sa.Connection, name: str, since: datetime, new: range) 
 
 
 def _summary(incident: Incident) -> dict[str, object]:
-    """A snooze ends with the clock, so the view itself tells whether it still holds."""
+    """An incident's row for the view. The state ignores snoozes, which the view applies by the clock."""
     lead = incident.findings[0]
     return {
         "state": replace(incident, snoozed_until=None).state,
@@ -85,7 +88,7 @@ def summarise(db: sa.Connection) -> None:
 
 
 def follow(db: sa.Connection, until: datetime = datetime.max) -> None:
-    """Each report is taken in once, in the order in which they were recorded."""
+    """Apply the new reports to the incidents, once each and in the order in which they were recorded."""
     done, last = events.progress(db, until)
     for name, since in sorted(events.earliest_after(db, done).items()):
         _follow_contract(db, name, since, range(done + 1, last + 1))
@@ -103,12 +106,12 @@ def catch_up(store: Store) -> None:
 
 
 def settle(db: sa.Connection, incident: Incident, made: Decision, faults: Iterable[Fault]) -> None:
-    """Put an acceptance or a dismissal on the timeline, for each period that it settles."""
+    """Put an acceptance or a dismissal on the timeline, for each period that it resolves."""
     events.append(db, incident.id, incident.settlement(made, faults))
 
 
 def note(db: sa.Connection, made: Decision, incidents: Iterable[Incident]) -> None:
-    """Put any other decision on their timelines."""
+    """Put any other kind of decision on these incidents' timelines."""
     for incident in incidents:
         events.append(db, incident.id, [Event(made.kind, made.recorded_at, decision=made)])
 
@@ -131,21 +134,21 @@ def _record(db: sa.Connection, late: Late) -> None:
 
 
 def update(store: Store, contract: str | None = None) -> None:
-    """Take in what has been recorded and what has become late. It writes only if there is any."""
+    """Apply new reports and newly late batches to the incidents. Without any, nothing is written."""
     catch_up(store)
     overdue = lateness.late(store, contract)
     found = stored(store, contract) if overdue else []
     if names := [late.contract for late in overdue if _unrecorded(late, found)]:
         with store.transaction(write=True) as db:
             follow(db)
-            for name in names:  # again under the lock, since the batch may just have come
+            for name in names:  # look again under the lock, since the batch may just have come
                 for late in lateness.late(store, name):
                     _record(db, late)
             summarise(db)
 
 
 def stored(store: Store, contract: str | None = None) -> list[Incident]:
-    """As they were last updated. This may be called inside a transaction."""
+    """The incidents as they were last updated. This may be called inside a transaction."""
     with store.transaction() as db:
         decided = decisions.read(db, contract)
         found = with_snoozes(load(db, contract, decided), decided, now())
@@ -157,7 +160,7 @@ def stored(store: Store, contract: str | None = None) -> list[Incident]:
 
 
 def incidents(store: Store, contract: str | None = None) -> list[Incident]:
-    """All that there have been, oldest first."""
+    """All incidents, brought up to date and oldest first."""
     if not store.exists:
         return []
     store.prepare()  # a store that cannot even be read is an error

@@ -19,12 +19,12 @@ from sidecheck.store import Store, batches, lineage
 
 @dataclass(frozen=True)
 class Item:
-    """The incidents of one group that are unresolved, or those that have ended."""
+    """One entry in the list: a group's unresolved incidents, or those of it that have ended."""
 
     group: Group
     incidents: Sequence[Incident]  # the one that shows the cause best comes first
     harms: Mapping[int, Harm]  # by each incident's id
-    place: str | None  # the connection or the pipeline of the first
+    place: str | None  # the lead's connection or pipeline
 
     @property
     def lead(self) -> Incident:
@@ -67,14 +67,14 @@ class Item:
         return replace(self, incidents=[own for own in self.incidents if own.id in ids])
 
     def facts(self, incident: Incident) -> dict[str, Any]:
-        """For programs, beside what the incident says of itself."""
+        """An incident's group, size and seriousness, as extra fields for JSON."""
         harm = self.harms[incident.id]
         group = self.group.id if self.is_group else None
         return {"group": group, "size": harm.size, "serious": self.harm.is_serious}
 
 
 def _urgency(item: Item) -> tuple[int, float, timedelta]:
-    """What nobody has taken comes first, then what someone has, then the snoozed and the ended."""
+    """The sort key: unacknowledged items first, then acknowledged, snoozed and ended ones."""
     tiers = []
     for incident in item.incidents:
         tiers.append(2 if incident.state == "snoozed" else int(incident.owner is not None))
@@ -87,7 +87,7 @@ def _place(header: Header, dags: Mapping[str, str]) -> str | None:
 
 
 def triage(store: Store, found: Sequence[Incident]) -> list[Item]:
-    """`found` are all of the store's incidents, since any of them may be another's cause."""
+    """Group and rank incidents. `found` must be all in the store, since any may be another's cause."""
     if not found:
         return []
     header_of, graph, dags = (
@@ -117,18 +117,21 @@ def triage(store: Store, found: Sequence[Incident]) -> list[Item]:
 
 
 def items(store: Store) -> list[Item]:
-    """Of all that there have been."""
+    """The items of all incidents, including those that have ended."""
     return triage(store, timelines.incidents(store))
 
 
 def item_of(store: Store, id_: int) -> Item:
-    """The one that holds an incident."""
+    """The item that holds an incident."""
     timelines.by_id(store, id_)
     return next(item for item in items(store) if id_ in (own.id for own in item.incidents))
 
 
 def unresolved_in_group(store: Store, id_: int) -> list[Incident]:
-    """A group is known by the ID of any of its incidents, so an alert's command goes on working."""
+    """A group's unresolved incidents.
+
+    Any member's id names the group, so an old alert's command still works.
+    """
     group = item_of(store, id_).group
     if found := [incident for incident in group.incidents if not incident.has_ended]:
         return found

@@ -1,4 +1,4 @@
-"""What judging a batch says."""
+"""Findings and reports: the results of judging a batch."""
 
 from sidecheck.reports.finding import Cause, Dimension, Finding, Reading, RuleId, Status
 from sidecheck.reports.report import Report

@@ -16,17 +16,17 @@ Dimension = Literal[
 ]
 Unit = Literal["number", "share", "hours", "fact"]  # a fact is remembered, and never charted
 
-# A cause can account for those below it, so the first one in an incident gives the headline.
+# Each cause can explain those listed after it, so the first one in an incident gives the headline.
 Cause = Literal[
     "no contract",  # the contract or its baseline is missing, or cannot be read
     "no data",  # the batch is missing, or cannot be read
     "history lost",  # earlier periods have lost rows
-    "history added",  # or gained some, or keys that others have
-    "restated",  # their totals have changed
+    "history added",  # earlier periods have gained rows or repeated keys
+    "restated",  # earlier periods' totals have changed
     "late",
     "stale",  # an earlier batch was delivered again
     "empty",
-    "malformed",  # some lines of a file are no rows
+    "malformed",  # some lines of a file cannot be read as rows
     "schema",  # a column is missing, new or there twice
     "swap",  # two columns have changed places
     "retyped",
@@ -38,7 +38,7 @@ Cause = Literal[
     "nulls",
     "placeholder",
     "unit",  # values are off by a round factor
-    "renamed",  # labels have given way to others
+    "renamed",  # old labels have been replaced by new ones
     "new labels",
     "orphans",  # a foreign key has no match
     "outliers",
@@ -60,14 +60,14 @@ class RuleId(NamedTuple):
 
     check: str
     column: str | None
-    terms: str = ""  # its `where`, and what it is about if a section can hold several, such as SQL
+    terms: str = ""  # its `where`, and its subject (such as its SQL) if a section can hold several
 
     def __str__(self) -> str:
         return wording.rule(self)
 
 
 def rule_ids(stored: Iterable[Any]) -> frozenset[RuleId]:
-    """From the lists that JSON makes of them."""
+    """Rule ids from the lists that they are stored as in JSON."""
     return frozenset(RuleId(*parts) for parts in stored)
 
 
@@ -80,8 +80,8 @@ class Reading(NamedTuple):
     high: float | None = None
     unit: Unit = "number"
     segment: tuple[str, str] | None = None
-    size: float = 1  # the rows that it rests on
-    usual: float | None = None  # its forecast. Only a reading that is objected to keeps it
+    size: float = 1  # the number of rows behind it
+    usual: float | None = None  # its forecast, kept only for a reading outside its band
 
     @property
     def is_above(self) -> bool:
@@ -121,26 +121,27 @@ class Finding:
     statement: str  # what was seen and what was expected, in words
     dimension: Dimension = "validity"
     pinned: bool = False
-    terms: str = ""  # of its rule's id
+    terms: str = ""  # the terms of its rule's id
     where: str | None = None
     involves: tuple[str, ...] = ()  # further columns that the rule reads
     cause: Cause | None = None
 
     readings: tuple[Reading, ...] = ()
-    seen: tuple[Reading, ...] = ()  # those that it objects to, the most telling first
-    waiting: bool = False  # not checked only for want of history, or of a parent's report
+    seen: tuple[Reading, ...] = ()  # the readings outside their limits, the clearest first
+    waiting: bool = False  # not checked only because history or a parent's report is lacking
     blocks: bool = False  # not checked, though the batch cannot pass without it
-    of_table: bool = False  # it is about a whole log as it then stood, so a later check can mend it
-    periods: tuple[str, ...] = ()  # the earlier ones whose rows have changed
+    of_table: bool = False  # it is about a whole log, so a later check can clear it
+    periods: tuple[str, ...] = ()  # the earlier periods whose rows have changed
 
     count: int | None = None  # rows at fault
-    segment: tuple[str, str] | None = None  # the column and the label that hold them
-    span: tuple[str, str] | None = None  # the stretch of time that holds them
-    factor: float | None = None  # by which their values are off
+    segment: tuple[str, str] | None = None  # the column and label where those rows lie
+    span: tuple[str, str] | None = None  # the stretch of time where those rows lie
+    factor: float | None = None  # the factor by which their values are off
     examples: tuple[dict[str, Any], ...] = ()
-    same_rows: frozenset[RuleId] | None = None  # rules that fail in them too; None if not searched
-    details: tuple[str, ...] = ()  # all of that in words
-    public_details: tuple[str, ...] | None = None  # without identifiers, where they name any
+    # rules that fail in the same rows; None if not searched
+    same_rows: frozenset[RuleId] | None = None
+    details: tuple[str, ...] = ()  # the diagnosis, in sentences
+    public_details: tuple[str, ...] | None = None  # `details` without identifiers, if they hold any
     suspects: Measure | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -154,7 +155,7 @@ class Finding:
 
     @property
     def stops(self) -> bool:
-        """It keeps its batch from passing."""
+        """Whether this finding keeps its batch from passing."""
         return self.status == "failed" or self.blocks
 
     @property
@@ -172,7 +173,7 @@ class Finding:
         return self.details
 
     def to_stored(self) -> dict[str, Any]:
-        """For JSON, without its readings and without the fields that have their defaults."""
+        """The finding as JSON to store, without its readings or any field that has its default."""
         stored = {}
         for part in fields(self):
             value = getattr(self, part.name)
@@ -193,7 +194,7 @@ class Finding:
         return cls(**values)
 
     def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it."""
+        """The finding as `--json` prints it."""
         return {
             "check": self.check,
             "column": self.column,

@@ -1,7 +1,7 @@
-"""Gather the failures of one batch by their causes.
+"""Group the failures of one batch by their causes.
 
-Failures are taken in the order of their causes. Each joins the first one before it that accounts
-for it, and is otherwise the lead of a group of its own. So no failure can tie two groups together.
+Failures are taken in the order of their causes. Each joins the first earlier one that explains it,
+or else leads a group of its own. So no failure can merge two groups.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -13,16 +13,16 @@ from sidecheck.reports.finding import Cause, Finding
 
 _RANKS = {cause: rank for rank, cause in enumerate((*get_args(Cause), None))}
 
-# These only say that a number has moved. Whatever is wrong in the same column may have moved it.
+# These only say that a number has moved, which any other fault in the same column may explain.
 _SYMPTOMS = ("level", "rounding", "stuck", "mix", "relation", "total")
 
-# These leave nothing in a column as it was.
+# These explain any other failure in the same column.
 _OF_A_WHOLE_COLUMN = ("schema", "swap", "retyped")
 
-# In a column of a key, these make keys alike that were not.
+# In a key's column, these can make distinct keys equal.
 _MERGE_KEYS = ("nulls", "placeholder", "renamed", "new labels", "format")
 
-# What a fault of the whole delivery also shows as, in any column.
+# For each fault of the whole delivery, the causes that it also shows up as, in any column.
 _SHOWS_AS: dict[Cause | None, tuple[Cause, ...]] = {
     "stale": ("cut short", "surplus", "clock", "level", "mix", "total"),
     "empty": ("empty", "total", "not run"),
@@ -35,15 +35,15 @@ _SHOWS_AS: dict[Cause | None, tuple[Cause, ...]] = {
     "clock": ("clock",),
 }
 
-# What a period's own check shows, where its rows have been rewritten along with earlier ones.
+# For each change to the past, the causes that it shows up as in the current period.
 _REWRITTEN_AS: dict[Cause | None, tuple[Cause, ...]] = {
     "history lost": ("empty", "cut short"),
     "history added": ("copies", "repeats", "surplus"),
 }
 
-_FEW_ROWS = 0.01  # a smaller share of the rows moves no percentile that is followed
-_MOST_ROWS = 0.8  # of the smaller of two faults, which must also have the other
-_BY_CHANCE = 0.001  # that the rows of two unrelated faults are taken for the same
+_FEW_ROWS = 0.01  # a smaller share of rows cannot move any percentile that is followed
+_MOST_ROWS = 0.8  # the share of the smaller fault's rows that must also have the other
+_BY_CHANCE = 0.001  # the accepted chance of linking two unrelated faults
 
 
 def share_rows(first: Finding, second: Finding, shared: int, rows: int) -> bool:
@@ -65,7 +65,7 @@ def share_rows(first: Finding, second: Finding, shared: int, rows: int) -> bool:
 
 
 def is_rewritten_alike(history: Finding, own: Finding) -> bool:
-    """A period's own failure looks like what has happened to the table's past."""
+    """Whether a period's own failure looks like what has happened to the table's past."""
     if own.status != "failed" or own.of_table or not history.periods:
         return False
     restated = {reading.name for reading in history.seen}
@@ -74,9 +74,9 @@ def is_rewritten_alike(history: Finding, own: Finding) -> bool:
 
 
 def with_rewrites_tied(findings: Sequence[Finding], before: Collection[str]) -> list[Finding]:
-    """A change to the past that reaches up to a batch accounts for the like in that batch.
+    """Link a change to the past with like failures in this batch, if the change reaches up to it.
 
-    `before` are the names of the periods just before it.
+    `before` are the names of the periods just before the batch.
     """
     tied = []
     for finding in findings:
@@ -88,7 +88,7 @@ def with_rewrites_tied(findings: Sequence[Finding], before: Collection[str]) -> 
 
 
 def _share(finding: Finding) -> float | None:
-    """Of the rows that are at fault, if the finding counts any."""
+    """The share of rows at fault, if the finding counts any."""
     if finding.seen and finding.seen[0].unit == "share" and finding.seen[0].is_above:
         return finding.seen[0].value
     return None
@@ -98,7 +98,7 @@ def _rank(finding: Finding, failures: Sequence[Finding]) -> tuple[bool, int, boo
     rank = _RANKS[finding.cause]
     in_its_rows = {other.cause for other in failures if other.rule in (finding.same_rows or ())}
     if finding.cause == "repeats" and not in_its_rows.isdisjoint(_MERGE_KEYS):
-        rank = _RANKS[None]  # as a lead, the key would tie the faults of all its columns together
+        rank = _RANKS[None]  # as a lead, the key would merge the faults of all its columns
     is_of_a_part = finding.where is not None
     return finding.status != "failed", rank, is_of_a_part, not _share(finding)
 
@@ -160,7 +160,7 @@ def _home(finding: Finding, groups: list[list[Finding]]) -> list[Finding] | None
 
 
 def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """The findings that stop a batch, with one list for each cause. Its first is its lead."""
+    """The findings that stop a batch, in one list for each cause. The first in a list is its lead."""
     groups: list[list[Finding]] = []
     failures = [finding for finding in findings if finding.stops]
     for finding in sorted(failures, key=lambda failure: _rank(failure, failures)):

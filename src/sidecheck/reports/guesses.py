@@ -1,4 +1,4 @@
-"""What may have happened, for the signals whose own value is evidence of it."""
+"""Guesses at what happened, for signals whose own value is evidence of it."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -25,7 +25,7 @@ def _is_whole_hours(reading: "Reading") -> bool:
     return abs(reading.value - round(reading.value)) < 0.25 and abs(reading.value) <= 14
 
 
-# By the key of the signal's phrase. The first that has its evidence is asked.
+# Keyed by the signal's phrase. The first guess whose test passes is used.
 GUESSES: dict[str, list[tuple[Evidence, str]]] = {
     "digits.highest": [(_times_the_usual(7, 14), "Have some values gained a digit?")],
     "duplicates.duplicates": [

@@ -21,7 +21,7 @@ class OutlineItem(NamedTuple):
 
 
 def printable(text: str) -> str:
-    """Data's own control characters are spelled out, so that they cannot drive a terminal."""
+    """Spell out control characters, so that data cannot drive a terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 

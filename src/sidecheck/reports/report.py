@@ -20,7 +20,7 @@ class Report:
     version: str  # the hash of the contract, baseline and validators that judged the batch
     rows: int | None  # None where the batch could not be read
     findings: tuple[Finding, ...]
-    sampled: int | None = None  # rows behind the estimates of shape, where not all
+    sampled: int | None = None  # the sample size behind estimates of shape, if sampled
     id: int | None = None  # set once recorded
 
     def with_status(self, status: Status) -> list[Finding]:
@@ -64,7 +64,9 @@ class Report:
         return titled
 
     def blocking(self, pinned_only: bool = True) -> list[Finding]:
-        """What closes a gate: a rule that it answers for has failed, or could not run."""
+        """The findings that close a gate: rules that failed or could not run, by default only
+        pinned ones.
+        """
         failed = [found for found in self.failures if found.pinned or not pinned_only]
         unsure = [
             found
@@ -101,7 +103,7 @@ class Report:
         for findings in self.incidents.values():
             yield from _incident(findings)
         unchecked = self.unchecked
-        if self.rows == 0:  # one line says it for all the rules that had nothing to run on
+        if self.rows == 0:  # one line stands for all the rules that had nothing to run on
             yield from (OutlineItem(1, "dim", f.message) for f in self.findings if is_closure(f))
             unchecked = [f for f in unchecked if f.blocks and not (f.pinned and self.failures)]
         yield from _listed("not checked", "yellow", [f for f in unchecked if f.blocks])
@@ -119,7 +121,7 @@ class Report:
 
 
 def is_closure(finding: Finding) -> bool:
-    """It says that the batch is empty, and may be."""
+    """Whether a finding says that the batch is empty, and is allowed to be."""
     return finding.status == "passed" and finding.cause == "empty" and finding.where is None
 
 

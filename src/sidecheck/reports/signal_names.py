@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-# By the check, and then by a pattern of the signal's name. Any other is "the" and its name.
+# Keyed by check, and then by a pattern for the signal's name. Any other is "the" plus its name.
 _NAMES = {
     "determined_by": {"conflicts": "the share of keys that go with several values"},
     "digits": {
@@ -103,5 +103,5 @@ def signal_name(check: str, signal: str) -> str:
 
 
 def is_in_the_datas_units(check: str, signal: str) -> bool:
-    """The others' numbers mean nothing without their batch, so only a finding spells them out."""
+    """Whether a signal's number is meaningful alone. For the others, only a finding can spell it out."""
     return (check, signal) not in _IN_OTHER_UNITS

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 Basis = Literal["learned", "never seen", "allowed", "tolerated"]
 
 _MOST_DIGITS = 12
-_NEAR_0 = 0.05  # of a share's limit
-_MOST_LABELS = 25  # a flood of new values is no set of true labels
+_NEAR_0 = 0.05  # a usual share below this fraction of its limit is called "near 0"
+_MOST_LABELS = 25  # with more new values, only their number is given
 _MOST_STRETCHES = 12
 _NUMBERS = ("two", "three", "four", "five", "six", "seven", "eight", "nine")
 _ROWS = "{count:rows} ({value}) "
@@ -42,7 +42,7 @@ PHRASES = {
     "expected.allowed": "{seen}, where {limits} is allowed.",
     "expected.tolerated": "{seen}, where {bound} is tolerated.",
     "expected.none allowed": "{seen}, where none are allowed.",
-    # Of any rule.
+    # Phrases for any rule.
     "rule.signal": "the {signal} is {value}",
     "rule.as usual": "As usual: {signals:few}",
     "rule.unquestioned": "{check} has nothing to compare in this batch",
@@ -59,7 +59,7 @@ PHRASES = {
     "rule.no values": 'the column has no values. If that is normal, give it "may_be_empty: true".',
     "rule.may be empty": "the column is empty, as it may be",
     "rule.other type": "the column has another type.",
-    # Of a batch as a whole.
+    # Phrases for a batch as a whole.
     "batch.empty": "The batch is empty.",
     "batch.few rules": "Only {ran} of {rules} rules could run.",
     "batch.last row": "The batch is empty. The table's last row is from {time:time}.",
@@ -97,7 +97,7 @@ PHRASES = {
     "about {factor:,.0f} times too small: a change of unit?",
     "values.same": "{count:It is|They are} {near:number}.",
     "values.near": "They are near {near:rough}.",
-    # Of each check, in the order of their names.
+    # Phrases for each check, in the order of their names.
     "allowed_values.unlisted": _ROWS + "{count:holds|hold} an unlisted value",
     "allowed_values.new": _ROWS + "{count:holds|hold} the new {labels:labels}",
     "allowed_values.holds": "values are among {labels:labels}",
@@ -312,7 +312,7 @@ def say(key: str, /, **facts: Any) -> Phrase:
 
 
 def _labels(labels: Iterable[str]) -> str:
-    """Labels that may be named are, and the others are counted."""
+    """A list of labels in words, in which withheld ones are only counted."""
     named, withheld = [], 0
     for label in labels:
         if is_mark(label):
@@ -325,7 +325,7 @@ def _labels(labels: Iterable[str]) -> str:
 
 
 def _like(period: Period | None) -> str:
-    """The batches that one is compared with."""
+    """The kind of batch that this one is compared with, such as "A Monday"."""
     if period is None or period.every not in ("day", "hour"):
         return "A batch"
     return f"{'This hour of a' if period.every == 'hour' else 'A'} {period.start:%A}"
@@ -343,7 +343,7 @@ def _bounds(ends: Mapping[str, object]) -> str:
 
 
 def _days(days: Sequence[datetime]) -> str:
-    """The first and the last, after a colon. They may be withheld."""
+    """The first and the last day after a colon, or nothing if they are withheld."""
     ends = dict.fromkeys(str(day.date()) for day in (*days[:1], *days[-1:]))
     return f": {' to '.join(ends)}" if days else ""
 
@@ -386,7 +386,9 @@ _SPELLER = _Speller()
 
 
 def stretches(periods: Sequence[Period], among: Sequence[Period]) -> str:
-    """As in "9 days (2024-01-15 to 2024-01-21 and 2024-02-03)". None of `among` lies within one."""
+    """Periods in words: "9 days (2024-01-15 to 2024-01-21 and 2024-02-03)". A range is broken
+    wherever another period of `among` lies within it.
+    """
     if len(periods) == 1:
         return str(periods[0])
     others = sorted(set(among) - set(periods))
@@ -410,7 +412,7 @@ def of_signal(check: str, signal: str) -> Phrase:
 
 
 def _spellings(reading: "Reading", spell: Callable[[float], str] | None) -> Callable[[float], str]:
-    """With enough digits to tell the value from the limit that it has passed."""
+    """A formatter with enough digits to tell the value from the limit that it has passed."""
     if spell:
         return spell
     ends = [end for end in (reading.low, reading.high) if end is not None]
@@ -503,7 +505,7 @@ def _summary(findings: Sequence["Finding"]) -> str | None:
 
 
 def headline(findings: Sequence["Finding"], is_public: bool) -> str:
-    """Of the findings with one cause, of which the first is the lead."""
+    """The headline for findings with one cause, of which the first is the lead."""
     if summary := _summary(findings):
         return summary
     lead, others = findings[0], dict[str, None]()

@@ -17,12 +17,12 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def near(value: float, spread: float) -> str:
-    """With the digits that matter among values which lie that far apart."""
+    """A number with only the digits that matter among values that lie `spread` apart."""
     return number(round(value, 1 - floor(log10(spread))), 12)
 
 
 def share(value: float, digits: int = 2) -> str:
-    """Never shows 0% or 100% for a share that is not quite that."""
+    """A share as a percentage, which is never 0% or 100% unless the share is exactly that."""
     return "over 99%" if 0.995 <= value < 1 else f"{number(100 * value, digits)}%"
 
 

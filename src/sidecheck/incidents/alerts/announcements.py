@@ -14,7 +14,7 @@ _HELD: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 def notify(project: Project, names: list[str] | None) -> None:
-    """For these contracts, or for all."""
+    """Send the alerts that are due for these contracts, or for all if None."""
     if names == [] or not (project.folder / "alerts.yaml").exists():
         return
     from sidecheck.incidents.alerts import delivery
@@ -28,7 +28,7 @@ def notify(project: Project, names: list[str] | None) -> None:
 
 
 def announce(project: Project, contract: str) -> None:
-    """Trouble with alerts is logged, and changes no verdict."""
+    """Update the incidents and send a contract's alerts. Errors are logged, and change no verdict."""
     timelines.catch_up(project.store)
     if (names := _HELD.get()) is None:
         notify(project, [contract])
@@ -38,7 +38,7 @@ def announce(project: Project, contract: str) -> None:
 
 @contextmanager
 def held() -> Iterator[list[str]]:
-    """Inside, no alert is sent. It yields the contracts that may have some."""
+    """Hold alerts back within this block. It yields the contracts that may have some."""
     names: list[str] = []
     token = _HELD.set(names)
     try:
@@ -49,7 +49,7 @@ def held() -> Iterator[list[str]]:
 
 @contextmanager
 def together(project: Project) -> Iterator[None]:
-    """What is recorded inside makes one message at the end."""
+    """Send the alerts for everything recorded in this block as one message, at its end."""
     with held() as names:
         try:
             yield

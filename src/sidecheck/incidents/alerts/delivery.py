@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from sidecheck.incidents.alerts.services import Target
 
 Resolver = Callable[[str], str]
-_CLAIM = timedelta(minutes=5)  # after this, a sender that was killed has lost its claim
+# a sender's claim on a message expires after this, in case it was killed
+_CLAIM = timedelta(minutes=5)
 _TRIES = 5  # then the next message is tried, to tell a bad message from a dead URL
 _STALE = timedelta(days=7)
 
@@ -32,7 +33,7 @@ def _targets(route: Route, connection: Resolver | None) -> list["Target"]:
     urls = os.environ.get(route.env or "", "")
     try:
         urls = connection(route.connection) if connection and route.connection else urls
-    except Exception as error:  # Airflow's errors are not ours to import
+    except Exception as error:  # Airflow's exceptions cannot be imported here
         raise SidecheckError(first_line(error)) from None
     if not (found := services.targets(urls)):
         raise SidecheckError("it is not set")
@@ -44,7 +45,7 @@ def _label(route: Route, target: "Target") -> str:
 
 
 def _claim(store: Store, route: Route, target: str, skip: int) -> tuple[Message, int] | None:
-    """The oldest message that the URL waits for, so that an end never overtakes its start."""
+    """Claim the URL's oldest unsent message, so that a recovery is never sent before its failure."""
     with store.transaction(write=True) as db:
         for message in outbox.pending(db, route.name):
             send = outbox.fate(db, message, target) or Send("waiting", 0, now())
@@ -58,7 +59,7 @@ def _claim(store: Store, route: Route, target: str, skip: int) -> tuple[Message,
 
 
 def _drain(store: Store, route: Route, target: "Target") -> Iterator[str]:
-    """Yields the problems."""
+    """Send a URL's pending messages, and yield any problems."""
     from sidecheck.incidents.alerts import services
 
     label = _label(route, target)

@@ -1,4 +1,4 @@
-"""An alert's text, safe for chat and mail: what is broken, the worst first, and then what is over."""
+"""Write an alert's text, safe for chat and mail: the worst failures first, and then recoveries."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,8 +17,8 @@ from sidecheck.store.outbox import Message, News, Tone
 
 # Every service has its own markup and its own escapes, so these become look-alikes instead.
 _LOOK_ALIKES = {ord(mark): ord(mark) + 0xFEE0 for mark in "<>@*`[]~|&#\\"}
-_FINDINGS, _ITEMS, _TABLES = 2, 10, 12  # that are spelled out
-_MOST_FIELDS = 200  # incidents
+_FINDINGS, _ITEMS, _TABLES = 2, 10, 12  # how many are spelled out
+_MOST_FIELDS = 200  # the most incidents in a JSON payload
 _VERBS = {"failed": "failed in", "not checked": "was not checked in", "late": "is late for"}
 
 
@@ -26,7 +26,7 @@ _VERBS = {"failed": "failed in", "not checked": "was not checked in", "late": "i
 class IncidentUpdate:
     incident: Incident
     now: News
-    is_new: bool  # to the route, or again after a snooze
+    is_new: bool  # new to the route, or back after a snooze
     has_worsened: bool = False
     failing: Sequence[int] = ()  # all of its contract's incidents that still fail
 
@@ -37,7 +37,7 @@ class IncidentUpdate:
 
 @dataclass(frozen=True)
 class Story:
-    """The news of one item, which is all bad or all good."""
+    """The news about one triage item, which is either all bad or all good."""
 
     item: Item
     changes: Sequence[IncidentUpdate]  # in the item's order
@@ -48,7 +48,7 @@ class Story:
 
 
 def inert(text: str) -> str:
-    """Data cannot mention, link, format or start a line."""
+    """Escape text, so that data cannot mention, link, format or start a line."""
     text = re.sub(r"[^\S ]|[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text)
     text = re.sub(r"(?<![^\W_])_|_(?![^\W_])", "\uff3f", text.translate(_LOOK_ALIKES))
     return re.sub(r"(?i)(?<=:)//|(?<=www)\.", lambda m: "\u200b" + m[0], text)[:600]
@@ -100,7 +100,7 @@ def _reach(store: Store, item: Item) -> Iterator[str]:
 
 
 def _ways_out(item: Item) -> Iterator[str]:
-    """They name no contract, since `inert` could change a name."""
+    """The commands that resolve an item. They use ids, since `inert` could change a contract's name."""
     which = f"--group {item.group.id}" if item.is_group else f"--incident {item.lead.id}"
     if item.lead.status == "late":
         yield f"If it will not come: sidecheck dismiss {which} --why skipped"
@@ -137,7 +137,7 @@ def _over(story: Story) -> Iterator[str]:
 
 
 def _lines(store: Store, stories: Sequence[Story]) -> Iterator[str]:
-    """The first story's headline is the title. An empty line parts two stories."""
+    """The message's lines. The first story's headline is left out, since it is the title."""
     for number, story in enumerate(stories[:_ITEMS]):
         if number:
             is_first_over = stories[number - 1].first.is_bad and not story.first.is_bad
@@ -170,7 +170,7 @@ def _link(stories: Sequence[Story]) -> str:
 
 
 def _of_finding(finding: Finding) -> dict[str, Any]:
-    """Without examples and identifiers, which stay in the store."""
+    """A finding's fields for JSON, without examples and identifiers, which stay in the store."""
     reading = next(iter(finding.seen), None)
     return {
         "check": finding.check,
@@ -199,7 +199,7 @@ def _fields(stories: Sequence[Story]) -> Iterator[dict[str, Any]]:
 
 
 def stories_of(found: Sequence[Item], changes: Sequence[IncidentUpdate]) -> list[Story]:
-    """In the items' order, with all bad news first."""
+    """Group the changes into stories, in the items' order but with all bad news first."""
     by_id, stories = {change.incident.id: change for change in changes}, []
 
     def kind(change: IncidentUpdate) -> tuple[bool, bool]:
@@ -213,7 +213,7 @@ def stories_of(found: Sequence[Item], changes: Sequence[IncidentUpdate]) -> list
 
 
 def message(store: Store, route: str, stories: Sequence[Story], is_digest: bool) -> Message:
-    """One for all of them."""
+    """One message for all of these stories."""
     first, broken = stories[0].first, [story for story in stories if story.first.is_bad]
     title = _headline(stories[0])
     named = {own.incident.contract: None for story in broken or stories for own in story.changes}

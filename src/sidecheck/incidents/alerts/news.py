@@ -28,7 +28,10 @@ _UNHEARD = Told("ended")
 
 
 def _backfilling(store: Store, contract: str, recent: Sequence[Message]) -> bool:
-    """A replay of old periods gets a few messages. What is still open afterwards gets the rest."""
+    """Whether old periods are being replayed and have had their few messages.
+
+    The rest waits till after.
+    """
     if sum(contract in message.contracts for message in recent) < _BURST:
         return False
     latest = lineage.delivered(store, contract)
@@ -37,7 +40,7 @@ def _backfilling(store: Store, contract: str, recent: Sequence[Message]) -> bool
 
 
 def _state(incident: Incident, told: Told) -> News:
-    """What the route should now believe."""
+    """The state of an incident that the route should now be told."""
     if incident.has_ended:
         return "ended"
     if incident.state == "snoozed":
@@ -81,9 +84,9 @@ def _without_echoes(
     graph: Graph,
     heard: Mapping[int, Told],
 ) -> Iterator[IncidentUpdate]:
-    """One that follows from an incident which the route knows of is no news.
+    """Drop the news of incidents that follow from an upstream one which the route already knows.
 
-    That still holds once a person has decided on the cause. It does not once a rerun has mended it.
+    That still holds once a person has decided on the cause, but not once a rerun has fixed it.
     """
     groups = {incident.id: item.group for item in items for incident in item.incidents}
     known, ancestors = (
@@ -102,7 +105,10 @@ def _without_echoes(
 
 
 def _can_wait(story: Story, asked: Collection[str], heard: Mapping[int, Told]) -> bool:
-    """Where each table has a task of its own, a group is told again only when it has doubled."""
+    """Whether a story can wait.
+
+    With a task for each table, a group is announced again only when it doubles.
+    """
     if all(change.incident.contract not in asked for change in story.changes):
         return True
     told = [own for own in story.item.incidents if heard.get(own.id, _UNHEARD).news == "failing"]
@@ -112,7 +118,7 @@ def _can_wait(story: Story, asked: Collection[str], heard: Mapping[int, Told]) -
 
 
 def _since(change: IncidentUpdate) -> datetime:
-    """When it became news."""
+    """The time at which a change became news."""
     timeline = change.incident.timeline
     if change.is_new:
         return timeline[0].at
@@ -122,11 +128,11 @@ def _since(change: IncidentUpdate) -> datetime:
 def _sorted_out(
     stories: Sequence[Story], entries: Mapping[str, Sequence[Route]], heard: Mapping[int, Told]
 ) -> tuple[list[Story], list[Story]]:
-    """Those to send at once, and those for a digest that is due."""
+    """Split the stories into those to send at once, and those for a digest that is due."""
     at_once, digest = [], []
     for story in stories:
         own = [entry for change in story.changes for entry in entries[change.incident.contract]]
-        # Whoever was alerted to an incident hears the rest of it in the same way.
+        # Whoever was alerted to an incident at once gets its later news at once too.
         is_paged = any(heard.get(c.incident.id, _UNHEARD).page for c in story.changes)
         is_serious = story.first.is_bad and story.item.harm.is_serious
         if is_paged or is_serious or not own or any(entry.takes_all for entry in own):
@@ -144,10 +150,13 @@ def _queue(
     heard: Mapping[int, Told],
     is_digest: bool,
 ) -> None:
-    """Incidents that are announced together share a page, which closes with the last of them."""
+    """Queue one message.
+
+    Incidents announced together share a pager alert, which closes with the last.
+    """
     new, opens, ended = uuid4().hex, set[str](), set[str]()
     for story in stories:
-        # One that joins a group joins its page.
+        # An incident that joins a group joins that group's pager alert.
         pages = [heard.get(own.id, _UNHEARD).page for own in story.item.incidents]
         for change in story.changes:
             page = heard.get(change.incident.id, _UNHEARD).page
@@ -165,7 +174,7 @@ def _queue(
 
 
 def _taking(store: Store, entries: Sequence[Route], name: str) -> list[Route]:
-    """Where nobody knows whose contract it is, every route hears of it."""
+    """The route entries that take a contract. If its header is unknown, all of them do."""
     header = headers.known(store, name)
     return [entry for entry in entries if header is None or entry.takes(header)]
 
@@ -173,7 +182,7 @@ def _taking(store: Store, entries: Sequence[Route], name: str) -> list[Route]:
 def _stories(
     changes: Sequence[IncidentUpdate], items: Sequence[Item], entries: Mapping[str, Sequence[Route]]
 ) -> list[Story]:
-    """A route hears nothing of the tables in a group that it does not take."""
+    """The stories for a route, leaving out the tables in a group that it does not take."""
     changed, taken = {change.incident.id for change in changes}, []
     for item in items:
         own = [i for i in item.incidents if entries[i.contract] or i.id in changed]
@@ -182,8 +191,8 @@ def _stories(
 
 
 def enqueue(store: Store, listed: Sequence[Route], names: Sequence[str] | None) -> None:
-    """For the incidents of these contracts, or of all. A digest is always of all."""
-    with store.transaction(write=True) as db:  # inside the lock, so that two tasks never both tell
+    """Queue the alerts for these contracts, or for all if None. A digest always covers all."""
+    with store.transaction(write=True) as db:  # lock, so that two tasks never queue the same news
         found, recent = timelines.stored(store), outbox.queued_since(db, now() - _QUIET)
         items, graph = cache(partial(triage, store, found)), lineage.graph(store)
         for route in dict.fromkeys(entry.name for entry in listed):
@@ -197,7 +206,7 @@ def enqueue(store: Store, listed: Sequence[Route], names: Sequence[str] | None) 
             due = []
             for change in changes:
                 name = change.incident.contract
-                # A route that no longer takes a contract still hears the end of what it knows.
+                # A route that no longer takes a contract is still told when its known incidents end.
                 is_taken = entries[name] or change.now == "ended"
                 if is_taken and not _backfilling(store, name, sent):
                     due.append(change)

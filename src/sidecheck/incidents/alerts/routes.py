@@ -23,7 +23,7 @@ class Route(BaseModel):
     severity: Severity = "low"
     only: Literal["serious"] | None = None
     digest: time | None = None  # when the incidents that are not serious are sent, once a day
-    timezone: Zone = None  # of that time
+    timezone: Zone = None  # the time zone of `digest`
 
     @model_validator(mode="before")
     @classmethod
@@ -52,11 +52,11 @@ class Route(BaseModel):
 
     @property
     def takes_all(self) -> bool:
-        """It hears at once of incidents that are not serious, too."""
+        """Whether the route is also told at once of incidents that are not serious."""
         return self.only is None and self.digest is None
 
     def last_digest(self, moment: datetime) -> datetime:
-        """When the last one was due. Both times are in UTC."""
+        """When the last digest before `moment` was due. Both times are in UTC."""
         assert self.digest is not None
         local = moment.replace(tzinfo=UTC).astimezone(ZoneInfo(self.timezone or "UTC"))
         day = local.date() - timedelta(days=local.time() < self.digest)

@@ -15,27 +15,28 @@ from apprise.utils.parse import parse_urls
 
 from sidecheck.store.outbox import Message
 
-_NEVER = ("400", "413", "422")  # the service objects to the message, and will do so again
-_IN_PART = "in part"  # a mail server has taken it for some of its addresses and copies
-_SHORT = 300  # characters, for a service that has a lower limit than Apprise knows of
-_TITLE_MARKUP = 16  # what Apprise puts around a title that it moves into the body
+# statuses by which a service rejects the message itself, so retries are useless
+_NEVER = ("400", "413", "422")
+_IN_PART = "in part"  # a mail server accepted only some of the recipients
+_SHORT = 300  # a fallback length, for a service whose limit is lower than Apprise knows
+_TITLE_MARKUP = 16  # the characters that Apprise adds when it moves a title into the body
 
 
 class Trouble(NamedTuple):
-    reason: str  # it never quotes the URL, which is a secret
+    reason: str  # never quotes the URL, which is a secret
     is_final: bool = False
 
 
 class Target(NamedTuple):
-    """It has a queue of its own. That is one URL, or one of the addresses in a mail's URL."""
+    """A destination with its own queue: one URL, or one of the addresses in a mail URL."""
 
     url: str
-    address: int | None  # its place among several
-    name: str  # for people, and empty for a route's only target
+    address: int | None  # its position among the URL's addresses
+    name: str  # shown to people; empty for a route's only target
 
     @property
     def key(self) -> str:
-        """A name that may be stored."""
+        """A hash that identifies the target, and unlike its URL may be stored."""
         text = self.url if self.address is None else f"{self.url} {self.address}"
         return sha256(text.encode()).hexdigest()[:8]
 
@@ -61,7 +62,7 @@ def targets(urls: str) -> list[Target]:
 
 @contextmanager
 def _statuses() -> Iterator[list[str]]:
-    """Apprise tells a status only to its log. That may quote a URL, so none of it gets out."""
+    """Capture the statuses that Apprise only logs. The log is suppressed, since it may quote a URL."""
     found: list[str] = []
 
     def take(record: logging.LogRecord) -> bool:
@@ -82,7 +83,7 @@ def _statuses() -> Iterator[list[str]]:
 
 
 def _post(service: Any, message: Message, most: int, tone: str) -> bool:
-    """Within `most` characters. The text gives way, so that the link stays whole."""
+    """Send a message of at most `most` characters. The text is cut, so that the link stays whole."""
     form, body, link, gap = NotifyFormat.TEXT, message.body, message.link, "\n"
     if service.resolve_format(form) == NotifyFormat.MARKDOWN:
         # Apprise would escape the dots and dashes of a bare link. Teams ignores a single newline.
@@ -92,13 +93,16 @@ def _post(service: Any, message: Message, most: int, tone: str) -> bool:
     tail = gap + link if link and len(link) < room / 2 else ""
     if len(body + tail) > room:
         body = body[: max(0, room - len(tail) - 1)].rstrip() + "…"
-    service.overflow_mode = apprise.OverflowMode.TRUNCATE  # as HTML, it may have grown again
+    # conversion to HTML may lengthen it again
+    service.overflow_mode = apprise.OverflowMode.TRUNCATE
     sender = apprise.Apprise(service, asset=service.asset)
     return bool(sender.notify(body + tail, message.title, NotifyType(tone), body_format=form))
 
 
 def _close(service: Any, page: str, note: str) -> bool:
-    """Apprise closes only what the same process has opened. Jira has taken over Opsgenie's API."""
+    """Close an Opsgenie or Jira alert directly, since Apprise closes only what its own process
+    opened.
+    """
     is_jira = isinstance(service, jira.NotifyJira)
     addresses = jira.JIRA_API_LOOKUP if is_jira else opsgenie.OPSGENIE_API_LOOKUP
     try:
@@ -115,7 +119,7 @@ def _close(service: Any, page: str, note: str) -> bool:
 
 
 def _steps(service: Any, message: Message, most: int) -> Iterator[bool]:
-    """A pager opens and closes pages by their keys, and is told nothing else."""
+    """Send a message, and yield each request's success. A pager only gets pages opened and closed."""
     if isinstance(service, pagerduty.NotifyPagerDuty):
         service.action = pagerduty.PagerDutyAction.MAP
         for tone, pages in (("failure", message.opens), ("success", message.closes)):
@@ -141,7 +145,7 @@ def deliver(target: Target, message: Message) -> Trouble | None:
             return Trouble("it holds a URL that Apprise does not know")
         if target.address is not None:
             service.targets = [service.targets[target.address]]
-            if target.address:  # the copies go with the first
+            if target.address:  # CC and BCC go only with the first address
                 service.cc, service.bcc = set(), set()
         for most in (service.body_maxlen, min(service.body_maxlen, _SHORT)):
             statuses.clear()
