@@ -31,11 +31,12 @@ def test_values_beyond_a_pinned_limit(tmp_path, column, odd, factor):
     assert factors(report) == {factor} - {None}
 
 
-def test_a_factor_of_100_on_a_cheap_day_is_not_one_of_60(tmp_path):
+@pytest.mark.parametrize("middle_that_day", [2, 5])
+def test_a_factor_of_100_is_found_on_a_cheap_or_a_dear_day(tmp_path, middle_that_day):
     def prices(n, middle):
         return pd.DataFrame(
             {"price": np.random.default_rng(n).lognormal(np.log(middle), 0.8, 900).round(2)}
         )
 
     contract = DataContract.fit("t", {day(n): prices(n, 3) for n in range(10)}).save(tmp_path)
-    assert factors(contract.validate(prices(10, 2) * 100, day(10))) == {100}
+    assert factors(contract.validate(prices(10, middle_that_day) * 100, day(10))) == {100}

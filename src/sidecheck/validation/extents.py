@@ -77,12 +77,17 @@ def _split(column: str, usual: Summary, factor: float) -> _Split:
     return _Split(filled, measure.both(filled, small), small_share, large_share)
 
 
-def _power_of_ten(here: float | None, usual: float) -> float | None:
-    """The one between two numbers, if there is one."""
-    if not (here and usual) or here / usual < 0:
+def _power_of_ten(here: float | None, usual: Summary, level: float = 0.5) -> float | None:
+    """The power of ten between a number and a quantile of the usual values, if there is one."""
+    there = usual.quantile(level)
+    if not (here and there) or here / there < 0:
         return None
-    power = 10.0 ** round(log10(here / usual))
-    return power if power != 1 and abs(log(here / usual / power)) < _NEAR_POWER else None
+    exponent = round(log10(here / there))
+    power = 10.0**exponent
+    # A batch has its own mix of cheap and dear rows, but no mix explains a factor of 100.
+    leads_back = abs(exponent) > 1 and usual.quantile(0.25) <= here / power <= usual.quantile(0.75)
+    is_near = abs(log(here / there / power)) < _NEAR_POWER
+    return power if exponent and (is_near or leads_back) else None
 
 
 def _likely_factors(column: Column, failures: Sequence[Finding]) -> Iterator[float | None]:
@@ -90,10 +95,10 @@ def _likely_factors(column: Column, failures: Sequence[Finding]) -> Iterator[flo
     for found in failures:
         yield found.factor
     for level in (0.5, 0.9, 0.1):
-        yield _power_of_ten(column.batch.quantile(level), column.usual.quantile(level))
+        yield _power_of_ten(column.batch.quantile(level), column.usual, level)
     for by, label in _segments(failures):
         search = Search(measure.among(by, [label]), number=column.name)
-        yield _power_of_ten(locate(column.table, [search])[0].median, column.usual.quantile(0.5))
+        yield _power_of_ten(locate(column.table, [search])[0].median, column.usual)
 
 
 def _segments(failures: Sequence[Finding]) -> list[tuple[str, str]]:
@@ -171,7 +176,7 @@ def extent_of(column: Column, failures: Sequence[Finding]) -> Extent | None:
     if column.name in odd.labels or not odd.median:  # one value over and over is a placeholder
         return None
     if abs(log(abs(odd.median / middle / factor))) > _NEAR_FACTOR:
-        factor = _power_of_ten(odd.median, middle)
+        factor = _power_of_ten(odd.median, column.usual)
     parts = list(_parts(column, split, failures, odd, filled))
     if (
         factor is None
