@@ -19,6 +19,8 @@ html_theme = "furo"
 html_title = "Sidecheck"
 html_show_copyright = False
 html_copy_source = False
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 
 
 def add_navigation(app, name, source):
