@@ -16,12 +16,12 @@ from sidecheck.measures.ledger import Ledger
 from sidecheck.periods import Period, Schedule
 from sidecheck.reports import words
 
-# Among the checksums of a contract that decisions have changed, and that no fit has written.
+# Listed among the checksums of a hand-written contract once a decision has changed it.
 BY_HAND = "by-hand"
 
 
 class Scale(NamedTuple):
-    """A file holds a series' value as the whole number `value * 10**places - origin`."""
+    """How a series is stored: each value becomes the whole number `value * 10**places - origin`."""
 
     places: int
     origin: int
@@ -30,9 +30,9 @@ class Scale(NamedTuple):
 @dataclass(frozen=True)
 class Backtest:
     batches: int = 0
-    fired: dict[str, str] = field(default_factory=dict)  # period: the rules that failed
+    fired: dict[str, str] = field(default_factory=dict)  # the rules that failed, by period
     set_aside: list[str] = field(default_factory=list)
-    coverage: list[str] = field(default_factory=list)  # what it would catch, and what not
+    coverage: list[str] = field(default_factory=list)  # which faults it would catch or miss
 
     def __str__(self) -> str:
         batches = words.count(self.batches, "batch", "batches")
@@ -55,16 +55,18 @@ def _renamed(profile: Profile, names: Mapping[str, str]) -> Profile:
 
 @dataclass(frozen=True)
 class Revision:
-    """What one decision lays over the contract and the baseline, from a date on."""
+    """The changes that one decision makes to the contract and the baseline, from a date on."""
 
-    id: str  # it stands among the contract's checksums while the file shows it
+    id: str  # listed among the contract's checksums while the file includes this revision
     kind: Literal["accepted", "pinned", "refitted"]
     start: datetime
     lines: Draft = field(default_factory=dict)
     renames: Mapping[str, str] = field(default_factory=dict)
-    reference: Profile = field(default_factory=_no_columns)  # of the columns that it renews
-    readings: History = field(default_factory=History)  # of rules that did not judge the batch
-    fit_id: str = ""  # of the baseline that it was made for
+    # the new distributions of the columns that it changes
+    reference: Profile = field(default_factory=_no_columns)
+    # for rules that were added after the batch was judged
+    readings: History = field(default_factory=History)
+    fit_id: str = ""  # the baseline that it applies to
 
     @property
     def columns(self) -> set[str]:
@@ -85,19 +87,21 @@ class Revision:
 class Baseline:
     history: History = field(default_factory=History)
     first_draft: Draft = field(default_factory=dict)  # as the fit wrote it
-    first_reference: Profile = field(default_factory=_no_columns)  # the fit's good batches, pooled
+    # pooled from the fit's good batches
+    first_reference: Profile = field(default_factory=_no_columns)
     revisions: Sequence[Revision] = ()  # in the order in which they were made
     backtest: Backtest = field(default_factory=Backtest)
-    withheld: frozenset[str] = frozenset()  # columns whose values were taken out
-    fit_id: str = ""  # a fit on data changes it, and so supersedes all revisions
-    ledger: Ledger = field(default_factory=dict)  # of the log that it was fitted on
-    ledger_scope: str = ""  # which table that was, and how it was cut
-    scales: Mapping[Series, Scale] = field(default_factory=dict)  # as its file had them
-    digest: str | None = field(default=None, init=False)  # of its file, if it was read from one
+    withheld: frozenset[str] = frozenset()  # the sensitive columns whose values were removed
+    fit_id: str = ""  # changes with each fit on data, which supersedes all revisions
+    ledger: Ledger = field(default_factory=dict)  # the ledger of the log that it was fitted on
+    ledger_scope: str = ""  # identifies that table, and how it was divided into periods
+    scales: Mapping[Series, Scale] = field(default_factory=dict)  # as read from its file
+    # the hash of its file, if it was read from one
+    digest: str | None = field(default=None, init=False)
 
     @property
     def exists(self) -> bool:
-        """False for the empty one that stands beside a contract which was written by hand."""
+        """False for the empty baseline of a hand-written contract."""
         return bool(self.first_draft or self.history.entries)
 
     @cached_property
@@ -121,7 +125,11 @@ class Baseline:
         return drafts.columns(self.draft)
 
     def renamed(self, names: Mapping[str, str], until: datetime = datetime.max) -> "Baseline":
-        """A revision that starts after `until` may mean another column by one of these names."""
+        """The baseline with columns renamed.
+
+        Revisions that start after `until` are left alone, since they may use one of the names for
+        another column.
+        """
         revisions = [own.renamed(names) if own.start <= until else own for own in self.revisions]
         return replace(
             self,
@@ -150,7 +158,7 @@ class Fit:
 
     @property
     def last_period(self) -> Period | None:
-        """The last that it was fitted on."""
+        """The last period that the contract was fitted on."""
         batches = self.baseline.history.batches
         return batches[-1].period if batches else None
 
@@ -161,7 +169,9 @@ class Fit:
 
     @cached_property
     def shown(self) -> Draft:
-        """The draft that the file shows, which may hold a decision that only the store knows of."""
+        """The draft as the contract's file has it, which may include decisions that the baseline
+        lacks.
+        """
         lines = dict(self.baseline.draft)
         for path, line in drafts.fitted_lines(self.contract).items():
             if not lines.get(path, line).is_pin:
@@ -170,7 +180,7 @@ class Fit:
 
     @cached_property
     def setup(self) -> Setup:
-        """A column that a person has deleted from the contract is excluded."""
+        """The contract's setup, with the columns that a person has deleted from it excluded."""
         setup = self.contract.setup
         deleted = [name for name in self.baseline.columns if name not in setup.roles]
         return replace(

@@ -1,4 +1,6 @@
-"""A baseline as JSON, with a line for each column, series and batch, so that git shows what changed."""
+"""Reads and writes a baseline as JSON. Each column, series and batch has its own line, so that a
+git diff shows what changed.
+"""
 
 import hashlib
 import json
@@ -22,7 +24,7 @@ from sidecheck.periods import Period
 from sidecheck.reports.finding import rule_ids
 
 FORMAT = 3
-_RESOLUTION = 30  # steps in a series' standard deviation
+_RESOLUTION = 30  # a series is rounded to its standard deviation divided by this
 _MOST_DIGITS = 9
 _MOST_PLACES = 12
 _TINIEST = 1e-300  # a smaller step may itself round to 0
@@ -38,10 +40,10 @@ def _short(number: float) -> float:
 
 
 def rounded(history: History, keep: History) -> History:
-    """Each series to the digits that its variation makes worth keeping.
+    """The history with each series rounded to the digits that matter, given its variation.
 
-    `keep` is the history that the file held before. Its batches and the order of its series stay.
-    New series that rest on the same rows are put side by side, so that they share their sizes.
+    `keep` is the history that the file held before: its batches and the order of its series do not
+    change. New series with the same sizes are put side by side, so that each size is stored once.
     """
     values, kept = history.values.copy(), {(e.start, e.is_slice) for e in keep.entries}
     fresh = [(entry.start, entry.is_slice) not in kept for entry in history.entries]
@@ -68,7 +70,7 @@ def rounded(history: History, keep: History) -> History:
 
 
 def _scale(values: Numbers) -> Scale:
-    """The fewest places that hold all of a series' values."""
+    """The scale with the fewest decimal places that holds all of a series' values exactly."""
     known = values[np.abs(values) < _WHOLE]
     for places in range(_MOST_PLACES if len(known) else 0):
         steps = np.rint(known * 10**places)
@@ -78,13 +80,17 @@ def _scale(values: Numbers) -> Scale:
 
 
 def _encoded(value: float, scale: Scale) -> float:
-    """A value that its scale cannot hold stays a float, which JSON tells from a whole number."""
+    """A value as a scaled integer, or as the float itself if the scale cannot hold it."""
     steps = round(value * 10**scale.places) if abs(value) < _WHOLE else 0
     return steps - scale.origin if steps / 10**scale.places == value else value
 
 
 def _runs(history: History, row: int, scales: Sequence[Scale]) -> Iterator[Any]:
-    """A run is a size and the values that rest on it, or the number of series that have none."""
+    """One batch's readings, run-length encoded.
+
+    A run is either a size followed by the values that have that size, or a count of series that
+    have no value.
+    """
     cells = zip(history.values[row].tolist(), history.sizes[row].tolist(), scales, strict=True)
     for size, run in groupby(cells, lambda cell: None if isnan(cell[0]) else cell[1]):
         numbers = [_encoded(value, scale) for value, _, scale in run]
@@ -92,7 +98,9 @@ def _runs(history: History, row: int, scales: Sequence[Scale]) -> Iterator[Any]:
 
 
 def _plain_history(history: History, known: Mapping[Series, Scale]) -> dict[str, Any]:
-    """A series keeps its `known` scale, so that the lines of earlier batches stay as they are."""
+    """The history as JSON. A series keeps its `known` scale, so that earlier batches' lines do not
+    change.
+    """
     pairs = zip(history.series, history.values.T, strict=True)
     scales = [known.get(key) or _scale(values) for key, values in pairs]
     batches = []
@@ -196,7 +204,7 @@ def revision_of(plain: dict[str, Any]) -> Revision:
 
 
 def _plain_ledger(ledger: Ledger, columns: Sequence[str]) -> list[Any]:
-    """An account's kind, start and key, its rows, and the totals of these columns if it has any."""
+    """The ledger as JSON: each account's kind, start, key and rows, and its totals for these columns."""
     plain = []
     for account in sorted(ledger, key=str):
         tally, start = (
@@ -258,7 +266,10 @@ def loads(stored: dict[str, Any]) -> Baseline:
 
 
 def digest_of(baseline: Baseline, text: str | None = None) -> str:
-    """Kept on the baseline, since writing it out again takes longer than judging a small batch."""
+    """The baseline's hash.
+
+    It is cached on the baseline, since serialising takes longer than judging a small batch.
+    """
     if baseline.digest is None:
         digest = hashlib.sha256((text or dumps(baseline)).encode()).hexdigest()
         object.__setattr__(baseline, "digest", digest)

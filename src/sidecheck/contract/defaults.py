@@ -30,7 +30,7 @@ SETTINGS = (
 
 
 class Scope(BaseModel):
-    """The contracts that match any of its globs and have any of its tags."""
+    """Selects the contracts that match any of the globs and have any of the tags."""
 
     model_config = STRICT
 
@@ -48,7 +48,7 @@ class Defaults:
     entries: tuple[tuple[Scope, Section], ...] = field(default=(), compare=False)
 
     def inherited(self, name: str, own: Section) -> Section:
-        """The settings for which a contract has no line of its own. A later entry wins."""
+        """The defaults for the settings that a contract does not set itself. A later entry wins."""
         found: Section = {}
         for scope, settings in self.entries:
             tags = Header(name=name, tags=(found | own).get("tags", [])).tags
@@ -57,7 +57,7 @@ class Defaults:
         return {key: value for key, value in found.items() if key not in own}
 
     def unused(self, headers: Collection[Header]) -> Iterator[str]:
-        """Its globs and tags that stand for no contract, and so may be misspelled."""
+        """A warning for each glob or tag that matches no contract, and so may be misspelled."""
         tags = {tag for header in headers for tag in header.tags}
         for scope, _ in self.entries:
             for glob in scope.match:
@@ -69,7 +69,7 @@ class Defaults:
 
 
 def _settings(section: Section, place: Place, others: Collection[str]) -> Section:
-    """`others` are the keys that may stand beside the settings."""
+    """The validated settings of a section. `others` are the other keys that it may have."""
     known = [*SETTINGS, *others]
     for key in section:
         if key in Header.model_fields and key not in known:

@@ -1,4 +1,4 @@
-"""What changed between two versions of a contract, and whether consumers could break on it."""
+"""What changed between two versions of a contract, and whether that could break its consumers."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -23,18 +23,18 @@ class Change:
 
 
 def _is_beyond(old: Any, new: Any, sign: Callable[[Any, Any], bool]) -> bool:
-    """A bound may have been a number and be a time, and then nobody can tell."""
+    """Whether a bound has moved outwards. A change between a number and a time counts too."""
     if old is None or new is None:
         return old is not None
     return isinstance(old, str) != isinstance(new, str) or sign(new, old)
 
 
 def _looser(check: Check[Any], name: str, old: Any, new: Any) -> bool:
-    """Whether a rule's setting now lets through data that it kept out. In doubt, it does."""
+    """Whether a rule's setting now allows data that it rejected before. If unsure, it says yes."""
     if old == new or name == "pinned":
         return False
     match name:
-        case "tolerate" if old is None:  # it was learned
+        case "tolerate" if old is None:  # the tolerance was learned
             return bool(new)
         case "min" | "above":
             return _is_beyond(old, new, lt)
@@ -58,7 +58,7 @@ def _looser(check: Check[Any], name: str, old: Any, new: Any) -> bool:
 
 
 def _has_lost_its_band(was: Rule, now: Rule) -> bool:
-    """Fixed limits take the place of a learned band, and only `max: 0` is sure to be as narrow."""
+    """Whether fixed limits have replaced a learned band. Only `max: 0` is sure to be as strict."""
     before, after = was.settings, now.settings
     if not isinstance(before, Limits) or not isinstance(after, Limits):
         return False
@@ -70,24 +70,24 @@ def _is_loosened(was: Rule, now: Rule) -> bool:
     if was.settings.severity == "notice":
         return False
     if was.pinned and not now.pinned and isinstance(now.settings, Tolerant):
-        return True  # a fitted rule learns to tolerate strays
+        return True  # a fitted rule learns to tolerate a few violations
     check = CHECKS[was.check]
     settings = (_looser(check, k, value, getattr(now.settings, k)) for k, value in was.settings)
     return any(settings) or _has_lost_its_band(was, now)
 
 
 def _is_a_looser_setting(name: str, old: Any, new: Any) -> bool:
-    """For those at the top of a contract, and those of a column."""
+    """Whether a setting of the contract's header, or of a column, has become less strict."""
     match name:
         case "sensitivity":
             return get_args(Sensitivity).index(new) < get_args(Sensitivity).index(old)
-        case "severity" if old in get_args(Severity):  # fewer routes hear of it
+        case "severity" if old in get_args(Severity):  # fewer alert routes match a lower severity
             return get_args(Severity).index(new) < get_args(Severity).index(old)
         case "closed" | "peaks":
             return not set(new) <= set(old)
         case "segments" | "parents":
             return not set(old) <= set(new)
-        case "due":  # without one, it is learned
+        case "due":  # if unset, the due time is learned
             return old is not None and (new is None or new > old)
         case "revisit":
             return bool(new < old)
@@ -99,13 +99,13 @@ def _is_a_looser_setting(name: str, old: Any, new: Any) -> bool:
             return True
         case "optional" | "may_be_empty":
             return bool(new)
-        case "role":  # which decides whether its totals and segments are followed
+        case "role":  # the role decides whether totals and segments are monitored
             return bool(old in ("measure", "category"))
     return False
 
 
 def with_implied(contract: Contract) -> dict[RuleId, Rule]:
-    """A log has some rules that no line shows, unless one switches them off."""
+    """A contract's rules, plus those that every log has implicitly unless they are switched off."""
     rules = {rule.id: rule for rule in contract.rules}
     column = (contract.header.source and contract.header.source.time_column) or ""
     for check in CHECKS.values():
@@ -115,7 +115,10 @@ def with_implied(contract: Contract) -> dict[RuleId, Rule]:
 
 
 def _by_id(old: Contract, new: Contract) -> tuple[dict[RuleId, Rule], dict[RuleId, Rule]]:
-    """A rule whose `where` was edited is listed under its earlier id, if that can be told."""
+    """Both contracts' rules by id.
+
+    A rule whose `where` was edited is listed under its earlier id, if the match is unambiguous.
+    """
     before, after = with_implied(old), with_implied(new)
     for id_ in before.keys() - after.keys():
         gone = [other for other in before.keys() - after.keys() if other[:2] == id_[:2]]
@@ -153,7 +156,7 @@ def _rule_changes(old: Contract, new: Contract) -> Iterator[Change]:
 
 
 def compare(old: Contract, new: Contract) -> list[Change]:
-    """A change breaks consumers if it takes back something that they could rely on."""
+    """The changes between two contracts. A breaking change withdraws a guarantee to consumers."""
     changes = []
     for name in old.columns | new.columns:
         was, now = old.columns.get(name), new.columns.get(name)

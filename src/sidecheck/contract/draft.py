@@ -1,8 +1,8 @@
-"""Sidecheck's own lines in a contract, and the one way in which it changes them.
+"""The lines that Sidecheck writes in a contract, and the one function that changes them.
 
-A draft is those lines, each under its path in the YAML. To change a contract, `rebase` is given the
-draft that the file shows and the one that it should show. It rewrites the lines that differ, unless
-a person has changed or deleted them. A fit, a refit, a decision, an undo and a backfill all do that.
+A draft maps each such line's YAML path to its value. `rebase` takes the draft that the file has now
+and the one that it should have, and rewrites the lines that differ, unless a person has changed or
+deleted them. Fits, refits, decisions, undos and backfills all use it.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -22,10 +22,10 @@ ACCEPTED = "accepted for "  # how the comment on an accepted line begins
 
 
 class Line(NamedTuple):
-    value: Any  # None for a line that was taken out
-    why: str = ""  # its comment
-    is_pin: bool = False  # a decision wrote it for a person, so no fit changes it
-    over: Any = None  # for a decision's line: what the file had there before
+    value: Any  # None for a line that was removed
+    why: str = ""  # the comment beside the line
+    is_pin: bool = False  # written by a person's decision, so no fit may change it
+    over: Any = None  # the value that a decision's line replaced
 
 
 Draft = Mapping[Path, Line]
@@ -49,7 +49,10 @@ def columns(draft: Draft) -> list[str]:
 
 
 def without_values(path: Path, line: Line) -> Line:
-    """Only that the line was written, which is enough to keep it out if a person has deleted it."""
+    """The line with a rule's value blanked.
+
+    The empty line still keeps a fit from restoring a rule that a person has deleted.
+    """
     return Line("" if is_a_rule(path) and line.value is not None else line.value)
 
 
@@ -68,7 +71,7 @@ def _rules(path: Path, value: Any) -> list[Rule]:
 
 
 def _fitted_place(checksums: Collection[str], path: Path, value: Any) -> int | None:
-    """Which of a line's rules is still as a fit wrote it."""
+    """The index of the rule on this line that is still as a fit wrote it, or None."""
     for place, rule in enumerate(_rules(path, value)):
         is_plain = not rule.settings.pinned and rule.settings.severity == "fail"
         if is_plain and checksum_of(rule) in checksums:
@@ -77,7 +80,10 @@ def _fitted_place(checksums: Collection[str], path: Path, value: Any) -> int | N
 
 
 def _is_ours(checksums: Collection[str], path: Path, value: Any, line: Line | None) -> bool:
-    """`value` is what the file has, and `line` what Sidecheck last wrote there."""
+    """Whether a line is still Sidecheck's to change.
+
+    `value` is what the file has, and `line` is what Sidecheck last wrote there.
+    """
     written = line.value if line else None
     if path[-1] == "learned":
         return value is not None or written is None
@@ -85,7 +91,7 @@ def _is_ours(checksums: Collection[str], path: Path, value: Any, line: Line | No
         return bool(value == written)
     if _fitted_place(checksums, path, value) is not None:
         return True
-    if parser.is_off(value):  # one that we took out may have been left for its comment
+    if parser.is_off(value):  # a rule that Sidecheck removed stays as "off" if it has a comment
         return line is not None and written is None
     return written is None and all(rule.where for rule in _rules(path, value))
 
@@ -121,13 +127,13 @@ def _is_our_comment(comment: str, line: Line) -> bool:
 
 
 def _is_annotated(section: CommentedMap, key: Any, line: Line) -> bool:
-    """A person has left a comment on the line, or below it."""
+    """Whether a person has written a comment beside the line or below it."""
     beside, below = editor.comments(section, key)
     return bool(below) or not _is_our_comment(beside, line)
 
 
 def _merged_names(mine: list[str], before: list[str], after: list[str]) -> list[str]:
-    """A list of learned checks, from which a person may have taken some and added others."""
+    """A three-way merge of the list of learned checks. `mine` is the list as a person has edited it."""
     if mine == before:
         return after
     kept = [name for name in mine if name in after or name not in before]
@@ -142,7 +148,7 @@ class _File:
         self.values, self.checksums = contract.values, set(contract.checksums)
         self.shown, self.wanted = shown, wanted
         self.columns = columns(wanted)
-        self.orders: dict[Path, list[str]] = {}  # the names of each section's lines
+        self.orders: dict[Path, list[str]] = {}  # the keys of each section, in draft order
         for path in wanted:
             self.orders.setdefault(path[:-1], []).append(path[-1])
 
@@ -162,7 +168,7 @@ class _File:
         return False
 
     def drop_column(self, column: str) -> None:
-        """One that a person has put work into stays, and becomes optional."""
+        """Remove a column, or make it optional if a person has edited its section."""
         if _is_excluded(self.values, self.shown, column):
             return
         listed = editor.child(self.document, "columns")
@@ -175,7 +181,7 @@ class _File:
             self.checksums.difference_update(map(checksum_of, rules))
 
     def _section(self, path: Path) -> CommentedMap:
-        """That which holds a line. A column that is new takes its place in the draft."""
+        """The section that holds a line. A new column is inserted in the draft's order."""
         if (column := column_of(path)) is None:
             return editor.child(self.document, path[0]) if path[1:] else self.document
         listed = editor.child(self.document, "columns")
@@ -184,7 +190,7 @@ class _File:
         return editor.child(listed, column)
 
     def _with_rule(self, path: Path, value: Any, rule: Any) -> Any:
-        """A line with this rule in place of the fitted one. A person's rules beside it stay."""
+        """The line's value with `rule` in place of the fitted rule. A person's other rules stay."""
         check, rules = CHECKS[path[-1]], _rules(path, value)
         items = parser.spelled_out(check, value) if rules else []
         place = _fitted_place(self.checksums, path, value)
@@ -199,14 +205,14 @@ class _File:
         return items if len(items) > 1 else items[0]
 
     def _new_value(self, path: Path, value: Any) -> Any:
-        """What a line should read. For one that is a person's, that is what it reads now."""
+        """The value that a line should have. A line that a person has changed keeps its value."""
         before, after = self.shown.get(path, ABSENT), self.wanted.get(path, ABSENT)
         if before.is_pin and value != before.value:
             return value
         if after.is_pin:
             is_free = before.is_pin or _is_ours(self.checksums, path, value, self.shown.get(path))
             return after.value if is_free or value == after.over else value
-        if before.is_pin:  # it gives way to a person's line, or else to the draft's
+        if before.is_pin:  # the pin is being removed, so restore what it replaced
             value = before.over
             if not is_a_rule(path) or _fitted_place(self.checksums, path, value) is None:
                 return value
@@ -270,7 +276,7 @@ def _parsed(old: Contract, document: CommentedMap, checksums: Iterable[str] | No
 
 
 def with_checksums(contract: Contract, checksums: Collection[str] | None) -> Contract:
-    """With None, it has no line `fitted`, as one that is all written by hand."""
+    """The contract with these checksums in its `fitted` line. None removes that line."""
     known = None if contract.header.fitted is None else contract.checksums
     if known == (None if checksums is None else frozenset(checksums)):
         return contract
@@ -278,7 +284,7 @@ def with_checksums(contract: Contract, checksums: Collection[str] | None) -> Con
 
 
 def with_names(contract: Contract, names: Mapping[str, str]) -> Contract:
-    """With some columns renamed. Their fitted rules stay fitted."""
+    """The contract with some columns renamed. Their fitted rules stay fitted."""
     if not names:
         return contract
     new = parser.reparse(contract, editor.rename_columns(contract.text, names))

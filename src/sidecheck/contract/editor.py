@@ -53,14 +53,14 @@ def inline(value: Any) -> Any:
 
 
 def spelled(value: Any) -> str:
-    """On one line, as a contract would have it."""
+    """A value as one line of YAML."""
     if value is None:
         return "not set"
     return dump(CommentedMap(value=inline(value))).removeprefix("value:").strip()
 
 
 def key_of(parent: CommentedMap, name: str) -> Any:
-    """A person may have typed a column's name as a number or a date."""
+    """The YAML key for a name, which YAML may have parsed as a number or a date."""
     return name if name in parent else next((k for k in parent if str(plain(k)) == name), name)
 
 
@@ -81,7 +81,7 @@ def set_at_top(document: CommentedMap, key: str, value: Any) -> None:
 
 
 def insert(parent: CommentedMap, name: str, value: Any, order: Sequence[str]) -> None:
-    """After the nearest of those that come before it in `order`."""
+    """Insert a key after the nearest existing key that comes before it in `order`."""
     for earlier in reversed(order[: order.index(name)]):
         if (key := key_of(parent, earlier)) in parent:
             place = list(parent).index(key) + 1
@@ -101,14 +101,14 @@ def _comment_token(section: CommentedMap, key: Any) -> Any:
 
 
 def comments(section: CommentedMap, key: Any) -> tuple[str, str]:
-    """The one beside a line, and those below it."""
+    """The comment beside a line, and the comments below it."""
     token = _comment_token(section, key)
     beside, _, below = (token.value if token else "").partition("\n")
     return beside.removeprefix("#").strip(), below.strip()
 
 
 def set_items(node: CommentedSeq, items: list[Any], as_node: Callable[[Any], Any] = inline) -> None:
-    """In place, since a list with a rule on each line may have a comment on each."""
+    """Update a list in place, so that the comments on its items are kept."""
     before, after = ([repr(item) for item in own] for own in (plain(node), items))
     for change, first, end, start, stop in reversed(
         SequenceMatcher(None, before, after).get_opcodes()
@@ -124,7 +124,7 @@ def set_items(node: CommentedSeq, items: list[Any], as_node: Callable[[Any], Any
 
 
 def set_value(section: CommentedMap, key: Any, value: Any) -> None:
-    """Its comment follows the new value, and does not stay in the column where it was."""
+    """Set a value, and move its comment to just after the new value."""
     node = section.get(key)
     if isinstance(node, CommentedSeq) and isinstance(value, list):
         set_items(node, value)
@@ -175,7 +175,10 @@ def renamed_line(path: Sequence[str], value: Any, names: Mapping[str, str]) -> A
 
 
 def rename_columns(text: str, names: Mapping[str, str]) -> str:
-    """Each column keeps its place, its lines and its comments, and rules that name it follow."""
+    """Rename columns, also in the rules that name them.
+
+    Each column keeps its position, its lines and its comments.
+    """
     document, done = load(text, "the contract"), {}
     columns = child(document, "columns")
     for old, new in names.items():
@@ -221,7 +224,7 @@ def set_traits(text: str, column: str, values: Section) -> str:
 
 
 def withhold(text: str, columns: Iterable[str]) -> str:
-    """Drop all that an outdated contract says about these columns, comments included."""
+    """Replace these columns' sections in an old version of a contract, comments included."""
     document = load(text, "the contract")
     listed = child(document, "columns")
     for key in (key_of(listed, name) for name in columns):
@@ -231,7 +234,7 @@ def withhold(text: str, columns: Iterable[str]) -> str:
 
 
 def withhold_lists(text: str, columns: Collection[str]) -> str:
-    """The contract as the store may keep it, without the values that a person listed for these."""
+    """The contract without the values that a person listed for these columns, for the store to keep."""
     if not columns:
         return text
     document = load(text, "the contract")
@@ -255,7 +258,7 @@ def exclude_column(text: str, column: str) -> str:
 
 
 def _targets(rules: Sequence[Rule], check: Check[Any], settings: Section) -> list[int]:
-    """Which of a line's rules some settings are meant for. With none, they are a new rule."""
+    """The indices of the rules on a line that the settings apply to. Empty for a new rule."""
     if check.many and check.shorthand in settings:
         (new,) = identified(check, None, [check.settings.model_construct(**settings)])
         own = getattr(new.settings, str(check.shorthand))
@@ -272,7 +275,7 @@ def _targets(rules: Sequence[Rule], check: Check[Any], settings: Section) -> lis
 
 
 def _without(check: Check[Any], value: Any, terms: str | None) -> list[Any]:
-    """The other rules of a line, if it has the one that `terms` name."""
+    """A line's rules except the one that `terms` identify. Empty if there is no such rule."""
     items = spelled_out(check, value)
     rules = identified(check, None, [check.settings.model_construct(**own) for own in items])
     others = [item for item, rule in zip(items, rules, strict=True) if rule.terms != terms]
@@ -282,17 +285,17 @@ def _without(check: Check[Any], value: Any, terms: str | None) -> list[Any]:
 def set_rule(
     text: str, check: str, column: str | None, settings: Section | None, terms: str | None = None
 ) -> str:
-    """Lay settings over a rule's own, or switch a check off with None.
+    """Merge settings into a rule, or switch a check off with None.
 
-    `terms` name one of a line's rules. Otherwise a `where`, or words such as SQL, that none of them
-    has make a new rule.
+    `terms` identify one of the line's rules. Without them, a `where` or a query that no rule has
+    yet adds a new rule.
     """
     document, kind = load(text, "the contract"), CHECKS.get(check)
     if kind is METRIC:
         section, name = child(document, "metrics"), str(column)
     else:
         section, name = _column(document, column), check
-    if settings is None or kind is None:  # reading it back names an unknown check
+    if settings is None or kind is None:  # the parser reports an unknown check later
         others = _without(kind, plain(section.get(name, "off")), terms) if kind else []
         if others:
             set_value(section, name, others)
@@ -316,6 +319,6 @@ def set_rule(
         items.append(settings)
     is_a_list = kind.many or len(items) > 1
     if is_a_list and not isinstance(section.get(name), CommentedSeq):
-        section[name] = CommentedSeq()  # with a line for each rule
+        section[name] = CommentedSeq()  # block style, with a line for each rule
     set_value(section, name, items if is_a_list else items[0])
     return dump(document)

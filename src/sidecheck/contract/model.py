@@ -1,4 +1,4 @@
-"""What a contract says."""
+"""The data model of a contract."""
 
 import hashlib
 import json
@@ -44,7 +44,7 @@ def _as_a_list(value: object) -> list[object]:
 
 
 def _as_names(value: object) -> object:
-    """One name or several. A blank one is none."""
+    """One name or several, as a list without blank names."""
     stripped = [name.strip() if isinstance(name, str) else name for name in _as_a_list(value)]
     return [name for name in stripped if name != ""]
 
@@ -86,7 +86,7 @@ class DbtOrigin(BaseModel):
 
     model_config = STRICT
 
-    node: str  # its id in the manifest
+    node: str  # the node's id in the manifest
     wrote: str = ""  # a checksum of each rule and value that came from dbt
 
     @property
@@ -112,13 +112,13 @@ class Header(BaseModel):
     holidays: str | None = None
     closed: list[date] = []
     peaks: list[date] = []
-    due: timedelta | None = None  # after the period's end
-    revisit: int = Field(3, ge=0, le=1000)  # the last periods that `run` looks at again
+    due: timedelta | None = None  # how long after the period's end a batch is due
+    revisit: int = Field(3, ge=0, le=1000)  # how many past periods `run` looks at again
     sensitivity: Sensitivity = "normal"
     segments: list[str] = []
     read: ReadOptions = ReadOptions()
     dbt: DbtOrigin | None = None
-    fitted: str | None = None  # a checksum of each rule that a fit wrote. Any other is pinned
+    fitted: str | None = None  # a checksum of each rule that a fit wrote; other rules are pinned
 
     @field_validator("due", mode="before")
     @classmethod
@@ -138,7 +138,7 @@ class Header(BaseModel):
 
     @property
     def schema_name(self) -> str | None:
-        """That of the source's table, where it names one."""
+        """The schema of the source's table, if the table's name is qualified."""
         table = self.source and self.source.table
         return table.partition(".")[0] if table and "." in table else None
 
@@ -148,7 +148,7 @@ class Header(BaseModel):
 
 
 class Traits(BaseModel):
-    """What a column's section says beside its rules."""
+    """A column's settings, other than its rules."""
 
     model_config = STRICT
 
@@ -162,13 +162,14 @@ class Traits(BaseModel):
 
 @dataclass(frozen=True)
 class Contract:
-    text: str  # the YAML, which is what people edit and so the one source of the rest
+    text: str  # the YAML, from which all other fields are derived
     values: Section  # the YAML as plain values
     header: Header
     columns: dict[str, Traits | None]  # None for an excluded column
     rules: list[Rule]
-    defaults: "Defaults | None" = None  # its project's, which hold for an edited text too
-    inherited: Section = field(default_factory=dict)  # what the header has from those
+    defaults: "Defaults | None" = None  # the project's defaults, kept for parsing an edited text
+    # the header's settings that come from the defaults
+    inherited: Section = field(default_factory=dict)
 
     @property
     def checksums(self) -> frozenset[str]:
@@ -187,7 +188,7 @@ class Contract:
 
     @property
     def queries(self) -> dict[RuleId, Measure]:
-        """Of the rules that are whole queries."""
+        """The measure of each rule that is a whole SQL query."""
         found = ((rule.id, CHECKS[rule.check].query(rule.settings)) for rule in self.rules)
         return {id_: query for id_, query in found if query}
 
@@ -212,7 +213,7 @@ class Contract:
 
 
 def checksum(*parts: object) -> str:
-    """Six letters, which YAML can never take for a number."""
+    """A hash of six letters, which YAML can never mistake for a number."""
     digest = hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).digest()
     return "".join(chr(ord("a") + byte % 26) for byte in digest[:6])
 
@@ -226,12 +227,12 @@ def checksum_of(rule: Rule) -> str:
 
 
 def dbt_checksum(rule: Rule) -> str:
-    """Any edit at all makes one of dbt's rules a person's."""
+    """The checksum of a rule that came from dbt. It includes the severity, so any edit changes it."""
     return checksum(checksum_of(rule), rule.settings.severity, rule.settings.pinned)
 
 
 def checked_name(name: str) -> str:
-    """A name becomes a file name, so it must not be able to leave its folder."""
+    """The name, if it is safe as a file name and cannot point outside its folder."""
     if not re.fullmatch(r"\w[\w.-]{0,199}", name):
         raise SidecheckError(
             f'"{name}" cannot name a contract. Use letters, digits, "_", "-" and ".".'

@@ -1,4 +1,4 @@
-"""From YAML to a contract, with the line and the way out for each mistake."""
+"""Parses YAML into a contract. Each error gives the line and how to fix it."""
 
 import re
 from collections import Counter
@@ -115,7 +115,7 @@ def rules_of(section: Mapping[str, Any], column: str | None) -> Iterator[Rule]:
             lines[name] = _line(_check(name, column, at), column, value, at)
     for index, name in enumerate(learned):
         check = _check(name, column, at := (*place, "learned", index))
-        # A line of its own replaces it, unless that only has rules for some of the rows.
+        # The check's own line replaces the learned rule, unless all its rules have a `where`.
         is_replaced = name in lines and not (lines[name] and all(r.where for r in lines[name]))
         if not is_replaced and name not in learned[:index]:
             yield Rule(name, column, validated(check.settings, {}, at))
@@ -129,7 +129,7 @@ def _metrics(section: Section) -> Iterator[Rule]:
 
 
 def _is_pinned(rule: Rule, fitted: Collection[str]) -> bool:
-    """A rule is a person's if they say so, or if its settings are not the ones that were fitted."""
+    """Whether a rule is marked as pinned, or has settings other than the fitted ones."""
     settings, check = rule.settings, CHECKS[rule.check]
     if settings.pinned:
         return True
@@ -139,7 +139,7 @@ def _is_pinned(rule: Rule, fitted: Collection[str]) -> bool:
 
 
 def _as_in_dbt(rule: Rule, header: Header) -> Rule:
-    """A key that came from dbt is never taken for a panel's, since dbt tests the whole table."""
+    """Make a key that came from dbt unique over the whole table, as dbt tests it, and not per period."""
     is_open = isinstance(rule.settings, Unique) and rule.settings.within is None
     if is_open and header.dbt and dbt_checksum(rule) in header.dbt.checksums:
         return replace(rule, settings=rule.settings.model_copy(update={"within": "table"}))
@@ -175,7 +175,7 @@ def _build(text: str, values: Section, defaults: Defaults | None) -> Contract:
             rules.append(replace(rule, settings=settings))
     fitted = frozenset((header.fitted or "").split())
     for index, name in enumerate(header.segments):
-        if name not in columns and not fitted:  # a fitted one may have been deleted
+        if name not in columns and not fitted:  # a fitted segment's column may have been deleted
             raise Mistake(("segments", index), f'no column "{name}". {suggest(name, columns)}')
     rules = [replace(rule, pinned=_is_pinned(rule, fitted)) for rule in rules]
     return Contract(text, values, header, columns, rules, defaults, inherited)
@@ -193,12 +193,12 @@ def parse(text: str, origin: str = "the contract", defaults: Defaults | None = N
 
 
 def reparse(contract: Contract, text: str, origin: str = "the contract") -> Contract:
-    """The same project's contract, with another text."""
+    """Parse an edited text with the defaults of the original contract."""
     return parse(text, origin, contract.defaults)
 
 
 def mentions_a_source(text: str) -> bool:
-    """For a contract that cannot be parsed."""
+    """Whether a contract has a `source` line. This works on a text that cannot be parsed."""
     return re.search(r"""^["']?source["']? *:""", text, re.MULTILINE) is not None
 
 
@@ -207,7 +207,10 @@ def read_header(path: Path) -> Header:
 
 
 def header_of(text: str, defaults: Defaults | None = None) -> Header:
-    """Only its own lines are parsed where that is enough: hundreds of contracts take seconds."""
+    """A contract's header.
+
+    The sections are skipped if possible, since parsing hundreds of whole contracts takes seconds.
+    """
     lines = re.sub(rf"(?m)^(?:{'|'.join(SECTIONS)}):.*(?:\n(?:[ #].*)?$)*", "", text)
     try:
         return parse(lines, defaults=defaults).header

@@ -1,6 +1,6 @@
-"""The contract as it holds in a period: the fit, with the revisions that are in force laid over it.
+"""The contract as of a period: the fit, plus the revisions that are in force then.
 
-Nothing is ever reversed. A revision that was undone, or that starts later, is simply left out.
+No revision is ever reversed. One that was undone, or that starts later, is simply left out.
 """
 
 from collections.abc import Collection, Sequence
@@ -14,11 +14,14 @@ from sidecheck.contract.baseline import BY_HAND, Baseline, Fit, Revision
 
 class Renaming(NamedTuple):
     names: dict[str, str]
-    until: datetime  # what lies after this has the new names already
+    until: datetime  # later data has the new names already
 
 
 def known_revisions(baseline: Baseline, decided: Sequence[Revision]) -> list[Revision]:
-    """The baseline's, and then the store's. A refit holds only where its files are deployed."""
+    """The baseline's revisions, followed by those that only the store has.
+
+    A refit is not taken from the store, since it applies only where its files are deployed.
+    """
     taken_in = {revision.id for revision in baseline.revisions}
     known = list(baseline.revisions)
     for revision in decided:
@@ -33,7 +36,7 @@ def in_force(known: Sequence[Revision], undone: Collection[str], start: datetime
 
 
 def renamings(known: Sequence[Revision], ids: Collection[str]) -> list[Renaming]:
-    """The steps that give each column its name under these revisions, whichever name it has."""
+    """The renames that take each column from any of its names to its name under these revisions."""
     steps, left_out = [], dict[str, str]()
     for revision in reversed(known):
         if revision.renames and revision.id not in ids:
@@ -49,7 +52,7 @@ def renamings(known: Sequence[Revision], ids: Collection[str]) -> list[Renaming]
 
 
 def _selected(baseline: Baseline, ids: Collection[str]) -> Baseline:
-    """With only these of its revisions."""
+    """The baseline with only the revisions in `ids`."""
     kept: list[Revision] = []
     unlearned: set[str] = set()
     for revision in baseline.revisions:
@@ -57,10 +60,10 @@ def _selected(baseline: Baseline, ids: Collection[str]) -> Baseline:
             if revision.kind == "accepted":
                 unlearned |= revision.columns
         elif revision.kind == "refitted":
-            # It has learned from batches that were normal only by an acceptance.
+            # The refit learned from batches whose acceptance is not in force.
             kept.append(revision.without(unlearned))
         elif revision.kind == "accepted":
-            # Whichever was decided first, the acceptance of the later batch is the newer normal.
+            # The acceptance of the later batch wins, whichever was decided first.
             later = [own for own in kept if own.kind == "accepted" and own.start > revision.start]
             kept.append(revision.without({name for own in later for name in own.columns}))
         else:
@@ -69,7 +72,7 @@ def _selected(baseline: Baseline, ids: Collection[str]) -> Baseline:
 
 
 def _on_the_same_columns(known: Sequence[Revision], ids: Collection[str]) -> list[Revision]:
-    """The revisions that rename a column which one of these renames, under any of its names."""
+    """The revisions that rename any column that those in `ids` rename, following chains of renames."""
     names: set[str] = set()
     for revision in (*known, *reversed(known), *known):
         for pair in revision.renames.items():
@@ -84,9 +87,10 @@ def as_of(
     undone: Collection[str] = (),
     start: datetime = datetime.max,
 ) -> Fit:
-    """`decided` are the store's revisions, with those that are `undone`.
+    """The contract and the baseline as of `start`.
 
-    People's own edits have no date: a rule that they have mended applies to a rerun of any period.
+    `decided` are all the store's revisions, and `undone` the ids of those that were undone. Edits
+    by hand have no date, so they apply to a rerun of any period.
     """
     known = known_revisions(files.baseline, decided)
     if not known:

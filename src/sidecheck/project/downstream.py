@@ -15,12 +15,12 @@ from sidecheck.yaml_files import read_text
 
 @dataclass(frozen=True)
 class Downstream:
-    tables: list[str]  # by their contracts, the nearest first
+    tables: list[str]  # contract names, the nearest first
     exposures: list[Exposure]  # the contract's own, and then those of the tables
 
 
 def _headers(project: Path) -> Mapping[str, Header]:
-    """A contract that cannot be read is left out: its own check reports that."""
+    """Each contract's header. An unreadable contract is skipped, since its own check reports that."""
     found = {}
     for path in sorted((project / "contracts").glob("*.yaml")):
         with suppress(SidecheckError):
@@ -30,7 +30,9 @@ def _headers(project: Path) -> Mapping[str, Header]:
 
 
 def downstream(project: Path, *names: str, edges: Iterable[tuple[str, str]] = ()) -> Downstream:
-    """It follows each contract's `parents`, and any further `edges` from a parent to a child."""
+    """What lies downstream of these contracts, by their `parents` and any extra parent-to-child
+    `edges`.
+    """
     known, links = _headers(project), set(edges)
     for child, header in known.items():
         links.update((parent, child) for parent in header.parents)

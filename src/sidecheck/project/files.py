@@ -40,11 +40,11 @@ class Project:
         return str(self._as_given / path.relative_to(self.folder))
 
     def parse(self, text: str, origin: str = "the contract") -> Contract:
-        """With the project's defaults."""
+        """Parse a contract with the project's defaults."""
         return parser.parse(text, origin, defaults.read(self.folder))
 
     def header(self, name: str) -> Header:
-        """Far sooner than `read` gives it."""
+        """A contract's header, which is much faster to get than with `read`."""
         return parser.header_of(read_text(self.contract_path(name)), defaults.read(self.folder))
 
     def _of_an_earlier_format(self, contract: Contract, stored: dict[str, Any]) -> Fit:
@@ -55,7 +55,10 @@ class Project:
         return baseline_2.read(contract, stored, self.store)
 
     def read(self, name: str) -> Fit:
-        """A hand-written contract needs no baseline, and a tracked metric has neither file."""
+        """Read a contract and its baseline.
+
+        A hand-written contract needs no baseline, and a tracked metric has neither file.
+        """
         if name.startswith(batches.TRACKED):
             return Fit(Contract("", {}, Header(name=name), {}, []))
         path, baseline_path = self.contract_path(name), self.baseline_path(name)
@@ -95,7 +98,7 @@ class Project:
             raise SidecheckError(f"{path} is missing. Restore it, or fit again.")
 
     def current(self, files: Fit) -> Fit:
-        """The files with every decision that is on record."""
+        """The files with every recorded decision applied."""
         return as_decided(files, decisions.listed(self.store, files.name))
 
     def protected(self, files: Fit) -> Fit:
@@ -108,23 +111,29 @@ class Project:
         return files
 
     def clean_store(self, files: Fit) -> None:
-        """Once for each column that has been marked sensitive."""
+        """Purge the store of each column that has been newly marked sensitive."""
         if columns := purge.still_on_record(self.store, files):
             decided = decisions.revisions(decisions.listed(self.store, files.name))
             purge.clean_store(self.store, versions.as_of(files, *decided), columns)
 
     def save(self, files: Fit) -> Fit:
-        """The contract goes first, since it alone says which rules are pinned."""
+        """Write both files.
+
+        The contract is written first, since it alone says which rules are pinned.
+        """
         cleaned = self.protected(files)
         if self.store.exists:
             self.clean_store(files)
         write(self.contract_path(files.name), cleaned.contract.text)
         if files.baseline.exists:
             write(self.baseline_path(files.name), baseline_file.dumps(cleaned.baseline))
-        return self.read(files.name)  # with the scales that its file now has
+        return self.read(files.name)  # to pick up the scales that were just written
 
     def version(self, fit: Fit, *more: str) -> str:
-        """A hash of all that judges a batch. A validator may import any file beside it."""
+        """A hash of everything that affects a verdict.
+
+        It covers the whole validators folder, since a validator may import any file there.
+        """
         parts = [fit.contract.text.encode(), baseline_file.digest_of(fit.baseline).encode()]
         parts += [part.encode() for part in more]
         if inherited := fit.contract.inherited:
@@ -136,9 +145,9 @@ class Project:
 
 
 def write(path: Path, text: str) -> None:
-    """Whole or not at all, since a validation may be reading it.
+    """Write a file atomically, since a validation may be reading it.
 
-    A file that is there keeps the encoding and the line ends that a person's editor gave it.
+    An existing file keeps its encoding and its line endings.
     """
     try:
         before = path.read_bytes() if path.exists() else b""

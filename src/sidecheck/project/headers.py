@@ -1,4 +1,4 @@
-"""A contract's owner, severity and calendar, also while a file is broken or gone."""
+"""A contract's owner, severity and calendar, even if its file is broken or deleted."""
 
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ from sidecheck.yaml_files import read_text
 
 @lru_cache(maxsize=2048)
 def parsed(name: str, text: str, given: Defaults | None = None) -> Header | None:
-    """None for a text that cannot be read, or that only stood in for a contract."""
+    """A contract's header, or None if the text is unreadable or only a placeholder."""
     try:
         header = parser.header_of(text, given).model_copy(update={"name": name})
     except SidecheckError:
@@ -20,7 +20,10 @@ def parsed(name: str, text: str, given: Defaults | None = None) -> Header | None
 
 
 def is_gone(store: Store, name: str) -> bool:
-    """A shared store is also read where there are no files at all."""
+    """Whether a contract's file was deleted.
+
+    False if a shared store is being read without the project's files.
+    """
     folder = store.project / "contracts"
     if store.is_shared and not folder.exists():
         return False
@@ -28,7 +31,7 @@ def is_gone(store: Store, name: str) -> bool:
 
 
 def last_readable_text(store: Store, name: str) -> str | None:
-    """Of the versions that have judged a batch."""
+    """The text of the newest readable version that has judged a batch."""
     if not store.exists:
         return None
     if parsed(name, text := batches.last_text(store, name)):
@@ -38,7 +41,7 @@ def last_readable_text(store: Store, name: str) -> str | None:
 
 
 def known(store: Store, name: str) -> Header | None:
-    """Today's, or else the last that could be read. None if there never was one."""
+    """A contract's current header, or else the last readable one. None if there never was one."""
     if name.startswith(batches.TRACKED):
         return Header(name=name)
     try:

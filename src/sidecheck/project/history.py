@@ -14,7 +14,7 @@ from sidecheck.store.decisions import Decision
 
 
 def _taken_back(history: History, decided: Sequence[Decision]) -> History:
-    """The batches that passed under an acceptance teach its rules nothing once that is undone."""
+    """The history with batches marked as failed again where their acceptance was undone."""
     entries, by_id = list(history.entries), {decision.id: decision for decision in decided}
     for undoing in (decision for decision in decided if decision.undoes):
         made = by_id[undoing.undoes]
@@ -26,16 +26,22 @@ def _taken_back(history: History, decided: Sequence[Decision]) -> History:
 
 
 def _accepted(entry: Entry, decision: Decision) -> Entry:
-    """A rule that did not fail is not accepted in a column that has some other fault."""
+    """The entry with the decision's rules marked as accepted.
+
+    A rule that passed is left out if its column has another failure, which the decision does not
+    cover.
+    """
     troubled = {rule.column for rule in entry.failed - decision.rules} - {None}
     own = {rule for rule in decision.rules if rule in entry.failed or rule.column not in troubled}
     return replace(entry, accepted=entry.accepted | own)
 
 
 def _with_decisions(history: History, decided: Sequence[Decision]) -> History:
-    """An accepted batch starts a new normal, and one that was dismissed on its own is left out.
+    """The history with decisions applied.
 
-    A fault that lasted costs only its own columns their readings, as every failure does.
+    An accepted batch starts a new normal, and a single dismissed batch is dropped. If several
+    batches were dismissed together, only the failed columns lose their readings, as with any
+    failure.
     """
     if not decided:
         return history
@@ -53,10 +59,10 @@ def _with_decisions(history: History, decided: Sequence[Decision]) -> History:
 
 
 def _merged(baseline: History, recorded: History, decided: Sequence[Decision]) -> History:
-    """The baseline vouches for its good batches, whatever was checked under their periods since.
+    """Merge the baseline's history with the store's.
 
-    The store has the last word on one that failed, which a rerun may have mended, and on one that
-    was accepted.
+    The baseline wins for its good batches. The store wins for a batch that failed, since a rerun
+    may have fixed it, and for one that was accepted.
     """
     vouched = {entry.start for entry in baseline.batches if not entry.unaccepted}
     for decision in decisions.in_force(decided):
@@ -75,10 +81,10 @@ def _with_revisions(history: History, known: Sequence[Revision], ids: Collection
 
 
 def _for_a_batch(history: History, baseline: History, period: Period) -> History:
-    """What a batch is judged by: earlier periods only.
+    """The history that a batch is judged by, which is normally earlier periods only.
 
-    Where those are few, the rest of the baseline stands in for them. A batch is its own reference
-    only where the baseline holds nothing else, or where it was accepted.
+    If there are too few of those, the rest of the baseline is used too. The batch's own period
+    counts only if it was accepted, or if the baseline has nothing else.
     """
     fitted = {entry.start for entry in baseline.batches}
     dated = [entry for entry in history.batches if entry.period and entry.start < period.start]
@@ -100,12 +106,12 @@ def assemble(
     """The history by which a batch of `period` is judged. Without a period, all of it."""
     baseline, every = files.baseline.history, files.contract.header.every
     if files.last_period and files.last_period.every == every:
-        # Days that were checked before a contract was fitted on weeks say nothing of weeks.
+        # Daily readings are of no use to a contract that has since been fitted on weeks.
         recorded = recorded.having(lambda entry: entry.period and entry.period.every == every)
     history = _with_decisions(_merged(baseline, recorded, decided), decided)
 
     made, undone = decisions.revisions(decided)
-    from_the_store = {revision.id: revision for revision in made}  # those have their readings
+    from_the_store = {revision.id: revision for revision in made}  # only these carry readings
     known = [from_the_store.get(r.id, r) for r in versions.known_revisions(files.baseline, made)]
     start = period.start if period else datetime.max
     history = _with_revisions(history, known, versions.in_force(known, undone, start))
@@ -120,7 +126,10 @@ def as_decided(files: Fit, decided: Sequence[Decision], start: datetime = dateti
 def recall(
     store: Store, files: Fit, period: Period | None = None, proposed: Sequence[Decision] = ()
 ) -> tuple[Fit, History]:
-    """The fit that holds in a period, and the history for its batch. By default, the latest."""
+    """The fit that applies in a period, and the history that judges its batch.
+
+    Without a period, the latest fit and all history.
+    """
     decided = [*decisions.listed(store, files.name), *proposed]
     if any(decision.kind == "dismissed" for decision in decided):
         mended = decisions.mended(store, files.name)
@@ -131,6 +140,6 @@ def recall(
     start = period.start if period else datetime.max
     fit = as_decided(files, decided, start)
     recorded = reports.history(store, files.name, files.contract.header.every, start)
-    # The baseline's own readings may just have lost a sensitive column's values.
+    # Use the history from which newly sensitive columns' values have been purged.
     files = Fit(files.contract, replace(files.baseline, history=fit.baseline.history))
     return fit, assemble(files, recorded, decided, period)

@@ -1,4 +1,4 @@
-"""The contracts that several names, globs and tags stand for."""
+"""Selects contracts by name, glob and tag."""
 
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
@@ -13,12 +13,12 @@ def is_glob(name: str) -> bool:
 
 
 def is_one(names: Sequence[str], tags: Sequence[str]) -> bool:
-    """A single plain name, for which a command reports whatever it cannot do."""
+    """Whether exactly one contract was named. A command then reports an error instead of skipping it."""
     return len(names) == 1 and not tags and not is_glob(names[0])
 
 
 def known_names(project: Project) -> list[str]:
-    """With tracked metrics, and contracts whose files are gone."""
+    """All contracts' names, including tracked metrics and contracts whose files were deleted."""
     store = project.store
     return sorted({*project.names(), *batches.names(store), *batches.names(store, tracked=True)})
 
@@ -34,7 +34,7 @@ def _matching(pattern: str, known: Collection[str]) -> list[str]:
 def select(
     project: Project, names: Sequence[str], tags: Sequence[str], among: Collection[str]
 ) -> list[str]:
-    """Those that match any name and have any tag. With neither, that is all of them."""
+    """The contracts that match any name and have any tag. With no names or tags, all of them."""
     chosen = dict.fromkeys(among if not names else ())
     for pattern in names:
         chosen |= dict.fromkeys(_matching(pattern, among))

@@ -1,4 +1,4 @@
-"""What the store holds: its contracts, their batches, attempts and versions."""
+"""Queries about contracts, their batches, the attempts at each batch, and contract versions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,8 +16,8 @@ from sidecheck.reports import Status
 from sidecheck.store.database import Store
 from sidecheck.store.tables import deliveries, reports, versions
 
-TRACKED = "metric:"  # before a tracked metric's name, where no contract can have it
-MOST = 400  # periods in one chart or list
+TRACKED = "metric:"  # the prefix of a tracked metric's name; no contract's name can have it
+MOST = 400  # the most periods in one chart or list
 _FIELDS = reports.c["id", "contract", "start", "every", "status", "rows", "version", "recorded_at"]
 
 
@@ -83,7 +83,7 @@ def dags(store: Store) -> dict[str, str]:
 
 
 def statuses(store: Store, contracts: Iterable[str]) -> dict[Period, set[str]]:
-    """How these contracts' newest attempts fared in each period."""
+    """The statuses of these contracts' newest attempts in each period."""
     newest = sa.select(sa.func.max(reports.c.id)).where(reports.c.contract.in_(contracts))
     newest = newest.group_by(reports.c.contract, reports.c.start)
     query = sa.select(*reports.c["start", "every", "status"]).where(reports.c.id.in_(newest))
@@ -131,7 +131,7 @@ def attempts(store: Store, contract: str, period: str | None = None) -> list[Att
 
 
 def text_in_use(db: sa.Connection, contract: str) -> str:
-    """Of the contract that judged the last batch."""
+    """The text of the contract version that judged the last batch."""
     same = (versions.c.contract == reports.c.contract) & (versions.c.version == reports.c.version)
     query = sa.select(versions.c.text).join(reports, same).where(reports.c.contract == contract)
     return db.scalar(query.order_by(reports.c.start.desc(), reports.c.id.desc()).limit(1)) or ""
@@ -143,7 +143,7 @@ def last_text(store: Store, contract: str) -> str:
 
 
 def mentioning(store: Store, name: str, checks: Sequence[str]) -> list[str]:
-    """The contracts of which some version holds this name, and one of these checks."""
+    """The contracts with a version whose text contains this name and one of these checks."""
     has_check = sa.or_(*(versions.c.text.contains(check) for check in checks))
     query = sa.select(versions.c.contract).where(versions.c.text.contains(name), has_check)
     with store.transaction() as db:
@@ -151,14 +151,14 @@ def mentioning(store: Store, name: str, checks: Sequence[str]) -> list[str]:
 
 
 def versions_of(store: Store, contract: str) -> list[Version]:
-    """Those that have judged a batch, oldest first."""
+    """The versions of a contract that have judged a batch, oldest first."""
     query = sa.select(*versions.c["version", "text", "recorded_at"]).filter_by(contract=contract)
     with store.transaction() as db:
         return [Version(*row) for row in db.execute(query.order_by(versions.c.recorded_at))]
 
 
 def versions_in_turn(store: Store, contract: str) -> list[str]:
-    """In the order of their use. One that was restored comes again."""
+    """A contract's versions in the order in which they were used. A restored version appears again."""
     query = sa.select(reports.c.version).filter_by(contract=contract).order_by(reports.c.id)
     with store.transaction() as db:
         return [version for version, _ in groupby(db.scalars(query))]
@@ -175,7 +175,7 @@ def arrivals(db: sa.Connection, contract: str, most: int) -> list[Arrival]:
 
 
 def last_recorded(db: sa.Connection, contract: str | None) -> dict[str, tuple[int, datetime]]:
-    """The id and the time of each contract's newest report, or of one's."""
+    """The id and the time of the newest report of one contract, or of each contract."""
     own = sa.true() if contract is None else reports.c.contract == contract
     ids = sa.select(sa.func.max(reports.c.id)).where(own).group_by(reports.c.contract)
     query = sa.select(*reports.c["contract", "id", "recorded_at"]).where(reports.c.id.in_(ids))
@@ -183,6 +183,6 @@ def last_recorded(db: sa.Connection, contract: str | None) -> dict[str, tuple[in
 
 
 def last_checked(db: sa.Connection, contract: str) -> datetime:
-    """When a batch last came that could be checked."""
+    """When a batch of this contract was last checked."""
     query = sa.select(sa.func.max(reports.c.recorded_at)).filter_by(contract=contract)
     return db.scalar(query.where(reports.c.status != "not checked")) or datetime.min

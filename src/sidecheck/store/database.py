@@ -36,7 +36,7 @@ def now() -> datetime:
 
 @lru_cache(maxsize=8)
 def _engine(url: sa.URL) -> sa.Engine:
-    """Kept for the statements that it has compiled."""
+    """An engine for the URL, cached so that its compiled statements are reused."""
     timeouts: dict[str, dict[str, Any]] = {
         "sqlite": {"timeout": 120},
         # A pooler in transaction mode would hand a prepared statement to the wrong client.
@@ -52,8 +52,11 @@ def _engine(url: sa.URL) -> sa.Engine:
 
 
 class Store:
-    """`SIDECHECK_STORE`, or else a SQLite file in the project. Each module beside this one holds
-    the queries of one subject, as functions that take a store."""
+    """The database at `SIDECHECK_STORE`, or else a SQLite file in the project.
+
+    Each other module in this package holds the queries on one subject, as functions that take a
+    store.
+    """
 
     def __init__(self, project: str | os.PathLike[str] = ".") -> None:
         self.project = Path(project).resolve()
@@ -75,7 +78,7 @@ class Store:
 
     @property
     def exists(self) -> bool:
-        """False only where it is certain, so that reading never creates a project's store."""
+        """Whether the store may exist. Readers ask first, so that reading never creates one."""
         return self.is_shared or (self._folder / "reports.db").exists()
 
     @cached_property
@@ -106,13 +109,14 @@ class Store:
 
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[sa.Connection]:
-        """All or nothing. Writers take turns, so one may read a row and then act on it.
+        """A transaction.
 
-        One that only reads may be opened inside another, and is then part of it.
+        Writers are serialised, so one may safely read a row and then act on it. A read transaction
+        that is opened inside another joins it.
         """
         store, connection = _OPEN.get((None, None))
         if store is self and connection and not write:
-            # A second connection would never come from a pool that is full of waiting writers.
+            # A second connection would deadlock if waiting writers had filled the server's pool.
             yield connection
             return
         try:
@@ -130,7 +134,7 @@ class Store:
             raise StoreError(f"Cannot use the store at {self!r}: {cause}") from None
 
     def prepare(self) -> None:
-        """Make or upgrade it now, or say why it cannot be used."""
+        """Create or upgrade the store now, or raise if it cannot be used."""
         with self.transaction():
             pass
 

@@ -1,4 +1,4 @@
-"""What people have said about incidents and contracts: who, when and why."""
+"""People's decisions about incidents and contracts, with who made them, when and why."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ Kind = Literal[
 @dataclass(frozen=True)
 class Decision:
     contract: str
-    period: str  # the batch that it is about, or else the contract's last
+    period: str  # the batch that it is about, or else the contract's last batch
     start: datetime
     kind: Kind
     rules: frozenset[RuleId]
@@ -40,8 +40,8 @@ class Decision:
     why: str
     revision: Revision | None = None  # what it does to the contract
     recorded_at: datetime = field(default_factory=now)
-    others: tuple[datetime, ...] = ()  # the starts of earlier batches that it is about too
-    column: str | None = None  # that is snoozed
+    others: tuple[datetime, ...] = ()  # the starts of earlier batches that it also covers
+    column: str | None = None  # the column that is snoozed
     until: datetime | None = None  # when a snooze ends
     undoes: int | None = None
     summary: str | None = None  # what a refit has learned from
@@ -56,7 +56,7 @@ class FileTexts(NamedTuple):
     """The texts of a contract's files before a decision changed them."""
 
     contract: str
-    baseline: str | None = None  # only for the last refit, and empty if there was no baseline
+    baseline: str | None = None  # kept only for the last refit, and empty if there was no baseline
 
 
 def in_force(decided: Sequence[Decision]) -> list[Decision]:
@@ -65,7 +65,7 @@ def in_force(decided: Sequence[Decision]) -> list[Decision]:
 
 
 def revisions(decided: Sequence[Decision]) -> tuple[list[Revision], set[str]]:
-    """All that were made, and the ids of those that have been undone."""
+    """All revisions that were made, and the ids of those that have been undone."""
     made = [decision.revision for decision in decided if decision.revision]
     holding = {decision.revision.id for decision in in_force(decided) if decision.revision}
     return made, {revision.id for revision in made} - holding
@@ -79,14 +79,17 @@ def insert(db: sa.Connection, decision: Decision) -> Decision:
     }
     del row["id"]
     id_ = db.execute(decisions.insert().returning(decisions.c.id), row).scalar_one()
-    # A snooze, or its end, also reaches incidents on whose timelines it is not.
+    # A snooze, or its end, also affects incidents whose timelines do not list it.
     unresolved = incidents.update().filter_by(contract=decision.contract)
     db.execute(unresolved.where(incidents.c.state != "resolved"), {"is_stale": True})
     return replace(decision, id=id_)
 
 
 def keep_files(db: sa.Connection, decision: Decision, files: FileTexts) -> None:
-    """A baseline is large, so each contract keeps only one."""
+    """Keep the files as they were before a decision.
+
+    Only the latest baseline is kept, since it is large.
+    """
     if files.baseline is not None:
         db.execute(earlier_files.update().filter_by(contract=decision.contract), {"baseline": None})
     row = {"decision": decision.id, "contract": decision.contract, "text": pack(files.contract)}
@@ -95,7 +98,7 @@ def keep_files(db: sa.Connection, decision: Decision, files: FileTexts) -> None:
 
 
 def kept_files(db: sa.Connection, contract: str) -> dict[int, FileTexts]:
-    """By the decision that changed them, the newest first."""
+    """A contract's earlier files, by the id of the decision that changed them, newest first."""
     query = sa.select(earlier_files).filter_by(contract=contract)
     found = {}
     for row in db.execute(query.order_by(earlier_files.c.decision.desc())):
@@ -110,12 +113,13 @@ def mended(store: Store, contract: str) -> set[datetime]:
     query = sa.select(*decisions.c["start", "rules"]).filter_by(contract=contract, kind="dismissed")
     with store.transaction() as db:
         rows = db.execute(query.where(last.scalar_subquery() == "passed").order_by(decisions.c.id))
-        had_failed = {row.start: bool(row.rules) for row in rows}  # by its last dismissal
+        # each period's last dismissal wins
+        had_failed = {row.start: bool(row.rules) for row in rows}
     return {start for start in had_failed if had_failed[start]}
 
 
 def read(db: sa.Connection, contract: str | None = None) -> list[Decision]:
-    """Oldest first."""
+    """The decisions on one contract or on all, oldest first."""
     query = sa.select(decisions).order_by(decisions.c.id)
     return [
         replace(
@@ -136,7 +140,7 @@ def listed(store: Store, contract: str | None = None) -> list[Decision]:
 
 
 def retirement(db: sa.Connection, decided: Sequence[Decision]) -> Decision | None:
-    """Of one contract's decisions. A batch that comes all the same brings the contract back."""
+    """The decision that retired a contract, or None if a batch has been checked since."""
     last = next((d for d in reversed(in_force(decided)) if d.kind == "retired"), None)
     return last if last and batches.last_checked(db, last.contract) <= last.recorded_at else None
 

@@ -1,7 +1,8 @@
-"""A report as the store packs it.
+"""The compact form in which the store keeps a report.
 
-Each series' key and each passing finding is written once for a contract. A report holds their
-numbers, its readings as compressed arrays, and in full only the findings that did not pass.
+Each series' key and each passing finding is stored once per contract, under an id. A report holds
+those ids, its readings as compressed arrays, and the full text of only the findings that did not
+pass.
 """
 
 import json
@@ -21,7 +22,7 @@ from sidecheck.reports import Finding, Reading
 from sidecheck.reports.finding import Unit
 from sidecheck.store.tables import passes, series
 
-# One row of a packed array for each of these, so that alike bytes lie together and compress.
+# The rows of a packed array. Keeping each field together makes it compress better.
 SERIES, VALUE, SIZE, FINDING, LOW, HIGH = range(6)
 _FOR_HISTORY = 3
 _KEY = ("check", "column", "signal", "by", "label", "unit", "terms")
@@ -37,7 +38,7 @@ def unpack(packed: bytes) -> Any:
 
 
 def profile_of(packed: bytes | None, only: str | None = None) -> Profile | None:
-    """`only` is the one column that is wanted."""
+    """Unpack a profile. With `only`, just that column is unpacked."""
     if not packed:
         return None
     plain = unpack(packed)
@@ -60,7 +61,7 @@ def unpack_numbers(packed: bytes) -> Packed:
 
 
 def passing_text(finding: Finding) -> str:
-    """What a finding that passed has in common with its rule's other passes."""
+    """The fields of a passing finding that are the same every time that its rule passes, as JSON."""
     own = finding.statement, finding.dimension, finding.pinned, finding.where, finding.cause
     return json.dumps([*finding.rule, *own])
 
@@ -89,7 +90,7 @@ def unpassed(packed_findings: bytes) -> dict[int, Finding]:
 
 @dataclass
 class Catalog:
-    """A contract's series and passing findings, by their numbers."""
+    """A contract's series and passing findings, by id."""
 
     db: sa.Connection
     contract: str
@@ -107,12 +108,12 @@ class Catalog:
         return {row.id: row.finding for row in self.db.execute(query)}
 
     def start_afresh(self) -> None:
-        """Number everything anew, so that the rows which are there now can be deleted."""
+        """Give everything a new id from now on, so that the existing rows can be deleted."""
         self.series.clear()
         self.passes.clear()
 
     def _add(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> list[int]:
-        """Writers take turns, so the next numbers are ours."""
+        """Insert rows and return their ids. Writers are serialised, so the next ids are free."""
         first = (self.db.scalar(sa.select(sa.func.max(table.c.id))) or 0) + 1 if rows else 0
         numbered = [
             row | {"id": id_, "contract": self.contract} for id_, row in enumerate(rows, first)
@@ -126,7 +127,7 @@ class Catalog:
         units = dict(keys)
         new = [(key, unit) for key, unit in units.items() if key not in ids]
         for key in units.keys() & ids.keys():
-            if self.series[ids[key]][1] != units[key] != "fact":  # it has come to be charted
+            if self.series[ids[key]][1] != units[key] != "fact":  # the series is charted now
                 self.db.execute(series.update().filter_by(id=ids[key]), {"unit": units[key]})
                 self.series[ids[key]] = key, units[key]
         rows = [
@@ -152,7 +153,11 @@ class Catalog:
                 yield finding.to_stored()
 
     def packed(self, findings: Sequence[Finding], lasting: Collection[str]) -> dict[str, bytes]:
-        """`lasting` are the checks whose readings are also packed apart, for long histories."""
+        """A report's findings and readings, packed.
+
+        The readings of the `lasting` checks are also packed separately, so that long histories load
+        quickly.
+        """
         readings = [
             (Series.of(finding.rule, reading.name, reading.segment), index, reading)
             for index, finding in enumerate(findings)
@@ -169,7 +174,7 @@ class Catalog:
         }
 
     def readings(self, numbers: Packed) -> Iterable[tuple[Series, int, Reading]]:
-        """Each with its series, and the place of its finding in the report."""
+        """Each unpacked reading, with its series and the index of its finding in the report."""
         for id_, value, size, index, *ends in numbers.T.tolist():
             key, unit = self.series[int(id_)]
             low, high = (end if end == end else None for end in ends)

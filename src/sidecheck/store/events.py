@@ -1,4 +1,4 @@
-"""Incidents' rows and the events of their timelines, and the verdicts that they are made from."""
+"""Queries about incidents, the events on their timelines, and the verdicts behind those events."""
 
 import json
 from collections import defaultdict
@@ -22,9 +22,9 @@ class Event(NamedTuple):
     kind: str  # failed, not checked, late, worsened, mended, passed, or a decision's kind
     at: datetime
     period: Period | None = None
-    findings: tuple[Finding, ...] = ()  # of a bad batch, with the lead first
-    rows: int | None = None  # of that batch
-    rules: frozenset[RuleId] = frozenset()  # that a decision settles
+    findings: tuple[Finding, ...] = ()  # a bad batch's findings, with the lead first
+    rows: int | None = None  # that batch's row count
+    rules: frozenset[RuleId] = frozenset()  # the rules that a decision covers
     decision: Decision | None = None
 
 
@@ -72,7 +72,7 @@ def append(db: sa.Connection, incident: int, new: Iterable[Event]) -> None:
 
 
 def stale(db: sa.Connection) -> dict[int, str]:
-    """The incidents whose summaries are behind their timelines, each with its contract."""
+    """The id and the contract of each incident whose summary is out of date."""
     query = sa.select(*incidents.c["id", "contract"]).filter_by(is_stale=True)
     return {row.id: row.contract for row in db.execute(query)}
 
@@ -83,12 +83,14 @@ def summarise(db: sa.Connection, incident: int, summary: Mapping[str, object]) -
 
 @lru_cache(maxsize=2**14)
 def _decoded(findings: str, rules: str) -> tuple[tuple[Finding, ...], frozenset[RuleId]]:
-    """A dashboard reads the same events on every visit."""
+    """Decode an event's JSON. This is cached, since the dashboard reads the same events on every
+    visit.
+    """
     return tuple(map(Finding.from_stored, json.loads(findings))), rule_ids(json.loads(rules))
 
 
 def read(db: sa.Connection, contract: str | None, decided: Sequence[Decision]) -> list[Record]:
-    """Oldest first."""
+    """The incidents of one contract or of all, with their timelines, oldest first."""
     own = sa.true() if contract is None else incidents.c.contract == contract
     listed = sa.select(*incidents.c["id", "contract", "status"])
     rows = db.execute(listed.where(own).order_by(incidents.c.id)).all()
@@ -97,7 +99,7 @@ def read(db: sa.Connection, contract: str | None, decided: Sequence[Decision]) -
     columns = events.c["incident", "kind", "at", "start", "every", "rows", "decision"]
     query = sa.select(*columns, *texts).join(incidents).where(own).order_by(events.c.id)
     for id_, kind, at, start, every, count, decision, *stored in db.execute(query):
-        if decision is None or decision in by_id:  # else it was made a moment ago
+        if decision is None or decision in by_id:  # skip a decision made since `decided` was read
             findings, rules = _decoded(*stored)
             period = start and Period(start, every)
             timelines[id_].append(
@@ -112,7 +114,7 @@ def contract_of(db: sa.Connection, incident: int) -> str | None:
 
 
 def progress(db: sa.Connection, until: datetime = datetime.max) -> tuple[int, int]:
-    """The last report that the timelines have taken in, and the last recorded by `until`."""
+    """The id of the last report that the timelines include, and of the last one recorded by `until`."""
     last = sa.select(reports.c.id).where(reports.c.recorded_at <= until)
     done = db.execute(sa.select(followed.c.report)).scalar_one()
     return done, max(done, db.scalar(last.order_by(reports.c.id.desc()).limit(1)) or 0)

@@ -1,4 +1,4 @@
-"""The entries that checks have made in each log's ledger, since the fit that began it."""
+"""The entries that checks have added to each log's ledger since it was fitted."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -16,19 +16,22 @@ _AT_A_TIME = 500  # ids in one statement
 
 @dataclass(frozen=True)
 class Entry:
-    """One that is disputed counts only once a person has settled the failure that disputed it."""
+    """One entry of a ledger.
+
+    A disputed entry counts only after a person has decided on the failure that disputed it.
+    """
 
     account: Account
     tally: Tally
     fit: str  # the id of the baseline that it adds to
     disputed_by: str | None = None  # a check, or the period's own verdict
-    after: int = 0  # the last decision that was made before it
+    after: int = 0  # the id of the last decision made before it
     at: datetime = field(default_factory=now)
     id: int = 0
 
 
 def read(store: Store, contract: str, scope: str) -> list[Entry]:
-    """Oldest first."""
+    """A ledger's entries, oldest first."""
     if not store.exists:
         return []
     query = sa.select(ledger).filter_by(contract=contract, scope=scope).order_by(ledger.c.id)

@@ -19,7 +19,8 @@ class Origin:
     run: str | None = None
     task: str | None = None
     url: str | None = None  # the task's page
-    parents: Sequence[str] | None = None  # contracts just upstream; they replace this DAG's last
+    # the contracts just upstream; they replace those that this DAG last named
+    parents: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def insert(
 def delivered(
     store: Store, contract: str, report: int | None = None, most: int = 1
 ) -> list[Delivery]:
-    """One report's delivery, or else the last that could be read, newest first."""
+    """One report's delivery, or else the latest readable deliveries, newest first."""
     if not store.exists:
         return []
     query = sa.select(reports, deliveries).join(deliveries).where(reports.c.contract == contract)
@@ -105,7 +106,7 @@ class Graph:
         return sorted(parent for parent, child in self.edges if child == contract)
 
     def ancestors(self, contract: str) -> list[str]:
-        """The nearest first."""
+        """The contracts upstream of this one, the nearest first."""
         return _reach(contract, [(child, parent) for parent, child in self.edges])
 
     def descendants(self, contract: str) -> list[str]:

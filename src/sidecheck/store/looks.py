@@ -1,4 +1,4 @@
-"""What `run` last saw of each contract's source, and whose turn it is to look."""
+"""What `run` last saw of each contract's source, and the lock that keeps two runs apart."""
 
 import sqlite3
 import zlib
@@ -20,12 +20,12 @@ _LONGEST_WAIT = 24 * 3600  # seconds
 class Look:
     at: datetime = datetime.min
     through: datetime | None = None  # every period that starts before this has been dealt with
-    marker: str | None = None  # of the source
+    marker: str | None = None  # the source's change marker
     context: str | None = None  # a digest of the rules, and of the markers of tables that they name
-    digests: dict[str, str] = field(default_factory=dict)  # of the rows, by period
+    digests: dict[str, str] = field(default_factory=dict)  # a digest of each period's rows
     fit: str | None = None  # the id of the baseline
     columns: str | None = None  # a digest of a log's columns
-    census: str | None = None  # and of its past
+    census: str | None = None  # a digest of the log's earlier periods
 
 
 def last(store: Store, contract: str) -> Look:
@@ -42,7 +42,7 @@ def save(store: Store, contract: str, look: Look) -> None:
 
 @contextmanager
 def turn(store: Store, contract: str) -> Iterator[None]:
-    """Wait until no other run has the contract. The lock ends with its process, however that ends."""
+    """Lock a contract against other runs. The lock is released even if the process is killed."""
     store.prepare()
     number = zlib.crc32(contract.encode()) >> 1
     if store.engine.dialect.name == "postgresql":

@@ -1,4 +1,4 @@
-"""Alerts that wait or have gone, how each fared at each URL, and what each route has heard."""
+"""The outbox: queued and sent alerts, their delivery to each URL, and what each route was told."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from sidecheck.store.database import now
 from sidecheck.store.tables import messages, sends, told
 
-EVERY_ROUTE = ""  # in `told`, for what was announced before routes' news was kept
-# "held" is for one that a snooze has silenced. Its page stays open, and it is news again after.
+EVERY_ROUTE = ""  # the route in `told` for alerts from before each route was tracked separately
+# "held" means snoozed. The incident's page stays open, and it is announced again afterwards.
 News = Literal["failing", "passing", "held", "ended"]
 Tone = Literal["failure", "warning", "success", "info"]
 State = Literal["sending", "waiting", "sent", "set aside"]
@@ -25,9 +25,9 @@ class Message:
     body: str
     link: str
     contracts: Sequence[str] = ()
-    opens: Sequence[str] = ()  # the keys of pages
+    opens: Sequence[str] = ()  # the keys of the pages that it opens
     closes: Sequence[str] = ()
-    incidents: Sequence[Mapping[str, Any]] = ()  # the same news as fields, for a webhook
+    incidents: Sequence[Mapping[str, Any]] = ()  # the same content as fields, for a webhook
     queued_at: datetime = field(default_factory=now)
     is_done: bool = False
     id: int | None = None
@@ -43,7 +43,7 @@ class Send(NamedTuple):
 class Told(NamedTuple):
     news: News
     page: str | None = None
-    worsened: int = 0  # how often the incident had got worse by then
+    worsened: int = 0  # how many times the incident had worsened by then
 
 
 def add(db: sa.Connection, message: Message) -> None:
@@ -76,7 +76,7 @@ def note(db: sa.Connection, message: Message, target: str, send: Send) -> None:
 
 
 def finish(db: sa.Connection, route: str, targets: Sequence[str]) -> None:
-    """Mark the messages that none of these URLs waits for."""
+    """Mark a route's messages as done once every target has received them or set them aside."""
     settled = sa.select(sa.func.count()).where(
         sends.c.message == messages.c.id,
         sends.c.target.in_(targets),
@@ -87,14 +87,14 @@ def finish(db: sa.Connection, route: str, targets: Sequence[str]) -> None:
 
 
 def set_aside(db: sa.Connection) -> list[tuple[Message, str]]:
-    """Each with the reason."""
+    """The messages that could not be delivered, each with the reason."""
     query = sa.select(*sends.c["message", "reason"]).filter_by(state="set aside")
     reasons = {row.message: row.reason for row in db.execute(query)}
     return [(found, reasons[found.id]) for found in _messages(db, messages.c.id.in_(reasons))]
 
 
 def bring_back(db: sa.Connection) -> None:
-    """Those that were set aside wait again."""
+    """Queue the messages that were set aside again."""
     ids = sa.select(sends.c.message).filter_by(state="set aside")
     db.execute(messages.update().where(messages.c.id.in_(ids)), {"is_done": False})
     db.execute(sends.delete().filter_by(state="set aside"))
@@ -106,7 +106,8 @@ def prune(db: sa.Connection, before: datetime) -> None:
 
 def heard(db: sa.Connection, route: str) -> dict[int, Told]:
     query = sa.select(told).where(told.c.route.in_([EVERY_ROUTE, route]))
-    rows = sorted(db.execute(query), key=lambda row: row.route)  # its own go last, and win
+    # the route's own rows sort last, and so win
+    rows = sorted(db.execute(query), key=lambda row: row.route)
     return {row.incident: Told(row.news, row.page, row.worsened) for row in rows}
 
 
@@ -117,5 +118,5 @@ def tell(db: sa.Connection, route: str, incident: int, what: Told) -> None:
 
 
 def is_paged(db: sa.Connection, page: str) -> bool:
-    """Some incident that has not ended is known under this key."""
+    """Whether an unresolved incident is still using this page key."""
     return db.scalar(sa.select(told.c.incident).filter_by(page=page).limit(1)) is not None

@@ -21,13 +21,13 @@ class Notice(NamedTuple):
     finding: Finding
     recorded_at: datetime
     report: int
-    place: int  # among the report's findings
+    place: int  # its index among the report's findings
 
 
 def latest(
     store: Store, contracts: Collection[str], checks: Collection[str], span: Span, most: int
 ) -> list[Notice]:
-    """Of the last `most` batches that have any, newest first."""
+    """These checks' notices from the last `most` batches that have any, newest first."""
     noticed = sa.select(findings.c.report).filter_by(status="notice")
     rerun = reports.alias()
     same = (rerun.c.contract == reports.c.contract) & (rerun.c.start == reports.c.start)
@@ -58,7 +58,7 @@ _RULES: dict[tuple[str, str, str], Counter[str]] = {}  # by store, contract and 
 
 
 def _rules(db: sa.Connection, batch: Attempt) -> Counter[str]:
-    """How many findings a report has in each dimension. It is too much work to unpack it whole."""
+    """How many findings a report has in each dimension, without unpacking its readings."""
     items = unpack(db.execute(sa.select(documents.c.findings).filter_by(report=batch.id)).one()[0])
     query = sa.select(*passes.c["id", "finding"]).filter_by(contract=batch.contract)
     passing = {id_: passing_finding(text).dimension for id_, text in db.execute(query)}
@@ -68,8 +68,10 @@ def _rules(db: sa.Connection, batch: Attempt) -> Counter[str]:
 
 
 def outcomes(store: Store, checked: Sequence[Attempt]) -> Counter[tuple[str, bool]]:
-    """The batches in which any rule of a dimension ran, by whether none of them failed."""
-    # Written into the query, since there may be more ids than a driver takes parameters.
+    """How many batches passed and failed in each dimension, among those in which one of its rules
+    ran.
+    """
+    # The ids are inlined, since there may be more of them than a driver allows parameters.
     ids = sa.bindparam(
         "ids", [batch.id for batch in checked], sa.Integer, expanding=True, literal_execute=True
     )

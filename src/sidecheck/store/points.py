@@ -1,7 +1,7 @@
-"""The readings that `sidecheck_series` shows, as plain rows beside their packed report.
+"""The readings that the view `sidecheck_series` shows, stored as plain rows.
 
-A report has hundreds of readings, and rows for all would double its size. So only volumes, totals,
-metrics and null shares get one.
+A report has hundreds of readings, and a row for each would double its size. So only volumes,
+totals, metrics and null shares get a row.
 """
 
 import numpy as np
@@ -34,7 +34,7 @@ def delete(db: sa.Connection, report: int) -> None:
 
 
 def fill(db: sa.Connection) -> None:
-    """For the reports that an earlier release recorded."""
+    """Add the rows for reports that an earlier release recorded."""
     lacking = sa.select(*reports.c["contract", "id"]).join(documents).order_by(reports.c.contract)
     lacking = lacking.where(~sa.exists().where(points.c.report == reports.c.id))
     catalog = None

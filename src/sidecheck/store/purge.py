@@ -31,7 +31,7 @@ from sidecheck.store.tables import reports as attempts
 
 @dataclass(frozen=True)
 class Cleaning:
-    """How each kind of record loses the values."""
+    """For each kind of record, the function that removes the values."""
 
     judged: Callable[[Judged], Judged]
     finding: Callable[[Finding], Finding]
@@ -45,7 +45,10 @@ def purged(store: Store, contract: str) -> set[str]:
 
 
 def _renumber_pruned(old: Catalog, new: Catalog, columns: Collection[str]) -> None:
-    """Their series of these columns go, since what they read cannot be judged again."""
+    """Renumber the series of pruned batches.
+
+    Series of these columns are dropped, since they can no longer be redacted.
+    """
     kept = {
         id_: (key, unit)
         for id_, (key, unit) in old.series.items()
@@ -78,7 +81,7 @@ def _clean_timelines(db: sa.Connection, contract: str, clean: Cleaning) -> None:
 
 
 def purge(store: Store, contract: str, columns: Collection[str], clean: Cleaning) -> None:
-    """The one change that is ever made to a report."""
+    """Remove these columns' values from a contract's records. Nothing else ever changes a report."""
     own = {"contract": contract}
     with store.transaction(write=True) as db:
         if db.dialect.name == "sqlite":

@@ -25,7 +25,7 @@ def _stored(db: sa.Connection, batches: Sequence[Attempt], column: str) -> dict[
 
 
 def series_of(store: Store, batches: Sequence[Attempt]) -> list[Series]:
-    """Those that can be charted."""
+    """The series of these batches that can be charted."""
     if not batches:
         return []
     with store.transaction() as db:

@@ -35,7 +35,8 @@ class Judged:
     profile: Profile | None = None  # None where the batch could not be read
     origin: Origin = field(default_factory=Origin)
     files: Sequence[FileFacts] = ()
-    delivered_at: datetime | None = None  # of a batch that is judged again, but has not come again
+    # the original delivery time, if the batch is only being judged again
+    delivered_at: datetime | None = None
 
 
 def document(catalog: Catalog, report: Report, profile: Profile | None) -> dict[str, Any]:
@@ -80,7 +81,7 @@ def insert(db: sa.Connection, contract_text: str, judged: Sequence[Judged]) -> l
 
 
 def add_attempts(db: sa.Connection, judged: Sequence[Judged]) -> list[Report]:
-    """By a version of the contract that is on record."""
+    """Insert reports whose contract version is already recorded."""
     catalog = Catalog(db, judged[0].report.contract)
     return [_insert(catalog, one) for one in judged]
 
@@ -113,7 +114,7 @@ def _last(store: Store, *conditions: sa.ColumnElement[bool]) -> Judged | None:
 
 
 def latest(store: Store, contract: str, period: Period | None = None) -> Judged | None:
-    """The newest attempt at a period, or at the last one."""
+    """The newest attempt at a period, by default the last period."""
     conditions: list[sa.ColumnElement[bool]] = [reports.c.id.in_(newest(contract))]
     conditions += [reports.c.start == period.start] if period else []
     return _last(store, *conditions)
@@ -133,7 +134,7 @@ def by_id(store: Store, id_: int) -> Judged:
 
 
 def _measured(contract: str, until: datetime, most: int, *columns: Any) -> sa.Select[Any]:
-    """The newest attempt that has a profile, for each of the last periods."""
+    """A query for the newest attempt that has a profile, in each of the last `most` periods."""
     ids = newest(contract).join(documents).where(reports.c.start <= until)
     ids = ids.where(documents.c.profile.is_not(None)).order_by(reports.c.start.desc()).limit(most)
     query = sa.select(reports.c.start, reports.c.every, *columns).join(documents)
@@ -141,7 +142,9 @@ def _measured(contract: str, until: datetime, most: int, *columns: Any) -> sa.Se
 
 
 def history(store: Store, contract: str, every: Every | None, until: datetime) -> History:
-    """All readings of the last months up to `until`, and the lasting ones of years."""
+    """The history up to `until`: all readings of recent batches, and only the lasting ones of older
+    batches.
+    """
     if not store.exists:
         return History()
     with store.transaction() as db:

@@ -42,7 +42,7 @@ reports = Table(
     Index("sidecheck_reports_batch", "contract", "start", "id"),
     sqlite_autoincrement=True,
 )
-# Apart from `reports`, so that lists of reports read no large rows. `documents` has the packing.
+# Separate from `reports`, so that listing reports reads no large rows. See `store.documents`.
 documents = Table(
     "sidecheck_packed",
     metadata,
@@ -117,7 +117,7 @@ decisions = Table(
     Column("summary", Text),
 )
 
-# A contract's files as they were before a decision, so that an undo gives back the very text.
+# A contract's files as they were before a decision, so that an undo restores the exact text.
 earlier_files = Table(
     "sidecheck_earlier_files",
     metadata,
@@ -132,13 +132,13 @@ incidents = Table(
     Column("id", Integer, primary_key=True),
     Column("contract", Text, nullable=False, index=True),
     Column("status", Text, nullable=False),
-    # The rest sums up its events for the view `sidecheck_incidents`. No code reads it.
+    # The other columns summarise the events for the view `sidecheck_incidents`. No code reads them.
     *(Column(name, Text) for name in ("state", "cause", "column_name", "headline", "owner")),
     *(Column(name, Text) for name in ("first_period", "last_period")),
     *(Column(name, DateTime) for name in ("opened_at", "snoozed_until")),
     Column("is_stale", Boolean, nullable=False, server_default=true(), index=True),
 )
-# An incident's timeline. Rows are only ever added, and outlive the reports that they tell of.
+# An incident's timeline. Rows are only ever added, and are kept when their reports are pruned.
 events = Table(
     "sidecheck_events",
     metadata,
@@ -152,7 +152,7 @@ events = Table(
     Column("rows", BigInteger),
     Column("decision", ForeignKey(decisions.c.id)),
 )
-# One row: the last report that the timelines have taken in.
+# One row: the last report that the timelines include.
 followed = Table("sidecheck_followed", metadata, Column("report", Integer, nullable=False))
 # What is left of a pruned batch: the readings that bands remember for years.
 pruned = Table(
@@ -209,10 +209,10 @@ messages = Table(
     *(Column(name, JSON, nullable=False) for name in ("contracts", "opens", "closes")),
     Column("incidents", JSON, nullable=False, server_default="[]"),
     Column("queued_at", DateTime, nullable=False),
-    Column("is_done", Boolean, nullable=False),  # each URL of its route has it, or never will
+    Column("is_done", Boolean, nullable=False),  # no URL of its route is still waiting for it
     sqlite_autoincrement=True,
 )
-# How each message has fared at each URL of its route.
+# The delivery state of each message at each URL of its route.
 sends = Table(
     "sidecheck_sends",
     metadata,
@@ -223,13 +223,14 @@ sends = Table(
     Column("at", DateTime, nullable=False),
     Column("reason", Text),
 )
-# What each route last heard of each incident.
+# What each route was last told about each incident.
 told = Table(
     "sidecheck_told",
     metadata,
     Column("incident", ForeignKey(incidents.c.id), primary_key=True),
     Column("route", Text, primary_key=True),
     Column("news", Text, nullable=False),
-    Column("page", Text),  # the key under which a pager knows it
-    Column("worsened", Integer, nullable=False, server_default="0"),  # how often, by then
+    Column("page", Text),  # the pager's deduplication key
+    # how many times it had worsened by then
+    Column("worsened", Integer, nullable=False, server_default="0"),
 )

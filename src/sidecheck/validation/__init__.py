@@ -1,4 +1,4 @@
-"""One function for each use: fit, validate, accept and the rest. `DataContract` only calls them."""
+"""The workflows behind `DataContract`: fit, validate, accept and the rest, one function each."""
 
 from sidecheck.validation.data_contract import DataContract
 from sidecheck.validation.tracked_metrics import track_metric

@@ -1,4 +1,4 @@
-"""One period of a source, and how its contract has it read."""
+"""One period of a source, opened with its contract's read settings."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -13,7 +13,10 @@ from sidecheck.sources import resolve, templates
 
 
 def mostly_null(fit: Fit) -> set[str]:
-    """A key of JSON that most rows lacked may be absent from all. Its `null_share` judges that."""
+    """The columns that were mostly null in the fit.
+
+    Such a JSON key may be absent from a whole batch, which is left to its `null_share` rule.
+    """
     return {
         name
         for name, column in fit.baseline.reference.columns.items()
@@ -26,8 +29,9 @@ class Batch:
     fit: Fit
     source: object
     period: Period
-    located: int = 3_000  # failing rows or values that a query may list, to find them again
-    stand_ins: Mapping[str, object] = field(default_factory=dict)  # for other contracts' sources
+    located: int = 3_000  # the most failing rows or values that a query may list
+    # replacements for other contracts' sources, by name
+    stand_ins: Mapping[str, object] = field(default_factory=dict)
 
     def open(self, copy_rows: int = 0) -> AbstractContextManager[Table]:
         contract, setup = self.fit.contract, self.fit.setup
@@ -57,7 +61,7 @@ def source_of(fit: Fit, given: object, period: Period, folder: Path) -> object:
 
 
 def is_dated(fit: Fit, given: str | None) -> bool:
-    """Whether the source has other rows for each period."""
+    """Whether the source has different rows for each period."""
     if given is None:
         return not fit.setup.is_snapshot
     return templates.is_template(given) or bool(getattr(resolve(given), "time_column", None))

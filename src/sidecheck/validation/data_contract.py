@@ -1,6 +1,6 @@
-"""The class that users hold. It remembers a fit and its project, and calls the workflows.
+"""`DataContract`, the Python API. It holds a fit and its project, and calls the workflows.
 
-All but `validate` are imported late, since a small check is mostly imports.
+All workflows but `validate` are imported lazily, since imports dominate the time of a small check.
 """
 
 import difflib
@@ -47,14 +47,14 @@ class DataContract:
         """Fit on one reference batch. Takes the options of `fit`."""
         self.name, self.project = checked_name(name), Project(project)
         self._on_disk: str | None = None  # the contract's text when it was loaded or saved
-        self._steps: tuple[Step, ...] = ()  # what has been done to it since
+        self._steps: tuple[Step, ...] = ()  # the edits made since then
         self._is_new_fit = False
         if reference is not None:
             self._fit(reference, **options)
 
     @cached_property
     def files(self) -> Fit:
-        """Blank, until it is fitted or loaded."""
+        """The contract and its baseline, which are blank until fitted or loaded."""
         return Fit(self.project.parse(editor.blank(self.name)))
 
     @classmethod
@@ -101,7 +101,7 @@ class DataContract:
         columns = [sensitive] if isinstance(sensitive, str) else list(sensitive)
         calendar = {"timezone": timezone, "holidays": holidays}
         last = None if until is None else periods.parse(until)
-        # Batches that a person names are vouched for. The contract's source holds whatever came.
+        # Batches that a person passes in are trusted, but the contract's source may hold faults.
         faults = revisions.known_faults(self.project, self.files) if data is None else {}
         request = fit.Request(time_column, every, columns, calendar, last, faults=faults)
         self.files, again = fit.fit(self.files, data, self.project.folder, request)
@@ -109,7 +109,7 @@ class DataContract:
 
     @classmethod
     def load(cls, project_dir: Folder, name: str) -> Self:
-        # A tracked metric's name is no file's, and its incidents are decided on like any other's.
+        # The name is set afterwards, since a tracked metric's name is not a valid file name.
         loaded = cls("unnamed", project=project_dir)
         loaded.name = name
         return loaded._bind(loaded.project, loaded.project.read(name))
@@ -195,8 +195,9 @@ class DataContract:
     ) -> Report:
         """Judge a batch, record the report and send the alerts that are due.
 
-        By default, the batch is the contract's `source`, and the period the last that has ended.
-        An error has a `report`, where the batch could not be read or the store could not be used.
+        By default, the batch is the contract's `source`, and the period is the last that has ended.
+        If the batch cannot be read or the store cannot be used, the error that is raised has a
+        `report`.
         """
         when, origin = self._period_for(batch, period), origin or Origin()
         return validate.validate(self.project, self.files, batch, when, origin, not record, confirm)
@@ -210,9 +211,9 @@ class DataContract:
         good: Folder | None = None,
         incident: int | None = None,
     ) -> "Rows":
-        """Write the rows that break a rule, with those rules, and to `good` all others.
+        """Write the rows that break a rule to `output`, and all other rows to `good`.
 
-        With `incident`, only its rules count, and the period is by default its newest.
+        With `incident`, only that incident's rules count, and the period defaults to its newest.
         """
         from sidecheck.validation import failing_rows
 
@@ -227,13 +228,13 @@ class DataContract:
         )
 
     def record_unchecked(self, period: When, reason: str, origin: Origin | None = None) -> Report:
-        """Put on record that a batch could not be checked, so that it does not pass for good."""
+        """Record that a batch could not be checked, so that nobody assumes that it passed."""
         when, origin = self.period(period), origin or Origin()
         judged = validate.unchecked(self.project, self.files, when, reason, origin)
         return validate.record(self.project, self.files, judged)
 
     def lineage(self) -> Lineage:
-        """When this was last loaded and from which files, and the contracts above and below it."""
+        """The last delivery and its files, and the contracts upstream and downstream."""
         return lineage.of(self.store, self.name)
 
     def incidents(self) -> list[Incident]:
@@ -249,11 +250,11 @@ class DataContract:
         return self
 
     def pin(self, check: str, column: str | None = None, **settings: Any) -> Self:
-        """Add a rule, or fix one, with any settings changed. Refits leave it alone."""
+        """Add a rule or pin an existing one, with any settings changed. Refits leave it alone."""
         return self._edit(editor.set_rule, check, column, settings | {"pinned": True})
 
     def demote(self, check: str | None = None, column: str | None = None) -> Self:
-        """Make a rule, or all of a column's, a notice."""
+        """Make a rule, or all of a column's rules, give notices instead of failures."""
         if check is None:
             return self._edit(editor.set_traits, column, {"severity": "notice"})
         return self._edit(editor.set_rule, check, column, {"severity": "notice"})
@@ -319,10 +320,10 @@ class DataContract:
         check: str | None = None,
         dry_run: bool = False,
     ) -> str:
-        """Make an incident, by default the last, or all that failed in a period the new normal.
+        """Accept an incident, by default the last, or a period's failures as the new normal.
 
-        `columns` narrows it, where None stands for the table, and `check` to the incident in which
-        that check failed. Returns the bands that move, and the contract's diff.
+        `columns` limits this to some columns, with None for the table. `check` picks the incident
+        in which that check failed. Returns the bands that move, and the contract's diff.
         """
         from sidecheck.incidents import acceptance
         from sidecheck.incidents.choice import Call

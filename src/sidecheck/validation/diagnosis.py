@@ -26,15 +26,15 @@ from sidecheck.reports.words import EPOCH
 from sidecheck.validation.extents import Column, Extent, extent_of
 
 _MOST_EXPLAINED = 12
-_MOST_SEARCHED = 8  # columns, for a segment
-_MOST_SWAPPED = 30  # columns, among which a pair is sought
+_MOST_SEARCHED = 8  # the most columns that are searched for a segment
+_MOST_SWAPPED = 30  # the most columns that are searched for a swapped pair
 _MOST = 0.8
-_BY_CHANCE = 0.01  # that so few rows would meet in one segment
-_NEAR_FACTOR = 0.2  # in logarithms
+_BY_CHANCE = 0.01  # a segment is named only if chance would put the rows in it less often than this
+_NEAR_FACTOR = 0.2  # as a natural logarithm of the ratio
 _LEAST_FOR_A_SPAN = 5
 _FACTORS, _OF_TIME = (10, 100, 1000, 1e4, 1e6, 1e9), (60, 3600)
 _NAMES_A_DURATION = re.compile(r"(?i)time|duration|delay|wait|latency|elapsed|hour|min|sec|_[hs]$")
-_APART = 2  # Values in another unit lie at least this many times as far out as the others end.
+_APART = 2  # values in another unit are at least this many times beyond the other values
 MAY_BE_A_UNIT = ("outliers", "level", "broken rule", "rounding", "format")
 
 
@@ -42,12 +42,12 @@ MAY_BE_A_UNIT = ("outliers", "level", "broken rule", "rounding", "format")
 class Scene:
     table: Table
     redactor: Redactor
-    concealed: Profile  # as the checks saw it
+    concealed: Profile  # redacted, as the checks saw it
     rules: Sequence[Rule]
 
     @property
     def profile(self) -> Profile:
-        """With all its values, none of which may be told but through the redactor."""
+        """The unredacted profile. Its values may be shown only through the redactor."""
         return self.redactor.profile
 
     @property
@@ -62,7 +62,7 @@ class Scene:
         return bool(self.redactor.let_out(column, label, to) == label)
 
     def cell(self, column: str, value: Any) -> Any:
-        """For an example row."""
+        """A value as an example row may show it."""
         let_out = self.redactor.let_out(column, value, "store")
         is_withheld = (let_out is None and value is not None) or is_mark(str(let_out))
         return WITHHELD if is_withheld else let_out
@@ -74,7 +74,7 @@ class Scene:
 
     @property
     def clock(self) -> Clock | None:
-        """The periods by which rows are placed in time: hours, days or months of the wall clock."""
+        """The buckets for locating rows in time: hours, days or months of local time."""
         if self.time is None:
             return None
         times = self.profile.summaries[self.time]
@@ -97,7 +97,7 @@ class Scene:
 
 
 def _segmenting(scene: Scene, finding: Finding) -> tuple[list[str], list[str]]:
-    """The columns in which a segment is sought, and those that are known to hold segments."""
+    """The columns to search for a segment, and those of them that are known to hold segments."""
     summaries = scene.profile.summaries
     grouped = [
         name
@@ -105,7 +105,7 @@ def _segmenting(scene: Scene, finding: Finding) -> tuple[list[str], list[str]]:
         if role in ("category", "identifier") and name in summaries and summaries[name].distinct > 1
     ]
     named = [*scene.setup.segments, *grouped]
-    # Small codes, such as a shop's number, cannot be told from counts. They are the last resort.
+    # Small integer codes, such as a shop's number, look like counts, so they are tried last.
     codes = [
         n
         for n, s in summaries.items()
@@ -116,7 +116,10 @@ def _segmenting(scene: Scene, finding: Finding) -> tuple[list[str], list[str]]:
 
 
 def _label(location: Location, column: str, count: int) -> tuple[str, int, int]:
-    """The value that most of the rows have, how many do, and all rows with it. Or no rows."""
+    """The label that most failing rows share, how many have it, and how many rows have it in all.
+
+    The counts are 0 if there is no such label.
+    """
     label = location.labels.get(column)
     return label if label and label.hits >= _MOST * count else ("", 0, 0)
 
@@ -141,7 +144,7 @@ def _segment(
 def _span(
     scene: Scene, location: Location, count: int
 ) -> tuple[datetime, datetime, int, Every] | None:
-    """The stretch that holds most of the rows, and least of the batch's others."""
+    """The time span that holds the most failing rows and the fewest other rows."""
     if scene.clock is None:
         return None
     buckets, every = location.over_time, scene.clock.every
@@ -162,14 +165,14 @@ def _span(
 
 
 def _factor(column: str, here: float, usual: float) -> float | None:
-    """The round factor between two numbers, if there is one. Only durations come in sixties."""
+    """The round factor between two numbers, if there is one. 60 and 3,600 count only for durations."""
     distance = abs(log(here / usual)) if here / usual > 0 else 0
     factors = (*_FACTORS, *(_OF_TIME if _NAMES_A_DURATION.search(column) else ()))
     return next((factor for factor in factors if abs(distance - log(factor)) < _NEAR_FACTOR), None)
 
 
 def _is_a_tail(summary: Summary, here: float, share: float) -> bool:
-    """Whether the outermost `share` of values, which lie around `here`, only continue the others."""
+    """Whether the outermost `share` of values, around `here`, are just the tail of the distribution."""
     is_upper = here > summary.quantile(0.5)
     inner = [level for level in measure.QUANTILES if share < level <= 0.5] or [0.5]
     edge = summary.quantile(round(1 - inner[0], 3) if is_upper else inner[0])
@@ -187,11 +190,11 @@ class _Values(NamedTuple):
 def _numbers(scene: Scene, finding: Finding, location: Location, count: int) -> _Values:
     column, table = str(finding.column), scene.table
     label, hits, _ = _label(location, column, count)
-    # A level that has moved is a fault of all rows, of which the suspects are only the outermost.
+    # When the level has moved, all rows are at fault, and the suspects are only the extremes.
     is_of_all = any(CHECKS[finding.check].tells_values(own.name) for own in finding.readings[:1])
     if count < table.rows / 2 and not is_of_all:
         here, usual = location.median, location.median_of_others
-        # The far tail of a wide column, or one value over and over, is some multiple of its middle too.
+        # A long tail or one repeated value can be a round multiple of the median by chance.
         if hits or (here and _is_a_tail(scene.profile.summaries[column], here, count / table.rows)):
             usual = None
     else:
@@ -216,7 +219,7 @@ def _numbers(scene: Scene, finding: Finding, location: Location, count: int) -> 
 def _sought_values(
     scene: Scene, finding: Finding, rows: Measure
 ) -> Literal["placeholder", "numbers"] | None:
-    """What the values at fault may tell of the cause."""
+    """Which kind of failing values to look for as a clue to the cause, if any."""
     column = finding.column
     if column is None or not scene.shown(column) or rows.name in ("null", "repeats", "unreadable"):
         return None
@@ -241,7 +244,7 @@ def _portion(hits: int, count: int) -> Phrase:
 
 
 def _search(scene: Scene, finding: Finding, rows: Measure) -> Search:
-    """All that is to be found out about a failure's rows."""
+    """What to query about a failure's rows."""
     if rows.name == "among" and rows.args[1]:  # a check knows some labels only by their marks
         by = rows.columns[0]
         labels = [label for known in rows.args[0] for label in scene.redactor.unmarked(by, known)]
@@ -297,7 +300,7 @@ def _explain(scene: Scene, finding: Finding, search: Search, location: Location)
         span = str(Period(first, every)), str(Period(last, every))
         key = "place.period" if first == last else "place.periods"
         phrases.append(say(key, portion=_portion(hits, count), first=span[0], last=span[1]))
-    if finding.factor:  # its extent is known, and has been put into words
+    if finding.factor:  # already described by `_widened`
         values = _Values(factor=finding.factor)
         phrases += [say("text", text=detail) for detail in finding.details]
     else:
@@ -332,7 +335,7 @@ def _where_of(finding: Finding) -> str | None:
 
 
 def _explained_together(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
-    """Failures that have suspects and the same `where` share their scans."""
+    """Explain failures that have the same `where`, in shared scans."""
     try:
         where = _where_of(failures[0])
         own, searches = replace(scene, table=filtered(scene.table, where)), []
@@ -342,7 +345,8 @@ def _explained_together(scene: Scene, failures: Sequence[Finding]) -> list[Findi
             searches.append(_search(own, finding, rows))
         found = locate(own.table, searches, scene.clock, _MOST)
         return [_explain(own, *each) for each in zip(failures, searches, found, strict=True)]
-    except Exception as error:  # the verdict stands. The error's text may quote a value
+    # keep the verdict, and omit the error's text, which may quote a value
+    except Exception as error:
         if len(failures) > 1 and not isinstance(error, Unavailable):
             return [_explained_together(scene, [finding])[0] for finding in failures]
         details = (str(say("place.unknown", error=type(error).__name__)),)
@@ -362,7 +366,10 @@ def _explained(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
 
 
 def _may_be_a_unit(finding: Finding) -> bool:
-    """Some signals of a level, such as the mean, name no rows of their own."""
+    """Whether a change of unit could explain a failure.
+
+    A shifted mean counts, though it names no rows.
+    """
     has_rows = finding.same_rows is not None
     is_a_level = finding.suspects is None and finding.cause == "level" and bool(finding.seen)
     is_of_values = finding.cause in (*MAY_BE_A_UNIT, "unit") and finding.where is None
@@ -370,7 +377,7 @@ def _may_be_a_unit(finding: Finding) -> bool:
 
 
 def _extents(scene: Scene, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
-    """For each of these located failures that a change of unit accounts for."""
+    """The extent of each located failure that a change of unit explains."""
     by_column: dict[str, list[Finding]] = defaultdict(list)
     for finding in filter(_may_be_a_unit, failures):
         if finding.column and scene.shown(finding.column):
@@ -380,7 +387,7 @@ def _extents(scene: Scene, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
         batch, usual = scene.profile.summaries.get(name), scene.setup.reference.get(name)
         if not (batch and batch.quantiles and usual and usual.quantiles):
             continue
-        # A person's rule is exact, so on its own it blames only the rows that break it.
+        # A pinned rule is exact, so on its own it blames only the rows that break it.
         if scene.table[name].kind not in NUMBERS or all(finding.pinned for finding in own):
             continue
         column = Column(scene.table, name, batch, usual, _segmenting(scene, own[0])[0], scene.clock)
@@ -391,9 +398,10 @@ def _extents(scene: Scene, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
 
 
 def _widened(scene: Scene, finding: Finding, extent: Extent, is_said: bool) -> Finding:
-    """A failure with all the rows of its extent, in place of those that its rule could see.
+    """The failure with all the rows of its extent, instead of only those that its rule caught.
 
-    The extent `is_said` by a failure that counts rows, if there is one, since that gives the headline.
+    `is_said` means that another failure, which counts rows and gives the headline, describes the
+    extent.
     """
     near = scene.redactor.let_out(str(finding.column), extent.median)
     if near is None:
@@ -407,7 +415,7 @@ def _widened(scene: Scene, finding: Finding, extent: Extent, is_said: bool) -> F
     found = replace(found, count=extent.count, suspects=extent.rows)
     if finding.count is None:
         return replace(found, details=()) if is_said else found
-    # Its statement counts the rows beyond a limit, which would be a second and smaller number.
+    # Replace the statement, which counts only the rows beyond a limit and would contradict this.
     seen = [own._replace(value=share) for own in finding.seen[:1] if own.unit == "share"]
     return replace(found, statement=sentence, details=(), seen=tuple(seen))
 

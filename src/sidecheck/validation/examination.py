@@ -24,7 +24,7 @@ from sidecheck.validation.stages import Stage
 def _with_outcomes(
     folder: Path, batch: Batch, table: Table, own: Profile, wanted: Sequence[Measure]
 ) -> Profile:
-    """The project's validators answer their measures through their own libraries."""
+    """The profile with the outcomes of the project's validators, which run in their own libraries."""
     if not wanted:
         return own
     from sidecheck.interop.runners import PandasBatch, run
@@ -40,7 +40,10 @@ def _with_outcomes(
 
 
 def _check_header(fit: Fit, table: Table) -> None:
-    """Without its header, a file's first row would be stored and sent as the names of new columns."""
+    """Reject a file that has lost its header.
+
+    Its first row's values would otherwise be stored and sent as the names of new columns.
+    """
     setup = fit.setup
     is_private = setup.sensitive or not {"identifier", "text"}.isdisjoint(setup.roles.values())
     if is_private and len(setup.roles) > 1 and table.fields.keys().isdisjoint(setup.roles):
@@ -54,7 +57,9 @@ def _findable(rows: Measure, finders: Mapping[Measure, Measure | None]) -> Measu
 
 
 def _key_finders(audit: Audit) -> dict[Measure, Measure | None]:
-    """The rows whose key another period has are found by its values, if it has one column."""
+    """For each single-column key, a condition that finds the rows whose key is also in another
+    period.
+    """
     finders = {}
     for key, repeats in audit.census.repeats.items():
         among = measure.among(key.columns[0], sorted(repeats.values)) if repeats.values else None

@@ -1,8 +1,8 @@
-"""All the rows that a change of unit has reached.
+"""Finds all the rows that a change of unit has affected.
 
 A rule sees only the values that cross its limit. Prices in cents break `max: 120` from 1.21 on, but
-the cheaper ones are just as wrong. So the batch is split where its values stop looking usual. Where
-the odd ones fill the column, a segment or a stretch of time, every value there counts.
+the cheaper ones are just as wrong. So values are split into usual and odd ones. If the odd ones
+fill the column, a segment or a time span, every value there counts as wrong.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,10 +19,10 @@ from sidecheck.reports import Finding, RuleId
 from sidecheck.reports.words import EPOCH
 
 _LEAST_ROWS = 5
-_MOST = 0.8  # of the odd rows, which must share a label for it to be theirs
-_NEAR_FACTOR = 0.2  # in logarithms
-_NEAR_POWER = 0.5  # the usual level of a segment is not quite that of its column
-_SLACK = 0.02  # of the rows, by which a batch may differ from the baseline
+_MOST = 0.8  # the share of the odd rows that must have a label for it to be their segment
+_NEAR_FACTOR = 0.2  # as a natural logarithm of the ratio
+_NEAR_POWER = 0.5  # looser, since a segment's usual level differs from its column's
+_SLACK = 0.02  # the share of rows by which a batch may differ from the baseline
 _CLEARLY_MORE = 10  # times as many odd values as a good batch would have
 
 
@@ -33,8 +33,8 @@ class Column:
     table: Table
     name: str
     batch: Summary
-    usual: Summary  # its reference
-    segmenting: Sequence[str]  # the columns in which a segment is sought
+    usual: Summary  # the column's reference distribution
+    segmenting: Sequence[str]  # the columns to search for a segment
     clock: Clock | None
 
 
@@ -43,18 +43,18 @@ class Extent:
     rows: Measure
     count: int
     factor: float
-    median: float  # of the odd values
-    rules: frozenset[RuleId]  # those whose failures it accounts for
+    median: float  # the median of the odd values
+    rules: frozenset[RuleId]  # the rules whose failures it explains
 
 
 @dataclass(frozen=True)
 class _Split:
-    """A column's values, on either side of the midpoint between its usual and its new unit."""
+    """A column's values, split at the geometric midpoint between the usual unit and the new one."""
 
     filled: Measure  # neither null nor 0, which is the same in any unit
     odd: Measure
-    false_share: float  # of good values, those that look odd
-    missed_share: float  # of wrong values, those that look usual
+    false_share: float  # the share of good values that look odd
+    missed_share: float  # the share of wrong values that look usual
 
     def is_all_wrong(self, odd: int, filled: int) -> bool:
         allowed = (2 * self.missed_share + _SLACK) * filled
@@ -91,7 +91,10 @@ def _power_of_ten(here: float | None, usual: Summary, level: float = 0.5) -> flo
 
 
 def _likely_factors(column: Column, failures: Sequence[Finding]) -> Iterator[float | None]:
-    """The values beyond a limit are the largest of the wrong ones, and may not show the factor."""
+    """Candidates for the factor.
+
+    The values beyond a limit are only the largest of the wrong ones, and so may not show it.
+    """
     for found in failures:
         yield found.factor
     for level in (0.5, 0.9, 0.1):
@@ -113,7 +116,9 @@ def _between(clock: Clock, start: datetime, end: datetime) -> Measure:
 
 
 def _stretch(split: _Split, clock: Clock, odd: Location, filled: Location) -> Measure | None:
-    """From the first period that is all wrong to the last, with the odd values just beside them."""
+    """The rows from the first period that is all wrong to the last, plus odd values in the two
+    adjacent periods.
+    """
     whole = []
     for (start, hits, _), (_, size, _) in zip(odd.over_time, filled.over_time, strict=True):
         if split.is_all_wrong(hits, size):
@@ -146,12 +151,12 @@ def _wrong_rows(
         size, hits = counts.get(part, 0), counts.get(measure.both(part, split.odd), 0)
         if split.is_all_wrong(hits, size) and split.is_all_good(odd - hits, filled - size):
             return part
-    # They are scattered, so each value has to speak for itself.
+    # The wrong values are scattered, so only those that look odd can be counted.
     return split.odd if odd >= _CLEARLY_MORE * split.false_share * filled else None
 
 
 def _accounted_for(table: Table, rows: Measure, failures: Sequence[Finding]) -> frozenset[RuleId]:
-    """The failures that lie mostly in these rows, and levels that have moved."""
+    """The rules whose failing rows lie mostly in `rows`, and those that name no rows."""
     rules = {found.rule for found in failures if found.suspects is None}
     shared = [(found, measure.both(found.suspects, rows)) for found in failures if found.suspects]
     counts = count_rows(table, [both for _, both in shared])
@@ -162,7 +167,10 @@ def _accounted_for(table: Table, rows: Measure, failures: Sequence[Finding]) -> 
 
 
 def extent_of(column: Column, failures: Sequence[Finding]) -> Extent | None:
-    """`failures` are those of the column, once they have been located."""
+    """The extent of a change of unit in a column, if any.
+
+    `failures` are the column's located failures.
+    """
     table, middle = column.table, column.usual.quantile(0.5)
     failures = [own for own in failures if own.count is None or own.count >= _LEAST_ROWS]
     if not (failures and middle):

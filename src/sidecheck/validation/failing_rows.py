@@ -33,11 +33,11 @@ class Rows:
     failing: int
     good: int
     elsewhere: list[str]  # failures of the batch that no row is to blame for
-    returned: int = 0  # of the failing rows, those that queries returned
+    returned: int = 0  # how many of the failing rows came from query rules
 
 
 def _strict(rules: Sequence[Rule]) -> Iterator[Rule]:
-    """A row that a rule tolerates has still broken it."""
+    """The rules without their tolerances, since a tolerated row has still broken its rule."""
     for rule in rules:
         if isinstance(rule.settings, Tolerant):
             yield replace(rule, settings=rule.settings.model_copy(update={"tolerate": 0}))
@@ -53,7 +53,7 @@ def _name_of(finding: Finding) -> str:
 
 
 def _with_all_their_rows(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
-    """A change of unit reaches further than the rows that break a limit."""
+    """The failures, widened to all the rows that a change of unit has affected."""
     found, of_numbers = list(failures), []
     for index, own in enumerate(failures):
         # A validator lists its rows one by one, which is too long for a search.
@@ -79,7 +79,10 @@ def write(
     good: Path | None,
     only: Collection[RuleId] | None = None,
 ) -> Rows:
-    """With `only`, other rules' failures are passed over. Nothing is recorded."""
+    """Write a batch's failing rows, and record nothing.
+
+    With `only`, other rules' failures are ignored.
+    """
     targets = [path for path in (output, good) if path]
     source = source_of(files, given, period, project.folder)
     row_files.check_targets(targets, source)
@@ -148,9 +151,10 @@ def of_incident(
     given: object = None,
     period: Period | None = None,
 ) -> Rows:
-    """The rows at fault in one of its periods, by default the one that its headline tells of.
+    """Write an incident's failing rows, by default for the period that its headline is about.
 
-    They are read from `given`, from the contract's source, or else from the files that were checked.
+    They are read from `given`, from the contract's source, or else from the files that were
+    checked.
     """
     incident = by_id(project.store, id_)
     if incident.status != "failed" or incident.contract.startswith(batches.TRACKED):

@@ -35,7 +35,7 @@ def _measured(
     ratios = [rule for rule in rules if not CHECKS[rule.check].reads_tables]
     on_rows = [rule for rule in rules if rule not in ratios and parent in rule.settings.contracts]
     wanted = [measure.upstream(other) for rule in ratios for other in rule.settings.contracts]
-    if on_rows:  # which needs the rows again, so a frame or a table keeps the verdict that it has
+    if on_rows:  # these need the rows again, so only unchanged files can be judged again
         with suppress(SidecheckError):
             batch = Batch(fit, related_tables.unchanged_files(delivery), stage.period)
             with batch.open() as table:
@@ -52,7 +52,7 @@ def _verdicts(findings: Iterable[Finding]) -> set[object]:
 
 
 def _revised(project: Project, name: str, period: Period, parent: str) -> Judged | None:
-    """The batch's report in the light of its parent's newest, unless that changes nothing."""
+    """The batch's report, judged again against its parent's newest. None if nothing changes."""
     store = project.store
     last = reports.latest(store, name, period)
     theirs = reports.latest_id(store, parent, period)
@@ -64,7 +64,7 @@ def _revised(project: Project, name: str, period: Period, parent: str) -> Judged
     stage = Stage(project, last.period, delivery.origin, parents, is_snapshot=fit.setup.is_snapshot)
     profile, rules = _measured(stage, fit, delivery, last.profile, parent)
 
-    # The findings on the batch as a whole follow from the others, so they are made anew too.
+    # The findings on the whole batch depend on the others, so they are recomputed too.
     stale = {rule.id for rule in rules} | {QUORUM, stages.LINEAGE}
     kept = [finding for finding in last.report.findings if finding.rule not in stale]
     findings = checks.judge(checks.cases(rules, fit.setup, last.period, history), profile, kept)
@@ -82,22 +82,26 @@ def _revised(project: Project, name: str, period: Period, parent: str) -> Judged
 
 
 def _settle(project: Project, name: str, period: Period, parent: str) -> Report | None:
-    """Each stage looks after it has recorded, so at least one of the two sees both reports."""
+    """Record the revised report, if there is one.
+
+    Each stage does this after recording its own report, so at least one of two concurrent stages
+    sees both.
+    """
     store, report = project.store, None
     try:
         while revised := _revised(project, name, period, parent):
             with store.transaction(write=True) as db:
-                if reports.latest_id(store, name, period) == revised.report.id:  # else look again
+                if reports.latest_id(store, name, period) == revised.report.id:  # otherwise retry
                     [report] = reports.add_attempts(db, [revised])
         if report:
             announce(project, name)
-    except SidecheckError as error:  # one contract's trouble is no verdict on another's batch
+    except SidecheckError as error:  # an error in one contract must not fail another's batch
         log.warning("Cannot compare %s with %s: %s", name, parent, error)
     return report
 
 
 def after(stage: Stage, fit: Fit, report: Report) -> Report:
-    """Once a report is on record, bring it and those just below it up to date with each other."""
+    """After a report is recorded, update its comparisons with its parents and its children."""
     project, name = stage.project, fit.name
     for parent in {*stage.parents, *fit.contract.related} - {name}:
         report = _settle(project, name, stage.period, parent) or report

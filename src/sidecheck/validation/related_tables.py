@@ -84,7 +84,10 @@ def _contract(project: Project, name: str) -> Contract:
 
 
 def _find(project: Project, contract: Contract, batch: Batch) -> _Related:
-    """All of its table, since a row that belongs to the batch's may be of any period."""
+    """Where another contract's rows are.
+
+    A table is read whole, since a matching row may be in any period.
+    """
     declared = contract.header.source
     if contract.header.name in batch.stand_ins:
         return _Related(contract, batch.stand_ins[contract.header.name], None)
@@ -94,7 +97,7 @@ def _find(project: Project, contract: Contract, batch: Batch) -> _Related:
 
 
 def _spelled(name: str, known: Collection[str]) -> str:
-    """As in SQL, a name may be in another case."""
+    """The known name that matches this one, ignoring case as SQL does."""
     if name in known:
         return name
     return next((own for own in known if own.casefold() == name.casefold()), name)
@@ -110,7 +113,7 @@ def _key_counts(table: Table, column: str) -> dict[str, int]:
 
 
 def orphans(project: Project, batch: Batch, table: Table, wanted: Measure) -> dict[str, int]:
-    """Each value that the parent lacks, and its rows. `table` is the open batch."""
+    """The row count of each value that the parent table lacks. `table` is the open batch."""
     (column,), (name, key, path, where) = wanted.columns, wanted.args
     contract = _contract(project, name)
     if path:
@@ -136,7 +139,11 @@ def orphans(project: Project, batch: Batch, table: Table, wanted: Measure) -> di
 
 
 def _named_in_a_query(project: Project, name: str, batch: Batch) -> _Related:
-    """The batch's own name stands for what it is cut from, which may not be its contract's source."""
+    """The rows that a name in a query refers to.
+
+    The batch's own name refers to the table or files that it was read from, which may not be its
+    contract's source.
+    """
     if name.casefold() == batch.fit.name.casefold():
         own = resolve(batch.source)
         is_a_table = isinstance(own, Sql | LakeTable)
@@ -150,7 +157,10 @@ def _named_in_a_query(project: Project, name: str, batch: Batch) -> _Related:
 
 @contextmanager
 def query(project: Project, batch: Batch, wanted: Measure) -> Iterator["WholeQuery"]:
-    """It runs in its tables' database. If they share none, it runs here, on copies of them."""
+    """Prepare a query rule.
+
+    It runs in its tables' database if they share one, and otherwise on local copies.
+    """
     from sidecheck.engines.whole_queries import WholeQuery, copied
 
     (text, dialect), related = wanted.args, {}

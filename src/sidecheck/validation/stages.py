@@ -23,7 +23,7 @@ LINEAGE = RuleId("lineage", None)
 
 @dataclass(frozen=True)
 class Stage:
-    """Where a batch stands among the others."""
+    """A batch's position in its pipeline: its period, its origin and its parents."""
 
     project: Project
     period: Period
@@ -34,7 +34,9 @@ class Stage:
 
     @property
     def comparable(self) -> Iterator[str]:
-        """The parents, without any whose whole table would be held against one period's rows."""
+        """The parents whose batches are comparable: a snapshot with a snapshot, a period with a
+        period.
+        """
         for name in self.parents:
             header = headers.known(self.project.store, name) if self.has_store else None
             if not header or header.is_snapshot == self.is_snapshot:
@@ -80,16 +82,18 @@ def _latest_id(stage: Stage, contract: str) -> int | None:
 def relate(
     stage: Stage, own: Profile, wanted: Iterable[Measure], rows: tuple[Batch, Table] | None = None
 ) -> tuple[Profile, dict[Measure, Measure]]:
-    """The profile with these measures, and for each count of orphans a condition that finds some.
+    """The profile with these measures added, and a condition that finds the rows for each count of
+    orphans.
 
-    Only orphans and queries need the `rows`.
+    Only orphans and queries need `rows`.
     """
     values, errors, finders = dict(own.values), dict(own.errors), {}
     for item in dict.fromkeys([*map(measure.upstream, stage.comparable), *wanted]):
-        errors.pop(item, None)  # of an earlier judgement
+        errors.pop(item, None)  # left over from an earlier judgement
         try:
             others = _contracts_of(item)
-            for other in others:  # first, so that a report which comes meanwhile counts as newer
+            # read first, so that a report that arrives meanwhile counts as newer
+            for other in others:
                 values[measure.compared(other)] = _latest_id(stage, other)
             if item.name == "upstream":
                 values[item] = _ratios(stage, others[0], own)
@@ -111,7 +115,7 @@ def relate(
 
 
 def origin_of_fault(stage: Stage, contract: str) -> list[Finding]:
-    """For a batch that failed: a notice of where the fault began, and what lies below."""
+    """A notice that says where a failed batch's fault began, and what lies downstream."""
     if not stage.project.store.exists:
         return []
     blast = origins.blast(stage.project.store, contract, stage.period, stage.parents)

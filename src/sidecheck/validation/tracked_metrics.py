@@ -33,7 +33,7 @@ def _with(history: History, verdict: Verdict) -> History:
 
 
 def _outlier(history: History) -> tuple[Period, float] | None:
-    """Of the values that have not failed, one that lies far from all the others."""
+    """The value that lies far from all the others, among those that have not failed, if there is one."""
     pairs = zip(history.entries, history.values[:, 0].tolist(), strict=True)
     sound = {entry.period: value for entry, value in pairs if entry.period and not entry.failed}
     if len(sound) <= thresholds.LEAST_FOR_A_METRIC or any(e.accepted for e in history.entries):
@@ -48,9 +48,9 @@ def _outlier(history: History) -> tuple[Period, float] | None:
 
 
 def _undated(history: History, without: Period) -> History:
-    """The other values, for a band that knows no trend and no weekdays.
+    """The other values without their dates, for a band that has no trend and no weekdays.
 
-    They are repeated, so that the band is not widened for their being few.
+    They are repeated, so that the band is not widened for a small sample.
     """
     rows = [row for row, entry in enumerate(history.entries) if entry.start != without.start]
     others = history.take(islice(cycle(rows), max(len(rows), thresholds.YOUNG_METRIC)))
@@ -60,10 +60,10 @@ def _undated(history: History, without: Period) -> History:
 def judge_values(
     contract: str, name: str, values: Mapping[Period, float], history: History
 ) -> list[Verdict]:
-    """Oldest first, each by those before it.
+    """Judge values oldest first, each against those before it.
 
-    The first values meet a wide band or none. So an outlier among them is judged again by the
-    others, as a fit's first batches are, and does not widen the band for good.
+    The first values have a wide band or none. So an outlier among them is judged again against the
+    others, as in a fit, to keep it from widening the band permanently.
     """
     known = [entry.period for entry in history.entries if entry.period]
     every, verdicts = cadence([*known, *values]), {}
@@ -78,7 +78,8 @@ def judge_values(
     for period, value in sorted(values.items()):
         before = history.before(period)
         verdict = judged(period, value, before)
-        if period.start in had_failed and verdict[0].unchecked:  # only a pass mends it
+        # a failed value stays failed until it passes
+        if period.start in had_failed and verdict[0].unchecked:
             verdict = judged(period, value, _undated(history, period))
         verdicts[period.start], history = verdict, _with(history, verdict)
 

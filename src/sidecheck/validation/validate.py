@@ -30,7 +30,7 @@ from sidecheck.validation.stages import Stage
 
 
 class UnreadableBatch(SidecheckError):
-    """The batch is missing or cannot be read. `report` says so, and is on record unless a dry run."""
+    """The batch is missing or cannot be read. `report` says so, and is recorded except in a dry run."""
 
     report: Report
 
@@ -72,9 +72,9 @@ def unchecked(
 
 
 def record_broken(project: Project, name: str, period: str, reason: str, origin: Origin) -> None:
-    """A contract that cannot be read, or has vanished, leaves its batch unchecked, and on record.
+    """Record a batch as not checked, because its contract is unreadable or deleted.
 
-    The record keeps the contract's last text, and with it its owner and its severity.
+    The report keeps the contract's last version, and with it the owner and the severity.
     """
     store = project.store
     last = reports.latest(store, name)
@@ -94,7 +94,7 @@ def _judged(
     fit = batch.fit
     try:
         findings, concealed = _examine(batch, stage, history, whole)
-    except Reloaded:  # its new rows are there now
+    except Reloaded:  # the table was reloaded during the check, so try once more
         findings, concealed = _examine(batch, stage, history, whole)
     if fit.lacks_baseline:
         reason = str(say("batch.no baseline", name=fit.name))
@@ -107,7 +107,9 @@ def _judged(
 
 
 def _version(project: Project, files: Fit, fit: Fit) -> str:
-    """That of the files, unless decisions made another fit of them."""
+    """The contract's version: the hash of its files, and of any decisions that they do not include
+    yet.
+    """
     ids = [revision.id for revision in fit.baseline.revisions]
     if fit.contract.text == files.contract.text and len(ids) == len(files.baseline.revisions):
         return project.version(files)
@@ -115,7 +117,7 @@ def _version(project: Project, files: Fit, fit: Fit) -> str:
 
 
 def _concluded(fit: Fit, judged: Judged, stage: Stage, dry_run: bool) -> Report:
-    """What the store adds to a verdict: where a fault began, the record, and other stages' reports."""
+    """Add the lineage notice, record the report, and update the reports of related stages."""
     report = judged.report
     try:
         if report.failures:
@@ -142,10 +144,11 @@ def validate(
     auditor: Auditor | None = None,
     covers_table: bool | None = None,
 ) -> Report:
-    """If the store cannot be used, the baseline alone judges, and `StoreError` carries the report.
+    """Judge a batch, and record the report if `is_news` says so.
 
-    `confirm` runs after the batch is read, and raises if that was not the batch that was meant.
-    A report is recorded only if it `is_news`. Several periods of one log can share an `auditor`.
+    If the store cannot be used, the baseline alone judges, and the `StoreError` carries the report.
+    `confirm` runs after the batch is read, and raises if it was the wrong batch. Several periods of
+    one log can share an `auditor`.
     """
     if declared := files.contract.header.parents:
         origin = replace(origin, parents=list(dict.fromkeys([*declared, *(origin.parents or ())])))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Candidate:
-    name: str  # for its contract
+    name: str  # the name for its contract
     label: str  # the table with its schema, or the series of folders
     source: Source
     models: Sequence[Model] = ()  # several of dbt's nodes may stand for one table
@@ -29,7 +29,7 @@ class Candidate:
 @dataclass(frozen=True)
 class Listing:
     candidates: list[Candidate]
-    has_vanished: Callable[[Source], bool]  # it should have been listed, and was not
+    has_vanished: Callable[[Source], bool]  # whether a source is in scope but was not listed
     connection: str | None = None  # as contracts name it
     manifest: Manifest | None = None
 
@@ -43,7 +43,7 @@ def _is_a_path(place: str) -> bool:
 
 
 def _from_project(folder: Path, path: str) -> str:
-    """A path as a contract has it: from the project's folder, if it lies in there."""
+    """A path as a contract should have it: relative to the project's folder, if it is inside that."""
     if "://" in path:
         return path
     full = Path(path).expanduser().resolve()
@@ -66,7 +66,7 @@ def _folders(folder: Path, place: str) -> Listing:
 
 
 def _table_of(model: Model, listed: Collection[TableName], url: "URL") -> str:
-    """As the database spells it, which may be in another case, or without its default schema."""
+    """A model's table as the database spells it, which may differ in case or omit the default schema."""
     catalog, default = connections.catalog_of(url), connections.default_schema(url) or ""
     if catalog and model.database and model.database.casefold() != catalog.casefold():
         return str(TableName(model.database, model.schema, model.table))
@@ -93,7 +93,10 @@ def _of_models(
 
 
 def _is_among(name: TableName, listed: Collection[TableName]) -> bool:
-    """A name may leave out its first parts, and a table of another catalog is not listed at all."""
+    """Whether a table is in the listing.
+
+    A name may omit its schema, and a table of another catalog is assumed to exist.
+    """
     if name.catalog and all(own.catalog != name.catalog for own in listed):
         return True
     spelled = {name.name, name.name.upper()}  # Snowflake lists a plain name in capitals
@@ -102,13 +105,13 @@ def _is_among(name: TableName, listed: Collection[TableName]) -> bool:
 
 
 def _tables(folder: Path, connection: str, schemas: Sequence[str], project: Path | None) -> Listing:
-    """With a `project` of dbt, only its tables."""
+    """List a database's tables. With a dbt `project`, only that project's tables."""
     if "://" in connection and connections.is_a_file(url := sql.database_url(connection)):
         connection = f"{url.drivername}:///{_from_project(folder, url.database or '')}"
     manifest = load(project) if project else None
     database = Sql(connections.find(connection, folder), query="SELECT 1")
     listed = databases.tables(database, schemas)
-    if manifest:  # all of its models, since one may refer to a contract of another schema
+    if manifest:  # list every model, since a test may refer to a model in another schema
         everything = {*listed, *databases.tables(database, ())} if schemas else listed
         found = _of_models(manifest, connection, sorted(everything, key=str), database.url)
     else:
@@ -128,7 +131,7 @@ def _tables(folder: Path, connection: str, schemas: Sequence[str], project: Path
 
 
 def find(folder: Path, place: str, schemas: Sequence[str], dbt_project: Path | None) -> Listing:
-    """`place` is a connection's name or URL, or a path."""
+    """List the candidates at `place`, which is a connection's name or URL, or a path."""
     if holds_a_secret(place):
         raise SidecheckError(f"{NO_SECRET}.")
     if dbt_project is None and _is_a_path(place):

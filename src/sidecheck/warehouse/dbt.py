@@ -1,4 +1,4 @@
-"""What a contract should say, now that dbt has changed."""
+"""Works out how a contract should change to match its dbt models."""
 
 import difflib
 import re
@@ -30,7 +30,7 @@ class Update:
 
     @property
     def diff(self) -> str:
-        """Without the checksums, which tell a reader nothing."""
+        """The change as a diff, without the checksums."""
         path, texts = f"contracts/{self.name}.yaml", (self.before, self.after)
         old, new = (_CHECKSUMS.sub(r"\1}", text).splitlines(keepends=True) for text in texts)
         return "".join(difflib.unified_diff(old, new, path, path, n=2))
@@ -38,11 +38,11 @@ class Update:
 
 @dataclass(frozen=True)
 class Warehouse:
-    """The models of a manifest, and where they lie."""
+    """The models of a manifest, with their contracts and their tables."""
 
     models: Mapping[str, Model]  # by id
-    names: Mapping[str, str]  # of contracts, by their model's id
-    tables: Mapping[str, Sql]  # by their contract's name, without case
+    names: Mapping[str, str]  # contract names, by model id
+    tables: Mapping[str, Sql]  # by casefolded contract name
     dialect: str
 
     def query(self, sql: str, contract: Contract) -> WholeQuery:
@@ -64,19 +64,21 @@ def _settings(models: Sequence[Model], name: str, warehouse: Warehouse) -> Itera
 
 
 def _columns(contract: Contract, warehouse: Warehouse) -> dict[str, Kind | None]:
-    """Without those that Sidecheck reads in another way than dbt, such as text that holds times."""
+    """The table's columns, except those that the contract reads as another type, such as times
+    stored as text.
+    """
     everything = f'select * from "{contract.header.name}"'
     stored = replace(warehouse.query(everything, contract), dialect="duckdb").columns()
     found = {}
     for name, kind in stored.items():
         read_as = contract.types.get(name, kind)
-        if kind == read_as or warehouse.dialect == "sqlite":  # whose columns have no types
+        if kind == read_as or warehouse.dialect == "sqlite":  # SQLite's columns have no fixed types
             found[name] = read_as
     return found
 
 
 def _flaw(contract: Contract, warehouse: Warehouse, sql: str) -> str | None:
-    """A query that the contract has already is not tried again."""
+    """Why a query cannot run, or None. A query that the contract already has is not tried again."""
     if measure.returned(sql, warehouse.dialect) in contract.queries.values():
         return None
     return warehouse.query(sql, contract).flaw()
@@ -94,7 +96,7 @@ def _is_the_same(table: str | None, other: str) -> bool:
 
 
 def without_a_contract(models: Sequence[Model]) -> Iterator[str]:
-    """What is lost with a table that is not checked."""
+    """A line for each test and exposure that is left out because its table has no contract."""
     for model in models:
         exposures = [f"the exposure {exposure['name']}" for exposure in model.exposures]
         for name in (*(test.name for test in model.tests), *exposures):
@@ -102,7 +104,10 @@ def without_a_contract(models: Sequence[Model]) -> Iterator[str]:
 
 
 def update(project: Project, name: str, models: Sequence[Model], warehouse: Warehouse) -> Update:
-    """`models` are the nodes that stand for the contract's table. There are none once it is gone."""
+    """The update for one contract.
+
+    `models` are the nodes for its table, and are empty if dbt has dropped it.
+    """
     fit = project.read(name)
     contract, wanted, left_out, unsure = fit.contract, list[Item](), list[str](), set[str]()
     columns = {}

@@ -17,18 +17,21 @@ from sidecheck.validation.audits import WholeTable
 from sidecheck.validation.batch import Batch
 from sidecheck.yaml_files import read_text
 
-_MOST_TRIED = 31  # periods. Of more, one listing first tells which have files
+_MOST_TRIED = 31  # with more periods than this, list the files first instead of trying each period
 
 
 def marker(project: Project, source: Source | None) -> str | None:
-    with suppress(SidecheckError):  # reading it will say why
+    with suppress(SidecheckError):  # the check itself will report the error
         if source and not source.is_template:
             return changes.marker(source.whole(project.folder))
     return None
 
 
 def of_context(project: Project, fit: Fit) -> str | None:
-    """Of all that could mend a batch beside its own rows, or None if that is unknown."""
+    """A digest of the contract and its related tables, which can change a verdict too.
+
+    None if unknown.
+    """
     markers = []
     for name in filter(project.has, fit.contract.related):
         with suppress(SidecheckError):
@@ -38,7 +41,7 @@ def of_context(project: Project, fit: Fit) -> str | None:
 
 
 def of_files(project: Project, fit: Fit, source: Source, stretch: Stretch) -> dict[Period, str]:
-    """Of the periods that have files."""
+    """A digest for each period that has files."""
     schedule = fit.schedule
     periods = list(islice(schedule.between(stretch.start, stretch.end), _MOST_TRIED + 1))
     if len(periods) > _MOST_TRIED:
@@ -53,13 +56,13 @@ def of_files(project: Project, fit: Fit, source: Source, stretch: Stretch) -> di
 
 
 def of_rows(fit: Fit, log: Log, stretch: Stretch) -> tuple[dict[Period, str], str]:
-    """Of the periods that have rows, and of the columns' names."""
+    """A digest for each period that has rows, and one of the column names."""
     with Batch(fit, log.source, stretch).open() as rows:
         return changes.digests(rows, log.column, fit.schedule), changes.digest(*rows.fields)
 
 
 def of_table(whole: WholeTable) -> str | None:
-    """Of all that the rules on a whole log judge. None if it has not been counted."""
+    """A digest of everything that the whole-table rules judge. None if no census was taken."""
     audit = whole.audit
     if audit is None:
         return whole.error and changes.digest(whole.error)

@@ -37,7 +37,7 @@ class Search:
     dbt: Path | None = None
     until: Period | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)  # for each new contract
-    only_checks: bool = False  # it writes nothing
+    only_checks: bool = False  # report what would change, and write nothing
 
     def takes(self, *names: str) -> bool:
         matches = (fnmatchcase(n.casefold(), glob.casefold()) for n in names for glob in self.globs)
@@ -55,17 +55,21 @@ class Search:
 class Discovery:
     written: list[Written]
     kept: int  # contracts that were there already, and stay as they are
-    vanished: dict[str, Source]  # by contract
-    unread: dict[str, str]  # why, by table
-    missing: list[str]  # tables that would get a contract, if it did not only check
-    changed: Sequence[Update] = ()  # contracts that were behind dbt
+    vanished: dict[str, Source]  # sources that no longer exist, by contract
+    unread: dict[str, str]  # why a table could not be read, by table
+    missing: list[str]  # tables that would get a contract without `only_checks`
+    changed: Sequence[Update] = ()  # contracts that were out of date with dbt
     left_out: Sequence[tuple[str, str]] = ()  # a contract or table, and what is not carried over
     dropped: Sequence[str] = ()  # contracts whose node has gone from dbt
-    unreached: Mapping[str, str] = field(default_factory=dict)  # why it was not compared with dbt
+    # why a contract could not be compared with dbt
+    unreached: Mapping[str, str] = field(default_factory=dict)
 
 
 def _existing(project: Project) -> dict[str, Header]:
-    """A contract that cannot be read stops all, or its table would get a second one."""
+    """The headers of the contracts that have a source.
+
+    An unreadable one raises, or its table would get a second contract.
+    """
     found = {}
     for name in project.names():
         path = project.contract_path(name)
@@ -81,7 +85,10 @@ def _place_of(source: Source) -> tuple[str | None, ...]:
 
 
 def _named(new: Sequence[Candidate], taken: Collection[str]) -> Iterator[Candidate]:
-    """Each by its own name, or with its schema where that is taken. Some disks ignore case."""
+    """Give each candidate a free name, adding its schema on a clash.
+
+    Case is ignored, as on some file systems.
+    """
     used = {name.casefold() for name in taken}
     claims = Counter([*used, *(candidate.name.casefold() for candidate in new)])
     for candidate in new:
@@ -94,7 +101,7 @@ def _named(new: Sequence[Candidate], taken: Collection[str]) -> Iterator[Candida
 
 
 def _without_links(project: Project, name: str, missing: Collection[str]) -> None:
-    """A foreign key cannot rest on a table that got no contract."""
+    """Switch off a contract's foreign keys to tables that got no contract."""
     contract = project.read(name).contract
     text = contract.text
     for rule in contract.rules:
@@ -110,7 +117,7 @@ def _write_all(
     names: Mapping[str, str],
     pool: workers.Pool,
 ) -> tuple[list[Written], dict[str, str]]:
-    """The contracts, and for each other table why it got none."""
+    """Write the new contracts. Returns them, and the reason for each table that got none."""
     jobs = {
         own.name: partial(write_contract, project.folder, own, names, search.until, search.settings)
         for own in new
@@ -125,7 +132,10 @@ def _write_all(
 
 
 def _contracts_of(listing: Listing, existing: Mapping[str, Header]) -> dict[str, str]:
-    """By the label of their table. A model that dbt now builds elsewhere keeps its contract."""
+    """Each candidate's existing contract, by its label.
+
+    A model that dbt has moved keeps its contract.
+    """
     by_place, by_node = {}, {}
     for name, header in existing.items():
         if header.source:
@@ -145,7 +155,7 @@ def _contracts_of(listing: Listing, existing: Mapping[str, Header]) -> dict[str,
 
 
 def _would_get_one(project: Project, candidate: Candidate) -> bool:
-    """A table that is empty, or has not been built, gets no contract."""
+    """Whether a table would get a contract. An empty or unbuilt table would not."""
     table = candidate.source.whole(project.folder)
     if not isinstance(table, Sql):
         return True
@@ -179,7 +189,7 @@ def _warehouse(project: Project, listing: Listing, names: Mapping[str, str]) -> 
 def _following_dbt(
     project: Project, search: Search, listing: Listing, names: Mapping[str, str], found: Discovery
 ) -> Discovery:
-    """`names` has the contract of each table, by its label."""
+    """Update the contracts to match dbt. `names` maps each table's label to its contract."""
     warehouse, retired = _warehouse(project, listing, names), decisions.retired(project.store)
     nodes: dict[str, Sequence[Model]] = dict.fromkeys(found.dropped, ())
     left_out = [("dbt", why) for why in listing.manifest.left_out] if listing.manifest else []
@@ -205,7 +215,10 @@ def _following_dbt(
 
 
 def discover(project: Project, search: Search, pool: workers.Pool) -> Discovery:
-    """In a contract that is there, only what came from dbt changes. A retired table is passed over."""
+    """Write contracts for new tables.
+
+    An existing contract changes only in what came from dbt, and a retired table is skipped.
+    """
     project.parse(editor.set_header(editor.blank("new"), dict(search.settings)), "The options")
     listing = candidates.find(project.folder, search.place, search.schemas, search.dbt)
     existing, retired = _existing(project), decisions.retired(project.store)

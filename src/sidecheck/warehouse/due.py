@@ -21,25 +21,27 @@ from sidecheck.store.looks import Look
 from sidecheck.validation.audits import Auditor
 from sidecheck.warehouse import digests
 
-MOST_EMPTY = 31  # periods in a row that are judged, so that a table long dead costs little
-_NO_ROWS = ""  # in place of a digest
+# the most empty periods in a row that are judged, so that a dead table costs little
+MOST_EMPTY = 31
+_NO_ROWS = ""  # the digest of an empty period
 
 
 @dataclass(frozen=True)
 class Due:
     period: Period
     earlier: Attempt | None
-    has_changed: bool = False  # it is known to have other rows than it had
+    has_changed: bool = False  # its rows are known to differ from the last look
     is_empty: bool = False
     is_newest: bool = True  # no later period has rows
 
 
 @dataclass(frozen=True)
 class Plan:
-    look: Look  # as it stands once all is checked
+    look: Look  # what to save once everything due is checked
     due: list[Due] = field(default_factory=list)
     problem: str | None = None  # why the source could not be looked at
-    has_table_changed: bool = False  # its columns, its earlier periods or its rows of no period
+    # its columns, its earlier periods or its stray rows have changed
+    has_table_changed: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,19 +51,22 @@ class Planner:
     source: Source
     last: Period  # the last period to use
     before: Look  # what the previous run saw
-    auditor: Auditor | None  # of a log in a database or a lake
+    auditor: Auditor | None  # only for a log in a database or a lake
 
     @cached_property
     def _checked(self) -> dict[Period, Attempt]:
         last, calendar = self.last, self.fit.schedule.calendar
         begun = Span(until=max(last.end, calendar.now()))  # any later period was mistyped
         known = batches.of(self.project.store, self.fit.name, begun, memory(last.every))
-        # Reports from before a change of `every` are of other periods.
+        # Ignore reports from before a change of `every`.
         return {one.period: one for one in known if one.period.every == last.every}
 
     @cached_property
     def _usable(self) -> dict[Period, Attempt]:
-        """Those that can be checked again. A snapshot has only its present state."""
+        """The checked periods that can be checked again.
+
+        For a snapshot, that is only the current one.
+        """
         checked, last = self._checked, self.last
         if self.source.is_snapshot:
             return {last: checked[last]} if max(checked, default=None) == last else {}
@@ -73,13 +78,13 @@ class Planner:
 
     @cached_property
     def _ahead(self) -> Stretch | None:
-        """From the first period that has not been dealt with, to the last."""
+        """The periods from the first that no run has handled to the last."""
         fit, last, checked = self.fit, self.last, self._checked
         fitted = fit.last_period.end if fit.last_period else None
         start = max(filter(None, (self.before.through, fitted)), default=last.start)
         if fit.setup.is_snapshot:
             start = max([last.start, *(period.end for period in checked)])
-        elif not checked:  # a first run has something to show
+        elif not checked:  # so that a first run checks at least one period
             start = min(start, last.start)
         elif len(checked) == memory(last.every):  # earlier reports may have been pruned
             start = max(start, min(checked).start)
@@ -87,7 +92,7 @@ class Planner:
 
     @cached_property
     def _only_fitted(self) -> set[Period]:
-        """The periods that the fit has seen, and no run."""
+        """The periods that were in the fit, and that no run has checked."""
         if self.source.is_snapshot:
             return set()
         end = self._ahead.start if self._ahead else self.last.end
@@ -114,14 +119,15 @@ class Planner:
 
     @property
     def _is_written_to(self) -> bool:
-        """Or it may be, for all that its marker tells."""
+        """Whether the source may have been written to since the last run, going by its marker."""
         return not self._look.marker or self._look.marker != self.before.marker
 
     @cached_property
     def _suspects(self) -> set[Period]:
         """The periods whose rows may have changed.
 
-        Files have no ledger, so all of them are looked at: in an object store, once a day.
+        Files have no ledger, so all their periods are included, though in an object store only once
+        a day.
         """
         if not self._is_written_to:
             return set()
@@ -133,14 +139,14 @@ class Planner:
         return suspects
 
     def _doubtful(self) -> set[Period]:
-        """The periods to judge again whatever their rows."""
+        """The periods to judge again even if their rows have not changed."""
         if self._look.context is not None and self._look.context != self.before.context:
             return set(self._unpassed)
         unread = {period for period in self._unpassed if self._usable[period].rows is None}
         return unread | (self._unpassed & self._recent if self._look.context is None else set())
 
     def _gaps(self) -> Iterator[Stretch]:
-        """The middle of a long run of empty periods has no reports, and may yet be filled."""
+        """The unreported middles of long runs of empty periods, which may still be backfilled."""
         fit, usable = self.fit, self._usable
         since = fit.last_period.end if fit.last_period else datetime.min
         empty = {period for period in self._suspects & usable.keys() if not usable[period].rows}
@@ -150,7 +156,9 @@ class Planner:
                 yield Stretch.of(left.following, end)
 
     def _new(self, filled: Collection[Period]) -> set[Period]:
-        """Those with rows. Of each run of empty periods ahead the first few, and the very last."""
+        """The new periods to check: all with rows, the first few of each empty run, and the very
+        last.
+        """
         found, ahead = set(filled), self._ahead
         if ahead:
             starts = [period.start for period in filled if period.start > ahead.start]
@@ -159,7 +167,7 @@ class Planner:
         return found - self._checked.keys() - self._only_fitted
 
     def _filled(self) -> tuple[dict[Period, str], str | None]:
-        """The digests of the periods that matter and have rows, and of a table's columns."""
+        """The digests of the relevant periods that have rows, and the digest of a table's columns."""
         wanted = [*self._suspects, *self._gaps(), *filter(None, [self._ahead])]
         if not wanted and self._is_written_to:
             wanted = [self.last]
@@ -175,14 +183,16 @@ class Planner:
 
     @cached_property
     def _earlier(self) -> dict[Period, str]:
-        """The previous run's digests. A fit since then has seen its own periods anew."""
+        """The previous run's digests, without those of periods that a newer fit has read again."""
         known, followed = self.before.digests, set(self._checked)
         if self.before.fit == self._look.fit:
             followed |= self._only_fitted
         return {period: known[str(period)] for period in followed if str(period) in known}
 
     def _expired(self, found: Mapping[Period, str]) -> set[Period]:
-        """The oldest periods of files, if a retention has removed them and kept at least half."""
+        """The oldest periods whose files a retention policy has removed, provided that at least
+        half remain.
+        """
         had_files = sorted(period for period in self._suspects if self._earlier.get(period))
         gone = set(takewhile(lambda period: not found[period], had_files))
         is_a_retention = 2 * sum(map(bool, found.values())) >= len(had_files)
@@ -214,20 +224,20 @@ class Planner:
             )
 
     def _with_census(self, look: Look, auditor: Auditor) -> tuple[Look, set[Period]]:
-        """Also the periods whose keys no longer repeat, since the other copies have gone."""
+        """The look with a new census, and the periods whose duplicate keys have since been removed."""
         whole = auditor.look(self.last, covers_table=True)
         auditor.note_census()
         if (census := digests.of_table(whole)) is None:
             return replace(
                 look, marker=None
-            ), set()  # so the next run looks too, and counts if it may
+            ), set()  # no marker, so the next run tries the census again
         mended = map(self.fit.schedule.containing, whole.audit.mended if whole.audit else ())
         return replace(look, census=census), self._usable.keys() & mended
 
     def plan(self) -> Plan:
         before, checked, due = self.before, self._checked, self._doubtful()
         if not self.auditor and not (self.source.is_template and self.source.path):
-            # There is no cheaper look than a check.
+            # This source has no digests, so the only way to detect a change is to check it.
             due |= self._suspects & checked.keys()
             if self._ahead:
                 due |= (
@@ -238,7 +248,7 @@ class Planner:
         try:
             filled, columns = self._filled()
         except SidecheckError as error:
-            # Also a period that has passed is checked again, so that someone hears of this at once.
+            # Check the last period even if it has passed, so that the error is reported at once.
             look = replace(before, at=self._look.at, marker=None, context=None)
             return Plan(look, [Due(self.last, checked.get(self.last))], str(error))
 

@@ -20,7 +20,7 @@ from sidecheck.sources.names import parse
 from sidecheck.warehouse.candidates import Candidate
 from sidecheck.warehouse.survey import Survey, opened, survey
 
-_IDLE = 7  # periods without rows
+_IDLE = 7  # periods without rows, after which a table counts as idle
 _UNSETTLED = 7  # periods that may still be being filled in
 _DEFECTS = ("nulls", "placeholder", "format", "outliers", "rounding")
 
@@ -32,7 +32,7 @@ class Written:
     every: Every | None
     key: list[str]
     fired: int
-    batches: int  # in the backtest
+    batches: int  # the number of batches in the backtest
     idle_since: Period | None  # its last period, if that was long ago
     links: list[str]  # the contracts that it names
     settling: Sequence[str]
@@ -47,7 +47,7 @@ def _key(new: Fit, declared: list[str]) -> list[str]:
 def _study(
     table: Sql, candidate: Candidate, names: Mapping[str, str], until: Period | None
 ) -> tuple[Survey, ImportedRules, list[str]]:
-    """What the table is, the rules that the database declares, and its primary key."""
+    """Survey a table, and read the rules and the primary key that the database declares."""
     rules, declared = ImportedRules(candidate.name), databases.constraints(table)
     with opened(table) as rows:
         found = survey(rows, parse(candidate.label).name, declared.indexed, until)
@@ -64,7 +64,7 @@ def _blank(
 
 
 def _has_held(fitted: Fit, rule: Rule) -> bool:
-    """Its readings of the newest periods lie among those of the periods that have been filled in."""
+    """Whether a rule's newest readings lie within the range of older, complete periods."""
     history = fitted.baseline.history
     filled = history.with_rows
     for key in history.of_rule(rule.id):
@@ -77,7 +77,11 @@ def _has_held(fitted: Fit, rule: Rule) -> bool:
 
 
 def _with_notices(fitted: Fit, settling: Mapping[str, bool]) -> Fit:
-    """The past gives such a column's shape no band. A defect that it has never had still fails."""
+    """Demote the learned rules of late-filled columns to notices, since past periods do not predict
+    a new one.
+
+    A rule for a defect that the column has never had can still fail.
+    """
     text = fitted.contract.text
     for rule in fitted.contract.rules:
         check = CHECKS[rule.check]
@@ -98,7 +102,7 @@ def write_contract(
     until: Period | None,
     settings: Mapping[str, Any],
 ) -> Written:
-    """`names` has the contracts of other tables, by the table."""
+    """Fit and write one table's contract. `names` maps other tables to their contracts."""
     found, rules, key = Survey(None, None), ImportedRules(candidate.name), list[str]()
     if isinstance(table := candidate.source.whole(folder), Sql):
         found, rules, key = _study(table, candidate, names, until)

@@ -12,11 +12,11 @@ from sidecheck.measures import Profile, measure
 from sidecheck.periods import DAYS, Every
 
 _DAY = 86400
-_LEAST_DELAY = 0.25  # of a period
-_LEAST_DELAYED = 0.05  # of the rows
+_LEAST_DELAY = 0.25  # as a share of a period
+_LEAST_DELAYED = 0.05  # as a share of the rows
 _PAST = 28  # periods that the newest rows are compared with
 _FEW_LABELS = 20
-_SHIFT, _NOISE = 0.15, 1.5  # in a share: what matters, and what chance gives over the root of rows
+_SHIFT, _NOISE = 0.15, 1.5  # a share must move by _SHIFT + _NOISE / sqrt(rows) to count
 
 
 def _between(table: Table, time: str, start: float, end: float) -> Table:
@@ -25,7 +25,10 @@ def _between(table: Table, time: str, start: float, end: float) -> Table:
 
 
 def _follows(rows: Table, time: str, name: str, length: float) -> bool:
-    """Its times come well after the rows' own, yet stop where those do. A due date would not."""
+    """Whether a time column records later updates.
+
+    Its times come well after the rows' own but never after the newest row, unlike a due date.
+    """
     later = rows[name].number
     ((overhang,),) = rows.run(f"SELECT max({later}) - max({time}) FROM {rows.relation}")
     delay = max(overhang or 0, _LEAST_DELAY * length)
@@ -50,9 +53,9 @@ def _differs(new: Profile, old: Profile, name: str) -> bool:
 
 
 def columns(table: Table, column: str, others: list[str], every: Every) -> dict[str, bool]:
-    """`column` dates the rows, and `others` are times that could tell of changes to them.
+    """The late-filled columns, each with whether its newest rows have nulls.
 
-    Each column comes with whether its newest rows have nulls.
+    `column` dates the rows, and `others` are time columns that may record updates to them.
     """
     if not others:
         return {}

@@ -31,7 +31,7 @@ _GAUGES: dict[str, tuple[str, Sequence[str]]] = {
     "serious_incidents": ("Unresolved incidents that are serious, and not snoozed.", []),
     "late_batches": ("Batches that are due and have not come.", []),
 }
-Sample = tuple[str, Sequence[str], float]  # a gauge, the values of its labels, and its own
+Sample = tuple[str, Sequence[str], float]  # a gauge's name, its label values and its value
 
 
 def _seconds(moment: datetime) -> float:
@@ -53,7 +53,7 @@ def _of_contract(header: Header, last: Attempt | None) -> Iterator[Sample]:
 
 
 def _of_incidents(name: str, items: Sequence[triage.Item]) -> Iterator[Sample]:
-    """A count of 0 is written too, so that a rule on it can resolve."""
+    """A contract's incident counts. Zeros are included, so that a Prometheus alert can resolve."""
     states, serious, late = Counter[str](), 0, 0
     for item in items:
         for incident in item.incidents:
@@ -68,7 +68,7 @@ def _of_incidents(name: str, items: Sequence[triage.Item]) -> Iterator[Sample]:
 
 
 def exposition(project: Project) -> str:
-    """Of all contracts and tracked metrics that are not retired."""
+    """The gauges of all contracts and tracked metrics that are not retired, as text."""
     store, registry, gauges = project.store, CollectorRegistry(), {}
     for gauge, (about, labels) in _GAUGES.items():
         gauges[gauge] = Gauge(f"sidecheck_{gauge}", about, ["contract", *labels], registry=registry)

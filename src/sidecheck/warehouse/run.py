@@ -39,7 +39,7 @@ from sidecheck.warehouse import workers
 from sidecheck.warehouse.due import Due, Planner
 from sidecheck.yaml_files import read_text
 
-PATIENCE = 15  # seconds in which no contract ends, before the alerts so far are sent
+PATIENCE = 15  # seconds without a contract finishing, after which the alerts so far are sent
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Outcome:
     period: str
     status: Status
     causes: tuple[str, ...] = ()
-    earlier: Status | None = None  # how it fared before, if it had been checked
+    earlier: Status | None = None  # its previous status, if it had been checked
     is_late: bool = False  # it has no rows, and nor has any later period
     is_held: bool = False  # it is not yet due, and its rows may still be coming
     rows: int | None = None  # None where it could not be read
@@ -61,7 +61,7 @@ class Outcome:
 
 
 def _verdict(report: Report) -> object:
-    """A second look at the same rows is worth recording only if this differs."""
+    """The parts of a report that must differ for a second check of the same rows to be recorded."""
     failures = (found for found in report.findings if found.stops)
     return report.rows, {(found.rule, found.cause, found.periods) for found in failures}
 
@@ -78,11 +78,14 @@ class _Turn:
     project: Project
     fit: Fit
     origin: Origin
-    auditor: Auditor | None  # of a log
+    auditor: Auditor | None  # only for a log
 
 
 def _causes(report: Report, is_empty: bool) -> tuple[str, ...]:
-    """That an empty batch's rules could not run is not worth saying."""
+    """The lines that say why a batch did not pass.
+
+    For an empty batch, rules that could not run are omitted.
+    """
     unchecked = [found.shareable for found in report.unchecked if found.blocks]
     if is_empty:
         return tuple(report.incidents or unchecked[:1])
@@ -90,7 +93,7 @@ def _causes(report: Report, is_empty: bool) -> tuple[str, ...]:
 
 
 def _check(turn: _Turn, due: Due, covers_table: bool, may_wait: bool = False) -> Outcome | None:
-    """None if a second look finds the same as the first."""
+    """Check one due period. Returns None if it was checked before and the verdict is the same."""
     project, fit, same = turn.project, turn.fit, None
     if due.earlier and not due.has_changed:
         same = _verdict(reports.by_id(project.store, due.earlier.id).report)
@@ -114,7 +117,8 @@ def _check(turn: _Turn, due: Due, covers_table: bool, may_wait: bool = False) ->
             return error.report
 
     report, source = None, fit.contract.header.source
-    if due.is_empty and source and source.is_template:  # files are missing only if some were due
+    # having no files is fine if no rows were expected
+    if due.is_empty and source and source.is_template:
         import pyarrow as pa
 
         report = judged(pa.table({}), lambda report: report.passed and is_news(report))
@@ -136,7 +140,7 @@ def _check(turn: _Turn, due: Due, covers_table: bool, may_wait: bool = False) ->
 
 
 def _check_table(turn: _Turn, last: Period) -> Outcome | None:
-    """The newest period on record answers for the table, though its own rows are as they were."""
+    """Check the newest recorded period again, since its report carries the whole-table rules."""
     known = batches.of(turn.project.store, turn.fit.name, Span(until=last.end), most=1)
     if not known or known[-1].period.every != last.every:
         return None
@@ -155,7 +159,7 @@ def _catch_up(project: Project, fit: Fit, until: Period | None, origin: Origin) 
     )
     turn = _Turn(project, fit, origin, Auditor(project, fit, log) if log else None)
     planned = Planner(project, fit, header.source, last, before, turn.auditor).plan()
-    # Where runs are a day apart, to wait for rows would be to lose a day.
+    # Wait for rows only if runs are frequent. With daily runs, waiting would lose a day.
     is_frequent = now() - before.at < (last.end - last.start) / 2
     is_patient = until is None and (is_frequent or header.due is not None)
     look, outcomes, is_covered = planned.look, [], False
@@ -193,7 +197,7 @@ def gave_up(project: Project, name: str, until: Period | None, why: str, origin:
 
 
 def catch_up(folder: Path, name: str, until: Period | None, origin: Origin) -> list[Outcome]:
-    """Its alerts are left for the caller to send."""
+    """Check one contract's due periods. The caller sends the alerts."""
     project = Project(folder)
     with held(), looks.turn(project.store, name):
         return _catch_up(project, project.read(name), until, origin)
@@ -203,7 +207,7 @@ def catch_up(folder: Path, name: str, until: Period | None, origin: Origin) -> l
 class Run:
     contracts: list[str]
     outcomes: list[Outcome]
-    late: list[Late]  # by the clock, of all that have ever been checked
+    late: list[Late]  # overdue batches of the contracts that have ever been checked
     items: list[Item]  # the unresolved incidents of its contracts, the worst first
 
 
@@ -217,9 +221,9 @@ def last_to_use(until: str | None) -> Period | None:
 def chosen(
     project: Project, names: Sequence[str] = (), tags: Sequence[str] = ()
 ) -> dict[str, list[str]]:
-    """The contracts that have a source, each with those that come before it.
+    """The selected contracts that have a source, each with its parents.
 
-    A retired one is left out, unless it is named outright.
+    A retired contract is left out unless it is named exactly.
     """
     graph, retired = lineage.graph(project.store), decisions.retired(project.store)
     found = {}
@@ -227,7 +231,7 @@ def chosen(
         if name in retired and name not in names:
             continue
         parents = list(graph.parents(name))
-        # A broken contract is run, to say so, unless it had no source and mentions none now.
+        # A broken contract is run so that its error is reported, unless it never had a source.
         header = headers.known(project.store, name)
         parents += header.parents if header else ()
         text = project.contract_path(name).read_text("utf-8", "replace")
@@ -236,7 +240,7 @@ def chosen(
             text = read_text(project.contract_path(name))
             has_source = parser.header_of(text).source is not None
             if any(f"{check.name}:" in text for check in CHECKS.values() if check.relates):
-                parents += parser.parse(text).related  # which takes far longer than the header
+                parents += parser.parse(text).related  # a full parse is far slower than the header
         if has_source:
             found[name] = parents
         elif name in names:
@@ -264,7 +268,7 @@ def _settled(
 
 
 def run_one(project: Project, name: str, origin: Origin) -> list[Outcome]:
-    """In this process, and without sending its alerts."""
+    """Run one contract in this process, without sending its alerts."""
     result = workers.attempt(partial(catch_up, project.folder, name, None, origin))
     return _settled(project, name, result, None, origin)
 
@@ -277,7 +281,7 @@ def _alert_when_stalled(folder: Path, ended: "SimpleQueue[str | None]") -> None:
                 return
             waiting.append(name)
         except Empty:
-            with suppress(SidecheckError):  # the end of the run tries again, and says why
+            with suppress(SidecheckError):  # the end of the run retries, and reports the error
                 project = Project(folder)
                 timelines.update(project.store)
                 announcements.notify(project, waiting)
@@ -286,7 +290,10 @@ def _alert_when_stalled(folder: Path, ended: "SimpleQueue[str | None]") -> None:
 
 @contextmanager
 def _alerts_that_do_not_wait(folder: Path) -> Iterator["SimpleQueue[str | None]"]:
-    """Alerts go out together at the end, unless slow tables keep the contracts in the queue waiting."""
+    """Send finished contracts' alerts early if slow tables hold up the run.
+
+    Otherwise they go out together at the end.
+    """
     ended: SimpleQueue[str | None] = SimpleQueue()
     sender = Thread(target=_alert_when_stalled, args=(folder, ended), daemon=True)
     sender.start()

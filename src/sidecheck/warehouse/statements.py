@@ -15,7 +15,7 @@ from sidecheck.validation.stages import Stage
 
 
 def statements(project: Project, name: str, when: str | None) -> list[str]:
-    """Those of a batch that passes, and is too small to be sampled. Nothing is recorded."""
+    """The queries for a batch that passes and is too small to be sampled. Nothing is recorded."""
     files = project.read(name)
     header = files.contract.header
     period = files.schedule.last_ended(None)

@@ -1,4 +1,4 @@
-"""What a run has to tell: one entry for each cause, and the worst first."""
+"""The summary of a run: one entry for each cause, the worst first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _MOST_CAUSES, _MOST_STANDING, _MOST_NAMED = 3, 10, 12
 
 @dataclass(frozen=True)
 class Entry:
-    state: str  # a batch's, or "unresolved" for what no check of this run has failed for
+    state: str  # a batch's state, or "unresolved" for an incident from an earlier run
     subject: str
     lines: Sequence[str] = ()
 
@@ -33,7 +33,7 @@ def _subject(outcomes: Sequence[Outcome]) -> str:
 
 
 def _of_item(item: Item, told: Sequence[Outcome]) -> Entry:
-    """`told` are the batches that have failed for it in this run."""
+    """The entry for an incident or a group. `told` are its batches that failed in this run."""
     lead = item.lead
     state = "late" if lead.status == "late" else "unresolved"
     if told:
@@ -51,7 +51,11 @@ def _of_item(item: Item, told: Sequence[Outcome]) -> Entry:
 
 
 def _without_an_incident(outcomes: Sequence[Outcome]) -> Iterator[Entry]:
-    """Of the passes, only those that mend a period. Periods in a row with one cause share an entry."""
+    """Entries for the other outcomes.
+
+    A pass is listed only if it fixes a period, and consecutive periods with one cause share an
+    entry.
+    """
     for (_, state, causes), alike in groupby(outcomes, lambda o: (o.contract, o.state, o.causes)):
         own = [one for one in alike if state != "passed" or one.earlier not in (None, state)]
         lines = list(causes[:_MOST_CAUSES])
@@ -64,7 +68,7 @@ def _without_an_incident(outcomes: Sequence[Outcome]) -> Iterator[Entry]:
 
 
 def entries(ended: Run) -> list[Entry]:
-    """What is broken now, then what still stands from earlier runs, and then the rest."""
+    """The run's entries: new failures, then those unresolved from earlier runs, then the rest."""
     new, standing, told = list[Entry](), list[Entry](), set[Outcome]()
     for item in ended.items:
         own = [one for incident in item.incidents for one in _failed_for(incident, ended.outcomes)]
@@ -79,7 +83,7 @@ def entries(ended: Run) -> list[Entry]:
 
 
 def records(ended: Run) -> list[dict[str, Any]]:
-    """For programs: each batch that was checked or waited for, and each that is late."""
+    """A machine-readable record for each batch that was checked, is awaited or is late."""
     outcomes = list(ended.outcomes)
     for late in ended.late:
         for period in late.periods:

@@ -1,6 +1,6 @@
 """Tell a log of events from a snapshot, and find the column that dates its rows.
 
-No one sign is sure, so each gives points.
+No single sign is conclusive, so each adds to a score.
 """
 
 import re
@@ -20,17 +20,17 @@ from sidecheck.warehouse import late_columns
 
 _HOUR, _DAY = 3600, 86400
 _WEEK = 7  # days
-_MOST_UNDATED = 0.2  # of the rows: without a time, or with one that has not yet come
+_MOST_UNDATED = 0.2  # the share of rows that may have no time, or a time in the future
 _SPARSE = 5  # rows a day
 _TINY = 50  # rows in all
-_GRID = 20  # rows for each time
+_GRID = 20  # rows for each distinct time
 
 
 def _words(text: str) -> re.Pattern[str]:
     return re.compile("|".join(text.split()))
 
 
-# In the names of columns.
+# Words in the names of columns.
 _TIME = _words("time date stamp epoch (^|_)(ts|at|on|dt)$ created")
 _EVENT = _words(
     "^(time|date|day|timestamp|datetime|ts|dt|ds)$ event occur creat start init order sold"
@@ -44,11 +44,12 @@ _LIFE = _words(
     "creat insert added updat modif chang sign_?up signed regist join hire birth dob valid since "
     "first launch found load sync"
 )
-_SUMMARY = _words("(^|_)(first|last|latest|earliest|recent|min|max)(_|$)")  # of other rows' times
+# an aggregate of other rows' times
+_SUMMARY = _words("(^|_)(first|last|latest|earliest|recent|min|max)(_|$)")
 _LABEL = _words("name$ e_?mail phone")
 _KEY = _words("_(id|key|no|number|code)$")
 _TELLING = re.compile(f"{_LABEL.pattern}|{_KEY.pattern}")
-# In the names of tables.
+# Words in the names of tables.
 _THINGS = _words(
     "^(dim|lookup|lkp|ref)_ _dim$ (^|_)(customer|client|user|member|account|employee|person|people"
     "|contact|product|sku|store|shop|supplier|vendor|seller|merchant|driver|compan|organi[sz]ation"
@@ -74,7 +75,7 @@ def _folded(name: str) -> str:
 
 
 def _span(times: Summary) -> float:
-    """In days, without stray dates."""
+    """The range of a time column in days, without outliers."""
     return (times.quantile(0.995) - times.quantile(0.005)) / _DAY + 1
 
 
@@ -86,14 +87,17 @@ def _candidates(found: Profile) -> dict[str, Summary]:
             undated = (column.nulls + column.unreadable) / found.rows
             if max(undated, times.share_outside(None, now)) <= _MOST_UNDATED:
                 usable[name] = times
-    # A time that a load or a join has stamped on all rows spans only as long as that took.
+    # Drop times that a load or a join stamped on all rows. They span only as long as that took.
     events = [times for name, times in usable.items() if not _AFTERWARDS.search(_folded(name))]
     least = _DAY if max(map(_span, events), default=0) > _WEEK else _HOUR
     return {name: times for name, times in usable.items() if (_span(times) - 1) * _DAY >= least}
 
 
 def _time_column(found: Profile, indexed: Collection[str]) -> str | None:
-    """An event's own time is always there, and spans least: other dates lie before or after it."""
+    """The column most likely to be the event time.
+
+    That is never null and has the shortest range, since other dates lie before or after it.
+    """
     usable = _candidates(found)
     least = min(map(_span, usable.values()), default=1)
 
@@ -112,7 +116,10 @@ def _time_column(found: Profile, indexed: Collection[str]) -> str | None:
 
 
 def _is_a_log(table: str, found: Profile, column: str) -> bool:
-    """A table of things has dates too: when each was created, or last changed."""
+    """Whether a table holds events.
+
+    A dimension table has dates too, for when each row was created or changed.
+    """
     name, times, summaries = _folded(table), found.summaries[column], found.summaries
     is_of_a_life = bool(_LIFE.search(_folded(column)))
     is_labelled = any(
@@ -161,7 +168,7 @@ def _epoch_columns(table: Table) -> dict[str, Kind]:
 
 @contextmanager
 def opened(source: Sql) -> Iterator[Table]:
-    """The whole table, in which numbers that count from 1970 are times."""
+    """Open the whole table, reading Unix epoch columns as times."""
     with open_batch(source) as table:
         if not (types := _epoch_columns(table)):
             yield table
@@ -171,8 +178,8 @@ def opened(source: Sql) -> Iterator[Table]:
 
 
 def survey(table: Table, name: str, indexed: Collection[str], until: Period | None) -> Survey:
-    """`name` is the table's own, without its schema."""
-    # A field of an object is no column of the database, which could not cut by it.
+    """Find a table's time column, its cadence and its late-filled columns. `name` has no schema."""
+    # A field of a nested object is not a database column, so it cannot be the time column.
     own = [n for n in table.fields if n in table.as_delivered.fields]
     telling = [n for n in own if table[n].kind == "timestamp" or _TELLING.search(_folded(n))]
     found = profile(table, map(measure.summary, telling))

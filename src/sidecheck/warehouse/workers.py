@@ -17,7 +17,8 @@ from sidecheck.errors import SidecheckError, first_line
 
 T = TypeVar("T")
 Parents = Mapping[str, Collection[str]]
-_DEFAULT = min(4, max(2, os.cpu_count() or 1))  # each is a connection, and a query on the server
+# each worker holds a connection and runs a query on the server
+_DEFAULT = min(4, max(2, os.cpu_count() or 1))
 _UNTIL_EXIT = ExitStack()
 
 
@@ -33,9 +34,9 @@ def attempt(job: Callable[[], T]) -> T | SidecheckError:
 
 
 def _start(threshold: int) -> None:
-    """A worker collects garbage as seldom as its parent, and ends with it."""
+    """Set up a worker: use the parent's garbage collection threshold, and exit when the parent does."""
     gc.set_threshold(threshold)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a parent that ignores it passes that on
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # an ignored signal is inherited from the parent
     _UNTIL_EXIT.enter_context(scratch.removed_on_termination())
 
     def watch() -> None:
@@ -47,7 +48,7 @@ def _start(threshold: int) -> None:
 
 
 def _worker() -> ProcessPoolExecutor:
-    """A pool of one, since a process that dies takes its whole pool along."""
+    """A pool of one process, since a process that dies breaks its whole pool."""
     return ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), _start, gc.get_threshold()[:1]
     )
@@ -56,7 +57,7 @@ def _worker() -> ProcessPoolExecutor:
 def _submit(
     worker: ProcessPoolExecutor, job: Callable[[], T]
 ) -> tuple[Future[T | SidecheckError], ProcessPoolExecutor]:
-    """A worker that was killed between two jobs is replaced, and costs neither."""
+    """Submit a job, first replacing the worker if it was killed while idle."""
     try:
         return worker.submit(attempt, job), worker
     except BrokenProcessPool:
@@ -107,7 +108,7 @@ def _in_processes(
     finally:
         for worker in (*idle, *(worker for _, worker in running.values())):
             worker.shutdown()
-        scratch.sweep()  # after a worker that was killed
+        scratch.sweep()  # remove what a killed worker left
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,10 @@ class Pool:
     def each(
         self, jobs: Mapping[str, Callable[[], T]], parents: Parents | None = None
     ) -> Iterator[tuple[str, T | SidecheckError]]:
-        """Each job's result or error, as it ends. A job starts once its parents' have ended."""
+        """Each job's result or error, as it finishes.
+
+        A job starts once its parents' jobs have finished.
+        """
         before = {name: (parents or {}).get(name, ()) for name in jobs}
         ended: Iterator[tuple[str, T | SidecheckError]]
         if (workers := min(self.workers or _DEFAULT, len(jobs))) > 1:

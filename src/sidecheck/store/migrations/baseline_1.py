@@ -26,12 +26,17 @@ _OF_COLUMNS_ONLY = ("repeats", "duplicates", "shapes", "correlation", "conflicts
 
 @lru_cache(maxsize=2**16)
 def _kept(label: str) -> str:
-    """A column of phone numbers or addresses used to pass for a category, if they recurred."""
+    """A label, hashed if it is personal.
+
+    Format 1 took recurring phone numbers or addresses for categories.
+    """
     return mark(label) if personal.is_personal(label) else label
 
 
 def profile_of(plain: dict[str, Any]) -> Profile:
-    """Its measures were keyed by a JSON list of the name, the columns and the arguments."""
+    """Convert a profile of format 1, whose measures were keyed by a JSON list of name, columns and
+    arguments.
+    """
     for column in plain["columns"].values():
         if (summary := column["summary"]) and not summary["quantiles"]:
             summary["counts"] = {_kept(label): n for label, n in summary["counts"].items()}
@@ -44,7 +49,9 @@ def profile_of(plain: dict[str, Any]) -> Profile:
 
 
 def upgraded(fit: Fit) -> Fit:
-    """Without its baseline, a fitted contract of format 1 shows by its learned rules."""
+    """Mark a contract of format 1 as fitted if it has learned rules, even though its baseline is
+    missing.
+    """
     contract = fit.contract
     sections = [contract.values.get("table"), *(contract.values.get("columns") or {}).values()]
     learns = any(isinstance(section, dict) and "learned" in section for section in sections)
@@ -56,7 +63,7 @@ def upgraded(fit: Fit) -> Fit:
 
 
 def _lines(fitted: dict[str, Any]) -> Draft:
-    """What the fit wrote, which the baseline held whole."""
+    """The draft, from the full copy of the fitted contract that the old baseline held."""
     lines: dict[Path, Line] = {(name,): Line(value) for name, value in fitted["header"].items()}
     for name, value in fitted["table"].items():
         lines["table", name] = Line(value, fitted["table_why"].get(name, ""))
@@ -80,7 +87,7 @@ def _names_people(path: Path, value: Any) -> bool:
 
 
 def _with_checksums(contract: Contract, old: Draft) -> Contract:
-    """A fit used to list personal labels, and to write a tolerance that stayed on a pinned rule."""
+    """Add checksums to a contract, and remove the personal labels and tolerances that old fits wrote."""
     document, checksums = load(contract.text, "the contract"), set[str]()
     for path, line in old.items():
         if not draft.is_a_rule(path):
@@ -110,7 +117,7 @@ def _fit(contract: Contract, fitted: dict[str, Any]) -> Fit:
 
 
 def read(contract: Contract, stored: dict[str, Any]) -> Fit:
-    """A baseline of format 1 held a whole profile for each batch."""
+    """Convert a baseline of format 1, which held a whole profile for each batch."""
     if not stored["observations"]:
         return Fit(contract)
     fit = _fit(contract, stored["fitted"])

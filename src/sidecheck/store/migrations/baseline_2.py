@@ -1,7 +1,7 @@
 """Read a baseline of format 2, as Sidecheck 0.2 wrote it.
 
-It named the lines that a fit had written, and left their values to the contract. Its amendments
-held each line before and after, so the fit's own draft is found by going back through them.
+That format listed the lines that a fit had written, but not their values. Its amendments held each
+line's old and new value, so the original draft is recovered by undoing them in reverse.
 """
 
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,7 @@ def _lines(edits: Sequence[Any], is_pin: bool) -> Iterator[tuple[Path, Line]]:
 
 
 def revision_of(stored: dict[str, Any], rules: OldRules, kind: Any = None) -> Revision:
-    """Only the store knows an amendment's `kind` for certain."""
+    """Convert an amendment to a revision. Its `kind` is guessed unless the store supplies it."""
     start = datetime.fromisoformat(stored["start"])
     if start == datetime.min:
         kind = "pinned"
@@ -64,7 +64,7 @@ def revision_of(stored: dict[str, Any], rules: OldRules, kind: Any = None) -> Re
 
 
 def _written(stored: dict[str, Any]) -> Draft:
-    """The paths that a fit has written. Only the lists of learned checks have their values."""
+    """The paths that a fit wrote. Only the lists of learned checks have values."""
     lines = {}
     for section, names in stored["written"]:
         above = () if section == ["header"] else tuple(section)
@@ -75,7 +75,7 @@ def _written(stored: dict[str, Any]) -> Draft:
 
 
 def _as_in_the_file(written: Draft, contract: Contract, ours: set[str]) -> Draft:
-    """In the file's order, and with the values and comments that are still the fit's."""
+    """The draft in the file's order, with the values and comments that nobody has edited."""
     document, fitted = load(contract.text, "the contract"), draft.fitted_lines(contract)
     found = {}
     for path, line in written.items():
@@ -121,7 +121,7 @@ def read(contract: Contract, stored: dict[str, Any], store: Store) -> Fit:
         fit_id=fit_id,
     )
     decided: list[Revision] = []
-    with suppress(StoreError):  # the file's lines are then taken as it has them
+    with suppress(StoreError):  # without the store, the file's lines are taken as they are
         decided, _ = decisions.revisions(decisions.listed(store, contract.header.name))
     known = versions.known_revisions(baseline, decided)
     shown = [revision for revision in known if revision.id in contract.checksums]

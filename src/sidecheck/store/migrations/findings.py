@@ -1,6 +1,6 @@
 """Give the findings and series of Sidecheck 0.1 and 0.2 the ids and causes that they lacked.
 
-Those releases kept little but sentences, so this is the one place where a sentence is read.
+Those releases stored little except messages, so this is the only code that parses a message.
 """
 
 import re
@@ -25,7 +25,7 @@ _AT_FAULT = "rows at fault"
 _BROKEN = re.compile(r"rows that break (?:the key \((?P<key>.*)\) is unique|(?P<rule>.*))", re.S)
 _NAMED_BY_THEIR_READING = ("validator", "upstream")
 
-# Where a signal's cause is not its check's.
+# The signals whose cause differs from their check's.
 _OF_SIGNALS: dict[tuple[str, str], Cause] = {
     ("labels", "variants"): "format",
     ("labels", "placeholders"): "placeholder",
@@ -49,10 +49,10 @@ _OF_OBSTACLES: dict[str, Cause] = {
 
 
 def contracts_of(db: sa.Connection, name: str) -> Iterator[Contract]:
-    """The versions on record, oldest first."""
+    """A contract's recorded versions, oldest first."""
     query = sa.select(tables.versions.c.text).filter_by(contract=name)
     for text in db.scalars(query.order_by(tables.versions.c.recorded_at)).all():
-        with suppress(SidecheckError):  # its reports are kept all the same
+        with suppress(SidecheckError):  # an unreadable version's reports are still kept
             yield parser.parse(text)
 
 
@@ -80,7 +80,7 @@ def _cause(finding: Finding, diagnosed: Any) -> Cause | None:
 
 
 def _seen(readings: Iterable[Reading]) -> tuple[Reading, ...]:
-    """Under the names that today's checks give them."""
+    """The readings that were outside their bands, under their current names."""
     found: dict[str, Reading] = {}
     for reading in filter(lambda own: own.is_outside, readings):
         name = (
@@ -94,7 +94,10 @@ def _seen(readings: Iterable[Reading]) -> tuple[Reading, ...]:
 
 
 def _split(message: str, redacted: str | None) -> dict[str, Any]:
-    """The statement is as much as the message has in common with its form without identifiers."""
+    """Split an old message into a statement and details.
+
+    The statement is the start that the message shares with its redacted form.
+    """
     if redacted is None:
         return {"statement": message}
     private, public = message.split(" "), redacted.split(" ")
@@ -116,17 +119,23 @@ class OldRules:
                 self._rules.setdefault((rule.check, rule.column), {})[rule.id] = rule
 
     def _like(self, check: str, column: str | None) -> list[Rule]:
-        """The newest first. A rule of the table may have given a finding on a column."""
+        """The rules of this check on this column, or else on the table, newest first."""
         found = self._rules.get((check, column)) or self._rules.get((check, None), {})
         return list(reversed(found.values()))
 
     def id(self, check: str, column: str | None, *_: str) -> RuleId:
-        """For a rule that could be accepted, of which there was never more than one."""
+        """The id of the fitted or learned rule.
+
+        Old releases had at most one for a check and a column.
+        """
         fitted = [rule.terms for rule in self._like(check, column) if not rule.pinned]
         return RuleId(check, column, fitted[0] if fitted else "")
 
     def series(self, key: Series) -> Series:
-        """A signal's name used to hold its rule's `where`, and sometimes the rule itself."""
+        """Convert a series' key.
+
+        A signal's name used to include the rule's `where`, and sometimes the rule.
+        """
         if key.check in _NAMED_BY_THEIR_READING:
             return key._replace(terms=key.signal)
         signal, where = key.signal, ""
@@ -138,7 +147,7 @@ class OldRules:
         return key._replace(signal=signal, terms=_terms("" if where and not broken else own, where))
 
     def _rule(self, check: str, column: str | None, text: str) -> tuple[Rule | None, str]:
-        """The rule whose words a message repeats, and the message without its subject."""
+        """The rule that a message is about, and the message without its subject."""
         best, rest = None, text.removeprefix(f"{column}: ")
         for rule in self._like(check, column):
             subject = ", ".join(filter(None, [column, rule.where and f"where {rule.where}"]))
@@ -150,7 +159,7 @@ class OldRules:
         return best, rest
 
     def finding(self, old: dict[str, Any], readings: Sequence[Reading] = ()) -> Finding:
-        """`readings` have the names that `series` gives them."""
+        """Convert a stored finding. `readings` must already have the names that `series` gives them."""
         check, column = old["check"], old["column"]
         rule, message = self._rule(check, column, old["message"])
         redacted = old.get("redacted") and self._rule(check, column, old["redacted"])[1]
@@ -171,7 +180,9 @@ class OldRules:
 
 
 def told_apart(findings: Sequence[Finding], titles: Sequence[str | None]) -> list[Finding]:
-    """One report's findings. Rules of one id are numbered, and those of one title stay together."""
+    """Number a report's findings that have the same rule id, and link those that had the same
+    incident title.
+    """
     seen, numbered = Counter[RuleId](), []
     for finding in findings:
         seen[finding.rule] += 1

@@ -1,6 +1,6 @@
 """Convert what Sidecheck 0.1 stored: reports, tracked metrics, decisions and unsent alerts.
 
-This runs after the last revision, so that today's code writes into today's tables.
+This runs after the last Alembic revision, so that current code writes into current tables.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -51,7 +51,7 @@ _TRACKED = sa.table(
 
 
 def _reading(plain: dict[str, Any], rows: int | None) -> Reading:
-    if (plain["name"], plain["unit"]) == ("outside", "hours"):  # the name is now that of a share
+    if (plain["name"], plain["unit"]) == ("outside", "hours"):  # "outside" now names a share
         plain = plain | {"name": "hours outside"}
     return Reading(**plain, size=rows or 1)
 
@@ -66,7 +66,7 @@ def _findings(stored: Sequence[dict[str, Any]], row: Any, rules: OldRules) -> li
 
 
 def _readings(contract: Contract, profile: Profile, entry: Entry, history: History) -> History:
-    """What today's checks read off a stored profile. The baseline is out of reach here."""
+    """The readings that current checks take from a stored profile, without the baseline."""
     reference = reference_of({column: [profile] for column in profile.columns})
     setup = replace(contract.setup, reference=reference.summaries)
     rules = [replace(rule, pinned=False) for rule in contract.rules]
@@ -74,7 +74,7 @@ def _readings(contract: Contract, profile: Profile, entry: Entry, history: Histo
 
 
 def _completed(finding: Finding, fresh: History) -> Finding:
-    """With the readings that it lacks. They have no band, and so are facts."""
+    """The finding with the readings that it lacks, added as facts since they have no band."""
     own = {key: fresh.index[key] for key in fresh.of_rule(finding.rule)}
     readings = []
     for reading in finding.readings:
@@ -88,10 +88,10 @@ def _completed(finding: Finding, fresh: History) -> Finding:
 
 
 def _converted(db: sa.Connection, name: str, rows: Sequence[Any]) -> Iterator[dict[str, Any]]:
-    """A contract's reports. The profiles that its history was made of are turned into readings."""
+    """A contract's reports in the current format. The profiles in its history become readings."""
     catalog, versions, history = Catalog(db, name), list(contracts_of(db, name)), History()
     rules = OldRules(versions)
-    if versions:  # a column that all of them call sensitive has no value on record
+    if versions:  # a column that is sensitive in every version needs no purge
         for column in frozenset.intersection(*(own.setup.sensitive for own in versions)):
             db.execute(tables.withheld.insert(), {"contract": name, "column": column})
     recent = sorted({row.start for row in rows})[-thresholds.BATCHES_REMEMBERED :]
@@ -129,12 +129,16 @@ def _convert_tracked(db: sa.Connection) -> None:
 
 
 def _among(incident: Incident, old: Collection[RuleId]) -> frozenset[RuleId]:
-    """Its rules that these stand for, which name only a check and a column."""
+    """The incident's rules that match these old ids, which have only a check and a column."""
     return frozenset(rule for rule in incident.rules if rule._replace(terms="") in old)
 
 
 def _replay(db: sa.Connection) -> None:
-    """A decision on an incident's last batch closed all of it, and an acceptance also later ones."""
+    """Replay the decisions on the timelines.
+
+    In 0.1, a decision on an incident's last batch closed the whole incident, and an acceptance also
+    covered later batches.
+    """
     for made in decisions.read(db):
         timelines.follow(db, made.recorded_at)
         for incident in timelines.load(db, made.contract, decisions.read(db, made.contract)):
@@ -152,11 +156,11 @@ def _carry_alerts(db: sa.Connection) -> None:
     announced = {
         row.contract: row for row in rows if not row.closed and LATE in rule_ids(row.rules)
     }
-    for contract, row in announced.items():  # only its alert knew of a late batch
+    for contract, row in announced.items():  # a late batch was recorded only as an alert
         title, period = row.body.partition("\n")[0], row.title.rpartition(" ")[2]
         when = periods.parse(period, "minute" if "T" in period else None)
         if events.verdicts(db, contract, when.start):
-            continue  # it has come since
+            continue  # the batch has arrived since
         late = events.create(db, contract, "late")
         events.append(db, late, [late_event(when, row.queued_at, title)])
     found = [i for i in timelines.load(db, None, decisions.read(db)) if not i.has_ended]

@@ -1,6 +1,6 @@
 """Convert the rows that Sidecheck 0.2 stored: series, findings, timelines and decisions.
 
-This runs after the last revision, so that today's code writes into today's tables.
+This runs after the last Alembic revision, so that current code writes into current tables.
 """
 
 import json
@@ -23,12 +23,12 @@ from sidecheck.store.documents import Catalog, pack, passing_text, unpack, unpac
 from sidecheck.store.migrations import baseline_2
 from sidecheck.store.migrations.findings import OldRules, contracts_of, told_apart
 
-TOLD_EVERY = 100  # reports
+TOLD_EVERY = 100  # reports between two progress lines
 _INCIDENTS = sa.table(
     "sidecheck_timelines", *map(sa.column, ("id", "contract", "status", "title", "message"))
 )
 
-# For each attempt, by its period's start and its time: its rows, and the findings that stopped it.
+# Each attempt's row count and blocking findings, keyed by its period's start and its time.
 Stopped = dict[tuple[datetime, datetime], tuple[int | None, list[Finding]]]
 
 
@@ -53,7 +53,7 @@ def _convert_catalog(db: sa.Connection, name: str, rules: OldRules) -> None:
 
 
 def _convert_report(catalog: Catalog, id_: int, rules: OldRules) -> list[Finding]:
-    """Returns its findings that did not pass."""
+    """Convert one report, and return its findings that did not pass."""
     db, documents = catalog.db, tables.documents
     query = sa.select(*documents.c["findings", "readings"]).filter_by(report=id_)
     packed_findings, packed_readings = db.execute(query).one()
@@ -92,7 +92,7 @@ def _convert_reports(
 
 
 def _from_the_title(incident: Any, rules: OldRules, keys: Sequence[Any]) -> Finding:
-    """For a batch that was late, or whose report has been pruned."""
+    """Rebuild a finding from an incident's title, if the batch was late or its report was pruned."""
     if incident.status == "late":
         return Finding(LATE.check, None, "failed", incident.title, "timeliness", cause="late")
     named = (key for key in keys if incident.title.startswith(f"{key[1]}: "))
