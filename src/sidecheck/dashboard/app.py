@@ -24,6 +24,7 @@ from sidecheck.dashboard.urls import asked, link, one_of, tabs
 from sidecheck.dashboard.widgets import show
 from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident
+from sidecheck.periods import Period
 from sidecheck.project import Project
 from sidecheck.store.batches import TRACKED
 from sidecheck.views import catalog, rules
@@ -51,18 +52,18 @@ def _opened(folder: Path, store: str | None) -> Project:
     return Project(folder)
 
 
-def _menu(view: str, on_show: Incident | None) -> None:
+def _menu(view: str, on_show: tuple[Incident, Period] | None) -> None:
     """Its links keep to the contract and the period that are on show."""
     name, period = asked("contract"), asked("period")
     if on_show:
-        name, period = on_show.contract, str(incident.batch_shown(on_show))
+        name, period = on_show[0].contract, str(on_show[1])
     batch = {"contract": name, "period": period}
     if name and name.startswith(TRACKED):
         name, batch = None, {}
     own = {"overview": {}, "metrics": {}, "notices": {}, "incident": {"contract": name}}
     if on_show and asked("group"):  # which is of several contracts
         own["incident"] = {}
-    if on_show and on_show.status == "late":  # its period has no batch
+    if on_show and on_show[0].status == "late":  # its period has no batch
         own |= {page: {"contract": name} for page in ("column", "report")}
     links = {page: {"view": page} | own.get(page, batch) for page in _PAGES}
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -79,7 +80,8 @@ def _page(project: Project, view: str) -> None:
     name, version = asked("contract"), asked("version")
     if name:
         catalog.require(project, name)
-    catalog.forget_sensitive(project, None if view in ("overview", "notices", "metrics") else name)
+    is_of_many = view in ("overview", "notices", "metrics") or asked("group") or asked("decide")
+    catalog.forget_sensitive(project, None if is_of_many else name)
     if name and version:
         rules.require_version(project, name, version)
     _PAGES[view](project)

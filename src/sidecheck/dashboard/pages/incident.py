@@ -132,17 +132,18 @@ def _charts(project: Project, incident: Incident, bad: BadBatch) -> None:
             charts.overlaid(bins, usual.name, now.name, found.unit, 290)
 
 
-def on_show(project: Project) -> Incident | None:
+def on_show(project: Project) -> tuple[Incident, Period] | None:
     """The one that the URL names by its ID, or the lead of the group that it names."""
     id_ = asked("group") or asked("id") or ""
     if not id_.isdecimal():
         return None
     found = by_id(project.store, int(id_[:12]))
-    batch_shown(found)  # which fails if the URL names a batch that it does not have
-    return worklist.of_group(project.store, found.id)[0].lead if asked("group") else found
+    if asked("group"):
+        found = worklist.of_group(project.store, found.id)[0].lead
+    return found, _batch_shown(found)
 
 
-def batch_shown(incident: Incident) -> Period:
+def _batch_shown(incident: Incident) -> Period:
     """The one that the link names, or else the last that is still bad."""
     if batch := one_of("batch", "batch", incident.batches):
         return periods_in(incident, batch)[0]
@@ -197,7 +198,7 @@ def _all_rows(project: Project, incident: Incident, bad: BadBatch) -> None:
 
 
 def _failed(project: Project, incident: Incident) -> None:
-    period = batch_shown(incident)
+    period = _batch_shown(incident)
     bad = evidence(project.store, incident, period)
     if bad is None:
         return _heading(project, incident, {})
