@@ -195,7 +195,9 @@ def _numbers(scene: Scene, finding: Finding, location: Location, count: int) -> 
     if count < table.rows / 2 and not is_of_all:
         here, usual = location.median, location.median_of_others
         # A long tail or one repeated value can be a round multiple of the median by chance.
-        if hits or (here and _is_a_tail(scene.profile.summaries[column], here, count / table.rows)):
+        summary = scene.profile.summaries[column]
+        is_one_value = hits and not summary.complete  # where the others take many
+        if is_one_value or (here and _is_a_tail(summary, here, count / table.rows)):
             usual = None
     else:
         reference = scene.setup.reference.get(column)
