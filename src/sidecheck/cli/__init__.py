@@ -1,4 +1,4 @@
-"""The command line. Each module adds its commands to `app`, and imports its work late."""
+"""The command line. Each module adds its commands to `app`, and imports what they need lazily."""
 
 import importlib
 

@@ -1,4 +1,4 @@
-"""fit, validate and rows."""
+"""The commands fit, validate and rows."""
 
 import glob
 import json
@@ -51,7 +51,7 @@ def _batches(sources: list[str], cut: bool) -> Any:
 
 
 def _are_contracts(project: Path, name: str, others: list[str]) -> bool:
-    """Whether the words after the first name more contracts, and not its batches."""
+    """Whether the arguments after the first name more contracts, rather than the first one's batches."""
     from sidecheck.project import Project as Home
 
     known, found = Home(project).names(), False
@@ -69,7 +69,10 @@ def _are_contracts(project: Path, name: str, others: list[str]) -> bool:
 
 
 def _with_sources(project: Path, names: list[str], tags: list[str] | None) -> list[str]:
-    """A glob or a tag passes over the contracts that have no source."""
+    """The selected contracts.
+
+    Those matched only by a glob or a tag are skipped if they have no source.
+    """
     from sidecheck.project import headers
     from sidecheck.store import Store
 

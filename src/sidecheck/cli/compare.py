@@ -1,4 +1,4 @@
-"""compare."""
+"""The command compare."""
 
 import json
 import re
@@ -29,7 +29,10 @@ def _expectations(names: Sequence[str], file: Path | None) -> list[str]:
 
 
 def _is_a_contract(name: str, project: Path) -> bool:
-    """A mistyped name counts as one, so that it gets the advice for a contract."""
+    """Whether an argument names a contract.
+
+    A mistyped name counts, so that the error suggests the right one.
+    """
     if not re.fullmatch(r"\w[\w.-]*", name):
         return False
     if (project / "contracts" / f"{name}.yaml").exists():

@@ -35,8 +35,8 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and cha
 
 class _Commands(Group):
     def invoke(self, ctx: Any) -> Any:
-        """Exit code 1 means bad data, so no crash may end with it."""
-        if isinstance(sys.stdout, io.TextIOWrapper):  # not every pipe takes every character
+        """Run a command. Any error exits with 2, since exit code 1 means bad data."""
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack some characters
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
@@ -88,7 +88,7 @@ def existing(project: Path) -> Path:
 
 
 def exit_code(statuses: Iterable[str]) -> int:
-    """That of the worst batch."""
+    """The exit code for the worst of these statuses."""
     return max(({"passed": 0, "failed": FAILED}.get(s, NOT_CHECKED) for s in statuses), default=0)
 
 

@@ -1,4 +1,4 @@
-"""accept, dismiss, refit and diff."""
+"""The commands accept, dismiss, refit and diff."""
 
 import getpass
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def _tables(found: Sequence["Incident"]) -> str:
 
 
 def _say_what_is_left(project: Path, name: str, command: str) -> None:
-    """Of the groups in which the last decision has settled an incident."""
+    """Say which incidents are still unresolved in the groups that the last decision touched."""
     from sidecheck.incidents import decisions, triage
     from sidecheck.store import Store
 
@@ -82,14 +82,15 @@ def accept(
         return
     call = Call("", why, columns=column or (), check=check)
     found = [incident for incident, _ in chosen.incidents(call, period)]
-    # One that cannot be accepted is found before any other is.
+    # Preview all first, so that nothing is accepted if one of them cannot be.
     previews = [accepted(incident.contract, incident.id, dry_run=True) for incident in found]
     with together(home):
         for incident, preview in zip(found, previews, strict=True):
             typer.secho(f"{incident.contract}, incident {incident.id}", bold=True)
             if dry_run:
                 show_diff(preview)
-            elif not by_id(home.store, incident.id).has_ended:  # by the one before
+            # an earlier acceptance may have resolved it
+            elif not by_id(home.store, incident.id).has_ended:
                 show_diff(accepted(incident.contract, incident.id, dry_run=False))
     typer.echo("Nothing was saved." if dry_run else done)
 
@@ -151,7 +152,9 @@ def refit(
 
 
 def _project_of(*contracts: Path) -> Path:
-    """That of the first which lies in a project. A loose copy is read with the other's defaults."""
+    """The project of the first file that is in one, so that a loose copy gets the other file's
+    defaults.
+    """
     folders = (path.absolute().parent for path in contracts)
     return next((folder.parent for folder in folders if folder.name == "contracts"), Path())
 

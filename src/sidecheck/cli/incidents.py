@@ -1,4 +1,4 @@
-"""incidents, acknowledge, snooze, retire, decisions and undo."""
+"""The commands incidents, acknowledge, snooze, retire, decisions and undo."""
 
 import getpass
 import json
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Note = Annotated[str, typer.Option("--why", help="The reason, for the record.")]
 Back = Annotated[bool, typer.Option("--undo", help="Take it back.")]
 _COLOURS = {"open": "red", "acknowledged": "yellow", "needs backfill": "yellow"}
-_MOST_TABLES = 12  # of a group, unless every incident is shown
+_MOST_TABLES = 12  # the most tables that are named for a group
 
 
 def _chosen(home: "Home", names: list[str] | None, tags: list[str] | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""import and export."""
+"""The commands import and export."""
 
 import difflib
 from pathlib import Path

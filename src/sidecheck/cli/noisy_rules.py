@@ -1,4 +1,4 @@
-"""quieten."""
+"""The command quieten."""
 
 import getpass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""lineage and alerts."""
+"""The commands lineage and alerts."""
 
 import json
 from dataclasses import asdict

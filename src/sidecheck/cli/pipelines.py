@@ -1,4 +1,4 @@
-"""pipeline run, rebuild, discard and export."""
+"""The commands pipeline run, rebuild, discard and export."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,7 +21,7 @@ _COLOURS = {"published": "green", "refused": "red", "failed": "red", "passed ove
 
 
 def _told(outcomes: Iterable["Outcome"]) -> int:
-    """Prints each as it comes, and returns the exit code."""
+    """Print each outcome as it comes, and return the exit code."""
     states = set()
     for outcome in outcomes:
         states.add(outcome.state)

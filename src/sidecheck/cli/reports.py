@@ -1,4 +1,4 @@
-"""dashboard, report, prometheus and prune."""
+"""The commands dashboard, report, prometheus and prune."""
 
 from datetime import datetime, timedelta
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The options that choose what a decision is about, and the incidents that they mean."""
+"""The options that select contracts and incidents for a decision."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ def contracts(
 
 
 def for_each(names: Sequence[str], command: Callable[[str], object]) -> None:
-    """Among several contracts, trouble with one keeps no other from its turn."""
+    """Run a command for each contract. An error in one does not stop the others."""
     if len(names) == 1:
         command(names[0])
         return
@@ -68,14 +68,17 @@ class Selection:
 
     @property
     def name(self) -> str | None:
-        """That of the one contract which is named, with at most one of its incidents."""
+        """The contract's name, if exactly one is named with at most one incident."""
         from sidecheck.project.selection import is_one
 
         is_plain = is_one(self.names, self.tags) and len(self.ids) < 2 and self.group is None
         return self.names[0] if is_plain else None
 
     def incidents(self, call: "Call", period: str | None = None) -> list[tuple["Incident", "Call"]]:
-        """All are found before anything is decided, so that a mistake changes nothing."""
+        """The selected incidents.
+
+        All are found before any is decided on, so that a mistake changes nothing.
+        """
         from sidecheck.incidents import by_id, incidents, triage
         from sidecheck.incidents.choice import choose, is_meant
         from sidecheck.periods import parse

@@ -1,4 +1,4 @@
-"""sql."""
+"""The command sql."""
 
 from pathlib import Path
 from typing import Annotated

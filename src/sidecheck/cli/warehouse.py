@@ -1,4 +1,4 @@
-"""discover and run."""
+"""The commands discover and run."""
 
 import json
 import sys
@@ -46,7 +46,10 @@ _COLOURS = {
 
 @contextmanager
 def _pool(workers: int | None, title: str, logs: bool) -> Iterator["Pool"]:
-    """Its progress is a bar on a terminal. Elsewhere it is a line for each job, if it `logs`."""
+    """A worker pool that shows a progress bar on a terminal.
+
+    Elsewhere it prints a line for each job if `logs` is set.
+    """
     from rich.console import Console
     from rich.progress import Progress
 
@@ -65,7 +68,7 @@ def _pool(workers: int | None, title: str, logs: bool) -> Iterator["Pool"]:
 
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Unwrapped, so that a line can be searched for."""
+    """Print a table without wrapping, so that it can be searched with grep."""
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
@@ -181,7 +184,7 @@ def _warn_of_unused_defaults(home: "Home") -> None:
     from sidecheck.contract import defaults
     from sidecheck.project import headers
 
-    with suppress(SidecheckError):  # each contract's check has named the mistake
+    with suppress(SidecheckError):  # each contract's check has already reported the error
         if given := defaults.read(home.folder):
             for note in given.unused([headers.of(home.store, name) for name in home.names()]):
                 typer.secho(printable(note), fg="yellow", err=True)

@@ -10,7 +10,7 @@ ADVICE = (
     "Set up Streamlit's OIDC login under [auth] in the project's .streamlit/secrets.toml. If a "
     "proxy in front checks every visitor, say so with: sidecheck dashboard --proxy-authenticates"
 )
-# A login ends on the front page. links.js goes on from there to the page that was asked for.
+# A login returns to the front page. links.js then goes on to the page that was asked for.
 _REMEMBER = "<script>sessionStorage.sidecheckWanted = location.search</script>"
 
 
@@ -22,7 +22,10 @@ def is_loopback(host: str | None) -> bool:
 
 
 def is_local(address: str | None, headers: Mapping[str, str]) -> bool:
-    """A proxy, a tunnel or a rebound name brings outsiders to loopback, and shows in headers."""
+    """Whether a request is really local.
+
+    A proxy, a tunnel or DNS rebinding reaches loopback too, but shows in the headers.
+    """
     relayed = any(name in headers for name in ("Forwarded", "X-Forwarded-For", "X-Real-Ip"))
     host = urlsplit(f"//{headers.get('Host', 'localhost')}").hostname
     return is_loopback(address) and is_loopback(host) and not relayed
@@ -33,14 +36,14 @@ def has_login() -> bool:
 
 
 def visitor() -> str | None:
-    """By their login, or else as a proxy names them. Never the account that runs the server."""
+    """The visitor's name, from their login or a proxy's header. It is never the server's own account."""
     names = [st.user.get(claim) for claim in ("email", "preferred_username", "name", "sub")]
     names += map(st.context.headers.get, ("X-Forwarded-Email", "X-Forwarded-User"))
     return next((str(name) for name in names if name), None)
 
 
 def admit(proxy_authenticates: bool) -> bool:
-    """Where the answer is no, the page says what to do and nothing else."""
+    """Whether the visitor may see the dashboard. If not, this draws a login button or advice."""
     if st.user.get("is_logged_in"):
         return True
     if has_login():

@@ -48,12 +48,12 @@ _STYLE, _LINKS = (
 
 @cache
 def _opened(folder: Path, store: str | None) -> Project:
-    """Once for each store, so that its queries are not compiled again for every page."""
+    """The project, cached for each store so that its queries are not compiled again for every page."""
     return Project(folder)
 
 
 def _menu(view: str, on_show: tuple[Incident, Period] | None) -> None:
-    """Its links keep to the contract and the period that are on show."""
+    """Draw the menu, whose links keep the current contract and period."""
     name, period = asked("contract"), asked("period")
     if on_show:
         name, period = on_show[0].contract, str(on_show[1])
@@ -61,7 +61,7 @@ def _menu(view: str, on_show: tuple[Incident, Period] | None) -> None:
     if name and name.startswith(TRACKED):
         name, batch = None, {}
     own = {"overview": {}, "metrics": {}, "notices": {}, "incident": {"contract": name}}
-    if on_show and asked("group"):  # which is of several contracts
+    if on_show and asked("group"):  # a group spans several contracts
         own["incident"] = {}
     if on_show and on_show[0].status == "late":  # its period has no batch
         own |= {page: {"contract": name} for page in ("column", "report")}
@@ -99,7 +99,7 @@ def draw(project: Path, proxy_authenticates: bool = False) -> None:
         if view == "incident":
             on_show = incident.on_show(_opened(project, store))
     _menu(view, on_show)
-    # A container of its own for each page, so that none is drawn over the remains of another.
+    # Each page has its own container, so that it is not drawn over what is left of another.
     slots = {name: st.empty() for name in _PAGES}
     with slots.get(view, slots["overview"]).container():
         try:

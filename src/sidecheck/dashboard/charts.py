@@ -1,4 +1,4 @@
-"""Vega-Lite charts. Users' text is only ever a value in the data, never part of a specification."""
+"""Vega-Lite charts. Users' text only ever goes into the data, never into a specification."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ class TimeAxis:
 
     @cached_property
     def shading(self) -> list[Spec]:
-        """A layer of the closed days. A day's point stands in the middle of its stripe."""
+        """A layer that shades closed days. A day's point is in the middle of its stripe."""
         shift = timedelta(hours=12 if self.periods[-1].days >= 1 else 0)
         stripes = [
             {"time": _time(day.start - shift), "end": _time(day.end - shift)}
@@ -96,7 +96,7 @@ def _ticks(unit: str, furthest: float = 0) -> Spec:
 
 
 def _band(reading: Reading, least: float, most: float) -> Spec:
-    """One that is open on one side runs to the chart's edge. Where there is none, it has a gap."""
+    """A reading's band. An open side runs to the chart's edge, and no band leaves a gap."""
     if (reading.low, reading.high) == (None, None):
         return {"low": nan, "high": nan}
     low = least if reading.low is None else reading.low
@@ -111,7 +111,7 @@ def banded(
     height: int = 260,
     vanished: Sequence[Period] = (),
 ) -> None:
-    """A measure in its expected band."""
+    """Draw a series in its expected band."""
     numbers = [number for reading in series.values() for number in reading.numbers]
     unit = next(iter(series.values())).unit
     least = min(numbers)
@@ -119,7 +119,7 @@ def banded(
     rows: list[Spec] = []
     for period in sorted({*axis.periods, *series}):
         reading = series.get(period)
-        if reading is None:  # the line breaks here, since there is nothing for it to pass through
+        if reading is None:  # leave a gap in the line
             gap = {"low": nan, "high": nan, "y": nan, "value": "none", "gone": period in vanished}
             rows.append(_when(period) | gap | {"changed": period in changes, "bad": False})
             continue
@@ -177,7 +177,7 @@ def quantiles(summaries: Mapping[Period, Summary], axis: TimeAxis) -> None:
 
 
 def overlaid(bins: Sequence[Bin], first: str, second: str, unit: str, height: int) -> None:
-    """Wide bars for the first distribution and narrow ones for the second, named by period."""
+    """Draw two distributions: wide bars for the first, and narrow bars for the second."""
     rows = [
         {"values": found.label, "y": y, "front": front, "side": side, "share": words.share(y)}
         for found in bins

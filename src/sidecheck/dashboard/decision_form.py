@@ -1,4 +1,4 @@
-"""A row of actions, and for the one that is chosen its preview, a signature, Confirm and Cancel."""
+"""The row of actions, and the form that previews and confirms the chosen one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -33,7 +33,7 @@ from sidecheck.views import actions, changes
 from sidecheck.views.actions import Seen, Submission
 from sidecheck.views.markup import alert, tag
 
-_LABELS = {  # on the link, and on the button that confirms
+_LABELS = {  # the text of the link, and of the button that confirms
     "acknowledge": ("Acknowledge", "Acknowledge"),
     "accept": ("Accept as the new normal", "Accept"),
     "dismiss": ("Dismiss as a one-off", "Dismiss"),
@@ -61,12 +61,15 @@ def _options() -> dict[str, object]:
 
 
 def _confirm(project: Project, seen: Seen, options: dict[str, object], field: str) -> None:
-    """Streamlit calls this before it redraws, so it is given what the visitor had on their screen."""
+    """Carry out a decision.
+
+    Streamlit calls this before it redraws, so `seen` is what the visitor saw.
+    """
     state, action = st.session_state, seen.request.action
     who = state.get(field, access.visitor() or "").strip()
     why = state.get("why", "").strip()
     try:
-        # Confirm may have been clicked before the new preview had come.
+        # Confirm may have been clicked before the new preview appeared.
         if options != _options() and not seen.signed:
             raise SidecheckError(actions.CHANGED)
         if action in _NEED_A_NOTE and not (who and why):
@@ -123,7 +126,7 @@ def _quietening(project: Project, request: Submission, incident: Incident) -> Su
 
 
 def _narrowed(project: Project, request: Submission, incident: Incident | None) -> Submission:
-    """By the controls that its action has."""
+    """Draw the action's own controls, and return the request with their values."""
     columns = {rule.column for rule in incident.rules if rule.column} if incident else set()
     if incident and request.action in ("accept", "dismiss"):
         bad = {str(fault.period): fault.period for fault in incident.standing}
@@ -147,7 +150,10 @@ def _narrowed(project: Project, request: Submission, incident: Incident | None) 
 
 
 def outcome() -> None:
-    """Of the decision that was just confirmed. Its place is kept, so that nothing below moves."""
+    """Show the result of the last confirmation.
+
+    Its space is always reserved, so that nothing below moves.
+    """
     place, message = st.empty(), st.session_state.pop("outcome", None)
     if message:
         place.html(

@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 
 def _cell(cell: Cell, closed: str) -> str:
-    """Written out, since `tag` is too slow for the thousand that a page may have."""
+    """One cell's HTML. It is built by hand, since `tag` is too slow for a thousand cells."""
     tip = escape(f"{cell.tip} ({closed})" if closed else cell.tip)
     name, more = ("a", f' href="{escape(cell.href)}"') if cell.href else ("span", "")
     more += f' style="{escape(cell.style)}"' if cell.style else ""
@@ -41,7 +41,7 @@ def _cell(cell: Cell, closed: str) -> str:
 
 
 def matrix(periods: Sequence[Period], rows: Iterable[Row]) -> Markup:
-    """Under as many period labels as fit, counted from the newest, on which it also opens."""
+    """A grid under as many period labels as fit. It opens scrolled to the newest period."""
     needed = 7 * len(str(periods[-1])) + 14
     width = needed if len(periods) * needed < 950 else 26
     step = ceil(needed / width)

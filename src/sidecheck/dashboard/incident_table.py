@@ -53,7 +53,7 @@ def draw(
     most: int,
     selected: Collection[int] | None = None,
 ) -> None:
-    """Given the IDs that are `selected`, each row has a checkbox."""
+    """Draw the table. If `selected` is given, each row has a checkbox."""
 
     def as_table(shown: Sequence[Item]) -> Table:
         return Table(_HEADINGS, [_row(store, item, snoozes, selected) for item in shown])

@@ -10,7 +10,7 @@ from sidecheck.reports import words
 from sidecheck.views.markup import MARKS
 from sidecheck.views.pipeline import Stage
 
-_COLOURS = {  # fill and text, which hold in either theme
+_COLOURS = {  # fill and text colours that work in both themes
     "passed": ("#c9ecd3", "#0b3d1a"),
     "failed": ("#cf222e", "#ffffff"),
     "late": ("#8250df", "#ffffff"),
@@ -30,12 +30,12 @@ def address(stage: Stage) -> dict[str, object]:
 
 
 def _quoted(*lines: str) -> str:
-    """Graphviz reads backslashes and HTML entities in a label."""
+    """A Graphviz label, with backslashes and HTML entities escaped."""
     return '"' + r"\n".join(escape(line).replace("\\", r"\\") for line in lines) + '"'
 
 
 def _direction(found: Sequence[Stage]) -> str:
-    """That in which the graph is narrower, so that it can be read on a phone."""
+    """The layout direction that makes the graph narrower, so that it can be read on a phone."""
     ranks: dict[str, int] = {}
     for stage in found:
         ranks[stage.contract] = 1 + max((ranks.get(name, 0) for name in stage.parents), default=0)

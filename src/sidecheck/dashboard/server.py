@@ -25,10 +25,11 @@ _SETTINGS = {
     "client.toolbarMode": "viewer",
     "client.showErrorDetails": "type",
     "client.showErrorLinks": False,
-    "client.disableDataExport": True,  # its own CSV export leaves formulas as they are
+    "client.disableDataExport": True,  # Streamlit's own CSV export does not escape formulas
     "theme.light.primaryColor": "#0b5cc4",  # the default is red, which here means a failure
     "theme.dark.primaryColor": "#2f7de1",
-    "theme.dark.backgroundColor": "#171614",  # a grid's names stand on it, in style.css
+    # must match the background of a grid's names in style.css
+    "theme.dark.backgroundColor": "#171614",
 }
 
 
@@ -45,7 +46,7 @@ def _check_free(address: str, port: int) -> None:
 def serve(
     project: Path, port: int = 8501, address: str = "127.0.0.1", proxy_authenticates: bool = False
 ) -> None:
-    """Serve until interrupted. Under `streamlit run`, which is serving already, draw the page."""
+    """Serve until interrupted. Under `streamlit run`, which is already serving, just draw the page."""
     project = Path(project).resolve()
     # Streamlit 1.69 asks outside hosts for this machine's addresses when it meets a foreign origin.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None  # type: ignore[assignment]
@@ -57,10 +58,12 @@ def serve(
     if not (access.is_loopback(address) or proxy_authenticates or access.has_login()):
         raise SidecheckError(f"Others could reach {address}. {access.ADVICE}")
     _check_free(address, port)
-    for module in ("pandas", "pyarrow"):  # now, so that the first chart does not wait for them
+    # import now, so that the first chart does not wait for them
+    for module in ("pandas", "pyarrow"):
         import_module(module)
     gc.freeze()
-    gc.set_threshold(50_000)  # a page makes that many records, and none of them is garbage yet
+    # a page allocates about that many objects, and collecting earlier frees none
+    gc.set_threshold(50_000)
     host = f"[{address}]" if ":" in address else address
     print(f"The dashboard is at http://{host}:{port}. Ctrl+C stops it.", flush=True)
     arguments = [str(project)]

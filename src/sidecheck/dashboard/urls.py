@@ -20,7 +20,7 @@ T = TypeVar("T")
 NARROW = 163  # two such controls fit a phone
 # The parameters of a preview.
 DECIDING = ("decide", "only", "of", "notice", "decision", "rule", "make", "tables", "tag")
-# These are of what is on show, and go with it.
+# These parameters describe the current view, and are dropped when it changes.
 _PASSING = ("status", "attempt", "page", "all", "selected")
 
 
@@ -42,7 +42,7 @@ def link(label: object, /, **parameters: object) -> Markup:
 
 @dataclass(frozen=True)
 class _Link:
-    """Written only when shown, which few rows of a long table are."""
+    """A link that is rendered lazily, since few rows of a long table are shown."""
 
     label: object
     parameters: Mapping[str, object]
@@ -87,7 +87,7 @@ def _bind(name: str, value: object, resets: Sequence[str]) -> Callable[[], None]
 
 
 def one_of(noun: str, name: str, options: Collection[str]) -> str | None:
-    """A choice that the URL names wrongly is an error: showing another would mislead."""
+    """A URL parameter's value. An unknown one raises, since showing something else would mislead."""
     key = asked(name)
     if key is not None and key not in options:
         raise SidecheckError(f'There is no {noun} "{key}" here. {suggest(key, options)}'.strip())
@@ -121,7 +121,7 @@ def narrow(
     width: int = NARROW,
     hint: str = "All",
 ) -> str | None:
-    """A filter, which may be left empty. One with too few options to narrow anything is left out."""
+    """Draw a filter, which may be left empty. It is hidden if it has fewer than `least` options."""
     if len(options) >= least or asked(name):
         changed = _bind(name, asked(name) if asked(name) in options else None, ())
         keys = sorted(options)
@@ -147,7 +147,7 @@ def choose_contract(names: Sequence[str]) -> str:
 def choose_period(
     statuses: Mapping[Period, str], months: Mapping[Period, str] | None = None
 ) -> Period:
-    """Any months, and then the periods, with a mark on those that did not pass.
+    """Draw a period selector, with months first and a mark on whatever did not pass.
 
     The newest period is the default, and the URL may name any other.
     """
@@ -164,7 +164,7 @@ def choose_period(
 
 
 def choose_span() -> Span:
-    """Plain fields, in which Enter is enough, and a month or an hour can be typed as well."""
+    """Draw From and To as text fields, so that Enter submits and a month or an hour can be typed."""
     since, until = typed("From", "from", "YYYY-MM-DD"), typed("To", "to", "YYYY-MM-DD")
     return Span(
         periods.parse(since).start if since else datetime.min,

@@ -29,7 +29,7 @@ def controls() -> DeltaGenerator:
 
 
 def heading(*parts: object, name: str, of: str, rows: Callable[[], Table]) -> None:
-    """With a button for the CSV, whose file is named by what it is `of`, and by `name`."""
+    """Draw a heading with a CSV download button. `of` and `name` make up the file's name."""
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         show(*parts)
         st.download_button(
@@ -44,7 +44,7 @@ def heading(*parts: object, name: str, of: str, rows: Callable[[], Table]) -> No
 
 
 def first(items: Sequence[T], name: str, most: int) -> tuple[Sequence[T], Markup | None]:
-    """The first few and a link to the rest, or all of them where the URL says all=`name`."""
+    """The first few items and a link to the rest, or all of them if the URL says all=`name`."""
     if asked("all") == name:
         most, rest = _MOST_ROWS, escape(f"The CSV has all {len(items):,}.")
     else:
@@ -60,7 +60,7 @@ def listing(
     of: str,
     most: int,
 ) -> None:
-    """Only the items on show are made into rows, since there may be thousands."""
+    """Draw a table. Only the items shown are turned into rows, since there may be thousands."""
     if items:
         heading(title and tag("h2", title), name=name, of=of, rows=lambda: as_table(items))
         shown, rest = first(items, name, most)
@@ -72,7 +72,7 @@ def table(whole: Table, title: object, name: str, of: str, most: int = 100) -> N
 
 
 def contract_link(name: str, snoozes: Snoozes, **address: object) -> Shown:
-    """With a mark while it is snoozed. It leads to the contract, unless it is given an address."""
+    """A link to a contract, or to `address` if given, with a mark while the contract is snoozed."""
     to, mark = link(name, **address or contract_address(name)), None
     if name in snoozes:
         tip = "; ".join(map(deed, snoozes[name]))
@@ -81,7 +81,7 @@ def contract_link(name: str, snoozes: Snoozes, **address: object) -> Shown:
 
 
 def snooze_notes(store: Store, name: str) -> Markup:
-    """For the head of a page about one contract."""
+    """A note for each snooze of a contract, for the top of its page."""
     holding = catalog.snoozed(store, name).get(name, ())
     return join(tag("p", badge("snoozed", deed(made)), ". ", signature(made)) for made in holding)
 

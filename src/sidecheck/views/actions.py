@@ -1,4 +1,4 @@
-"""What people can decide: each action with its preview, and carried out only as it was seen."""
+"""The decisions that the dashboard offers. Each has a preview, and runs only if that is unchanged."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -41,12 +41,12 @@ class Submission:
     action: str
     contract: str = ""
     incident: int | None = None
-    period: Period | None = None  # only this one of the incident's, or else the notice's
+    period: Period | None = None  # one of the incident's periods, or the notice's period
     column: str | None = None
     until: datetime = datetime.min
     notice: Finding | None = None
-    decision: int | None = None  # to undo, if it is not the last
-    several: tuple[int, ...] = ()  # the incidents of a group or a selection, in place of one
+    decision: int | None = None  # the decision to undo, by default the last
+    several: tuple[int, ...] = ()  # the incidents of a group or a selection, instead of `incident`
     # For quietening: which of the incident's rules, how far, and in which other contracts.
     rule: str | None = None
     level: noisy_rules.Level = "quieter"
@@ -57,18 +57,18 @@ class Submission:
 @dataclass(frozen=True)
 class Consequences:
     effects: list[str]
-    perform: Callable[[str, str], object] = field(compare=False)  # given who, and why
+    perform: Callable[[str, str], object] = field(compare=False)  # takes who and why
     change: list[changes.DiffLine] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Seen:
-    """What someone had in front of them."""
+    """A preview as someone saw it."""
 
     request: Submission
     preview: Consequences
-    decisions: int  # that had been made by then
-    signed: set[str] = field(default_factory=set, compare=False)  # by whom it has been carried out
+    decisions: int  # how many decisions had been made by then
+    signed: set[str] = field(default_factory=set, compare=False)  # who has confirmed it
 
 
 class Overtaken(SidecheckError):
@@ -83,7 +83,7 @@ def _chosen(store: Store, request: Submission) -> list[Incident]:
 
 
 def decided(store: Store, request: Submission) -> list[Decision]:
-    """All that people have said of its incidents, or else of its contract, oldest first."""
+    """The decisions on the request's incidents, or else on its contract, oldest first."""
     if request.incident is None and not request.several:
         return decisions.listed(store, request.contract)
     by_their_id: dict[int, Decision] = {}
@@ -107,13 +107,13 @@ def _possible(incident: Incident) -> dict[str, bool]:
 
 
 def offered_for_several(found: Sequence[Incident]) -> list[str]:
-    """What can be done to any of them."""
+    """The actions that apply to at least one of these incidents."""
     possible = [_possible(incident) for incident in found]
     return [action for action in _FOR_SEVERAL if any(own[action] for own in possible)]
 
 
 def offered(project: Project, name: str, incident: Incident | None) -> list[str]:
-    """For an incident, or else for a whole contract."""
+    """The actions that apply to an incident, or else to a whole contract."""
     store = project.store
     with store.transaction() as db:
         made = decisions.read(db, name)
@@ -136,7 +136,7 @@ def _columns_at_fault(incident: Incident) -> set[str]:
 
 
 def snoozable(project: Project, request: Submission) -> list[str]:
-    """The columns that can be snoozed alone. For incidents, those in which all their faults lie."""
+    """The columns that can be snoozed on their own. For incidents, a column must be at fault in each."""
     if request.incident is not None or request.several:
         return sorted(set.intersection(*map(_columns_at_fault, _chosen(project.store, request))))
     if not project.has(request.contract):
@@ -151,14 +151,14 @@ def _call(request: Submission, who: str = "", why: str = "") -> Call:
 
 
 def _incident(project: Project, request: Submission) -> tuple[Incident, list[str]]:
-    """With those of its bad periods that the request is about."""
+    """The request's incident, and the failed periods that the request is about."""
     assert request.incident is not None
     incident = by_id(project.store, request.incident)
     return incident, [str(fault.period) for fault in _call(request).faults(incident)]
 
 
 def _all_of(parts: Sequence[str]) -> str:
-    """A preview leaves nothing out."""
+    """A list in words that is never shortened."""
     return words.listing(parts, len(parts))
 
 
@@ -183,7 +183,7 @@ def _accept(project: Project, request: Submission) -> Consequences:
     effects.append(_COMMIT if change else "The contract's text stays as it is.")
 
     def perform(who: str, why: str) -> None:
-        # Among several, the acceptance before this one may have changed the files, or settled it.
+        # When several are accepted, an earlier one may have changed the files or resolved this one.
         if not _incident(project, request)[0].has_ended:
             acceptance.accept(project, project.read(files.name), _call(request, who, why))
 
@@ -225,7 +225,7 @@ def _retire(project: Project, request: Submission) -> Consequences:
 
 
 def snoozed(project: Project, request: Submission) -> list[Decision]:
-    """The snoozes that hold its incident, or else any part of its contract."""
+    """The snoozes that cover the request's incident, or else any part of its contract."""
     holding = snoozes(decisions.listed(project.store, request.contract), now())
     if request.incident is None:
         return holding
@@ -269,7 +269,8 @@ def _undo(project: Project, request: Submission) -> Consequences:
         last = decide.last_of_several(_chosen(store, request))
     else:
         last = [decide.last_decision(store, request.incident or name)]
-    if not request.contract or request.incident:  # from a contract's page, others stay as they are
+    # an undo on a contract's page leaves other contracts alone
+    if not request.contract or request.incident:
         last = noisy_rules.made_with(store, last)
     return _as_one(project, [(made.contract, _taking_back(project, made)) for made in last])
 
@@ -333,7 +334,7 @@ _PREVIEWS = {
 
 
 def _as_one(project: Project, parts: Sequence[tuple[str, Consequences]]) -> Consequences:
-    """Several decisions, each beside its contract, with one preview and one alert."""
+    """Combine several contracts' decisions into one, with one preview and one alert."""
     if not parts:
         raise SidecheckError("That is not possible any more.")
     if len(parts) == 1:
@@ -358,7 +359,7 @@ def _as_one(project: Project, parts: Sequence[tuple[str, Consequences]]) -> Cons
 
 
 def _for_several(project: Project, request: Submission) -> Consequences:
-    """Each incident is treated as if it had been chosen alone."""
+    """The consequences for several incidents, each treated as if it had been chosen alone."""
     parts, covered, left_out = list[tuple[str, Consequences]](), [], []
     for incident in _chosen(project.store, request):
         name = incident.contract
@@ -373,7 +374,7 @@ def _for_several(project: Project, request: Submission) -> Consequences:
             left_out.append(f"Incident {incident.id} of {name} is left out. {error}")
             continue
         covered.append(f"{incident.id} ({name})")
-        # A snooze is of a contract, so one serves all of that contract's incidents.
+        # A snooze applies to a contract, so one is enough for all of that contract's incidents.
         if request.action not in ("snooze", "unsnooze") or (name, part) not in parts:
             parts.append((name, part))
     if left_out and not parts:
@@ -392,7 +393,7 @@ def look(project: Project, request: Submission) -> Seen:
 
 def confirm(project: Project, seen: Seen, who: str, why: str) -> None:
     with _ONE_AT_A_TIME:
-        if who in seen.signed:  # the second half of a double click
+        if who in seen.signed:  # a double click
             return
         if rivals := decided(project.store, seen.request)[seen.decisions :]:
             raise Overtaken(f"Nothing was done: someone decided first. {signature(rivals[0])}")

@@ -27,12 +27,12 @@ NONE = "(none)"
 class ContractSummary:
     name: str
     header: Header
-    groups: dict[str, str]  # for each of the groupings
+    groups: dict[str, str]  # its group under each of the GROUPINGS
     is_checked: bool  # it has a report
     retirement: Decision | None
 
     def found_under(self, grouping: str) -> set[str]:
-        """With several owners, it is shown in one group for them all, and each of them finds it."""
+        """The filter values that match this contract: its group, and each of its owners separately."""
         owners = self.header.owner if grouping == "owner" else ()
         return {self.groups[grouping], *owners}
 
@@ -40,7 +40,9 @@ class ContractSummary:
         return all(value in self.found_under(grouping) for grouping, value in filters.items())
 
     def matches(self, search: str, columns: Collection[str] = ()) -> bool:
-        """Each word is part of what is known about it, or a column's whole name, or a glob."""
+        """Whether each search word occurs in the contract's details, or matches a whole name as a
+        glob.
+        """
         header, source = self.header, self.header.source
         table = (source and (source.table or source.path)) or ""
         names = self.name, table, table.rpartition(".")[2], *header.tags, *header.owner, *columns
@@ -74,7 +76,7 @@ def snoozed(store: Store, name: str | None = None) -> dict[str, list[Decision]]:
 
 
 def names(project: Project) -> list[str]:
-    """Those that have a report come first."""
+    """All contracts' names, starting with those that have a report."""
     return list(dict.fromkeys([*batches.names(project.store), *project.names()]))
 
 
@@ -111,7 +113,7 @@ def entries(project: Project) -> list[ContractSummary]:
 
 
 def entry(project: Project, name: str) -> ContractSummary:
-    """Without its pipeline."""
+    """One contract's summary, without its pipeline."""
     store = project.store
     if name not in batches.names(store):
         return _entry(store, name, None, False, None)
@@ -121,7 +123,10 @@ def entry(project: Project, name: str) -> ContractSummary:
 
 @lru_cache(maxsize=2048)
 def _mistake(store: Store, name: str, text: str) -> str | None:
-    """Parsing hundreds of contracts takes seconds, and one that has judged a batch needs none."""
+    """The error in a contract's text, if any.
+
+    A text that has judged a batch is not parsed again, since that is slow.
+    """
     if store.exists and text == batches.last_text(store, name):
         return None
     try:
@@ -135,7 +140,7 @@ def unreadable(project: Project, among: Collection[str]) -> dict[str, str]:
     """The contracts whose files cannot be read, each with the reason."""
     try:
         defaults.read(project.folder)
-    except SidecheckError as error:  # each of them needs that file too
+    except SidecheckError as error:  # every contract depends on that file
         return {name: str(error) for name in project.names() if name in among}
     found = {}
     for name in project.names():
@@ -158,13 +163,17 @@ def _sensitive(text: str) -> frozenset[str]:
 
 
 def is_blurred(store: Store, batch: Attempt) -> bool:
-    """Whether the contract that judged it had a sensitive column, which blurs all numbers."""
+    """Whether the batch was judged by a contract with a sensitive column, so that its numbers are
+    blurred.
+    """
     versions = batches.versions_of(store, batch.contract)
     return any(_sensitive(own.text) for own in versions if own.version == batch.version)
 
 
 def forget_sensitive(project: Project, only: str | None = None) -> None:
-    """A column that was just marked must not show its old values until the next validation."""
+    """Purge newly sensitive columns now, so that their old values are not shown until the next
+    validation.
+    """
     if not project.store.exists:
         return
     for name in project.names():

@@ -1,4 +1,4 @@
-"""The lines that differ between two texts of a contract, each under the headings that it is in."""
+"""A diff of two contract texts, with each changed line under its YAML headings."""
 
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ from sidecheck.contract.baseline import Fit
 from sidecheck.privacy import purge
 from sidecheck.views.markup import tag
 
-Path = tuple[str, ...]  # the lines above a line in the YAML's nesting, and then the line
+Path = tuple[str, ...]  # a line's parent lines in the YAML, and then the line itself
 
 
 class DiffLine(NamedTuple):
@@ -22,10 +22,10 @@ def _depth(line: str) -> int:
 
 
 def _paths(text: str) -> list[Path]:
-    """Without the checksums, which say nothing to people."""
+    """The path of each line, except the checksums."""
     found, above = [], list[str]()
     for line in filter(str.strip, text.splitlines()):
-        if line.lstrip().startswith("#"):  # however it is indented, it begins no section
+        if line.lstrip().startswith("#"):  # a comment is never a heading
             path = (*(own for own in above if _depth(own) < _depth(line)), line)
         else:
             above = [*(own for own in above if _depth(own) < _depth(line)), line]
@@ -36,7 +36,10 @@ def _paths(text: str) -> list[Path]:
 
 
 def between(old: str, new: str) -> list[DiffLine]:
-    """A line is matched along with its headings, since many columns have the very same lines."""
+    """The diff of two texts.
+
+    A line is matched together with its headings, since many columns have identical lines.
+    """
     before, after = _paths(old), _paths(new)
     lines, last = list[DiffLine](), Path()
     for change, a, b, c, d in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
@@ -56,7 +59,7 @@ def between_fits(old: Fit, new: Fit) -> list[DiffLine]:
 
 
 def in_file(name: str, lines: list[DiffLine]) -> list[DiffLine]:
-    """For a preview that may change several contracts."""
+    """The lines under their file's name, for a preview that may change several contracts."""
     return [DiffLine("heading", f"contracts/{name}.yaml"), *lines] if lines else []
 
 

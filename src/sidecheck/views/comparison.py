@@ -22,8 +22,8 @@ from sidecheck.views.markup import Shown, amount
 
 LEVELS = {"5th percentile": 0.05, "Median": 0.5, "95th percentile": 0.95}
 _DAY = 86400  # seconds
-_EARLIER = 28  # batches whose times stand for what is usual
-_FORM = {  # the traits that tell how values are written, and give none of them away
+_EARLIER = 28  # how many earlier batches show what times are usual
+_FORM = {  # the traits that describe how values are written without revealing them
     "length": ("Characters, on average", "number"),
     "digits": ("Digits, on average", "number"),
     "commonest": ("Share of the commonest value", "share"),
@@ -42,7 +42,7 @@ class Side:
 
     @property
     def values(self) -> Summary | None:
-        """The summary, if it was stored with its values. Marks in their place are no use to chart."""
+        """The summary, or None if it holds only marks in place of values and so cannot be charted."""
         summary = self.column.summary
         if summary and (summary.quantiles or not all(map(is_mark, summary.counts))):
             return summary
@@ -52,15 +52,16 @@ class Side:
 @dataclass(frozen=True)
 class Comparison:
     batch: Side | None  # None where the batch lacks the column
-    others: dict[str, Side]  # "baseline" judged the batch. "fitted" and "current" where they differ
+    # "baseline" judged the batch; "fitted" and "current" are listed if they differ
+    others: dict[str, Side]
     history: dict[Period, Side]
-    unit: str  # what the numbers of a column of times count
+    unit: str  # the unit, for a column of times
 
 
 def _in_period(column: Column, period: Period, calendar: Calendar, seconds: float) -> Column:
-    """Times as distances from the period's start, since their dates differ in every batch.
+    """The column with times as offsets from the period's start, so that batches can be compared.
 
-    The unit is so many `seconds`, and a negative one counts backwards.
+    `seconds` is the unit's length, and a negative one counts backwards.
     """
     times = column.summary
     if times is None or not times.quantiles:
@@ -78,7 +79,10 @@ def _in_period(column: Column, period: Period, calendar: Calendar, seconds: floa
 
 
 def _time_unit(column: Column, period: Period) -> tuple[str, float]:
-    """Its name and its seconds. Times of long ago, such as birth dates, are counted backwards."""
+    """The name of a unit for offsets, and its length in seconds.
+
+    Earlier times, such as birth dates, count backwards.
+    """
     middle = column.summary.quantiles[4:-4] if column.summary else []
     start = (period.start - words.EPOCH).total_seconds()
     days = [(moment - start) / _DAY for moment in middle] or [0]
@@ -92,7 +96,10 @@ def _time_unit(column: Column, period: Period) -> tuple[str, float]:
 
 
 def _usual_times(history: Mapping[Period, Side], passed: Sequence[Period]) -> dict[str, Side]:
-    """A baseline pools its batches' dates, and so has lost their place in the period."""
+    """The usual offsets, pooled from earlier batches.
+
+    The baseline is no use, since it pools absolute times.
+    """
     earlier = [history[period] for period in passed if period in history][-_EARLIER:]
     summaries = [side.values for side in earlier if side.values and side.values.quantiles]
     if not summaries:
@@ -105,7 +112,10 @@ def _usual_times(history: Mapping[Period, Side], passed: Sequence[Period]) -> di
 
 
 def _rows_behind(reference: Profile, name: str) -> int:
-    """A column leaves out the batches that were set aside. Its summary says so, unless sampled."""
+    """The number of rows behind a column's reference, which omits batches that were set aside.
+
+    If the summaries were sampled, it is the whole reference's count.
+    """
     counted = {}
     for key, column in reference.columns.items():
         values = column.summary.size if column.summary else 0
@@ -114,7 +124,7 @@ def _rows_behind(reference: Profile, name: str) -> int:
 
 
 def _fitted(baseline: Baseline, name: str, is_replaced: bool) -> Side | None:
-    """Once a refit has replaced it, the baseline's past no longer says where it ended."""
+    """A column's fitted baseline. If a refit has replaced it, its last period is no longer known."""
     if name not in baseline.reference.columns:
         return None
     title, source = "baseline", "one reference batch"
@@ -136,7 +146,7 @@ def _accepted(store: Store, made: Decision, column: Column) -> Side:
 def _holding(
     store: Store, files: Fit, name: str, start: datetime, at: datetime
 ) -> tuple[Side | None, Side | None]:
-    """A column's baseline for a period, by what had been decided `at` a time, and the fitted one."""
+    """A column's baseline for a period, given the decisions made by `at`, and its fitted baseline."""
     decided = decisions.listed(store, files.name)
     made = {decision.revision.id: decision for decision in decided if decision.revision}
     later = {id_ for id_, decision in made.items() if decision.recorded_at > at}
@@ -156,7 +166,9 @@ def _holding(
 def _baselines(
     store: Store, files: Fit, name: str, start: datetime, at: datetime
 ) -> dict[str, Side]:
-    """The one that judged a batch of that `start`, `at` that time, and any other worth a look."""
+    """The baseline that judged a batch at the time `at`, plus the fitted and current ones if they
+    differ.
+    """
     then, _ = _holding(store, files, name, start, at)
     current, fitted = _holding(store, files, name, datetime.max, datetime.max)
     found: dict[str, Side] = {}
@@ -175,7 +187,10 @@ def _without_values(side: Side) -> Side:
 def compare(
     project: Project, batch: Attempt, name: str, seen: Sequence[Attempt], as_of: datetime
 ) -> Comparison:
-    """`seen` are the batches to show beside this one, and `as_of` dates the baseline."""
+    """Compare a column of a batch.
+
+    `seen` are the batches to show beside it, and `as_of` selects the baseline.
+    """
     store, own = project.store, {other.period: other for other in (*seen, batch)}
     columns, unit = series.column(store, list(own.values()), name), ""
     others, is_hidden = dict[str, Side](), False
@@ -208,7 +223,7 @@ def _figures(side: Side) -> Iterator[tuple[str, object]]:
         yield "Nulls", amount(column.nulls / side.rows, "share")
     if summary is None:
         return
-    if summary.complete or not side.about:  # different values cannot be added up across batches
+    if summary.complete or not side.about:  # distinct counts cannot be added up across batches
         yield "Distinct values", amount(summary.distinct)
     if summary.quantiles:
         yield "Lowest", amount(summary.min)

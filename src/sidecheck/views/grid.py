@@ -12,8 +12,8 @@ from sidecheck.store.batches import Attempt, Span
 
 COLUMNS = 36  # periods that fit a laptop's screen
 WORST_FIRST = ("failed", "not checked", "late", "dismissed", "accepted", "passed", "no batch")
-_FOR_A_RHYTHM = 4  # periods, before the gaps between them count as regular
-Statuses = dict[Period, str]  # a report's, or "late", "dismissed" or "accepted"
+_FOR_A_RHYTHM = 4  # periods needed before the gaps between them count as regular
+Statuses = dict[Period, str]  # a report's status, or "late", "dismissed" or "accepted"
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,9 @@ class Grid:
 
 
 def settled(incidents: Iterable[Incident]) -> dict[datetime, str]:
-    """What people decided on each bad period in which no fault is left standing, by its start."""
+    """ "dismissed" or "accepted" for each failed period that has no unresolved fault left, by its
+    start.
+    """
     standing, found = set[datetime](), dict[datetime, str]()
     for incident in incidents:
         for start, fault in incident.faults.items() if incident.status != "late" else ():
@@ -47,7 +49,10 @@ def statuses(seen: Iterable[Attempt], incidents: Sequence[Incident], span: Span)
 
 
 def _step(known: Sequence[Period]) -> timedelta:
-    """From one period back into the one before. A feed may come every 15 minutes, or 6 hours."""
+    """The step from one period back to the previous one.
+
+    A feed may come every 15 minutes, or every 6 hours.
+    """
     days = DAYS[known[-1].every]
     if days > 7:  # months differ in length
         return timedelta(days=1)
@@ -57,7 +62,7 @@ def _step(known: Sequence[Period]) -> timedelta:
 
 
 def columns(periods: Iterable[Period], most: int) -> list[Period]:
-    """The last periods, with all between them for which nothing came."""
+    """The last `most` periods, including those in between that have no batch."""
     known = sorted({period.start: period for period in periods}.values())
     if not known:
         return []
@@ -78,7 +83,7 @@ def grid(rows: Mapping[str, Statuses], most: int = COLUMNS) -> Grid:
 
 
 def grids(rows: Mapping[str, Statuses], most: int = COLUMNS) -> Iterator[Grid]:
-    """One for each cadence. Contracts that ended before a grid begins get another."""
+    """A grid for each cadence. Contracts that ended before a grid begins get another grid."""
     last = {name: max(own) for name, own in rows.items() if own}
     while last:
         newest = max(last.values())
@@ -100,7 +105,10 @@ def closures(calendar: Calendar, first: Period, last: Period) -> dict[Period, st
 
 
 def closure(calendar: Calendar, period: Period) -> str:
-    """Why a cell is marked. Nearly every month holds a holiday, so one must be mostly closed."""
+    """The names of a period's closed days.
+
+    A period longer than a week must be mostly closed, since nearly every month has a holiday.
+    """
     days = closures(calendar, period, period)
     if period.days > 7 and len(days) < period.days / 2:
         return ""

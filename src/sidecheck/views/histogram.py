@@ -1,4 +1,4 @@
-"""Two summaries of a column over the same bars, and the values that only one of them has."""
+"""A histogram of two summaries of a column, and the values that only one of them has."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from sidecheck.reports import words
 
 _BARS = 20
 _STEP = 0.05  # the share of rows from one quantile to the next
-_EXACT = 1e15  # up to which a float can tell whole numbers apart
-_MANY_ZEROS = 0.01  # the share from which they get a bar of their own
+_EXACT = 1e15  # below this, a float can tell whole numbers apart
+_MANY_ZEROS = 0.01  # from this share on, zeros get a bar of their own
 
 
 class Bin(NamedTuple):
@@ -24,7 +24,9 @@ class Bin(NamedTuple):
 
 
 def _edges(first: Summary, second: Summary, are_whole: bool) -> list[float]:
-    """Round numbers across the bulk of both, so that a few wild values do not flatten it."""
+    """Round bin edges that span the bulk of both summaries, so that outliers do not flatten the
+    chart.
+    """
     for tail in (0.05, 0.001):
         low = min(side.quantile(tail) for side in (first, second))
         high = max(side.quantile(round(1 - tail, 3)) for side in (first, second))
@@ -40,7 +42,7 @@ def _edges(first: Summary, second: Summary, are_whole: bool) -> list[float]:
 
 
 def _names(numbers: Sequence[float]) -> list[str]:
-    """With as many digits as it takes to tell them apart."""
+    """The numbers as text, with as many digits as it takes to tell them apart."""
     spelled = ([words.number(n, digits) for n in numbers] for digits in (6, 10, 15))
     return next((s for s in spelled if len(set(s)) == len(s)), list(map(repr, numbers)))
 
@@ -63,7 +65,10 @@ def _by_label(first: Summary, second: Summary) -> list[Bin]:
 
 
 def _share_below(side: Summary, edge: float) -> float:
-    """Estimated between quantiles, but for zeros and negatives, which are counted."""
+    """The share of values below an edge.
+
+    It is interpolated between quantiles, except that zeros and negatives are counted.
+    """
     estimate = float(side.share_up_to(nextafter(edge, -inf)))
     if side.complete or "zero" not in side.traits:
         return estimate
@@ -100,10 +105,11 @@ def _bounds_below(side: Summary, edge: float) -> tuple[float, float]:
 
 
 def _shares_below(first: Summary, second: Summary, edge: float) -> tuple[float, float]:
-    """Of whole numbers that repeat, where a line between two quantiles would invent a difference.
+    """Both sides' shares below an edge, for integers with ties, where interpolation would invent a
+    difference.
 
-    Quantiles only bound the share. So each side gets the share within its bounds that is nearest
-    to the other's, and bars differ only where the columns must.
+    Quantiles only bound the share. So each side gets the share within its bounds that is nearest to
+    the other's, and bars differ only where the columns must.
     """
     (low, high), (other_low, other_high) = _bounds_below(first, edge), _bounds_below(second, edge)
     middle = (max(low, other_low) + min(high, other_high)) / 2
@@ -111,7 +117,9 @@ def _shares_below(first: Summary, second: Summary, edge: float) -> tuple[float, 
 
 
 def _resolved(first: Summary, second: Summary, edges: Sequence[float]) -> list[float]:
-    """A bar below one step of the quantiles would be mostly error, so it joins the next."""
+    """The edges, with each bar smaller than one quantile step merged into the next, since it would
+    be mostly error.
+    """
     kept, before = list[float](), (0.0, 0.0)
     for edge in edges:
         below = _shares_below(first, second, edge)
@@ -123,7 +131,7 @@ def _resolved(first: Summary, second: Summary, edges: Sequence[float]) -> list[f
 
 
 def _whole_ranges(first: Summary, second: Summary) -> tuple[list[float], list[str]]:
-    """Each is named by its first and its last number."""
+    """Bin edges for whole numbers, and labels that give each bin's first and last number."""
     edges = _edges(first, second, are_whole=True)
     zeros = {0.0, 1.0} if _has_zeros(first, second) else set()
     if _has_ties(first, second) and not (first.complete and second.complete):
@@ -140,7 +148,7 @@ def _has_zeros(first: Summary, second: Summary) -> bool:
 
 
 def _ranges(first: Summary, second: Summary) -> tuple[list[float], list[str]]:
-    """Each holds its lower edge, and not its upper."""
+    """Bin edges and labels. A bin includes its lower edge but not its upper."""
     edges = _edges(first, second, are_whole=False)
     has_zeros = _has_zeros(first, second)
     if has_zeros:
@@ -155,7 +163,7 @@ def _ranges(first: Summary, second: Summary) -> tuple[list[float], list[str]]:
 
 
 def bins(first: Summary | None, second: Summary | None) -> list[Bin]:
-    """The shares of both, by label, by value where there are few, or else by range."""
+    """Both summaries' shares in each bin: by label, by value if there are few, or else by range."""
     if first is None or second is None or bool(first.quantiles) != bool(second.quantiles):
         return []
     if not first.quantiles:

@@ -1,4 +1,4 @@
-"""The incident that a link means, its evidence and its timeline."""
+"""The incident that a link refers to, its evidence and its timeline."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class BadBatch:
 
 
 class Step(NamedTuple):
-    """A decision, or a run of periods that fared alike."""
+    """One line of a timeline: a decision, or consecutive periods with the same outcome."""
 
     at: datetime
     what: str
@@ -52,14 +52,17 @@ class Step(NamedTuple):
 
 
 def periods_in(incident: Incident, text: str) -> list[Period]:
-    """Those of its periods that a link's period names, holds or lies in."""
+    """The incident's periods that equal the period in a link, or else overlap it."""
     own = [fault.period for fault in incident.faults.values()]
     named = [period for period in own if str(period) == text]
     return named or [period for period in own if origins.overlap(period, periods.parse(text))]
 
 
 def meant(found: Sequence[Incident], id_: str | None, period: str | None) -> list[Incident]:
-    """Of a period's incidents, a link means those that are unresolved, if any is."""
+    """The incidents that a link refers to.
+
+    Of a period's incidents, the unresolved ones are preferred.
+    """
     if id_:
         found = [incident for incident in found if str(incident.id) == id_]
     if period is None:
@@ -73,7 +76,7 @@ def meant(found: Sequence[Incident], id_: str | None, period: str | None) -> lis
 
 
 def findings_of(incident: Incident, period: Period, report: Report) -> list[Finding]:
-    """Those of a report that belong to the incident, whole. The ones that still stand come first."""
+    """The report's full findings that belong to the incident, the unresolved ones first."""
     fault, found = incident.faults[period.start], []
     for kept in sorted(fault.findings, key=lambda own: own.rule not in fault.standing):
         found += [own for own in report.findings if own.stops and fails_alike(kept, own)]
@@ -83,7 +86,7 @@ def findings_of(incident: Incident, period: Period, report: Report) -> list[Find
 def _last_bad(
     store: Store, incident: Incident, period: Period
 ) -> tuple[Attempt, Report, list[Finding]] | None:
-    """A rerun may have mended the period since, and pruning may have removed it."""
+    """The last attempt at a period that shows the incident, or None if it has been pruned."""
     try:
         attempts = batches.attempts(store, incident.contract, str(period))
     except SidecheckError:
@@ -97,7 +100,7 @@ def _last_bad(
 
 
 def _began(first: Period, findings: Sequence[Finding]) -> str:
-    """Within a week or a month, the rows at fault may give the date."""
+    """When the incident began. Within a week or a month, the failing rows may give the date."""
     dated = [finding for finding in findings if finding.span]
     span = dated[0].span if dated and first.days > 1 else None
     if span and first.start <= periods.parse(span[0]).start < first.end:
@@ -128,7 +131,7 @@ def evidence(store: Store, incident: Incident, period: Period) -> BadBatch | Non
 
 
 def query_of(store: Store, bad: BadBatch) -> str | None:
-    """The SQL of the rule that failed, as it then was, if that rule is a whole query."""
+    """The SQL of the failed rule as it was then, if that rule is a whole query."""
     check, name = CHECKS.get(bad.lead.check), bad.batch.contract
     for version in batches.versions_of(store, name) if check and check.reads_tables else ():
         if version.version == bad.batch.version:
@@ -138,7 +141,7 @@ def query_of(store: Store, bad: BadBatch) -> str | None:
 
 
 def timeline(incident: Incident) -> Iterator[Step]:
-    """Oldest first."""
+    """An incident's timeline, oldest first."""
     made = {event.decision.id: event.decision for event in incident.timeline if event.decision}
     for (kind, decision), run in groupby(incident.timeline, lambda e: (e.kind, e.decision)):
         events, what = list(run), _EVENTS.get(kind, kind)

@@ -1,4 +1,4 @@
-"""HTML and CSV in which a plain string is always text. Only `Markup` is markup."""
+"""Builds HTML and CSV safely. A plain string is always escaped, and only `Markup` is not."""
 
 import csv
 import io
@@ -29,7 +29,7 @@ MARKS = {
     "resolved": "✓",
     "retired": "/",
 }
-# A stretch of a right-to-left script, or all that follows a character which turns the direction.
+# A run of right-to-left letters, or everything after a direction override character.
 _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u200f]"
 _RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[ _]*{_LETTER})*|[\u202a-\u202e\u2066-\u2068].*")
 _MOST_DIGITS = 12
@@ -39,7 +39,7 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+@-])")
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:
-    """`class_` stands for class, and `aria_label` for aria-label."""
+    """An HTML element. Write `class_` for class, and `aria_label` for aria-label."""
     pairs = "".join(
         f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"'
         for key, value in attributes.items()
@@ -49,7 +49,7 @@ def tag(name: str, *children: object, **attributes: object) -> Markup:
 
 
 def _text(part: object) -> str:
-    """Right-to-left words are isolated, or they would drag the numbers beside them along."""
+    """Escape a text. Right-to-left words are isolated, or they would reorder the numbers beside them."""
     if hasattr(part, "__html__"):
         return str(escape(part))
     return _RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(part)))
@@ -74,7 +74,7 @@ def badge(status: str, label: str = "") -> Markup:
 
 
 def folded(parts: Sequence[object], most: int = 6) -> Markup:
-    """A list whose end opens on a click."""
+    """A list that shows its first items, and the rest on a click."""
     if len(parts) <= most:
         return join(parts, ", ")
     rest = tag("summary", f"and {len(parts) - most + 1:,} more"), join(parts[most - 1 :], ", ")
@@ -82,7 +82,7 @@ def folded(parts: Sequence[object], most: int = 6) -> Markup:
 
 
 def outward(label: str, url: str | None) -> Markup | None:
-    """A link to a stored address, unless it would do something other than open a page."""
+    """A link to a stored URL, or None unless it is http or https."""
     if url and url.lower().startswith(("http://", "https://")):
         return tag("a", label, href=url, target="_blank", rel="noopener noreferrer")
     return None
@@ -95,7 +95,7 @@ def facts(pairs: Mapping[str, object]) -> Markup:
 
 @dataclass(frozen=True)
 class Shown:
-    """A cell that has one form for the eye, and another for a spreadsheet."""
+    """A table cell with one form for display and another for CSV."""
 
     display: object
     value: object
@@ -106,7 +106,7 @@ def amount(value: float | None, unit: str = "number") -> Shown:
 
 
 def digits(numbers: Iterable[float | None], unit: str) -> int:
-    """As many as it takes to tell the numbers from each other, and from 1."""
+    """How many digits it takes to tell the numbers from each other, and from 1."""
     different = {1.0, *(number for number in numbers if number is not None)}
     for enough in range(4 if unit == "number" else 2, _MOST_DIGITS):
         if len({words.amount(number, unit, enough) for number in different}) == len(different):
@@ -115,7 +115,7 @@ def digits(numbers: Iterable[float | None], unit: str) -> int:
 
 
 def spelled(reading: Reading) -> tuple[str, str]:
-    """Its value and its band."""
+    """A reading's value and its band, as text."""
     value, low, high, unit = reading.value, reading.low, reading.high, reading.unit
     enough = digits((value, low, high), unit)
     return words.amount(value, unit, enough), words.between(low, high, unit, enough)
@@ -160,14 +160,14 @@ class Table:
         return tag("div", table, class_="scroll")
 
     def csv(self) -> bytes:
-        """With a byte-order mark, without which Excel misreads UTF-8."""
+        """The table as CSV, with a byte-order mark so that Excel reads it as UTF-8."""
         stream = io.StringIO()
         csv.writer(stream).writerows(map(_inert, row) for row in (self.headings, *self.rows))
         return stream.getvalue().encode("utf-8-sig", errors="replace")
 
 
 def _kind(cell: object) -> str | None:
-    """A number, a date or a short name must not be broken to make room for a sentence."""
+    """A cell's CSS class, which keeps a number, a date or a short name from being wrapped."""
     value = cell.value if isinstance(cell, Shown) else cell
     if isinstance(cell, Shown) and isinstance(value, int | float):
         return "figure"
@@ -175,13 +175,13 @@ def _kind(cell: object) -> str | None:
 
 
 def _width(cell: object) -> int:
-    """In characters, with the space that follows it."""
+    """A cell's width in characters, including padding."""
     if isinstance(cell, Shown):
         cell = cell.display if _kind(cell) == "figure" else cell.value
     return len(str(cell or "")) + 2
 
 
 def _inert(cell: object) -> object:
-    """An apostrophe stops a formula, also where a spreadsheet splits cells at ; or a tab."""
+    """A cell that a spreadsheet will not run as a formula, even if it splits cells at ; or a tab."""
     value = cell.value if isinstance(cell, Shown) else cell
     return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value

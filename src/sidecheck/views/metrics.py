@@ -19,7 +19,7 @@ class Metric:
 
 
 def listed(store: Store) -> dict[str, Metric]:
-    """By the name that a link gives it: a tracked one's own, or else with its contract's."""
+    """All metrics by their name in links. A contract's metric is prefixed with the contract's name."""
     found = {}
     for contract, name in readings.rules_with_series(store, _CHECKS) if store.exists else ():
         title = name if contract.startswith(TRACKED) else f"{contract}: {name}"
@@ -30,12 +30,15 @@ def listed(store: Store) -> dict[str, Metric]:
 @dataclass(frozen=True)
 class Trends:
     values: dict[Series, Trend]  # one for each group
-    vanished: dict[Series, list[Period]]  # those in which a group should have had a value
-    batches: list[Attempt]  # from the first that gave the metric a reading
+    vanished: dict[Series, list[Period]]  # the periods in which a group should have had a value
+    batches: list[Attempt]  # starting with the first in which the metric has a reading
 
 
 def _vanished(shares: Trend) -> list[Period]:
-    """From a group's share of the rows. A small one that comes and goes is not missed."""
+    """The periods in which a group was missing, going by its share of the rows.
+
+    A small group that comes and goes does not count.
+    """
     found, rows = [], list[float]()
     for period, share in shares.items():
         recent = rows[-thresholds.ENOUGH_BATCHES :]
@@ -50,14 +53,15 @@ def _vanished(shares: Trend) -> list[Period]:
 
 
 def trends(store: Store, metric: Metric, span: Span) -> Trends:
-    """Groups that were last outside their bands or gone come first, and then the largest."""
+    """A metric's series. Groups that are now out of band or missing come first, and then the largest."""
     seen = batches.of(store, metric.contract, span)
     found = readings.trends(store, seen, lambda k: k.check in _CHECKS and k.column == metric.name)
     first = min((min(own) for own in found.values()), default=None)
     # Each group's share of the rows is a series of the same rule.
     values = [key for key, own in found.items() if next(iter(own.values())).unit == "number"]
     shares = {key.segment: own for key, own in found.items() if key not in values}
-    if any(key.segment for key in values):  # the whole is from before the metric had groups
+    # drop the ungrouped series from before the metric had groups
+    if any(key.segment for key in values):
         values = [key for key in values if key.segment]
     vanished = {key: _vanished(shares.get(key.segment, {})) for key in values}
 

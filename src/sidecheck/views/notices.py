@@ -18,7 +18,7 @@ MOST_BATCHES = 500
 def listed(
     store: Store, contracts: Collection[str], span: Span
 ) -> list[tuple[Notice, Decision | None]]:
-    """Only those that a rule gave. A remark on where a fault began belongs to its incident."""
+    """The notices that rules gave. Lineage notices are left out, since they belong to an incident."""
     if not store.exists:
         return []
     pins: dict[tuple[str, RuleId], Decision] = {}
@@ -28,7 +28,8 @@ def listed(
     found = []
     for notice in overviews.latest(store, contracts, CHECKS.keys(), span, MOST_BATCHES):
         pin = pins.get((notice.contract, notice.finding.rule))
-        is_covered = pin and pin.recorded_at >= notice.recorded_at  # a later one got past the pin
+        # a notice from after the pin is not covered by it
+        is_covered = pin and pin.recorded_at >= notice.recorded_at
         found.append((notice, pin if is_covered else None))
     return found
 
@@ -38,7 +39,7 @@ def id_of(notice: Notice) -> str:
 
 
 def by_id(store: Store, id_: str) -> tuple[str, Period, Finding]:
-    """The notice with its readings, after its contract and period."""
+    """A notice's contract, its period, and its finding with readings."""
     if parts := re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", id_):
         judged, place = reports.by_id(store, int(parts[1])), int(parts[2])
         findings = judged.report.findings

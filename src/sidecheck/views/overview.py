@@ -19,7 +19,7 @@ from sidecheck.views.grid import Grid
 class Group:
     name: str
     contracts: list[str]  # the worst first
-    troubled: int  # those that have an unresolved incident
+    troubled: int  # how many have an unresolved incident
     grids: list[Grid]
 
 
@@ -33,12 +33,12 @@ class Score:
 class Overview:
     open: list[Item]  # the worst first
     closed: list[Item]
-    groups: list[Group]  # that of the worst contract first
+    groups: list[Group]  # the group with the worst contract first
     seen: Mapping[str, Sequence[Attempt]]  # each contract's recent batches
 
 
 def scores(store: Store, found: Overview) -> dict[Dimension, Score]:
-    """Of the batches in which any rule of a dimension ran, those in which none of them failed."""
+    """For each dimension, the batches in which one of its rules ran, and how many had no failure."""
     checked, cells, seen = list[Attempt](), Counter[str](), found.seen
     grids = [one for group in found.groups for one in group.grids]
     for one in grids:
@@ -63,7 +63,10 @@ def overview(
     span: Span,
     most: int,
 ) -> Overview:
-    """`span` narrows the grids, the scores and the closed incidents. What is open always shows."""
+    """The overview.
+
+    `span` limits the grids, the scores and the closed incidents, but not the open ones.
+    """
     active = {e.name: e for e in entries if e.is_checked and not e.retirement}
     open_ = [item for item in items if not item.lead.has_ended]
     ended = [item for item in items if item.lead.has_ended]

@@ -18,10 +18,10 @@ _BROKE = ("failed", "dismissed", "accepted")
 class Stage:
     contract: str
     parents: list[str]
-    batches: Statuses  # several, where the stage's periods are shorter than the one on show
+    batches: Statuses  # several, if the stage's periods are shorter than the one shown
     rows_in: int | None  # its parents' rows, where all are known
     rows_out: int | None
-    broke_first: int  # in so many periods it failed, and none of its parents did
+    broke_first: int  # the number of periods in which it failed and none of its parents did
 
     @property
     def status(self) -> str:
@@ -48,7 +48,10 @@ def _worst(found: Iterable[str]) -> str:
 
 
 def pipelines(store: Store) -> dict[str, list[str]]:
-    """Each DAG's contracts. Others that are linked as parent and child go by their first root."""
+    """Each pipeline's contracts.
+
+    A pipeline is a DAG, or else a set of linked contracts named after its first root.
+    """
     if not store.exists:
         return {}
     dags, graph, found = batches.dags(store), lineage.graph(store), defaultdict(list)
@@ -90,7 +93,7 @@ def months_of(known: Statuses) -> Statuses:
 
 
 def stages(store: Store, members: Mapping[str, Sequence[Incident]], period: Period) -> list[Stage]:
-    """Upstream first, with the stages of other pipelines that feed its members."""
+    """A pipeline's stages, upstream first, including those of other pipelines that feed it."""
     graph = lineage.graph(store)
     names = sorted({*members, *(parent for name in members for parent in graph.parents(name))})
     parents = {name: [p for p in graph.parents(name) if p in names] for name in names}

@@ -103,7 +103,7 @@ def _failures(store: Store, attempt: Attempt, report: Report) -> Iterator[Markup
 
 
 def as_html(store: Store, attempt: Attempt) -> str:
-    """It holds no script, and its policy forbids every request."""
+    """The report as one HTML file, which has no scripts and makes no requests."""
     name, report = attempt.contract, reports.by_id(store, attempt.id).report
     [delivery] = lineage.delivered(store, name, attempt.id)
     title = f"{name} {report.period}"

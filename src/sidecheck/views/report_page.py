@@ -14,7 +14,7 @@ _BLURRED = "Beside a sensitive column, numbers may be blurred and seem to keep t
 
 
 def telling(finding: Finding) -> Reading | None:
-    """The reading that a finding speaks of, or else its first."""
+    """The reading that a finding is about, or else its first charted reading."""
     if finding.periods:  # each earlier period has its own limit, so no one band was broken
         return None
     charted = [reading for reading in finding.readings if reading.unit != "fact"]
@@ -22,7 +22,9 @@ def telling(finding: Finding) -> Reading | None:
 
 
 def _with_siblings(first: Finding, findings: Sequence[Finding]) -> list[Finding]:
-    """It, and the findings of other rules of the same check, such as a second SQL condition."""
+    """A finding, followed by those of other rules of the same check and column, such as a second
+    SQL condition.
+    """
     return [
         first,
         *(
@@ -34,7 +36,7 @@ def _with_siblings(first: Finding, findings: Sequence[Finding]) -> list[Finding]
 
 
 def charted(findings: Sequence[Finding]) -> dict[Series, Reading]:
-    """Of the failures with one cause, the series that show it."""
+    """The series to chart for a set of failures with one cause."""
     found = {}
     for finding in _with_siblings(findings[0], findings):
         if reading := telling(finding):

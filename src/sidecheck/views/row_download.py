@@ -25,11 +25,11 @@ _TOO_LARGE = f"The dashboard gives at most {MOST_ROWS:,} rows and {MOST_MEGABYTE
 class Download:
     content: bytes
     rows: int
-    left_out: list[str]  # columns
+    left_out: list[str]  # the columns that were left out
 
 
 def is_offered(incident: Incident, period: Period) -> bool:
-    """Rows that are gone, or a number that has moved, leave none to give."""
+    """Whether the incident has rows to download. Missing rows or a shifted number give none."""
     if incident.status != "failed" or incident.contract.startswith(batches.TRACKED):
         return False
     return any(own.count and not own.periods for own in incident.faults[period.start].findings)
@@ -46,7 +46,9 @@ def _hidden(contract: Contract) -> frozenset[str]:
 def _require_harmless_queries(
     project: Project, contract: Contract, rules: Collection[RuleId]
 ) -> None:
-    """A query can return any column of the tables that it reads, under any name."""
+    """Refuse a query that reads a table with hidden columns, since it could return them under any
+    name.
+    """
     for rule in contract.rules:
         if rule.id not in rules or rule.id not in contract.queries:
             continue
@@ -60,7 +62,9 @@ def _require_harmless_queries(
 
 
 def _may_hold_secrets(project: Project, contract: Contract, period: Period) -> set[str]:
-    """Where a sensitive column has failed, its values may have moved to any other that did."""
+    """All failed columns, if a sensitive one is among them, since its values may have moved into
+    them.
+    """
     judged = reports.latest(project.store, contract.header.name, period)
     failures = judged.report.failures if judged else []
     failed = {finding.column for finding in failures if finding.column}
@@ -68,7 +72,7 @@ def _may_hold_secrets(project: Project, contract: Contract, period: Period) -> s
 
 
 def _plain(name: str) -> str:
-    """The file has an apostrophe in a name that a spreadsheet would run."""
+    """A column's name without the apostrophe that the CSV adds to stop formulas."""
     return name.replace("'", "").casefold()
 
 
@@ -101,7 +105,10 @@ def _without_columns(
 
 
 def read(project: Project, incident: Incident, period: Period) -> Download:
-    """From the source. The file that they pass through is gone when this returns."""
+    """Read an incident's failing rows from the source.
+
+    The temporary file is deleted before this returns.
+    """
     contract = project.current(project.read(incident.contract)).contract
     fault = incident.faults[period.start]
     if (most := max(finding.count or 0 for finding in fault.findings)) > MOST_ROWS:

@@ -35,7 +35,9 @@ class RuleInWords:
 
 
 def versions(project: Project, name: str) -> dict[str, Version]:
-    """Oldest first, and then the project's file if it says something else than the last did."""
+    """A contract's versions, oldest first, ending with the project's file if that differs from the
+    last.
+    """
     store = project.store
     known = {own.version: own for own in batches.versions_of(store, name)} if store.exists else {}
     last = batches.last_text(store, name) if known else ""
@@ -47,7 +49,7 @@ def versions(project: Project, name: str) -> dict[str, Version]:
 
 
 def predecessors(project: Project, name: str, version: str) -> list[str]:
-    """Those that it has taken over from. A version that was restored has done so more than once."""
+    """The versions that this one replaced. A restored version has more than one."""
     in_turn = batches.versions_in_turn(project.store, name) if project.store.exists else []
     earlier = [was for was, then in pairwise([*in_turn, CURRENT]) if then == version]
     return list(dict.fromkeys(earlier))
@@ -73,7 +75,7 @@ def _exactly(value: object, unit: str = "number") -> str:
 
 
 def _terms(rule: Rule, readings: Sequence[Reading]) -> Iterator[str]:
-    """Its settings. A reading that has its limits says which number they are of."""
+    """A rule's settings in words. A reading with the same limits names the number that they apply to."""
     check, apart = CHECKS[rule.check], {"pinned", "severity"}
     given = rule.settings.model_dump(by_alias=True, exclude_defaults=True, exclude=apart)
     low, high, tolerate = (given.pop(name, None) for name in ("min", "max", "tolerate"))
@@ -103,7 +105,7 @@ def _bands(check: str, readings: Sequence[Reading]) -> list[str]:
 
 
 def in_words(rules: Sequence[Rule], report: Report | None) -> Iterator[RuleInWords]:
-    """`report` is one that these very rules made. Only a rule that learns shows its bands."""
+    """The rules in words. `report` must come from these same rules, and supplies the learned bands."""
     readings = {found.rule: found.readings for found in report.findings} if report else {}
     for rule in rules:
         check, own = CHECKS[rule.check], readings.get(rule.id, ())

@@ -32,7 +32,7 @@ def charted(store: Store, batches: Sequence[Attempt]) -> list[Series]:
 
 
 def most_telling(keys: Iterable[Series]) -> Series:
-    """Of one column's series, or the table's, the one to show first."""
+    """The series to show first, among those of one column or of the table."""
 
     def rank(key: Series) -> tuple[bool, bool, bool]:
         cause = CHECKS[key.check].cause if key.check in CHECKS else None
@@ -46,7 +46,7 @@ def trend(store: Store, batches: Sequence[Attempt], key: Series) -> Trend:
 
 
 def why_no_band(key: Series, trend: Trend, batches: Sequence[Attempt]) -> str | None:
-    """For its last reading. None if that has a band."""
+    """Why a series' last reading has no band, or None if it has one."""
     banded = [period for period, own in trend.items() if (own.low, own.high) != (None, None)]
     last = max(trend)
     if last in banded:
@@ -67,7 +67,9 @@ def why_no_band(key: Series, trend: Trend, batches: Sequence[Attempt]) -> str | 
 def leading_to(
     store: Store, around: Sequence[Attempt], shown: Attempt, wanted: Mapping[Series, Reading]
 ) -> dict[Series, Trend]:
-    """With the readings of the attempt on show, even where a rerun has replaced it."""
+    """The trends around a batch, with the readings of the `shown` attempt even if a rerun has
+    replaced it.
+    """
     found = readings.trends(store, around, wanted.__contains__)
     return {
         key: dict(sorted((found[key] | {shown.period: own}).items())) for key, own in wanted.items()
@@ -75,7 +77,7 @@ def leading_to(
 
 
 def drift(store: Store, batches: Sequence[Attempt]) -> dict[str, Trend]:
-    """By column, and first the one that has been furthest from its baseline, if only once."""
+    """Each column's drift, starting with the column that has been furthest from its baseline."""
     found = readings.trends(
         store, batches, lambda key: key.check in CHECKS and CHECKS[key.check].is_distance
     )

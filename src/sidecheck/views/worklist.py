@@ -1,4 +1,4 @@
-"""What a list of incidents shows of each item, and what it can be narrowed to."""
+"""What a list of incidents shows of each item, and how it is filtered."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import get_args
@@ -14,14 +14,13 @@ from sidecheck.views.markup import Shown, state
 UNRESOLVED = "unresolved"
 STATES = (UNRESOLVED, *get_args(State))
 _BY_URGENCY = ("open", "acknowledged", "needs backfill", "snoozed", "resolved", "retired")
-_LAST: dict[str, tuple[object, list[Item]]] = {}  # by store: what was triaged, and the result
+_LAST: dict[str, tuple[object, list[Item]]] = {}  # by store: the last triage's inputs and result
 
 
 def ranked(store: Store) -> list[Item]:
     """All items, the worst first.
 
-    Thousands of incidents take as long to triage as a page takes to draw, so that is done again
-    only when something that it depends on has changed.
+    Triage is slow with thousands of incidents, so the result is cached until its inputs change.
     """
     found = timelines.incidents(store)
     if not found:
@@ -36,12 +35,12 @@ def ranked(store: Store) -> list[Item]:
 
 
 def of_group(store: Store, id_: int) -> list[Item]:
-    """The group that holds an incident: what is unresolved of it, and then what has ended."""
+    """The items of an incident's group: the unresolved part, and then the part that has ended."""
     return [item for item in ranked(store) if id_ in (own.id for own in item.group.incidents)]
 
 
 def narrowed(items: Iterable[Item], is_wanted: Callable[[Incident], bool]) -> list[Item]:
-    """In their order, each with those of its incidents that are wanted."""
+    """The items in order, each reduced to its wanted incidents."""
     found = []
     for item in items:
         if own := list(filter(is_wanted, item.incidents)):
@@ -60,7 +59,7 @@ def is_in_state(incident: Incident, wanted: str | None) -> bool:
 
 
 def status(incidents: Sequence[Incident]) -> Shown:
-    """That of the most urgent. To have an owner does not change what is wrong, or its mark."""
+    """The status of the most urgent incident. An acknowledged one keeps its failure mark."""
     first = min(incidents, key=lambda incident: _BY_URGENCY.index(incident.state))
     if first.state == "open":
         return state(first.status)
@@ -70,7 +69,7 @@ def status(incidents: Sequence[Incident]) -> Shown:
 
 
 def owners(store: Store, incidents: Iterable[Incident]) -> str:
-    """For each, whoever has acknowledged it, or else its contract's owners."""
+    """The incidents' owners: whoever has acknowledged each, or else its contract's owners."""
     names = []
     for incident in incidents:
         names += [incident.owner] if incident.owner else headers.of(store, incident.contract).owner

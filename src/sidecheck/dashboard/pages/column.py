@@ -82,7 +82,7 @@ def draw(project: Project) -> None:
         found = comparison.compare(project, batch, column, seen, batch.period.start)
         sides = {"baseline": None, **found.others}
         if (against := asked("against")) in ("fitted", "current"):
-            # One that is the same as another is not listed, and a link may still name it.
+            # A baseline that equals another is not listed, but a link may still name it.
             sides.setdefault(against, sides.get("fitted") or sides["baseline"])
         sides |= {str(other.period): found.history.get(other.period) for other in reversed(seen)}
         names = {key: side.name for key, side in sides.items() if side}

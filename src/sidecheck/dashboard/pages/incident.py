@@ -43,7 +43,7 @@ from sidecheck.views.markup import (
     tag,
 )
 
-_LISTED = 12  # of an incident's batches
+_LISTED = 12  # the most batches that are listed
 
 
 def _heading(project: Project, incident: Incident, more: dict[str, object]) -> None:
@@ -133,7 +133,7 @@ def _charts(project: Project, incident: Incident, bad: BadBatch) -> None:
 
 
 def on_show(project: Project) -> tuple[Incident, Period] | None:
-    """The one that the URL names by its ID, or the lead of the group that it names."""
+    """The incident that the URL names by its ID, or the lead of the group that it names."""
     id_ = asked("group") or asked("id") or ""
     if not id_.isdecimal():
         return None
@@ -144,7 +144,7 @@ def on_show(project: Project) -> tuple[Incident, Period] | None:
 
 
 def _batch_shown(incident: Incident) -> Period:
-    """The one that the link names, or else the last that is still bad."""
+    """The period that the link names, or else the incident's last unresolved one."""
     if batch := one_of("batch", "batch", incident.batches):
         return periods_in(incident, batch)[0]
     if (period := asked("period")) and (named := periods_in(incident, period)):
@@ -161,7 +161,7 @@ def _facts(bad: BadBatch) -> dict[str, object]:
     if bad.blast.first != [name]:
         first = _stages(bad.blast.first, period, "incident")
     return {
-        # The check that finds a changed past is later than the periods that it is about.
+        # A change to the past is found in a later period than the ones that changed.
         **({"Began": None, "Found in": period} if lead.periods else {"Began": bad.began}),
         "Rows at fault": lead.count and f"{lead.count:,}",
         "Segment": located.segment and " = ".join(located.segment),
@@ -174,7 +174,7 @@ def _facts(bad: BadBatch) -> dict[str, object]:
 
 
 def _all_rows(project: Project, incident: Incident, bad: BadBatch) -> None:
-    """They are read only on a click, and Streamlit keeps the file in memory, never on disk."""
+    """Offer all failing rows. They are read only on a click, and Streamlit keeps the file in memory."""
     period, query = bad.batch.period, query_of(project.store, bad)
     show(
         tag("h2", "All failing rows"),
@@ -211,7 +211,7 @@ def _failed(project: Project, incident: Incident) -> None:
                 links.append(link(own, **plain | {"batch": own}))
         others = "Batch shown: ", tag("b", period), ". Others: ", folded(links, _LISTED)
         show(tag("div", *others, class_="note stay"))
-    if period != incident.newest.period:  # which the headline is about
+    if period != incident.newest.period:  # the headline is about the newest
         show(tag("p", f"In {period}: {wording.headline(bad.findings, is_public=False)}"))
     _charts(project, incident, bad)
     examples = report_page.examples(bad.findings, catalog.is_blurred(project.store, bad.batch))

@@ -1,4 +1,4 @@
-"""Several incidents, and one decision on them: the list of all, and the page of a group."""
+"""The list of all incidents and the page of a group, each with one decision for several incidents."""
 
 from collections.abc import Collection, Sequence
 
@@ -15,7 +15,7 @@ from sidecheck.views import catalog, worklist
 from sidecheck.views.markup import facts, join, note, tag
 
 _ROWS = 50
-_MOST_AT_ONCE = 500  # incidents that "Select all" takes, since their IDs go into the URL
+_MOST_AT_ONCE = 500  # the limit for "Select all", since the IDs go into the URL
 _TIES = {
     "lineage": "The later ones follow from the first, which lies upstream of them.",
     "outage": "Their connection could not be read, within the same hour.",
@@ -25,7 +25,10 @@ _TIES = {
 
 
 def _selection(project: Project, items: Sequence[Item]) -> set[int]:
-    """Only what the list holds can be selected, so that nothing is decided unseen."""
+    """Draw the selection's controls, and return its IDs.
+
+    Only listed incidents count, so that none is decided unseen.
+    """
     listed = [incident for item in items for incident in item.incidents]
     ticked = (asked("selected") or "").split(",")
     chosen = [incident for incident in listed if str(incident.id) in ticked]
@@ -43,7 +46,7 @@ def _selection(project: Project, items: Sequence[Item]) -> set[int]:
 
 
 def draw(project: Project, among: Collection[int] | None = None) -> None:
-    """`among` are the incidents that a link's period leaves."""
+    """Draw the list, limited to the IDs in `among` if that is given."""
     store = project.store
     with widgets.controls():
         search = typed("Search", "search", incident_table.SEARCH_HINT)
@@ -74,7 +77,10 @@ def draw(project: Project, among: Collection[int] | None = None) -> None:
 
 
 def draw_group(project: Project, id_: str) -> None:
-    """Any of a group's incidents names it, so an alert's link goes on working."""
+    """Draw a group's page.
+
+    Any of its incidents' IDs names the group, so an alert's link keeps working.
+    """
     store = project.store
     items = worklist.of_group(store, int(id_[:12])) if id_.isdecimal() else []
     if not items:

@@ -1,4 +1,4 @@
-"""What was surprising and too small to fail, and making a rule of it."""
+"""The notices, which are surprising but too small to fail, and pinning one as a rule."""
 
 from collections.abc import Sequence
 from functools import partial

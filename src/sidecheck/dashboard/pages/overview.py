@@ -30,7 +30,7 @@ from sidecheck.views.grid import COLUMNS
 from sidecheck.views.markup import Shown, Table, alert, badge, join, moment, note, tag
 from sidecheck.views.overview import Group, Overview, Score, overview, scores
 
-_PAGE = 30  # contracts
+_PAGE = 30  # contracts on a page
 _LEAST_OF_A_GROUP = 5
 _WIDEST = 120  # periods, when a first date is given
 
@@ -98,7 +98,7 @@ def _pager(count: int) -> tuple[slice, Markup | None]:
 def _batches(
     found: Overview, grouping: str, chosen: Sequence[ContractSummary], snoozes: Snoozes, of: str
 ) -> None:
-    """Where the groups do not fit a page, each shows its worst contracts."""
+    """Draw the grids. If the groups do not fit on a page, each shows only its worst contracts."""
     most = None
     if len(found.groups) > 1 and sum(len(group.contracts) for group in found.groups) > _PAGE:
         most = max(_LEAST_OF_A_GROUP, _PAGE // len(found.groups))
@@ -117,7 +117,7 @@ def _batches(
 
 
 def _unreadable(project: Project, names: Collection[str]) -> bool:
-    """Says whether there is any."""
+    """List the contracts that cannot be read, and return whether there are any."""
     found = catalog.unreadable(project, names)
     rows = [(linked(name, view="contract", contract=name), found[name]) for name in found]
     title = f"Contracts that cannot be read ({len(rows):,})"
@@ -141,7 +141,7 @@ def _snoozed(snoozes: Snoozes, of: str) -> None:
 
 
 def _idle(chosen: Sequence[ContractSummary], of: str) -> None:
-    """The contracts that have no place in a grid."""
+    """List the contracts that are retired or have never been checked."""
     unchecked, retired = [], []
     for entry in chosen:
         name = linked(entry.name, view="contract", contract=entry.name)
@@ -174,7 +174,7 @@ def draw(project: Project) -> None:
     filters = {key: value for key, value in wanted.items() if value}
     names = catalog.searched(store, entries, search)
     chosen = [entry for entry in entries if entry.name in names and entry.is_in(filters)]
-    if filters:  # which no tracked metric passes
+    if filters:  # a filter excludes all tracked metrics
         names = {entry.name for entry in chosen}
     if not names:
         return show(tag("p", "No contract matches these filters."))
@@ -191,7 +191,8 @@ def draw(project: Project) -> None:
     _snoozed(snoozes, of)
     if found.groups:
         _batches(found, grouping, chosen, snoozes, of)
-        quality = scores(store, found)  # only now, so that the browser draws the grids meanwhile
+        # computed late, so that the browser can draw the grids meanwhile
+        quality = scores(store, found)
         show(
             tag("h2", "Quality"),
             note("The share of the grids' batches in which no rule of a dimension failed."),

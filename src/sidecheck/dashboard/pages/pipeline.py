@@ -12,7 +12,7 @@ from sidecheck.views import catalog, grid, pipeline
 from sidecheck.views.markup import Shown, Table, amount, folded, note, state, tag
 from sidecheck.views.pipeline import Stage
 
-_WIDEST = 750  # periods within the one on show, as a month has hours
+_WIDEST = 750  # the most periods within the one shown; enough for a month of hours
 
 
 def _stages(found: Sequence[Stage], snoozes: Snoozes) -> Table:
