@@ -69,7 +69,7 @@ def examined(fit, history, frame, period, name, columns=()):
     cases = checks.cases(rules, fit.setup, period, history)
     raw = measured(fit, frame, period, checks.needs(cases), name)
     redactor = Redactor(raw, fit.setup, known_labels(fit.setup, rules, history))
-    return cases, redactor.conceal()
+    return cases, redactor.redact_profile()
 
 
 def readings(fit, history, questions, period):

@@ -1,6 +1,6 @@
 import pytest
 
-from sidecheck.checks.signals import main_hump
+from sidecheck.checks.signals import main_mode
 
 BODY = list(range(1000, 1020))
 
@@ -18,5 +18,5 @@ BODY = list(range(1000, 1020))
         ([0] * 20 + [5, 5000], (0, 5000)),
     ],
 )
-def test_the_main_hump_holds_most_values(values, hump):
-    assert main_hump(values) == hump
+def test_the_main_mode_holds_most_values(values, hump):
+    assert main_mode(values) == hump

@@ -10,7 +10,7 @@ import pytest
 
 from batches import on_every_engine, spark  # noqa: F401
 from sidecheck.engines import keys, open_batch, profile
-from sidecheck.engines.locations import Clock, Search, locate, time_spans
+from sidecheck.engines.locations import Clock, RowSearch, locate, time_spans
 from sidecheck.measures import measure as m
 from sidecheck.periods import Calendar, parse
 
@@ -152,14 +152,14 @@ def test_shapes_have_the_right_values():
 def test_rows_are_located(as_batch):
     large, rows = m.outside("size", None, 500), F[F["size"] > 500]
     searches = [
-        Search(large, labelled=["id", "site"], number="size"),
-        Search(m.duplicates(), shown=["id", "at", "size", "flag"]),
+        RowSearch(large, labelled=["id", "site"], number="size"),
+        RowSearch(m.duplicates(), shown=["id", "at", "size", "flag"]),
     ]
     with open_batch(as_batch(F)) as table:
         found, copies = locate(table, searches, Clock("at", "hour", timedelta(hours=-5)), 0.8)
         ordered = table.run(f"SELECT pos, {table['id'].alias} FROM {table.relation} ORDER BY pos")
         positions, ids = zip(*[row for row in ordered if row[1] < 100][7:9], strict=True)
-        (picked,) = locate(table, [Search(m.at(positions, "id"), shown=["id"])])
+        (picked,) = locate(table, [RowSearch(m.at(positions, "id"), shown=["id"])])
         last = F["at"][F["at"] >= "2024-03-11"]
         assert time_spans(table, "at", "week", 1) == [(last.min(), last.max(), len(last))]
         assert time_spans(table, "at", "month", 9) == [(F["at"].min(), last.max(), len(F))]

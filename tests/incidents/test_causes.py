@@ -27,7 +27,7 @@ from sidecheck import SidecheckError
 from sidecheck.incidents import causes
 from sidecheck.incidents.acceptance import is_like
 from sidecheck.incidents.alerts.news import change_of
-from sidecheck.incidents.choice import Call
+from sidecheck.incidents.choice import DecisionRequest
 from sidecheck.incidents.decisions import snooze_meant
 from sidecheck.incidents.incident import snoozes, with_snoozes
 from sidecheck.store.decisions import Decision
@@ -174,7 +174,7 @@ def test_a_rerun_mends_one_fault_though_another_shares_its_symptom():
 )
 def test_an_acceptance_covers_only_periods_that_are_like_the_one_it_shows(other, is_covered):
     (fault,) = Team(other).incidents[0].standing
-    assert is_like(fault, [nulls("a", 0.2)], Call("ann", "")) is is_covered
+    assert is_like(fault, [nulls("a", 0.2)], DecisionRequest("ann", "")) is is_covered
 
 
 @pytest.mark.parametrize(

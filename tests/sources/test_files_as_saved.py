@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from programs import shared_data
 from sidecheck import DataContract, SidecheckError, periods
 from sidecheck.engines import open_batch, profile
-from sidecheck.engines.locations import Search, locate
+from sidecheck.engines.locations import RowSearch, locate
 from sidecheck.measures import measure
 from sidecheck.sources import ReadOptions
 
@@ -313,7 +313,7 @@ def test_a_stray_quote_swallows_no_row_unseen(save, cell):
 
 def unreadable(source, column, **types):
     with open_batch(source, types) as table:
-        return locate(table, [Search(measure.unreadable(column), shown=[column])])[
+        return locate(table, [RowSearch(measure.unreadable(column), shown=[column])])[
             0
         ].examples, table.rejected
 
@@ -411,7 +411,7 @@ def test_excel(tmp_path):
     assert read(path) == VALUES
     with open_batch(path, {"v": "decimal", "note": "text"}, ReadOptions(sheet="Other")) as table:
         assert table.run(f"SELECT min({table['v'].alias}) FROM batch") == [(1.234,)]
-        examples = locate(table, [Search(measure.unreadable("v"), shown=["v"])])[0].examples
+        examples = locate(table, [RowSearch(measure.unreadable("v"), shown=["v"])])[0].examples
     assert examples == [{"line": 5, "v": "#DIV/0!"}]
     with pytest.raises(SidecheckError, match='Did you mean "Orders"'):
         read(path, sheet="Order")

@@ -20,13 +20,17 @@ def test_text_stays_text_in_html(text):
 
 @given(st.text('=+-@ \t\r\n;,"a'), st.sampled_from(",;\t"))
 def test_no_cell_is_a_formula_whatever_a_spreadsheet_splits_at(text, separator):
-    written = markup.Table([text, text], [[text, markup.Shown("", text)]]).csv().decode("utf-8-sig")
+    written = (
+        markup.DisplayTable([text, text], [[text, markup.Shown("", text)]])
+        .csv()
+        .decode("utf-8-sig")
+    )
     for row in csv.reader(io.StringIO(written, newline=""), delimiter=separator):
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
 
 
 def test_numbers_stay_numbers_in_csv():
-    table = markup.Table(["n", "é"], [[markup.amount(-1234.5678), "-1+1"]])
+    table = markup.DisplayTable(["n", "é"], [[markup.amount(-1234.5678), "-1+1"]])
     assert table.csv().decode("utf-8-sig") == "n,é\r\n-1234.5678,'-1+1\r\n"
     assert "-1,235" in table.html()
 
@@ -74,8 +78,8 @@ def test_a_long_list_holds_the_rest_behind_its_count():
 
 def test_a_row_of_short_cells_is_stacked_if_a_phone_cannot_hold_it():
     step = "2024-03-01 06:00 UTC", "acknowledged", "ann", "Looking into it"
-    assert "wordy" in markup.Table("abcd", [step]).html()
-    assert "wordy" not in markup.Table("ab", [step[:2]]).html()
+    assert "wordy" in markup.DisplayTable("abcd", [step]).html()
+    assert "wordy" not in markup.DisplayTable("ab", [step[:2]]).html()
 
 
 def test_a_notices_row_has_the_range_that_its_sentence_is_about():

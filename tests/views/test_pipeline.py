@@ -3,7 +3,7 @@
 from recorded import record
 from sidecheck import periods
 from sidecheck.incidents import decisions as decide
-from sidecheck.incidents.choice import Call
+from sidecheck.incidents.choice import DecisionRequest
 from sidecheck.views import pipeline
 
 
@@ -46,7 +46,7 @@ def test_a_stage_is_first_only_on_the_days_when_its_parent_did_not_fail(project,
         return [stage.summary for stage in stages(store, ["raw", "mart"], "2013-02")]
 
     assert summaries() == ["failed first in 1 of 5", "failed in 4 of 5, first in 3"]
-    decide.dismiss(project, "raw", Call("ann", "Snow"))
+    decide.dismiss(project, "raw", DecisionRequest("ann", "Snow"))
     assert summaries() == ["dismissed in 1 of 5", "failed in 4 of 5, first in 3"]
     for names, february in ((["raw", "mart"], "failed"), (["raw"], "dismissed")):
         months = pipeline.months_of(pipeline.periods_of(store, pipeline.incidents_of(store, names)))

@@ -74,7 +74,7 @@ def test_a_group_that_vanishes_is_missed_and_one_without_a_band_says_why(store):
                 readings.append(Reading("value", 5, segment=group, size=counts[day]))
         more = [Finding("metric", "revenue", "passed", "", readings=tuple(readings))]
         record(store, "orders", f"2024-03-0{day + 1}", 100, more=more)
-    found = metrics.trends(store, metrics.Metric("orders", "revenue"), batches.ALWAYS)
+    found = metrics.trends(store, metrics.ListedMetric("orders", "revenue"), batches.ALWAYS)
     east, north, kiosk = found.values
     assert [own.start.day for own in found.vanished[east]] == [4, 5, 7]
     assert found.vanished[north] == found.vanished[kiosk] == []

@@ -12,7 +12,7 @@ from sidecheck.errors import SidecheckError
 from sidecheck.incidents import by_id, incidents
 from sidecheck.incidents import decisions as decide
 from sidecheck.incidents.alerts import announcements
-from sidecheck.incidents.choice import Call
+from sidecheck.incidents.choice import DecisionRequest
 from sidecheck.project import Project
 from sidecheck.project.files import write
 from sidecheck.store import batches, decisions
@@ -58,7 +58,7 @@ def test_the_order_follows_each_decision_and_each_edit_of_a_contract(project, st
 
 
 def test_the_list_is_narrowed_by_state_and_date(project, store):
-    decide.dismiss(project, "mart", Call("cy", "Snow"))
+    decide.dismiss(project, "mart", DecisionRequest("cy", "Snow"))
     items, since = worklist.ranked(store), Span(datetime(2024, 3, 3))
     assert listed(worklist.narrowed(items, lambda i: worklist.lies_in(i, since))) == [[4]]
     for state, expected in {"resolved": [[1]], "unresolved": [[2], [4], [3]]}.items():
@@ -131,7 +131,7 @@ def test_a_dismissed_batch_is_no_live_failure_until_it_fails_again(project, stor
         found = grid.statuses(batches.of(store, "raw"), incidents(store, "raw"), ALWAYS)
         return found[periods.parse("2024-03-01")]
 
-    decide.dismiss(project, "raw", Call("cy", "Snow"))
+    decide.dismiss(project, "raw", DecisionRequest("cy", "Snow"))
     assert cell() == "dismissed"
     record(store, "raw", "2024-03-01", 500)
     assert cell() == "failed"

@@ -88,7 +88,7 @@ def has_a_tail(usual: Summary | None, is_upper: bool) -> bool:
     return abs(far - middle) > thresholds.HEAVY_TAIL * abs(near - middle)
 
 
-def main_hump(points: Sequence[float]) -> tuple[float, float]:
+def main_mode(points: Sequence[float]) -> tuple[float, float]:
     """The range of the main mode among sorted values, or of all of them if no mode has most.
 
     Some rows in another unit, or a placeholder, lie beyond a gap, which must not count as spread.

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sidecheck.cli.help import Group
+from sidecheck.cli.help import CommandGroup
 from sidecheck.errors import SidecheckError, first_line, mask
 from sidecheck.reports import Report
 from sidecheck.reports.outline import OutlineItem, printable
@@ -33,7 +33,7 @@ Holidays = Annotated[str | None, typer.Option(help="Whose holidays apply, such a
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the result and change nothing.")]
 
 
-class _Commands(Group):
+class _Commands(CommandGroup):
     def invoke(self, ctx: Any) -> Any:
         """Run a command. Any error exits with 2, since exit code 1 means bad data."""
         if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack some characters

@@ -63,7 +63,7 @@ def accept(
     """Close an incident by making its change the new normal."""
     from sidecheck.incidents import by_id
     from sidecheck.incidents.alerts.announcements import together
-    from sidecheck.incidents.choice import Call
+    from sidecheck.incidents.choice import DecisionRequest
     from sidecheck.project import Project as Home
     from sidecheck.validation import DataContract
 
@@ -80,7 +80,7 @@ def accept(
         if not dry_run:
             _say_what_is_left(project, chosen.name, "accept")
         return
-    call = Call("", why, columns=column or (), check=check)
+    call = DecisionRequest("", why, columns=column or (), check=check)
     found = [incident for incident, _ in chosen.incidents(call, period)]
     # Preview all first, so that nothing is accepted if one of them cannot be.
     previews = [accepted(incident.contract, incident.id, dry_run=True) for incident in found]
@@ -109,7 +109,7 @@ def dismiss(
     """Close an incident as a one-off that is not learned from."""
     from sidecheck.incidents import decisions
     from sidecheck.incidents.alerts.announcements import together
-    from sidecheck.incidents.choice import Call
+    from sidecheck.incidents.choice import DecisionRequest
     from sidecheck.project import Project as Home
     from sidecheck.validation import DataContract
 
@@ -119,7 +119,7 @@ def dismiss(
         last = contract.dismiss(period, why=why, who=who, incident=next(iter(chosen.ids), None))
         typer.echo(f"Dismissed {last}." if period else f"Dismissed the incident, up to {last}.")
         return _say_what_is_left(project, chosen.name, "dismiss")
-    found = chosen.incidents(Call(who or getpass.getuser(), why), period)
+    found = chosen.incidents(DecisionRequest(who or getpass.getuser(), why), period)
     with together(home):
         for incident, call in found:
             decisions.dismiss(home, incident.contract, call)

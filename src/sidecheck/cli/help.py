@@ -82,7 +82,7 @@ class Command(TyperCommand):
         _write_section(formatter, "Options", options)
 
 
-class Group(TyperGroup):
+class CommandGroup(TyperGroup):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         self.format_usage(ctx, formatter)
         self.format_help_text(ctx, formatter)
@@ -105,7 +105,7 @@ def use_layout(app: typer.Typer) -> None:
         command.cls = Command
     for group in app.registered_groups:
         assert group.typer_instance is not None
-        group.cls = Group
+        group.cls = CommandGroup
         use_layout(group.typer_instance)
 
 

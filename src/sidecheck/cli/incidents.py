@@ -118,7 +118,7 @@ def acknowledge(
     """Say who is working on incidents."""
     from sidecheck.incidents import decisions as decide
     from sidecheck.incidents import incidents
-    from sidecheck.incidents.choice import Call
+    from sidecheck.incidents.choice import DecisionRequest
     from sidecheck.project import Project as Home
 
     home, owner = Home(existing(project)), owner or getpass.getuser()
@@ -129,7 +129,7 @@ def acknowledge(
         ids += [i.id for i in incidents(home.store) if i.contract in chosen and not i.has_ended]
         if not ids and group is None:
             raise SidecheckError("None of these has an incident that waits for a decision.")
-    found = Selection(project, (), (), ids, group).incidents(Call(owner, why))
+    found = Selection(project, (), (), ids, group).incidents(DecisionRequest(owner, why))
     for incident, _ in found:
         decide.acknowledge(home, incident.id, owner, why)
     listed = words.listing((str(incident.id) for incident, _ in found), _MOST_TABLES)

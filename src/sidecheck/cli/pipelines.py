@@ -10,7 +10,7 @@ from sidecheck.cli.console import FAILED, NOT_CHECKED, Project, app, show
 from sidecheck.cli.pipeline_state import send_alerts
 
 if TYPE_CHECKING:
-    from sidecheck.pipelines.runner import Outcome
+    from sidecheck.pipelines.runner import DatasetOutcome
 
 pipeline = typer.Typer(help="Load the datasets that a YAML file declares.", no_args_is_help=True)
 app.add_typer(pipeline, name="pipeline")
@@ -20,7 +20,7 @@ Only = Annotated[list[str] | None, typer.Argument(help="The datasets. By default
 _COLOURS = {"published": "green", "refused": "red", "failed": "red", "passed over": "yellow"}
 
 
-def _told(outcomes: Iterable["Outcome"]) -> int:
+def _told(outcomes: Iterable["DatasetOutcome"]) -> int:
     """Print each outcome as it comes, and return the exit code."""
     states = set()
     for outcome in outcomes:

@@ -13,7 +13,7 @@ from sidecheck.reports import words
 
 if TYPE_CHECKING:
     from sidecheck.incidents import Incident
-    from sidecheck.incidents.choice import Call
+    from sidecheck.incidents.choice import DecisionRequest
 
 Names = Annotated[
     list[str] | None,
@@ -74,7 +74,9 @@ class Selection:
         is_plain = is_one(self.names, self.tags) and len(self.ids) < 2 and self.group is None
         return self.names[0] if is_plain else None
 
-    def incidents(self, call: "Call", period: str | None = None) -> list[tuple["Incident", "Call"]]:
+    def incidents(
+        self, call: "DecisionRequest", period: str | None = None
+    ) -> list[tuple["Incident", "DecisionRequest"]]:
         """The selected incidents.
 
         All are found before any is decided on, so that a mistake changes nothing.
@@ -96,7 +98,7 @@ class Selection:
         for stray in (own for own in picked if own.id in self.ids and own.contract not in names):
             raise SidecheckError(f"Incident {stray.id} is one of {stray.contract}.")
 
-        found: dict[int, tuple[Incident, Call]] = {}
+        found: dict[int, tuple[Incident, DecisionRequest]] = {}
         for name in dict.fromkeys(names):
             header, known = headers.of(store, name), incidents(store, name)
             when = parse(period, header.every, header.calendar.zone) if period else None

@@ -93,7 +93,7 @@ def _row(one: "Written") -> list[str]:
 
 def _notes(found: "Discovery") -> Iterator[str]:
     for one in found.written:
-        if columns := ", ".join(one.settling):
+        if columns := ", ".join(one.late_filled):
             yield f"{one.name}: filled in later, so their changing shapes give notices: {columns}"
         if one.strays:
             rows = words.count(one.strays, "row")
@@ -152,11 +152,13 @@ def discover(
     """
     from sidecheck.periods.holidays import advice_on_regions
     from sidecheck.project import Project as Home
-    from sidecheck.warehouse.discover import Search, discover
+    from sidecheck.warehouse.discover import DiscoveryOptions, discover
     from sidecheck.warehouse.run import last_to_use
 
     settings = {k: v for k, v in {"timezone": timezone, "holidays": holidays}.items() if v}
-    search = Search(connection, schema or (), match or (), dbt, last_to_use(until), settings, check)
+    search = DiscoveryOptions(
+        connection, schema or (), match or (), dbt, last_to_use(until), settings, check
+    )
     with _pool(workers, "Fitting", logs=True) as pool:
         found = discover(Home(project), search, pool)
     if found.written:

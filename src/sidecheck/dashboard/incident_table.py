@@ -8,7 +8,7 @@ from sidecheck.incidents.triage import Item
 from sidecheck.reports import words
 from sidecheck.store import Store
 from sidecheck.views import worklist
-from sidecheck.views.markup import Shown, Table, tag
+from sidecheck.views.markup import DisplayTable, Shown, tag
 
 SEARCH_HINT = "Table, column, owner"
 _HEADINGS = ("ID", "Status", "Contract", "Periods", "Size", "Owner", "What happened")
@@ -55,7 +55,7 @@ def draw(
 ) -> None:
     """Draw the table. If `selected` is given, each row has a checkbox."""
 
-    def as_table(shown: Sequence[Item]) -> Table:
-        return Table(_HEADINGS, [_row(store, item, snoozes, selected) for item in shown])
+    def as_table(shown: Sequence[Item]) -> DisplayTable:
+        return DisplayTable(_HEADINGS, [_row(store, item, snoozes, selected) for item in shown])
 
     listing(items, as_table, title, name, of, most)

@@ -8,7 +8,7 @@ from textwrap import wrap
 from sidecheck.dashboard.urls import url
 from sidecheck.reports import words
 from sidecheck.views.markup import MARKS
-from sidecheck.views.pipeline import Stage
+from sidecheck.views.pipeline import StageStatus
 
 _COLOURS = {  # fill and text colours that work in both themes
     "passed": ("#c9ecd3", "#0b3d1a"),
@@ -22,7 +22,7 @@ _COLOURS = {  # fill and text colours that work in both themes
 _LINE = 28  # characters of a stage's name
 
 
-def address(stage: Stage) -> dict[str, object]:
+def address(stage: StageStatus) -> dict[str, object]:
     if not stage.batches:
         return {"view": "contract", "contract": stage.contract}
     view = "incident" if stage.status == "late" else "report"
@@ -34,7 +34,7 @@ def _quoted(*lines: str) -> str:
     return '"' + r"\n".join(escape(line).replace("\\", r"\\") for line in lines) + '"'
 
 
-def _direction(found: Sequence[Stage]) -> str:
+def _direction(found: Sequence[StageStatus]) -> str:
     """The layout direction that makes the graph narrower, so that it can be read on a phone."""
     ranks: dict[str, int] = {}
     for stage in found:
@@ -42,7 +42,7 @@ def _direction(found: Sequence[Stage]) -> str:
     return "TB" if max(Counter(ranks.values()).values()) <= max(ranks.values()) else "LR"
 
 
-def graph(found: Sequence[Stage]) -> str:
+def graph(found: Sequence[StageStatus]) -> str:
     ids = {stage.contract: index for index, stage in enumerate(found)}
     lines = [
         f'digraph {{ rankdir={_direction(found)} bgcolor="transparent" tooltip=" " ranksep=0.25',

@@ -13,7 +13,7 @@ from sidecheck.store import Store
 from sidecheck.store.decisions import Decision
 from sidecheck.store.readings import Trend
 from sidecheck.views import catalog
-from sidecheck.views.markup import MARKS, Shown, Table, amount, badge, file_name, join, tag
+from sidecheck.views.markup import MARKS, DisplayTable, Shown, amount, badge, file_name, join, tag
 
 T = TypeVar("T")
 Snoozes = Mapping[str, Sequence[Decision]]  # by contract
@@ -28,7 +28,7 @@ def controls() -> DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="bottom")
 
 
-def heading(*parts: object, name: str, of: str, rows: Callable[[], Table]) -> None:
+def heading(*parts: object, name: str, of: str, rows: Callable[[], DisplayTable]) -> None:
     """Draw a heading with a CSV download button. `of` and `name` make up the file's name."""
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
         show(*parts)
@@ -54,7 +54,7 @@ def first(items: Sequence[T], name: str, most: int) -> tuple[Sequence[T], Markup
 
 def listing(
     items: Sequence[T],
-    as_table: Callable[[Sequence[T]], Table],
+    as_table: Callable[[Sequence[T]], DisplayTable],
     title: object,
     name: str,
     of: str,
@@ -67,8 +67,8 @@ def listing(
         show(as_table(shown).html(), rest)
 
 
-def table(whole: Table, title: object, name: str, of: str, most: int = 100) -> None:
-    listing(whole.rows, lambda rows: Table(whole.headings, rows), title, name, of, most)
+def table(whole: DisplayTable, title: object, name: str, of: str, most: int = 100) -> None:
+    listing(whole.rows, lambda rows: DisplayTable(whole.headings, rows), title, name, of, most)
 
 
 def contract_link(name: str, snoozes: Snoozes, **address: object) -> Shown:
@@ -86,10 +86,12 @@ def snooze_notes(store: Store, name: str) -> Markup:
     return join(tag("p", badge("snoozed", deed(made)), ". ", signature(made)) for made in holding)
 
 
-def readings_table(found: Trend) -> Table:
+def readings_table(found: Trend) -> DisplayTable:
     rows = []
     for period, reading in found.items():
         numbers = reading.value, reading.low, reading.high
         amounts = [amount(number, reading.unit) for number in numbers]
         rows.append((str(period), *amounts, reading.is_outside))
-    return Table(("Period", "Value", "Lowest expected", "Highest expected", "Anomalous"), rows)
+    return DisplayTable(
+        ("Period", "Value", "Lowest expected", "Highest expected", "Anomalous"), rows
+    )

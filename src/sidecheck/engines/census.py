@@ -156,7 +156,7 @@ def take(
         for name, seconds in zip(times, cells[len(sums) :], strict=True):
             if seconds is not None:
                 zoned = bool(table[name].zone)
-                latest[name][day] = schedule.calendar.on_the_clock(_time(seconds), zoned)
+                latest[name][day] = schedule.calendar.local_time(_time(seconds), zoned)
     whole = [key for key in keys if fields.keys() >= set(key.columns)]
     repeats = {key: _repeats(table, time, schedule, key, located) for key in whole}
     return Census(dict(sorted(days.items())), undated, latest, repeats)

@@ -52,7 +52,7 @@ def _shared(process: int) -> Connection:
 
 def _is_small(source: Any) -> bool:
     if isinstance(source, Files):
-        packed = any(file.packing or file.format == "Excel" for file in source.members)
+        packed = any(file.compression or file.format == "Excel" for file in source.members)
         return not packed and sum(file.size for file in source.members) < _SMALL_BYTES
     shape: Sequence[int] = getattr(source, "shape", ())
     return len(shape) == 2 and shape[0] * shape[1] < _SMALL_CELLS

@@ -48,7 +48,7 @@ def screened(
 
     Equal hashes may be collisions, so they prove nothing.
     """
-    settled, screens = {}, {measure: screen(table, measure) for measure in tried}
+    known, screens = {}, {measure: screen(table, measure) for measure in tried}
     # Screens that the first scan left out get a scan of their own, unless the table is so small
     # that the second scan reads every row.
     missing = [output for pair in screens.values() for output in pair if output not in totals]
@@ -59,10 +59,10 @@ def screened(
             continue
         rows, distinct = (totals[output] for output in outputs)
         if rows == distinct or _is_one_value(table, measure):
-            settled[measure] = rows - distinct
+            known[measure] = rows - distinct
         if distinct == table.rows:
-            settled |= {other: 0 for other in wanted if other.name == "duplicates"}
-    return settled
+            known |= {other: 0 for other in wanted if other.name == "duplicates"}
+    return known
 
 
 def _read(measure: Measure, found: Rows) -> Answers:

@@ -29,7 +29,7 @@ _MONDAY = timedelta(days=3)  # 1970 began three days after a Monday
 
 
 @dataclass(frozen=True)
-class Search:
+class RowSearch:
     rows: Measure
     labelled: Sequence[str] = ()  # columns in which most of the rows may share a value
     shown: Sequence[str] = ()  # the columns to show in examples
@@ -86,7 +86,7 @@ def _query(key: object, texts: Sequence[str], numbers: Sequence[str], source: st
     return Query(texts, numbers, source, partial(_keyed, key))
 
 
-def _labels_query(table: Table, rows: str, index: int, search: Search, share: float) -> Query:
+def _labels_query(table: Table, rows: str, index: int, search: RowSearch, share: float) -> Query:
     values = [table[column].text for column in search.labelled]
     long = stacked(f"(SELECT * FROM {rows} WHERE hit{index} = 1) AS own", values)
     counts = f"SELECT i, v, count(*) AS n FROM ({long}) AS l GROUP BY i, v"
@@ -99,7 +99,7 @@ def _is_a_float(own: Field) -> bool:
     return own.kind == "decimal" and not own.raw
 
 
-def _examples_query(table: Table, rows: str, index: int, search: Search) -> Query:
+def _examples_query(table: Table, rows: str, index: int, search: RowSearch) -> Query:
     fields = [table[column] for column in search.shown]
     texts = ["CAST(pos AS VARCHAR)" if table.place else "''"]
     for own in fields:
@@ -139,14 +139,14 @@ def _examples(table: Table, columns: Sequence[str], found: Rows) -> list[dict[st
     return examples
 
 
-def _pairs(searches: Sequence[Search]) -> list[tuple[int, int]]:
+def _pairs(searches: Sequence[RowSearch]) -> list[tuple[int, int]]:
     """The index pairs whose shared rows are counted. A search paired with itself gives its size."""
     indexes = range(len(searches))
     return [*zip(indexes, indexes, strict=True), *combinations(indexes, 2)]
 
 
 def _among_faulty(
-    table: Table, searches: Sequence[Search], clock: Clock | None, share: float
+    table: Table, searches: Sequence[RowSearch], clock: Clock | None, share: float
 ) -> dict[Any, Rows]:
     """Run the queries on the failing rows.
 
@@ -178,7 +178,7 @@ def _among_faulty(
     return dict(table.answer_from(faulty, plan))
 
 
-def _medians_query(table: Table, index: int, search: Search) -> Query:
+def _medians_query(table: Table, index: int, search: RowSearch) -> Query:
     assert search.number is not None
     values = (
         f"SELECT CASE WHEN {condition(table, search.rows)} THEN 1 ELSE 0 END AS hit, "
@@ -193,7 +193,10 @@ def _medians_query(table: Table, index: int, search: Search) -> Query:
 
 
 def _among_all(
-    table: Table, searches: Sequence[Search], clock: Clock | None, labels: Sequence[tuple[str, str]]
+    table: Table,
+    searches: Sequence[RowSearch],
+    clock: Clock | None,
+    labels: Sequence[tuple[str, str]],
 ) -> dict[Any, Rows]:
     def plan(rows: Table) -> Iterator[Query]:
         if labels or clock:
@@ -217,7 +220,7 @@ def _by_period(clock: Clock, found: Rows, place: int) -> Counter[datetime]:
     return counts
 
 
-def _note_counts(table: Table, searches: Sequence[Search], faulty: dict[Any, Rows]) -> None:
+def _note_counts(table: Table, searches: Sequence[RowSearch], faulty: dict[Any, Rows]) -> None:
     """Cache the counts of shared rows, so that grouping failures later needs no further scan."""
     for key, found in faulty.items():
         if key[0] == "counts":
@@ -228,7 +231,7 @@ def _note_counts(table: Table, searches: Sequence[Search], faulty: dict[Any, Row
 
 
 def locate(
-    table: Table, searches: Sequence[Search], clock: Clock | None = None, share: float = 1
+    table: Table, searches: Sequence[RowSearch], clock: Clock | None = None, share: float = 1
 ) -> list[Location]:
     """Locate each search's rows. A label is reported if at least `share` of those rows have it."""
     faulty = _among_faulty(table, searches, clock, share)

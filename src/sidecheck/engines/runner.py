@@ -28,22 +28,22 @@ from sidecheck.sources.sql import Unmatched
 _RAW, _BATCH = "sidecheck_raw", "sidecheck_batch"
 _OTHER_RAW, _OTHER_BATCH = "sidecheck_other_raw", "sidecheck_other_batch"
 _NO_ROWS = "1 = 0"
-_REHEARSED: ContextVar[list[str] | None] = ContextVar("rehearsed", default=None)
+_DRY_RUN_QUERIES: ContextVar[list[str] | None] = ContextVar("dry run", default=None)
 
 
 @contextmanager
-def rehearsal() -> Iterator[list[str]]:
+def dry_run() -> Iterator[list[str]]:
     """A dry run: within this block, each statement on a batch is recorded and run on no rows."""
     statements: list[str] = []
-    token = _REHEARSED.set(statements)
+    token = _DRY_RUN_QUERIES.set(statements)
     try:
         yield statements
     finally:
-        _REHEARSED.reset(token)
+        _DRY_RUN_QUERIES.reset(token)
 
 
-def is_rehearsal() -> bool:
-    return _REHEARSED.get() is not None
+def is_dry_run() -> bool:
+    return _DRY_RUN_QUERIES.get() is not None
 
 
 def _declared_scale(type_: str) -> int | None:
@@ -90,9 +90,9 @@ class SelectedRows:
 
     def fetch(self, before: str, after: str = "") -> Rows:
         """Run the statement that `before`, these rows' SQL and `after` make together."""
-        rows, rehearsed = self, _REHEARSED.get()
-        if rehearsed is not None:
-            rehearsed.append(self.session.tagged(f"{before} {self.sql}{after}"))
+        rows, collected = self, _DRY_RUN_QUERIES.get()
+        if collected is not None:
+            collected.append(self.session.tagged(f"{before} {self.sql}{after}"))
             rows = self.where(_NO_ROWS)
         found = self.session.fetch(f"{before} {rows.sql}{after}")
         return [tuple(map(plain, row)) for row in found]

@@ -25,7 +25,7 @@ from sidecheck.periods import DAYS, Every, Period, Schedule
 
 
 @dataclass(frozen=True)
-class Request:
+class FitOptions:
     """The options that a person gave for a fit."""
 
     time_column: str | None = None
@@ -71,10 +71,10 @@ def _always_failed(
     return failed
 
 
-def _fitted(old: Fit, seen: Sequence[Profiled], header: dict[str, Any], request: Request) -> Fit:
+def _fitted(old: Fit, seen: Sequence[Profiled], header: dict[str, Any], request: FitOptions) -> Fit:
     filled, every = [batch for batch in seen if batch.profile.rows], header["every"]
     setup = replace(profiles.set_up(old, filled, request.sensitive), segments=header["segments"])
-    batches = profiles.concealed(seen, setup)
+    batches = profiles.redacted(seen, setup)
     recent = batches[-memory(every) :]
     columns = [name for name in setup.roles if name not in setup.excluded]
     gone = [name for name in old.contract.columns if name not in setup.roles]
@@ -143,7 +143,7 @@ def _own_source(old: Fit, folder: Path, every: Every | None, until: Period | Non
     return whole
 
 
-def fit(old: Fit, data: Any, folder: Path, request: Request) -> tuple[Fit, Callable[[Fit], Fit]]:
+def fit(old: Fit, data: Any, folder: Path, request: FitOptions) -> tuple[Fit, Callable[[Fit], Fit]]:
     """Fit a contract on `data`, or on its own source if `data` is None.
 
     What a person set in `old` guides the fit, and what an earlier fit set does not. Returns the

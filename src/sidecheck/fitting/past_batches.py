@@ -126,7 +126,7 @@ def _period_of(table: Table, hints: ReadSettings, is_alone: bool) -> Period | No
     if column is None or column not in found.summaries:
         return None
     times = (EPOCH + timedelta(seconds=found.summaries[column].quantile(q)) for q in (0.05, 0.95))
-    first, last = (hints.calendar.on_the_clock(time, bool(table[column].zone)) for time in times)
+    first, last = (hints.calendar.local_time(time, bool(table[column].zone)) for time in times)
     units: list[Every] = ["day"] if is_alone else ["day", "week", "month", "quarter", "year"]
     if first != last:
         units.insert(0, "hour")

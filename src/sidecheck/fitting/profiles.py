@@ -148,7 +148,7 @@ def _own_labels(profiles: Sequence[Profile], setup: Setup) -> dict[str, set[str]
     return known
 
 
-def concealed(batches: Sequence[Profiled], setup: Setup) -> list[Profiled]:
+def redacted(batches: Sequence[Profiled], setup: Setup) -> list[Profiled]:
     profiles = whole(batches)
     usual = {}
     for name in setup.sensitive:
@@ -159,6 +159,6 @@ def concealed(batches: Sequence[Profiled], setup: Setup) -> list[Profiled]:
     known, setup = _own_labels(profiles, setup), replace(setup, reference=usual)
     found = []
     for batch in batches:
-        redacted = Redactor(batch.profile, setup, known).conceal()
+        redacted = Redactor(batch.profile, setup, known).redact_profile()
         found.append(batch._replace(profile=profile_for_git(redacted, setup)))
     return found

@@ -14,7 +14,7 @@ from sidecheck.fitting import rules as drafts
 from sidecheck.fitting.roles import Profiled, role_of
 from sidecheck.incidents import Incident, causes, revisions, timelines
 from sidecheck.incidents.alerts.announcements import announce
-from sidecheck.incidents.choice import Call, choose
+from sidecheck.incidents.choice import DecisionRequest, choose
 from sidecheck.incidents.incident import Fault
 from sidecheck.measures import Profile
 from sidecheck.measures.profile import family
@@ -189,7 +189,7 @@ def _names(findings: Sequence[Finding]) -> str:
     return words.listing(dict.fromkeys(str(found.rule) for found in findings))
 
 
-def _covered(faults: Sequence[Fault], call: Call) -> list[Finding]:
+def _covered(faults: Sequence[Fault], call: DecisionRequest) -> list[Finding]:
     """The open findings of these faults that a person's request covers."""
     findings: list[Finding] = []
     for fault in faults:
@@ -197,7 +197,7 @@ def _covered(faults: Sequence[Fault], call: Call) -> list[Finding]:
     return findings
 
 
-def _changes(judged: Judged, faults: Sequence[Fault], call: Call) -> list[Finding]:
+def _changes(judged: Judged, faults: Sequence[Fault], call: DecisionRequest) -> list[Finding]:
     """The findings to accept: the failures, or on a batch that passed, its drift."""
     report, period = judged.report, judged.period
     meant = _covered([fault for fault in faults if fault.period == period], call)
@@ -217,14 +217,14 @@ def _changes(judged: Judged, faults: Sequence[Fault], call: Call) -> list[Findin
     return [found for found in changes if not found.pinned]
 
 
-def is_like(fault: Fault, accepted: Sequence[Finding], call: Call) -> bool:
+def is_like(fault: Fault, accepted: Sequence[Finding], call: DecisionRequest) -> bool:
     """Whether another period has the fault that was accepted, and not much more of it."""
     own = [f for f in _covered([fault], call) if f.status == "failed" and not f.pinned]
     is_the_same = bool(own) and any(causes.fails_alike(found, own[0]) for found in accepted)
     return is_the_same and not causes.is_worse(accepted, own)
 
 
-def _settled_rules(faults: Sequence[Fault], call: Call) -> set[RuleId]:
+def _settled_rules(faults: Sequence[Fault], call: DecisionRequest) -> set[RuleId]:
     """The rules that an acceptance resolves.
 
     That includes any that could not run, but no pinned failure.
@@ -286,7 +286,7 @@ def _bands(before: Sequence[Finding], after: Sequence[Finding], made: Decision) 
             yield f"{subject}: was {words.between(old.low, old.high, old.unit)}, {_becomes(old, now)}"
 
 
-def _left(settled: Sequence[Fault], asked: Sequence[Fault], call: Call) -> Iterator[str]:
+def _left(settled: Sequence[Fault], asked: Sequence[Fault], call: DecisionRequest) -> Iterator[str]:
     findings = _covered(settled, call)
     if empty := [str(f.period) for f in settled if f.open_findings[0].cause == "empty"]:
         yield f"Periods like {words.listing(empty)} may be empty from now on."
@@ -306,7 +306,7 @@ class _Proposal:
     preview: Preview
 
 
-def _batch(store: Store, name: str, faults: Sequence[Fault], call: Call) -> Judged:
+def _batch(store: Store, name: str, faults: Sequence[Fault], call: DecisionRequest) -> Judged:
     """The batch on which the new normal is fitted: the last that the request covers."""
     period = max(fault.period for fault in faults) if faults else call.period
     judged = reports.latest(store, name, period)
@@ -317,7 +317,7 @@ def _batch(store: Store, name: str, faults: Sequence[Fault], call: Call) -> Judg
     return judged
 
 
-def _propose(store: Store, files: Fit, call: Call) -> _Proposal:
+def _propose(store: Store, files: Fit, call: DecisionRequest) -> _Proposal:
     chosen = choose(files.name, timelines.stored(store, files.name), call)
     asked = [fault for incident in chosen for fault in call.faults(incident)]
     judged = _batch(store, files.name, asked, call)
@@ -348,7 +348,7 @@ def _propose(store: Store, files: Fit, call: Call) -> _Proposal:
     return _Proposal(made, settled, Preview(before, after, names, remarks))
 
 
-def accept(project: Project, files: Fit, call: Call, dry_run: bool = False) -> Preview:
+def accept(project: Project, files: Fit, call: DecisionRequest, dry_run: bool = False) -> Preview:
     project.require_baseline(files)
     store = project.store
     if not store.exists:

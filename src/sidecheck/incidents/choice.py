@@ -11,7 +11,7 @@ from sidecheck.reports import Finding
 
 
 @dataclass(frozen=True)
-class Call:
+class DecisionRequest:
     who: str
     why: str
     period: Period | None = None
@@ -31,7 +31,7 @@ class Call:
         return [fault for fault in incident.standing if start in (None, fault.period.start)]
 
 
-def _ask(name: str, found: Sequence[Incident], call: Call) -> SidecheckError:
+def _ask(name: str, found: Sequence[Incident], call: DecisionRequest) -> SidecheckError:
     lines = "".join(f"\n  {incident.id}  {incident.message}" for incident in found)
     last = found[0].newest.period
     whole = "" if call.columns or call.check else f" --period {last} means all of that batch's."
@@ -41,7 +41,7 @@ def _ask(name: str, found: Sequence[Incident], call: Call) -> SidecheckError:
     )
 
 
-def _named(name: str, known: Sequence[Incident], call: Call) -> Incident:
+def _named(name: str, known: Sequence[Incident], call: DecisionRequest) -> Incident:
     found = next((incident for incident in known if incident.id == call.incident), None)
     if found is None:
         raise SidecheckError(f"{name} has no incident {call.incident}. See: sidecheck incidents")
@@ -61,16 +61,16 @@ def _check_undecided(known: Sequence[Incident], period: Period) -> None:
             )
 
 
-def _findings(incident: Incident, call: Call) -> list[Finding]:
+def _findings(incident: Incident, call: DecisionRequest) -> list[Finding]:
     return [finding for fault in call.faults(incident) for finding in fault.open_findings]
 
 
-def is_meant(incident: Incident, call: Call) -> bool:
+def is_meant(incident: Incident, call: DecisionRequest) -> bool:
     findings = filter(call.covers, _findings(incident, call))
     return any(call.check in (None, finding.check) for finding in findings)
 
 
-def choose(name: str, known: Sequence[Incident], call: Call) -> list[Incident]:
+def choose(name: str, known: Sequence[Incident], call: DecisionRequest) -> list[Incident]:
     """The incidents that a request means. A period alone means all of that batch's, if it has any."""
     if call.incident is not None:
         return [_named(name, known, call)]

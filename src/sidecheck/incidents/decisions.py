@@ -11,7 +11,7 @@ from sidecheck.errors import SidecheckError, suggest
 from sidecheck.fitting.refit import REFITS_KEPT
 from sidecheck.incidents import Incident, by_id, revisions, timelines
 from sidecheck.incidents.alerts.announcements import announce
-from sidecheck.incidents.choice import Call, choose
+from sidecheck.incidents.choice import DecisionRequest, choose
 from sidecheck.incidents.incident import is_covered, snoozes
 from sidecheck.periods import Period
 from sidecheck.project import Project
@@ -45,7 +45,7 @@ def _as_of_now(store: Store, name: str, kind: Kind, who: str, why: str) -> Decis
     return Decision(name, str(last), last.start, kind, frozenset(), who, why)
 
 
-def dismiss(project: Project, name: str, call: Call) -> Period:
+def dismiss(project: Project, name: str, call: DecisionRequest) -> Period:
     """Mark an incident or a batch as a one-off, and return its last period."""
     with _deciding(project, name) as (db, known):
         chosen = choose(name, known, call)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from sidecheck.periods import Period
 from sidecheck.reports import Finding, RuleId, say, wording, words
 from sidecheck.store.decisions import Decision, in_force
-from sidecheck.store.events import Event, Record
+from sidecheck.store.events import Event, StoredIncident
 
 LATE = RuleId("freshness", None)
 QUIET_BATCHES = 3  # a fault that is back before so many batches have passed is the same incident
@@ -73,7 +73,7 @@ def span(periods: tuple[str, ...]) -> str:
 
 
 @dataclass(frozen=True)
-class Incident(Record):
+class Incident(StoredIncident):
     snoozed_until: datetime | None = None
     is_orphan: bool = False  # it waits for a batch of a contract whose file is gone
 

@@ -41,7 +41,7 @@ class Calendar:
         )
         return start, end
 
-    def on_the_clock(self, moment: datetime, zoned: bool) -> datetime:
+    def local_time(self, moment: datetime, zoned: bool) -> datetime:
         """Convert a column's time to local time, in which periods are named."""
         if not zoned:
             return moment
@@ -125,7 +125,7 @@ class Schedule:
 
     def of_time(self, time: datetime, zoned: bool) -> Period:
         """The period that contains a time from a column."""
-        return self.containing(self.calendar.on_the_clock(time, zoned))
+        return self.containing(self.calendar.local_time(time, zoned))
 
     def last_ended(self, until: Period | None = None) -> Period:
         """The latest period that has ended by now, or by the end of `until`."""

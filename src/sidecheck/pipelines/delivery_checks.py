@@ -143,7 +143,7 @@ def _unfinished(delivery: RawDelivery) -> list[str]:
     names = []
     for file in files_of(delivery).members:
         size = Path(file.path).stat().st_size
-        if file.format == "CSV" and not file.packing and size:
+        if file.format == "CSV" and not file.compression and size:
             with file.open() as stream:
                 stream.seek(-min(size, 4), io.SEEK_END)  # one character, in any encoding
                 if not stream.read().rstrip(b"\0").endswith((b"\n", b"\r")):

@@ -171,7 +171,7 @@ def url(request: FetchRequest) -> Taken:
             if kind == "text/html":
                 raise SidecheckError(f"{address} gives a web page, and no data.")
             plain = File(name, name)
-            if plain.format == "CSV" and not plain.packing and not name.endswith(".csv"):
+            if plain.format == "CSV" and not plain.compression and not name.endswith(".csv"):
                 name += mimetypes.guess_extension(kind) or ""
             with (request.folder / name).open("wb") as copy:
                 shutil.copyfileobj(answer, copy)

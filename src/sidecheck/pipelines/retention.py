@@ -11,7 +11,7 @@ from sidecheck.pipelines.storage import ROOT, DatasetFolder, RawDelivery
 
 
 @dataclass(frozen=True)
-class Pruned:
+class PrunedDeliveries:
     dataset: str  # as PIPELINE/DATASET
     deliveries: int
     size: int  # in bytes
@@ -30,7 +30,7 @@ def _old_deliveries(kept: DatasetFolder, before: datetime) -> Iterator[RawDelive
                 yield delivery
 
 
-def prune(project: Path, before: datetime, dry_run: bool) -> Iterator[Pruned]:
+def prune(project: Path, before: datetime, dry_run: bool) -> Iterator[PrunedDeliveries]:
     for raw in sorted((project / ROOT).glob("*/*/raw")):
         kept = DatasetFolder(raw.parent)
         with kept.locked():
@@ -43,4 +43,6 @@ def prune(project: Path, before: datetime, dry_run: bool) -> Iterator[Pruned]:
                     delivery.mark("pruned")
                     shutil.rmtree(delivery.content)
         if old:
-            yield Pruned(kept.folder.relative_to(project / ROOT).as_posix(), len(old), size, lost)
+            yield PrunedDeliveries(
+                kept.folder.relative_to(project / ROOT).as_posix(), len(old), size, lost
+            )

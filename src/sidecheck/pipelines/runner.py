@@ -20,7 +20,7 @@ _POLL_SECONDS = 5  # between looks for awaited files
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DatasetOutcome:
     dataset: str
     state: Literal["published", "skipped", "refused", "failed", "held back", "passed over"]
     remark: str
@@ -37,7 +37,7 @@ def jobs(file: Path, project: Path, only: list[str] | None = None) -> list[Job]:
     return [Job(pipeline, name, home, project.resolve()) for name in names]
 
 
-def _load(job: Job, period: Period, again: bool) -> Outcome:
+def _load(job: Job, period: Period, again: bool) -> DatasetOutcome:
     wait = job.dataset.source.wait
     deadline = time.monotonic() + (wait.total_seconds() if wait else 0)
     while True:
@@ -49,7 +49,7 @@ def _load(job: Job, period: Period, again: bool) -> Outcome:
             raise SidecheckError(f"No new file came in {wait}. {found.remark}".strip())
         time.sleep(min(_POLL_SECONDS, left))
     if found.state == "skipped":
-        return Outcome(job.name, "skipped", found.remark)
+        return DatasetOutcome(job.name, "skipped", found.remark)
     with job.kept.locked():
         remark = f"{steps.load(job, str(period))} {found.remark}".strip()
     report = None
@@ -58,59 +58,61 @@ def _load(job: Job, period: Period, again: bool) -> Outcome:
     except Exception as error:  # monitoring never fails a run
         remark += f" Not watched: {first_line(error)}"
     if not gates.has_contract(job):
-        return Outcome(job.name, "published", f"{remark} No contract yet.")
-    return Outcome(job.name, "published", remark, report)
+        return DatasetOutcome(job.name, "published", f"{remark} No contract yet.")
+    return DatasetOutcome(job.name, "published", remark, report)
 
 
-def _run(job: Job, period: Period, again: bool) -> Iterator[Outcome]:
+def _run(job: Job, period: Period, again: bool) -> Iterator[DatasetOutcome]:
     with job.kept.locked():
         caught_up = backlog.catch_up(job, str(period))
     for remark in caught_up:
-        yield Outcome(job.name, "published", remark)
+        yield DatasetOutcome(job.name, "published", remark)
     yield _load(job, period, again)
     with job.kept.locked():
         debts = backlog.outstanding(job, str(period))
     for owed in debts:
         if not owed.fails_run:
-            yield Outcome(job.name, "passed over", owed.message)
+            yield DatasetOutcome(job.name, "passed over", owed.message)
         elif owed.refused:
-            yield Outcome(job.name, "refused", owed.message)
+            yield DatasetOutcome(job.name, "refused", owed.message)
         else:
-            yield Outcome(job.name, "failed", owed.message)
+            yield DatasetOutcome(job.name, "failed", owed.message)
 
 
-def _rebuild(job: Job) -> Iterator[Outcome]:
+def _rebuild(job: Job) -> Iterator[DatasetOutcome]:
     if not job.kept.delivered():
-        yield Outcome(job.name, "skipped", f"It has no delivery in {job.kept.folder}.")
+        yield DatasetOutcome(job.name, "skipped", f"It has no delivery in {job.kept.folder}.")
         return
     with job.kept.locked():
         remark = steps.load(job, steps.REBUILD)
-    yield Outcome(job.name, "published", remark)
+    yield DatasetOutcome(job.name, "published", remark)
 
 
-def _each(chosen: list[Job], work: Callable[[Job], Iterator[Outcome]]) -> Iterator[Outcome]:
+def _each(
+    chosen: list[Job], work: Callable[[Job], Iterator[DatasetOutcome]]
+) -> Iterator[DatasetOutcome]:
     """Run `work` on each dataset. One that fails holds back only those made from it."""
     stopped: set[str] = set()
     for job in chosen:
         if above := sorted(stopped.intersection(job.dataset.source.datasets)):
             stopped.add(job.name)
-            yield Outcome(job.name, "held back", f"By {above[0]}.")
+            yield DatasetOutcome(job.name, "held back", f"By {above[0]}.")
             continue
         try:
             yield from work(job)
         except Refused as refused:
             stopped.add(job.name)
-            yield Outcome(job.name, "refused", str(refused))
+            yield DatasetOutcome(job.name, "refused", str(refused))
         except Exception as error:
             stopped.add(job.name)
-            yield Outcome(job.name, "failed", first_line(error))
+            yield DatasetOutcome(job.name, "failed", first_line(error))
 
 
-def run(chosen: list[Job], period: str, again: bool = False) -> Iterator[Outcome]:
+def run(chosen: list[Job], period: str, again: bool = False) -> Iterator[DatasetOutcome]:
     return _each(chosen, partial(_run, period=chosen[0].period(period), again=again))
 
 
-def rebuild(chosen: list[Job]) -> Iterator[Outcome]:
+def rebuild(chosen: list[Job]) -> Iterator[DatasetOutcome]:
     return _each(chosen, _rebuild)
 
 

@@ -70,7 +70,7 @@ def _as_first_read(job: Job, period: str, delivery: RawDelivery) -> Shape:
     name = "" if others else first.name
     is_parquet = first.format == "Parquet"
     if not delivery.marked("pruned"):
-        if is_parquet and not others and not first.packing:
+        if is_parquet and not others and not first.compression:
             path = Path(first.path)
             return Shape(parquet_files.kinds(path), {name: parquet_files.rows(path)})
         if not is_parquet and (job.dataset.transform or not batch.exists()):

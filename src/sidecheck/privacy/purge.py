@@ -33,11 +33,11 @@ def _redactor(profile: Profile, fit: Fit, purged: Collection[str] = ()) -> Redac
     return Redactor(profile, replace(fit.setup, roles=roles), known, metrics)
 
 
-def _concealed(profile: Profile, fit: Fit, columns: Collection[str]) -> Profile:
+def _redacted(profile: Profile, fit: Fit, columns: Collection[str]) -> Profile:
     names = [name for name in profile.columns if name in columns]
     if not names:
         return profile
-    hidden = _redactor(profile, fit).conceal().columns
+    hidden = _redactor(profile, fit).redact_profile().columns
     return replace(profile, columns=profile.columns | {name: hidden[name] for name in names})
 
 
@@ -52,7 +52,7 @@ def as_allowed_now(profile: Profile, fit: Fit, names: Mapping[str, str]) -> Prof
     roles = fit.setup.roles
     hidden = {name for name in roles if roles[name] in ("identifier", "text", "counter")}
     renamed = replace(profile, columns=columns)
-    return for_git(_concealed(renamed, fit, hidden | fit.setup.excluded), fit)
+    return for_git(_redacted(renamed, fit, hidden | fit.setup.excluded), fit)
 
 
 def without_partitions(files: Sequence[FileFacts], sensitive: Collection[str]) -> list[FileFacts]:
@@ -91,7 +91,7 @@ def _revision(revision: Revision, fit: Fit, columns: Collection[str]) -> Revisio
     # A stored revision may know a column by the name that it had then.
     names = {old: new for own in fit.baseline.revisions for old, new in own.renames.items()}
     revision = revision.renamed({old: new for old, new in names.items() if new in columns})
-    reference = _concealed(revision.reference, fit, columns)
+    reference = _redacted(revision.reference, fit, columns)
     drafted_on = replace(reference, rows=reference.rows or fit.baseline.reference.rows)
     return replace(
         revision,
@@ -120,7 +120,7 @@ def withheld(fit: Fit) -> Fit:
     baseline, columns = fit.baseline, exposed(fit)
     if not columns:
         return fit
-    reference = _concealed(baseline.first_reference, fit, columns)
+    reference = _redacted(baseline.first_reference, fit, columns)
     history = baseline.history
     for revision in baseline.revisions:
         history = history.renamed(revision.renames)
@@ -189,7 +189,7 @@ def _finding(finding: Finding, redactor: Redactor, columns: Collection[str]) -> 
 def _judged(judged: Judged, fit: Fit, columns: Collection[str]) -> Judged:
     redactor = _redactor(judged.profile or Profile(0, {}), fit, columns)
     findings = tuple(_finding(found, redactor, columns) for found in judged.report.findings)
-    profile = judged.profile and _concealed(judged.profile, fit, columns)
+    profile = judged.profile and _redacted(judged.profile, fit, columns)
     return Judged(replace(judged.report, findings=findings), judged.period, profile)
 
 

@@ -56,7 +56,7 @@ class Redactor:
     # metrics on a newly hidden column, whose readings are dropped
     forgotten: Collection[RuleId] = ()
 
-    def let_out(self, column: str, value: Any, to: Audience = "anyone") -> Any:
+    def redact_value(self, column: str, value: Any, to: Audience = "anyone") -> Any:
         """The value, or what stands in for it: a mark for a label, and a blurred number or None."""
         if value is None or isinstance(value, bool):
             return WITHHELD if value is not None and column in self._hidden else value
@@ -201,7 +201,7 @@ class Redactor:
         is_category = self.setup.roles.get(name) == "category"
         if name not in self.setup.excluded and summary.complete:
             for label, count in summary.counts.items():
-                counts[self.let_out(name, label)] += count
+                counts[self.redact_value(name, label)] += count
         if counts.keys() != summary.counts.keys():
             traits.pop("digest", None)
         if not is_category and summary.size < 2 * summary.distinct and any(map(is_mark, counts)):
@@ -214,12 +214,13 @@ class Redactor:
         if all(self._is_exact(name, number) for number in numbers):
             return summary
         least, *quantiles, most = sorted(
-            self.let_out(name, number) for number in (summary.min, *summary.quantiles, summary.max)
+            self.redact_value(name, number)
+            for number in (summary.min, *summary.quantiles, summary.max)
         )
         is_crowd = summary.size >= CROWD and summary.distinct > 1
-        mean = summary.mean if is_crowd else self.let_out(name, summary.mean)
+        mean = summary.mean if is_crowd else self.redact_value(name, summary.mean)
         counts = {
-            repr(self.let_out(name, float(x))): n for x, n in list(summary.counts.items())[:1]
+            repr(self.redact_value(name, float(x))): n for x, n in list(summary.counts.items())[:1]
         }
         return replace(summary, min=least, max=most, mean=mean, quantiles=quantiles, counts=counts)
 
@@ -237,7 +238,7 @@ class Redactor:
 
     def _value(self, wanted: Measure, value: Any) -> Any:
         if wanted.name == "part":
-            return replace(self, profile=value).conceal()
+            return replace(self, profile=value).redact_profile()
         if wanted.name == "by_entity":
             rows = sum(rows for _, rows in value) // len(value)
             return (
@@ -247,7 +248,7 @@ class Redactor:
             return value
         groups = {}
         for label in sorted(value):
-            name = self.let_out(wanted.columns[0], label)
+            name = self.redact_value(wanted.columns[0], label)
             while name in groups:  # two groups with one mark must both be judged
                 name = mark(name + label)
             groups[name] = value[label]
@@ -273,7 +274,7 @@ class Redactor:
                 told[label] = individuals.binned(value, abs(value) * precision), precision
         return told
 
-    def conceal(self) -> Profile:
+    def redact_profile(self) -> Profile:
         """The redacted profile.
 
         Checks judge this one, and everything that is stored comes from it.
@@ -311,7 +312,7 @@ class Redactor:
         check = CHECKS.get(key.check)
         if key.column in self._hidden and (check is None or check.tells_values(key.signal)):
             is_time = key.column in self.profile.columns and self._could_hold_times(key.column)
-            return key, None if is_time or check is None else self.let_out(key.column, value)
+            return key, None if is_time or check is None else self.redact_value(key.column, value)
         return key, value
 
 

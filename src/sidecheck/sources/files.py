@@ -62,12 +62,12 @@ class File:
         return PurePosixPath(re.sub(r"^(https?://[^?]*).*", r"\1", self.path.lower()))
 
     @property
-    def packing(self) -> str | None:
+    def compression(self) -> str | None:
         return _PACKINGS.get(self._plain.suffix)
 
     @property
     def format(self) -> Format:
-        path = self._plain.with_suffix("") if self.packing else self._plain
+        path = self._plain.with_suffix("") if self.compression else self._plain
         return _FORMATS.get(path.suffix, "CSV")
 
     @property
@@ -85,18 +85,18 @@ class File:
 
     @contextmanager
     def unpacked(self) -> Iterator[IO[bytes]]:
-        with self.open() as stream, unpack(stream, self.packing) as content:
+        with self.open() as stream, unpack(stream, self.compression) as content:
             yield content
 
 
-def unpack(stream: IO[bytes], packing: str | None) -> Any:
-    if packing is None:
+def unpack(stream: IO[bytes], compression: str | None) -> Any:
+    if compression is None:
         return stream
-    if packing == "zstd":
+    if compression == "zstd":
         import pyarrow
 
-        return pyarrow.CompressedInputStream(stream, packing)
-    if packing == "zip":
+        return pyarrow.CompressedInputStream(stream, compression)
+    if compression == "zip":
         import zipfile
 
         archive = zipfile.ZipFile(stream)
@@ -108,7 +108,7 @@ def unpack(stream: IO[bytes], packing: str | None) -> Any:
         return archive.open(names[0])
     from fsspec.compression import compr
 
-    return compr[packing](stream, mode="rb")
+    return compr[compression](stream, mode="rb")
 
 
 @dataclass(frozen=True)

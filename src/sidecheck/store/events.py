@@ -29,7 +29,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredIncident:
     id: int
     contract: str
     status: str  # "failed", "not checked" or "late"
@@ -89,7 +89,9 @@ def _decoded(findings: str, rules: str) -> tuple[tuple[Finding, ...], frozenset[
     return tuple(map(Finding.from_stored, json.loads(findings))), rule_ids(json.loads(rules))
 
 
-def read(db: sa.Connection, contract: str | None, decided: Sequence[Decision]) -> list[Record]:
+def read(
+    db: sa.Connection, contract: str | None, decided: Sequence[Decision]
+) -> list[StoredIncident]:
     """The incidents of one contract or of all, with their timelines, oldest first."""
     own = sa.true() if contract is None else incidents.c.contract == contract
     listed = sa.select(*incidents.c["id", "contract", "status"])
@@ -105,7 +107,9 @@ def read(db: sa.Connection, contract: str | None, decided: Sequence[Decision]) -
             timelines[id_].append(
                 Event(kind, at, period, findings, count, rules, by_id.get(decision))
             )
-    return [Record(row.id, row.contract, row.status, tuple(timelines[row.id])) for row in rows]
+    return [
+        StoredIncident(row.id, row.contract, row.status, tuple(timelines[row.id])) for row in rows
+    ]
 
 
 def contract_of(db: sa.Connection, incident: int) -> str | None:

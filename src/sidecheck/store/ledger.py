@@ -15,7 +15,7 @@ _AT_A_TIME = 500  # ids in one statement
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerEntry:
     """One entry of a ledger.
 
     A disputed entry counts only after a person has decided on the failure that disputed it.
@@ -30,7 +30,7 @@ class Entry:
     id: int = 0
 
 
-def read(store: Store, contract: str, scope: str) -> list[Entry]:
+def read(store: Store, contract: str, scope: str) -> list[LedgerEntry]:
     """A ledger's entries, oldest first."""
     if not store.exists:
         return []
@@ -39,12 +39,14 @@ def read(store: Store, contract: str, scope: str) -> list[Entry]:
     with store.transaction() as db:
         for row in db.execute(query):
             account, tally = Account(row.kind, row.start, row.key), Tally(row.rows, row.totals)
-            found.append(Entry(account, tally, row.fit, row.disputed_by, row.after, row.at, row.id))
+            found.append(
+                LedgerEntry(account, tally, row.fit, row.disputed_by, row.after, row.at, row.id)
+            )
     return found
 
 
 def write(
-    store: Store, contract: str, scope: str, new: Sequence[Entry], dropped: Collection[int]
+    store: Store, contract: str, scope: str, new: Sequence[LedgerEntry], dropped: Collection[int]
 ) -> None:
     if not new and not dropped:
         return

@@ -77,13 +77,13 @@ def note(db: sa.Connection, message: Message, target: str, send: Send) -> None:
 
 def finish(db: sa.Connection, route: str, targets: Sequence[str]) -> None:
     """Mark a route's messages as done once every target has received them or set them aside."""
-    settled = sa.select(sa.func.count()).where(
+    finished = sa.select(sa.func.count()).where(
         sends.c.message == messages.c.id,
         sends.c.target.in_(targets),
         sends.c.state.in_(["sent", "set aside"]),
     )
     done = messages.update().filter_by(route=route, is_done=False)
-    db.execute(done.where(settled.scalar_subquery() == len(targets)), {"is_done": True})
+    db.execute(done.where(finished.scalar_subquery() == len(targets)), {"is_done": True})
 
 
 def set_aside(db: sa.Connection) -> list[tuple[Message, str]]:

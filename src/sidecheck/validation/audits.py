@@ -20,7 +20,7 @@ from sidecheck.store import batches, decisions
 from sidecheck.store import ledger as entries
 from sidecheck.store.batches import Span
 from sidecheck.store.database import now
-from sidecheck.store.ledger import Entry
+from sidecheck.store.ledger import LedgerEntry
 from sidecheck.validation import postings
 from sidecheck.validation.postings import BATCH, LedgerState, LedgerUpdate
 
@@ -186,7 +186,9 @@ class Auditor:
         """Record that a costly census has been taken, whether or not a report came of it."""
         if isinstance(self._counted, Census) and self.is_costly:
             earlier = {entry.id for entry in self.state.stored if entry.account == _COUNTED}
-            self._write(LedgerUpdate([Entry(_COUNTED, Tally(), self.fit.baseline.fit_id)], earlier))
+            self._write(
+                LedgerUpdate([LedgerEntry(_COUNTED, Tally(), self.fit.baseline.fit_id)], earlier)
+            )
 
     def post(self, period: Period, audit: Audit | None, report: Report) -> None:
         """Enter in the ledger what the check of this period has found."""

@@ -30,7 +30,7 @@ from sidecheck.store.lineage import Lineage, Origin
 from sidecheck.validation import validate
 
 if TYPE_CHECKING:
-    from sidecheck.validation.failing_rows import Rows
+    from sidecheck.validation.failing_rows import WrittenRows
 
 Folder = str | os.PathLike[str]
 When = Period | date | str
@@ -103,7 +103,7 @@ class DataContract:
         last = None if until is None else periods.parse(until)
         # Batches that a person passes in are trusted, but the contract's source may hold faults.
         faults = revisions.known_faults(self.project, self.files) if data is None else {}
-        request = fit.Request(time_column, every, columns, calendar, last, faults=faults)
+        request = fit.FitOptions(time_column, every, columns, calendar, last, faults=faults)
         self.files, again = fit.fit(self.files, data, self.project.folder, request)
         self._steps, self._is_new_fit = (again,), True
 
@@ -210,7 +210,7 @@ class DataContract:
         output: Folder,
         good: Folder | None = None,
         incident: int | None = None,
-    ) -> "Rows":
+    ) -> "WrittenRows":
         """Write the rows that break a rule to `output`, and all other rows to `good`.
 
         With `incident`, only that incident's rules count, and the period defaults to its newest.
@@ -326,11 +326,11 @@ class DataContract:
         in which that check failed. Returns the bands that move, and the contract's diff.
         """
         from sidecheck.incidents import acceptance
-        from sidecheck.incidents.choice import Call
+        from sidecheck.incidents.choice import DecisionRequest
 
         if not dry_run:
             self._save_changes()
-        call = Call(
+        call = DecisionRequest(
             who or getpass.getuser(), why, self._when(period), incident, set(columns), check
         )
         preview = acceptance.accept(self.project, self.files, call, dry_run)
@@ -349,7 +349,7 @@ class DataContract:
     ) -> str:
         """Mark an incident, by default the last, or a batch as a one-off. Returns its period."""
         from sidecheck.incidents import decisions
-        from sidecheck.incidents.choice import Call
+        from sidecheck.incidents.choice import DecisionRequest
 
-        call = Call(who or getpass.getuser(), why, self._when(period), incident)
+        call = DecisionRequest(who or getpass.getuser(), why, self._when(period), incident)
         return str(decisions.dismiss(self.project, self.name, call))

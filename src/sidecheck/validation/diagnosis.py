@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.engines import Table
 from sidecheck.engines.conditions import filtered
-from sidecheck.engines.locations import Clock, Location, Search, locate
+from sidecheck.engines.locations import Clock, Location, RowSearch, locate
 from sidecheck.engines.profiles import count_rows
 from sidecheck.engines.table import Unavailable
 from sidecheck.measures import Measure, Profile, Summary, measure
@@ -23,7 +23,7 @@ from sidecheck.periods import Every, Period
 from sidecheck.privacy.redact import WITHHELD, Audience, Redactor
 from sidecheck.reports import Cause, Finding, Phrase, RuleId, grouping, say
 from sidecheck.reports.words import EPOCH
-from sidecheck.validation.extents import Column, Extent, extent_of
+from sidecheck.validation.extents import Extent, FailedColumn, extent_of
 
 _MOST_EXPLAINED = 12
 _MOST_SEARCHED = 8  # the most columns that are searched for a segment
@@ -39,10 +39,10 @@ MAY_BE_A_UNIT = ("outliers", "level", "broken rule", "rounding", "format")
 
 
 @dataclass(frozen=True)
-class Scene:
+class ExaminedBatch:
     table: Table
     redactor: Redactor
-    concealed: Profile  # redacted, as the checks saw it
+    redacted: Profile  # the profile as the checks saw it
     rules: Sequence[Rule]
 
     @property
@@ -59,13 +59,13 @@ class Scene:
         return column in self.table.fields and column not in hidden
 
     def named(self, column: str, label: str, to: Audience) -> bool:
-        return bool(self.redactor.let_out(column, label, to) == label)
+        return bool(self.redactor.redact_value(column, label, to) == label)
 
     def cell(self, column: str, value: Any) -> Any:
         """A value as an example row may show it."""
-        let_out = self.redactor.let_out(column, value, "store")
-        is_withheld = (let_out is None and value is not None) or is_mark(str(let_out))
-        return WITHHELD if is_withheld else let_out
+        redacted = self.redactor.redact_value(column, value, "store")
+        is_withheld = (redacted is None and value is not None) or is_mark(str(redacted))
+        return WITHHELD if is_withheld else redacted
 
     @property
     def time(self) -> str | None:
@@ -81,8 +81,8 @@ class Scene:
         days = (times.ends[1] - times.ends[0]) / 86400
         every: Every = "hour" if days <= 3 else "day" if days <= 200 else "month"
         middle = EPOCH + timedelta(seconds=times.quantile(0.5))
-        on_the_wall = self.setup.calendar.on_the_clock(middle, bool(self.table[self.time].zone))
-        return Clock(self.time, every, on_the_wall - middle)
+        local = self.setup.calendar.local_time(middle, bool(self.table[self.time].zone))
+        return Clock(self.time, every, local - middle)
 
     @property
     def key(self) -> list[str]:
@@ -96,23 +96,23 @@ class Scene:
         return list(filter(self.shown, [*list(names or roles)[:2], self.time or ""]))
 
 
-def _segmenting(scene: Scene, finding: Finding) -> tuple[list[str], list[str]]:
+def _segmenting(examined: ExaminedBatch, finding: Finding) -> tuple[list[str], list[str]]:
     """The columns to search for a segment, and those of them that are known to hold segments."""
-    summaries = scene.profile.summaries
+    summaries = examined.profile.summaries
     grouped = [
         name
-        for name, role in scene.setup.roles.items()
+        for name, role in examined.setup.roles.items()
         if role in ("category", "identifier") and name in summaries and summaries[name].distinct > 1
     ]
-    named = [*scene.setup.segments, *grouped]
+    named = [*examined.setup.segments, *grouped]
     # Small integer codes, such as a shop's number, look like counts, so they are tried last.
     codes = [
         n
         for n, s in summaries.items()
-        if scene.table[n].kind == "integer" and 1 < s.distinct <= 150
+        if examined.table[n].kind == "integer" and 1 < s.distinct <= 150
     ]
     names = [n for n in dict.fromkeys([*named, *codes]) if n != finding.column]
-    return list(filter(scene.shown, names))[:_MOST_SEARCHED], named
+    return list(filter(examined.shown, names))[:_MOST_SEARCHED], named
 
 
 def _label(location: Location, column: str, count: int) -> tuple[str, int, int]:
@@ -125,15 +125,15 @@ def _label(location: Location, column: str, count: int) -> tuple[str, int, int]:
 
 
 def _segment(
-    scene: Scene, finding: Finding, location: Location, count: int
+    examined: ExaminedBatch, finding: Finding, location: Location, count: int
 ) -> tuple[str, str, int] | None:
-    (names, named), found = _segmenting(scene, finding), []
+    (names, named), found = _segmenting(examined, finding), []
     for name in names:
         label, hits, size = _label(location, name, count)
         if not hits:
             continue
-        by_chance = (size / scene.table.rows) ** (hits - 1)
-        if 1 < size <= scene.table.rows / 2 and by_chance < _BY_CHANCE:
+        by_chance = (size / examined.table.rows) ** (hits - 1)
+        if 1 < size <= examined.table.rows / 2 and by_chance < _BY_CHANCE:
             found.append((name in named, hits, -size, -names.index(name), name, label))
     if not found:
         return None
@@ -142,12 +142,12 @@ def _segment(
 
 
 def _span(
-    scene: Scene, location: Location, count: int
+    examined: ExaminedBatch, location: Location, count: int
 ) -> tuple[datetime, datetime, int, Every] | None:
     """The time span that holds the most failing rows and the fewest other rows."""
-    if scene.clock is None:
+    if examined.clock is None:
         return None
-    buckets, every = location.over_time, scene.clock.every
+    buckets, every = location.over_time, examined.clock.every
     hits = [0, *accumulate(bucket[1] for bucket in buckets)]
     sizes = [0, *accumulate(bucket[2] for bucket in buckets)]
     windows = [
@@ -187,23 +187,23 @@ class _Values(NamedTuple):
     factor: float | None = None
 
 
-def _numbers(scene: Scene, finding: Finding, location: Location, count: int) -> _Values:
-    column, table = str(finding.column), scene.table
+def _numbers(examined: ExaminedBatch, finding: Finding, location: Location, count: int) -> _Values:
+    column, table = str(finding.column), examined.table
     label, hits, _ = _label(location, column, count)
     # When the level has moved, all rows are at fault, and the suspects are only the extremes.
     is_of_all = any(CHECKS[finding.check].tells_values(own.name) for own in finding.readings[:1])
     if count < table.rows / 2 and not is_of_all:
         here, usual = location.median, location.median_of_others
         # A long tail or one repeated value can be a round multiple of the median by chance.
-        summary = scene.profile.summaries[column]
+        summary = examined.profile.summaries[column]
         is_one_value = hits and not summary.complete  # where the others take many
         if is_one_value or (here and _is_a_tail(summary, here, count / table.rows)):
             usual = None
     else:
-        reference = scene.setup.reference.get(column)
-        here = scene.profile.summaries[column].quantile(0.5)
+        reference = examined.setup.reference.get(column)
+        here = examined.profile.summaries[column].quantile(0.5)
         usual = reference.quantile(0.5) if reference and reference.quantiles else None
-    near = scene.redactor.let_out(column, float(label) if hits and not is_of_all else here)
+    near = examined.redactor.redact_value(column, float(label) if hits and not is_of_all else here)
     if near is None:
         return _Values()
     if here and usual and count > 1 and (factor := _factor(column, here, usual)):
@@ -219,24 +219,28 @@ def _numbers(scene: Scene, finding: Finding, location: Location, count: int) -> 
 
 
 def _sought_values(
-    scene: Scene, finding: Finding, rows: Measure
+    examined: ExaminedBatch, finding: Finding, rows: Measure
 ) -> Literal["placeholder", "numbers"] | None:
     """Which kind of failing values to look for as a clue to the cause, if any."""
     column = finding.column
-    if column is None or not scene.shown(column) or rows.name in ("null", "repeats", "unreadable"):
+    if (
+        column is None
+        or not examined.shown(column)
+        or rows.name in ("null", "repeats", "unreadable")
+    ):
         return None
     if finding.cause == "placeholder":
         return "placeholder" if rows.args[:1] in (("placeholder",), ("zero",)) else None
-    is_number = scene.table[column].kind in NUMBERS and column in scene.profile.summaries
+    is_number = examined.table[column].kind in NUMBERS and column in examined.profile.summaries
     return "numbers" if is_number and not CHECKS[finding.check].structural else None
 
 
 def _values(
-    scene: Scene, finding: Finding, rows: Measure, location: Location, count: int
+    examined: ExaminedBatch, finding: Finding, rows: Measure, location: Location, count: int
 ) -> _Values:
-    sought = _sought_values(scene, finding, rows)
+    sought = _sought_values(examined, finding, rows)
     if sought == "numbers":
-        return _numbers(scene, finding, location, count)
+        return _numbers(examined, finding, location, count)
     label, hits, _ = _label(location, str(finding.column), count)
     return _Values(say("values.placeholder", label=label)) if sought and hits else _Values()
 
@@ -245,25 +249,31 @@ def _portion(hits: int, count: int) -> Phrase:
     return say("place.all") if hits == count else say("place.most", share=hits / count)
 
 
-def _search(scene: Scene, finding: Finding, rows: Measure) -> Search:
+def _search(examined: ExaminedBatch, finding: Finding, rows: Measure) -> RowSearch:
     """What to query about a failure's rows."""
     if rows.name == "among" and rows.args[1]:  # a check knows some labels only by their marks
         by = rows.columns[0]
-        labels = [label for known in rows.args[0] for label in scene.redactor.unmarked(by, known)]
+        labels = [
+            label for known in rows.args[0] for label in examined.redactor.unmarked(by, known)
+        ]
         rows = measure.among(by, labels)
     own = [finding.column] if finding.column else [*finding.involves, *rows.columns]
-    shown = list(dict.fromkeys([*scene.key, *filter(scene.shown, own)]))
-    labelled, sought = _segmenting(scene, finding)[0], _sought_values(scene, finding, rows)
+    shown = list(dict.fromkeys([*examined.key, *filter(examined.shown, own)]))
+    labelled, sought = _segmenting(examined, finding)[0], _sought_values(examined, finding, rows)
     if sought:
         labelled.append(str(finding.column))
-    return Search(rows, labelled, shown, finding.column if sought == "numbers" else None)
+    return RowSearch(rows, labelled, shown, finding.column if sought == "numbers" else None)
 
 
-def _examples(scene: Scene, shown: Sequence[str], location: Location) -> tuple[dict[str, Any], ...]:
-    places = ("line", "(line)") if scene.setup.sensitive else ("line", "(line)", "file", "(file)")
+def _examples(
+    examined: ExaminedBatch, shown: Sequence[str], location: Location
+) -> tuple[dict[str, Any], ...]:
+    places = (
+        ("line", "(line)") if examined.setup.sensitive else ("line", "(line)", "file", "(file)")
+    )
     return tuple(
         {
-            name: scene.cell(name, value) if name in shown else value
+            name: examined.cell(name, value) if name in shown else value
             for name, value in row.items()
             if name in (*shown, *places)
         }
@@ -271,16 +281,20 @@ def _examples(scene: Scene, shown: Sequence[str], location: Location) -> tuple[d
     )
 
 
-def _place(scene: Scene, segment: tuple[str, str], portion: Phrase | None, to: Audience) -> Phrase:
+def _place(
+    examined: ExaminedBatch, segment: tuple[str, str], portion: Phrase | None, to: Audience
+) -> Phrase:
     by, label = segment
-    if not scene.named(by, label, to):
+    if not examined.named(by, label, to):
         return say("place.unnamed segment", by=by)
     return say(
         "place.segment" if portion else "place.is segment", portion=portion, by=by, label=label
     )
 
 
-def _explain(scene: Scene, finding: Finding, search: Search, location: Location) -> Finding:
+def _explain(
+    examined: ExaminedBatch, finding: Finding, search: RowSearch, location: Location
+) -> Finding:
     rows, segment, portion = search.rows, None, None
     if rows.name == "among" and rows.args[1]:
         by, labels = rows.columns[0], rows.args[0]
@@ -291,13 +305,17 @@ def _explain(scene: Scene, finding: Finding, search: Search, location: Location)
     count = count or location.count
     if not count:
         return finding
-    if segment is None and (top := _segment(scene, finding, location, count)):
+    if segment is None and (top := _segment(examined, finding, location, count)):
         segment, portion = top[:2], _portion(top[2], count)
 
-    phrases, examples, span = list[Phrase | None](), _examples(scene, search.shown, location), None
+    phrases, examples, span = (
+        list[Phrase | None](),
+        _examples(examined, search.shown, location),
+        None,
+    )
     if rows.name == "unreadable" and examples and "line" in examples[0]:
         phrases.append(say("place.line", line=examples[0]["line"]))
-    if count >= _LEAST_FOR_A_SPAN and (when := _span(scene, location, count)):
+    if count >= _LEAST_FOR_A_SPAN and (when := _span(examined, location, count)):
         first, last, hits, every = when
         span = str(Period(first, every)), str(Period(last, every))
         key = "place.period" if first == last else "place.periods"
@@ -306,13 +324,13 @@ def _explain(scene: Scene, finding: Finding, search: Search, location: Location)
         values = _Values(factor=finding.factor)
         phrases += [say("text", text=detail) for detail in finding.details]
     else:
-        values = _values(scene, finding, rows, location, count)
+        values = _values(examined, finding, rows, location, count)
     phrases += [values.says, say("place.sampled", count=count) if is_sampled else None]
 
     def details(to: Audience) -> tuple[str, ...]:
         # A metric's own sentence names its group, unless that is withheld from alerts.
-        is_said = segment and finding.cause == "total" and scene.named(*segment, "anyone")
-        place = _place(scene, segment, portion, to) if segment and not is_said else None
+        is_said = segment and finding.cause == "total" and examined.named(*segment, "anyone")
+        place = _place(examined, segment, portion, to) if segment and not is_said else None
         return tuple(str(phrase) for phrase in (place, *phrases) if phrase)
 
     private, public = details("store"), details("anyone")
@@ -321,7 +339,7 @@ def _explain(scene: Scene, finding: Finding, search: Search, location: Location)
         details=private,
         public_details=None if public == private else public,
         count=count,
-        segment=segment if segment and scene.named(*segment, "store") else None,
+        segment=segment if segment and examined.named(*segment, "store") else None,
         span=span,
         cause=values.cause if values.cause and finding.cause in MAY_BE_A_UNIT else finding.cause,
         factor=values.factor,
@@ -336,33 +354,33 @@ def _where_of(finding: Finding) -> str | None:
     return str(rows.args[0]) if rows and rows.name == "within" else None
 
 
-def _explained_together(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
+def _explained_together(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Finding]:
     """Explain failures that have the same `where`, in shared scans."""
     try:
         where = _where_of(failures[0])
-        own, searches = replace(scene, table=filtered(scene.table, where)), []
+        own, searches = replace(examined, table=filtered(examined.table, where)), []
         for finding in failures:
             assert finding.suspects is not None
             rows = finding.suspects.args[1] if where else finding.suspects
             searches.append(_search(own, finding, rows))
-        found = locate(own.table, searches, scene.clock, _MOST)
+        found = locate(own.table, searches, examined.clock, _MOST)
         return [_explain(own, *each) for each in zip(failures, searches, found, strict=True)]
     # keep the verdict, and omit the error's text, which may quote a value
     except Exception as error:
         if len(failures) > 1 and not isinstance(error, Unavailable):
-            return [_explained_together(scene, [finding])[0] for finding in failures]
+            return [_explained_together(examined, [finding])[0] for finding in failures]
         details = (str(say("place.unknown", error=type(error).__name__)),)
         return [replace(finding, details=details, public_details=()) for finding in failures]
 
 
-def _explained(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
+def _explained(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Finding]:
     with_rows = [index for index, finding in enumerate(failures) if finding.suspects]
     by_where: dict[str | None, list[int]] = defaultdict(list)
     for index in with_rows[:_MOST_EXPLAINED]:
         by_where[_where_of(failures[index])].append(index)
     explained = dict(enumerate(failures))
     for indexes in by_where.values():
-        found = _explained_together(scene, [failures[index] for index in indexes])
+        found = _explained_together(examined, [failures[index] for index in indexes])
         explained.update(zip(indexes, found, strict=True))
     return list(explained.values())
 
@@ -378,38 +396,40 @@ def _may_be_a_unit(finding: Finding) -> bool:
     return is_of_values and (has_rows or is_a_level)
 
 
-def _extents(scene: Scene, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
+def _extents(examined: ExaminedBatch, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
     """The extent of each located failure that a change of unit explains."""
     by_column: dict[str, list[Finding]] = defaultdict(list)
     for finding in filter(_may_be_a_unit, failures):
-        if finding.column and scene.shown(finding.column):
+        if finding.column and examined.shown(finding.column):
             by_column[finding.column].append(finding)
     found: dict[RuleId, Extent] = {}
     for name, own in by_column.items():
-        batch, usual = scene.profile.summaries.get(name), scene.setup.reference.get(name)
+        batch, usual = examined.profile.summaries.get(name), examined.setup.reference.get(name)
         if not (batch and batch.quantiles and usual and usual.quantiles):
             continue
         # A pinned rule is exact, so on its own it blames only the rows that break it.
-        if scene.table[name].kind not in NUMBERS or all(finding.pinned for finding in own):
+        if examined.table[name].kind not in NUMBERS or all(finding.pinned for finding in own):
             continue
-        column = Column(scene.table, name, batch, usual, _segmenting(scene, own[0])[0], scene.clock)
+        column = FailedColumn(
+            examined.table, name, batch, usual, _segmenting(examined, own[0])[0], examined.clock
+        )
         with suppress(Exception):  # each engine has its own errors, and the verdict stands
             if extent := extent_of(column, own):
                 found |= dict.fromkeys(extent.rules, extent)
     return found
 
 
-def _widened(scene: Scene, finding: Finding, extent: Extent, is_said: bool) -> Finding:
+def _widened(examined: ExaminedBatch, finding: Finding, extent: Extent, is_said: bool) -> Finding:
     """The failure with all the rows of its extent, instead of only those that its rule caught.
 
     `is_said` means that another failure, which counts rows and gives the headline, describes the
     extent.
     """
-    near = scene.redactor.let_out(str(finding.column), extent.median)
+    near = examined.redactor.redact_value(str(finding.column), extent.median)
     if near is None:
         return finding
     key = "values.all too large" if extent.factor > 1 else "values.all too small"
-    share, times = extent.count / scene.table.rows, max(extent.factor, 1 / extent.factor)
+    share, times = extent.count / examined.table.rows, max(extent.factor, 1 / extent.factor)
     sentence = str(say(key, count=extent.count, share=share, near=near, factor=times))
     found = replace(finding, cause="unit", factor=extent.factor, details=(sentence,))
     if finding.pinned:
@@ -422,31 +442,31 @@ def _widened(scene: Scene, finding: Finding, extent: Extent, is_said: bool) -> F
     return replace(found, statement=sentence, details=(), seen=tuple(seen))
 
 
-def located(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
+def located(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Finding]:
     """Each failure with its rows, and where they lie."""
-    found = _explained(scene, failures)
-    extents, widened = _extents(scene, found), {}
+    found = _explained(examined, failures)
+    extents, widened = _extents(examined, found), {}
     for index, (judged, explained) in enumerate(zip(failures, found, strict=True)):
         extent = extents.get(judged.rule)
         if extent and (judged.count, explained.factor) != (extent.count, extent.factor):
             is_said = any(own.count and own.rule in extent.rules for own in failures)
-            widened[index] = _widened(scene, judged, extent, is_said)
-    for index, explained in zip(widened, _explained(scene, list(widened.values())), strict=True):
+            widened[index] = _widened(examined, judged, extent, is_said)
+    for index, explained in zip(widened, _explained(examined, list(widened.values())), strict=True):
         found[index] = explained
     return found
 
 
-def _with_shared_rows(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
+def _with_shared_rows(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Finding]:
     located = [(found, found.suspects) for found in failures if found.same_rows is not None]
     pairs = [
         (first, second, measure.both(its_rows, their_rows))
         for (first, its_rows), (second, their_rows) in combinations(located, 2)
         if its_rows and their_rows
     ]
-    counted = count_rows(scene.table, [both for _, _, both in pairs])
+    counted = count_rows(examined.table, [both for _, _, both in pairs])
     others: dict[RuleId, set[RuleId]] = defaultdict(set)
     for first, second, both in pairs:
-        if grouping.share_rows(first, second, counted.get(both, 0), scene.table.rows):
+        if grouping.share_rows(first, second, counted.get(both, 0), examined.table.rows):
             others[first.rule].add(second.rule)
             others[second.rule].add(first.rule)
     return [
@@ -463,8 +483,8 @@ def _resembles(batch: Summary | None, usual: Summary | None) -> bool:
     return sum(n for label, n in batch.counts.items() if label in usual.counts) > batch.size / 2
 
 
-def _with_swaps(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
-    now, usual = scene.profile.summaries.get, scene.setup.reference.get
+def _with_swaps(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Finding]:
+    now, usual = examined.profile.summaries.get, examined.setup.reference.get
     columns = dict.fromkeys(finding.column for finding in failures if finding.column)
     odd = [name for name in columns if usual(name) and not _resembles(now(name), usual(name))]
     swaps: dict[str | None, str] = {}
@@ -479,10 +499,12 @@ def _with_swaps(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
     ]
 
 
-def diagnose(scene: Scene, findings: Sequence[Finding]) -> list[Finding]:
+def diagnose(examined: ExaminedBatch, findings: Sequence[Finding]) -> list[Finding]:
     """The findings, with all that is known of each failure's rows and cause."""
     failures = [finding for finding in findings if finding.status == "failed"]
-    diagnosed = iter(_with_swaps(scene, _with_shared_rows(scene, located(scene, failures))))
+    diagnosed = iter(
+        _with_swaps(examined, _with_shared_rows(examined, located(examined, failures)))
+    )
     found = []
     for finding in findings:
         if finding.status == "failed":

@@ -17,7 +17,7 @@ from sidecheck.reports import Finding
 from sidecheck.validation import stages
 from sidecheck.validation.audits import WholeTable
 from sidecheck.validation.batch import Batch
-from sidecheck.validation.diagnosis import Scene
+from sidecheck.validation.diagnosis import ExaminedBatch
 from sidecheck.validation.stages import Stage
 
 
@@ -69,7 +69,7 @@ def _key_finders(audit: Audit) -> dict[Measure, Measure | None]:
 
 def examine(
     batch: Batch, table: Table, stage: Stage, history: History, whole: WholeTable | None = None
-) -> tuple[Scene, list[Finding]]:
+) -> tuple[ExaminedBatch, list[Finding]]:
     fit, setup = batch.fit, batch.fit.setup
     _check_header(fit, table)
     absent = setup.optional - table.fields.keys()
@@ -88,8 +88,8 @@ def examine(
     finders: dict[Measure, Measure | None] = {**orphans}
     roles = {**setup.roles, **roles_of([Profiled(batch.period, raw)], setup.roles)}
     redactor = Redactor(raw, replace(setup, roles=roles), known_labels(setup, rules, history))
-    concealed = redactor.conceal()
-    judged = _with_outcomes(stage.project.folder, batch, table, concealed, theirs)
+    redacted = redactor.redact_profile()
+    judged = _with_outcomes(stage.project.folder, batch, table, redacted, theirs)
     if whole:
         judged = whole.added_to(judged)
         finders |= _key_finders(whole.audit) if whole.audit else {}
@@ -97,4 +97,4 @@ def examine(
         replace(found, suspects=_findable(found.suspects, finders)) if found.suspects else found
         for found in checks.judge(cases, judged)
     ]
-    return Scene(table, redactor, concealed, rules), findings
+    return ExaminedBatch(table, redactor, redacted, rules), findings

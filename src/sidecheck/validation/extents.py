@@ -11,7 +11,7 @@ from datetime import datetime
 from math import log, log10, sqrt
 
 from sidecheck.engines import Table
-from sidecheck.engines.locations import Clock, Location, Search, locate
+from sidecheck.engines.locations import Clock, Location, RowSearch, locate
 from sidecheck.engines.profiles import count_rows
 from sidecheck.measures import Measure, Summary, measure
 from sidecheck.periods import Period
@@ -27,7 +27,7 @@ _CLEARLY_MORE = 10  # times as many odd values as a good batch would have
 
 
 @dataclass(frozen=True)
-class Column:
+class FailedColumn:
     """A column of numbers in which something has failed."""
 
     table: Table
@@ -90,7 +90,7 @@ def _power_of_ten(here: float | None, usual: Summary, level: float = 0.5) -> flo
     return power if exponent and (is_near or leads_back) else None
 
 
-def _likely_factors(column: Column, failures: Sequence[Finding]) -> Iterator[float | None]:
+def _likely_factors(column: FailedColumn, failures: Sequence[Finding]) -> Iterator[float | None]:
     """Candidates for the factor.
 
     The values beyond a limit are only the largest of the wrong ones, and so may not show it.
@@ -100,7 +100,7 @@ def _likely_factors(column: Column, failures: Sequence[Finding]) -> Iterator[flo
     for level in (0.5, 0.9, 0.1):
         yield _power_of_ten(column.batch.quantile(level), column.usual, level)
     for by, label in _segments(failures):
-        search = Search(measure.among(by, [label]), number=column.name)
+        search = RowSearch(measure.among(by, [label]), number=column.name)
         yield _power_of_ten(locate(column.table, [search])[0].median, column.usual)
 
 
@@ -131,7 +131,11 @@ def _stretch(split: _Split, clock: Clock, odd: Location, filled: Location) -> Me
 
 
 def _parts(
-    column: Column, split: _Split, failures: Sequence[Finding], odd: Location, filled: Location
+    column: FailedColumn,
+    split: _Split,
+    failures: Sequence[Finding],
+    odd: Location,
+    filled: Location,
 ) -> Iterator[Measure]:
     """The parts of the batch that may be wrong throughout."""
     shared = [(by, label.text) for by, label in odd.labels.items()]
@@ -166,7 +170,7 @@ def _accounted_for(table: Table, rows: Measure, failures: Sequence[Finding]) -> 
     return frozenset(rules)
 
 
-def extent_of(column: Column, failures: Sequence[Finding]) -> Extent | None:
+def extent_of(column: FailedColumn, failures: Sequence[Finding]) -> Extent | None:
     """The extent of a change of unit in a column, if any.
 
     `failures` are the column's located failures.
@@ -179,8 +183,8 @@ def extent_of(column: Column, failures: Sequence[Finding]) -> Extent | None:
     if factor is None:
         return None
     split = _split(column.name, column.usual, factor)
-    of_odd = Search(split.odd, [*column.segmenting, column.name], number=column.name)
-    odd, filled = locate(table, [of_odd, Search(split.filled)], column.clock, _MOST)
+    of_odd = RowSearch(split.odd, [*column.segmenting, column.name], number=column.name)
+    odd, filled = locate(table, [of_odd, RowSearch(split.filled)], column.clock, _MOST)
     if column.name in odd.labels or not odd.median:  # one value over and over is a placeholder
         return None
     if abs(log(abs(odd.median / middle / factor))) > _NEAR_FACTOR:

@@ -22,14 +22,14 @@ from sidecheck.store.lineage import Origin
 from sidecheck.validation import related_tables
 from sidecheck.validation.audits import Auditor
 from sidecheck.validation.batch import Batch, source_of
-from sidecheck.validation.diagnosis import MAY_BE_A_UNIT, Scene, located
+from sidecheck.validation.diagnosis import MAY_BE_A_UNIT, ExaminedBatch, located
 from sidecheck.validation.examination import examine
 from sidecheck.validation.related_tables import MAX_KEYS
 from sidecheck.validation.stages import Stage
 
 
 @dataclass(frozen=True)
-class Rows:
+class WrittenRows:
     failing: int
     good: int
     elsewhere: list[str]  # failures of the batch that no row is to blame for
@@ -52,14 +52,14 @@ def _name_of(finding: Finding) -> str:
     return f"{name}: {finding.terms}" if finding.terms else name
 
 
-def _with_all_their_rows(scene: Scene, failures: Sequence[Finding]) -> list[Finding]:
+def _with_all_their_rows(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Finding]:
     """The failures, widened to all the rows that a change of unit has affected."""
     found, of_numbers = list(failures), []
     for index, own in enumerate(failures):
         # A validator lists its rows one by one, which is too long for a search.
         if own.cause in MAY_BE_A_UNIT and not CHECKS[own.check].runs_files:
             of_numbers.append(index)
-    searched = located(scene, [failures[index] for index in of_numbers])
+    searched = located(examined, [failures[index] for index in of_numbers])
     for index, finding in zip(of_numbers, searched, strict=True):
         if finding.factor:
             found[index] = finding
@@ -78,7 +78,7 @@ def write(
     output: Path,
     good: Path | None,
     only: Collection[RuleId] | None = None,
-) -> Rows:
+) -> WrittenRows:
     """Write a batch's failing rows, and record nothing.
 
     With `only`, other rules' failures are ignored.
@@ -94,7 +94,7 @@ def write(
     whole = Auditor(project, fit, log, located=MAX_KEYS).look(period) if log else None
     with batch.open(copy_rows=sys.maxsize) as table:
         stage = Stage(project, period, Origin(), [])
-        scene, findings = examine(batch, table, stage, history, whole)
+        examined, findings = examine(batch, table, stage, history, whole)
         for found in findings if good or only is None else ():
             if table.rows and found.pinned and found.status == "not checked" and found.blocks:
                 raise SidecheckError(
@@ -108,7 +108,7 @@ def write(
                     f"{fit.name} no longer fails in this way in {period}. "
                     "Its rows or its rules have changed since they were checked."
                 )
-        failures = _with_all_their_rows(scene, failures)
+        failures = _with_all_their_rows(examined, failures)
         blaming = list(filter(_blames_rows, failures))
         if only is not None and not blaming:  # a level has moved, and its finding counts these rows
             blaming = [found for found in failures if found.suspects][:1]
@@ -116,7 +116,7 @@ def write(
         queries = [found for found in failures if found.rule in fit.contract.queries]
         elsewhere = [found.shareable for found in failures if found not in (*blaming, *queries)]
         if not queries:
-            return Rows(*row_files.split(table, broken, output, good), elsewhere)
+            return WrittenRows(*row_files.split(table, broken, output, good), elsewhere)
         with scratch_folder() as scratch:
             parts = [scratch / f"{number}{output.suffix}" for number in range(len(queries) + 1)]
             returned = 0
@@ -127,7 +127,7 @@ def write(
                     returned += query.write(_name_of(found), part)
             bad, sound = row_files.split(table, broken, parts[0], good)
             row_files.join(parts, output)
-    return Rows(bad + returned, sound, elsewhere, returned)
+    return WrittenRows(bad + returned, sound, elsewhere, returned)
 
 
 def _delivered(project: Project, name: str, period: Period) -> list[str]:
@@ -150,7 +150,7 @@ def of_incident(
     good: Path | None = None,
     given: object = None,
     period: Period | None = None,
-) -> Rows:
+) -> WrittenRows:
     """Write an incident's failing rows, by default for the period that its headline is about.
 
     They are read from `given`, from the contract's source, or else from the files that were

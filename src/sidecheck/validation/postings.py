@@ -14,7 +14,7 @@ from sidecheck.measures.ledger import STRAYS, Account, Audit, Ledger, key_name
 from sidecheck.reports import Finding, Report
 from sidecheck.store import decisions
 from sidecheck.store.decisions import Decision
-from sidecheck.store.ledger import Entry
+from sidecheck.store.ledger import LedgerEntry
 
 BATCH = "batch"  # in place of a check's name, disputes a period that failed its own report
 
@@ -24,19 +24,19 @@ class LedgerState:
     """A log's ledger, put together from its baseline, the store and people's decisions."""
 
     ledger: Ledger
-    disputes: Sequence[Entry]  # the disputed entries on which nobody has decided
-    stored: Sequence[Entry]
+    disputes: Sequence[LedgerEntry]  # the disputed entries on which nobody has decided
+    stored: Sequence[LedgerEntry]
 
 
 @dataclass(frozen=True)
 class LedgerUpdate:
     """The entries to add to the store, and the ids of those to delete."""
 
-    new: Sequence[Entry]
+    new: Sequence[LedgerEntry]
     dropped: set[int]
 
 
-def _resolves(decision: Decision, entry: Entry) -> bool:
+def _resolves(decision: Decision, entry: LedgerEntry) -> bool:
     """Whether a decision ends the dispute over an entry.
 
     Dismissing a period that failed its own report does not, since its rows may still be fixed.
@@ -55,7 +55,7 @@ def _resolves(decision: Decision, entry: Entry) -> bool:
 
 
 def state_of(
-    fit: Fit, log: Log, stored: Sequence[Entry], decided: Sequence[Decision]
+    fit: Fit, log: Log, stored: Sequence[LedgerEntry], decided: Sequence[Decision]
 ) -> LedgerState:
     """The current ledger. A new fit supersedes the store's entries, except in disputed accounts."""
     in_force, disputes = decisions.in_force(decided), []
@@ -156,7 +156,7 @@ def _posting(state: LedgerState, audit: Audit, report: Report) -> _Posting:
 
 
 def _update(
-    state: LedgerState, fit_id: str, posting: _Posting, withdrawn: Sequence[Entry]
+    state: LedgerState, fit_id: str, posting: _Posting, withdrawn: Sequence[LedgerEntry]
 ) -> LedgerUpdate:
     dropped = {entry.id for entry in withdrawn}
     agreed = {}
@@ -172,9 +172,9 @@ def _update(
         is_replaced = entry.account in agreed or entry.fit != fit_id
         if is_replaced and entry.id not in open_ids:
             dropped.add(entry.id)
-    new = [Entry(account, tally, fit_id) for account, tally in agreed.items()]
+    new = [LedgerEntry(account, tally, fit_id) for account, tally in agreed.items()]
     for account, (tally, disputed_by) in posting.disputed.items():
-        new.append(Entry(account, tally, fit_id, disputed_by))
+        new.append(LedgerEntry(account, tally, fit_id, disputed_by))
     return LedgerUpdate(new, dropped)
 
 

@@ -81,7 +81,7 @@ def _revised(project: Project, name: str, period: Period, parent: str) -> Judged
     )
 
 
-def _settle(project: Project, name: str, period: Period, parent: str) -> Report | None:
+def _rejudge(project: Project, name: str, period: Period, parent: str) -> Report | None:
     """Record the revised report, if there is one.
 
     Each stage does this after recording its own report, so at least one of two concurrent stages
@@ -104,10 +104,10 @@ def after(stage: Stage, fit: Fit, report: Report) -> Report:
     """After a report is recorded, update its comparisons with its parents and its children."""
     project, name = stage.project, fit.name
     for parent in {*stage.parents, *fit.contract.related} - {name}:
-        report = _settle(project, name, stage.period, parent) or report
+        report = _rejudge(project, name, stage.period, parent) or report
     children = {*lineage.children(project.store, name)}
     children.update(batches.mentioning(project.store, name, _NAMING))
     for child in sorted(children - {name}):
         if project.has(child):
-            _settle(project, child, stage.period, name)
+            _rejudge(project, child, stage.period, name)
     return report

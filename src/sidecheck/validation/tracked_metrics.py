@@ -23,10 +23,10 @@ from sidecheck.store import reports
 from sidecheck.store.batches import TRACKED
 from sidecheck.store.reports import Judged
 
-Verdict = tuple[Report, Period, Profile]
+JudgedValue = tuple[Report, Period, Profile]
 
 
-def _with(history: History, verdict: Verdict) -> History:
+def _with(history: History, verdict: JudgedValue) -> History:
     report, period, _ = verdict
     entry = Entry(period, frozenset(found.rule for found in report.failures))
     return history.merged(checks.history_of(report.findings, entry))
@@ -59,7 +59,7 @@ def _undated(history: History, without: Period) -> History:
 
 def judge_values(
     contract: str, name: str, values: Mapping[Period, float], history: History
-) -> list[Verdict]:
+) -> list[JudgedValue]:
     """Judge values oldest first, each against those before it.
 
     The first values have a wide band or none. So an outlier among them is judged again against the
@@ -69,7 +69,7 @@ def judge_values(
     every, verdicts = cadence([*known, *values]), {}
     had_failed = {entry.start for entry in history.entries if entry.failed}
 
-    def judged(period: Period, value: float, past: History) -> Verdict:
+    def judged(period: Period, value: float, past: History) -> JudgedValue:
         rule, profile = as_batch(name, value)
         cases = checks.cases([rule], Setup(), Period(period.start, every or period.every), past)
         findings = checks.judge(cases, profile)[:1]

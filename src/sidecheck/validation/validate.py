@@ -40,9 +40,9 @@ def _examine(
 ) -> tuple[list[Finding], Profile]:
     """The findings, and the profile as it may be stored."""
     with batch.open() as table:
-        scene, findings = examine(batch, table, stage, history, whole)
-        findings = diagnose(scene, findings)
-    return whole.tied(findings) if whole else findings, scene.concealed
+        examined, findings = examine(batch, table, stage, history, whole)
+        findings = diagnose(examined, findings)
+    return whole.tied(findings) if whole else findings, examined.redacted
 
 
 def _record(project: Project, text: str, judged: Judged) -> Report:
@@ -93,17 +93,17 @@ def _judged(
 ) -> Judged:
     fit = batch.fit
     try:
-        findings, concealed = _examine(batch, stage, history, whole)
+        findings, redacted = _examine(batch, stage, history, whole)
     except Reloaded:  # the table was reloaded during the check, so try once more
-        findings, concealed = _examine(batch, stage, history, whole)
+        findings, redacted = _examine(batch, stage, history, whole)
     if fit.lacks_baseline:
         reason = str(say("batch.no baseline", name=fit.name))
         lack = Finding("baseline", None, "not checked", reason, "completeness", cause="no contract")
         findings.insert(0, replace(lack, blocks=True))
     report = Report(
-        fit.name, str(stage.period), version, concealed.rows, tuple(findings), concealed.sampled
+        fit.name, str(stage.period), version, redacted.rows, tuple(findings), redacted.sampled
     )
-    return Judged(report, stage.period, concealed, stage.origin)
+    return Judged(report, stage.period, redacted, stage.origin)
 
 
 def _version(project: Project, files: Fit, fit: Fit) -> str:

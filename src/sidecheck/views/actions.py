@@ -19,7 +19,7 @@ from sidecheck.incidents import (
 )
 from sidecheck.incidents import decisions as decide
 from sidecheck.incidents.alerts.announcements import together
-from sidecheck.incidents.choice import Call
+from sidecheck.incidents.choice import DecisionRequest
 from sidecheck.incidents.incident import deed, is_covered, roots, signature, snoozes
 from sidecheck.periods import Period
 from sidecheck.project import Project
@@ -145,9 +145,9 @@ def snoozable(project: Project, request: Submission) -> list[str]:
     return sorted({rule.column for rule in rules if rule.column})
 
 
-def _call(request: Submission, who: str = "", why: str = "") -> Call:
+def _call(request: Submission, who: str = "", why: str = "") -> DecisionRequest:
     columns = [request.column] if request.column else []
-    return Call(who, why, request.period, request.incident, columns)
+    return DecisionRequest(who, why, request.period, request.incident, columns)
 
 
 def _incident(project: Project, request: Submission) -> tuple[Incident, list[str]]:

@@ -34,7 +34,7 @@ _FORM = {  # the traits that describe how values are written without revealing t
 
 
 @dataclass(frozen=True)
-class Side:
+class Distribution:
     name: str
     column: Column
     rows: int | None
@@ -50,11 +50,11 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    batch: Side | None  # None where the batch lacks the column
+class ColumnView:
+    batch: Distribution | None  # None where the batch lacks the column
     # "baseline" judged the batch; "fitted" and "current" are listed if they differ
-    others: dict[str, Side]
-    history: dict[Period, Side]
+    others: dict[str, Distribution]
+    history: dict[Period, Distribution]
     unit: str  # the unit, for a column of times
 
 
@@ -95,7 +95,9 @@ def _time_unit(column: Column, period: Period) -> tuple[str, float]:
     return f"{name} after the period's start", seconds
 
 
-def _usual_times(history: Mapping[Period, Side], passed: Sequence[Period]) -> dict[str, Side]:
+def _usual_times(
+    history: Mapping[Period, Distribution], passed: Sequence[Period]
+) -> dict[str, Distribution]:
     """The usual offsets, pooled from earlier batches.
 
     The baseline is no use, since it pools absolute times.
@@ -108,7 +110,7 @@ def _usual_times(history: Mapping[Period, Side], passed: Sequence[Period]) -> di
     column = replace(earlier[-1].column, nulls=nulls, summary=pool(summaries))
     name = words.count(len(earlier), "earlier batch", "earlier batches")
     about = f"Times are compared by their place in the period, with {name} that passed."
-    return {"baseline": Side(name, column, rows, about)}
+    return {"baseline": Distribution(name, column, rows, about)}
 
 
 def _rows_behind(reference: Profile, name: str) -> int:
@@ -123,7 +125,7 @@ def _rows_behind(reference: Profile, name: str) -> int:
     return counted[name] if max(counted.values()) == reference.rows else reference.rows
 
 
-def _fitted(baseline: Baseline, name: str, is_replaced: bool) -> Side | None:
+def _fitted(baseline: Baseline, name: str, is_replaced: bool) -> Distribution | None:
     """A column's fitted baseline. If a refit has replaced it, its last period is no longer known."""
     if name not in baseline.reference.columns:
         return None
@@ -133,19 +135,19 @@ def _fitted(baseline: Baseline, name: str, is_replaced: bool) -> Side | None:
     elif baseline.history.batches and (last := baseline.history.batches[-1].period):
         title, source = f"baseline to {last}", f"the batches up to {last}"
     column, rows = baseline.reference.columns[name], _rows_behind(baseline.reference, name)
-    return Side(title, column, rows, f"The baseline was fitted on {source}.")
+    return Distribution(title, column, rows, f"The baseline was fitted on {source}.")
 
 
-def _accepted(store: Store, made: Decision, column: Column) -> Side:
+def _accepted(store: Store, made: Decision, column: Column) -> Distribution:
     that_period = Span(made.start, made.start + timedelta(seconds=1))
     rows = next((batch.rows for batch in batches.of(store, made.contract, that_period)), None)
     about = f"The baseline is the batch {made.period}, which {made.who} accepted."
-    return Side(f"baseline accepted for {made.period}", column, rows, about)
+    return Distribution(f"baseline accepted for {made.period}", column, rows, about)
 
 
 def _holding(
     store: Store, files: Fit, name: str, start: datetime, at: datetime
-) -> tuple[Side | None, Side | None]:
+) -> tuple[Distribution | None, Distribution | None]:
     """A column's baseline for a period, given the decisions made by `at`, and its fitted baseline."""
     decided = decisions.listed(store, files.name)
     made = {decision.revision.id: decision for decision in decided if decision.revision}
@@ -165,20 +167,20 @@ def _holding(
 
 def _baselines(
     store: Store, files: Fit, name: str, start: datetime, at: datetime
-) -> dict[str, Side]:
+) -> dict[str, Distribution]:
     """The baseline that judged a batch at the time `at`, plus the fitted and current ones if they
     differ.
     """
     then, _ = _holding(store, files, name, start, at)
     current, fitted = _holding(store, files, name, datetime.max, datetime.max)
-    found: dict[str, Side] = {}
+    found: dict[str, Distribution] = {}
     for key, side in {"baseline": then or current, "fitted": fitted, "current": current}.items():
         if side and side not in found.values():
             found[key] = side
     return found
 
 
-def _without_values(side: Side) -> Side:
+def _without_values(side: Distribution) -> Distribution:
     summary = side.column.summary
     bare = summary and Summary(summary.size, summary.distinct, summary.traits)
     return replace(side, column=replace(side.column, summary=bare))
@@ -186,14 +188,14 @@ def _without_values(side: Side) -> Side:
 
 def compare(
     project: Project, batch: Attempt, name: str, seen: Sequence[Attempt], as_of: datetime
-) -> Comparison:
+) -> ColumnView:
     """Compare a column of a batch.
 
     `seen` are the batches to show beside it, and `as_of` selects the baseline.
     """
     store, own = project.store, {other.period: other for other in (*seen, batch)}
     columns, unit = series.column(store, list(own.values()), name), ""
-    others, is_hidden = dict[str, Side](), False
+    others, is_hidden = dict[str, Distribution](), False
     if project.has(batch.contract):
         files = project.read(batch.contract)
         others = _baselines(store, files, name, as_of, batch.recorded_at)
@@ -206,17 +208,17 @@ def compare(
         unit, seconds = _time_unit(shown, batch.period)
         times = {period: column for period, column in columns.items() if column.kind == shown.kind}
         columns = {p: _in_period(column, p, calendar, seconds) for p, column in times.items()}
-    history = {p: Side(str(p), column, own[p].rows) for p, column in columns.items()}
+    history = {p: Distribution(str(p), column, own[p].rows) for p, column in columns.items()}
     if are_times:
         passed = [b.period for b in seen if b.status == "passed" and b.period.start < as_of]
         others = _usual_times(history, passed)
     if is_hidden:
         history = {period: _without_values(side) for period, side in history.items()}
         others = {key: _without_values(side) for key, side in others.items()}
-    return Comparison(history.get(batch.period), others, history, unit)
+    return ColumnView(history.get(batch.period), others, history, unit)
 
 
-def _figures(side: Side) -> Iterator[tuple[str, object]]:
+def _figures(side: Distribution) -> Iterator[tuple[str, object]]:
     column, summary = side.column, side.column.summary
     yield "Type", column.kind
     if side.rows:
@@ -235,7 +237,7 @@ def _figures(side: Side) -> Iterator[tuple[str, object]]:
                 yield name, amount(summary.traits[trait], unit)
 
 
-def figures(sides: Sequence[Side]) -> list[tuple[object, ...]]:
+def figures(sides: Sequence[Distribution]) -> list[tuple[object, ...]]:
     """A row for each figure that any side has."""
     own = [dict(_figures(side)) for side in sides]
     names = dict.fromkeys(name for side in reversed(own) for name in side)

@@ -22,7 +22,7 @@ class Grid:
     rows: dict[str, list[str]]
 
 
-def settled(incidents: Iterable[Incident]) -> dict[datetime, str]:
+def decided_periods(incidents: Iterable[Incident]) -> dict[datetime, str]:
     """ "dismissed" or "accepted" for each failed period that has no unresolved fault left, by its
     start.
     """
@@ -41,7 +41,7 @@ def statuses(seen: Iterable[Attempt], incidents: Sequence[Incident], span: Span)
     for incident in incidents:
         if incident.status == "late" and not incident.has_ended:
             found |= {own.period: "late" for own in incident.standing if span.holds(own.period)}
-    decided = settled(incidents)
+    decided = decided_periods(incidents)
     for batch in seen:
         is_bad = batch.status != "passed"
         found[batch.period] = decided.get(batch.period.start, batch.status) if is_bad else "passed"

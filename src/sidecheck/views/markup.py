@@ -135,7 +135,7 @@ def state(status: str, label: str = "") -> Shown:
 
 
 @dataclass(frozen=True)
-class Table:
+class DisplayTable:
     headings: Sequence[str]
     rows: Sequence[Sequence[object]]
 

@@ -13,17 +13,17 @@ _CHECKS = [name for name, check in CHECKS.items() if check.scope == "metric"]
 
 
 @dataclass(frozen=True)
-class Metric:
+class ListedMetric:
     contract: str
     name: str
 
 
-def listed(store: Store) -> dict[str, Metric]:
+def listed(store: Store) -> dict[str, ListedMetric]:
     """All metrics by their name in links. A contract's metric is prefixed with the contract's name."""
     found = {}
     for contract, name in readings.rules_with_series(store, _CHECKS) if store.exists else ():
         title = name if contract.startswith(TRACKED) else f"{contract}: {name}"
-        found[title] = Metric(contract, name)
+        found[title] = ListedMetric(contract, name)
     return dict(sorted(found.items()))
 
 
@@ -52,7 +52,7 @@ def _vanished(shares: Trend) -> list[Period]:
     return found
 
 
-def trends(store: Store, metric: Metric, span: Span) -> Trends:
+def trends(store: Store, metric: ListedMetric, span: Span) -> Trends:
     """A metric's series. Groups that are now out of band or missing come first, and then the largest."""
     seen = batches.of(store, metric.contract, span)
     found = readings.trends(store, seen, lambda k: k.check in _CHECKS and k.column == metric.name)

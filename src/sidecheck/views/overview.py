@@ -16,7 +16,7 @@ from sidecheck.views.grid import Grid
 
 
 @dataclass(frozen=True)
-class Group:
+class ContractGroup:
     name: str
     contracts: list[str]  # the worst first
     troubled: int  # how many have an unresolved incident
@@ -33,7 +33,7 @@ class Score:
 class Overview:
     open: list[Item]  # the worst first
     closed: list[Item]
-    groups: list[Group]  # the group with the worst contract first
+    groups: list[ContractGroup]  # the group with the worst contract first
     seen: Mapping[str, Sequence[Attempt]]  # each contract's recent batches
 
 
@@ -87,5 +87,5 @@ def overview(
     for title, rows in members.items():
         ranked = list(rows)
         grids = sorted(grid.grids(rows, most), key=lambda g: ranked.index(next(iter(g.rows))))
-        groups.append(Group(title, ranked, len(rows.keys() & troubles), grids))
+        groups.append(ContractGroup(title, ranked, len(rows.keys() & troubles), grids))
     return Overview(open_, closed, groups, seen)

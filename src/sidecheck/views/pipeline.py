@@ -9,13 +9,13 @@ from sidecheck.incidents import Incident, incidents, origins
 from sidecheck.periods import Period, containing
 from sidecheck.store import batches, lineage
 from sidecheck.store.database import Store
-from sidecheck.views.grid import WORST_FIRST, Statuses, settled, statuses
+from sidecheck.views.grid import WORST_FIRST, Statuses, decided_periods, statuses
 
 _BROKE = ("failed", "dismissed", "accepted")
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageStatus:
     contract: str
     parents: list[str]
     batches: Statuses  # several, if the stage's periods are shorter than the one shown
@@ -74,7 +74,7 @@ def incidents_of(store: Store, contracts: Iterable[str]) -> dict[str, list[Incid
 def periods_of(store: Store, members: Mapping[str, Sequence[Incident]]) -> Statuses:
     """The worst status in each period that any stage has a batch for or is late for."""
     found = [incident for own in members.values() for incident in own]
-    known, decided = batches.statuses(store, members), settled(found)
+    known, decided = batches.statuses(store, members), decided_periods(found)
     for period, own in known.items():
         if period.start in decided and own != {"passed"}:
             known[period] = {decided[period.start]}
@@ -92,7 +92,9 @@ def months_of(known: Statuses) -> Statuses:
     return {month: _worst(own) for month, own in found.items()}
 
 
-def stages(store: Store, members: Mapping[str, Sequence[Incident]], period: Period) -> list[Stage]:
+def stages(
+    store: Store, members: Mapping[str, Sequence[Incident]], period: Period
+) -> list[StageStatus]:
     """A pipeline's stages, upstream first, including those of other pipelines that feed it."""
     graph = lineage.graph(store)
     names = sorted({*members, *(parent for name in members for parent in graph.parents(name))})
@@ -114,7 +116,7 @@ def stages(store: Store, members: Mapping[str, Sequence[Incident]], period: Peri
     def has_failed(name: str, when: Period) -> bool:
         return any(s in _BROKE and origins.overlap(p, when) for p, s in own[name].items())
 
-    def stage(name: str) -> Stage:
+    def stage(name: str) -> StageStatus:
         # A parent of a longer cadence has rows for a different stretch of time.
         alike = [rows[p] for p in parents[name] if covered.get(p) == covered.get(name, period.days)]
         rows_in = sum(alike) if alike and len(alike) == len(parents[name]) else None
@@ -122,6 +124,6 @@ def stages(store: Store, members: Mapping[str, Sequence[Incident]], period: Peri
         for when, status in own[name].items():
             if status == "failed" and not any(has_failed(above, when) for above in parents[name]):
                 first += 1
-        return Stage(name, parents[name], own[name], rows_in, rows.get(name), first)
+        return StageStatus(name, parents[name], own[name], rows_in, rows.get(name), first)
 
     return list(map(stage, names))

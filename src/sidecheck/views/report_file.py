@@ -16,8 +16,8 @@ from sidecheck.views import catalog, report_page, series, sparkline
 from sidecheck.views.markup import (
     BAND_KEY,
     STYLE,
+    DisplayTable,
     Shown,
-    Table,
     alert,
     facts,
     file_name,
@@ -42,7 +42,7 @@ def _size(size: int) -> Shown:
     return Shown(f"{words.number(size / 1000**power, 3)} {unit}", size)
 
 
-def files(found: Sequence[FileFacts]) -> Table:
+def files(found: Sequence[FileFacts]) -> DisplayTable:
     rows = [
         (
             f.name,
@@ -52,7 +52,7 @@ def files(found: Sequence[FileFacts]) -> Table:
         )
         for f in found
     ]
-    return Table(("File", "Size", "Modified", "Fingerprint"), rows)
+    return DisplayTable(("File", "Size", "Modified", "Fingerprint"), rows)
 
 
 def origin(delivery: lineage.Delivery) -> dict[str, object]:
@@ -74,7 +74,7 @@ def superseded(tried: Sequence[Attempt], attempt: Attempt) -> str | None:
     )
 
 
-def _with_download(table: Table, *name: object) -> Markup:
+def _with_download(table: DisplayTable, *name: object) -> Markup:
     address = f"data:text/csv;base64,{b64encode(table.csv()).decode()}"
     link = tag("a", "Download CSV", href=address, download=f"{file_name(*name)}.csv")
     return table.html() + note(link)

@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from sidecheck.detection import Series
 from sidecheck.reports import Finding, Reading, Report, Status, wording, words
-from sidecheck.views.markup import Table, badge, join, spelled, state, tag
+from sidecheck.views.markup import DisplayTable, badge, join, spelled, state, tag
 
 ORDER: tuple[Status, ...] = ("failed", "not checked", "notice", "passed")
 _MOST_SIBLINGS = 4
@@ -57,7 +57,7 @@ def summary(report: Report) -> dict[str, object]:
     }
 
 
-def rules(findings: Sequence[Finding]) -> Table:
+def rules(findings: Sequence[Finding]) -> DisplayTable:
     rows = []
     for found in sorted(findings, key=lambda finding: ORDER.index(finding.status)):
         reading, measured, expected = telling(found), None, None
@@ -74,10 +74,12 @@ def rules(findings: Sequence[Finding]) -> Table:
                 expected,
             )
         )
-    return Table(("Status", "Column", "Check", "Finding", "Measured", "Expected"), rows)
+    return DisplayTable(("Status", "Column", "Check", "Finding", "Measured", "Expected"), rows)
 
 
-def examples(findings: Sequence[Finding], is_blurred: bool) -> Iterator[tuple[Markup, Table]]:
+def examples(
+    findings: Sequence[Finding], is_blurred: bool
+) -> Iterator[tuple[Markup, DisplayTable]]:
     """Some failing rows, with a caption that says of which rule."""
     having = [finding for finding in findings if finding.examples]
     for found in _with_siblings(having[0], having) if having else ():
@@ -87,7 +89,7 @@ def examples(findings: Sequence[Finding], is_blurred: bool) -> Iterator[tuple[Ma
         caption = join([f"Failing rows: {count} {rule}"])
         if is_blurred and any(type(cell) is float for row in cells for cell in row):
             caption = join([caption, tag("span", _BLURRED, class_="note")], " ")
-        yield caption, Table(list(rows[0]), cells)
+        yield caption, DisplayTable(list(rows[0]), cells)
 
 
 def messages(findings: Sequence[Finding]) -> Markup:

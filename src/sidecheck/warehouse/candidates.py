@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sidecheck.engines import databases
 from sidecheck.errors import SidecheckError
-from sidecheck.interop.dbt.manifest import Manifest, Model, load
+from sidecheck.interop.dbt.manifest import DbtModel, Manifest, load
 from sidecheck.sources import Source, Sql, connections, dated_folders, names, sql
 from sidecheck.sources.declared import NO_SECRET, holds_a_secret
 from sidecheck.sources.names import TableName
@@ -23,7 +23,7 @@ class Candidate:
     name: str  # the name for its contract
     label: str  # the table with its schema, or the series of folders
     source: Source
-    models: Sequence[Model] = ()  # several of dbt's nodes may stand for one table
+    models: Sequence[DbtModel] = ()  # several of dbt's nodes may stand for one table
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _folders(folder: Path, place: str) -> Listing:
     return Listing(found, has_vanished)
 
 
-def _table_of(model: Model, listed: Collection[TableName], url: "URL") -> str:
+def _table_of(model: DbtModel, listed: Collection[TableName], url: "URL") -> str:
     """A model's table as the database spells it, which may differ in case or omit the default schema."""
     catalog, default = connections.catalog_of(url), connections.default_schema(url) or ""
     if catalog and model.database and model.database.casefold() != catalog.casefold():
@@ -83,7 +83,7 @@ def _table_of(model: Model, listed: Collection[TableName], url: "URL") -> str:
 def _of_models(
     manifest: Manifest, connection: str, listed: Collection[TableName], url: "URL"
 ) -> list[Candidate]:
-    by_table: dict[str, list[Model]] = {}
+    by_table: dict[str, list[DbtModel]] = {}
     for model in manifest.models.values():
         by_table.setdefault(_table_of(model, listed, url), []).append(model)
     return [

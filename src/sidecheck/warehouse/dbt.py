@@ -10,8 +10,8 @@ from sidecheck.checks import CHECKS
 from sidecheck.contract import Contract, draft, parser
 from sidecheck.engines.whole_queries import WholeQuery
 from sidecheck.interop.dbt.macros import NativeRule
-from sidecheck.interop.dbt.manifest import Model
-from sidecheck.interop.dbt.merge import TABLE, Item, merge
+from sidecheck.interop.dbt.manifest import DbtModel
+from sidecheck.interop.dbt.merge import TABLE, DbtSetting, merge
 from sidecheck.interop.dbt.rules import Converter
 from sidecheck.interop.importers.rules import NoEquivalent
 from sidecheck.measures import Kind, measure
@@ -40,7 +40,7 @@ class Update:
 class Warehouse:
     """The models of a manifest, with their contracts and their tables."""
 
-    models: Mapping[str, Model]  # by id
+    models: Mapping[str, DbtModel]  # by id
     names: Mapping[str, str]  # contract names, by model id
     tables: Mapping[str, Sql]  # by casefolded contract name
     dialect: str
@@ -50,17 +50,17 @@ class Warehouse:
         return WholeQuery(sql, self.dialect, self.tables, header.read.timeout, header.name)
 
 
-def _settings(models: Sequence[Model], name: str, warehouse: Warehouse) -> Iterator[Item]:
-    yield Item(TABLE, warehouse.tables[name.casefold()].table)
+def _settings(models: Sequence[DbtModel], name: str, warehouse: Warehouse) -> Iterator[DbtSetting]:
+    yield DbtSetting(TABLE, warehouse.tables[name.casefold()].table)
     if description := next(filter(None, (model.description for model in models)), None):
-        yield Item(("description",), description)
+        yield DbtSetting(("description",), description)
     for model in models:
-        yield from (Item(("owner",), owner) for owner in model.owners)
-        yield from (Item(("tags",), tag) for tag in model.tags)
+        yield from (DbtSetting(("owner",), owner) for owner in model.owners)
+        yield from (DbtSetting(("tags",), tag) for tag in model.tags)
         for parent in map(warehouse.names.get, model.parents):
             if parent not in (None, name):
-                yield Item(("parents",), parent)
-        yield from (Item(("exposures",), exposure) for exposure in model.exposures)
+                yield DbtSetting(("parents",), parent)
+        yield from (DbtSetting(("exposures",), exposure) for exposure in model.exposures)
 
 
 def _columns(contract: Contract, warehouse: Warehouse) -> dict[str, Kind | None]:
@@ -84,18 +84,18 @@ def _flaw(contract: Contract, warehouse: Warehouse, sql: str) -> str | None:
     return warehouse.query(sql, contract).flaw()
 
 
-def _item(rule: NativeRule, test: str) -> Item:
+def _item(rule: NativeRule, test: str) -> DbtSetting:
     settings = CHECKS[rule.check].settings.model_validate(rule.settings)
     given = settings.model_dump(exclude_defaults=True)
     values = {key: value for key, value in rule.settings.items() if key in given}
-    return Item((*draft.section_of(rule.column), rule.check), values | {"pinned": True}, test)
+    return DbtSetting((*draft.section_of(rule.column), rule.check), values | {"pinned": True}, test)
 
 
 def _is_the_same(table: str | None, other: str) -> bool:
     return f".{other}".casefold().endswith(f".{table}".casefold())
 
 
-def without_a_contract(models: Sequence[Model]) -> Iterator[str]:
+def without_a_contract(models: Sequence[DbtModel]) -> Iterator[str]:
     """A line for each test and exposure that is left out because its table has no contract."""
     for model in models:
         exposures = [f"the exposure {exposure['name']}" for exposure in model.exposures]
@@ -103,13 +103,13 @@ def without_a_contract(models: Sequence[Model]) -> Iterator[str]:
             yield f"{name}: its table has no contract in use."
 
 
-def update(project: Project, name: str, models: Sequence[Model], warehouse: Warehouse) -> Update:
+def update(project: Project, name: str, models: Sequence[DbtModel], warehouse: Warehouse) -> Update:
     """The update for one contract.
 
     `models` are the nodes for its table, and are empty if dbt has dropped it.
     """
     fit = project.read(name)
-    contract, wanted, left_out, unsure = fit.contract, list[Item](), list[str](), set[str]()
+    contract, wanted, left_out, unsure = fit.contract, list[DbtSetting](), list[str](), set[str]()
     columns = {}
     if models:
         wanted += _settings(models, name, warehouse)

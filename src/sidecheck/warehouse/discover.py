@@ -13,7 +13,7 @@ from sidecheck.contract import Header, editor, parser
 from sidecheck.engines import databases
 from sidecheck.engines.whole_queries import WholeQuery
 from sidecheck.errors import SidecheckError
-from sidecheck.interop.dbt.manifest import Model, package_of
+from sidecheck.interop.dbt.manifest import DbtModel, package_of
 from sidecheck.interop.importers.rules import contract_name
 from sidecheck.periods import Period
 from sidecheck.project import Project
@@ -30,7 +30,7 @@ _LONGEST_NAME = 190
 
 
 @dataclass(frozen=True)
-class Search:
+class DiscoveryOptions:
     place: str  # a connection's name or URL, or a path
     schemas: Sequence[str] = ()
     globs: Sequence[str] = ()
@@ -112,7 +112,7 @@ def _without_links(project: Project, name: str, missing: Collection[str]) -> Non
 
 def _write_all(
     project: Project,
-    search: Search,
+    search: DiscoveryOptions,
     new: Sequence[Candidate],
     names: Mapping[str, str],
     pool: workers.Pool,
@@ -165,7 +165,9 @@ def _would_get_one(project: Project, candidate: Candidate) -> bool:
     return first_row.flaw() is None and first_row.count() > 0
 
 
-def _from_dbt(search: Search, listing: Listing, existing: Mapping[str, Header]) -> Iterator[str]:
+def _from_dbt(
+    search: DiscoveryOptions, listing: Listing, existing: Mapping[str, Header]
+) -> Iterator[str]:
     """The contracts in scope that came from this dbt project and connection."""
     for name, header in existing.items():
         if listing.manifest and header.dbt and header.source:
@@ -176,7 +178,7 @@ def _from_dbt(search: Search, listing: Listing, existing: Mapping[str, Header]) 
 
 
 def _warehouse(project: Project, listing: Listing, names: Mapping[str, str]) -> Warehouse:
-    models, ids, tables = dict[str, Model](), dict[str, str](), dict[str, Sql]()
+    models, ids, tables = dict[str, DbtModel](), dict[str, str](), dict[str, Sql]()
     for own in listing.candidates:
         models |= {model.id: model for model in own.models}
         if own.label in names and isinstance(table := own.source.whole(project.folder), Sql):
@@ -187,11 +189,15 @@ def _warehouse(project: Project, listing: Listing, names: Mapping[str, str]) -> 
 
 
 def _following_dbt(
-    project: Project, search: Search, listing: Listing, names: Mapping[str, str], found: Discovery
+    project: Project,
+    search: DiscoveryOptions,
+    listing: Listing,
+    names: Mapping[str, str],
+    found: Discovery,
 ) -> Discovery:
     """Update the contracts to match dbt. `names` maps each table's label to its contract."""
     warehouse, retired = _warehouse(project, listing, names), decisions.retired(project.store)
-    nodes: dict[str, Sequence[Model]] = dict.fromkeys(found.dropped, ())
+    nodes: dict[str, Sequence[DbtModel]] = dict.fromkeys(found.dropped, ())
     left_out = [("dbt", why) for why in listing.manifest.left_out] if listing.manifest else []
     for own in filter(search.wants, listing.candidates):
         if own.label in names and names[own.label] not in retired:
@@ -214,7 +220,7 @@ def _following_dbt(
     return replace(found, kept=kept, changed=changed, left_out=left_out, unreached=unreached)
 
 
-def discover(project: Project, search: Search, pool: workers.Pool) -> Discovery:
+def discover(project: Project, search: DiscoveryOptions, pool: workers.Pool) -> Discovery:
     """Write contracts for new tables.
 
     An existing contract changes only in what came from dbt, and a retired table is skipped.

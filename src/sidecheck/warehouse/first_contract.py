@@ -10,7 +10,7 @@ from sidecheck.contract import editor, parser
 from sidecheck.contract.baseline import Fit
 from sidecheck.engines import databases
 from sidecheck.fitting import fit
-from sidecheck.fitting.fit import Request
+from sidecheck.fitting.fit import FitOptions
 from sidecheck.interop.importers import ImportedRules, write_into
 from sidecheck.measures.ledger import STRAYS
 from sidecheck.periods import Every, Period
@@ -21,7 +21,7 @@ from sidecheck.warehouse.candidates import Candidate
 from sidecheck.warehouse.survey import Survey, opened, survey
 
 _IDLE = 7  # periods without rows, after which a table counts as idle
-_UNSETTLED = 7  # periods that may still be being filled in
+_INCOMPLETE = 7  # periods that may still be being filled in
 _DEFECTS = ("nulls", "placeholder", "format", "outliers", "rounding")
 
 
@@ -35,7 +35,7 @@ class Written:
     batches: int  # the number of batches in the backtest
     idle_since: Period | None  # its last period, if that was long ago
     links: list[str]  # the contracts that it names
-    settling: Sequence[str]
+    late_filled: Sequence[str]
     strays: int  # rows that belong to no period
 
 
@@ -70,13 +70,13 @@ def _has_held(fitted: Fit, rule: Rule) -> bool:
     for key in history.of_rule(rule.id):
         values = history.values[filled, history.index[key]]
         *older, newest = values[values == values].tolist() or [0]
-        settled = older[:-_UNSETTLED] or older or [newest]
-        if not min(settled) <= newest <= max(settled):
+        complete = older[:-_INCOMPLETE] or older or [newest]
+        if not min(complete) <= newest <= max(complete):
             return False
     return True
 
 
-def _with_notices(fitted: Fit, settling: Mapping[str, bool]) -> Fit:
+def _with_notices(fitted: Fit, late_filled: Mapping[str, bool]) -> Fit:
     """Demote the learned rules of late-filled columns to notices, since past periods do not predict
     a new one.
 
@@ -85,10 +85,10 @@ def _with_notices(fitted: Fit, settling: Mapping[str, bool]) -> Fit:
     text = fitted.contract.text
     for rule in fitted.contract.rules:
         check = CHECKS[rule.check]
-        if rule.column is None or rule.column not in settling or not check.learns:
+        if rule.column is None or rule.column not in late_filled or not check.learns:
             continue
         may_differ = check.cause not in _DEFECTS or (
-            check.cause == "nulls" and settling[rule.column]
+            check.cause == "nulls" and late_filled[rule.column]
         )
         if may_differ or not _has_held(fitted, rule):
             text = editor.set_rule(text, rule.check, rule.column, {"severity": "notice"})
@@ -107,11 +107,11 @@ def write_contract(
     if isinstance(table := candidate.source.whole(folder), Sql):
         found, rules, key = _study(table, candidate, names, until)
     source = candidate.source.model_copy(update={"time_column": found.time_column})
-    request = Request(every=found.every, until=until, is_brief=True)
+    request = FitOptions(every=found.every, until=until, is_brief=True)
     project = Project(folder)
     new, lay_into = fit.fit(_blank(project, candidate, source, settings), None, folder, request)
-    if found.settling:
-        new = lay_into(_with_notices(new, found.settling))
+    if found.late_filled:
+        new = lay_into(_with_notices(new, found.late_filled))
     text, *_ = write_into(new.contract, rules)
     new = project.save(Fit(project.parse(text), new.baseline))
 
@@ -127,6 +127,6 @@ def write_contract(
         backtest.batches,
         last if is_idle else None,
         contract.related,
-        list(found.settling),
+        list(found.late_filled),
         sum(own.rows for account, own in new.baseline.ledger.items() if account.kind in STRAYS),
     )

@@ -254,7 +254,7 @@ def chosen(
     return found
 
 
-def _settled(
+def _outcomes_of(
     project: Project,
     name: str,
     result: list[Outcome] | SidecheckError,
@@ -270,7 +270,7 @@ def _settled(
 def run_one(project: Project, name: str, origin: Origin) -> list[Outcome]:
     """Run one contract in this process, without sending its alerts."""
     result = workers.attempt(partial(catch_up, project.folder, name, None, origin))
-    return _settled(project, name, result, None, origin)
+    return _outcomes_of(project, name, result, None, origin)
 
 
 def _alert_when_stalled(folder: Path, ended: "SimpleQueue[str | None]") -> None:
@@ -327,7 +327,7 @@ def run(
     try:
         with _alerts_that_do_not_wait(project.folder) as ended:
             for name, result in pool.each(jobs, parents):
-                outcomes += _settled(project, name, result, until, Origin())
+                outcomes += _outcomes_of(project, name, result, until, Origin())
                 ended.put(name)
     finally:
         timelines.update(project.store)

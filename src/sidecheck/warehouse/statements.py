@@ -26,7 +26,7 @@ def statements(project: Project, name: str, when: str | None) -> list[str]:
     if isinstance(source, Sql):
         fit, history = recall(project.store, files, period)
         batch = Batch(fit, source, period)
-        with runner.rehearsal() as sent:
+        with runner.dry_run() as sent:
             if log := log_of(fit, source, project.folder):
                 Auditor(project, fit, log, has_store=False).look(period, covers_table=True)
             with batch.open() as table:

@@ -15,7 +15,7 @@ _MOST_CAUSES, _MOST_STANDING, _MOST_NAMED = 3, 10, 12
 
 
 @dataclass(frozen=True)
-class Entry:
+class SummaryEntry:
     state: str  # a batch's state, or "unresolved" for an incident from an earlier run
     subject: str
     lines: Sequence[str] = ()
@@ -32,7 +32,7 @@ def _subject(outcomes: Sequence[Outcome]) -> str:
     return f"{outcomes[0].contract} {span(tuple(one.period for one in outcomes))}{again}"
 
 
-def _of_item(item: Item, told: Sequence[Outcome]) -> Entry:
+def _of_item(item: Item, told: Sequence[Outcome]) -> SummaryEntry:
     """The entry for an incident or a group. `told` are its batches that failed in this run."""
     lead = item.lead
     state = "late" if lead.status == "late" else "unresolved"
@@ -43,14 +43,14 @@ def _of_item(item: Item, told: Sequence[Outcome]) -> Entry:
         lines = [f"{lead.contract}: {lead.title}"]
         if len(item.contracts) > 1:
             lines.append(f"In {words.listing(item.contracts, _MOST_NAMED)}.")
-        return Entry(state, f"{item.summary}, {item.periods} (group {item.group.id})", lines)
+        return SummaryEntry(state, f"{item.summary}, {item.periods} (group {item.group.id})", lines)
     if told:
-        return Entry(state, _subject(told), [lead.title])
+        return SummaryEntry(state, _subject(told), [lead.title])
     about = "" if state == "late" else f" (incident {lead.id}, {lead.state})"
-    return Entry(state, f"{lead.contract} {item.periods}{about}", [lead.title])
+    return SummaryEntry(state, f"{lead.contract} {item.periods}{about}", [lead.title])
 
 
-def _without_an_incident(outcomes: Sequence[Outcome]) -> Iterator[Entry]:
+def _without_an_incident(outcomes: Sequence[Outcome]) -> Iterator[SummaryEntry]:
     """Entries for the other outcomes.
 
     A pass is listed only if it fixes a period, and consecutive periods with one cause share an
@@ -64,12 +64,12 @@ def _without_an_incident(outcomes: Sequence[Outcome]) -> Iterator[Entry]:
         elif len(causes) > _MOST_CAUSES:
             lines.append(f"and {len(causes) - _MOST_CAUSES} more")
         if own:
-            yield Entry(state, _subject(own), lines)
+            yield SummaryEntry(state, _subject(own), lines)
 
 
-def entries(ended: Run) -> list[Entry]:
+def entries(ended: Run) -> list[SummaryEntry]:
     """The run's entries: new failures, then those unresolved from earlier runs, then the rest."""
-    new, standing, told = list[Entry](), list[Entry](), set[Outcome]()
+    new, standing, told = list[SummaryEntry](), list[SummaryEntry](), set[Outcome]()
     for item in ended.items:
         own = [one for incident in item.incidents for one in _failed_for(incident, ended.outcomes)]
         entry = _of_item(item, own)
@@ -77,7 +77,7 @@ def entries(ended: Run) -> list[Entry]:
         told.update(own)
     if len(standing) > _MOST_STANDING:
         more = f"{len(standing) - _MOST_STANDING:,} more. See: sidecheck incidents"
-        standing[_MOST_STANDING:] = [Entry("unresolved", more)]
+        standing[_MOST_STANDING:] = [SummaryEntry("unresolved", more)]
     rest = [one for one in ended.outcomes if one not in told]
     return [*new, *standing, *_without_an_incident(rest)]
 

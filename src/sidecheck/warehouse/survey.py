@@ -67,7 +67,7 @@ class Survey:
     time_column: str | None  # None for a snapshot
     every: Every | None  # None leaves it to the fit
     # The columns that are filled in after a row's period, and whether their newest rows have nulls.
-    settling: Mapping[str, bool] = field(default_factory=dict)
+    late_filled: Mapping[str, bool] = field(default_factory=dict)
 
 
 def _folded(name: str) -> str:

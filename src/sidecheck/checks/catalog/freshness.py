@@ -46,7 +46,7 @@ def _examine(case: Case[Freshness], profile: Profile) -> Examined:
         )
         return
     times = [EPOCH + timedelta(seconds=own) for own in profile.get(wanted) or ()]
-    times = [calendar.on_the_clock(time, bool(column.zone)) for time in times]
+    times = [calendar.local_time(time, bool(column.zone)) for time in times]
     audit: Audit | None = profile.get(measure.audit())
     if audit and (earlier := audit.census.last_time(name, case.period)):
         times.append(earlier)

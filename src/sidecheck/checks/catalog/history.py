@@ -18,7 +18,7 @@ _CLOSE = 0.05  # the log distance within which a change counts as a round factor
 _FACTORS = (10, 100, 1000, 1e4, 1e6)
 
 
-class History(Settings):
+class HistorySettings(Settings):
     tolerate: float | None = Field(
         None, ge=0, le=1, description="share by which a period's rows and totals may change"
     )
@@ -55,14 +55,16 @@ def _beyond_chance(share: float, rows: int) -> float:
     return max(0, abs(share) - min(thresholds.LATE_ROWS / rows, thresholds.MOST_BY_CHANCE))
 
 
-def _habit(case: Case[History], signal: str) -> float:
+def _habit(case: Case[HistorySettings], signal: str) -> float:
     """The size of late change that is normal because it was accepted twice, in different sizes."""
     _, accepted = case.history.usual_and_accepted(case.series(signal))
     sizes = sorted({size for size in accepted if size < thresholds.RECENT_CHANGE})
     return min(1.5 * max(sizes[:-1], default=0), thresholds.RECENT_CHANGE)
 
 
-def _limit(case: Case[History], signal: str, floors: tuple[float, float], habit: float) -> float:
+def _limit(
+    case: Case[HistorySettings], signal: str, floors: tuple[float, float], habit: float
+) -> float:
     """The change that is allowed: twice the largest that this table's past has had, within bounds."""
     if case.settings.tolerate is not None:
         return case.settings.tolerate
@@ -72,7 +74,7 @@ def _limit(case: Case[History], signal: str, floors: tuple[float, float], habit:
 
 
 def _compare(
-    case: Case[History], audit: Audit, column: str | None
+    case: Case[HistorySettings], audit: Audit, column: str | None
 ) -> tuple[dict[str, float], list[_Change]]:
     """How far one amount has changed, by period and overall, and the changes beyond their limits."""
     moved, expired = {}, set(audit.expired)
@@ -156,7 +158,7 @@ def _faults(audit: Audit, changes: Sequence[_Change]) -> Iterator[_Fault]:
             yield _Fault("history added", key_name(key), periods, says)
 
 
-def _examine(case: Case[History], profile: Profile) -> Examined:
+def _examine(case: Case[HistorySettings], profile: Profile) -> Examined:
     audit: Audit | None = profile.get(measure.audit())
     if audit is None or not audit.covers_table:
         yield without_audit(case, profile)
@@ -200,9 +202,9 @@ CHECK = Check(
     "integrity",
     "A log's earlier periods keep their rows and totals, but for a retention and small late changes.",
     "table",
-    History,
+    HistorySettings,
     _examine,
     cause="restated",
     needs_values=False,
-    implied=lambda rules, column: Rule("history", None, History()),
+    implied=lambda rules, column: Rule("history", None, HistorySettings()),
 )

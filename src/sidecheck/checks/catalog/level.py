@@ -3,7 +3,7 @@ from math import asinh, sqrt
 from statistics import median
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
-from sidecheck.checks.signals import learned, log_spread, main_hump, seen
+from sidecheck.checks.signals import learned, log_spread, main_mode, seen
 from sidecheck.detection import Model, models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import Finding, Reading, say
@@ -51,7 +51,7 @@ def _summaries(batch: Summary, usual: Summary) -> Iterator[Signal]:
         )
     elif size := abs(batch.quantile(0.25)) + abs(batch.quantile(0.75)):
         is_far_from_zero = usual.quantile(0.25) * usual.quantile(0.75) > 0
-        first, last = main_hump(usual.quantiles)  # a quartile beside a gap may jump across it
+        first, last = main_mode(usual.quantiles)  # a quartile beside a gap may jump across it
         is_steady = (
             is_far_from_zero and first <= usual.quantile(0.15) <= usual.quantile(0.85) <= last
         )
@@ -67,7 +67,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     usual = usual if usual and usual.quantiles else batch
     names = ("5th percentile", "median", "95th percentile")
     low, middle, high = (case.usual(name, usual.quantile(_QUANTILES[name][0])) for name in names)
-    first, last = main_hump(usual.quantiles)
+    first, last = main_mode(usual.quantiles)
     if usual.quantile(0.5) in (first, last):  # the median may jump across the gap in any batch
         first, last = usual.quantiles[0], usual.quantiles[-1]
     if usual.quantile(0.05) < first:
@@ -87,8 +87,8 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         """The spread of the mode in which a value lies."""
         if first <= value <= last:
             return apart(low, high) or apart(*usual.ends)
-        hump = [own for own in usual.quantiles if (own < first if value < first else own > last)]
-        return apart(hump[0], hump[-1])
+        mode = [own for own in usual.quantiles if (own < first if value < first else own > last)]
+        return apart(mode[0], mode[-1])
 
     for name, (level, rows, noise) in _QUANTILES.items():
         if batch.size < rows:

@@ -11,7 +11,7 @@ from sidecheck.reports import Reading, say
 Dialect = Literal["duckdb", "postgres", "mysql", "sqlite", "clickhouse", "snowflake", "bigquery"]
 
 
-class Query(Settings):
+class QuerySettings(Settings):
     name: str = Field(min_length=1, description="by which findings know it")
     sql: str = Field(description="a SELECT, in which contracts' names stand for their tables")
     dialect: Dialect = Field("duckdb", description="the SQL that it is written in")
@@ -28,7 +28,7 @@ class Query(Settings):
         return measure.returned(self.sql, self.dialect)
 
 
-def _examine(case: Case[Query], profile: Profile) -> Examined:
+def _examine(case: Case[QuerySettings], profile: Profile) -> Examined:
     rule, wanted = case.settings, case.settings.returned
     count = profile.get(wanted)
     # The query sees the whole log, so a pass in any later period shows that the fault is fixed.
@@ -53,7 +53,7 @@ CHECK = Check(
     "consistency",
     "A hand-written query over the tables of any contracts returns no rows.",
     "table",
-    Query,
+    QuerySettings,
     _examine,
     lambda case: [case.settings.returned],
     many=True,

@@ -6,7 +6,7 @@ from statistics import median
 from pydantic import Field, model_validator
 
 from sidecheck.checks.check import Case, Check, Ends, Evidence, Examined, Fitted, Tolerant
-from sidecheck.checks.signals import DEFECT, fact, has_a_tail, main_hump, rows_at_fault, trait_share
+from sidecheck.checks.signals import DEFECT, fact, has_a_tail, main_mode, rows_at_fault, trait_share
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.measures.profile import NUMBERS
@@ -54,7 +54,7 @@ def _fitted_fence(summaries: Sequence[Summary]) -> Ends:
     If values have separate modes, each bound's margin comes from the nearest one.
     """
     points = sorted(point for summary in summaries for point in _inner(summary))
-    first, last = main_hump(points)
+    first, last = main_mode(points)
     low, high = _fence(first, last)
     if below := [point for point in points if point < first]:
         low = _fence(below[0], max(below[-1], below[0] + _LEAST_SPAN * (first - below[0])))[0]
@@ -143,7 +143,7 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
     if summary and low == 0 and not case.rule.pinned:
         yield trait_share(case.column, summary, "negative", DEFECT)
     if summary and summary.quantiles and not case.rule.pinned and high is not None:
-        first, last = main_hump(_inner(summary))
+        first, last = main_mode(_inner(summary))
         yield fact("low", first)
         yield fact("high", last)
 

@@ -9,24 +9,24 @@ from sidecheck.periods import Calendar
 from sidecheck.project import Project, headers
 from sidecheck.store import batches
 from sidecheck.views import comparison, histogram, series
-from sidecheck.views.comparison import LEVELS, Comparison, Side
-from sidecheck.views.markup import Table, amount, facts, note, tag
+from sidecheck.views.comparison import LEVELS, ColumnView, Distribution
+from sidecheck.views.markup import DisplayTable, amount, facts, note, tag
 
 _ESTIMATE = "The bars are estimated from quantiles. A value that two ranges name is in the higher."
 
 
-def _figures(sides: list[Side], unit: str, of: str) -> None:
+def _figures(sides: list[Distribution], unit: str, of: str) -> None:
     headings = (unit, *(side.name for side in sides))
-    table(Table(headings, comparison.figures(sides)), "Figures", "figures", of)
+    table(DisplayTable(headings, comparison.figures(sides)), "Figures", "figures", of)
 
 
-def _compare(usual: Side, now: Side, unit: str, of: str) -> None:
+def _compare(usual: Distribution, now: Distribution, unit: str, of: str) -> None:
     bins = histogram.bins(usual.values, now.values)
     if not (bins and usual.values and now.values):
         return _figures([usual, now], unit, of)
     left, right = st.columns([3, 2], gap="large")
     with left:
-        shares = Table(("Values", usual.name, now.name), bins)
+        shares = DisplayTable(("Values", usual.name, now.name), bins)
         is_exact = not now.values.quantiles or (usual.values.complete and now.values.complete)
         title = tag("h2", "Distribution"), None if is_exact else note(_ESTIMATE)
         widgets.heading(*title, name="distribution", of=of, rows=lambda: shares)
@@ -35,25 +35,25 @@ def _compare(usual: Side, now: Side, unit: str, of: str) -> None:
         _figures([usual, now], unit, of)
         changed = [] if unit else histogram.changed_values(usual.values, now.values)
         rows = [(kind, value, amount(share, "share")) for kind, value, share in changed]
-        table(Table(("Change", "Value", "Share"), rows), "New and lost", "categories", of, 8)
+        table(DisplayTable(("Change", "Value", "Share"), rows), "New and lost", "categories", of, 8)
         if usual.values.complete and now.values.complete and not (changed or unit):
             show(note("No value is new or lost."))
     return None
 
 
-def _over_time(found: Comparison, calendar: Calendar, of: str) -> None:
+def _over_time(found: ColumnView, calendar: Calendar, of: str) -> None:
     numeric = {
         period: side.values
         for period, side in found.history.items()
         if side.values and side.values.quantiles
     }
 
-    def whole() -> Table:
+    def whole() -> DisplayTable:
         rows = [
             (str(period), own.min, *map(own.quantile, LEVELS.values()), own.max)
             for period, own in numeric.items()
         ]
-        return Table(("Period", "Lowest", *LEVELS, "Highest"), rows)
+        return DisplayTable(("Period", "Lowest", *LEVELS, "Highest"), rows)
 
     if numeric:
         axis = charts.TimeAxis(list(numeric), calendar)

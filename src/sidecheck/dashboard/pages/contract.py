@@ -29,7 +29,17 @@ from sidecheck.reports import Reading, words
 from sidecheck.store import Store, batches, decisions, reports
 from sidecheck.store.batches import Attempt, Span
 from sidecheck.views import catalog, changes, grid, rules, series
-from sidecheck.views.markup import BAND_KEY, Shown, Table, alert, amount, facts, moment, note, tag
+from sidecheck.views.markup import (
+    BAND_KEY,
+    DisplayTable,
+    Shown,
+    alert,
+    amount,
+    facts,
+    moment,
+    note,
+    tag,
+)
 
 _TABLE = "(table)"
 _HEAT_ROWS = 40
@@ -88,9 +98,9 @@ def _heat_map(
         cells = [_heat(name, column, period, drift[column].get(period)) for period in periods]
         rows.append(Row(link(column, view="column", contract=name, column=column), calendar, cells))
 
-    def whole() -> Table:
+    def whole() -> DisplayTable:
         cells = [(c, str(p), r.value, r.high) for c, own in drift.items() for p, r in own.items()]
-        return Table(("Column", "Period", "Drift", "Limit"), cells)
+        return DisplayTable(("Column", "Period", "Drift", "Limit"), cells)
 
     key = note("A stronger colour is further from the baseline, and ▲ is beyond the limit.")
     widgets.heading(tag("h2", "Drift"), key, name="drift", of=name, rows=whole)
@@ -123,7 +133,11 @@ def _history(store: Store, name: str, span: Span, calendar: Calendar) -> None:
                 (moment(one.recorded_at), what, one.who, remark, undo if one in holding else None)
             )
     table(
-        Table(("When", "Decision", "Who", "Note", "Undo"), rows), "Decisions", "decisions", name, 5
+        DisplayTable(("When", "Decision", "Who", "Note", "Undo"), rows),
+        "Decisions",
+        "decisions",
+        name,
+        5,
     )
 
 
@@ -138,7 +152,7 @@ def _rules(project: Project, name: str, seen: Sequence[Attempt]) -> None:
         used = "not yet" if id_ == rules.CURRENT else moment(known[id_].recorded_at)
         rows.append((label, used, incident.span(periods), amount(len(periods))))
     headings = "Version", "First used", "Periods judged", "Batches"
-    table(Table(headings, rows), "Versions", "versions", name, 5)
+    table(DisplayTable(headings, rows), "Versions", "versions", name, 5)
     for earlier in rules.predecessors(project, name, shown):
         change = changes.between(known[earlier].text, known[shown].text)
         body = changes.html(change) if change else note("Only the baseline or a validator changed.")
@@ -152,7 +166,7 @@ def _rules(project: Project, name: str, seen: Sequence[Attempt]) -> None:
     for one in rules.in_words([*written, *implied], report):
         origin = "implied" if one.rule in implied else one.origin
         worded.append((one.rule.column or _TABLE, one.rule.check, one.text, origin))
-    whole = Table(("Column", "Check", "In words", "Origin"), worded)
+    whole = DisplayTable(("Column", "Check", "In words", "Origin"), worded)
     table(whole, "Rules", "rules", f"{name} {shown}")
     if implied:
         show(note("An implied rule needs no line in the contract, and looks at the whole table."))

@@ -31,7 +31,7 @@ from sidecheck.views import (
 )
 from sidecheck.views.incident import BadBatch, evidence, meant, periods_in, query_of, timeline
 from sidecheck.views.markup import (
-    Table,
+    DisplayTable,
     alert,
     facts,
     file_name,
@@ -233,7 +233,7 @@ def _one(project: Project, incident: Incident) -> None:
         (moment(at), what, span(periods), made and made.who, made and made.why)
         for at, what, periods, made in timeline(incident)
     ]
-    steps = Table(("When", "What", "Periods", "Who", "Note"), rows)
+    steps = DisplayTable(("When", "What", "Periods", "Who", "Note"), rows)
     table(steps, "Timeline", "timeline", f"{incident.contract} incident {incident.id}")
 
 

@@ -13,8 +13,8 @@ from sidecheck.project import Project, headers
 from sidecheck.reports import words
 from sidecheck.store.readings import Trend
 from sidecheck.views import metrics, series
-from sidecheck.views.markup import BAND_KEY, Shown, Table, facts, note, spelled, tag
-from sidecheck.views.metrics import Metric, Trends
+from sidecheck.views.markup import BAND_KEY, DisplayTable, Shown, facts, note, spelled, tag
+from sidecheck.views.metrics import ListedMetric, Trends
 
 _GROUPS = 12
 _VANISHED_KEY = " A red stripe is a batch without a group that had been there."
@@ -34,7 +34,7 @@ def _latest(found: Trends, key: Series) -> str:
     return text if period == found.batches[-1].period else f"{text} It has had no value since."
 
 
-def _small_charts(metric: Metric, found: Trends, axis: TimeAxis) -> None:
+def _small_charts(metric: ListedMetric, found: Trends, axis: TimeAxis) -> None:
     shown, rest = widgets.first(list(found.values), "groups", _GROUPS)
     with st.container(horizontal=True):
         for key in shown:
@@ -46,16 +46,16 @@ def _small_charts(metric: Metric, found: Trends, axis: TimeAxis) -> None:
     show(rest)
 
 
-def _values(found: Mapping[Series, Trend]) -> Table:
+def _values(found: Mapping[Series, Trend]) -> DisplayTable:
     tables = {key: widgets.readings_table(trend) for key, trend in found.items()}
     first = next(iter(tables.values()))
     if not any(key.segment for key in found):
         return first
     rows = [(_label(key), *row) for key, own in tables.items() for row in own.rows]
-    return Table(("Group", *first.headings), rows)
+    return DisplayTable(("Group", *first.headings), rows)
 
 
-def _anomalies(metric: Metric, found: Trends) -> Table:
+def _anomalies(metric: ListedMetric, found: Trends) -> DisplayTable:
     odd = []
     for key, trend in found.values.items():
         for period, reading in trend.items():
@@ -69,7 +69,7 @@ def _anomalies(metric: Metric, found: Trends) -> Table:
     for period, view, key, shown, band in sorted(odd, key=lambda one: one[0], reverse=True):
         to = linked(period, view=view, contract=metric.contract, period=period)
         rows.append((to, series.subject(key), shown, band))
-    return Table(("Period", "Of", "Value", "Expected"), rows)
+    return DisplayTable(("Period", "Of", "Value", "Expected"), rows)
 
 
 def draw(project: Project) -> None:

@@ -12,10 +12,10 @@ from sidecheck.store.decisions import Decision
 from sidecheck.store.overviews import Notice
 from sidecheck.views import catalog, notices
 from sidecheck.views.actions import Submission
-from sidecheck.views.markup import Shown, Table, note, tag
+from sidecheck.views.markup import DisplayTable, Shown, note, tag
 
 
-def _table(found: Sequence[tuple[Notice, Decision | None]], snoozes: Snoozes) -> Table:
+def _table(found: Sequence[tuple[Notice, Decision | None]], snoozes: Snoozes) -> DisplayTable:
     rows = []
     for notice, pin in found:
         name, period, finding = notice.contract, notice.period, notice.finding
@@ -25,7 +25,7 @@ def _table(found: Sequence[tuple[Notice, Decision | None]], snoozes: Snoozes) ->
         report = linked(period, view="report", contract=name, period=period)
         contract = contract_link(name, snoozes)
         rows.append((report, contract, finding.check, finding.message, rule))
-    return Table(("Period", "Contract", "Check", "Notice", "Rule"), rows)
+    return DisplayTable(("Period", "Contract", "Check", "Notice", "Rule"), rows)
 
 
 def draw(project: Project) -> None:

@@ -27,8 +27,8 @@ from sidecheck.store.database import now
 from sidecheck.views import catalog, worklist
 from sidecheck.views.catalog import GROUPINGS, NONE, ContractSummary
 from sidecheck.views.grid import COLUMNS
-from sidecheck.views.markup import Shown, Table, alert, badge, join, moment, note, tag
-from sidecheck.views.overview import Group, Overview, Score, overview, scores
+from sidecheck.views.markup import DisplayTable, Shown, alert, badge, join, moment, note, tag
+from sidecheck.views.overview import ContractGroup, Overview, Score, overview, scores
 
 _PAGE = 30  # contracts on a page
 _LEAST_OF_A_GROUP = 5
@@ -55,18 +55,22 @@ def _score(name: str, score: Score) -> Markup:
     return tag("div", note(name.capitalize()), tag("b", figure), tag("span", basis, class_="note"))
 
 
-def _cells(found: Overview, grouping: str) -> Table:
+def _cells(found: Overview, grouping: str) -> DisplayTable:
     rows = []
     for group in found.groups:
         for grid in group.grids:
             for name, statuses in grid.rows.items():
                 for period, status in zip(grid.periods, statuses, strict=True):
                     rows.append((group.name, name, str(period), status))
-    return Table((grouping.capitalize(), "Contract", "Period", "Status"), rows)
+    return DisplayTable((grouping.capitalize(), "Contract", "Period", "Status"), rows)
 
 
 def _group(
-    group: Group, grouping: str, shown: Sequence[ContractSummary], is_cut: bool, snoozes: Snoozes
+    group: ContractGroup,
+    grouping: str,
+    shown: Sequence[ContractSummary],
+    is_cut: bool,
+    snoozes: Snoozes,
 ) -> Iterator[Markup]:
     title: object = f"No {grouping}" if group.name == NONE else group.name
     if grouping == "pipeline" and group.name != NONE:
@@ -121,7 +125,7 @@ def _unreadable(project: Project, names: Collection[str]) -> bool:
     found = catalog.unreadable(project, names)
     rows = [(linked(name, view="contract", contract=name), found[name]) for name in found]
     title = f"Contracts that cannot be read ({len(rows):,})"
-    table(Table(("Contract", "What is wrong"), rows), title, "unreadable", "sidecheck", 6)
+    table(DisplayTable(("Contract", "What is wrong"), rows), title, "unreadable", "sidecheck", 6)
     if rows:
         show(alert("No batch of theirs can be checked until their files are mended."))
     return bool(rows)
@@ -137,7 +141,7 @@ def _snoozed(snoozes: Snoozes, of: str) -> None:
             to, until = contract_link(name, snoozes), moment(made.until)
             rows.append((to, made.column or "(all)", until, made.who, made.why, end))
     headings = "Contract", "Column", "Until", "Who", "Note", "End"
-    table(Table(headings, rows), f"Snoozed ({len(rows):,})", "snoozed", of, 6)
+    table(DisplayTable(headings, rows), f"Snoozed ({len(rows):,})", "snoozed", of, 6)
 
 
 def _idle(chosen: Sequence[ContractSummary], of: str) -> None:
@@ -150,8 +154,14 @@ def _idle(chosen: Sequence[ContractSummary], of: str) -> None:
         elif not entry.is_checked:
             unchecked.append((name, ", ".join(entry.header.owner), entry.header.every))
     title = f"Fitted, and never checked ({len(unchecked):,})"
-    table(Table(("Contract", "Owner", "Every"), unchecked), title, "never-checked", of, 6)
-    table(Table(("Contract", "Decision"), retired), f"Retired ({len(retired):,})", "retired", of, 6)
+    table(DisplayTable(("Contract", "Owner", "Every"), unchecked), title, "never-checked", of, 6)
+    table(
+        DisplayTable(("Contract", "Decision"), retired),
+        f"Retired ({len(retired):,})",
+        "retired",
+        of,
+        6,
+    )
 
 
 def draw(project: Project) -> None:

@@ -9,13 +9,13 @@ from sidecheck.dashboard.urls import asked, choose, choose_period
 from sidecheck.dashboard.widgets import Snoozes, contract_link, show, table
 from sidecheck.project import Project, headers
 from sidecheck.views import catalog, grid, pipeline
-from sidecheck.views.markup import Shown, Table, amount, folded, note, state, tag
-from sidecheck.views.pipeline import Stage
+from sidecheck.views.markup import DisplayTable, Shown, amount, folded, note, state, tag
+from sidecheck.views.pipeline import StageStatus
 
 _WIDEST = 750  # the most periods within the one shown; enough for a month of hours
 
 
-def _stages(found: Sequence[Stage], snoozes: Snoozes) -> Table:
+def _stages(found: Sequence[StageStatus], snoozes: Snoozes) -> DisplayTable:
     rows = [
         (
             state(stage.status),
@@ -29,7 +29,9 @@ def _stages(found: Sequence[Stage], snoozes: Snoozes) -> Table:
         )
         for stage in found
     ]
-    return Table(("Status", "Stage", "Rows in", "Rows out", "Reads from", "Bad periods"), rows)
+    return DisplayTable(
+        ("Status", "Stage", "Rows in", "Rows out", "Reads from", "Bad periods"), rows
+    )
 
 
 def draw(project: Project) -> None:

@@ -27,7 +27,7 @@ from sidecheck.store.batches import Attempt
 from sidecheck.views import report_file, report_page
 from sidecheck.views.incident import findings_of
 from sidecheck.views.markup import (
-    Table,
+    DisplayTable,
     alert,
     amount,
     facts,
@@ -60,7 +60,7 @@ def _problems(store: Store, period: Period, report: Report) -> None:
     show(*cards)
 
 
-def _attempts(tried: Sequence[Attempt], shown: Attempt) -> Table:
+def _attempts(tried: Sequence[Attempt], shown: Attempt) -> DisplayTable:
     rows = []
     for n, attempt in enumerate(tried, 1):
         label: object = f"{n} (shown)"
@@ -68,7 +68,7 @@ def _attempts(tried: Sequence[Attempt], shown: Attempt) -> Table:
             label = linked(f"Attempt {n}", **here(attempt=n, status=None))
         recorded = moment(attempt.recorded_at)
         rows.append((label, state(attempt.status), amount(attempt.rows), recorded, attempt.version))
-    return Table(("Attempt", "Status", "Rows", "Recorded", "Contract version"), rows[::-1])
+    return DisplayTable(("Attempt", "Status", "Rows", "Recorded", "Contract version"), rows[::-1])
 
 
 def _rules(report: Report) -> None:

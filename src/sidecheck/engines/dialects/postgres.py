@@ -257,7 +257,7 @@ class Postgres(Session):
         """Whether to measure a local copy: if it has at most `most` rows, or its rows may differ
         between runs.
         """
-        if runner.is_rehearsal():
+        if runner.is_dry_run():
             return False
         if most == sys.maxsize or (most and not rows.fetch("SELECT 1", f" OFFSET {most} LIMIT 1")):
             return True

@@ -44,7 +44,7 @@ class Test:
 
 
 @dataclass(frozen=True)
-class Model:
+class DbtModel:
     """A dbt model, seed, snapshot or source."""
 
     id: str
@@ -64,7 +64,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Manifest:
-    models: dict[str, Model]  # by id
+    models: dict[str, DbtModel]  # by id
     packages: set[str]  # the project's name, and those of its packages
     left_out: list[str]  # notes on what belongs to no table
 
@@ -150,10 +150,10 @@ def _constraints(node: Node) -> list[str]:
     return [f"{words.count(len(declared), 'constraint')}: {why}."] if declared else []
 
 
-def _model(id_: str, nodes: Mapping[str, Node], groups: Mapping[str, Any]) -> Model:
+def _model(id_: str, nodes: Mapping[str, Node], groups: Mapping[str, Any]) -> DbtModel:
     node = nodes[id_]
     version = node.get("version")
-    return Model(
+    return DbtModel(
         id_,
         node["name"] if version is None else f"{node['name']}_v{version}",
         _unquoted(node.get("database") or "") or None,

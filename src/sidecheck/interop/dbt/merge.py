@@ -27,7 +27,7 @@ _SINGLE = (("description",), TABLE)
 _COMMENT = "from dbt"
 
 
-class Item(NamedTuple):
+class DbtSetting(NamedTuple):
     """One rule, or one value of a setting, and the line that holds it."""
 
     path: Path
@@ -60,13 +60,13 @@ def _is_a_list(path: Path, value: Any) -> bool:
     return parser.spelled_out(check, [*value, {}]) == [*parser.spelled_out(check, value), {}]
 
 
-def _items(values: Mapping[str, Any], path: Path) -> list[Item]:
+def _items(values: Mapping[str, Any], path: Path) -> list[DbtSetting]:
     value = editor.at(values, path)
     if _is_a_list(path, value):
-        return [Item(path, own) for own in value]
+        return [DbtSetting(path, own) for own in value]
     if value is not None and draft.is_a_rule(path):
-        return [Item(path, own) for own in parser.spelled_out(CHECKS[path[-1]], value)]
-    return [] if value is None else [Item(path, value)]
+        return [DbtSetting(path, own) for own in parser.spelled_out(CHECKS[path[-1]], value)]
+    return [] if value is None else [DbtSetting(path, value)]
 
 
 def _node(value: Any) -> Any:
@@ -142,7 +142,7 @@ class _File:
                 node if own == plain(node) else _node(own) for own in values
             )
 
-    def write(self, path: Path, items: Sequence[Item]) -> None:
+    def write(self, path: Path, items: Sequence[DbtSetting]) -> None:
         """Write a line's items. A person's comment on a line that is removed moves to the next line."""
         parent = section = self.document
         for name in path[:-1]:
@@ -183,7 +183,7 @@ class _Merge:
     checksums: set[str] = field(default_factory=set)
     overruled: list[str] = field(default_factory=list)
 
-    def _gives_way(self, old: Item, new: Item) -> bool:
+    def _gives_way(self, old: DbtSetting, new: DbtSetting) -> bool:
         """Whether `old` is a fitted rule that dbt's rule with the same id should replace."""
         for rule in old.rules:
             is_plain = not rule.settings.pinned and rule.settings.severity == "fail"
@@ -191,7 +191,7 @@ class _Merge:
                 return rule.id == new.rules[0].id
         return False
 
-    def _is_a_persons(self, new: Item, present: Sequence[Item]) -> bool:
+    def _is_a_persons(self, new: DbtSetting, present: Sequence[DbtSetting]) -> bool:
         """Whether a person has already written the same item."""
         for old in present:
             if old.checksum == new.checksum:
@@ -210,7 +210,9 @@ class _Merge:
         is_off = parser.is_off(editor.at(self.fit.contract.values, path))
         return f"the contract has {path[-1]}: off" if is_off else None
 
-    def line(self, path: Path, wanted: Sequence[Item], unsure: Collection[str]) -> list[Item]:
+    def line(
+        self, path: Path, wanted: Sequence[DbtSetting], unsure: Collection[str]
+    ) -> list[DbtSetting]:
         """The line's items as they should be."""
         present = _items(self.fit.contract.values, path)
         given = {item.checksum: item for item in wanted}
@@ -236,17 +238,19 @@ class _Merge:
         return items
 
 
-def _known(fit: Fit, wanted: Sequence[Item]) -> frozenset[str]:
+def _known(fit: Fit, wanted: Sequence[DbtSetting]) -> frozenset[str]:
     header = fit.contract.header
     if header.dbt:
         return header.dbt.checksums
     # Sidecheck 0.2 joined several owners into one name.
     owners = [item.value for item in wanted if item.path == ("owner",)]
     is_joined = len(owners) > 1 and header.owner == [", ".join(owners)]
-    return frozenset([Item(("owner",), header.owner[0]).checksum] if is_joined else [])
+    return frozenset([DbtSetting(("owner",), header.owner[0]).checksum] if is_joined else [])
 
 
-def merge(fit: Fit, node: str | None, wanted: Sequence[Item], unsure: Collection[str]) -> Merged:
+def merge(
+    fit: Fit, node: str | None, wanted: Sequence[DbtSetting], unsure: Collection[str]
+) -> Merged:
     """Merge dbt's items into a contract.
 
     `node` is None for a table that dbt no longer has. The tests in `unsure` cannot be converted
@@ -285,7 +289,7 @@ def merge(fit: Fit, node: str | None, wanted: Sequence[Item], unsure: Collection
     return Merged(parser.parse(editor.dump(file.document)).text, merging.overruled)
 
 
-def _may_be_all_null(column: str, wanted: Sequence[Item]) -> bool:
+def _may_be_all_null(column: str, wanted: Sequence[DbtSetting]) -> bool:
     """Whether dbt tests the column's values but would let it be all null."""
     own = [item for item in wanted if draft.column_of(item.path) == column]
     of_nulls = [item.value for item in own if item.path[-1] == "null_share"]

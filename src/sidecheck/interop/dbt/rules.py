@@ -22,7 +22,7 @@ from sidecheck.interop.dbt.macros import (
     Translation,
     bracketed,
 )
-from sidecheck.interop.dbt.manifest import Model, Test
+from sidecheck.interop.dbt.manifest import DbtModel, Test
 from sidecheck.interop.importers.rules import NoEquivalent
 from sidecheck.measures import Kind, query_text
 
@@ -40,10 +40,10 @@ _RESERVED = {*DuckDB.Generator.RESERVED_KEYWORDS, "user"}
 class Converter:
     """Converts the tests of one table."""
 
-    model: Model
+    model: DbtModel
     columns: Mapping[str, Kind | None]  # the columns that Sidecheck reads without converting them
     dialect: str
-    models: Mapping[str, Model]  # by id
+    models: Mapping[str, DbtModel]  # by id
     names: Mapping[str, str]  # contracts' names, by their model's id
     flaw: Callable[[str], str | None]  # says why a query cannot run, or None if it can
 
@@ -175,7 +175,7 @@ def _without_blank_lines(sql: str, dialect: str) -> str:
     return tidy if before == after else sql
 
 
-def _is_named(model: Model, parts: tuple[str, ...]) -> bool:
+def _is_named(model: DbtModel, parts: tuple[str, ...]) -> bool:
     """Whether the parts name this model: by schema and table, and by database if both have one."""
     own = [part.casefold() for part in (model.database, model.schema, model.table) if part]
     given = [part.casefold() for part in parts]

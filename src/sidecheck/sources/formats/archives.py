@@ -24,13 +24,13 @@ def local_paths(files: Files, scratch: Path) -> list[Path]:
         paths = list(pool.map(_download, files.members, targets))
     packed = unpacked = 0  # bytes so far, since the limit is the whole batch's
     for index, file in enumerate(files.members):
-        if not file.packing:
+        if not file.compression:
             continue
         source, paths[index] = paths[index], scratch / f"{index}.unpacked"
         with (
             files.naming(file),
             source.open("rb") as stream,
-            unpack(stream, file.packing) as content,
+            unpack(stream, file.compression) as content,
             paths[index].open("wb") as copy,
         ):
             while chunk := content.read(_CHUNK):

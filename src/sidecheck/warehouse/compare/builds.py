@@ -11,7 +11,7 @@ from sidecheck.contract import Header, parser
 from sidecheck.engines import databases
 from sidecheck.errors import SidecheckError
 from sidecheck.interop.dbt import manifest
-from sidecheck.interop.dbt.manifest import Model
+from sidecheck.interop.dbt.manifest import DbtModel
 from sidecheck.project import Project
 from sidecheck.sources import Sql, connections, names
 from sidecheck.sources.names import TableName
@@ -36,7 +36,7 @@ def schemas_for(own: str, built: str, has_a_namesake: bool) -> list[str]:
     return custom if has_a_namesake else [*custom, built]
 
 
-def _built(models: Sequence[Model], database: Sql, schema: str) -> dict[str, Sql]:
+def _built(models: Sequence[DbtModel], database: Sql, schema: str) -> dict[str, Sql]:
     """The table of each model that the build has, by the model's id."""
     aliases, places = Counter(model.table.casefold() for model in models), {}
     own_catalog = connections.catalog_of(database.url)
@@ -55,7 +55,7 @@ def _built(models: Sequence[Model], database: Sql, schema: str) -> dict[str, Sql
     return built
 
 
-def _contract_of(model: Model, headers: Mapping[str, Header], connection: str) -> str | None:
+def _contract_of(model: DbtModel, headers: Mapping[str, Header], connection: str) -> str | None:
     """The model's contract: the one made from it, or else one with the same name and table."""
     found = []
     for name, header in headers.items():

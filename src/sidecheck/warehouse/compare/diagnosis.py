@@ -44,7 +44,7 @@ def _told(redactor: Redactor, column: str, kind: Kind, text: str | None, to: Aud
     value: Any = text
     if kind in NUMBERS:
         value = int(text) if text.lstrip("-").isdecimal() else float(text)
-    is_exact = redactor.let_out(column, value, to) == value and not is_mark(text)
+    is_exact = redactor.redact_value(column, value, to) == value and not is_mark(text)
     return text if is_exact else WITHHELD
 
 
@@ -68,7 +68,7 @@ class _Explainer:
         is_private = individuals.is_private(setup, column)
         return not is_private and (rows >= individuals.FEW or not individuals.names_rows(setup))
 
-    def _let_out(
+    def _redacted_cause(
         self, cause: DifferenceCause | None, column: str, rows: int
     ) -> DifferenceCause | None:
         if cause is None:
@@ -125,7 +125,7 @@ class _Explainer:
             counts = summary.counts.items() if summary else ()
             shares[name] = {label: rows / summary.size for label, rows in counts if summary}
         segment = causes.segment_of(evidence, shares, difference.rows, side.profile.rows)
-        if segment and side.let_out(segment.column, segment.label) != segment.label:
+        if segment and side.redact_value(segment.column, segment.label) != segment.label:
             segment = replace(segment, label=None)
         scale = difference.rows / max(evidence["rows"], 1)
         difference = replace(
@@ -139,7 +139,7 @@ class _Explainer:
         if column is None:
             return replace(difference, cause=causes.of_rows(difference.way, evidence, self.periods))
         cause = causes.of_values(self.matching.columns[column].kind, evidence)
-        cause = self._let_out(cause, column, difference.rows)
+        cause = self._redacted_cause(cause, column, difference.rows)
         if any(rows and self._is_secret(other) for other, rows in evidence.swaps.items()):
             return replace(difference, cause=cause if cause and cause.column else None, examples=())
         if (
