@@ -174,9 +174,9 @@ if sys.platform != "win32":
 
 @contextmanager
 def removed_on_termination() -> Iterator[None]:
-    """Remove the scratch folders on SIGTERM and SIGHUP. Only Sidecheck's own commands use this,
-    since a library must leave its host's signals alone.
+    """Remove the scratch folders on SIGTERM and SIGHUP.
 
+    Only Sidecheck's own commands use this, since a library must leave its host's signals alone.
     Ctrl-C needs no handler, because it ends each block as any exception does.
     """
     with ExitStack() as undo:

@@ -16,8 +16,9 @@ def _is_a_first(case: Case[Any], notice: Finding) -> bool:
 
 
 def pin_for(case: Case[Any], notice: Finding) -> Pin:
-    """An exact rule if there is one, or else a strict band, which unlike fixed limits follows the
-    calendar.
+    """An exact rule if there is one, or else a strict band.
+
+    Unlike fixed limits, a band follows the calendar.
     """
     name, is_demoted = case.rule.check, case.settings.severity == "notice"
     exact: dict[str, Any] = {"pinned": True} | ({"severity": "fail"} if is_demoted else {})

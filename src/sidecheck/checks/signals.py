@@ -114,8 +114,9 @@ def main_mode(points: Sequence[float]) -> tuple[float, float]:
 
 
 def is_news(distances: Numbers, limit: float) -> bool:
-    """Whether to report a distance: once it has lasted, and again each time it grows by half the
-    limit.
+    """Whether to report a distance.
+
+    It is reported once it has lasted, and again each time it grows by half the limit.
     """
     if distances[-1] <= limit:
         return False
@@ -171,9 +172,7 @@ def repeated_keys(
 
 
 def without_audit(case: Case[Any], profile: Profile) -> Finding:
-    """The "not checked" finding for a rule on a whole log, if this batch's check does not cover the
-    table.
-    """
+    """The "not checked" finding for a whole-table rule, if this check does not cover the table."""
     if error := profile.errors.get(measure.audit()):
         says = say("table.not counted", check=case.rule.check, error=error)
         return case.finding("not checked", says, of_table=True)

@@ -152,8 +152,9 @@ def refit(
 
 
 def _project_of(*contracts: Path) -> Path:
-    """The project of the first file that is in one, so that a loose copy gets the other file's
-    defaults.
+    """The project of the first file that is in one.
+
+    A loose copy thus gets the other file's defaults.
     """
     folders = (path.absolute().parent for path in contracts)
     return next((folder.parent for folder in folders if folder.name == "contracts"), Path())

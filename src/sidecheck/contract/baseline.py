@@ -169,9 +169,7 @@ class Fit:
 
     @cached_property
     def shown(self) -> Draft:
-        """The draft as the contract's file has it, which may include decisions that the baseline
-        lacks.
-        """
+        """The draft as the contract's file has it, including decisions that the baseline lacks."""
         lines = dict(self.baseline.draft)
         for path, line in drafts.fitted_lines(self.contract).items():
             if not lines.get(path, line).is_pin:

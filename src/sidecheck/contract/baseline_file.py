@@ -1,5 +1,6 @@
-"""Reads and writes a baseline as JSON. Each column, series and batch has its own line, so that a
-git diff shows what changed.
+"""Reads and writes a baseline as JSON.
+
+Each column, series and batch has its own line, so that a git diff shows what changed.
 """
 
 import hashlib
@@ -98,8 +99,9 @@ def _runs(history: History, row: int, scales: Sequence[Scale]) -> Iterator[Any]:
 
 
 def _plain_history(history: History, known: Mapping[Series, Scale]) -> dict[str, Any]:
-    """The history as JSON. A series keeps its `known` scale, so that earlier batches' lines do not
-    change.
+    """The history as JSON.
+
+    A series keeps its `known` scale, so that earlier batches' lines do not change.
     """
     pairs = zip(history.series, history.values.T, strict=True)
     scales = [known.get(key) or _scale(values) for key, values in pairs]

@@ -107,9 +107,7 @@ class History:
         return np.flatnonzero((self.values[:, volumes] != 0).all(axis=1)).tolist()
 
     def last_good(self, every: Every | None) -> list[int]:
-        """The positions of old good batches that are kept, since a long fault has left few newer
-        ones.
-        """
+        """The positions of old good batches, kept because a long fault has left few newer ones."""
         most = memory(every)
         good = [row for row in self.with_rows if not self.entries[row].failed]
         return [row for row in good[max(0, len(good) - most // 4) :] if row < len(self) - most]
@@ -212,8 +210,9 @@ class History:
 
     @cached_property
     def learned(self) -> Numbers:
-        """The values to learn from: a column's readings are NaN in any batch where one of its rules
-        failed.
+        """The values to learn from.
+
+        A column's readings are NaN in any batch where one of its rules failed.
         """
         values = self.values.copy()
         for row, entry in enumerate(self.entries):

@@ -53,10 +53,10 @@ def _is_volatile(node: exp.Expr, functions: Mapping[str, bool]) -> bool:
 
 
 def tables_of(query: str, dialect: str, functions: Mapping[str, bool]) -> list[TableName] | None:
-    """The tables that a query or a CREATE VIEW reads, or None if its rows can change while they do
-    not.
+    """The tables that a query or a CREATE VIEW reads.
 
-    `functions` comes from `Database.functions`.
+    It is None if the query's rows can change while those tables do not. `functions` comes from
+    `Database.functions`.
     """
     called = re.findall(r"(\w+)\W?\s*\(", query.lower())
     if not all(functions.get(name, True) for name in called):

@@ -26,9 +26,7 @@ def worth_screening(measures: Sequence[Measure]) -> list[Measure]:
 
 
 def screen(table: Table, measure: Measure) -> tuple[str, str]:
-    """A cheap test for repeats on a server: SQL that counts the rows, and their distinct keys or
-    hashes.
-    """
+    """A cheap test for repeats: SQL that counts the rows, and their distinct keys or hashes."""
     key, filled = key_of(table, measure)
     if _is_one_value(table, measure) and table[measure.columns[0]].is_unique:
         return f"count({key})", f"count({key})"

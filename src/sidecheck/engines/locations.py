@@ -46,8 +46,9 @@ class Clock:
 
     @property
     def step(self) -> timedelta:
-        """The bucket size in SQL. Longer periods are summed from days, so that no engine needs a
-        calendar.
+        """The bucket size in SQL.
+
+        Longer periods are summed from days, so that no engine needs a calendar.
         """
         return timedelta(days=min(DAYS[self.every], 1))
 

@@ -49,9 +49,7 @@ class Database(ABC):
 
     @abstractmethod
     def tables(self, schemas: Collection[str]) -> list[TableName]:
-        """The tables and views of these schemas, or by default those that the connection's URL
-        covers.
-        """
+        """The tables and views of these schemas, or else of those that the URL covers."""
 
     @abstractmethod
     def constraints(self, name: TableName) -> Constraints:

@@ -225,10 +225,10 @@ class Table:
     def aggregate(
         self, outputs: Sequence[str], rows: str | None = None, sampling: bool = False
     ) -> dict[str, Any]:
-        """Compute aggregates over all rows, and return their values by their SQL. `sampling` draws
-        the sample in the same scan.
+        """Compute aggregates over all rows, and return their values by their SQL.
 
-        `rows` is the whole relation with further columns, if the outputs need any.
+        `sampling` draws the sample in the same scan. `rows` is the whole relation with further
+        columns, if the outputs need any.
         """
         totals: dict[str, Any] = {}
         rows, sweep = rows or self.whole, self.engine.sweep

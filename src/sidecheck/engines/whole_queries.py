@@ -57,9 +57,7 @@ class WholeQuery:
 
     @contextmanager
     def _opened(self, outputs: str, is_empty: bool = False, copy_rows: int = 0) -> Iterator[Table]:
-        """Open the query's result like any source, so with the same locks, time limit and read-only
-        access.
-        """
+        """Open the query's result like any source: read-only, with the same locks and time limit."""
         place = next(iter(self.tables.values()))
         options = ReadOptions(timeout=self.timeout)
         guide = Guide({}, options, None, [], verbatim=True, copy_rows=copy_rows)

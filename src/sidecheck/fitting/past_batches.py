@@ -70,9 +70,7 @@ class ReadSettings:
         )
 
     def in_zone_of(self, table: Table) -> "ReadSettings":
-        """These hints with the time zone of the batch's time column, unless the contract names a
-        zone.
-        """
+        """These settings with the time column's zone, unless the contract names a zone."""
         zones = {name: field.zone for name, field in table.fields.items()}
         named = [name for name, zone in zones.items() if zone not in (None, "UTC")]
         if self.calendar.timezone or not named:
@@ -245,8 +243,9 @@ def _may_name_a_zone(source: object) -> bool:
 
 @contextmanager
 def find(data: Any, every: Every | None, hints: ReadSettings) -> Iterator[Past]:
-    """Find the past batches in `data`: {period: batch}, a list, one batch, or a table to split by
-    time.
+    """Find the past batches in `data`.
+
+    That is {period: batch}, a list, one batch, or a table to split by time.
     """
     if isinstance(data, str) and templates.is_template(data):
         yield _in_folders(data, every, hints)

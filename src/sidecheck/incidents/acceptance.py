@@ -43,7 +43,9 @@ def _gone(fit: Fit, batch: Profile) -> list[str]:
 
 
 def _renames(fit: Fit, batch: Profile) -> dict[str, str]:
-    """Guess renames: pair a missing column with a new one of its type, by similar name or same
+    """Guess which columns were renamed.
+
+    A missing column is paired with a new one of its type that has a similar name or the same
     position.
     """
     usual, renames = fit.baseline.reference.columns, dict[str, str]()
@@ -120,8 +122,9 @@ def _lines(fit: Fit, batch: Profiled, changes: Sequence[Finding]) -> Draft:
 def _silent_rules(
     fit: Fit, changes: Sequence[Finding], still_failing: Collection[str | None]
 ) -> set[RuleId]:
-    """The rules that must be accepted too: they kept quiet because the volume or another column
-    failed.
+    """The rules that must be accepted too.
+
+    They kept quiet only because the volume or another column failed.
     """
     has_new_volume = RuleId(VOLUME.name, None) in (found.rule for found in changes)
     moved = {found.column for found in changes if found.cause in ("unit", "level")}

@@ -120,8 +120,9 @@ def _alike(found: Sequence[Incident], places: Mapping[str, str | None]) -> Itera
 
 
 def _outages(found: Sequence[Incident], places: Mapping[str, str | None]) -> Iterator[Pair]:
-    """Pair read errors by when they happened, since an hourly and a monthly table miss different
-    periods.
+    """Pair read errors by when they happened.
+
+    Their periods will not do, since an hourly and a monthly table miss different ones.
     """
     by_place = defaultdict(list)
     for incident in sorted(filter(_is_unread, found), key=lambda own: own.timeline[0].at):

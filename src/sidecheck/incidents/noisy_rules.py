@@ -102,9 +102,7 @@ def propose(
     globs: Sequence[str] = (),
     tags: Sequence[str] = (),
 ) -> Proposal:
-    """Propose quietening a rule in the incident's contract, and in matching ones that have the same
-    rule.
-    """
+    """Propose quietening a rule in the incident's contract, and in matching ones that have it."""
     known = failures(incident)
     if not known or not project.has(incident.contract):
         raise SidecheckError(f"No rule of a contract has failed in incident {incident.id}.")

@@ -156,8 +156,9 @@ def by_entity(column: str, *key: str) -> Measure:
 
 
 def aggregate(sql: str, by: str | None) -> Measure:
-    """A SQL aggregate for each group, as {label: (value or None, rows)}. Without `by`, the only
-    label is the empty string.
+    """A SQL aggregate for each group, as {label: (value or None, rows)}.
+
+    Without `by`, the only label is the empty string.
     """
     return Measure("aggregate", () if by is None else (by,), (sql,))
 

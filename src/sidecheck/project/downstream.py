@@ -30,9 +30,7 @@ def _headers(project: Path) -> Mapping[str, Header]:
 
 
 def downstream(project: Path, *names: str, edges: Iterable[tuple[str, str]] = ()) -> Downstream:
-    """What lies downstream of these contracts, by their `parents` and any extra parent-to-child
-    `edges`.
-    """
+    """What lies downstream of these contracts, by their `parents` and any extra `edges`."""
     known, links = _headers(project), set(edges)
     for child, header in known.items():
         links.update((parent, child) for parent in header.parents)

@@ -64,8 +64,9 @@ class Report:
         return titled
 
     def blocking(self, pinned_only: bool = True) -> list[Finding]:
-        """The findings that close a gate: rules that failed or could not run, by default only
-        pinned ones.
+        """The findings that close a gate.
+
+        They are of rules that failed or could not run, and by default only of pinned rules.
         """
         failed = [found for found in self.failures if found.pinned or not pinned_only]
         unsure = [

@@ -386,8 +386,9 @@ _SPELLER = _Speller()
 
 
 def stretches(periods: Sequence[Period], among: Sequence[Period]) -> str:
-    """Periods in words: "9 days (2024-01-15 to 2024-01-21 and 2024-02-03)". A range is broken
-    wherever another period of `among` lies within it.
+    """Periods in words, such as "9 days (2024-01-15 to 2024-01-21 and 2024-02-03)".
+
+    A range is broken wherever another period of `among` lies within it.
     """
     if len(periods) == 1:
         return str(periods[0])

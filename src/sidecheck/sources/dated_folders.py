@@ -84,8 +84,10 @@ def _name(path: str) -> str:
 
 
 def series(root: str) -> dict[str, str]:
-    """Find the series below `root`, as {path with `{period}`: suggested name}. If each dated folder
-    holds the same few files, such as orders.csv and items.csv, each file is a series of its own.
+    """Find the series below `root`, as {path with `{period}`: suggested name}.
+
+    If each dated folder holds the same few files, such as orders.csv and items.csv, each file is a
+    series of its own.
     """
     names = (file.name for file in listing(root) if not file.name.lower().endswith(_NOT_DATA))
     by_day = {name: dated for name in names if (dated := _dated(name))}

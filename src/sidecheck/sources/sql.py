@@ -19,8 +19,9 @@ _TABLE = re.compile(r"#(?P<table>[^#@:]*)(?::(?P<time_column>@?[^#@/]*))?\Z")
 
 
 def database_url(connection: "str | URL | Engine | Connector") -> "URL":
-    """Parse a database URL. If part of the password could be taken for the host, the URL is refused
-    without being quoted.
+    """Parse a database URL.
+
+    If part of the password could be taken for the host, the URL is refused without being quoted.
     """
     from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError

@@ -83,9 +83,7 @@ def summarise(db: sa.Connection, incident: int, summary: Mapping[str, object]) -
 
 @lru_cache(maxsize=2**14)
 def _decoded(findings: str, rules: str) -> tuple[tuple[Finding, ...], frozenset[RuleId]]:
-    """Decode an event's JSON. This is cached, since the dashboard reads the same events on every
-    visit.
-    """
+    """Decode an event's JSON. It is cached, since the dashboard rereads it on every visit."""
     return tuple(map(Finding.from_stored, json.loads(findings))), rule_ids(json.loads(rules))
 
 

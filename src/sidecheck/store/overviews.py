@@ -68,9 +68,7 @@ def _rules(db: sa.Connection, batch: Attempt) -> Counter[str]:
 
 
 def outcomes(store: Store, checked: Sequence[Attempt]) -> Counter[tuple[str, bool]]:
-    """How many batches passed and failed in each dimension, among those in which one of its rules
-    ran.
-    """
+    """How many batches passed and failed in each dimension, of those where one of its rules ran."""
     # The ids are inlined, since there may be more of them than a driver allows parameters.
     ids = sa.bindparam(
         "ids", [batch.id for batch in checked], sa.Integer, expanding=True, literal_execute=True

@@ -142,8 +142,9 @@ def _measured(contract: str, until: datetime, most: int, *columns: Any) -> sa.Se
 
 
 def history(store: Store, contract: str, every: Every | None, until: datetime) -> History:
-    """The history up to `until`: all readings of recent batches, and only the lasting ones of older
-    batches.
+    """The history up to `until`.
+
+    It has all readings of recent batches, and only the lasting ones of older batches.
     """
     if not store.exists:
         return History()

@@ -57,9 +57,7 @@ def _findable(rows: Measure, finders: Mapping[Measure, Measure | None]) -> Measu
 
 
 def _key_finders(audit: Audit) -> dict[Measure, Measure | None]:
-    """For each single-column key, a condition that finds the rows whose key is also in another
-    period.
-    """
+    """For each single-column key, a condition that finds rows whose key another period has too."""
     finders = {}
     for key, repeats in audit.census.repeats.items():
         among = measure.among(key.columns[0], sorted(repeats.values)) if repeats.values else None

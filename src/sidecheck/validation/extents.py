@@ -116,8 +116,9 @@ def _between(clock: Clock, start: datetime, end: datetime) -> Measure:
 
 
 def _stretch(split: _Split, clock: Clock, odd: Location, filled: Location) -> Measure | None:
-    """The rows from the first period that is all wrong to the last, plus odd values in the two
-    adjacent periods.
+    """The rows from the first period that is all wrong to the last.
+
+    Odd values in the two adjacent periods are included.
     """
     whole = []
     for (start, hits, _), (_, size, _) in zip(odd.over_time, filled.over_time, strict=True):

@@ -34,9 +34,7 @@ class Stage:
 
     @property
     def comparable(self) -> Iterator[str]:
-        """The parents whose batches are comparable: a snapshot with a snapshot, a period with a
-        period.
-        """
+        """The parents that are comparable: snapshots for a snapshot, and otherwise the rest."""
         for name in self.parents:
             header = headers.known(self.project.store, name) if self.has_store else None
             if not header or header.is_snapshot == self.is_snapshot:
@@ -82,8 +80,7 @@ def _latest_id(stage: Stage, contract: str) -> int | None:
 def relate(
     stage: Stage, own: Profile, wanted: Iterable[Measure], rows: tuple[Batch, Table] | None = None
 ) -> tuple[Profile, dict[Measure, Measure]]:
-    """The profile with these measures added, and a condition that finds the rows for each count of
-    orphans.
+    """The profile with these measures added, and conditions that find any orphan rows.
 
     Only orphans and queries need `rows`.
     """

@@ -107,9 +107,7 @@ def _judged(
 
 
 def _version(project: Project, files: Fit, fit: Fit) -> str:
-    """The contract's version: the hash of its files, and of any decisions that they do not include
-    yet.
-    """
+    """A hash of the contract's files, and of any decisions that they do not include yet."""
     ids = [revision.id for revision in fit.baseline.revisions]
     if fit.contract.text == files.contract.text and len(ids) == len(files.baseline.revisions):
         return project.version(files)

@@ -40,9 +40,7 @@ class ContractSummary:
         return all(value in self.found_under(grouping) for grouping, value in filters.items())
 
     def matches(self, search: str, columns: Collection[str] = ()) -> bool:
-        """Whether each search word occurs in the contract's details, or matches a whole name as a
-        glob.
-        """
+        """Whether each search word occurs in the contract's details, or matches a name as a glob."""
         header, source = self.header, self.header.source
         table = (source and (source.table or source.path)) or ""
         names = self.name, table, table.rpartition(".")[2], *header.tags, *header.owner, *columns
@@ -163,17 +161,13 @@ def _sensitive(text: str) -> frozenset[str]:
 
 
 def is_blurred(store: Store, batch: Attempt) -> bool:
-    """Whether the batch was judged by a contract with a sensitive column, so that its numbers are
-    blurred.
-    """
+    """Whether the batch's numbers are blurred, because its contract had a sensitive column."""
     versions = batches.versions_of(store, batch.contract)
     return any(_sensitive(own.text) for own in versions if own.version == batch.version)
 
 
 def forget_sensitive(project: Project, only: str | None = None) -> None:
-    """Purge newly sensitive columns now, so that their old values are not shown until the next
-    validation.
-    """
+    """Purge newly sensitive columns now, rather than show their values until the next check."""
     if not project.store.exists:
         return
     for name in project.names():

@@ -168,9 +168,7 @@ def _holding(
 def _baselines(
     store: Store, files: Fit, name: str, start: datetime, at: datetime
 ) -> dict[str, Distribution]:
-    """The baseline that judged a batch at the time `at`, plus the fitted and current ones if they
-    differ.
-    """
+    """The baseline that judged a batch, plus the fitted and current ones if they differ."""
     then, _ = _holding(store, files, name, start, at)
     current, fitted = _holding(store, files, name, datetime.max, datetime.max)
     found: dict[str, Distribution] = {}

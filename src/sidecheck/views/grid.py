@@ -23,9 +23,7 @@ class Grid:
 
 
 def decided_periods(incidents: Iterable[Incident]) -> dict[datetime, str]:
-    """ "dismissed" or "accepted" for each failed period that has no unresolved fault left, by its
-    start.
-    """
+    """How each failed period with no unresolved fault was decided, by the period's start."""
     standing, found = set[datetime](), dict[datetime, str]()
     for incident in incidents:
         for start, fault in incident.faults.items() if incident.status != "late" else ():

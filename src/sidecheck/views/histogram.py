@@ -24,9 +24,7 @@ class Bin(NamedTuple):
 
 
 def _edges(first: Summary, second: Summary, are_whole: bool) -> list[float]:
-    """Round bin edges that span the bulk of both summaries, so that outliers do not flatten the
-    chart.
-    """
+    """Round bin edges that span the bulk of both summaries and leave out the outliers."""
     for tail in (0.05, 0.001):
         low = min(side.quantile(tail) for side in (first, second))
         high = max(side.quantile(round(1 - tail, 3)) for side in (first, second))
@@ -105,11 +103,11 @@ def _bounds_below(side: Summary, edge: float) -> tuple[float, float]:
 
 
 def _shares_below(first: Summary, second: Summary, edge: float) -> tuple[float, float]:
-    """Both sides' shares below an edge, for integers with ties, where interpolation would invent a
-    difference.
+    """Both sides' shares below an edge, for integers with ties.
 
-    Quantiles only bound the share. So each side gets the share within its bounds that is nearest to
-    the other's, and bars differ only where the columns must.
+    Interpolation would invent a difference. Quantiles only bound the share. So each side gets the
+    share within its bounds that is nearest to the other's, and bars differ only where the columns
+    must.
     """
     (low, high), (other_low, other_high) = _bounds_below(first, edge), _bounds_below(second, edge)
     middle = (max(low, other_low) + min(high, other_high)) / 2
@@ -117,8 +115,9 @@ def _shares_below(first: Summary, second: Summary, edge: float) -> tuple[float, 
 
 
 def _resolved(first: Summary, second: Summary, edges: Sequence[float]) -> list[float]:
-    """The edges, with each bar smaller than one quantile step merged into the next, since it would
-    be mostly error.
+    """The edges, with each bar below one quantile step merged into the next.
+
+    Such a bar would be mostly estimation error.
     """
     kept, before = list[float](), (0.0, 0.0)
     for edge in edges:

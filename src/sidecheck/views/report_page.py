@@ -22,9 +22,7 @@ def telling(finding: Finding) -> Reading | None:
 
 
 def _with_siblings(first: Finding, findings: Sequence[Finding]) -> list[Finding]:
-    """A finding, followed by those of other rules of the same check and column, such as a second
-    SQL condition.
-    """
+    """A finding, and then those of other rules of the same check and column."""
     return [
         first,
         *(

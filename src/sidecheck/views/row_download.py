@@ -46,9 +46,7 @@ def _hidden(contract: Contract) -> frozenset[str]:
 def _require_harmless_queries(
     project: Project, contract: Contract, rules: Collection[RuleId]
 ) -> None:
-    """Refuse a query that reads a table with hidden columns, since it could return them under any
-    name.
-    """
+    """Refuse a query on a table with hidden columns, which it could return under any name."""
     for rule in contract.rules:
         if rule.id not in rules or rule.id not in contract.queries:
             continue
@@ -62,9 +60,7 @@ def _require_harmless_queries(
 
 
 def _may_hold_secrets(project: Project, contract: Contract, period: Period) -> set[str]:
-    """All failed columns, if a sensitive one is among them, since its values may have moved into
-    them.
-    """
+    """All failed columns if one of them is sensitive, since its values may have moved to them."""
     judged = reports.latest(project.store, contract.header.name, period)
     failures = judged.report.failures if judged else []
     failed = {finding.column for finding in failures if finding.column}

@@ -35,9 +35,7 @@ class RuleInWords:
 
 
 def versions(project: Project, name: str) -> dict[str, Version]:
-    """A contract's versions, oldest first, ending with the project's file if that differs from the
-    last.
-    """
+    """A contract's versions, oldest first, and then the project's file if that has changed."""
     store = project.store
     known = {own.version: own for own in batches.versions_of(store, name)} if store.exists else {}
     last = batches.last_text(store, name) if known else ""

@@ -67,9 +67,7 @@ def why_no_band(key: Series, trend: Trend, batches: Sequence[Attempt]) -> str | 
 def leading_to(
     store: Store, around: Sequence[Attempt], shown: Attempt, wanted: Mapping[Series, Reading]
 ) -> dict[Series, Trend]:
-    """The trends around a batch, with the readings of the `shown` attempt even if a rerun has
-    replaced it.
-    """
+    """The trends around a batch, with the `shown` attempt's readings even after a rerun."""
     found = readings.trends(store, around, wanted.__contains__)
     return {
         key: dict(sorted((found[key] | {shown.period: own}).items())) for key, own in wanted.items()

@@ -64,9 +64,7 @@ def _settings(models: Sequence[DbtModel], name: str, warehouse: Warehouse) -> It
 
 
 def _columns(contract: Contract, warehouse: Warehouse) -> dict[str, Kind | None]:
-    """The table's columns, except those that the contract reads as another type, such as times
-    stored as text.
-    """
+    """The table's columns, except those that the contract reads as another type than dbt."""
     everything = f'select * from "{contract.header.name}"'
     stored = replace(warehouse.query(everything, contract), dialect="duckdb").columns()
     found = {}

@@ -156,9 +156,7 @@ class Planner:
                 yield Stretch.of(left.following, end)
 
     def _new(self, filled: Collection[Period]) -> set[Period]:
-        """The new periods to check: all with rows, the first few of each empty run, and the very
-        last.
-        """
+        """The new periods to check: all with rows, the start of each empty run, and the last."""
         found, ahead = set(filled), self._ahead
         if ahead:
             starts = [period.start for period in filled if period.start > ahead.start]
@@ -190,9 +188,7 @@ class Planner:
         return {period: known[str(period)] for period in followed if str(period) in known}
 
     def _expired(self, found: Mapping[Period, str]) -> set[Period]:
-        """The oldest periods whose files a retention policy has removed, provided that at least
-        half remain.
-        """
+        """The oldest periods whose files a retention policy has removed, if half or more remain."""
         had_files = sorted(period for period in self._suspects if self._earlier.get(period))
         gone = set(takewhile(lambda period: not found[period], had_files))
         is_a_retention = 2 * sum(map(bool, found.values())) >= len(had_files)

@@ -77,10 +77,10 @@ def _has_held(fitted: Fit, rule: Rule) -> bool:
 
 
 def _with_notices(fitted: Fit, late_filled: Mapping[str, bool]) -> Fit:
-    """Demote the learned rules of late-filled columns to notices, since past periods do not predict
-    a new one.
+    """Demote the learned rules of late-filled columns to notices.
 
-    A rule for a defect that the column has never had can still fail.
+    Their past periods do not predict a new one. A rule for a defect that the column has never had
+    can still fail.
     """
     text = fitted.contract.text
     for rule in fitted.contract.rules:

@@ -149,8 +149,9 @@ def _times_of_day(times: Summary, start: float) -> Iterator[Signal]:
 
 
 def _follows_another(case: Case[Limits]) -> bool:
-    """Whether another column dates the rows: the fullest and then earliest that lies within its
-    period.
+    """Whether another column dates the rows.
+
+    That is the fullest, and then the earliest, of those that lie within the period.
     """
     own = case.setup.reference.get(case.column)
     for name, other in case.setup.reference.items():

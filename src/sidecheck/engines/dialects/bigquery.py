@@ -278,9 +278,7 @@ class BigQuery(Session):
         return found
 
     def trace(self, name: TableName) -> WriteTrace | None:
-        """None for a table with a streaming buffer, whose new rows do not change its time or size
-        yet.
-        """
+        """None for a table with a streaming buffer, whose new rows the catalog does not show yet."""
         table = self._table(name)
         if table.table_type == "VIEW" and table.view_query:
             return WriteTrace(table.modified, [table.view_query])

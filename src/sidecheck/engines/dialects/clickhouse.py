@@ -261,9 +261,7 @@ class ClickHouse(Session):
         return WriteTrace((created, parts, mutations), [alias for (alias,) in aliases])
 
     def describe(self, rows: str, table: TableName | None, guide: Guide) -> Relation:
-        """Replacing and collapsing tables are read with FINAL, as they will be once their parts
-        merge.
-        """
+        """Read replacing and collapsing tables with FINAL, as if their parts had merged."""
         columns = [
             _stored(name, f"s.{DIALECT.quote(name)}", type_)
             for name, type_, default, *_ in self.fetch(f"DESCRIBE TABLE {rows}")

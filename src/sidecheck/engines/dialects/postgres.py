@@ -254,8 +254,9 @@ class Postgres(Session):
         )
 
     def _is_copied(self, rows: SelectedRows, most: int) -> bool:
-        """Whether to measure a local copy: if it has at most `most` rows, or its rows may differ
-        between runs.
+        """Whether to measure a local copy.
+
+        That is done if there are at most `most` rows, or if the rows may differ between runs.
         """
         if runner.is_dry_run():
             return False

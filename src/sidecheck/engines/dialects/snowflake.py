@@ -183,9 +183,7 @@ class Snowflake(Session):
             raise SidecheckError(without_values(cause) if is_of_a_value else cause) from None
 
     def _execute(self, cursor: Any, query: str) -> Any:
-        """Run a query with our settings attached to the statement, so that a caller's session is
-        unchanged.
-        """
+        """Run a query with per-statement settings, so that a caller's session is unchanged."""
         settings = {
             "QUERY_TAG": self.tag,
             "STATEMENT_TIMEOUT_IN_SECONDS": str(ceil(self.timeout)),

@@ -100,8 +100,9 @@ def _post(service: Any, message: Message, most: int, tone: str) -> bool:
 
 
 def _close(service: Any, page: str, note: str) -> bool:
-    """Close an Opsgenie or Jira alert directly, since Apprise closes only what its own process
-    opened.
+    """Close an Opsgenie or Jira alert directly.
+
+    Apprise closes only what its own process opened.
     """
     is_jira = isinstance(service, jira.NotifyJira)
     addresses = jira.JIRA_API_LOOKUP if is_jira else opsgenie.OPSGENIE_API_LOOKUP

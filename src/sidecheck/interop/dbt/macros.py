@@ -125,8 +125,9 @@ class TestedRows:
 
 
 def _literals(values: Any, quote: bool) -> list[str]:
-    """The values as SQL. Like the macros, this quotes without escaping, so a value may be escaped
-    already.
+    """The values as SQL.
+
+    Like the macros, this quotes without escaping, since a value may be escaped already.
     """
     if not isinstance(values, list) or not values:
         raise NoEquivalent("its values are not a list")

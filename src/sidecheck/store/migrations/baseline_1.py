@@ -34,8 +34,9 @@ def _kept(label: str) -> str:
 
 
 def profile_of(plain: dict[str, Any]) -> Profile:
-    """Convert a profile of format 1, whose measures were keyed by a JSON list of name, columns and
-    arguments.
+    """Convert a profile of format 1.
+
+    Its measures were keyed by a JSON list of name, columns and arguments.
     """
     for column in plain["columns"].values():
         if (summary := column["summary"]) and not summary["quantiles"]:
@@ -49,9 +50,7 @@ def profile_of(plain: dict[str, Any]) -> Profile:
 
 
 def upgraded(fit: Fit) -> Fit:
-    """Mark a contract of format 1 as fitted if it has learned rules, even though its baseline is
-    missing.
-    """
+    """Mark a contract of format 1 as fitted if it has learned rules but no baseline."""
     contract = fit.contract
     sections = [contract.values.get("table"), *(contract.values.get("columns") or {}).values()]
     learns = any(isinstance(section, dict) and "learned" in section for section in sections)

@@ -180,9 +180,7 @@ class OldRules:
 
 
 def told_apart(findings: Sequence[Finding], titles: Sequence[str | None]) -> list[Finding]:
-    """Number a report's findings that have the same rule id, and link those that had the same
-    incident title.
-    """
+    """Number a report's findings that share a rule id, and link those that shared a title."""
     seen, numbered = Counter[RuleId](), []
     for finding in findings:
         seen[finding.rule] += 1

@@ -24,10 +24,9 @@ _SERVER = re.compile(r"[\w+]+://[^\s#]*#")  # a server's address must not appear
 
 def schemas_for(own: str, built: str, has_a_namesake: bool) -> list[str]:
     """The schemas to search for a model of the schema `own`, in a build whose target is `built`.
-    dbt puts a model with the custom schema "marts" into pr_42_marts.
 
-    The build's own manifest says so. With any other manifest, the custom schema must be guessed
-    from the end of `own`.
+    dbt puts a model with the custom schema "marts" into pr_42_marts. The build's own manifest says
+    so. With any other manifest, the custom schema must be guessed from the end of `own`.
     """
     if f"{own}_".casefold().startswith(f"{built}_".casefold()):
         return [own]
