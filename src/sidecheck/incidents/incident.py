@@ -155,17 +155,17 @@ class Incident(StoredIncident):
 
     @property
     def message(self) -> str:
-        """Its headline."""
+        """The incident's headline."""
         return self._headline(is_public=False)
 
     @property
     def title(self) -> str:
-        """Its headline without any identifier, for alerts."""
+        """The headline without any identifier, for alerts."""
         return self._headline(is_public=True)
 
     @property
     def announced(self) -> list[tuple[Finding, ...]]:
-        """Its findings when it opened, and each time that it got worse."""
+        """The incident's findings when it opened, and each time that it got worse."""
         worse = [event.findings for event in self.timeline if event.kind == "worsened"]
         return [self.timeline[0].findings, *worse]
 

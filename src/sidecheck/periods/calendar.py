@@ -66,14 +66,14 @@ class Calendar:
         return sum(map(self.is_closed, days)) / len(days)
 
     def is_peak(self, period: Period) -> bool:
-        """One such day changes its week. A longer period needs as large a share of them."""
+        """Whether at least one in seven of a period's days is a peak, so one is enough for a week."""
         if not self.peaks:
             return False
         days = _days(period)
         return 7 * len(self.peaks.intersection(days)) >= len(days)
 
     def is_unusual(self, period: Period) -> bool:
-        """Its volume and its mix say nothing of other periods."""
+        """Whether a period is wholly closed or a peak, and so is no guide to other periods."""
         return self.closed_share(period) == 1 or self.is_peak(period)
 
     def is_near_closed(self, period: Period) -> bool:

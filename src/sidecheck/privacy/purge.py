@@ -147,7 +147,7 @@ def storable_file(fit: Fit) -> str:
 def storable_text(fit: Fit) -> str:
     """The contract as it judges a batch, and as a page may show it.
 
-    It spells out what the project's defaults add, so its owner is known once that file is broken.
+    The inherited defaults are written out, so that the owner is known even if defaults.yaml breaks.
     """
     text, inherited = storable_file(fit), fit.contract.inherited
     return editor.set_header(text, inherited) if inherited else text

@@ -196,7 +196,7 @@ def _numbers(examined: ExaminedBatch, finding: Finding, location: Location, coun
         here, usual = location.median, location.median_of_others
         # A long tail or one repeated value can be a round multiple of the median by chance.
         summary = examined.profile.summaries[column]
-        is_one_value = hits and not summary.complete  # where the others take many
+        is_one_value = hits and not summary.complete  # in a column of many different values
         if is_one_value or (here and _is_a_tail(summary, here, count / table.rows)):
             usual = None
     else:
