@@ -1,5 +1,8 @@
 """What --help shows."""
 
+import subprocess
+import sys
+
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -43,3 +46,10 @@ def test_every_parameter_is_explained_without_python_types(name):
 )
 def test_options_are_shown_as_they_are_typed(name, text):
     assert text in shown(name)
+
+
+def test_a_reader_that_has_seen_enough_gets_no_error(tmp_path):
+    command = [sys.executable, "-m", "sidecheck", "incidents", "--project", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 2)

@@ -56,8 +56,8 @@ def test_one_store_in_cents_is_previewed_and_does_not_excuse_another(tmp_path):
     contract, change = shop.contract(tmp_path), CHANGES["unit in one store"]
     contract.validate(change(orders(21)), day(21))
     preview = contract.accept(why="", dry_run=True)
-    assert "# amount, level, 95th percentile: was 4" in preview
-    assert "against the rest for store Hamburg: was 0." in preview
+    assert "# amount, level, the 95th percentile: was 4" in preview
+    assert "over the others' for store Hamburg: was 0." in preview
     assert states(tmp_path) == ["open"]
     contract.accept(why="planned")
     for wrong in (orders(22), in_cents(change(orders(22)), orders(22).store == "Kiel")):

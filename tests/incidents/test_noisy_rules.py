@@ -68,7 +68,7 @@ def test_a_quieter_rule_spares_what_its_preview_says_and_still_catches_more(nois
     DataContract.load(tmp_path, "eu").validate(batch(10), day(11))
     before = texts(tmp_path)
     said = run("quieten", "1", "--why", "Noisy", "--dry-run").output
-    assert "would have spared 1 of the 2 incidents" in said
+    assert "failed in 2 incidents. The change would have spared 1." in said
     assert (texts(tmp_path), verdict(tmp_path, noisy)) == (before, "failed")
     run("quieten", "1", "--why", "Noisy")
     assert [verdict(tmp_path, rows) for rows in (noisy, 9000, 10)] == ["notice", "failed", "failed"]
@@ -106,7 +106,7 @@ def test_only_the_rule_that_is_named_is_switched_off(run, tmp_path):
     assert "a wider one would not help" in run("quieten", "1", "--why", "No").output
     assert "x > 1" in run("quieten", "1", "--why", "No", "--rule", "x").output
     said = run("quieten", "1", "--why", "Wrong", "--to", "off").output
-    assert "spared 0 of the 1 incident" in said
+    assert "failed in 1 incident. The change would have spared 0." in said
     assert "Someone has pinned this rule in t." in said
     assert len(texts(tmp_path)["t"]) == 2
     assert failed(DataContract.load(tmp_path, "t").validate(batch(3), day(1))) == {("sql", None)}

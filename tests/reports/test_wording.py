@@ -1,4 +1,4 @@
-"""All sentences of findings stand in one module, and no other code reads them."""
+"""All sentences of findings are made in one package, and no other code reads them."""
 
 import ast
 

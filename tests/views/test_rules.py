@@ -82,7 +82,7 @@ def test_words_give_the_real_settings_and_unused_files_are_a_version(tmp_path):
     assert words["range", "weight"].endswith("Here: at least 0 and at most 12,345.678.")
     assert (
         words["null_share", "rating"]
-        == "The share of nulls. Here: the share of nulls is at most 25%."
+        == "No more values than usual are null. Here: the share of nulls is at most 25%."
     )
     assert words["sql", None].endswith("every row. Here: weight > 3; 1% of rows may break it.")
     assert f"To pass on {day(22)}, the median is " in words["level", "weight"]

@@ -42,6 +42,8 @@ class _Commands(CommandGroup):
             return super().invoke(ctx)
         except SidecheckError as error:
             typer.secho(f"Error: {error}", fg="red", err=True)
+        except BrokenPipeError:  # its reader, such as `head`, has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except Exception as error:
             own = type(error).__module__.startswith(("typer", "click"))
             if own and hasattr(error, "message"):  # a usage error quotes what was typed

@@ -23,6 +23,7 @@ from sidecheck.privacy import purge
 from sidecheck.project import Project
 from sidecheck.project.history import as_decided, recall
 from sidecheck.reports import Finding, Reading, RuleId, words
+from sidecheck.reports.signal_names import signal_name
 from sidecheck.store import Store, batches, decisions, reports
 from sidecheck.store.decisions import Decision
 from sidecheck.store.reports import Judged
@@ -284,7 +285,9 @@ def _bands(before: Sequence[Finding], after: Sequence[Finding], made: Decision) 
             is_the_same = now is not None and (now.low, now.high) == (old.low, old.high)
             if is_the_same or not (has_moved or has_widened):
                 continue
-            name = old.name + (f" for {' '.join(old.segment)}" if old.segment else "")
+            name = signal_name(found.check, old.name) + (
+                f" for {' '.join(old.segment)}" if old.segment else ""
+            )
             subject = ", ".join(dict.fromkeys(filter(None, [found.column, found.check, name])))
             yield f"{subject}: was {words.between(old.low, old.high, old.unit)}, {_becomes(old, now)}"
 
@@ -294,7 +297,7 @@ def _left(settled: Sequence[Fault], asked: Sequence[Fault], call: DecisionReques
     if empty := [str(f.period) for f in settled if f.open_findings[0].cause == "empty"]:
         yield f"Periods like {words.listing(empty)} may be empty from now on."
     if any(found.of_table for found in findings):
-        yield "Later checks compare the table with what it held in this one."
+        yield "The table's earlier periods, as they stand now, become what later checks compare it with."
     if pinned := [found for found in findings if found.pinned and found.status == "failed"]:
         yield f"These are pinned, and go on failing: {_names(pinned)}"
     if others := [str(fault.period) for fault in asked if fault not in settled]:

@@ -13,6 +13,7 @@ from sidecheck.errors import SidecheckError
 from sidecheck.incidents import Incident, revisions, timelines
 from sidecheck.project import Project, selection
 from sidecheck.reports import Finding, Reading, words
+from sidecheck.reports.signal_names import signal_name
 from sidecheck.store import Store, batches, decisions
 from sidecheck.store.database import now
 from sidecheck.store.decisions import Decision
@@ -159,7 +160,7 @@ def _past_alarms(proposal: Proposal) -> Iterator[str]:
         if not remaining:
             spared.append(incident)
     total = words.count(len(past), "incident")
-    yield f"That would have spared {len(spared):,} of the {total} in which this rule has failed."
+    yield f"This rule has failed in {total}. The change would have spared {len(spared):,}."
     if others:
         yield f"These rules failed along with it, and stay as they are: {', '.join(sorted(others))}."
     for incident in spared:
@@ -177,10 +178,11 @@ def _no_longer_caught(proposal: Proposal) -> Iterator[str]:
         yield f"This {fate}, however wrong it is: {CHECKS[finding.check].about}"
         return
     for reading in finding.seen:
+        name = signal_name(finding.check, reading.name)
         bands = (reading, _in_the_wider_band(reading))
         before, after = (words.between(own.low, own.high, own.unit) for own in bands)
         yield (
-            f"For {proposal.incident.newest.period}, {reading.name} had to be {before}. "
+            f"For {proposal.incident.newest.period}, {name} had to be {before}. "
             f"It could then be {after}, and what lies between would only be a notice."
         )
 
@@ -193,7 +195,8 @@ def effects(proposal: Proposal) -> list[str]:
     if pinned := [edit.before.name for edit in proposal.edits if edit.rule.pinned]:
         found.append(f"Someone has pinned this rule in {', '.join(pinned)}.")
     if not proposal.incident.has_ended:
-        found.append(f"Incident {proposal.incident.id} stays unresolved until you dismiss it.")
+        until = "until you dismiss it, or check its periods again"
+        found.append(f"Incident {proposal.incident.id} stays unresolved {until}.")
     return found
 
 

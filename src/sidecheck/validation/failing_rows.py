@@ -15,7 +15,7 @@ from sidecheck.incidents import by_id
 from sidecheck.periods import Period
 from sidecheck.project import Project
 from sidecheck.project.history import recall
-from sidecheck.reports import Finding, RuleId, words
+from sidecheck.reports import Finding, RuleId, grouping, words
 from sidecheck.scratch import scratch_folder
 from sidecheck.store import batches, lineage, reports
 from sidecheck.store.lineage import Origin
@@ -114,7 +114,10 @@ def write(
             blaming = [found for found in failures if found.suspects][:1]
         broken = [(_name_of(found), found.suspects) for found in blaming if found.suspects]
         queries = [found for found in failures if found.rule in fit.contract.queries]
-        elsewhere = [found.shareable for found in failures if found not in (*blaming, *queries)]
+        elsewhere = []
+        for one_cause in grouping.by_cause(failures):
+            if not any(found in (*blaming, *queries) for found in one_cause):
+                elsewhere += [found.shareable for found in one_cause]
         if not queries:
             return WrittenRows(*row_files.split(table, broken, output, good), elsewhere)
         with scratch_folder() as scratch:

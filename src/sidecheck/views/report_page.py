@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from sidecheck.detection import Series
 from sidecheck.reports import Finding, Reading, Report, Status, wording, words
+from sidecheck.reports.signal_names import is_in_the_datas_units, signal_name
 from sidecheck.views.markup import DisplayTable, badge, join, spelled, state, tag
 
 ORDER: tuple[Status, ...] = ("failed", "not checked", "notice", "passed")
@@ -59,9 +60,9 @@ def rules(findings: Sequence[Finding]) -> DisplayTable:
     rows = []
     for found in sorted(findings, key=lambda finding: ORDER.index(finding.status)):
         reading, measured, expected = telling(found), None, None
-        if reading:
+        if reading and is_in_the_datas_units(found.check, reading.name):
             value, expected = spelled(reading)
-            measured = f"{reading.name}: {value}"
+            measured = f"{signal_name(found.check, reading.name).removeprefix('the ')}: {value}"
         rows.append(
             (
                 state(found.status),

@@ -7,6 +7,7 @@ from sidecheck.detection import Series, thresholds
 from sidecheck.measures import Column, Profile
 from sidecheck.periods import Period
 from sidecheck.reports import Reading
+from sidecheck.reports.signal_names import signal_name
 from sidecheck.store import Store, readings
 from sidecheck.store.batches import Attempt
 from sidecheck.store.readings import Trend
@@ -22,7 +23,8 @@ def subject(key: Series) -> str:
     """A chart's heading."""
     segment = f" for {key.segment[0]} {key.segment[1]}" if key.segment else ""
     terms = key.terms if key.terms != key.signal else None
-    return ": ".join(filter(None, [key.column, terms, key.signal + segment]))
+    name = signal_name(key.check, key.signal).removeprefix("the ")
+    return ": ".join(filter(None, [key.column, terms, name + segment]))
 
 
 def charted(store: Store, batches: Sequence[Attempt]) -> list[Series]:

@@ -54,7 +54,7 @@ def _examine(case: Case[AllowedValues], profile: Profile) -> Examined:
 CHECK = Check(
     "allowed_values",
     "validity",
-    "Values come from a list.",
+    "Every value is one of those listed.",
     "column",
     AllowedValues,
     _examine,

@@ -28,7 +28,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = learned(
     "digits",
     "validity",
-    "The length of numbers whose values are not kept.",
+    "Identifiers and counters keep their usual number of digits.",
     _examine,
     _why,
     cause="format",

@@ -130,7 +130,7 @@ def _pin(case: Case[Drift], notice: Finding) -> Pin:
 CHECK = learned(
     "drift",
     "accuracy",
-    "The distance from the frozen baseline's distribution. A notice, unless `max` is set.",
+    "The values have not drifted far from the baseline. Drift is a notice, unless `max` is set.",
     _examine,  # type: ignore[arg-type]
     _why,
     settings=Drift,

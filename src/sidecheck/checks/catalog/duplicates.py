@@ -27,7 +27,7 @@ def _why(evidence: Evidence) -> str:
 CHECK = learned(
     "duplicates",
     "integrity",
-    "The share of rows that copy another in every column.",
+    "No more rows than usual are exact copies of another row.",
     _examine,
     _why,
     scope="table",

@@ -113,7 +113,7 @@ def _fit(evidence: Evidence) -> Fitted[Entities]:
 CHECK = Check(
     "entities",
     "accuracy",
-    "In a panel, values move as usual from each entity's last one, as a running total does.",
+    "Each entity's value, such as a meter's reading, moves as usual from its last one.",
     "column",
     Entities,
     _examine,

@@ -77,7 +77,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = learned(
     "extremes",
     "accuracy",
-    "No single value lies many times further out than the outermost usually does.",
+    "The highest and the lowest value are not many times further out than usual.",
     _examine,
     _why,
     settings=Settings,

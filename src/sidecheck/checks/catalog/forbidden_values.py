@@ -22,7 +22,7 @@ def _examine(case: Case[ForbiddenValues], profile: Profile) -> Examined:
 CHECK = Check(
     "forbidden_values",
     "validity",
-    "No value comes from a list.",
+    "No value is one of those listed.",
     "column",
     ForbiddenValues,
     _examine,

@@ -22,7 +22,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 CHECK = learned(
     "gaps",
     "timeliness",
-    "A notice where more periods are missing before this one than ever were.",
+    "It gives a notice if more periods than ever are missing before this one.",
     _examine,
     scope="table",
     settings=Settings,

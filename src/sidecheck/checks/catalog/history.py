@@ -200,7 +200,7 @@ def _examine(case: Case[HistorySettings], profile: Profile) -> Examined:
 CHECK = Check(
     "history",
     "integrity",
-    "A log's earlier periods keep their rows and totals, but for a retention and small late changes.",
+    "Earlier periods keep their rows and totals. Small late changes and expired rows are allowed.",
     "table",
     HistorySettings,
     _examine,

@@ -134,7 +134,7 @@ def _blind_spot(finding: Finding) -> str | None:
 CHECK = learned(
     "level",
     "accuracy",
-    "The median and the outer percentiles, allowing for the calendar and a trend.",
+    "The median and the outer percentiles are as usual, allowing for the calendar and a trend.",
     _examine,
     _why,
     blind_spot=_blind_spot,

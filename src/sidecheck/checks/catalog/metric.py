@@ -178,7 +178,7 @@ def as_batch(name: str, value: float) -> tuple[Rule, Profile]:
 CHECK = Check(
     "metric",
     "accuracy",
-    "A number of your own, for the batch or for each group, in a learned band or fixed limits.",
+    "A number that you define, for the batch or each group, lies in its band or your limits.",
     "metric",
     Metric,
     _examine,

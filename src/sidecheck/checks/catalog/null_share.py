@@ -41,7 +41,7 @@ def _blind_spot(finding: Finding) -> str | None:
 CHECK = learned(
     "null_share",
     "completeness",
-    "The share of nulls.",
+    "No more values than usual are null.",
     _examine,
     _why,
     needs=lambda case: (),

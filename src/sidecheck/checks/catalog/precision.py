@@ -32,7 +32,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = learned(
     "precision",
     "accuracy",
-    "How finely numbers are written, which shows rounding and changes of unit.",
+    "Numbers keep their usual decimal places. Rounding and a change of unit both show here.",
     _examine,
     _why,
     cause="rounding",

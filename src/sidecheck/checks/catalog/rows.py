@@ -107,7 +107,7 @@ def _why(evidence: Evidence) -> str:
 CHECK = learned(
     "rows",
     "completeness",
-    "The number of rows, allowing for the calendar and a trend. Closed periods may be empty.",
+    "The number of rows is as usual, allowing for the calendar and a trend.",
     _examine,
     _why,
     scope="table",

@@ -41,7 +41,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = learned(
     "special_share",
     "completeness",
-    'The shares of placeholders (-999, "N/A", 1900-01-01), zeros, negatives and infinities.',
+    'Placeholders such as -999 or "N/A", zeros, negatives and infinities are as rare as usual.',
     _examine,
     _why,
     cause="placeholder",

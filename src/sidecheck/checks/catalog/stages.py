@@ -41,7 +41,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 CHECK = learned(
     "stages",
     "consistency",
-    "Against the stages just upstream: the usual ratio of rows, and keys and totals always kept.",
+    "Its rows, keys and totals keep their usual ratio to those of the stages just upstream.",
     _examine,
     scope="table",
     settings=Settings,

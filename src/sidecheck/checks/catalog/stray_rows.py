@@ -79,7 +79,7 @@ def _implied(rules: Sequence[Rule], column: str) -> Rule:
 CHECK = Check(
     "stray_rows",
     "validity",
-    "A log gains no rows that belong to no period: without a time, or dated far ahead or behind.",
+    "The table gains no rows that have no time, or that are dated far ahead or behind.",
     "table",
     StrayRows,
     _examine,

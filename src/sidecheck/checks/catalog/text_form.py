@@ -47,7 +47,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = learned(
     "text_form",
     "validity",
-    "The share of padded values, and case, broken encoding, digits, punctuation and length.",
+    "Text keeps its usual case, length and characters, and is not padded or wrongly decoded.",
     _examine,
     _why,
     cause="format",

@@ -215,7 +215,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = learned(
     "timing",
     "timeliness",
-    "The share of times outside the period, and how times sit in it: a partial day, a shifted clock.",
+    "Times lie in the period as usual. A partial day and a shifted clock both show here.",
     _examine,
     _why,
     tells_values=lambda signal: signal in ("first", "last", "middle"),

@@ -33,7 +33,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = learned(
     "total",
     "accuracy",
-    "The sum of a measure, allowing for the calendar and a trend.",
+    "The column's sum is as usual, allowing for the calendar and a trend.",
     _examine,
     _why,
     lasting=True,

@@ -82,7 +82,7 @@ def _examine(case: Case[Validator], profile: Profile) -> list[Finding]:
 CHECK = Check(
     "validator",
     "validity",
-    "A Great Expectations suite, a pandera schema or a Python function, kept in validators/.",
+    "A Great Expectations suite, a pandera schema or a Python function in validators/ passes.",
     "table",
     Validator,
     _examine,

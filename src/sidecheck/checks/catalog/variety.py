@@ -31,7 +31,7 @@ def _why(evidence: Evidence) -> str | None:
 CHECK = learned(
     "variety",
     "accuracy",
-    "The share of the commonest value, which shows a stuck one.",
+    "No single value fills much more of the column than usual, as a stuck one would.",
     _examine,
     _why,
     cause="stuck",
