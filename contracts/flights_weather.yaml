@@ -51,7 +51,7 @@ columns:
   precip:
     role: measure
     type: decimal
-    learned: [null_share, special_share, drift, precision, segments, variety] # never null
+    learned: [null_share, special_share, drift, precision, segments, variety, extremes] # never null
     range: {min: 0} # never negative
   pressure:
     role: measure
@@ -61,7 +61,7 @@ columns:
   visib:
     role: measure
     type: decimal
-    learned: [null_share, special_share, drift, precision, segments, total, variety] # never null
+    learned: [null_share, special_share, drift, precision, segments, total, variety, extremes] # never null
   time_hour:
     role: clock
     type: timestamp

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import shop
 from shop import blamed, day, edit, failed, orders
 from sidecheck import DataContract, SidecheckError, periods
+from sidecheck.contract import Header
 from sidecheck.contract.diff import compare
 from sidecheck.contract.parser import parse
 from sidecheck.detection import Series
@@ -354,3 +355,10 @@ def test_fitting_around_a_few_hand_written_columns_gives_no_notice_of_order(tmp_
     )
     report = shop.contract(tmp_path).validate(orders(21), day(21))
     assert (report.passed, report.notices) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("table", "schema"), [("t", None), ("s.t", "s"), ("db.s.t", "s"), ('"a.b".t', "a.b")]
+)
+def test_the_schema_of_a_source(table, schema):
+    assert Header(name="t", source={"connection": "wh", "table": table}).schema_name == schema

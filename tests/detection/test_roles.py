@@ -73,3 +73,16 @@ def test_a_backtest_holds_a_running_total_against_the_batch_before_it():
     contract = DataContract.fit("t", {day(n): meters(n) for n in range(21)})
     assert "entities" in {rule.check for rule in contract.contract.rules}
     assert contract.backtest.fired == {}
+
+
+def test_a_day_without_rain_is_not_taken_for_rounding(tmp_path):
+    def rain(n, wet):
+        random = np.random.default_rng(n)
+        return pd.DataFrame(
+            {"mm": random.uniform(0.1, 9, 200).round(1) * (random.random(200) < wet)}
+        )
+
+    contract = DataContract.fit("t", {day(n): rain(n, 0.9) for n in range(10)}).save(tmp_path)
+    dry, rounded = (contract.validate(own, day(10)) for own in (rain(10, 0), rain(10, 0.9).round()))
+    assert "precision" not in {found.check for found in dry.failures}
+    assert "precision" in {found.check for found in rounded.failures}

@@ -4,7 +4,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from recorded import Parsed
@@ -19,6 +19,7 @@ def test_text_stays_text_in_html(text):
 
 
 @given(st.text('=+-@ \t\r\n;,"a'), st.sampled_from(",;\t"))
+@example('a;"+1', ";")
 def test_no_cell_is_a_formula_whatever_a_spreadsheet_splits_at(text, separator):
     written = (
         markup.DisplayTable([text, text], [[text, markup.Shown("", text)]])

@@ -25,7 +25,7 @@ from sidecheck.measures import Kind, Measure, Role
 from sidecheck.periods import Calendar, Every, delay
 from sidecheck.periods.holidays import look_up
 from sidecheck.reports import RuleId
-from sidecheck.sources import ReadOptions, Source
+from sidecheck.sources import ReadOptions, Source, names
 from sidecheck.yaml_files import STRICT
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ class Header(BaseModel):
     def schema_name(self) -> str | None:
         """The schema of the source's table, if the table's name is qualified."""
         table = self.source and self.source.table
-        return table.partition(".")[0] if table and "." in table else None
+        return names.parse(table).schema if table else None
 
     @property
     def calendar(self) -> Calendar:

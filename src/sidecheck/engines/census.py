@@ -28,12 +28,12 @@ def _offset(zone: tzinfo, seconds: int) -> int:
 
 
 @cache
-def _offsets(zone: tzinfo) -> list[tuple[int, int]]:
+def _offsets(zone: tzinfo, last_year: int) -> list[tuple[int, int]]:
     """Each time since 1970 at which the zone's UTC offset changed, with the new offset, in seconds."""
     found, week = [(0, _offset(zone, 0))], 7 * _DAY
     if zone.utcoffset(None) is not None:  # only a zone with a fixed offset, such as UTC, answers
         return found
-    for start in range(0, round(datetime.now(UTC).timestamp()) + 60 * week, week):
+    for start in range(0, round(datetime(last_year + 1, 1, 1, tzinfo=UTC).timestamp()), week):
         if _offset(zone, start + week) != found[-1][1]:
             moments = range(start, start + week + 1, _QUARTER_HOUR)
             change = next(own for own in moments if _offset(zone, own) != found[-1][1])
@@ -46,7 +46,8 @@ def _step(seconds: str, time: Field, schedule: Schedule, length: int) -> str:
 
     It has a branch for every clock change, so it is applied only to rows that are already grouped.
     """
-    (_, earliest), *changes = _offsets(schedule.calendar.zone if time.zone else UTC)
+    zone = schedule.calendar.zone if time.zone else UTC
+    (_, earliest), *changes = _offsets(zone, datetime.now(UTC).year + 1)
     offset = str(earliest)
     if changes:
         tests = (f"WHEN {seconds} >= {since} THEN {own}" for since, own in reversed(changes))

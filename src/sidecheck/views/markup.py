@@ -35,7 +35,7 @@ _RIGHT_TO_LEFT = re.compile(f"{_LETTER}(?:[ _]*{_LETTER})*|[\u202a-\u202e\u2066-
 _MOST_DIGITS = 12
 _SHORT = 28  # characters
 _PHONE = 44  # characters in a line
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=\s*[=+@-])")
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\x22]*[=+@-])")
 
 
 def tag(name: str, *children: object, **attributes: object) -> Markup:

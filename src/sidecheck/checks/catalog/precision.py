@@ -1,6 +1,6 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import learned, trait_share
-from sidecheck.detection import models, thresholds
+from sidecheck.detection import Model, models, thresholds
 from sidecheck.measures import Profile
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.reports import say, words
@@ -13,7 +13,9 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary = profile.summaries.get(case.column)
     if summary is None or "fractional" not in summary.traits:
         return
-    model = models.share("fractions", "down")._replace(floor=thresholds.FRACTIONS)
+    model: Model | None = models.share("fractions", "down")._replace(floor=thresholds.FRACTIONS)
+    if summary.traits.get("zero") == 1:  # as on a day without rain, and no sign of rounding
+        model = None
     says = None if summary.traits["fractional"] else say("precision.whole")
     limits = case.settings.limits
     yield trait_share(case.column, summary, "fractional", model, limits=limits, says=says)
