@@ -1,6 +1,6 @@
 # Edit freely. A rule that you change is pinned, and refits keep it and your comments.
 # "learned" rules follow history. Override one with a line such as "level: off" or "level: notice".
-# Leave "fitted" as it is: it tells the rules that a fit wrote from yours.
+# Do not edit "fitted". Its checksums mark the rules that a fit wrote.
 format: 2
 name: stage1_sds
 every: month

@@ -41,7 +41,7 @@ def test_a_fit_says_what_it_would_catch(tmp_path, capsys, loss, status):
     printed = capsys.readouterr().err
     assert "unused is barely watched: it has had no values" in printed
     assert "amount is barely" not in printed
-    said = int(printed.partition("on losing ")[2].partition("%")[0]) / 100
+    said = int(printed.partition("would fail if ")[2].partition("%")[0]) / 100
     fewer = last.sample(round(len(last) * (1 - said - 3 * loss)), random_state=0).sort_index()
     report = contract.validate(fewer, day(15), record=False)
     assert (

@@ -110,7 +110,7 @@ OF_THE_METERS = {
 }
 EXAMPLES = {
     **dict.fromkeys(["value", "usual", "bound"], "4.3%"),
-    **dict.fromkeys(["limits", "limit"], "at most 2%"),
+    **{"limits": "at most 2%", "and_limit": ", and at most 2%"},
     **dict.fromkeys(["column", "key", "name"], "amount"),
     **dict.fromkeys(["contract", "parent", "other"], "payments"),
     **dict.fromkeys(["period", "first", "last", "periods"], "2024-01-22"),

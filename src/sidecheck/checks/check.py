@@ -266,7 +266,8 @@ class Check(Generic[S]):
     lasting: bool = False  # its series are remembered for years
     structural: bool = False  # it is about a column's presence or type, and is judged first
     relates: bool = False  # it needs another contract's report
-    reads_tables: bool = False  # it needs that contract's rows, so cannot be judged later
+    # It reads the other table's rows, so it cannot be judged again from stored reports alone.
+    reads_tables: bool = False
     # the query whose rows are those at fault
     query: Callable[[S], Measure | None] = lambda settings: None
     runs_files: bool = False  # it runs files in validators/, which count in a report's version

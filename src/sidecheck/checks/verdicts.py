@@ -83,10 +83,11 @@ def _objection(case: Case[Any], status: Status, outside: Sequence[_Judged]) -> F
         if one.reading.excess > rival.reading.excess:
             furthest[one.signal.name] = one
     signal, reading, band = next(iter(furthest.values()))
+    basis = _basis(case, band)
     clause = signal.says or wording.of_signal(case.rule.check, signal.name)
     return case.finding(
         status,
-        wording.complaint(clause, reading, _basis(case, band), signal.remark, signal.spell),
+        wording.complaint(clause, reading, basis, signal.remark, signal.spell, status == "notice"),
         seen=tuple(one.reading for one in furthest.values()),
         cause=(signal.cause_above if reading.is_above else None)
         or signal.cause

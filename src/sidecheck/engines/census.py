@@ -18,7 +18,8 @@ _DAY = 86_400
 _QUARTER_HOUR = 900  # every time zone's offset is a multiple of this
 # Times are clamped to these epoch seconds, so that wild dates cannot make the result large.
 _EARLIEST, _LATEST = ((datetime(year, 1, 1) - EPOCH).days * _DAY for year in (1900, 2300))
-# the most (first period, last period) groups of repeated keys that are fetched
+# Repeated keys are grouped by the first and the last period in which they occur. At most this many
+# groups are fetched.
 _MOST_GROUPS = 20_000
 _LATEST_DAYS = 60
 

@@ -145,7 +145,8 @@ def _loss_of_rows(findings: Sequence[Finding]) -> str:
         reading = finding.readings[0] if finding.readings else None
         if reading and finding.check == VOLUME.name and reading.low and reading.value > reading.low:
             loss = 1 - reading.low / reading.value
-            return f"A batch like the last would fail on losing {words.share(loss)} of its rows."
+            lost = words.share(loss)
+            return f"A batch like the last would fail if {lost} or more of its rows were missing."
     return "Only an empty batch would fail on its number of rows."
 
 

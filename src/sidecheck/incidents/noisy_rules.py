@@ -183,8 +183,9 @@ def _no_longer_caught(proposal: Proposal) -> Iterator[str]:
         before, after = (words.between(own.low, own.high, own.unit) for own in bands)
         yield (
             f"For {proposal.incident.newest.period}, {name} had to be {before}. "
-            f"It could then be {after}, and what lies between would only be a notice."
+            f"It could then be {after}."
         )
+    yield "A value that only the wider band allows gives a notice."
 
 
 def effects(proposal: Proposal) -> list[str]:

@@ -146,7 +146,7 @@ def shapes(column: str) -> Measure:
 
 
 def by_segment(segment: str, column: str) -> Measure:
-    """A `Segment` for each label of `segment` that has enough rows."""
+    """Statistics of `column`, grouped by the column `segment`. Very small groups are left out."""
     return Measure("by_segment", (segment, column))
 
 

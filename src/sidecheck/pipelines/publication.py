@@ -82,7 +82,10 @@ def _to_parquet(job: Job, content: Content, periods: list[str]) -> None:
 def publish(
     job: Job, new: Mapping[str, Path], deliveries: Mapping[str, RawDelivery], whole: bool = False
 ) -> None:
-    """Update the target to the archive plus these batches. Call `finish` once they are archived too."""
+    """Write the archived batches and the `new` ones to the target.
+
+    Call `finish` once the new ones have been archived too.
+    """
     _claim(job)
     batches = dict(sorted({**job.kept.batches(), **new}.items()))
     to, shown = job.dataset.to, job.kept.folder / "published.json"

@@ -12,9 +12,9 @@ PHRASES = {
     "text": "{text}",
     "withheld": "The details are withheld, since a column is sensitive.",
     # What was expected, beside what was seen.
-    "expected.usual": "{seen}. That is usually about {usual}, and {limit}.",
+    "expected.usual": "{seen}. That is usually about {usual}{and_limit}.",
     "expected.only usual": "{seen}. That is usually about {usual}.",
-    "expected.near 0": "{seen}. That is usually near 0, and {limit}.",
+    "expected.near 0": "{seen}. That is usually near 0{and_limit}.",
     "expected.never seen": "{seen}, where good batches have had none.",
     "expected.allowed": "{seen}, where {limits} is allowed.",
     "expected.tolerated": "{seen}, where {bound} is tolerated.",
@@ -72,7 +72,7 @@ PHRASES = {
     "about {factor:,.0f} times too large: a change of unit?",
     "values.all too small": "{count:rows} ({share:share}) are near {near:rough}, "
     "about {factor:,.0f} times too small: a change of unit?",
-    "values.same": "{count:It is|They are} {near:number}.",
+    "values.same": "{count:That value is|Those values are all} {near:number}.",
     "values.near": "They are near {near:rough}.",
     # Phrases for each check, in the order of their names.
     "allowed_values.unlisted": _ROWS + "{count:holds|hold} an unlisted value",
@@ -96,11 +96,12 @@ PHRASES = {
     "entities.apart": "each {key}'s value has moved by typically {value}, apart from the others",
     "entities.together": "the values of every {key} have moved together by about {value} in one period",
     "extremes.reach up": "the highest value is {value}",
-    "extremes.reach up.usual": "{seen}. The highest in a batch is usually about {usual}, "
-    "and {limit}.",
+    "extremes.reach up.usual": "{seen}. The highest in a batch is usually about {usual}"
+    "{and_limit}.",
     "extremes.reach down": "the lowest value is {value}",
     "extremes.reach down.usual": "{seen}. The lowest in a batch is usually about {usual}.",
-    "follows.correlation": "it follows {other} less closely, with a rank correlation of {value}",
+    "follows.correlation": "it and {other} no longer rise and fall together as closely: "
+    "their rank correlation is {value}",
     "follows.ratio": "its median is {value} times that of {other}",
     "follows.scatter": "its ratio to {other} differs from row to row by a factor of about {value}",
     "follows.constant": "it cannot be compared with {other}, since one of the two has only one value.",
@@ -190,7 +191,7 @@ PHRASES = {
     "required_columns.absent": "a required column is absent.",
     "required_columns.holds": "The required columns are there",
     "rows.rows": "The batch has {count:rows}",
-    "rows.rows.usual": "{seen}. {period:like} usually has about {usual}, and {limit}.",
+    "rows.rows.usual": "{seen}. {period:like} usually has about {usual}{and_limit}.",
     "rows.slow loss": "The table is slowly losing rows. A batch now has about {now:,.0f}, "
     "and once had about {most:,.0f}.",
     "rows.closed": "The batch is empty, as it may be",
@@ -236,15 +237,17 @@ PHRASES = {
     "timing.midnight": "{value} of times are at midnight",
     "timing.part": "about {value} of times lie between {first:02}:00 and {last:02}:00",
     "timing.after the last": "its times end early",
-    "timing.after the last.usual": "{seen}. About {value} of a usual batch comes later than that.",
+    "timing.after the last.usual": "{seen}. About {value} of a usual batch comes after its last time.",
     "timing.before the first": "its times start late",
-    "timing.before the first.usual": "{seen}. About {value} of a usual batch comes before that.",
+    "timing.before the first.usual": "{seen}. "
+    "About {value} of a usual batch comes before its first time.",
     "timing.shift": "the first and the last time have both moved by {value}",
     "timing.shift.usual": "{seen} from where they usually lie.",
     "timing.lies": "the {which} time is {value} {side} the period's {edge}",
     "timing.lies beyond": "the {which} time is {hours:hours} {side} the period's {edge}",
     "timing.lies beyond.usual": "{seen}. It is usually about {usual} {usual_side} it.",
-    "timing.missing times": "{missing:,} of the usual {slots:,} times ({value}) have no row",
+    "timing.missing times": "{missing:,} of the {slots:,} timestamps that a batch usually has "
+    "({value}) {missing:is|are} missing",
     "timing.reach back": "the earliest time is {value} before the median time",
     "type.other": "the type is {kind}, where {expected} is expected.",
     "type.epoch": "times arrive as epoch {unit}, which they did not before.",

@@ -179,6 +179,7 @@ def complaint(
     basis: Basis,
     remark: Phrase | None = None,
     spell: Callable[[float], str] | None = None,
+    is_notice: bool = False,
 ) -> str:
     """What was seen, what is usual, and what may have happened.
 
@@ -186,10 +187,12 @@ def complaint(
     """
     spelled, usual = _spellings(reading, spell), reading.usual or 0
     low, high = (end if end is None else spelled(end) for end in (reading.low, reading.high))
+    side = "most" if reading.is_above else "least"
     facts = {
         "value": spelled(reading.value),
         "usual": spelled(usual),
-        "limit": f"at {'most' if reading.is_above else 'least'} {spelled(reading.limit)}",
+        # A notice lies within the limit at which its rule fails, so it names no limit.
+        "and_limit": "" if is_notice else f", and at {side} {spelled(reading.limit)}",
         "limits": words.span(low, high),
         "bound": spelled(reading.limit),
     }

@@ -23,7 +23,9 @@ def near(value: float, spread: float) -> str:
 
 def share(value: float, digits: int = 2) -> str:
     """A share as a percentage, which is never 0% or 100% unless the share is exactly that."""
-    return "over 99%" if 0.995 <= value < 1 else f"{number(100 * value, digits)}%"
+    if 0.995 <= value < 1:
+        return f"{floor(1000 * value) / 10}%"
+    return f"{number(100 * value, digits)}%"
 
 
 def moment(seconds: float) -> str:

@@ -65,7 +65,12 @@ def _habit(case: Case[HistorySettings], signal: str) -> float:
 def _limit(
     case: Case[HistorySettings], signal: str, floors: tuple[float, float], habit: float
 ) -> float:
-    """The change that is allowed: twice the largest that this table's past has had, within bounds."""
+    """The largest change to earlier periods that passes, unless the rule sets `tolerate`.
+
+    It is twice the largest change that earlier checks have seen, up to `MOST_LATE_CHANGE`. It is
+    never below `habit`, the change that people have accepted, nor below the floor. The first of
+    `floors` holds while the table has had few checks, and the second after that.
+    """
     if case.settings.tolerate is not None:
         return case.settings.tolerate
     usual, _ = case.history.usual_and_accepted(case.series(signal))

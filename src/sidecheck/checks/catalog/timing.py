@@ -176,7 +176,8 @@ def _signals(case: Case[Limits], times: Summary, start: float, end: float) -> It
     yield fact("size", times.size)
     offset = (times.quantile(0.5) - start) / _HOUR
     spread = (times.quantile(0.95) - times.quantile(0.05)) / _HOUR
-    # A fixed date, such as a birthday, falls behind the period at a pace that must first be learned.
+    # Dates such as birthdays do not advance with the batches, so their offset keeps growing. They get
+    # a band only once there is enough history to learn that trend.
     moves_along = abs(case.usual("middle", offset)) <= thresholds.NEAR_PERIODS * hours
     unit = max(_DAY / _HOUR, hours, spread * (not is_clock))
     middle = None

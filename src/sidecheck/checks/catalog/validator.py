@@ -39,7 +39,7 @@ def _needs(case: Case[Validator]) -> list[Measure]:
 
 def _finding(case: Case[Validator], outcome: RuleResult, rows: int) -> Finding:
     setup, file, count = case.setup, case.settings.file, outcome.count
-    # In a contract with a sensitive column, any other may have been swapped with it.
+    # If any column is sensitive, no value is shown: a mix-up could put its data in another column.
     roles = (setup.roles.get(name) for name in outcome.columns)
     public = not setup.sensitive and all(role in ("measure", "category", "clock") for role in roles)
     if not public:

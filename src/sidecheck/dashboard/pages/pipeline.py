@@ -12,7 +12,7 @@ from sidecheck.views import catalog, grid, pipeline
 from sidecheck.views.markup import DisplayTable, Shown, amount, folded, note, state, tag
 from sidecheck.views.pipeline import StageStatus
 
-_WIDEST = 750  # the most periods within the one shown; enough for a month of hours
+_WIDEST = 750  # The most batches that are drawn for one stage. A month has up to 744 hours.
 
 
 def _stages(found: Sequence[StageStatus], snoozes: Snoozes) -> DisplayTable:

@@ -99,7 +99,7 @@ def _send(store: Store, route: Route, connection: Resolver | None) -> Iterator[s
     try:
         targets = _targets(route, connection)
     except SidecheckError as error:
-        yield f"An alert for {route.name} is kept for the next try: {error}."
+        yield f"{route.name} gives no URL, so its alert is kept for the next try: {error}."
         return
     for target in targets:
         yield from _drain(store, route, target)

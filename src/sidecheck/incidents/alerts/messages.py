@@ -100,7 +100,10 @@ def _reach(store: Store, item: Item) -> Iterator[str]:
 
 
 def _ways_out(item: Item) -> Iterator[str]:
-    """The commands that resolve an item. They use ids, since `inert` could change a contract's name."""
+    """The commands that resolve an item.
+
+    They use IDs, because escaping a message for chat may alter a name and so break the command.
+    """
     which = f"--group {item.group.id}" if item.is_group else f"--incident {item.lead.id}"
     if item.lead.status == "late":
         yield f"If it will not come: sidecheck dismiss {which} --why skipped"

@@ -63,7 +63,7 @@ def _ending(comparisons: Sequence[Comparison], unused: Sequence[str]) -> list[st
     if names := wording.to_expect(comparisons):
         lines += [
             "",
-            "If these differences are meant, name them with `--expect`, or in these lines:",
+            "If these differences are meant, paste these lines into the pull request's description:",
         ]
         # An indented block has no fence that a name could close.
         lines += ["", *(f"    sidecheck expect {_visible(n)[:200]}" for n in names[:_MOST_NAMES])]
