@@ -52,7 +52,7 @@ ALARM_POWER = 0.15  # a false alarm costs more the further out it is, so the fit
 SHARPNESS = 0.02  # the cost of bands that are all e times as wide, for faults that nobody has tried
 SHRINKAGE = 0.001  # the cost of a parameter that lies 1 from the others of its sort
 STEPS, FOLDS = 100, 6
-NOTICES = 0.035  # of untouched batches, beside first sightings and the notices that no band gives
+NOTICES = 0.027  # of untouched batches, beside first sightings and the notices that no band gives
 
 
 def load(folder):

@@ -72,7 +72,14 @@ def outlook(sample: Sample, period: Period) -> Outlook:
     )
 
 
-def _widths(seen: Outlook) -> Numbers:
+def _is_a_new_weekday(history: History, period: Period) -> bool:
+    """In a table's first two weeks, whether no batch has shown what this weekday is like."""
+    weekdays = {entry.start.weekday() for entry in history.batches if entry.period}
+    is_short = period.every == "day" and len(history.batches) < thresholds.RECENT // 2
+    return is_short and period.start.weekday() not in weekdays
+
+
+def _widths(seen: Outlook, period: Period) -> Numbers:
     """The band's width below and above each centre."""
     sample = seen.sample
     floors = sample.of_models("floor").astype(float)
@@ -85,6 +92,9 @@ def _widths(seen: Outlook) -> Numbers:
             sample.readings < thresholds.READINGS_FOR_A_TREND
         )
         widths[1, is_growing] = np.maximum(widths[1, is_growing], thresholds.FIRST_GROWTH)
+    elif _is_a_new_weekday(sample.history, period):
+        is_volume = sample.of_mix & (sample.of_models("knee") > 0)
+        widths[:, is_volume] = np.maximum(widths[:, is_volume], thresholds.NEW_WEEKDAY)
     widths[:, seen.is_first & (sample.of_models("kind") == TELLTALE)] = 0
     return widths
 
@@ -141,7 +151,7 @@ def expect(
         return [None] * len(questions)
     sample, width = Sample(history, questions, calendar, is_snapshot), thresholds.WIDTH[sensitivity]
     seen = outlook(sample, period)
-    below, above = _widths(seen) * width
+    below, above = _widths(seen, period) * width
     # a first occurrence is always at least a notice
     usual = np.where(seen.is_first, 0, score.parameters().notice)
     ends = sample.unscaled(
