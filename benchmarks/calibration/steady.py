@@ -37,8 +37,8 @@ def odometers(day, rng, vans):
 
 
 def claims(day, rng, usual_rows):
-    """Fewer at weekends, and three times as many on a month's first day. The offices' shares swing."""
-    factor = (0.5 if day.weekday() > 4 else 1) * (3 if day.day == 1 else 1)
+    """Fewer at weekends, and three times as many on one day of the fit. The offices' shares swing."""
+    factor = (0.5 if day.weekday() > 4 else 1) * (3 if (day - FIRST_DAY).days == 27 else 1)
     rows = parcels(day, rng, usual_rows * factor * rng.normal(1, 0.03))
     shares = rng.uniform(0.4, 1.6, 3)
     return rows.assign(

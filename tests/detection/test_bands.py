@@ -69,6 +69,13 @@ CASES = {
         "notice",
     ),
     "a first Saturday is cut in half": ([5000, 5010, 4990, 5005, 4995], 2500, COUNT, {}, "fails"),
+    "a steady count grows by half": (
+        [10_000, 10_200, 9_800, 10_100] * 7,
+        15_000,
+        COUNT,
+        {},
+        "fails",
+    ),
     "a full Monday": (weeks(4), 1000, COUNT, {}, "passes"),
     "a Monday like a weekend": (weeks(4), 300, COUNT, {}, "fails"),
     "a quiet Saturday": (weeks(5)[:-2], 300, COUNT, {}, "passes"),

@@ -86,3 +86,18 @@ def test_a_day_without_rain_is_not_taken_for_rounding(tmp_path):
     dry, rounded = (contract.validate(own, day(10)) for own in (rain(10, 0), rain(10, 0.9).round()))
     assert "precision" not in {found.check for found in dry.failures}
     assert "precision" in {found.check for found in rounded.failures}
+
+
+def test_a_grid_may_not_lose_an_hour_and_a_second_placeholder_is_no_chance(tmp_path):
+    def readings(n):
+        hours, random = pd.date_range(day(n), periods=24, freq="h"), np.random.default_rng(n)
+        notes = [f"note {number}" for number in random.integers(0, 10**6, 2400)]
+        return pd.DataFrame({"at": hours.repeat(100), "note": notes})
+
+    contract = DataContract.fit("t", {day(n): readings(n) for n in range(10)}).save(tmp_path)
+    batch = readings(10)
+    without_an_hour = batch.assign(at=batch["at"].replace(batch["at"][1300], batch["at"][1200]))
+    with_placeholders = batch.assign(note=batch.note.mask(batch.index < 2, "N/A"))
+    for damaged, check in ((without_an_hour, "timing"), (with_placeholders, "special_share")):
+        report = contract.validate(damaged, day(10), record=False)
+        assert check in {found.check for found in report.failures}

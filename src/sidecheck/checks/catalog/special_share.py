@@ -14,7 +14,10 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         # "None" can be a real word and 1970-01-01 a birthday, so one of them is weaker evidence
         # than a -9999.
         is_old = column.kind == "timestamp" and usual and usual.quantiles and usual.ends[0] < 0
-        model = models.defects("placeholder") if column.kind == "text" or is_old else TELLTALE
+        rows_with_one = round(summary.traits.get("placeholder", 0) * (profile.rows - column.nulls))
+        are_the_first_few = rows_with_one > 1 and not case.past("placeholder").any()
+        may_be_meant = is_old or (column.kind == "text" and not are_the_first_few)
+        model = models.defects("placeholder") if may_be_meant else TELLTALE
         signal = trait_share(name, summary, "placeholder", model, limits=case.settings.limits)
         # placeholders are counted on all rows
         yield signal._replace(size=profile.rows - column.nulls)

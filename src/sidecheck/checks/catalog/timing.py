@@ -104,11 +104,12 @@ def _as_clock(case: Case[Limits], times: Summary, start: float, end: float) -> I
         slots = round(before[-1] * hours)
         missing = max(0, slots - times.distinct)
         says = say("timing.missing times", missing=missing, slots=slots)
-        model = models.share("missing times", of_mix=True) if slots > 1 else None
+        # The slots of a grid are not a sample, so their share has no sampling error.
+        model = models.share("missing times", of_mix=True)._replace(noise=0) if slots > 1 else None
         yield share_of(
             "missing times", missing, max(slots, 1), model, None, says=says, cause="cut short"
         )
-    elif len(before):
+    else:
         yield share_of("missing times", 0, times.distinct, None, None)
 
 
