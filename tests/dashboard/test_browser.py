@@ -356,7 +356,7 @@ def test_an_incident_is_worked_to_its_end_and_a_second_tab_is_told(page, root, p
     assert report.passed
     visit(page, root, view="contract", contract="refunds", tab="rules", version=report.version)
     expect(page.locator("pre .heading")).to_have_text(["columns:", "shop:"])
-    expect(page.get_by_role("row", name="null_share").first).to_contain_text("The share of nulls")
+    expect(page.get_by_role("row", name="null_share").first).to_contain_text("the share of nulls")
     visit(page, root, view="contract", contract="refunds")
     expect(page.locator(".stVegaLiteChart")).to_contain_text("new version")
     visit(page, root, view="column", contract="refunds", column="shop", period="2024-01-13")

@@ -77,9 +77,12 @@ def test_a_metric_may_use_the_present_time(as_batch):
         """date_diff('hour', max("at"), current_timestamp) / 24""",
         """date_diff('day', max("at"), current_date)""",
     ]
+    if as_batch.engine == "spark":  # it refuses epoch() of an interval, with an error that says so
+        del spellings[0]
     found = measured(as_batch(F), [m.aggregate(sql, None) for sql in spellings])
     assert found.errors == {}
-    assert [groups[""][0] for groups in found.values.values()] == [pytest.approx(days, abs=1)] * 3
+    ages = [groups[""][0] for groups in found.values.values()]
+    assert ages == [pytest.approx(days, abs=1)] * len(spellings)
 
 
 def test_the_mean_of_distinct_values(as_batch):

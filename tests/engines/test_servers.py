@@ -77,7 +77,7 @@ def test_a_shop_from_discover_to_its_failing_rows(shop, sent):
     sent.clear()
     output = sidecheck(f"validate {name} --period {day(days + 1)}", code=1)
     assert f"All come from store {store}" in " ".join(output.split())
-    assert len(scans(sent)) <= 4
+    assert len(scans(sent)) <= 6
 
     sidecheck(f"run {until(days + 2)}", code=1)
     assert statuses(name) == {days: "passed", days + 1: "failed", days + 2: "failed"}

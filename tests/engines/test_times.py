@@ -192,7 +192,8 @@ def test_times_that_come_in_another_form_fail(tmp_path):
 
 def test_a_failure_is_located_by_the_contracts_clock(tmp_path):
     batch = events(day(0), day(1), "Asia/Kolkata", "5min")
-    contract = DataContract.fit("events", {day(0): batch}).save(tmp_path)
+    contract = DataContract.fit("events", {day(0): batch})
+    contract.pin("null_share", "size", max=0).save(tmp_path)
     batch.loc[batch["at"].dt.hour == 14, "size"] = None
     failure = contract.validate(batch, day(0), record=False).failures[0]
     assert failure.span == ("2024-01-01T14:00", "2024-01-01T14:00")

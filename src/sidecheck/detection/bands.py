@@ -67,6 +67,9 @@ def outlook(sample: Sample, period: Period) -> Outlook:
     is_busy = may_vary & (sample.of_models("sides") != "up") & sample.calendar.is_peak(period)
     is_excused = may_vary & is_special
     found = features(sample, past, period)
+    # A count that is far steadier than chance allows is held as tightly above as below.
+    is_fixed = found.named["underdispersed"] < thresholds.FIXED_COUNT
+    kinds = np.where(is_fixed, below, kinds).tolist()
     return Outlook(
         sample, past, found, kinds, below, is_first, is_excused, is_busy, is_young & sample.of_mix
     )

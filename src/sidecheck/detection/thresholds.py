@@ -50,6 +50,7 @@ MOST_STRETCH = 3  # A gap in the readings widens a drifting series' band by at m
 DAYS_FOR_A_SEASON = 700  # Yearly seasons need about two years of history, so that each has been seen twice
 PRIOR_READINGS = 4  # A weekday's own spread gets half the weight once it has this many readings
 CALMEST_KIND = 0.8  # A weekday's spread is at least this share of the overall one, since it may look calm by luck
+FIXED_COUNT = -1  # A count is taken as fixed if the logarithm of its spread over its sampling error is below this
 NEW_WEEKDAY = log(1.25)  # In a table's first two weeks, a volume may differ so much on a weekday that is new
 UNKNOWN_KIND = log(10)  # A new series may differ by this factor on a weekday that it has not seen yet
 OUTAGES = 3  # Empty periods are normal on days that usually have rows, once there were this many runs of them
