@@ -124,6 +124,12 @@ def test_a_monday_morning_may_be_busy_and_may_not_be_like_sundays():
     assert verdict(HOURS, 60, COUNT, every="hour") == "fails"
 
 
+def test_sundays_that_swing_do_not_widen_the_band_of_steady_days():
+    random = np.random.default_rng(1)
+    past = [random.uniform(100, 700) if n % 7 == 6 else random.normal(900, 18) for n in range(59)]
+    assert (verdict(past, 880, COUNT), verdict(past, 700, COUNT)) == ("passes", "fails")
+
+
 def test_a_holiday_excuses_a_volume_and_no_fault():
     calendar = Calendar(holidays="US")  # the 15th of January
     assert verdict(weeks(2), 100, COUNT, calendar=calendar) == "passes"

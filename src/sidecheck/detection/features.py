@@ -17,6 +17,7 @@ OF_THE_WORLD = (
 )
 _LEAST_NOISE = 0.02  # in the model's unit, for a series without sampling error
 _MOVED = 3  # a series has moved if it is this many deviations from its forecast
+_MUCH_CALMER = 0.5  # the errors of one kind of period, over those of all kinds
 _LATELY = 7  # batches
 _STRAY = 0.25  # a defect in at most this share of batches counts as occasional
 # The score is fitted on tables within these limits, and is not trusted beyond them.
@@ -38,7 +39,9 @@ def _of_dispersion(sample: Sample, past: Variation, columns: Numbers) -> dict[st
 
     A few readings of one series can look calm by luck, so its column and its table count too.
     """
-    dispersion = np.log(np.clip(quotient(past.spread, _noise(sample, past), 1), *_DISPERSIONS))
+    # Steady weekdays are not overdispersed just because Sundays swing.
+    spread = past.spread * np.where(past.stretch < _MUCH_CALMER, past.stretch, 1)
+    dispersion = np.log(np.clip(quotient(spread, _noise(sample, past), 1), *_DISPERSIONS))
     over, is_telling = np.maximum(dispersion, 0), 1.0 * ((past.spread > 0) & (past.noise > 0))
     trust = np.maximum(sample.readings - 1, 0) / (sample.readings + 2)
     return {
