@@ -31,7 +31,7 @@ def test_air_quality_is_blamed_on_the_right_column_each_month(tmp_path):
         "sensor_id",
         "location",
     }
-    pressure = next(found for found in december.failures if found.column == "pressure")
+    pressure = next(found for found in december.failures if found.rule[:2] == ("range", "pressure"))
     assert "sensor_id 35214" in pressure.message
     assert "about 100 times too small" in pressure.message
     assert "35214" not in pressure.shareable

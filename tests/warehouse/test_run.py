@@ -112,7 +112,8 @@ def test_a_table_that_is_altered_or_dropped_is_noticed_at_once(shop):
     write_contract("customers", CUSTOMERS)
     sidecheck(f"run {until(0)}")
     shop.sql("ALTER TABLE orders RENAME ordered_at TO placed_at", "DROP TABLE customers")
-    said = sidecheck(f"run {until(0)}", 2)
+    assert "2 tables of shop could not be read" in sidecheck(f"run {until(0)}", 2)
+    said = sidecheck("incidents --group 1")
     assert 'no column "ordered_at"' in said
     assert 'no table "customers"' in said
 

@@ -40,10 +40,7 @@ def _of_item(item: Item, told: Sequence[Outcome]) -> SummaryEntry:
         of_lead = [one for one in told if one.contract == lead.contract]
         state = (of_lead or told)[-1].state
     if item.is_group:
-        # Tables that could not be read may each have a reason of their own.
-        shown = item.incidents[:_MOST_CAUSES] if lead.status == "not checked" else [lead]
-        reasons = {incident.title: incident.contract for incident in reversed(shown)}
-        lines = [f"{name}: {title}" for title, name in reversed(reasons.items())]
+        lines = [f"{lead.contract}: {lead.title}"]
         if len(item.contracts) > 1:
             lines.append(f"In {words.listing(item.contracts, _MOST_NAMED)}.")
         return SummaryEntry(state, f"{item.summary}, {item.periods} (group {item.group.id})", lines)
