@@ -45,6 +45,23 @@ def table(folder, rows, seed):
     print(path)
 
 
+def damaged(path, third):
+    """A copy with three large faults: a unit in a segment, nulls in a stretch of time, and `third`."""
+    copy = Path(path).with_suffix(f".{third}.parquet")
+    changes = [
+        "CASE WHEN origin = 'JFK' THEN price * 100 ELSE price END AS price",
+        "CASE WHEN month < 10 THEN distance END AS distance",
+    ]
+    if third == "format":
+        changes.append("CASE WHEN carrier = 'UA' THEN lower(dest) ELSE dest END AS dest")
+    rows = f"SELECT * REPLACE ({', '.join(changes)}) FROM '{path}'"
+    if third == "copies":
+        rows += f" UNION ALL {rows} WHERE month = 2"
+    if not copy.exists():
+        duckdb.execute(f"SET enable_progress_bar = false; COPY ({rows}) TO '{copy}'")
+    print(copy)
+
+
 def contracts(folder, reference):
     """One has all that a fit finds, and the 28 rules too. The other has only those."""
     if Path(folder, "contracts", "rules.yaml").exists():
@@ -55,7 +72,8 @@ def contracts(folder, reference):
         whole.pin(check, column, **settings)
         columns.setdefault(column, {})[check] = settings | {"pinned": True}
     whole.save(folder)
-    text = json.dumps({"format": 1, "name": "rules", "columns": columns})
+    lines = [f"  {column}: {json.dumps(rules)}\n" for column, rules in columns.items()]
+    text = "".join(["name: rules\ncolumns:\n", *lines])
     Path(folder, "contracts", "rules.yaml").write_text(text)
 
 
@@ -102,5 +120,5 @@ def fetch(url, folder):
 
 
 if __name__ == "__main__":
-    steps = (table, contracts, decode, as_csv, load, fetch)
+    steps = (table, damaged, contracts, decode, as_csv, load, fetch)
     {step.__name__: step for step in steps}[sys.argv[1]](*sys.argv[2:])

@@ -4,7 +4,8 @@ import difflib
 import importlib.util
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 # A password may hold any character. It ends before a source's query, or before the next URL.
 _ANY = r"(?:(?!#\s*(?:select|with)\s|\s\S*://)[\s\S])"
@@ -96,3 +97,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def require(module: str, extra: str) -> None:
     if importlib.util.find_spec(module) is None:
         raise SidecheckError(f"This needs {module}. Install it: pip install 'sidecheck[{extra}]'")
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Report any error in this block as a failure to read a source."""
+    try:
+        yield
+    except Exception as error:  # every reader, codec and driver has its own errors
+        raise SidecheckError(f"Cannot read {name}: {first_line(error)}") from None

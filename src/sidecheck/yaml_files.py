@@ -10,7 +10,9 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.parser import Parser
 from ruamel.yaml.scalarbool import ScalarBoolean
+from ruamel.yaml.scanner import Scanner
 
 from sidecheck.errors import SidecheckError, first_line, suggest
 
@@ -51,14 +53,22 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def load(text: str, origin: str) -> Any:
+def _reader(keeps_comments: bool) -> YAML:
+    reader = yaml()
+    if not keeps_comments:
+        reader.Scanner, reader.Parser = Scanner, Parser
+    return reader
+
+
+def load(text: str, origin: str, keeps_comments: bool = True) -> Any:
+    """Parse YAML. That is faster without its comments, which only an edit needs."""
     if pasted := re.search(r"^ *(?:- )?(?:\w+:)?\xa0", text, re.MULTILINE):
         number = text.count("\n", 0, pasted.start()) + 1
         raise SidecheckError(
             f"{origin}, line {number}: replace the no-break space with a plain one."
         )
     try:
-        return yaml().load(text)
+        return _reader(keeps_comments).load(text)
     except (YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or first_line(error)

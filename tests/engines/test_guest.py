@@ -78,7 +78,7 @@ def test_a_slow_catalog_of_a_file_gives_no_marker(engine, tmp_path, monkeypatch)
     monkeypatch.setattr(duckdb_file, "_TABLES", SLOW["duckdb"])
     monkeypatch.setattr(generic, "lookup", lambda db, name: db.exec_driver_sql(ENDLESS).all())
     with pytest.raises(SidecheckError, match="stopped a query"):
-        databases.writes(Sql(f"{engine}:///{tmp_path}/shop.db", "t"))
+        list(databases.writes([Sql(f"{engine}:///{tmp_path}/shop.db", "t")]))
 
 
 def test_a_slow_rule_on_a_frame_is_stopped():
@@ -174,10 +174,10 @@ def test_clickhouse_reads_only_the_periods_partition(clickhouse):
         rows(Sql(source.connection, "t"))
     assert databases.constraints(source).indexed == {"day", "n"}
 
-    before = databases.writes(Sql(clickhouse, "t"))
+    before = list(databases.writes([Sql(clickhouse, "t")]))
     execute(clickhouse, "INSERT INTO t VALUES ('2024-03-02', 1)")
     assert before
-    assert databases.writes(Sql(clickhouse, "t")) != before
+    assert list(databases.writes([Sql(clickhouse, "t")])) != before
 
 
 def test_snowflake_takes_a_key_pair_a_role_and_a_warehouse():

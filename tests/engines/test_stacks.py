@@ -4,9 +4,10 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidecheck.engines import open_batch, profile
-from sidecheck.engines.stacks import in_stacks
+from sidecheck.engines import embedded, open_batch, profile
+from sidecheck.engines.stacks import in_stacks, of_frames, of_periods
 from sidecheck.measures import measure
+from sidecheck.periods import Calendar, parse
 
 MEASURES = [
     *map(measure.summary, "nt"),
@@ -31,3 +32,37 @@ def test_a_batch_in_a_stack_has_the_profile_that_it_has_alone(batches):
         with open_batch(frame) as table:
             alone.append(profile(table, MEASURES))
     assert [profile(table, MEASURES) for table in in_stacks(map(open_batch, frames))] == alone
+    assert [profile(table, MEASURES) for table in of_frames(frames, open_batch)] == alone
+
+
+@settings(max_examples=10)
+@given(st.lists(st.tuples(st.integers(0, 99), ROWS), min_size=1, max_size=20))
+def test_a_period_in_a_stack_has_the_profile_that_it_has_alone(rows):
+    log = pd.DataFrame([row for _, row in rows], columns=["n", "t"])
+    log = log.astype({"n": "Int64", "t": "string"})
+    log["at"] = pd.Timestamp("2024-03-30", tz="UTC") + pd.to_timedelta([h for h, _ in rows], "h")
+    berlin = Calendar("Europe/Berlin")
+    sizes = {parse(day): 5 for day in ("2024-03-30", "2024-03-31", "2024-04-02")}
+    with open_batch(log) as table:
+        alone = [profile(table.during("at", day, berlin), MEASURES) for day in sizes]
+        stacked = [profile(part, MEASURES) for part in of_periods(table, "at", sizes, berlin)]
+    assert stacked == alone
+
+
+def test_frames_whose_types_differ_keep_their_own():
+    frames = [pd.DataFrame({"n": values}) for values in ([1], [2], ["x"], [1.5], [2.5])]
+    kinds = [table["n"].kind for table in of_frames(frames, open_batch)]
+    assert kinds == ["integer", "integer", "text", "decimal", "decimal"]
+
+
+def test_the_queries_do_not_grow_with_the_batches(monkeypatch):
+    queries, run = [], embedded._run
+    monkeypatch.setattr(embedded, "_run", lambda *own: queries.append(own) or run(*own))
+    wanted, counts = [*MEASURES[:-1], measure.by_segment("t", "n")], []
+    for batches in (3, 30):
+        frames = [pd.DataFrame({"n": range(500 + 100 * n), "t": "a"}) for n in range(batches)]
+        queries.clear()
+        for table in of_frames(frames, open_batch):
+            profile(table, wanted)
+        counts.append(len(queries))
+    assert counts[1] < 2 * counts[0]

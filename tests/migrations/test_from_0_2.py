@@ -15,6 +15,9 @@ from sidecheck.alerts import notify
 from sidecheck.contract.parser import parse
 from sidecheck.incidents import lateness
 from sidecheck.incidents.alerts import news, services
+from sidecheck.periods import parse as parse_period
+from sidecheck.project import Project
+from sidecheck.project.history import recall
 from sidecheck.store import Store, reports
 
 CONTRACT, BASELINE = Path("contracts/sales.yaml"), Path("baselines/sales.json")
@@ -136,3 +139,11 @@ def test_a_new_acceptance_on_an_old_baseline_has_its_date_and_can_be_undone(show
     assert [verdict(in_cents, 22).passed, verdict(shop(21), 21).passed] == [True, True]
     run("undo sales")
     assert CONTRACT.read_text() == before
+
+
+def test_a_signal_that_is_now_computed_otherwise_does_not_inherit_its_old_readings(shown):
+    fit = Project(".").read("sales")
+    _, history = recall(Store("."), fit, parse_period(day(30)))
+    signals = {key.signal for key in history.series}
+    assert {"reach up", "distance of the lowest value"} <= signals
+    assert signals.isdisjoint({"reach down", "midnight"})

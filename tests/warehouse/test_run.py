@@ -17,8 +17,9 @@ import sqlalchemy as sa
 from shop import day, edit
 from sidecheck import DataContract
 from sidecheck.incidents import incidents, lateness
+from sidecheck.project import Project
 from sidecheck.project.history import recall
-from sidecheck.store import Store, batches
+from sidecheck.store import Store, batches, looks
 from sidecheck.warehouse import run, workers
 from warehouse import customers, on, orders_of, recorded, sidecheck, statuses, until, write_contract
 
@@ -346,3 +347,32 @@ def test_a_fit_on_a_snapshot_keeps_the_rules_of_a_column_that_fails(database):
     sidecheck(f"run {until(4)}", 1)
     database.sql("UPDATE orders SET amount = amount / 100.0")
     sidecheck(f"run {until(5)}")
+
+
+def test_a_run_loads_only_the_contracts_for_which_something_has_changed(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    for name in ("parents", "children", "others"):
+        pd.DataFrame({"id": [1, 2]}).to_parquet(f"{name}.parquet")
+        write_contract(name, f"source: {name}.parquet\ncolumns:\n  id:\n    unique: true\n")
+    edit(tmp_path, "unique: true", "references: {contract: parents, column: id}", "children")
+    loaded, read = [], Project.read
+    monkeypatch.setattr(Project, "read", lambda own, name: loaded.append(name) or read(own, name))
+    started, catch_up = [], run.catch_up
+    monkeypatch.setattr(run, "catch_up", lambda *own: started.append(own[1]) or catch_up(*own))
+
+    def due(n=1):
+        started.clear()
+        loaded.clear()
+        sidecheck(f"run {until(n)} --workers 1")
+        return sorted(started)
+
+    assert due() == ["children", "others", "parents"]
+    first = looks.last(Store("."), "others").at
+    assert (due(), loaded) == ([], [])
+    assert looks.last(Store("."), "others").at > first
+    pd.DataFrame({"id": [1, 2, 3]}).to_parquet("parents.parquet")
+    assert due() == ["children", "parents"]
+    edit(tmp_path, "unique: true", "range: {min: 0}", "others")
+    assert due() == ["others"]
+    Path("defaults.yaml").write_text("owner: sales\n")
+    assert (len(due()), due(), len(due(2))) == (3, [], 3)

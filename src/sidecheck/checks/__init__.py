@@ -4,7 +4,16 @@ from sidecheck.checks.catalog.metric import CHECK as METRIC
 from sidecheck.checks.catalog.metric import as_batch
 from sidecheck.checks.catalog.rows import CHECK as VOLUME
 from sidecheck.checks.check import Case, Check, Evidence, Rule, Settings, Setup, Signal
-from sidecheck.checks.judgement import CHECKS, cases, failures, history_of, judge, needs, read
+from sidecheck.checks.judgement import (
+    CHECKS,
+    cases,
+    examine,
+    failures,
+    history_of,
+    judge,
+    needs,
+    read,
+)
 
 __all__ = [
     "CHECKS",
@@ -19,6 +28,7 @@ __all__ = [
     "Signal",
     "as_batch",
     "cases",
+    "examine",
     "failures",
     "history_of",
     "judge",

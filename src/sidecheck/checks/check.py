@@ -75,7 +75,7 @@ class Rule:
     def id(self) -> RuleId:
         return RuleId(self.check, self.column, self.terms)
 
-    @property
+    @cached_property
     def where(self) -> str | None:
         return vars(self.settings).get("where")
 
@@ -135,8 +135,7 @@ class Setup:
         return [name for name, role in self.roles.items() if role == "measure"]
 
 
-@dataclass(frozen=True)
-class Case(Generic[S]):
+class Case(NamedTuple, Generic[S]):
     """One rule with everything needed to judge one batch by it."""
 
     check: "Check[S]"
@@ -155,7 +154,8 @@ class Case(Generic[S]):
         return self.rule.column
 
     def series(self, signal: str, segment: tuple[str, str] | None = None) -> Series:
-        return Series.of(self.rule.id, signal, segment)
+        rule = self.rule
+        return Series(rule.check, rule.column, signal, segment, rule.terms)
 
     def past(self, signal: str, segment: tuple[str, str] | None = None) -> Numbers:
         return self.history.past(self.series(signal, segment))

@@ -3,9 +3,9 @@
 import importlib
 import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from sidecheck.checks import catalog
 from sidecheck.checks.catalog.rows import CHECK as VOLUME
@@ -13,6 +13,7 @@ from sidecheck.checks.check import Case, Check, Limits, Rule, Setup, Signal, Tol
 from sidecheck.checks.verdicts import any_outside, findings_of
 from sidecheck.detection import Band, Entry, History, Question, Series, expect
 from sidecheck.detection.history import memory
+from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.errors import first_line
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.periods import Period
@@ -26,11 +27,10 @@ CHECKS: dict[str, Check[Any]] = {
 QUORUM = RuleId("batch", None)  # the built-in rule that enough other rules could run
 
 
-@dataclass(frozen=True)
-class Examination:
+class Examination(NamedTuple):
     case: Case[Any]
-    signals: list[Signal] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    signals: list[Signal]
+    findings: list[Finding]
 
 
 def cases(
@@ -119,8 +119,8 @@ def examine(cases: Sequence[Case[Any]], profile: Profile) -> list[Examination]:
     for case in cases:
         # only these rules can name other columns
         if case.rule.column is None or case.check.scope == "metric":
-            case = replace(case, columns=list(dict.fromkeys([*profile.columns, *case.setup.roles])))
-        examined.append(Examination(case))
+            case = case._replace(columns=list(dict.fromkeys([*profile.columns, *case.setup.roles])))
+        examined.append(Examination(case, [], []))
     for one in sorted(examined, key=lambda one: not one.case.check.structural):
         case = one.case
         try:
@@ -133,7 +133,7 @@ def examine(cases: Sequence[Case[Any]], profile: Profile) -> list[Examination]:
                 one.findings.append(result)
             elif isfinite(result.value):
                 one.signals.append(result)
-        if case.rule.where is None:
+        if one.findings and case.rule.where is None:
             retyped |= {found.column for found in one.findings if found.cause == "retyped"}
     return examined
 
@@ -151,12 +151,15 @@ def questions(examined: Sequence[Examination]) -> dict[History, list[Question]]:
     return found
 
 
-def _bands(examined: Sequence[Examination]) -> dict[History, dict[Series, Band | None]]:
+def _bands(
+    examined: Sequence[Examination], sensitivity: Sensitivity | None = None
+) -> dict[History, dict[Series, Band | None]]:
     bands = {}
     for history, own in questions(examined).items():
         period, setup = examined[0].case.period, examined[0].case.setup
         assert period is not None
-        found = expect(history, own, period, setup.calendar, setup.sensitivity, setup.is_snapshot)
+        width = sensitivity or setup.sensitivity
+        found = expect(history, own, period, setup.calendar, width, setup.is_snapshot)
         bands[history] = dict(zip((question.series for question in own), found, strict=True))
     return bands
 
@@ -202,10 +205,9 @@ def judge(
     return [*findings, *_quorum(findings, profile)]
 
 
-def failures(cases: Sequence[Case[Any]], profile: Profile) -> list[Finding]:
-    """The findings of `judge` that failed, without the work of wording the others."""
-    examined, found = examine(cases, profile), []
-    bands = _bands(examined)
+def failures(examined: Sequence[Examination], sensitivity: Sensitivity) -> list[Finding]:
+    """The findings of `judge` that would fail, without the work of wording the others."""
+    bands, found = _bands(examined, sensitivity), []
     for one in examined:
         own = bands[one.case.history]
         if any(f.status == "failed" for f in one.findings) or any_outside(

@@ -5,11 +5,11 @@ Each column, series and batch has its own line, so that a git diff shows what ch
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
-from itertools import groupby
-from math import isnan, nan
+from itertools import groupby, repeat
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -80,22 +80,32 @@ def _scale(values: Numbers) -> Scale:
     return Scale(0, 0)
 
 
-def _encoded(value: float, scale: Scale) -> float:
-    """A value as a scaled integer, or as the float itself if the scale cannot hold it."""
-    steps = round(value * 10**scale.places) if abs(value) < _WHOLE else 0
-    return steps - scale.origin if steps / 10**scale.places == value else value
+def _encoded(history: History, scales: Sequence[Scale]) -> list[list[float]]:
+    """Each value as a scaled integer, or as the float itself if its scale cannot hold it."""
+    factors, origins = _factors(scales)
+    with np.errstate(over="ignore"):
+        steps = np.rint(history.values * factors) - origins
+    fits = (np.abs(steps) < _WHOLE) & ((steps + origins) / factors == history.values)
+    whole = np.where(fits, steps, 0).astype(np.int64)
+    return list(np.where(fits, whole.astype(object), history.values.astype(object)).tolist())
 
 
-def _runs(history: History, row: int, scales: Sequence[Scale]) -> Iterator[Any]:
-    """One batch's readings, run-length encoded.
+def _factors(scales: Iterable[Scale]) -> Numbers:
+    """Each scale's factor, and each one's origin."""
+    return np.array([(10**own.places, own.origin) for own in scales], float).reshape(-1, 2).T
+
+
+def _runs(numbers: Sequence[float], sizes: Numbers) -> Iterator[Any]:
+    """One batch's readings, run-length encoded. A size of -1 marks a series without a value.
 
     A run is either a size followed by the values that have that size, or a count of series that
     have no value.
     """
-    cells = zip(history.values[row].tolist(), history.sizes[row].tolist(), scales, strict=True)
-    for size, run in groupby(cells, lambda cell: None if isnan(cell[0]) else cell[1]):
-        numbers = [_encoded(value, scale) for value, _, scale in run]
-        yield len(numbers) if size is None else [_short(size), *numbers]
+    start = 0
+    for size, run in groupby(sizes.tolist()):
+        end = start + len(list(run))
+        yield end - start if size < 0 else [_short(size), *numbers[start:end]]
+        start = end
 
 
 def _plain_history(history: History, known: Mapping[Series, Scale]) -> dict[str, Any]:
@@ -105,9 +115,13 @@ def _plain_history(history: History, known: Mapping[Series, Scale]) -> dict[str,
     """
     pairs = zip(history.series, history.values.T, strict=True)
     scales = [known.get(key) or _scale(values) for key, values in pairs]
+    numbers, sizes = (
+        _encoded(history, scales),
+        np.where(np.isnan(history.values), -1, history.sizes),
+    )
     batches = []
     for row, entry in enumerate(history.entries):
-        runs = list(_runs(history, row, scales))
+        runs = list(_runs(numbers[row], sizes[row]))
         about = {
             "period": entry.period and [entry.start.isoformat(), entry.period.every],
             "slice": entry.is_slice,
@@ -139,20 +153,27 @@ def entry_of(plain: dict[str, Any]) -> Entry:
 
 def history_of(plain: dict[str, Any]) -> History:
     scales = _scales(plain)
-    values, sizes = np.full((2, len(plain["batches"]), len(scales)), np.nan)
-    is_scaled = np.zeros(values.shape, dtype=bool)
-    for row, batch in enumerate(plain["batches"]):
-        numbers: list[float] = []
-        own_sizes: list[float] = []
+    numbers: list[float] = []
+    lengths, run_sizes = [], []  # of each run, and of the gap that fills up each batch's row
+    for batch in plain["batches"]:
+        left = len(scales)
         for run in batch.get("readings", ()):
-            size, *resting = [nan] * (run + 1) if isinstance(run, int) else run
-            numbers += resting
-            own_sizes += [size] * len(resting)
-        values[row, : len(numbers)], sizes[row, : len(numbers)] = numbers, own_sizes
-        is_scaled[row, : len(numbers)] = [type(number) is int for number in numbers]
-    factors, origins = (
-        np.array([(10**own.places, own.origin) for own in scales.values()], float).reshape(-1, 2).T
+            is_gap = isinstance(run, int)
+            numbers += () if is_gap else run[1:]
+            lengths.append(run if is_gap else len(run) - 1)
+            run_sizes.append(nan if is_gap else run[0])
+            left -= lengths[-1]
+        lengths.append(left)
+        run_sizes.append(nan)
+    sizes = np.repeat(np.array(run_sizes, float), np.array(lengths, int)).reshape(
+        len(plain["batches"]), len(scales)
     )
+    values, is_known = np.full(sizes.shape, nan), ~np.isnan(sizes)
+    values[is_known] = stored = np.array(numbers)
+    is_scaled = is_known.copy()
+    if stored.dtype != int:
+        is_scaled[is_known] = list(map(isinstance, numbers, repeat(int)))
+    factors, origins = _factors(scales.values())
     values = np.where(is_scaled, (values + origins) / factors, values)
     return History(list(map(entry_of, plain["batches"])), list(scales), values, sizes)
 

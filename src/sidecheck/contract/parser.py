@@ -135,7 +135,7 @@ def _is_pinned(rule: Rule, fitted: Collection[str]) -> bool:
         return True
     if check.scope == "metric":  # without limits, its band is learned
         return bool({"min", "max"} & terms_of(rule).keys())
-    return checksum_of(rule) not in fitted and (not check.learns or bool(terms_of(rule)))
+    return (not check.learns or bool(terms_of(rule))) and checksum_of(rule) not in fitted
 
 
 def _as_in_dbt(rule: Rule, header: Header) -> Rule:
@@ -169,21 +169,24 @@ def _build(text: str, values: Section, defaults: Defaults | None) -> Contract:
         section = section_of(value, ("columns", name))
         traits = {key: section[key] for key in Traits.model_fields if key in section}
         columns[name] = validated(Traits, traits, ("columns", name))
-        demoted = {"severity": "notice"} if section.get("severity") == "notice" else {}
         for rule in rules_of(section, name):
-            settings = _as_in_dbt(rule, header).settings.model_copy(update=demoted)
-            rules.append(replace(rule, settings=settings))
+            rule = _as_in_dbt(rule, header)
+            if section.get("severity") == "notice":
+                rule = replace(
+                    rule, settings=rule.settings.model_copy(update={"severity": "notice"})
+                )
+            rules.append(rule)
     fitted = frozenset((header.fitted or "").split())
     for index, name in enumerate(header.segments):
         if name not in columns and not fitted:  # a fitted segment's column may have been deleted
             raise Mistake(("segments", index), f'no column "{name}". {suggest(name, columns)}')
-    rules = [replace(rule, pinned=_is_pinned(rule, fitted)) for rule in rules]
+    rules = [replace(rule, pinned=True) if _is_pinned(rule, fitted) else rule for rule in rules]
     return Contract(text, values, header, columns, rules, defaults, inherited)
 
 
 @lru_cache(maxsize=8)
 def parse(text: str, origin: str = "the contract", defaults: Defaults | None = None) -> Contract:
-    document = load(text, origin)
+    document = load(text, origin, keeps_comments=False)
     try:
         return _build(text, section_of(plain(document), ()), defaults)
     except Mistake as mistake:

@@ -14,6 +14,8 @@ from sidecheck.detection import thresholds
 from sidecheck.detection.cycles import Slots
 from sidecheck.detection.history import Numbers
 
+_NO_WEIGHT = 1e-9
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -31,7 +33,12 @@ class Forecast(NamedTuple):
 
 def quotient(sums: Numbers, weights: Numbers, otherwise: float | Numbers = 0) -> Numbers:
     with np.errstate(all="ignore"):
-        return np.where(weights > 1e-9, sums / weights, otherwise)
+        return np.where(weights > _NO_WEIGHT, sums / weights, otherwise)
+
+
+def _dot(first: Numbers, second: Numbers) -> Numbers:
+    """For each series, the sum of the products."""
+    return np.asarray(np.einsum("ij,ij->j", first, second))
 
 
 def by_slot(values: Numbers, slots: Slots) -> Numbers:
@@ -41,36 +48,47 @@ def by_slot(values: Numbers, slots: Slots) -> Numbers:
     return np.asarray(np.array(sums)[slots])
 
 
-def _mean_around(values: Numbers, weights: Numbers, before: int, after: int) -> Numbers:
-    """The mean of each row's neighbours, or of all other rows where it has none."""
-    rows = np.arange(len(values))
-    first, last = np.maximum(rows - before, 0), np.minimum(rows + after + 1, len(values))
-    near, others = [], []
-    for own in (values * weights, weights):
-        running = np.zeros((len(own) + 1, own.shape[1]))
-        np.cumsum(own, axis=0, out=running[1:])
-        near.append(running[last] - running[first] - own)
-        others.append(running[-1] - own)
-    return quotient(near[0], near[1], quotient(others[0], others[1]))
+class _Means:
+    """Weighted means of the rows around each row."""
+
+    def __init__(self, values: Numbers, weights: Numbers) -> None:
+        self._own = np.stack([values * weights, weights])
+        self._running = np.zeros((2, len(values) + 1, values.shape[1]))
+        np.cumsum(self._own, axis=1, out=self._running[:, 1:])
+
+    def around(self, before: int, after: int, most: int | None = None) -> Numbers:
+        """The mean of each row's neighbours, or of all other rows where it has none.
+
+        With `most`, only so many first rows get one.
+        """
+        running, own = self._running, self._own[:, :most]
+        rows = np.arange(own.shape[1])
+        near = running.take(rows + after + 1, axis=1, mode="clip")
+        near -= running.take(rows - before, axis=1, mode="clip")
+        near -= own
+        row, series = np.nonzero(near[1] <= _NO_WEIGHT)
+        near[:, row, series] = running[:, -1, series] - own[:, row, series]
+        return quotient(near[0], near[1])
 
 
 def _trusted(effect: Numbers, residuals: Numbers, weights: Numbers) -> Numbers:
     """An effect, shrunk by how well it explains the residuals."""
     weighted = weights * effect
-    trust = quotient((weighted * residuals).sum(axis=0), (weighted * effect).sum(axis=0))
+    trust = quotient(_dot(weighted, residuals), _dot(weighted, effect))
     return np.asarray(effect * np.clip(trust, 0, 1))
 
 
 def _calendar(values: Numbers, weights: Numbers, timeline: Timeline) -> Numbers:
     half = timeline.window // 2
-    residuals = values - _mean_around(values, weights, half, half)
+    residuals = values - _Means(values, weights).around(half, half)
     effects = np.zeros_like(values)
     if timeline.log_lengths.std() > 1e-9:
         lengths = timeline.log_lengths - timeline.log_lengths.mean()
         effects += _trusted(lengths[:, None], residuals, weights)
     for slots in timeline.cycles:
         left = residuals - effects
-        sums = by_slot(left * weights, slots) - left * weights
+        weighted = left * weights
+        sums = by_slot(weighted, slots) - weighted
         effects += _trusted(quotient(sums, by_slot(weights, slots) - weights), left, weights)
     return effects
 
@@ -84,7 +102,7 @@ def _following(values: Numbers, weights: Numbers, times: Numbers) -> tuple[Numbe
     previous = np.where(previous < 0, second, previous)  # the first reading uses the second instead
     last, gaps = np.take_along_axis(values, previous, axis=0), times[:, None] - times[previous]
     steps = quotient(values - last, np.abs(gaps)) * np.sign(gaps)
-    trend = _mean_around(steps, (weights > 0) * 1.0, thresholds.RECENT // 2, 0)
+    trend = _Means(steps, (weights > 0) * 1.0).around(thresholds.RECENT // 2, 0)
     return last, last + trend * gaps, np.abs(gaps)
 
 
@@ -93,14 +111,15 @@ def _in_time(values: Numbers, weights: Numbers, timeline: Timeline) -> tuple[Num
     adjusted = values - effects
     last, trending, gaps = _following(adjusted, weights, timeline.times)
     recent = max(thresholds.RECENT, timeline.window)
-    steady = _mean_around(adjusted, weights, recent, 0)
-    steady[: recent // 2] = _mean_around(adjusted, weights, recent, recent // 2)[: recent // 2]
-    rivals = np.stack([steady, (steady + last) / 2, last, trending])
-    errors = (np.abs(rivals - adjusted) * np.sqrt(weights)).sum(axis=1)
+    means = _Means(adjusted, weights)
+    steady = means.around(recent, 0)
+    steady[: recent // 2] = means.around(recent, recent // 2, most=recent // 2)
+    rivals, roots = (steady, (steady + last) / 2, last, trending), np.sqrt(weights)
+    errors = np.array([_dot(np.abs(own - adjusted), roots) for own in rivals])
     errors *= np.array(thresholds.HANDICAPS)[:, None]
     is_long = (weights > 0).sum(axis=0) >= thresholds.READINGS_FOR_A_TREND
     best = np.where(is_long, errors.argmin(axis=0), 0)
-    predicted = np.take_along_axis(rivals, best[None, None, :], axis=0)[0] + effects
+    predicted = np.select([best == n for n in range(len(rivals))], rivals) + effects
     usual_gap = quotient((gaps * weights).sum(axis=0), weights.sum(axis=0), 1)
     stretch = np.clip(np.sqrt(quotient(gaps[-1], usual_gap, 1)), 1, thresholds.MOST_STRETCH)
     return predicted, np.where(best > 0, stretch, 1)
@@ -112,7 +131,7 @@ def forecast(values: Numbers, weights: Numbers, timeline: Timeline | None) -> Fo
     varies = values.any(axis=0)  # many series have always been 0
     values, weights = values.compress(varies, axis=1), weights.compress(varies, axis=1)
     if timeline is None:
-        found.predicted[:, varies] = _mean_around(values, weights, len(values), len(values))
+        found.predicted[:, varies] = _Means(values, weights).around(len(values), len(values))
     else:
         found.predicted[:, varies], found.stretch[varies] = _in_time(values, weights, timeline)
     return found

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -175,7 +176,7 @@ class History:
     def merged(self, *others: "History") -> "History":
         """All batches, oldest first. Where two share a period, the later history's wins."""
         parts = (self, *others)
-        series = list(dict.fromkeys(key for part in parts for key in part.series))
+        series = list(dict.fromkeys(chain.from_iterable(part.series for part in parts)))
         index = {key: position for position, key in enumerate(series)}
         entries = [entry for part in parts for entry in part.entries]
         values, sizes = np.full((2, len(entries), len(series)), np.nan)
@@ -187,6 +188,20 @@ class History:
             first += len(part)
         rows = {(entry.start, entry.is_slice): row for row, entry in enumerate(entries)}
         return History(entries, series, values, sizes).take(rows[key] for key in sorted(rows))
+
+    def followed_by(
+        self, entry: Entry, readings: Mapping[Series, tuple[float, float]]
+    ) -> "History":
+        """The history with one more batch at its end. This is much faster than `merged`."""
+        index = dict(self.index)
+        positions = [index.setdefault(key, len(index)) for key in readings]
+        values, sizes = np.full((2, len(self) + 1, len(index)), np.nan)
+        values[:-1, : len(self.series)], sizes[:-1, : len(self.series)] = self.values, self.sizes
+        if readings:
+            values[-1, positions], sizes[-1, positions] = zip(*readings.values(), strict=True)
+        longer = History([*self.entries, entry], list(index), values, sizes)
+        vars(longer)["index"] = index
+        return longer
 
     @cached_property
     def _by_column(self) -> dict[str | None, list[int]]:
@@ -216,7 +231,7 @@ class History:
         """
         values = self.values.copy()
         for row, entry in enumerate(self.entries):
-            for position in self._positions(entry.unaccepted):
+            for position in self._positions(entry.unaccepted) if entry.failed else ():
                 if self.series[position].rule not in entry.accepted:
                     values[row, position] = np.nan
         return values
@@ -233,7 +248,8 @@ class History:
     def _ages(self) -> list[float]:
         """For each series, how many batches ago it last had a good reading."""
         ages = np.arange(len(self), 0, -1.0)[:, None]
-        return list(np.where(np.isnan(self.learned), np.inf, ages).min(axis=0, initial=np.inf))
+        newest = np.where(np.isnan(self.learned), np.inf, ages).min(axis=0, initial=np.inf)
+        return list(newest.tolist())
 
     def knows(self, key: Series, within: float = 1e9) -> bool:
         return key in self.index and self._ages[self.index[key]] <= within
@@ -252,8 +268,9 @@ class History:
         """A series' good readings since its rule's last accepted change."""
         if key not in self.index:
             return np.empty(0)
-        values = self.learned[self.normal_since.get(key.rule, 0) :, self.index[key]]
-        return values[~np.isnan(values)]
+        since = self.normal_since.get(key.rule, 0) if self.normal_since else 0
+        values = self.learned[since:, self.index[key]]
+        return np.asarray(values[values == values])
 
     def last_learned(self, keys: Sequence[Series]) -> tuple[int, Numbers]:
         """How many batches ago these series last had good readings, and their values and sizes then."""

@@ -1,5 +1,6 @@
 """A signal's model: its family, which sets the scale, and its kind, which picks the parameters."""
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 from sidecheck.detection.history import Series
@@ -22,6 +23,7 @@ class Model(NamedTuple):
     zero_with: Series | None = None  # a missing reading counts as 0 wherever this series has one
 
 
+@cache
 def count(kind: str, sides: Sides = "both") -> Model:
     """A model for a count, which is compared on a log scale. An empty batch is judged separately."""
     return Model("count", kind, sides, noise=1, knee=1, of_mix=True)
@@ -34,6 +36,7 @@ def share(
     return Model("share", kind, sides, noise=0.5, of_mix=of_mix, zero_with=zero_with)
 
 
+@cache
 def defects(kind: str) -> Model:
     """A model for the share of rows that are wrong."""
     return share(kind)._replace(is_defect=True)

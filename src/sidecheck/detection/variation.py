@@ -11,7 +11,7 @@ from sidecheck.detection.history import History, Numbers
 from sidecheck.detection.sample import Sample, median
 from sidecheck.periods import DAYS, Period
 
-_DEVIATION = 1.25  # a normal distribution's standard deviation over its mean absolute error
+DEVIATION = 1.25  # a normal distribution's standard deviation over its mean absolute error
 _WILD = 2  # a kind of period that varies this many times more than others is down-weighted
 
 
@@ -96,7 +96,7 @@ def variation(sample: Sample, period: Period) -> Variation:
         is_unknown_kind &= ~sample.has_just_failed
         is_new_kind = (timeline.kinds[sample.history.with_rows] == timeline.kinds[-1]).sum() < 2
     centre = predicted[-1] + origin
-    spread = _DEVIATION * quotient(np.abs(errors).sum(axis=0), sample.readings)
+    spread = DEVIATION * quotient(np.abs(errors).sum(axis=0), sample.readings)
     noise = _noise(sample, centre, usual_size)
     return Variation(
         centre, errors, spread, noise, shakiness[-1], stretch, is_unknown_kind, is_new_kind

@@ -8,7 +8,7 @@ from sidecheck.engines import embedded
 from sidecheck.engines.conditions import filtered
 from sidecheck.engines.profiles import profile
 from sidecheck.engines.table import Reloaded, Table
-from sidecheck.errors import SidecheckError, first_line
+from sidecheck.errors import reading
 from sidecheck.measures import Kind
 from sidecheck.periods import Calendar, Period
 from sidecheck.scratch import scratch_folder
@@ -75,9 +75,6 @@ def open_batch(
     found = resolve(source)
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
-        try:
+        with reading(found if isinstance(found, Files | LakeTable | Sql) else "the batch"):
             table = stack.enter_context(_open(found, guide, scratch))
-        except Exception as error:  # every reader, codec and driver has its own errors
-            name = found if isinstance(found, Files | LakeTable | Sql) else "the batch"
-            raise SidecheckError(f"Cannot read {name}: {first_line(error)}") from None
         yield filtered(table, where)

@@ -1,7 +1,9 @@
 """Tell cheaply whether a source's rows have changed."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 
 from sidecheck.engines import databases
@@ -19,23 +21,31 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
-def marker(source: object) -> str | None:
-    """A checksum that changes whenever the source's rows may have, found without reading a row.
+def markers(sources: Sequence[object]) -> list[str | None]:
+    """For each source, a checksum that changes whenever its rows may have, found without reading one.
 
     It is None if the source offers no such sign, or cannot be reached.
     """
-    try:
-        found = resolve(source)
-        facts: object = None
-        if isinstance(found, Files):
-            facts = stamps.of_files(found.members)
-        elif isinstance(found, LakeTable):
-            facts = stamps.of_lake(found)
-        elif isinstance(found, Sql):
-            facts = databases.writes(found)
-    except (SidecheckError, OSError):  # reading the source will report the error
-        return None
-    return digest(facts) if facts else None
+    facts: dict[int, object] = {}
+    by_database: dict[object, dict[int, Sql]] = defaultdict(dict)
+    for place, source in enumerate(sources):
+        with suppress(SidecheckError, OSError):  # reading the source will report the error
+            found = resolve(source)
+            if isinstance(found, Files):
+                facts[place] = stamps.of_files(found.members)
+            elif isinstance(found, LakeTable):
+                facts[place] = stamps.of_lake(found)
+            elif isinstance(found, Sql):
+                by_database[id(found.connection) if found.has_engine else found.url][place] = found
+    for tables in by_database.values():
+        # After one error the rest go without, since each might wait as long.
+        with suppress(SidecheckError):
+            facts.update(zip(tables, databases.writes(list(tables.values())), strict=True))
+    return [digest(facts[place]) if facts.get(place) else None for place in range(len(sources))]
+
+
+def marker(source: object) -> str | None:
+    return markers([source])[0]
 
 
 def of_delivery(source: object) -> str:

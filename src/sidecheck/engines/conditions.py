@@ -64,15 +64,25 @@ _FIRST_CHARACTERS = [
 
 def as_finite(field: Field) -> str:
     value = field.number
-    return f"CASE WHEN abs({value}) < 1e150 THEN {value} END" if field.kind == "decimal" else value
+    if field.kind != "decimal" or field.ends:
+        return value
+    return f"CASE WHEN abs({value}) < 1e150 THEN {value} END"
+
+
+def _is_ruled_out(field: Field, sign: str, bound: float | str) -> bool:
+    """Whether the footers show that no value lies beyond a bound."""
+    if field.ends is None or isinstance(bound, str):
+        return False
+    return {"<": bound <= field.ends[0], ">": bound >= field.ends[1]}.get(sign, False)
 
 
 def _beyond(field: Field, bounds: Iterable[tuple[str, float | str | None]]) -> str:
-    tests = [
-        comparisons.compare(field, sign, bound)
-        for sign, bound in bounds
-        if isinstance(bound, str) or (bound is not None and isfinite(bound))
-    ]
+    tests = []
+    for sign, bound in bounds:
+        if bound is None or not (isinstance(bound, str) or isfinite(bound)):
+            continue
+        if not _is_ruled_out(field, sign, bound):
+            tests.append(comparisons.compare(field, sign, bound))
     return " OR ".join(tests) or "1 = 0"
 
 
@@ -213,12 +223,35 @@ def counts_first(measure: Measure) -> bool:
 
 def suspects(table: Table, measure: Measure) -> str | None:
     """A relation that includes every row whose key repeats, or None if certainly none does."""
-    if table.engine.narrow is None or "never" in measure.args:  # narrowing overlooks nulls
+    # Narrowing overlooks nulls.
+    if table.engine.narrow is None or "never" in measure.args or table.rows <= SAMPLE_ABOVE:
         return table.whole
-    if repr(measure) not in table.kept:
+    known: dict[Measure, str | None] = table.kept.setdefault("suspects", {})
+    narrowed = [key for key in known if key.columns and known[key]]
+    if measure not in known and narrowed and not measure.columns:
+        # A copy of a row repeats its key too, and a key is far cheaper to hash than a row.
+        rows, filled = known[narrowed[0]], key_of(table, narrowed[0])[1]
+        known[measure] = (
+            f"(FROM {rows} WHERE {filled} UNION ALL FROM {table.whole} WHERE NOT {filled}) AS rows"
+        )
+    elif measure not in known:
         key = [table[column] for column in measure.columns or table.fields]
-        table.kept[repr(measure)] = table.engine.narrow(table, key, key_of(table, measure)[1])
-    return table.kept[repr(measure)]  # type: ignore[no-any-return]
+        known[measure] = table.engine.narrow(table, key, key_of(table, measure)[1])
+    return known[measure]
+
+
+def groups_of(table: Table, measure: Measure) -> str:
+    """In DuckDB, a table of the keys that may repeat: each one's `first` position, and its `n` rows.
+
+    It is kept, since finding a failure's rows needs it again.
+    """
+    name = f"groups of {measure}"
+    if name not in table.kept:
+        rows, (key, filled) = suspects(table, measure) or table.whole, key_of(table, measure)
+        table.kept[name] = table.engine.keep(
+            f"SELECT min(pos) AS first, count(*) AS n FROM {rows} WHERE {filled} GROUP BY {key}"
+        )
+    return str(table.kept[name])
 
 
 def _mark(measure: Measure, where: str | None) -> str:
@@ -235,12 +268,6 @@ def _repeats_in(measures: Iterable[Measure], where: str | None) -> Iterator[tupl
             yield measure, where
 
 
-def _is_extra(measure: Measure, key: str) -> str:
-    if counts_first(measure):
-        return f"count(*) OVER (PARTITION BY {key}) > 1"
-    return f"row_number() OVER (PARTITION BY {key} ORDER BY pos) > 1"
-
-
 def _window(table: Table, measure: Measure, where: str | None) -> str:
     from sidecheck.engines.row_rules import bind
 
@@ -248,8 +275,11 @@ def _window(table: Table, measure: Measure, where: str | None) -> str:
     parts = [f"as_key({alias})" for alias in key.split(", ")]
     if where:
         parts.append(f"CASE WHEN {bind(where, table)} THEN 1 ELSE 0 END")
-    is_extra = _is_extra(measure, ", ".join(parts))
-    return f"CASE WHEN {filled} AND {is_extra} THEN 1 END AS {_mark(measure, where)}"
+    window = f"PARTITION BY {', '.join(parts)}"
+    rank = f"count(*) OVER ({window})"
+    if not counts_first(measure):
+        rank = f"row_number() OVER ({window} ORDER BY pos)"
+    return f"CASE WHEN {filled} AND {rank} > 1 THEN 1 END AS {_mark(measure, where)}"
 
 
 def _join(table: Table, measure: Measure, where: str | None) -> str:
@@ -260,10 +290,11 @@ def _join(table: Table, measure: Measure, where: str | None) -> str:
     mark = _mark(measure, where)
     if mark not in table.kept:
         part = filtered(table, where)
-        key, filled = key_of(part, measure)
-        rows = suspects(part, measure) or part.whole
+        rows, filled = suspects(part, measure) or part.whole, key_of(part, measure)[1]
+        blameless = "n = 1" if counts_first(measure) else "true"
         table.kept[mark] = table.engine.keep(
-            f"SELECT pos AS {mark} FROM {rows} WHERE {filled} QUALIFY {_is_extra(measure, key)}"
+            f"SELECT pos AS {mark} FROM {rows} WHERE {filled} "
+            f"AND pos NOT IN (SELECT first FROM {groups_of(part, measure)} WHERE {blameless})"
         )
     return f" LEFT JOIN {table.kept[mark]} ON pos = {mark}"
 

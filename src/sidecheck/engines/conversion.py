@@ -44,6 +44,7 @@ def _convert(column: RawColumn, index: int, way: TextFormat | None) -> tuple[Fie
     field = Field(f"c{index}", column.stored or "text", column.stored, single=column.single)
     field = replace(field, zone=column.zone, unit=column.unit, is_dictionary=column.is_dictionary)
     field = replace(field, is_unique=column.is_unique and way is None)
+    field = replace(field, ends=None if way else column.ends)
     value, nanos = column.value, column.nanos
     if way is not None:
         text = _text(column)

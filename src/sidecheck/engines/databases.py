@@ -1,6 +1,6 @@
 """Pick the dialect for a database source, and ask its catalog about tables."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -61,13 +61,19 @@ def open_batch(source: Sql, guide: Guide, scratch: Path) -> Iterator[Table]:
 
 
 @contextmanager
-def _catalog_of(source: Sql, options: ReadOptions | None = None) -> Iterator[Database]:
+def _connected(source: Sql, options: ReadOptions | None = None) -> Iterator[Database]:
     try:
-        with connect(source, options) as database, database.limited():
+        with connect(source, options) as database:
             yield database
     except Exception as error:  # each driver has its own errors
         place, cause = repr(source).partition("#")[0], getattr(error, "orig", None) or error
         raise SidecheckError(f"Cannot read {place}: {first_line(cause)}") from None
+
+
+@contextmanager
+def _catalog_of(source: Sql) -> Iterator[Database]:
+    with _connected(source) as database, database.limited():
+        yield database
 
 
 def tables(source: Sql, schemas: Collection[str]) -> list[TableName]:
@@ -95,10 +101,13 @@ def constraints(source: Sql) -> Constraints:
         return database.constraints(database.find(source.table or ""))
 
 
-def writes(source: Sql) -> object:
-    """The catalog's signs of writes to the source.
+def writes(sources: Sequence[Sql]) -> Iterator[object]:
+    """The catalog's signs of writes to each of these sources, which share their database.
 
     The time limit is short, since the rows can be read instead.
     """
-    with _catalog_of(source, ReadOptions(timeout=_MARKER_SECONDS)) as database:
-        return database.writes(source)
+    with _connected(sources[0], ReadOptions(timeout=_MARKER_SECONDS)) as database:
+        for source in sources:
+            with database.limited():
+                found = database.writes(source)
+            yield found

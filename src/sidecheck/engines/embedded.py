@@ -60,6 +60,7 @@ def _is_small(source: Any) -> bool:
 
 def _connect_for_large(scratch: Path, is_narrow: bool) -> Connection:
     db = _connect_to_measure(temp_directory=str(scratch))
+    db.execute("SET parquet_metadata_cache = true")
     ((cores,),) = db.execute("SELECT current_setting('threads')").fetchall()
     threads = min(cores, _MOST_THREADS)
     db.execute(f"SET threads = {threads}")
@@ -140,17 +141,20 @@ def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
         kind = "TABLE"
         if has_types and not small and Table(engine, raw.relation, {}).rows > SAMPLE_ABOVE:
             kind = "VIEW"
-        views = None
+        views, stored = None, []
 
         def store(query: str) -> str:
-            nonlocal views
+            nonlocal views, stored
             views = raw.query and f"WITH {raw.relation} AS ({raw.query}), batch AS ({query})"
             # `pos` records the order, and preserving it would limit DuckDB to one thread
             if not small:
                 db.execute("SET preserve_insertion_order = false")
-            engine.run(f"CREATE OR REPLACE TEMP {kind} batch AS {query}")
+            stored = engine.run(f"CREATE OR REPLACE TEMP {kind} batch AS {query}")
             db.execute("SET preserve_insertion_order = true")
             return "batch"
 
         table = cast_columns(engine, raw, guide, store)
-        yield replace(table, views=views)
+        table = replace(table, views=views)
+        if kind == "TABLE":  # creating it has counted its rows
+            ((table.kept["rows"],),) = stored
+        yield table

@@ -88,6 +88,8 @@ def queries(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
             yield Query([], ["0"], "(SELECT 1) AS nothing", partial(_read, measure))
             continue
         groups = f"SELECT count(*) AS n FROM {rows} WHERE {filled} GROUP BY {key}"
+        if rows != table.whole:
+            groups = f"FROM {conditions.groups_of(table, measure)}"
         at_fault = "n" if counts_first(measure) else "n - 1"
         yield Query(
             [], [f"sum({at_fault})"], f"({groups}) AS g WHERE n > 1", partial(_read, measure)
@@ -114,8 +116,6 @@ def suspects(db: Connection, table: Table, key: Sequence[Field], filled: str) ->
 
     Equal keys have equal hashes, so no repeat is missed.
     """
-    if table.rows <= SAMPLE_ABOVE:
-        return table.whole
     is_number = len(key) == 1 < len(table.fields) and key[0].kind == "integer"
     if is_number and _are_distinct(table, key[0].alias):
         return None

@@ -1,7 +1,9 @@
 """Find where in a batch the failing rows lie.
 
-This runs only after a failure. However many sets of rows are looked for, it takes two scans: one
-gathers the failing rows, and the other counts all rows for comparison.
+This runs only after a failure. However many sets of rows are looked for, it takes two scans at most.
+The first gathers the failing rows, to find the labels that they share. The second counts all rows
+for comparison. A fault that is large enough to show in the sample needs no first scan, since its
+labels are guessed there and confirmed in the second.
 """
 
 from collections import Counter
@@ -15,8 +17,8 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from sidecheck.engines.conditions import as_finite, condition, has_trait, marked
-from sidecheck.engines.queries import Answers, Query, Rows, chunks, count_of, stacked
-from sidecheck.engines.table import Field, Table
+from sidecheck.engines.queries import Answers, Query, Rows, count_of, stacked
+from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table
 from sidecheck.measures import Measure, measure
 from sidecheck.periods import DAYS, Every, Period, containing
 from sidecheck.reports.words import EPOCH
@@ -24,6 +26,8 @@ from sidecheck.sources.formats.literals import literal
 
 _EXAMPLES = 5
 _LONGEST_CELL = 200
+_WELL_SAMPLED = 200  # with this many failing rows in the sample, a share is right within _SLACK
+_SLACK = 0.15
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _MONDAY = timedelta(days=3)  # 1970 began three days after a Monday
 
@@ -76,6 +80,11 @@ class Location:
     over_time: list[tuple[datetime, int, int]] = field(default_factory=list)
     median: float | None = None  # both medians come from the sample
     median_of_others: float | None = None
+
+    def label(self, column: str, least: float) -> Label:
+        """The label that at least so many of the rows share. Its counts are 0 if there is none."""
+        label = self.labels.get(column)
+        return label if label and label.hits >= least else Label("", 0, 0)
 
 
 def _keyed(key: object, found: Rows) -> Answers:
@@ -140,43 +149,80 @@ def _examples(table: Table, columns: Sequence[str], found: Rows) -> list[dict[st
     return examples
 
 
-def _pairs(searches: Sequence[RowSearch]) -> list[tuple[int, int]]:
-    """The index pairs whose shared rows are counted. A search paired with itself gives its size."""
-    indexes = range(len(searches))
-    return [*zip(indexes, indexes, strict=True), *combinations(indexes, 2)]
+def _flagged(
+    table: Table, rows: str, searches: Sequence[RowSearch], clock: Clock | None, columns: str = "*"
+) -> str:
+    """A query for `rows` with their step in time, and a flag for each search: hit0, hit1, ..."""
+    outputs = [columns, f"{clock.steps(table) if clock else 0} AS step"]
+    for index, search in enumerate(searches):
+        outputs.append(f"CASE WHEN {condition(table, search.rows)} THEN 1 ELSE 0 END AS hit{index}")
+    return f"SELECT {', '.join(outputs)} FROM {marked(table, [own.rows for own in searches], rows)}"
+
+
+def _tally_query(flagged: str, searches: int, tests: Sequence[str] = ()) -> Query:
+    """Count rows by their step and their flags, which become the bits of one number.
+
+    Each group also has its count of the rows that meet each of `tests`.
+    """
+    bits = " + ".join(f"hit{index} * {1 << index}" for index in range(searches)) or "0"
+    source = f"(SELECT *, {bits} AS hits FROM {flagged}) AS t GROUP BY step, hits"
+    return _query("tally", [], ["step", "hits", "count(*)", *map(count_of, tests)], source)
 
 
 def _among_faulty(
-    table: Table, searches: Sequence[RowSearch], clock: Clock | None, share: float
+    table: Table,
+    searches: Sequence[RowSearch],
+    clock: Clock | None,
+    share: float,
+    chosen: Sequence[int],
 ) -> dict[Any, Rows]:
-    """Run the queries on the failing rows.
+    """Run the chosen searches' queries on their failing rows.
 
     Only those are grouped, since a column may have millions of values.
     """
-    named = [column for own in searches for column in (*own.labelled, *own.shown)]
+    if not chosen:
+        return {}
+    named = [name for n in chosen for name in (*searches[n].labelled, *searches[n].shown)]
     fields = [table[column] for column in dict.fromkeys(named)]
-    outputs = ["pos", *(alias for own in fields for alias in (own.alias, own.raw) if alias)]
-    outputs.append(f"{clock.steps(table) if clock else 0} AS step")
-    hits = [f"hit{index}" for index in range(len(searches))]
-    for hit, search in zip(hits, searches, strict=True):
-        outputs.append(f"CASE WHEN {condition(table, search.rows)} THEN 1 ELSE 0 END AS {hit}")
-    flagged = f"SELECT {', '.join(outputs)} FROM {marked(table, [own.rows for own in searches])}"
+    aliases = ["pos", *(alias for own in fields for alias in (own.alias, own.raw) if alias)]
+    flagged = _flagged(table, table.whole, searches, clock, ", ".join(aliases))
 
-    def plan(rows: str) -> Iterator[Query]:
-        for pairs in chunks(_pairs(searches), table.width):
-            shared = [f"sum({hits[first]} * {hits[second]})" for first, second in pairs]
-            yield _query(("counts", tuple(pairs)), [], shared, rows)
-        yield _query(
-            "steps", [], ["step", *(f"sum({hit})" for hit in hits)], f"{rows} GROUP BY step"
-        )
-        for index, search in enumerate(searches):
-            if search.labelled:
-                yield _labels_query(table, rows, index, search, share)
-            if search.shown:
-                yield _examples_query(table, rows, index, search)
+    def plan(faulty: str) -> Iterator[Query]:
+        yield _tally_query(faulty, len(searches))
+        for index in chosen:
+            if searches[index].labelled:
+                yield _labels_query(table, faulty, index, searches[index], share)
+            if searches[index].shown:
+                yield _examples_query(table, faulty, index, searches[index])
 
-    faulty = f"SELECT * FROM ({flagged}) AS flagged WHERE {' + '.join(hits)} > 0"
-    return dict(table.answer_from(faulty, plan))
+    hits = " + ".join(f"hit{index}" for index in chosen)
+    return dict(table.answer_from(f"SELECT * FROM ({flagged}) AS flagged WHERE {hits} > 0", plan))
+
+
+def _well_sampled(table: Table, searches: Sequence[RowSearch]) -> list[int]:
+    """The searches with many rows in the sample. On a server, reading that would cost a scan."""
+    if table.engine.server or table.rows <= SAMPLE_ABOVE:
+        return []
+    sums = ", ".join(f"sum(hit{index})" for index in range(len(searches)))
+    (counts,) = table.run(f"SELECT {sums} FROM ({_flagged(table, table.sample, searches, None)})")
+    return [index for index, count in enumerate(counts) if count >= _WELL_SAMPLED]
+
+
+def _in_the_sample(table: Table, index: int, search: RowSearch, share: float) -> dict[Any, Rows]:
+    """Guess a large fault's labels from the sample, which also shows how far its first rows can lie."""
+
+    def flagged(rows: str) -> str:
+        hit = f"CASE WHEN {condition(table, search.rows)} THEN 1 ELSE 0 END AS hit{index}"
+        return f"(SELECT *, {hit} FROM {marked(table, [search.rows], rows)})"
+
+    sample, queries = flagged(table.sample), []
+    if search.labelled:
+        queries.append(_labels_query(table, sample, index, search, share))
+    if search.shown:
+        ((last,),) = table.run(f"SELECT min(pos, {_EXAMPLES})[-1] FROM {sample} WHERE hit{index}")
+        head = f"(FROM {table.whole} WHERE pos <= {last})"
+        queries.append(_examples_query(table, flagged(head), index, search))
+    return dict(table.answer(lambda _: queries))
 
 
 def _medians_query(table: Table, index: int, search: RowSearch) -> Query:
@@ -196,16 +242,17 @@ def _medians_query(table: Table, index: int, search: RowSearch) -> Query:
 def _among_all(
     table: Table,
     searches: Sequence[RowSearch],
+    counted: Sequence[RowSearch],
     clock: Clock | None,
     labels: Sequence[tuple[str, str]],
 ) -> dict[Any, Rows]:
+    """Tally all rows, with the flags of the `counted` searches, and take each search's medians."""
+
     def plan(rows: Table) -> Iterator[Query]:
-        if labels or clock:
-            sizes = [count_of(f"{rows[name].text} = {literal(text)}") for name, text in labels]
-            stepped = f"SELECT *, {clock.steps(rows) if clock else 0} AS step FROM {rows.whole}"
-            yield _query(
-                "sizes", [], ["step", "count(*)", *sizes], f"({stepped}) AS t GROUP BY step"
-            )
+        if labels or clock or counted:
+            tests = [f"{rows[name].text} = {literal(text)}" for name, text in labels]
+            flagged = f"({_flagged(rows, rows.whole, counted, clock)}) AS flagged"
+            yield _tally_query(flagged, len(counted), tests)
         for index, search in enumerate(searches):
             if search.number:
                 yield _medians_query(rows, index, search)
@@ -213,51 +260,66 @@ def _among_all(
     return dict(table.answer(plan))
 
 
-def _by_period(clock: Clock, found: Rows, place: int) -> Counter[datetime]:
+def _with_hits(tally: Rows, *indexes: int) -> Rows:
+    """The groups of a tally whose rows belong to all these searches."""
+    bits = sum(1 << index for index in set(indexes))
+    return [group for group in tally if int(group[1]) & bits == bits]
+
+
+def _total(tally: Rows, place: int = 2) -> int:
+    return sum(int(group[place]) for group in tally)
+
+
+def _by_period(clock: Clock, tally: Rows) -> Counter[datetime]:
     counts: Counter[datetime] = Counter()
-    for row in found:
-        if row[0] is not None:
-            counts[clock.start_of(row[0])] += int(row[place])
+    for step, _, rows, *_ in tally:
+        if step is not None:
+            counts[clock.start_of(step)] += int(rows)
     return counts
 
 
-def _note_counts(table: Table, searches: Sequence[RowSearch], faulty: dict[Any, Rows]) -> None:
+def _note_counts(table: Table, searches: Sequence[RowSearch], tally: Rows) -> None:
     """Cache the counts of shared rows, so that grouping failures later needs no further scan."""
-    for key, found in faulty.items():
-        if key[0] == "counts":
-            for (first, second), count in zip(key[1], found[0], strict=True):
-                one, other = searches[first].rows, searches[second].rows
-                counted = one if first == second else measure.both(one, other)
-                table.counts[counted] = int(count or 0)
+    for index, search in enumerate(searches):
+        table.counts[search.rows] = _total(_with_hits(tally, index))
+    for first, second in combinations(range(len(searches)), 2):
+        both = measure.both(searches[first].rows, searches[second].rows)
+        table.counts[both] = _total(_with_hits(tally, first, second))
 
 
 def locate(
     table: Table, searches: Sequence[RowSearch], clock: Clock | None = None, share: float = 1
 ) -> list[Location]:
     """Locate each search's rows. A label is reported if at least `share` of those rows have it."""
-    faulty = _among_faulty(table, searches, clock, share)
-    _note_counts(table, searches, faulty)
-    hits: dict[tuple[int, str, str], int] = {}
+    large = _well_sampled(table, searches)
+    small = [index for index in range(len(searches)) if index not in large]
+    faulty = _among_faulty(table, searches, clock, share, small)
+    for index in large:
+        faulty |= _in_the_sample(table, index, searches[index], share - _SLACK)
+    guesses: dict[tuple[int, str, str], int] = {}
     for index, search in enumerate(searches):
         for text, place, count in sorted(faulty.get(("labels", index), ())):
-            hits[index, search.labelled[int(place)], text] = int(count)
-    labels = list(dict.fromkeys((column, text) for _, column, text in hits))
-    others = _among_all(table, searches, clock, labels)
+            guesses[index, search.labelled[int(place)], text] = int(count)
+    labels = list(dict.fromkeys((column, text) for _, column, text in guesses))
+    others = _among_all(table, searches, searches if large else (), clock, labels)
+    everything = others.get("tally", [])
+    tally = everything if large else faulty["tally"]
+    _note_counts(table, searches, tally)
 
     locations = [Location(table.counts[search.rows]) for search in searches]
-    for (index, column, text), count in hits.items():
-        place = 2 + labels.index((column, text))
-        rows = sum(int(row[place]) for row in others["sizes"])
-        locations[index].labels[column] = Label(text, count, rows)
+    for (index, column, text), hits in guesses.items():
+        place = 3 + labels.index((column, text))
+        if index in large:
+            hits = _total(_with_hits(tally, index), place)
+        if index in small or hits >= share * locations[index].count:
+            locations[index].labels[column] = Label(text, hits, _total(everything, place))
+    sizes = _by_period(clock, everything) if clock else Counter()
     for index, (search, location) in enumerate(zip(searches, locations, strict=True)):
         location.examples = _examples(table, search.shown, faulty.get(("examples", index), []))
         medians = {int(hit): float(value) for hit, value in others.get(("medians", index), ())}
         location.median, location.median_of_others = medians.get(1), medians.get(0)
         if clock:
-            own, sizes = (
-                _by_period(clock, faulty["steps"], 1 + index),
-                _by_period(clock, others["sizes"], 1),
-            )
+            own = _by_period(clock, _with_hits(tally, index))
             location.over_time = [(start, own[start], sizes[start]) for start in sorted(sizes)]
     return locations
 

@@ -12,8 +12,9 @@ from sidecheck.measures import Measure
 from sidecheck.measures.measure import GROUPS, Segment
 from sidecheck.measures.profile import NUMBERS
 
+_LOG_STEPS = 1e6
 _SEGMENT_ROWS = 4
-_SEGMENT_SHARE = 0.01
+_SEGMENT_PARTS = 100  # a segment has at least one row in this many
 
 
 def _distinct(measures: Sequence[Measure], place: int) -> list[str]:
@@ -29,15 +30,18 @@ def _log_size(field: Field) -> str:
 def _read_segments(measures: Sequence[Measure], found: Rows) -> Answers:
     segments, columns = _distinct(measures, 0), _distinct(measures, 1)
     by_segment = by_index(found, place=1)
+    outputs = {place: list(zip(*rows, strict=True)) for place, rows in by_segment.items()}
     for measure in measures:
         segment, column = measure.columns
-        start, own = 3 * columns.index(column), {}
-        for label, _, rows, *cells in by_segment.get(segments.index(segment), ()):
-            filled, nonzero, log_size = cells[start : start + 3]
-            # Engines differ in a logarithm's last digits.
-            size = None if log_size is None else round(log_size, 6)
-            own[label] = Segment(int(rows), int(filled), int(nonzero), size)
-        yield measure, own
+        if (own := outputs.get(segments.index(segment))) is None:
+            yield measure, {}
+            continue
+        start = 3 + 3 * columns.index(column)
+        labels, rows, (filled, nonzero, log_sizes) = own[0], own[2], own[start : start + 3]
+        # Engines differ in a logarithm's last digits.
+        sizes = [size and round(size * _LOG_STEPS) / _LOG_STEPS for size in log_sizes]
+        parts = map(Segment, map(int, rows), map(int, filled), map(int, nonzero), sizes)
+        yield measure, dict(zip(labels, parts, strict=True))
 
 
 def by_segment(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
@@ -51,9 +55,13 @@ def by_segment(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
             outputs += [f"count({field.alias})", f"count({log})", f"avg({log})"]
         labels = [table[segment].text for segment in _distinct(group, 0)]
         long = stacked(f"(SELECT *{logs} FROM {table.sample}) AS t", labels, carried)
-        least = max(_SEGMENT_ROWS, _SEGMENT_SHARE * table.sample_rows)
-        source = f"({long}) AS l WHERE v IS NOT NULL GROUP BY i, v HAVING count(*) >= {least}"
-        yield Query(["v"], ["i", "count(*)", *outputs], source, partial(_read_segments, group))
+        names = [f"a{number}" for number in range(len(outputs))]
+        named = ", ".join(f"{sql} AS {name}" for sql, name in zip(outputs, names, strict=True))
+        groups = f"SELECT i, v, count(*) AS n, {named} FROM ({long}) AS l GROUP BY i, v"
+        sized = f"SELECT *, sum(n) OVER (PARTITION BY i) AS total FROM ({groups}) AS g"
+        is_large = f"n >= {_SEGMENT_ROWS} AND n * {_SEGMENT_PARTS} >= total"
+        source = f"({sized}) AS s WHERE v IS NOT NULL AND {is_large}"
+        yield Query(["v"], ["i", "n", *names], source, partial(_read_segments, group))
 
 
 def _read_entities(measures: Sequence[Measure], found: Rows) -> Answers:

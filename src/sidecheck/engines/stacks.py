@@ -1,77 +1,90 @@
 """Profile many small batches for the price of one.
 
 Planning a query takes DuckDB far longer than running it on a few thousand rows. So the batches go
-into one table, and a query that a second batch repeats is run for all of them.
+into one table, and each query is run for all of them at once.
 """
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from itertools import accumulate, groupby
 from typing import Any
 
 import duckdb
 
 from sidecheck.engines import embedded
 from sidecheck.engines.queries import Rows
-from sidecheck.engines.table import SAMPLE_ABOVE, Table
+from sidecheck.engines.table import SAMPLE_ABOVE, Engine, Table
+from sidecheck.errors import reading
+from sidecheck.periods import Calendar, Period, Stretch
 
 _SMALL, _FULL = 400_000, 4_000_000  # the most cells in a batch that is stacked, and in a stack
-_ROWS = "(SELECT * EXCLUDE (batch) FROM stack WHERE batch = {}) AS slice"
+_MOST_CASES = 128  # the most batches cut from one table at once, since each tests every row
+
+OpenTable = AbstractContextManager[Table]
+Tables = Generator[Table, None, None]  # each is open until the next is asked for
 
 
-def _stack(held: Sequence[tuple[Table, Any]]) -> Iterator[Table]:
-    import pyarrow as pa
+def _is_small(rows: int, columns: int) -> bool:
+    return rows * columns <= _SMALL and rows <= SAMPLE_ABOVE
 
+
+def _parts(engine: Engine, stack: str, tables: Sequence[Table]) -> Iterator[Table]:
+    """The batches of a relation whose column `batch` numbers them."""
+    rows_of = f"(SELECT * EXCLUDE (batch) FROM {stack} WHERE batch = {{}}) AS slice".format
     answers: dict[str, list[Rows] | None] = {}
     asked = set()
+
+    def for_the_rest(query: str, first: int) -> list[Rows] | None:
+        """Run a query for the batches from `first` on. None if it fails for any of them."""
+        with suppress(duckdb.Error):
+            found: list[Rows] = [[] for _ in tables]
+            numbers = f"range({first}, {len(tables)}) AS numbers(number)"
+            for row in engine.run(f"SELECT number, q.* FROM {numbers}, LATERAL ({query}) AS q"):
+                found[row[0]].append(row[1:])
+            return found
+        return None
+
+    def run_for(number: int) -> Callable[[str], Rows]:
+        def run(query: str) -> Rows:
+            general = query.replace(rows_of(number), rows_of("number"))
+            # A query that the first batch did not need may be peculiar to one, unless it recurs.
+            if general not in answers and (number == 0 or general in asked):
+                answers[general] = for_the_rest(general, number)
+            asked.add(general)
+            found = answers.get(general)
+            return found[number] if found else engine.run(query)
+
+        return run
+
+    for number, table in enumerate(tables):
+        own = replace(engine, run=run_for(number))
+        yield replace(table, engine=own, relation=rows_of(number), is_part=False)
+
+
+def _copied(held: Sequence[tuple[Table, Any]]) -> Iterator[Table]:
+    import pyarrow as pa
+
     with embedded.for_small_tables() as (db, engine):
         parts = [
             rows.append_column("batch", pa.repeat(n, len(rows))) for n, (_, rows) in enumerate(held)
         ]
         db.register("parts", pa.concat_tables(parts))
-        db.execute("CREATE TEMP TABLE stack AS FROM parts")
-
-        def for_all(query: str) -> list[Rows] | None:
-            """Run a query for every batch at once.
-
-            None if it fails, which may be for only some of them.
-            """
-            with suppress(duckdb.Error):
-                found: list[Rows] = [[] for _ in held]
-                numbers = f"range({len(held)}) AS numbers(number)"
-                for row in engine.run(f"SELECT number, q.* FROM {numbers}, LATERAL ({query}) AS q"):
-                    found[row[0]].append(row[1:])
-                return found
-            return None
-
-        def run_for(number: int) -> Callable[[str], Rows]:
-            def run(query: str) -> Rows:
-                general = query.replace(_ROWS.format(number), _ROWS.format("number"))
-                if general in asked and general not in answers:
-                    answers[general] = for_all(general)
-                asked.add(general)
-                found = answers.get(general)
-                return found[number] if found else engine.run(query)
-
-            return run
-
-        for number, (table, _) in enumerate(held):
-            own = replace(engine, run=run_for(number))
-            yield replace(table, engine=own, relation=_ROWS.format(number), is_part=False)
+        yield from _parts(engine, engine.keep("FROM parts"), [table for table, _ in held])
 
 
-def in_stacks(batches: Iterable[AbstractContextManager[Table]]) -> Generator[Table, None, None]:
-    """Yield each batch, open until the next is asked for. A query's rows may come in any order."""
+def in_stacks(batches: Iterable[OpenTable]) -> Tables:
+    """Yield each batch. Small ones are copied into a stack, where rows may come in any order."""
     held: list[tuple[Table, Any]] = []
     cells = 0
     for batch in batches:
         with batch as table:
             rows: Any = None
-            if table.engine.arrow and table.rows <= min(_SMALL // len(table.fields), SAMPLE_ABOVE):
+            if table.engine.arrow and _is_small(table.rows, len(table.fields)):
                 rows = table.engine.arrow(f"SELECT * FROM {table.relation}")
             is_small = rows is not None
             if held and not (is_small and cells < _FULL and rows.schema == held[0][1].schema):
-                yield from _stack(held)
+                yield from _copied(held)
                 held, cells = [], 0
             if is_small:
                 held.append((table, rows))
@@ -79,4 +92,62 @@ def in_stacks(batches: Iterable[AbstractContextManager[Table]]) -> Generator[Tab
             else:
                 yield table
     if held:
-        yield from _stack(held)
+        yield from _copied(held)
+
+
+def _runs(sizes: Sequence[int], columns: int) -> Iterator[slice]:
+    """Split batches of these sizes into runs that can share a stack. A large one stands alone."""
+    first, cells = 0, 0
+    for number, rows in enumerate(sizes):
+        is_small = _is_small(rows, columns)
+        is_full = cells >= _FULL or number - first == _MOST_CASES
+        if number > first and (is_full or not is_small):
+            yield slice(first, number)
+            first, cells = number, 0
+        cells += rows * columns if is_small else _FULL
+    if sizes:
+        yield slice(first, len(sizes))
+
+
+def _split(table: Table, tests: Sequence[str]) -> Iterator[Table]:
+    """Yield a batch for each condition. A row belongs to the first one that it meets."""
+    cases = " ".join(f"WHEN {test} THEN {number}" for number, test in enumerate(tests))
+    stack = table.engine.keep(f"SELECT *, CASE {cases} END AS batch FROM {table.relation}")
+    yield from _parts(table.engine, stack, [table] * len(tests))
+    table.run(f"DROP TABLE {stack}")
+
+
+def of_periods(
+    table: Table, column: str, sizes: Mapping[Period, int], calendar: Calendar
+) -> Tables:
+    """Yield the rows of each period of a log. `sizes` has roughly their number, oldest first."""
+    for run in _runs(list(sizes.values()), len(table.fields)):
+        periods = list(sizes)[run]
+        if len(periods) == 1 or not table.engine.is_local:
+            yield from (table.during(column, period, calendar) for period in periods)
+            continue
+        stretch = table.during(column, Stretch.of(periods[0], periods[-1]), calendar)
+        yield from _split(stretch, [table.is_during(column, own, calendar) for own in periods])
+
+
+def is_a_small_frame(source: object) -> bool:
+    shape = getattr(source, "shape", ())
+    return len(shape) == 2 and _is_small(*shape)
+
+
+def of_frames(batches: Iterable[Any], open_batch: Callable[[Any], OpenTable]) -> Tables:
+    """Yield each frame as a batch. Small ones with the same types are opened together."""
+    import pyarrow as pa
+
+    from sidecheck.sources.formats.frames import as_arrow
+
+    def converted(frame: Any) -> Any:
+        with reading("the batch"):
+            return as_arrow(frame)
+
+    for schema, alike in groupby(map(converted, batches), lambda rows: rows.schema):
+        parts = list(alike)
+        for run in _runs(list(map(len, parts)), len(schema)):
+            with open_batch(pa.concat_tables(parts[run])) as table:
+                ends = list(accumulate(map(len, parts[run])))
+                yield from _split(table, [f"pos < {end}" for end in ends]) if ends[1:] else [table]

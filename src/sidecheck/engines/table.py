@@ -106,6 +106,8 @@ class Field:
     items: str | None = None  # alias of a list in the engine's own type; `alias` is its text
     # dictionary-encoded, so some functions run once for each distinct text
     is_dictionary: bool = False
+    # the least and the greatest number before any rows were left out, if a footer gives them
+    ends: tuple[float, float] | None = None
 
     @property
     def number(self) -> str:
@@ -222,6 +224,14 @@ class Table:
             self.kept["sample rows"] = self.run(f"SELECT count(*) FROM {self.sample}")[0][0]
         return int(self.kept.get("sample rows", self.rows // self._stride))
 
+    def _from_footers(self) -> dict[str, Any]:
+        """The aggregates that need no scan, by their SQL."""
+        known = {}
+        for own in self.fields.values() if self.relation == self.converted else ():
+            if own.ends:
+                known[f"min({own.alias})"], known[f"max({own.alias})"] = own.ends
+        return known
+
     def aggregate(
         self, outputs: Sequence[str], rows: str | None = None, sampling: bool = False
     ) -> dict[str, Any]:
@@ -230,7 +240,8 @@ class Table:
         `sampling` draws the sample in the same scan. `rows` is the whole relation with further
         columns, if the outputs need any.
         """
-        totals: dict[str, Any] = {}
+        totals = self._from_footers()
+        outputs = [output for output in outputs if output not in totals]
         rows, sweep = rows or self.whole, self.engine.sweep
         if outputs and "rows" not in self.kept:
             outputs = ["count(*)", *outputs]
@@ -319,12 +330,20 @@ class Table:
             raise SidecheckError(f'The batch has no column "{column}". {advice}')
         return self.fields[column]
 
-    def during(self, column: str, period: Period, calendar: Calendar) -> "Table":
-        time = (self.delivered or {}).get(column) or self[column]
-        if self.engine.server:
-            return replace(self, engine=self.engine.server.during(column, period))
+    def _time(self, column: str) -> Field:
+        return (self.delivered or {}).get(column) or self[column]
+
+    def is_during(self, column: str, period: Period, calendar: Calendar) -> str:
+        """The condition for a row of this period, in DuckDB."""
+        time = self._time(column)
         form = period_filter.form_of(column, time.kind, bool(time.zone))
-        within = period_filter.exactly(time.alias, form, period, calendar)
+        return period_filter.exactly(time.alias, form, period, calendar)
+
+    def during(self, column: str, period: Period, calendar: Calendar) -> "Table":
+        if self.engine.server:
+            self._time(column)  # names a missing column
+            return replace(self, engine=self.engine.server.during(column, period))
+        within = self.is_during(column, period, calendar)
         part = f"(SELECT * FROM {self.relation} WHERE {within}) AS slice"
         return replace(self, relation=part, is_part=self.rows > SAMPLE_ABOVE)
 

@@ -11,6 +11,7 @@ from sidecheck.checks import CHECKS, VOLUME, Rule, Setup
 from sidecheck.contract.baseline import Backtest, Fit
 from sidecheck.detection import Entry, History, thresholds
 from sidecheck.detection.history import memory
+from sidecheck.fitting.first_pass import can_fail, first_pass
 from sidecheck.fitting.roles import Profiled
 from sidecheck.periods import Period, parse
 from sidecheck.reports import Finding, RuleId, words
@@ -19,21 +20,6 @@ Progress = Callable[[range], Iterable[int]]
 Faults = Mapping[Period | None, frozenset[RuleId]]  # the rules that are known to have failed
 # used in place of a period, for a snapshot's current failures
 STILL_OPEN = Period(datetime.max, "day")
-
-
-def readings(
-    batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup, history: History
-) -> History:
-    """The history with these batches' readings added.
-
-    The oldest batches add only volumes and metrics, since only those are remembered for so long.
-    """
-    lasting = [rule for rule in rules if CHECKS[rule.check].lasting]
-    for age, (period, profile, is_slice) in zip(range(len(batches), 0, -1), batches, strict=True):
-        own = rules if age <= memory(period.every if period else None) else lasting
-        cases = checks.cases(own, setup, period, history, is_slice)
-        history = history.merged(checks.read(cases, profile, Entry(period, is_slice=is_slice)))
-    return history
 
 
 def adopt_lasting(history: History, batches: int) -> History:
@@ -76,17 +62,26 @@ def _without_closures(entries: Sequence[Entry], batches: Sequence[Profiled]) -> 
     return entries
 
 
-def _failures(
-    batch: Profiled, rules: Sequence[Rule], setup: Setup, history: History
-) -> list[Finding]:
-    return checks.failures(checks.cases(rules, setup, batch.period, history), batch.profile)
-
-
 def _with_faults(history: History, faults: Faults) -> History:
     return history.with_entries(
         replace(entry, failed=entry.failed.union(faults.get(entry.period, ())))
         for entry in history.entries
     )
+
+
+def _others(known: History, batches: Sequence[Profiled], row: int) -> History:
+    """The history that a batch is judged by. The first few have too little past, and get later ones."""
+    later = range(row + 1, len(batches)) if row < thresholds.EARLY_BATCHES else range(0)
+    if not batches[row].profile.rows:
+        known = known.with_entries(_without_closures(known.entries, batches))
+    return known.take([*range(row), *later[: memory(None) - row]])
+
+
+def _set_aside(known: History, row: int, rules: frozenset[RuleId]) -> History:
+    entries = list(known.entries)
+    entries[row] = replace(entries[row], failed=rules)
+    _adopt_recurring(entries, row)
+    return adopt_lasting(known.with_entries(entries), thresholds.LASTING_CHANGE)
 
 
 def backtest(
@@ -98,39 +93,36 @@ def backtest(
 ) -> tuple[History, Backtest]:
     """Judge each batch by those before it, and set aside the ones that fail by a wide margin.
 
-    The first few batches have too little past, so they are judged by later ones too.
+    A screen of all batches at once shows which of them need a verdict.
     """
-    whole = readings(batches, rules, setup, History())
+    read = first_pass(batches, rules, setup)
+    whole = read.history
     if len(whole.batches) < thresholds.ENOUGH_BATCHES:
         return _with_faults(whole, faults), Backtest()
     # Known faults are hidden until the end, so that none is adopted for having lasted.
     known = replace(whole, values=_with_faults(whole, faults).learned)
-    # A distance that is not pinned gives only notices.
-    judged = [
-        r
-        for r in rules
-        if not (r.pinned or CHECKS[r.check].structural or CHECKS[r.check].is_distance)
-    ]
-    lenient, fired = replace(setup, sensitivity="low"), {}
+    judged = list(filter(can_fail, rules))
     first = max(0, len(batches) - thresholds.BATCHES_REMEMBERED)
+    doubtful, fired = read.doubtful(known), {}
+    broken = set[RuleId]().union(*faults.values())  # the rules that have had a batch set aside
     for row in progress(range(first, len(batches))):
-        if batches[row].period in faults:
+        batch = batches[row]
+        if batch.period in faults:
             fired[row] = "It failed when it was checked, and nobody has accepted that."
             continue
-        later = range(row + 1, len(batches)) if row < 2 * thresholds.ENOUGH_BATCHES else ()
-        others = known
-        if not batches[row].profile.rows:
-            others = known.with_entries(_without_closures(known.entries, batches))
-        others = others.take([*range(row), *later[: memory(None) - row]])
-        failures = _failures(batches[row], judged, setup, others)
+        others = _others(known, batches, row)
+        if batch.profile.rows and row not in doubtful and row - 1 not in fired:
+            watched = [rule for rule in judged if rule.id in broken]
+            if not (watched and read.has_missed(row, batch, watched, others)):
+                continue
+        examined = checks.examine(checks.cases(judged, setup, batch.period, others), batch.profile)
+        failures = checks.failures(examined, setup.sensitivity)
         if not failures:
             continue
         fired[row] = failures[0].shareable
-        gross: set[RuleId] = {f.rule for f in _failures(batches[row], judged, lenient, others)}
-        entries = list(known.entries)
-        entries[row] = replace(entries[row], failed=frozenset(gross))
-        _adopt_recurring(entries, row)
-        known = adopt_lasting(known.with_entries(entries), thresholds.LASTING_CHANGE)
+        if gross := {found.rule for found in checks.failures(examined, "low")}:
+            known, broken = _set_aside(known, row, frozenset(gross)), broken | gross
+            doubtful = read.doubtful(known)
     known = _with_faults(whole.with_entries(_without_closures(known.entries, batches)), faults)
     periods = {row: str(batches[row].period) for row in fired}
     aside = [period for row, period in periods.items() if known.entries[row].failed]

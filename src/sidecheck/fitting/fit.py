@@ -21,6 +21,7 @@ from sidecheck.fitting.ledger import log_of, with_ledger
 from sidecheck.fitting.past_batches import ReadSettings
 from sidecheck.fitting.refit import remembered
 from sidecheck.fitting.roles import Profiled
+from sidecheck.garbage import collected_rarely
 from sidecheck.periods import DAYS, Every, Period, Schedule
 
 
@@ -143,6 +144,7 @@ def _own_source(old: Fit, folder: Path, every: Every | None, until: Period | Non
     return whole
 
 
+@collected_rarely()
 def fit(old: Fit, data: Any, folder: Path, request: FitOptions) -> tuple[Fit, Callable[[Fit], Fit]]:
     """Fit a contract on `data`, or on its own source if `data` is None.
 

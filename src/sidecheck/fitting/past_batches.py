@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, timedelta
@@ -13,8 +13,7 @@ from typing import Any
 from sidecheck import periods
 from sidecheck.detection import thresholds
 from sidecheck.detection.history import memory
-from sidecheck.engines import Table, locations, open_batch, profile
-from sidecheck.engines.stacks import in_stacks
+from sidecheck.engines import Table, locations, open_batch, profile, stacks
 from sidecheck.errors import SidecheckError
 from sidecheck.fitting import cadence
 from sidecheck.fitting.roles import Profiled
@@ -84,8 +83,9 @@ class ReadSettings:
 @dataclass(frozen=True)
 class PastBatch:
     period: Period | None
-    open: Callable[[Mapping[str, Kind]], AbstractContextManager[Table]] | None = None
-    rows: int = 0  # the row count, for a batch that is not opened
+    source: object = None  # what to open, unless it is cut from an open table
+    rows: int = 0  # known only for a period of a log
+    is_measured: bool = True  # otherwise only its rows are counted
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,31 @@ class Past:
     batches: list[PastBatch]  # oldest first
     every: Every | None
     hints: ReadSettings
-    log: Sql | LakeTable | None = None  # the table that they were cut from
+    table: Table | None = None  # an open table to cut them from
+    log: Sql | LakeTable | None = None  # the source that holds them all
 
     @property
     def timezone(self) -> str | None:
         return self.hints.calendar.timezone
+
+    def open(self, batches: Sequence[PastBatch], types: Mapping[str, Kind]) -> stacks.Tables:
+        """Yield each of these batches, open until the next is asked for."""
+        hints = self.hints
+        if self.table and hints.time_column:
+            sizes = {batch.period: batch.rows for batch in batches if batch.period}
+            return stacks.of_periods(self.table, hints.time_column, sizes, hints.calendar)
+        if all(stacks.is_a_small_frame(batch.source) for batch in batches):
+            sources = (batch.source for batch in batches)
+            return stacks.of_frames(sources, partial(hints.open, types=types))
+        return stacks.in_stacks(hints.open(batch.source, types, batch.period) for batch in batches)
+
+    def open_alone(
+        self, batch: PastBatch, types: Mapping[str, Kind]
+    ) -> AbstractContextManager[Table]:
+        hints = self.hints
+        if self.table and hints.time_column and batch.period:
+            return nullcontext(self.table.during(hints.time_column, batch.period, hints.calendar))
+        return hints.open(batch.source, types, batch.period)
 
 
 def summarised(table: Table, more: Iterable[Measure] = ()) -> Profile:
@@ -162,23 +182,20 @@ def _cut(
     every = every or cadence.cadence_of(table, column, hints.until)
     counts = cadence.rows_by_period(table, column, Schedule(every, hints.calendar), hints.until)
     measured = list(counts)[-memory(every) if hints.is_brief else 0 :]
-    batches = [PastBatch(period, rows=counts[period]) for period in counts if period < measured[0]]
     is_few = sum(map(counts.__getitem__, measured)) <= _MOST_COPIED
-    if isinstance(source, Sql) and table.may_be_copied and hints.may_copy:
+    is_copied = table.may_be_copied and hints.may_copy
+    if isinstance(source, Sql):
         source = replace(source, time_column=column)
+    batches = [PastBatch(own, source, counts[own], own >= measured[0]) for own in counts]
+    if isinstance(source, Sql) and is_copied:
         if not is_few:
-            batches += [PastBatch(p, partial(hints.open, source, period=p)) for p in measured]
             return Past(batches, every, hints)
         stretch = Stretch.of(measured[0], measured[-1])
         table = stack.enter_context(hints.open(source, hints.types, stretch, sys.maxsize))
     latest = table.during(column, measured[-1], hints.calendar) if table.engine.server else None
     if latest and latest.engine.server:
         latest.engine.server.check_cost(f"SELECT * FROM {latest.relation}", _SCANS * len(measured))
-    for period in measured:
-        batches.append(
-            PastBatch(period, partial(_as_it_is, table.during(column, period, hints.calendar)))
-        )
-    return Past(batches, every, hints)
+    return Past(batches, every, hints, table)
 
 
 def _in_folders(template: str, every: Every | None, hints: ReadSettings) -> Past:
@@ -201,8 +218,7 @@ def _in_folders(template: str, every: Every | None, hints: ReadSettings) -> Past
     most = memory(schedule.every) if hints.is_brief else thresholds.LASTING_BATCHES
     batches = []
     for period in deque(schedule.between(min(filled).start, max(filled).end), most):
-        files = partial(hints.open, templates.fill(template, period), period=period)
-        batches.append(PastBatch(period, files if period in filled else None))
+        batches.append(PastBatch(period, templates.fill(template, period), 0, period in filled))
     return Past(batches, schedule.every, hints)
 
 
@@ -227,10 +243,7 @@ def _listed(named: Sequence[tuple[Any, Any]], every: Every | None, hints: ReadSe
                 f"{count} batches have the period {period}. To read several files as one batch, "
                 "give their glob in quotes."
             )
-    batches = [
-        PastBatch(period, partial(hints.open, source, period=period))
-        for period, source in dict(found).items()
-    ]
+    batches = [PastBatch(period, source) for period, source in dict(found).items()]
     batches.sort(key=lambda batch: batch.period or 0)
     return Past(batches[-thresholds.LASTING_BATCHES :], every, hints)
 
@@ -275,10 +288,6 @@ def find(data: Any, every: Every | None, hints: ReadSettings) -> Iterator[Past]:
         yield replace(_cut(latest, table, column, every, hints, stack), log=log)
 
 
-def _as_it_is(table: Table, types: Mapping[str, Kind]) -> AbstractContextManager[Table]:
-    return nullcontext(table)
-
-
 def slices(
     table: Table, whole: Profile, hints: ReadSettings, more: Sequence[Measure]
 ) -> Iterator[Profiled]:
@@ -298,7 +307,8 @@ def slices(
             # Each slice of a large batch costs a scan, so only a run from the middle is used.
             skip = max(0, len(filled) - _LARGE_SLICES) // 2 if whole.rows > _LARGE else 0
             chosen = filled[skip : len(filled) - skip]
-            parts = in_stacks(nullcontext(table.during(column, p, calendar)) for p in chosen)
+            sizes = dict.fromkeys(chosen, whole.rows // len(filled))
+            parts = stacks.of_periods(table, column, sizes, calendar)
             for period, part in zip(chosen, parts, strict=True):
                 yield Profiled(period, summarised(part, more), is_slice=True)
             return

@@ -13,7 +13,6 @@ from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.contract import draft, editor
 from sidecheck.contract.baseline import Fit
 from sidecheck.detection import Entry, History, thresholds
-from sidecheck.engines.stacks import in_stacks
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.fitting import past_batches, rules
 from sidecheck.fitting.past_batches import Past, PastBatch
@@ -98,15 +97,15 @@ def profile_all(
 
     def look(chosen: Sequence[PastBatch], more: Sequence[Measure], title: str) -> list[Profiled]:
         seen = []
-        with closing(in_stacks(batch.open(types) for batch in chosen if batch.open)) as tables:
+        with closing(past.open([own for own in chosen if own.is_measured], types)) as tables:
             for batch in progress(chosen, title):
-                if batch.open is None:
+                if not batch.is_measured:
                     seen.append(Profiled(batch.period, Profile(batch.rows, {})))
                 else:
                     seen.append(Profiled(batch.period, past_batches.summarised(next(tables), more)))
         return seen
 
-    first = look([batch for batch in batches if batch.open][-_FIRST_LOOK:], [], "First look")
+    first = look([batch for batch in batches if batch.is_measured][-_FIRST_LOOK:], [], "First look")
     types = _types(first) | types
     first = [batch for batch in first if batch.profile.rows]
     if not first:
@@ -117,8 +116,9 @@ def profile_all(
     wanted += checks.needs(checks.cases(theirs, setup, None, History()))
     seen = look(batches, wanted, "Profiling")
     # Slices of a snapshot say nothing about how it varies from day to day.
-    if len(batches) < thresholds.ENOUGH_BATCHES and batches[-1].open and not old.setup.is_snapshot:
-        with batches[-1].open(types) as table:
+    is_short = len(batches) < thresholds.ENOUGH_BATCHES and not old.setup.is_snapshot
+    if is_short and batches[-1].is_measured:
+        with past.open_alone(batches[-1], types) as table:
             seen += past_batches.slices(table, seen[-1].profile, past.hints, wanted)
     seen.sort(key=lambda batch: (Entry(batch.period).start, batch.is_slice))
     return seen, setup.segments
@@ -140,9 +140,11 @@ def _own_labels(profiles: Sequence[Profile], setup: Setup) -> dict[str, set[str]
     for name in setup.roles.keys() - setup.sensitive:
         own = [p.summaries[name] for p in profiles if name in p.summaries]
         batches = Counter(label for s in own if s.complete for label in s.counts)
-        rows = sum((Counter(s.counts) for s in own), Counter[str]())
         known[name] = {label for label in batches if not personal.is_personal(label)}
         if setup.sensitive:
+            rows = Counter[str]()
+            for summary in own:
+                rows.update(summary.counts)
             common = {x for x in known[name] if batches[x] > len(own) / 2 and rows[x] > len(own)}
             known[name] = {label for label in common if folded(label) not in secret}
     return known

@@ -54,7 +54,7 @@ def _follow_contract(db: sa.Connection, name: str, since: datetime, new: range) 
         if not incident.has_ended and len(incident.passes) < QUIET_BATCHES:
             since = min(since, incident.standing[0].period.start)
     checked: dict[datetime, Verdict] = {}
-    for batch in events.verdicts(db, name, since):
+    for batch in events.verdicts(db, name, since, new.start):
         if batch.id < new.stop:
             checked[batch.period.start] = batch
         if batch.id in new:

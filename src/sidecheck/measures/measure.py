@@ -6,7 +6,6 @@ other measures describe shape, and come from a sample if the batch is large.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 QUANTILES = (0.001, 0.005, 0.01, 0.025, *(n / 20 for n in range(1, 20)), 0.975, 0.99, 0.995, 0.999)
@@ -28,8 +27,7 @@ MAX_GROUPS = 10_000
 NULL_GROUP = "(null)"
 
 
-@dataclass(frozen=True)
-class Measure:
+class Measure(NamedTuple):
     name: str
     columns: tuple[str, ...] = ()
     args: tuple[Any, ...] = ()

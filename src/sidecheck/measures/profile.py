@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from math import inf, nextafter
 from typing import Any, Literal
 
@@ -58,25 +59,20 @@ class Summary:
         points = self.points
         if self.complete:
             counts = [self.counts[label] / self.size for label in sorted(self.counts, key=float)]
-            levels = np.append(np.cumsum(counts)[:-1], 1)
-            return (
-                np.zeros(len(points) + 1),
-                np.ones(len(points) + 1),
-                np.append(0, levels),
-                np.zeros(len(points) + 1),
-            )
+            zeros, levels = np.zeros(len(points) + 1), np.array([0, *accumulate(counts[:-1]), 1])
+            return zeros, zeros + 1, levels, zeros
         levels = np.array([0, *QUANTILES, 1])
-        widths, rises = np.diff(points), np.diff(levels)
-        beside = np.append(0, widths[:-1]) + np.append(widths[1:], 0)
+        widths, rises = points[1:] - points[:-1], levels[1:] - levels[:-1]
+        beside = np.convolve(widths, (1, 0, 1), "same")
         # A piece that is far wider than its neighbours is the gap between two modes, and holds no
         # values.
         is_gap = (widths > 20 * beside) & (beside > 0)
         shares, rises = levels[:-1] + is_gap * rises / 2, rises * ~is_gap
         return (
-            np.r_[0, points[:-1], 0],
-            np.r_[1, widths, 1],
-            np.r_[0, shares, 1],
-            np.r_[0, rises, 0],
+            np.concatenate(([0], points[:-1], [0])),
+            np.concatenate(([1], widths, [1])),
+            np.concatenate(([0], shares, [1])),
+            np.concatenate(([0], rises, [0])),
         )
 
     def quantile(self, level: float) -> float:

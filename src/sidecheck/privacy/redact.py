@@ -63,13 +63,24 @@ class Redactor:
         if to == "store" and self._may_look_up(column, value):
             return value
         if isinstance(value, str):
-            return value if self._may_name(column, value) else mark(value)
+            return self._label(column, value)
         summary = self.profile.summaries.get(column)
         if not self._keeps_numbers(column) or not summary or not summary.quantiles:
             return None
         if self._is_exact(column, value):
             return value
         return blur(value, summary, self._is_blurred(column))
+
+    @cached_property
+    def _redacted_labels(self) -> dict[tuple[str, str], str]:
+        return {}
+
+    def _label(self, column: str, label: str) -> str:
+        """A label or its mark. It is cached, since a segment's labels come with every column."""
+        if (column, label) not in self._redacted_labels:
+            shown = label if self._may_name(column, label) else mark(label)
+            self._redacted_labels[column, label] = shown
+        return self._redacted_labels[column, label]
 
     def _is_blurred(self, column: str) -> bool:
         is_time = (
@@ -133,7 +144,7 @@ class Redactor:
             return True
         if not self._keeps_numbers(column):
             return False
-        if folded(label) in self._categories or label in self.known.get(column, ()):
+        if label in self.known.get(column, ()) or folded(label) in self._categories:
             return True
         if self.profile.columns[column].kind == "boolean":
             return True

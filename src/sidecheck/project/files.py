@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from sidecheck.contract import Contract, Header, baseline_file, defaults, parser
 from sidecheck.contract.baseline import Baseline, Fit
 from sidecheck.contract.model import checked_name
 from sidecheck.errors import SidecheckError, suggest
+from sidecheck.garbage import collected_rarely
 from sidecheck.privacy import purge
 from sidecheck.project.history import as_decided
 from sidecheck.scratch import draft_of
@@ -54,6 +56,7 @@ class Project:
             return baseline_1.read(contract, stored)
         return baseline_2.read(contract, stored, self.store)
 
+    @collected_rarely()
     def read(self, name: str) -> Fit:
         """Read a contract and its baseline.
 
@@ -139,9 +142,32 @@ class Project:
         if inherited := fit.contract.inherited:
             parts.append(json.dumps(inherited, sort_keys=True).encode())
         if any(CHECKS[rule.check].runs_files for rule in fit.contract.rules):
-            found = sorted((self.folder / "validators").rglob("*"))
-            parts += [p.read_bytes() for p in found if p.is_file() and "__pycache__" not in p.parts]
-        return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
+            parts += [path.read_bytes() for path in self._validators()]
+        return _hashed(parts)
+
+    def _validators(self) -> list[Path]:
+        found = sorted((self.folder / "validators").rglob("*"))
+        return [path for path in found if path.is_file() and "__pycache__" not in path.parts]
+
+    def digest(self, name: str) -> str:
+        """A hash that changes whenever a contract's version may, found without parsing any file."""
+        text = _content(self.contract_path(name))
+        paths = [self.baseline_path(name), self.folder / defaults.FILE]
+        letters = text.replace(b"\0", b"")  # in UTF-16, every other byte is 0
+        if any(check.runs_files and name.encode() in letters for name, check in CHECKS.items()):
+            paths += self._validators()
+        return _hashed([text, *map(_content, paths)])
+
+
+def _hashed(parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:12]
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:  # reading the contract reports the error
+        return b""
 
 
 def write(path: Path, text: str) -> None:

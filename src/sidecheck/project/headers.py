@@ -40,16 +40,20 @@ def last_readable_text(store: Store, name: str) -> str | None:
     return next((text for text in texts if parsed(name, text)), None)
 
 
+def current(store: Store, name: str) -> Header | None:
+    """The header in a contract's file, or None if that cannot be read."""
+    try:
+        text = read_text(store.project / "contracts" / f"{name}.yaml")
+        return parsed(name, text, defaults.read(store.project))
+    except SidecheckError:
+        return None
+
+
 def known(store: Store, name: str) -> Header | None:
     """A contract's current header, or else the last readable one. None if there never was one."""
     if name.startswith(batches.TRACKED):
         return Header(name=name)
-    try:
-        text = read_text(store.project / "contracts" / f"{name}.yaml")
-        header = parsed(name, text, defaults.read(store.project))
-    except SidecheckError:
-        header = None
-    return header or parsed(name, last_readable_text(store, name) or "")
+    return current(store, name) or parsed(name, last_readable_text(store, name) or "")
 
 
 def of(store: Store, name: str) -> Header:

@@ -98,14 +98,14 @@ class Catalog:
     def __post_init__(self) -> None:
         self.series: dict[int, tuple[Series, Unit]] = {}
         query = sa.select(*series.c[("id", *_KEY)]).filter_by(contract=self.contract)
-        for id_, check, column, signal, by, label, unit, terms in self.db.execute(query):
+        for id_, check, column, signal, by, label, unit, terms in self.db.execute(query).all():
             segment = None if label is None else (by, label)
             self.series[id_] = Series(check, column, signal, segment, terms), unit
 
     @cached_property
     def passes(self) -> dict[int, str]:
         query = sa.select(*passes.c["id", "finding"]).filter_by(contract=self.contract)
-        return {row.id: row.finding for row in self.db.execute(query)}
+        return dict(self.db.execute(query).tuples().all())
 
     def start_afresh(self) -> None:
         """Give everything a new id from now on, so that the existing rows can be deleted."""
@@ -142,15 +142,12 @@ class Catalog:
 
     def _listed(self, findings: Sequence[Finding]) -> Iterator[object]:
         known = {text: id_ for id_, text in self.passes.items()}
-        passing = dict.fromkeys(passing_text(f) for f in findings if f.status == "passed")
-        new = [text for text in passing if text not in known]
+        texts = [passing_text(own) if own.status == "passed" else None for own in findings]
+        new = [text for text in dict.fromkeys(texts) if text and text not in known]
         known.update(zip(new, self._add(passes, [{"finding": text} for text in new]), strict=True))
         self.passes.update({known[text]: text for text in new})
-        for finding in findings:
-            if finding.status == "passed":
-                yield [known[passing_text(finding)], finding.count]
-            else:
-                yield finding.to_stored()
+        for finding, text in zip(findings, texts, strict=True):
+            yield [known[text], finding.count] if text else finding.to_stored()
 
     def packed(self, findings: Sequence[Finding], lasting: Collection[str]) -> dict[str, bytes]:
         """A report's findings and readings, packed.

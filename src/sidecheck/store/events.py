@@ -132,10 +132,16 @@ def earliest_after(db: sa.Connection, report: int) -> dict[str, datetime]:
     return {row.contract: row.start for row in sorted(db.execute(query), reverse=True)}
 
 
-def verdicts(db: sa.Connection, contract: str, since: datetime) -> list[Verdict]:
-    """Every attempt at the periods from `since` on, in the order in which they were recorded."""
+def verdicts(db: sa.Connection, contract: str, since: datetime, first: int) -> list[Verdict]:
+    """The attempts at the periods from `since` on, in the order in which they were recorded.
+
+    Of those before the report `first`, only each period's newest is included.
+    """
+    own = (reports.c.contract == contract) & (reports.c.start >= since)
+    newest = sa.select(sa.func.max(reports.c.id)).where(own, reports.c.id < first)
+    is_wanted = (reports.c.id >= first) | reports.c.id.in_(newest.group_by(reports.c.start))
     query = sa.select(reports, documents.c.findings).join(documents).order_by(reports.c.id)
-    rows = db.execute(query.where(reports.c.contract == contract, reports.c.start >= since))
+    rows = db.execute(query.where(own, is_wanted))
     found = []
     for row in rows:
         findings = list(unpassed(row.findings).values())

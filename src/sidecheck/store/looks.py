@@ -2,7 +2,7 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, fields
 from datetime import datetime
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from sidecheck.store.database import Store
+from sidecheck.store.database import Store, now
 from sidecheck.store.tables import looks
 
 _LONGEST_WAIT = 24 * 3600  # seconds
@@ -26,12 +26,30 @@ class Look:
     fit: str | None = None  # the id of the baseline
     columns: str | None = None  # a digest of a log's columns
     census: str | None = None  # a digest of the log's earlier periods
+    files: str | None = None  # a digest of the contract's files
+    related: Sequence[str] = ()  # the other contracts that its rules name
+
+
+_COLUMNS = [looks.c[part.name] for part in fields(Look)]
 
 
 def last(store: Store, contract: str) -> Look:
-    query = sa.select(*(looks.c[part.name] for part in fields(Look)))
     with store.transaction() as db:
-        return Look(*db.execute(query.filter_by(contract=contract)).first() or ())
+        return Look(*db.execute(sa.select(*_COLUMNS).filter_by(contract=contract)).first() or ())
+
+
+def of_all(store: Store) -> dict[str, Look]:
+    if not store.exists:
+        return {}
+    with store.transaction() as db:
+        rows = db.execute(sa.select(looks.c.contract, *_COLUMNS))
+        return {contract: Look(*own) for contract, *own in rows}
+
+
+def renew(store: Store, contracts: Collection[str]) -> None:
+    """Note that a run has looked at these contracts, and found them as they were."""
+    with store.transaction(write=True) as db:
+        db.execute(looks.update().where(looks.c.contract.in_(contracts)).values(at=now()))
 
 
 def save(store: Store, contract: str, look: Look) -> None:

@@ -183,7 +183,8 @@ looks = Table(
     Column("contract", Text, primary_key=True),
     Column("at", DateTime, nullable=False),
     Column("through", DateTime),
-    *(Column(name, Text) for name in ("marker", "context", "fit", "columns", "census")),
+    *(Column(name, Text) for name in ("marker", "context", "fit", "columns", "census", "files")),
+    Column("related", JSON, nullable=False, server_default="[]"),
     Column("digests", JSON, nullable=False),
 )
 # What each log has held, period by period. `store.ledger` explains the entries.

@@ -1,135 +1,36 @@
 """Find where each failure lies, what may have caused it, and which failures share their rows."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import datetime
 from itertools import accumulate, combinations
-from math import log
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from sidecheck.checks import CHECKS, Rule, Setup
-from sidecheck.engines import Table
 from sidecheck.engines.conditions import filtered
-from sidecheck.engines.locations import Clock, Location, RowSearch, locate
+from sidecheck.engines.locations import Location, RowSearch, locate
 from sidecheck.engines.profiles import count_rows
 from sidecheck.engines.table import Unavailable
-from sidecheck.measures import Measure, Profile, Summary, measure
-from sidecheck.measures.marks import is_mark
-from sidecheck.measures.profile import NUMBERS, time_column_of
+from sidecheck.measures import Measure, Summary, measure
 from sidecheck.periods import Every, Period
-from sidecheck.privacy.redact import WITHHELD, Audience, Redactor
-from sidecheck.reports import Cause, Finding, Phrase, RuleId, grouping, say
-from sidecheck.reports.words import EPOCH
-from sidecheck.validation.extents import Extent, FailedColumn, extent_of
+from sidecheck.privacy.redact import Audience
+from sidecheck.reports import Finding, Phrase, RuleId, grouping, say
+from sidecheck.validation import extents
+from sidecheck.validation.clues import MAY_BE_A_UNIT, Clue, clue, sought_values
+from sidecheck.validation.examined import MOST, ExaminedBatch, segmenting
 
 _MOST_EXPLAINED = 12
-_MOST_SEARCHED = 8  # the most columns that are searched for a segment
 _MOST_SWAPPED = 30  # the most columns that are searched for a swapped pair
-_MOST = 0.8
 _BY_CHANCE = 0.01  # a segment is named only if chance would put the rows in it less often than this
-_NEAR_FACTOR = 0.2  # as a natural logarithm of the ratio
 _LEAST_FOR_A_SPAN = 5
-_FACTORS, _OF_TIME = (10, 100, 1000, 1e4, 1e6, 1e9), (60, 3600)
-_NAMES_A_DURATION = re.compile(r"(?i)time|duration|delay|wait|latency|elapsed|hour|min|sec|_[hs]$")
-_APART = 2  # values in another unit are at least this many times beyond the other values
-MAY_BE_A_UNIT = ("outliers", "level", "broken rule", "rounding", "format")
-
-
-@dataclass(frozen=True)
-class ExaminedBatch:
-    table: Table
-    redactor: Redactor
-    redacted: Profile  # the profile as the checks saw it
-    rules: Sequence[Rule]
-
-    @property
-    def profile(self) -> Profile:
-        """The unredacted profile. Its values may be shown only through the redactor."""
-        return self.redactor.profile
-
-    @property
-    def setup(self) -> Setup:
-        return self.redactor.setup
-
-    def shown(self, column: str) -> bool:
-        hidden = self.setup.sensitive | self.setup.excluded
-        return column in self.table.fields and column not in hidden
-
-    def named(self, column: str, label: str, to: Audience) -> bool:
-        return bool(self.redactor.redact_value(column, label, to) == label)
-
-    def cell(self, column: str, value: Any) -> Any:
-        """A value as an example row may show it."""
-        redacted = self.redactor.redact_value(column, value, "store")
-        is_withheld = (redacted is None and value is not None) or is_mark(str(redacted))
-        return WITHHELD if is_withheld else redacted
-
-    @property
-    def time(self) -> str | None:
-        column = time_column_of(self.profile)
-        return column if column and self.shown(column) else None
-
-    @property
-    def clock(self) -> Clock | None:
-        """The buckets for locating rows in time: hours, days or months of local time."""
-        if self.time is None:
-            return None
-        times = self.profile.summaries[self.time]
-        days = (times.ends[1] - times.ends[0]) / 86400
-        every: Every = "hour" if days <= 3 else "day" if days <= 200 else "month"
-        middle = EPOCH + timedelta(seconds=times.quantile(0.5))
-        local = self.setup.calendar.local_time(middle, bool(self.table[self.time].zone))
-        return Clock(self.time, every, local - middle)
-
-    @property
-    def key(self) -> list[str]:
-        """The columns by which a person would look a row up."""
-        for rule in self.rules:
-            columns = CHECKS[rule.check].key(rule)
-            if columns and all(map(self.shown, columns)):
-                return list(columns)
-        roles = self.setup.roles
-        names = [name for name in roles if roles[name] in ("identifier", "counter")]
-        return list(filter(self.shown, [*list(names or roles)[:2], self.time or ""]))
-
-
-def _segmenting(examined: ExaminedBatch, finding: Finding) -> tuple[list[str], list[str]]:
-    """The columns to search for a segment, and those of them that are known to hold segments."""
-    summaries = examined.profile.summaries
-    grouped = [
-        name
-        for name, role in examined.setup.roles.items()
-        if role in ("category", "identifier") and name in summaries and summaries[name].distinct > 1
-    ]
-    named = [*examined.setup.segments, *grouped]
-    # Small integer codes, such as a shop's number, look like counts, so they are tried last.
-    codes = [
-        n
-        for n, s in summaries.items()
-        if examined.table[n].kind == "integer" and 1 < s.distinct <= 150
-    ]
-    names = [n for n in dict.fromkeys([*named, *codes]) if n != finding.column]
-    return list(filter(examined.shown, names))[:_MOST_SEARCHED], named
-
-
-def _label(location: Location, column: str, count: int) -> tuple[str, int, int]:
-    """The label that most failing rows share, how many have it, and how many rows have it in all.
-
-    The counts are 0 if there is no such label.
-    """
-    label = location.labels.get(column)
-    return label if label and label.hits >= _MOST * count else ("", 0, 0)
 
 
 def _segment(
     examined: ExaminedBatch, finding: Finding, location: Location, count: int
 ) -> tuple[str, str, int] | None:
-    (names, named), found = _segmenting(examined, finding), []
+    (names, named), found = segmenting(examined, finding), []
     for name in names:
-        label, hits, size = _label(location, name, count)
+        label, hits, size = location.label(name, MOST * count)
         if not hits:
             continue
         by_chance = (size / examined.table.rows) ** (hits - 1)
@@ -164,87 +65,6 @@ def _span(
     return buckets[start][0], buckets[end - 1][0], hits[end] - hits[start], every
 
 
-def _factor(column: str, here: float, usual: float) -> float | None:
-    """The round factor between two numbers, if there is one. 60 and 3,600 count only for durations."""
-    distance = abs(log(here / usual)) if here / usual > 0 else 0
-    factors = (*_FACTORS, *(_OF_TIME if _NAMES_A_DURATION.search(column) else ()))
-    return next((factor for factor in factors if abs(distance - log(factor)) < _NEAR_FACTOR), None)
-
-
-def _is_a_tail(summary: Summary, here: float, share: float) -> bool:
-    """Whether the outermost `share` of values, around `here`, are just the tail of the distribution."""
-    is_upper = here > summary.quantile(0.5)
-    inner = [level for level in measure.QUANTILES if share < level <= 0.5] or [0.5]
-    edge = summary.quantile(round(1 - inner[0], 3) if is_upper else inner[0])
-    return here * edge > 0 and abs(log(here / edge)) < log(_APART)
-
-
-class _Values(NamedTuple):
-    """What the values at fault have in common."""
-
-    says: Phrase | None = None
-    cause: Cause | None = None
-    factor: float | None = None
-
-
-def _numbers(examined: ExaminedBatch, finding: Finding, location: Location, count: int) -> _Values:
-    column, table = str(finding.column), examined.table
-    label, hits, _ = _label(location, column, count)
-    # When the level has moved, all rows are at fault, and the suspects are only the extremes.
-    is_of_all = any(CHECKS[finding.check].tells_values(own.name) for own in finding.readings[:1])
-    if count < table.rows / 2 and not is_of_all:
-        here, usual = location.median, location.median_of_others
-        # A long tail or one repeated value can be a round multiple of the median by chance.
-        summary = examined.profile.summaries[column]
-        is_one_value = hits and not summary.complete  # in a column of many different values
-        if is_one_value or (here and _is_a_tail(summary, here, count / table.rows)):
-            usual = None
-    else:
-        reference = examined.setup.reference.get(column)
-        here = examined.profile.summaries[column].quantile(0.5)
-        usual = reference.quantile(0.5) if reference and reference.quantiles else None
-    near = examined.redactor.redact_value(column, float(label) if hits and not is_of_all else here)
-    if near is None:
-        return _Values()
-    if here and usual and count > 1 and (factor := _factor(column, here, usual)):
-        is_large = abs(here) > abs(usual)
-        says = say("values.too large" if is_large else "values.too small", near=near, factor=factor)
-        return _Values(says, "unit", factor if is_large else 1 / factor)
-    is_said = hits and CHECKS[finding.check].names_the_value
-    if is_of_all or is_said or (count >= table.rows / 2 and not hits):
-        return _Values()
-    if hits and near == float(label):
-        return _Values(say("values.same", near=near, count=count))
-    return _Values(say("values.near", near=near))
-
-
-def _sought_values(
-    examined: ExaminedBatch, finding: Finding, rows: Measure
-) -> Literal["placeholder", "numbers"] | None:
-    """Which kind of failing values to look for as a clue to the cause, if any."""
-    column = finding.column
-    if (
-        column is None
-        or not examined.shown(column)
-        or rows.name in ("null", "repeats", "unreadable")
-    ):
-        return None
-    if finding.cause == "placeholder":
-        return "placeholder" if rows.args[:1] in (("placeholder",), ("zero",)) else None
-    is_number = examined.table[column].kind in NUMBERS and column in examined.profile.summaries
-    return "numbers" if is_number and not CHECKS[finding.check].structural else None
-
-
-def _values(
-    examined: ExaminedBatch, finding: Finding, rows: Measure, location: Location, count: int
-) -> _Values:
-    sought = _sought_values(examined, finding, rows)
-    if sought == "numbers":
-        return _numbers(examined, finding, location, count)
-    label, hits, _ = _label(location, str(finding.column), count)
-    return _Values(say("values.placeholder", label=label)) if sought and hits else _Values()
-
-
 def _portion(hits: int, count: int) -> Phrase:
     return say("place.all") if hits == count else say("place.most", share=hits / count)
 
@@ -259,7 +79,7 @@ def _search(examined: ExaminedBatch, finding: Finding, rows: Measure) -> RowSear
         rows = measure.among(by, labels)
     own = [finding.column] if finding.column else [*finding.involves, *rows.columns]
     shown = list(dict.fromkeys([*examined.key, *filter(examined.shown, own)]))
-    labelled, sought = _segmenting(examined, finding)[0], _sought_values(examined, finding, rows)
+    labelled, sought = segmenting(examined, finding)[0], sought_values(examined, finding, rows)
     if sought:
         labelled.append(str(finding.column))
     return RowSearch(rows, labelled, shown, finding.column if sought == "numbers" else None)
@@ -320,11 +140,11 @@ def _explain(
         span = str(Period(first, every)), str(Period(last, every))
         key = "place.period" if first == last else "place.periods"
         phrases.append(say(key, portion=_portion(hits, count), first=span[0], last=span[1]))
-    if finding.factor:  # already described by `_widened`
-        values = _Values(factor=finding.factor)
+    if finding.factor:  # already described by `extents.widened`
+        values = Clue(factor=finding.factor)
         phrases += [say("text", text=detail) for detail in finding.details]
     else:
-        values = _values(examined, finding, rows, location, count)
+        values = clue(examined, finding, rows, location, count)
     phrases += [values.says, say("place.sampled", count=count) if is_sampled else None]
 
     def details(to: Audience) -> tuple[str, ...]:
@@ -363,7 +183,7 @@ def _explained_together(examined: ExaminedBatch, failures: Sequence[Finding]) ->
             assert finding.suspects is not None
             rows = finding.suspects.args[1] if where else finding.suspects
             searches.append(_search(own, finding, rows))
-        found = locate(own.table, searches, examined.clock, _MOST)
+        found = locate(own.table, searches, examined.clock, MOST)
         return [_explain(own, *each) for each in zip(failures, searches, found, strict=True)]
     # keep the verdict, and omit the error's text, which may quote a value
     except Exception as error:
@@ -385,72 +205,15 @@ def _explained(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Fin
     return list(explained.values())
 
 
-def _may_be_a_unit(finding: Finding) -> bool:
-    """Whether a change of unit could explain a failure.
-
-    A shifted mean counts, though it names no rows.
-    """
-    has_rows = finding.same_rows is not None
-    is_a_level = finding.suspects is None and finding.cause == "level" and bool(finding.seen)
-    is_of_values = finding.cause in (*MAY_BE_A_UNIT, "unit") and finding.where is None
-    return is_of_values and (has_rows or is_a_level)
-
-
-def _extents(examined: ExaminedBatch, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
-    """The extent of each located failure that a change of unit explains."""
-    by_column: dict[str, list[Finding]] = defaultdict(list)
-    for finding in filter(_may_be_a_unit, failures):
-        if finding.column and examined.shown(finding.column):
-            by_column[finding.column].append(finding)
-    found: dict[RuleId, Extent] = {}
-    for name, own in by_column.items():
-        batch, usual = examined.profile.summaries.get(name), examined.setup.reference.get(name)
-        if not (batch and batch.quantiles and usual and usual.quantiles):
-            continue
-        # A pinned rule is exact, so on its own it blames only the rows that break it.
-        if examined.table[name].kind not in NUMBERS or all(finding.pinned for finding in own):
-            continue
-        column = FailedColumn(
-            examined.table, name, batch, usual, _segmenting(examined, own[0])[0], examined.clock
-        )
-        with suppress(Exception):  # each engine has its own errors, and the verdict stands
-            if extent := extent_of(column, own):
-                found |= dict.fromkeys(extent.rules, extent)
-    return found
-
-
-def _widened(examined: ExaminedBatch, finding: Finding, extent: Extent, is_said: bool) -> Finding:
-    """The failure with all the rows of its extent, instead of only those that its rule caught.
-
-    `is_said` means that another failure, which counts rows and gives the headline, describes the
-    extent.
-    """
-    near = examined.redactor.redact_value(str(finding.column), extent.median)
-    if near is None:
-        return finding
-    key = "values.all too large" if extent.factor > 1 else "values.all too small"
-    share, times = extent.count / examined.table.rows, max(extent.factor, 1 / extent.factor)
-    sentence = str(say(key, count=extent.count, share=share, near=near, factor=times))
-    found = replace(finding, cause="unit", factor=extent.factor, details=(sentence,))
-    if finding.pinned:
-        return found
-    found = replace(found, count=extent.count, suspects=extent.rows)
-    if finding.count is None:
-        return replace(found, details=()) if is_said else found
-    # Replace the statement, which counts only the rows beyond a limit and would contradict this.
-    seen = [own._replace(value=share) for own in finding.seen[:1] if own.unit == "share"]
-    return replace(found, statement=sentence, details=(), seen=tuple(seen))
-
-
 def located(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Finding]:
     """Each failure with its rows, and where they lie."""
     found = _explained(examined, failures)
-    extents, widened = _extents(examined, found), {}
+    reach, widened = extents.of(examined, found), {}
     for index, (judged, explained) in enumerate(zip(failures, found, strict=True)):
-        extent = extents.get(judged.rule)
+        extent = reach.get(judged.rule)
         if extent and (judged.count, explained.factor) != (extent.count, extent.factor):
             is_said = any(own.count and own.rule in extent.rules for own in failures)
-            widened[index] = _widened(examined, judged, extent, is_said)
+            widened[index] = extents.widened(examined, judged, extent, is_said)
     for index, explained in zip(widened, _explained(examined, list(widened.values())), strict=True):
         found[index] = explained
     return found

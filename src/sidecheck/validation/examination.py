@@ -17,7 +17,7 @@ from sidecheck.reports import Finding
 from sidecheck.validation import stages
 from sidecheck.validation.audits import WholeTable
 from sidecheck.validation.batch import Batch
-from sidecheck.validation.diagnosis import ExaminedBatch
+from sidecheck.validation.examined import ExaminedBatch
 from sidecheck.validation.stages import Stage
 
 

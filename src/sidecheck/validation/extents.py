@@ -5,8 +5,10 @@ the cheaper ones are just as wrong. So values are split into usual and odd ones.
 fill the column, a segment or a time span, every value there counts as wrong.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from math import log, log10, sqrt
 
@@ -14,20 +16,21 @@ from sidecheck.engines import Table
 from sidecheck.engines.locations import Clock, Location, RowSearch, locate
 from sidecheck.engines.profiles import count_rows
 from sidecheck.measures import Measure, Summary, measure
+from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Period
-from sidecheck.reports import Finding, RuleId
+from sidecheck.reports import Finding, RuleId, say
 from sidecheck.reports.words import EPOCH
+from sidecheck.validation.clues import MAY_BE_A_UNIT, NEAR_FACTOR
+from sidecheck.validation.examined import MOST, ExaminedBatch, segmenting
 
 _LEAST_ROWS = 5
-_MOST = 0.8  # the share of the odd rows that must have a label for it to be their segment
-_NEAR_FACTOR = 0.2  # as a natural logarithm of the ratio
 _NEAR_POWER = 0.5  # looser, since a segment's usual level differs from its column's
 _SLACK = 0.02  # the share of rows by which a batch may differ from the baseline
 _CLEARLY_MORE = 10  # times as many odd values as a good batch would have
 
 
 @dataclass(frozen=True)
-class FailedColumn:
+class _Column:
     """A column of numbers in which something has failed."""
 
     table: Table
@@ -90,7 +93,7 @@ def _power_of_ten(here: float | None, usual: Summary, level: float = 0.5) -> flo
     return power if exponent and (is_near or leads_back) else None
 
 
-def _likely_factors(column: FailedColumn, failures: Sequence[Finding]) -> Iterator[float | None]:
+def _likely_factors(column: _Column, failures: Sequence[Finding]) -> Iterator[float | None]:
     """Candidates for the factor.
 
     The values beyond a limit are only the largest of the wrong ones, and so may not show it.
@@ -132,7 +135,7 @@ def _stretch(split: _Split, clock: Clock, odd: Location, filled: Location) -> Me
 
 
 def _parts(
-    column: FailedColumn,
+    column: _Column,
     split: _Split,
     failures: Sequence[Finding],
     odd: Location,
@@ -171,7 +174,7 @@ def _accounted_for(table: Table, rows: Measure, failures: Sequence[Finding]) -> 
     return frozenset(rules)
 
 
-def extent_of(column: FailedColumn, failures: Sequence[Finding]) -> Extent | None:
+def _extent_of(column: _Column, failures: Sequence[Finding]) -> Extent | None:
     """The extent of a change of unit in a column, if any.
 
     `failures` are the column's located failures.
@@ -185,10 +188,10 @@ def extent_of(column: FailedColumn, failures: Sequence[Finding]) -> Extent | Non
         return None
     split = _split(column.name, column.usual, factor)
     of_odd = RowSearch(split.odd, [*column.segmenting, column.name], number=column.name)
-    odd, filled = locate(table, [of_odd, RowSearch(split.filled)], column.clock, _MOST)
+    odd, filled = locate(table, [of_odd, RowSearch(split.filled)], column.clock, MOST)
     if column.name in odd.labels or not odd.median:  # one value over and over is a placeholder
         return None
-    if abs(log(abs(odd.median / middle / factor))) > _NEAR_FACTOR:
+    if abs(log(abs(odd.median / middle / factor))) > NEAR_FACTOR:
         factor = _power_of_ten(odd.median, column.usual)
     parts = list(_parts(column, split, failures, odd, filled))
     if (
@@ -198,3 +201,60 @@ def extent_of(column: FailedColumn, failures: Sequence[Finding]) -> Extent | Non
         return None
     count = count_rows(table, [rows])[rows]
     return Extent(rows, count, factor, odd.median, _accounted_for(table, rows, failures))
+
+
+def _may_be_a_unit(finding: Finding) -> bool:
+    """Whether a change of unit could explain a failure.
+
+    A shifted mean counts, though it names no rows.
+    """
+    has_rows = finding.same_rows is not None
+    is_a_level = finding.suspects is None and finding.cause == "level" and bool(finding.seen)
+    is_of_values = finding.cause in (*MAY_BE_A_UNIT, "unit") and finding.where is None
+    return is_of_values and (has_rows or is_a_level)
+
+
+def of(examined: ExaminedBatch, failures: Sequence[Finding]) -> dict[RuleId, Extent]:
+    """The extent of each located failure that a change of unit explains."""
+    by_column: dict[str, list[Finding]] = defaultdict(list)
+    for finding in filter(_may_be_a_unit, failures):
+        if finding.column and examined.shown(finding.column):
+            by_column[finding.column].append(finding)
+    found: dict[RuleId, Extent] = {}
+    for name, own in by_column.items():
+        batch, usual = examined.profile.summaries.get(name), examined.setup.reference.get(name)
+        if not (batch and batch.quantiles and usual and usual.quantiles):
+            continue
+        # A pinned rule is exact, so on its own it blames only the rows that break it.
+        if examined.table[name].kind not in NUMBERS or all(finding.pinned for finding in own):
+            continue
+        column = _Column(
+            examined.table, name, batch, usual, segmenting(examined, own[0])[0], examined.clock
+        )
+        with suppress(Exception):  # each engine has its own errors, and the verdict stands
+            if extent := _extent_of(column, own):
+                found |= dict.fromkeys(extent.rules, extent)
+    return found
+
+
+def widened(examined: ExaminedBatch, finding: Finding, extent: Extent, is_said: bool) -> Finding:
+    """The failure with all the rows of its extent, instead of only those that its rule caught.
+
+    `is_said` means that another failure, which counts rows and gives the headline, describes the
+    extent.
+    """
+    near = examined.redactor.redact_value(str(finding.column), extent.median)
+    if near is None:
+        return finding
+    key = "values.all too large" if extent.factor > 1 else "values.all too small"
+    share, times = extent.count / examined.table.rows, max(extent.factor, 1 / extent.factor)
+    sentence = str(say(key, count=extent.count, share=share, near=near, factor=times))
+    found = replace(finding, cause="unit", factor=extent.factor, details=(sentence,))
+    if finding.pinned:
+        return found
+    found = replace(found, count=extent.count, suspects=extent.rows)
+    if finding.count is None:
+        return replace(found, details=()) if is_said else found
+    # Replace the statement, which counts only the rows beyond a limit and would contradict this.
+    seen = [own._replace(value=share) for own in finding.seen[:1] if own.unit == "share"]
+    return replace(found, statement=sentence, details=(), seen=tuple(seen))

@@ -22,8 +22,10 @@ from sidecheck.store.lineage import Origin
 from sidecheck.validation import related_tables
 from sidecheck.validation.audits import Auditor
 from sidecheck.validation.batch import Batch, source_of
-from sidecheck.validation.diagnosis import MAY_BE_A_UNIT, ExaminedBatch, located
+from sidecheck.validation.clues import MAY_BE_A_UNIT
+from sidecheck.validation.diagnosis import located
 from sidecheck.validation.examination import examine
+from sidecheck.validation.examined import ExaminedBatch
 from sidecheck.validation.related_tables import MAX_KEYS
 from sidecheck.validation.stages import Stage
 

@@ -10,6 +10,7 @@ from sidecheck.detection import History
 from sidecheck.engines import Reloaded
 from sidecheck.errors import SidecheckError, mask
 from sidecheck.fitting.ledger import log_of
+from sidecheck.garbage import collected_rarely
 from sidecheck.incidents.alerts.announcements import announce
 from sidecheck.measures import Profile
 from sidecheck.periods import Period
@@ -130,6 +131,7 @@ def _concluded(fit: Fit, judged: Judged, stage: Stage, dry_run: bool) -> Report:
         raise
 
 
+@collected_rarely()
 def validate(
     project: Project,
     files: Fit,

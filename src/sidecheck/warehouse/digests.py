@@ -1,43 +1,46 @@
 """Short digests of what a source holds. A run compares them with those of the run before."""
 
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 
-from sidecheck.contract import parser
 from sidecheck.contract.baseline import Fit
 from sidecheck.engines import changes
 from sidecheck.errors import SidecheckError
 from sidecheck.fitting.ledger import Log, as_kept
 from sidecheck.measures.ledger import STRAYS
 from sidecheck.periods import Period, Stretch
-from sidecheck.project import Project
+from sidecheck.project import Project, headers
 from sidecheck.sources import Source, templates
 from sidecheck.sources.files import NoFile
+from sidecheck.store.looks import Look
 from sidecheck.validation.audits import WholeTable
 from sidecheck.validation.batch import Batch
-from sidecheck.yaml_files import read_text
 
 _MOST_TRIED = 31  # with more periods than this, list the files first instead of trying each period
 
 
-def marker(project: Project, source: Source | None) -> str | None:
-    with suppress(SidecheckError):  # the check itself will report the error
-        if source and not source.is_template:
-            return changes.marker(source.whole(project.folder))
-    return None
+def markers(project: Project, names: Iterable[str]) -> dict[str, str | None]:
+    """The markers of these contracts' sources. A contract that is missing or broken is left out."""
+    found: dict[str, str | None] = {}
+    sources = {}
+    for name in filter(project.has, dict.fromkeys(names)):
+        if (header := headers.current(project.store, name)) is None:
+            continue
+        found[name] = None
+        with suppress(SidecheckError):  # the check itself will report the error
+            if header.source and not header.source.is_template:
+                sources[name] = header.source.whole(project.folder)
+    return found | dict(zip(sources, changes.markers(list(sources.values())), strict=True))
 
 
-def of_context(project: Project, fit: Fit) -> str | None:
+def of_context(look: Look, markers: Mapping[str, str | None]) -> str | None:
     """A digest of the contract and its related tables, which can change a verdict too.
 
     None if unknown.
     """
-    markers = []
-    for name in filter(project.has, fit.contract.related):
-        with suppress(SidecheckError):
-            header = parser.header_of(read_text(project.contract_path(name)))
-            markers.append(marker(project, header.source))
-    return None if None in markers else changes.digest(project.version(fit), markers)
+    own = [markers[name] for name in look.related if name in markers]
+    return None if None in own else changes.digest(look.files, own)
 
 
 def of_files(project: Project, fit: Fit, source: Source, stretch: Stretch) -> dict[Period, str]:

@@ -52,6 +52,7 @@ class Planner:
     last: Period  # the last period to use
     before: Look  # what the previous run saw
     auditor: Auditor | None  # only for a log in a database or a lake
+    files: str  # the digest that the contract's files had before `fit` was read
 
     @cached_property
     def _checked(self) -> dict[Period, Attempt]:
@@ -107,13 +108,15 @@ class Planner:
 
     @cached_property
     def _look(self) -> Look:
-        marker, before = digests.marker(self.project, self.source), self.before
+        look = replace(self.before, files=self.files, related=self.fit.contract.related)
+        markers = digests.markers(self.project, [self.fit.name, *look.related])
+        marker = markers.get(self.fit.name)
         return replace(
-            before,
+            look,
             at=now(),
-            through=max(filter(None, (before.through, self.last.end))),
+            through=max(filter(None, (look.through, self.last.end))),
             marker=marker and changes.digest(marker, self.last),
-            context=digests.of_context(self.project, self.fit),
+            context=digests.of_context(look, markers),
             fit=self.fit.baseline.fit_id,
         )
 

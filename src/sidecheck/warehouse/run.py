@@ -27,6 +27,7 @@ from sidecheck.store import batches, decisions, lineage, looks, reports
 from sidecheck.store.batches import Span
 from sidecheck.store.database import now
 from sidecheck.store.lineage import Origin
+from sidecheck.store.looks import Look
 from sidecheck.validation.audits import Auditor
 from sidecheck.validation.validate import (
     UnreadableBatch,
@@ -37,6 +38,7 @@ from sidecheck.validation.validate import (
 )
 from sidecheck.warehouse import workers
 from sidecheck.warehouse.due import Due, Planner
+from sidecheck.warehouse.unchanged import unchanged
 from sidecheck.yaml_files import read_text
 
 PATIENCE = 15  # seconds without a contract finishing, after which the alerts so far are sent
@@ -147,7 +149,8 @@ def _check_table(turn: _Turn, last: Period) -> Outcome | None:
     return _check(turn, Due(known[-1].period, known[-1]), covers_table=True)
 
 
-def _catch_up(project: Project, fit: Fit, until: Period | None, origin: Origin) -> list[Outcome]:
+def _catch_up(project: Project, name: str, until: Period | None, origin: Origin) -> list[Outcome]:
+    files, fit = project.digest(name), project.read(name)
     header, last = fit.contract.header, fit.schedule.last_ended(until)
     if header.source is None:
         raise SidecheckError(f'{fit.name} has no "source".')
@@ -158,7 +161,7 @@ def _catch_up(project: Project, fit: Fit, until: Period | None, origin: Origin) 
         else log_of(fit, header.source.whole(project.folder), project.folder)
     )
     turn = _Turn(project, fit, origin, Auditor(project, fit, log) if log else None)
-    planned = Planner(project, fit, header.source, last, before, turn.auditor).plan()
+    planned = Planner(project, fit, header.source, last, before, turn.auditor, files).plan()
     # Wait for rows only if runs are frequent. With daily runs, waiting would lose a day.
     is_frequent = now() - before.at < (last.end - last.start) / 2
     is_patient = until is None and (is_frequent or header.due is not None)
@@ -200,7 +203,7 @@ def catch_up(folder: Path, name: str, until: Period | None, origin: Origin) -> l
     """Check one contract's due periods. The caller sends the alerts."""
     project = Project(folder)
     with held(), looks.turn(project.store, name):
-        return _catch_up(project, project.read(name), until, origin)
+        return _catch_up(project, name, until, origin)
 
 
 @dataclass(frozen=True)
@@ -218,6 +221,31 @@ def last_to_use(until: str | None) -> Period | None:
     return period
 
 
+def _still_valid(project: Project, names: Sequence[str]) -> dict[str, Look]:
+    """The last look at each of these contracts whose files have not changed since."""
+    known = looks.of_all(project.store)
+    return {n: known[n] for n in names if n in known and known[n].files == project.digest(n)}
+
+
+def _has_a_source(project: Project, name: str) -> bool:
+    """Whether to run a contract. A broken one is run for its error, unless it never had a source."""
+    if header := headers.current(project.store, name):
+        return header.source is not None
+    text = project.contract_path(name).read_text("utf-8", "replace")
+    with suppress(SidecheckError):  # the project's defaults may be what is broken
+        return parser.header_of(read_text(project.contract_path(name))).source is not None
+    header = headers.known(project.store, name)
+    return header is None or header.source is not None or parser.mentions_a_source(text)
+
+
+def _related(project: Project, name: str) -> list[str]:
+    with suppress(SidecheckError):
+        text = read_text(project.contract_path(name))
+        if any(f"{check.name}:" in text for check in CHECKS.values() if check.relates):
+            return parser.parse(text).related  # a full parse is far slower than the header
+    return []
+
+
 def chosen(
     project: Project, names: Sequence[str] = (), tags: Sequence[str] = ()
 ) -> dict[str, list[str]]:
@@ -226,23 +254,14 @@ def chosen(
     A retired contract is left out unless it is named exactly.
     """
     graph, retired = lineage.graph(project.store), decisions.retired(project.store)
-    found = {}
-    for name in selection.select(project, names, tags, project.names()):
+    selected, found = selection.select(project, names, tags, project.names()), {}
+    seen = _still_valid(project, selected)
+    for name in selected:
         if name in retired and name not in names:
             continue
-        parents = list(graph.parents(name))
-        # A broken contract is run so that its error is reported, unless it never had a source.
-        header = headers.known(project.store, name)
-        parents += header.parents if header else ()
-        text = project.contract_path(name).read_text("utf-8", "replace")
-        has_source = header is None or header.source is not None or parser.mentions_a_source(text)
-        with suppress(SidecheckError):
-            text = read_text(project.contract_path(name))
-            has_source = parser.header_of(text).source is not None
-            if any(f"{check.name}:" in text for check in CHECKS.values() if check.relates):
-                parents += parser.parse(text).related  # a full parse is far slower than the header
-        if has_source:
-            found[name] = parents
+        if _has_a_source(project, name):
+            related = seen[name].related if name in seen else _related(project, name)
+            found[name] = [*graph.parents(name), *headers.of(project.store, name).parents, *related]
         elif name in names:
             raise SidecheckError(f'{name} has no "source". Give it one, or use sidecheck validate.')
     if not found and (names or tags):
@@ -322,7 +341,11 @@ def run(
 ) -> Run:
     parents, is_whole = chosen(project, names, tags), not (names or tags)
     project.store.prepare()
-    jobs = {name: partial(catch_up, project.folder, name, until, Origin()) for name in parents}
+    skipped = unchanged(project, _still_valid(project, list(parents)), until)
+    if skipped:
+        looks.renew(project.store, skipped)
+    due = [name for name in parents if name not in skipped]
+    jobs = {name: partial(catch_up, project.folder, name, until, Origin()) for name in due}
     outcomes = []
     try:
         with _alerts_that_do_not_wait(project.folder) as ended:

@@ -21,7 +21,9 @@ def _fit(evidence: Evidence) -> Fitted[AllowedValues]:
     summaries = evidence.summaries
     if evidence.role != "category" or evidence.kind != "text":
         return
-    totals = sum((Counter(summary.counts) for summary in summaries), Counter[str]())
+    totals = Counter[str]()
+    for summary in summaries:
+        totals.update(summary.counts)
     is_known = all(summary.complete for summary in summaries) and not any(map(is_mark, totals))
     # If several labels have come only once, as in a typed field, more new ones will come.
     is_closed = sum(count == 1 for count in totals.values()) <= 1

@@ -102,8 +102,10 @@ def _examine(case: Case[Drift], profile: Profile) -> Examined:
         thresholds.DRIFT_NOTICE[name] if pinned is None else pinned, _by_chance(name, first, second)
     )
     readings = (Reading("drift", round(distance, 9), None, limit),)
-    is_told = pinned is not None or is_news(np.append(case.past("drift"), distance), limit)
-    if not (readings[0].is_outside and is_told):
+    is_told = readings[0].is_outside
+    if is_told and pinned is None:
+        is_told = is_news(np.append(case.past("drift"), distance), limit)
+    if not is_told:
         yield case.finding("passed", say("drift.holds", name=name), readings=readings)
         return
     facts = {"distance": distance, "name": name, "limit": limit, "change": _change(first, second)}

@@ -1,5 +1,7 @@
+from collections.abc import Sequence
 from itertools import pairwise
 from math import sqrt
+from statistics import median
 
 import numpy as np
 from pydantic import Field
@@ -7,7 +9,6 @@ from pydantic import Field
 from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Settings, Signal
 from sidecheck.checks.signals import log_spread, renaming
 from sidecheck.detection import Model, thresholds
-from sidecheck.detection.history import Numbers
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.measure import GROUPS
 from sidecheck.reports import say
@@ -19,6 +20,9 @@ _OUTLYING = 3  # an entity that joins or leaves may lie this many spreads from t
 _STEADY = 0.5  # in a panel, entities move less than this share of the spread between them
 
 
+Groups = Sequence[Sequence[float]]  # each group's mean logarithm, and its rows
+
+
 class Entities(Settings):
     columns: list[str] = Field(min_length=1, description="that tell one entity from another")
 
@@ -27,20 +31,20 @@ def _wanted(case: Case[Entities]) -> Measure:
     return measure.by_entity(case.column, *case.settings.columns)
 
 
-def _moves(before: Numbers, now: Numbers, spread: float) -> tuple[float, float] | None:
+def _moves(before: Groups, now: Groups, spread: float) -> tuple[float, float] | None:
     """How far the entities have moved together, and how far each has moved beside that.
 
-    Each array has the groups' mean logarithms and their rows. If every entity moves by about d, the
-    mean of n of them moves by d over the root of n.
+    If every entity moves by about d, the mean of n of them moves by d over the root of n.
     """
-    is_known = (before[1] > 0) & (now[1] > 0)
-    if is_known.sum() < GROUPS / 2:
+    known = [(then, own) for then, own in zip(before, now, strict=True) if then[1] and own[1]]
+    if len(known) < GROUPS / 2:
         return None
-    (levels, rows), (earlier, earlier_rows) = now[:, is_known], before[:, is_known]
-    together = float(np.median(levels - earlier))
-    by_newcomers = np.abs(rows - earlier_rows) * (_OUTLYING * spread) ** 2 / rows
-    squares = rows * (levels - earlier - together) ** 2 - by_newcomers
-    return together, sqrt(squares.clip(0).mean())
+    together = median(level - earlier for (earlier, _), (level, _) in known)
+    squares = 0.0
+    for (earlier, earlier_rows), (level, rows) in known:
+        by_newcomers = abs(rows - earlier_rows) * (_OUTLYING * spread) ** 2 / rows
+        squares += max(0, rows * (level - earlier - together) ** 2 - by_newcomers)
+    return together, sqrt(squares / len(known))
 
 
 def _examine(case: Case[Entities], profile: Profile) -> Examined:
@@ -55,7 +59,7 @@ def _examine(case: Case[Entities], profile: Profile) -> Examined:
         history = history.before(case.period)  # a backtest's history may hold later batches
     age, before = history.last_learned(list(map(case.series, names)))
     before[0] /= _STEPS
-    moves = _moves(before, np.array(groups).T, log_spread(case.setup.reference.get(case.column)))
+    moves = _moves(before.T.tolist(), groups, log_spread(case.setup.reference.get(case.column)))
     if moves is None:
         return
     (together, apart), key = moves, ", ".join(case.settings.columns)
@@ -99,12 +103,13 @@ def _fit(evidence: Evidence) -> Fitted[Entities]:
     for wanted in evidence.taken("by_entity"):
         if wanted.columns[0] != evidence.column or not evidence.values(wanted):
             continue
-        batches = [np.array(groups).T for groups in evidence.values(wanted)]
-        if np.mean([now[0] == before[0] for before, now in pairwise(batches)] or 1) > 0.5:
+        batches = evidence.values(wanted)
+        past = np.array(batches)[:, :, 0]
+        if len(past) < 2 or (past[1:] == past[:-1]).mean() > 0.5:
             continue
         moves = [_moves(*pair, spread=0) for pair in pairwise(batches)]
         apart = [own[1] for own in moves if own]
-        levels, rows = batches[-1]
+        levels, rows = np.array(batches[-1]).T
         between = sqrt((rows * (levels - np.average(levels, weights=rows + 1e-9)) ** 2).mean())
         if len(apart) >= thresholds.FEW_READINGS and np.median(apart) < _STEADY * between:
             yield Entities(columns=list(wanted.columns[1:])), "each keeps close to its last value"

@@ -20,9 +20,11 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         limits=limits,
     )
     # The band adapts to a slow rise, so also compare with the oldest batches that are remembered.
+    if limits or nulls / rows <= thresholds.DRIFT_NOTICE["linf"]:
+        return
     shares = np.append(case.past("nulls"), nulls / rows)
     most = shares[: thresholds.RECENT // 2].max()
-    if not limits and is_news(shares - most, thresholds.DRIFT_NOTICE["linf"]):
+    if is_news(shares - most, thresholds.DRIFT_NOTICE["linf"]):
         yield case.finding("notice", say("null_share.crept", now=shares[-1], before=most))
 
 

@@ -97,9 +97,10 @@ def _sizes(
 
 def _emptied(parts: Mapping[str, Segment], has: Callable[[Segment], int]) -> list[str]:
     """The segments without any value, if most other rows have one and chance cannot explain it."""
-    rows, values = sum(part.rows for part in parts.values()), sum(map(has, parts.values()))
-    empty = [label for label, part in parts.items() if values and not has(part)]
-    others = values / (rows - sum(parts[label].rows for label in empty)) if empty else 0
+    empty = [label for label, part in parts.items() if not has(part)]
+    if len(empty) in (0, len(parts)):
+        return []
+    others = sum(map(has, parts.values())) / sum(p.rows for p in parts.values() if has(p))
     sure = [label for label in empty if (1 - others) ** parts[label].rows < thresholds.BY_CHANCE]
     return sure if others > 0.5 else []
 

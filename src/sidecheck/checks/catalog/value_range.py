@@ -130,7 +130,7 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
         broken = say("range.above", end=high)
 
     # a stored batch was not measured for this range
-    if summary and rows not in profile.values | profile.errors:
+    if summary and rows not in profile.values and rows not in profile.errors:
         infinite = profile.columns[case.column].infinite * (high is not None)
         share = summary.share_outside(low, high) if summary.quantiles else 0
         profile = replace(profile, values={rows: round(share * summary.size) + infinite})

@@ -127,8 +127,8 @@ class DuckDbFile(Database):
         return {name: False for (name,) in self._db.execute(_MACROS).fetchall()}
 
     def writes(self, source: Sql) -> list[WriteTrace] | None:
-        self._db = _unlocked(self._path)
-        return super().writes(source)
+        with _unlocked(self._path) as self._db:
+            return super().writes(source)
 
     def _written(self, source: Sql) -> str:
         return self.find(source.table).written(quoted) if source.table else source.subquery

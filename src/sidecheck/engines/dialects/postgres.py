@@ -148,6 +148,10 @@ def _dialect(has_ctid: bool, has_icu: bool) -> Dialect:
     return replace(DIALECT, functions={**DIALECT.functions, **own})
 
 
+def _limit(seconds: float) -> str:
+    return f"SET LOCAL statement_timeout = {max(1, round(seconds * 1000))}"
+
+
 def _type_name(description: Any, names: dict[int, str]) -> str:
     # the DB-API's order
     name, digits, scale = names[description[1]], description[4], description[5]
@@ -192,7 +196,9 @@ class Postgres(Session):
 
     def writes(self, source: Sql) -> list[WriteTrace] | None:
         """The source's traces. This raises if the source is locked or may no longer be read."""
-        self._db.exec_driver_sql("SET TRANSACTION READ ONLY; SET LOCAL lock_timeout = '2s'")
+        self._db.rollback()  # to free the last source's lock, and to get fresh statistics
+        limits = f"SET LOCAL lock_timeout = '2s'; {_limit(self.timeout)}"
+        self._db.exec_driver_sql(f"SET TRANSACTION READ ONLY; {limits}")
         rows = self.find(source.table).written(DIALECT.quote) if source.table else source.subquery
         as_it_is = {"no_parameters": True}
         self._db.exec_driver_sql(f"SELECT 1 FROM {rows} AS s LIMIT 0", execution_options=as_it_is)
@@ -303,8 +309,7 @@ def connect(source: Sql, timeout: float, contract: str) -> Iterator[Postgres]:
         without_prepared_statements(db.connection.dbapi_connection),
     ):
         try:
-            limit = max(1, round(timeout * 1000))
-            db.exec_driver_sql(f"SET LOCAL statement_timeout = {limit}")
+            db.exec_driver_sql(_limit(timeout))
             yield Postgres(db, timeout, contract)
         except sa.exc.DBAPIError as error:
             raise explained(error, timeout) from None

@@ -1,9 +1,10 @@
 """Compare the incidents with what each route has heard, and put the difference in the outbox."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cache, partial
+from functools import cache, cached_property
 from uuid import uuid4
 
 import sqlalchemy as sa
@@ -72,10 +73,13 @@ def _hold(
 
 
 def _changes(found: Sequence[Incident], heard: Mapping[int, Told]) -> Iterator[IncidentUpdate]:
+    failing = defaultdict(list)
+    for incident in found:
+        if incident.is_failing:
+            failing[incident.contract].append(incident.id)
     for incident in found:
         if change := change_of(incident, heard.get(incident.id, _UNHEARD)):
-            failing = [i.id for i in found if i.contract == incident.contract and i.is_failing]
-            yield replace(change, failing=failing)
+            yield replace(change, failing=failing[incident.contract])
 
 
 def _without_echoes(
@@ -190,38 +194,70 @@ def _stories(
     return messages.stories_of(taken, changes)
 
 
+@dataclass(frozen=True)
+class _Round:
+    """One look at the incidents, for all routes. `names` are the contracts asked about, if not all."""
+
+    store: Store
+    db: sa.Connection
+    names: Sequence[str] | None
+
+    @cached_property
+    def found(self) -> list[Incident]:
+        return timelines.stored(self.store)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        return triage(self.store, self.found)
+
+    @cached_property
+    def asked_about(self) -> list[Incident]:
+        """The named contracts' incidents. A large store's others take far longer to load."""
+        if self.names is None or len(self.names) > 1:
+            return self.found
+        return timelines.stored(self.store, self.names[0])
+
+    def _due(
+        self, route: str, changes: Iterable[IncidentUpdate], entries: Mapping[str, Sequence[Route]]
+    ) -> Iterator[IncidentUpdate]:
+        recent = outbox.queued_since(self.db, now() - _QUIET)
+        sent = [message for message in recent if message.route == route]
+        for change in changes:
+            name = change.incident.contract
+            # A route that no longer takes a contract is still told when its known incidents end.
+            is_taken = entries[name] or change.now == "ended"
+            if is_taken and not _backfilling(self.store, name, sent):
+                yield change
+
+    def tell(self, route: str, own: Sequence[Route]) -> None:
+        """Queue one route's news. `own` are its entries in alerts.yaml."""
+        store, db, names, heard = self.store, self.db, self.names, outbox.heard(self.db, route)
+        watched = self.found if any(entry.digest for entry in own) else self.asked_about
+        _hold(db, route, watched, heard)
+        if not any(_changes(watched, heard)):
+            return
+        entries = {name: _taking(store, own, name) for name in {i.contract for i in self.found}}
+        due = list(self._due(route, _changes(self.found, heard), entries))
+        asked = set()
+        for name, taking in entries.items():
+            if names is None or name in names or any(entry.digest for entry in taking):
+                asked.add(name)
+        if asked.isdisjoint(change.incident.contract for change in due):
+            return
+        news = list(_without_echoes(due, self.items, lineage.graph(store), heard))
+        stories = _stories(news, self.items, entries)
+        if names is not None:
+            stories = [story for story in stories if not _can_wait(story, asked, heard)]
+        at_once, digest = _sorted_out(stories, entries, heard)
+        if at_once:
+            _queue(store, db, route, at_once, heard, is_digest=False)
+        if digest:
+            _queue(store, db, route, digest, heard, is_digest=True)
+
+
 def enqueue(store: Store, listed: Sequence[Route], names: Sequence[str] | None) -> None:
     """Queue the alerts for these contracts, or for all if None. A digest always covers all."""
     with store.transaction(write=True) as db:  # lock, so that two tasks never queue the same news
-        found, recent = timelines.stored(store), outbox.queued_since(db, now() - _QUIET)
-        items, graph = cache(partial(triage, store, found)), lineage.graph(store)
+        look = _Round(store, db, names)
         for route in dict.fromkeys(entry.name for entry in listed):
-            own = [entry for entry in listed if entry.name == route]
-            heard, sent = outbox.heard(db, route), [m for m in recent if m.route == route]
-            _hold(db, route, found, heard)
-            changes = list(_changes(found, heard))
-            if not changes:
-                continue
-            entries = {name: _taking(store, own, name) for name in {i.contract for i in found}}
-            due = []
-            for change in changes:
-                name = change.incident.contract
-                # A route that no longer takes a contract is still told when its known incidents end.
-                is_taken = entries[name] or change.now == "ended"
-                if is_taken and not _backfilling(store, name, sent):
-                    due.append(change)
-            asked = {
-                n
-                for n in entries
-                if names is None or n in names or any(e.digest for e in entries[n])
-            }
-            if asked.isdisjoint(change.incident.contract for change in due):
-                continue
-            stories = _stories(list(_without_echoes(due, items(), graph, heard)), items(), entries)
-            if names is not None:
-                stories = [own for own in stories if not _can_wait(own, asked, heard)]
-            at_once, digest = _sorted_out(stories, entries, heard)
-            if at_once:
-                _queue(store, db, route, at_once, heard, is_digest=False)
-            if digest:
-                _queue(store, db, route, digest, heard, is_digest=True)
+            look.tell(route, [entry for entry in listed if entry.name == route])

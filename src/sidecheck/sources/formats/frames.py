@@ -54,8 +54,8 @@ def _widened(halves: Any) -> Any:
     return pa.array(halves.to_numpy(zero_copy_only=False).astype(str).astype("float32"))
 
 
-def to_arrow(frame: Any) -> tuple[list[str], Any]:
-    """The frame's names, and a table whose columns are r0, r1, ... and pos."""
+def as_arrow(frame: Any) -> Any:
+    """The frame as an Arrow table that DuckDB can read."""
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
         limits.check_width(frame.shape[1])
         names, arrays = _of_pandas(frame)
@@ -66,7 +66,12 @@ def to_arrow(frame: Any) -> tuple[list[str], Any]:
         raise SidecheckError(
             f"it is a {type(frame).__name__}. A batch is a frame, a path, a glob, a Sql or a LakeTable."
         )
-    arrays = [_widened(a) if a.type == pa.float16() else a for a in arrays]
-    positions = np.arange(len(arrays[0]) if arrays else 0)
-    aliases = [f"r{index}" for index in range(len(arrays))]
-    return names, pa.table([*arrays, positions], names=[*aliases, "pos"])
+    return pa.table([_widened(a) if a.type == pa.float16() else a for a in arrays], names=names)
+
+
+def to_arrow(frame: Any) -> tuple[list[str], Any]:
+    """The frame's names, and a table whose columns are r0, r1, ... and pos."""
+    table = as_arrow(frame)
+    aliases = [f"r{index}" for index in range(table.num_columns)]
+    numbered = pa.table([*table.columns, np.arange(table.num_rows)], names=[*aliases, "pos"])
+    return table.column_names, numbered

@@ -26,6 +26,8 @@ class RawColumn:
     scale: int | None = None  # the decimal places that its type declares
     items: str | None = None  # SQL for a list in the engine's own type. Its `value` is text
     is_dictionary: bool = False  # the file stores the column dictionary-encoded
+    # the least and the greatest number, both finite, if the files' footers give them
+    ends: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

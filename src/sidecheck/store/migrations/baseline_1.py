@@ -13,7 +13,7 @@ from sidecheck.contract.draft import Draft, Line, Path
 from sidecheck.contract.model import FORMAT, checksum_of
 from sidecheck.contract.parser import reparse, rules_of
 from sidecheck.detection import History
-from sidecheck.fitting.backtest import readings
+from sidecheck.fitting.first_pass import first_pass
 from sidecheck.fitting.roles import Profiled
 from sidecheck.fitting.rules import evidence, reference_of
 from sidecheck.measures import Measure, Profile
@@ -131,7 +131,7 @@ def read(contract: Contract, stored: dict[str, Any]) -> Fit:
     columns = [name for name, traits in fit.contract.columns.items() if traits]
     sound = {name: evidence(History(entries), batches, name) for name in columns}
     fit = Fit(fit.contract, replace(fit.baseline, first_reference=reference_of(sound)))
-    history = readings(batches, fit.contract.rules, fit.setup, History())
+    history = History().merged(first_pass(batches, fit.contract.rules, fit.setup).history)
     flagged = {(entry.start, entry.is_slice): entry for entry in entries}
     history = history.with_entries(flagged[e.start, e.is_slice] for e in history.entries)
     backtest = Backtest(**stored["backtest"])

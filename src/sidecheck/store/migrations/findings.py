@@ -24,6 +24,11 @@ from sidecheck.store import tables
 _AT_FAULT = "rows at fault"
 _BROKEN = re.compile(r"rows that break (?:the key \((?P<key>.*)\) is unique|(?P<rule>.*))", re.S)
 _NAMED_BY_THEIR_READING = ("validator", "upstream")
+# These signals are now computed in another way, so their old readings must not set today's bands.
+_REDEFINED = {
+    ("timing", "midnight"): "share at exactly midnight in UTC",
+    ("extremes", "reach down"): "distance of the lowest value",
+}
 
 # The signals whose cause differs from their check's.
 _OF_SIGNALS: dict[tuple[str, str], Cause] = {
@@ -144,6 +149,7 @@ class OldRules:
         own, broken = self.id(key.check, key.column).terms, _BROKEN.fullmatch(signal)
         if broken and key.column is None:
             signal, own = _AT_FAULT, broken["key"] or broken["rule"]
+        signal = _REDEFINED.get((key.check, signal), signal)
         return key._replace(signal=signal, terms=_terms("" if where and not broken else own, where))
 
     def _rule(self, check: str, column: str | None, text: str) -> tuple[Rule | None, str]:

@@ -159,7 +159,7 @@ def _carry_alerts(db: sa.Connection) -> None:
     for contract, row in announced.items():  # a late batch was recorded only as an alert
         title, period = row.body.partition("\n")[0], row.title.rpartition(" ")[2]
         when = periods.parse(period, "minute" if "T" in period else None)
-        if events.verdicts(db, contract, when.start):
+        if events.verdicts(db, contract, when.start, 0):
             continue  # the batch has arrived since
         late = events.create(db, contract, "late")
         events.append(db, late, [late_event(when, row.queued_at, title)])

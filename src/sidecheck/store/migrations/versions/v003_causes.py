@@ -100,8 +100,10 @@ def upgrade() -> None:
         sa.Column("after", sa.Integer, nullable=False),
         sa.Column("at", sa.DateTime, nullable=False),
     )
-    for name in ("fit", "columns", "census"):
+    for name in ("fit", "columns", "census", "files"):
         op.add_column("sidecheck_looks", sa.Column(name, sa.Text))
+    related = sa.Column("related", sa.JSON, nullable=False, server_default="[]")
+    op.add_column("sidecheck_looks", related)
     fields = sa.Column("incidents", sa.JSON, nullable=False, server_default="[]")
     op.add_column("sidecheck_messages", fields)
     worsened = sa.Column("worsened", sa.Integer, nullable=False, server_default="0")

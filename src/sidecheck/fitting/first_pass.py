@@ -1,0 +1,96 @@
+"""Read past batches in order, without verdicts, and keep what a backtest needs to screen them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sidecheck import checks
+from sidecheck.checks import CHECKS, Rule, Setup
+from sidecheck.checks.judgement import Examination
+from sidecheck.detection import Entry, History, Question, Series, thresholds
+from sidecheck.detection.history import memory
+from sidecheck.detection.sample import Sample
+from sidecheck.detection.screen import stands_out
+from sidecheck.fitting.roles import Profiled
+
+
+def can_fail(rule: Rule) -> bool:
+    """Whether a backtest judges a rule. A distance that is not pinned gives only notices."""
+    check = CHECKS[rule.check]
+    return not (rule.pinned or check.structural or check.is_distance)
+
+
+def _has_failed(one: Examination) -> bool:
+    """Whether the check failed by itself, and not by a band."""
+    return any(finding.status == "failed" for finding in one.findings)
+
+
+@dataclass
+class FirstPass:
+    """The readings of all batches, each taken as if none before it had failed."""
+
+    setup: Setup
+    history: History = field(default_factory=History)
+    questions: dict[Series, Question] = field(default_factory=dict)  # each series' latest
+    asked: list[list[Series]] = field(default_factory=list)  # each batch's series with a model
+    objections: set[int] = field(default_factory=set)  # the batches that a check failed by itself
+
+    def add(self, batch: Profiled, rules: Sequence[Rule]) -> None:
+        cases = checks.cases(rules, self.setup, batch.period, self.history, batch.is_slice)
+        readings, asked = {}, []
+        for one in checks.examine(cases, batch.profile):
+            is_judged = can_fail(one.case.rule)
+            if is_judged and _has_failed(one):
+                self.objections.add(len(self.asked))
+            for signal in one.signals:
+                series = one.case.series(signal.name, signal.segment)
+                readings[series] = signal.value, signal.size
+                if is_judged and signal.model:
+                    question = Question(series, signal.size, signal.model, signal.value)
+                    self.questions[series] = question
+                    asked.append(series)
+        self.asked.append(asked)
+        entry = Entry(batch.period, is_slice=batch.is_slice)
+        self.history = self.history.followed_by(entry, readings)
+
+    def doubtful(self, known: History) -> set[int]:
+        """The batches that may fail. `known` is the history, with the failures found so far."""
+        setup, last = self.setup, known.entries[-1].period
+        if last is None or not self.questions:
+            return set(range(len(known)))
+        sample = Sample(known, list(self.questions.values()), setup.calendar, setup.is_snapshot)
+        mask = stands_out(sample, last.following, thresholds.WIDTH[setup.sensitivity])
+        keys, found = list(self.questions), set(self.objections)
+        for row, entry in enumerate(known.entries):
+            odd = {keys[position] for position in np.flatnonzero(mask[row])}
+            # An early batch gets the models that only later batches make possible.
+            if row >= thresholds.EARLY_BATCHES:
+                odd.intersection_update(self.asked[row])
+            if odd or (entry.period and setup.calendar.is_unusual(entry.period)):
+                found.add(row)
+        return found
+
+    def _silenced(self, one: Examination, row: int) -> Iterator[bool]:
+        for signal in one.signals:
+            position = self.history.index.get(one.case.series(signal.name, signal.segment))
+            if signal.model and signal.value:
+                yield position is None or not self.history.values[row, position]
+
+    def has_missed(self, row: int, batch: Profiled, rules: Sequence[Rule], before: History) -> bool:
+        """Whether these rules see more in a batch, now that `before` has set earlier ones aside.
+
+        A wrong label is new only once in this pass, but in every batch once the first is set aside.
+        """
+        cases = checks.cases(rules, self.setup, batch.period, before)
+        examined = checks.examine(cases, batch.profile)
+        return any(_has_failed(one) or any(self._silenced(one, row)) for one in examined)
+
+
+def first_pass(batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup) -> FirstPass:
+    """The oldest batches give only volumes and metrics, since only those are remembered so long."""
+    lasting, found = [rule for rule in rules if CHECKS[rule.check].lasting], FirstPass(setup)
+    for age, batch in zip(range(len(batches), 0, -1), batches, strict=True):
+        is_recent = age <= memory(batch.period.every if batch.period else None)
+        found.add(batch, rules if is_recent else lasting)
+    return found
