@@ -1,4 +1,4 @@
-"""Discover a warehouse in PostgreSQL, and time `run` on it.
+"""Discover a warehouse in PostgreSQL, and time that and `run`, beside the last release.
 
     python benchmarks/warehouse.py postgresql://me@localhost/empty ../shared/data/tables.toml
 
@@ -24,6 +24,7 @@ from pathlib import Path
 import duckdb
 import psutil
 import psycopg
+from releases import RELEASE, released
 
 from sidecheck.contract.parser import read_header
 from sidecheck.measures.measure import quoted
@@ -99,10 +100,12 @@ def build(url, listing, count, scratch):
     return truth
 
 
-def timed(*arguments):
+def timed(*arguments, code=()):
     """The seconds, the CPU seconds, and the most megabytes of all its processes together."""
     before, started, most = os.times(), time.perf_counter(), 0
-    process = psutil.Popen([SIDECHECK, *map(str, arguments)], stdout=subprocess.PIPE, text=True)
+    process = psutil.Popen(
+        [*code, SIDECHECK, *map(str, arguments)], stdout=subprocess.PIPE, text=True
+    )
     output = []
     reader = threading.Thread(target=lambda: output.append(process.communicate()[0]))
     reader.start()
@@ -142,32 +145,23 @@ def score(project, truth):
     print(f"Right kind, time column and cadence: {right} of {len(truth)}", flush=True)
 
 
-def discover(project, truth):
-    eve = ("--until", LAST - timedelta(1), "--project", project)
-    show("discover", *timed("discover", "bench", "--schema", "benchmark", *eve))
-    score(project, truth)
-    timed("run", *eve)
+def measure(url, project, title, code=(), match="*"):
+    """Discover the tables, and run them. Returns the seconds of each step."""
+    shutil.rmtree(project, ignore_errors=True)
+    eve, day = (("--until", when, "--project", project) for when in (LAST - timedelta(1), LAST))
+    search = ("bench", "--schema", "benchmark", "--match", match)
+    seconds = [show(f"{title}, discover", *timed("discover", *search, *eve, code=code))]
+    timed("run", *eve, code=code)
+    for step in ("one day", "nothing due"):
+        before = rows_read(url)
+        seconds.append(show(f"{title}, run, {step}", *timed("run", *day, code=code)))
+        print(f"  It read {rows_read(url) - before:,} rows.")
+    return seconds
 
 
-def measure(url, project, scratch):
-    copies = {name: shutil.copytree(project, scratch / name) for name in ("all", "tenth", "apart")}
-    day = show("run, one day", *timed("run", "--until", LAST, "--project", copies["all"]))
-    before = rows_read(url)
-    show("run, nothing due", *timed("run", "--until", LAST, "--project", copies["all"]))
-    print(f"  It read {rows_read(url) - before:,} rows.")
-
-    files = sorted((copies["tenth"] / "contracts").iterdir())
-    for path in set(files) - set(random.Random(0).sample(files, len(files) // 10)):
-        path.unlink()
-    tenth = show("run, a tenth", *timed("run", "--until", LAST, "--project", copies["tenth"]))
-    print(f"  Ten times the tables take {day / tenth:.1f} times as long.")
-    apart = [
-        timed("validate", path.stem, "--period", LAST, "--project", copies["apart"])
-        for path in files
-    ]
-    seconds, cpu = (sum(figures[index] for figures in apart) for index in (0, 1))
-    print(f"{len(files)} validate commands: {seconds:.1f} s, {cpu:.1f} CPU s.")
-    print(f"  One run takes {day / seconds:.0%} of that.")
+def ratios(title, first, second):
+    steps = zip(("discover", "one day", "nothing due"), first, second, strict=True)
+    print(f"{title}: " + ", ".join(f"{step} {a / b:.2f}" for step, a, b in steps), flush=True)
 
 
 if __name__ == "__main__":
@@ -175,12 +169,13 @@ if __name__ == "__main__":
     parser.add_argument("url", help="of a database whose schema `benchmark` may be replaced")
     parser.add_argument("listing", type=Path)
     parser.add_argument("--tables", type=int, default=200)
-    parser.add_argument("--keep", type=Path, help="a folder for what is discovered, to use again")
     options = parser.parse_args()
     os.environ["SIDECHECK_CONN_BENCH"] = options.url
     os.environ.pop("SIDECHECK_STORE", None)
     with tempfile.TemporaryDirectory() as scratch:
-        project = options.keep or Path(scratch, "discovered")
-        if not project.exists():
-            discover(project, build(options.url, options.listing, options.tables, scratch))
-        measure(options.url, project, Path(scratch))
+        url, project, earlier = options.url, Path(scratch, "project"), released(scratch)
+        truth = build(url, options.listing, options.tables, scratch)
+        now = measure(url, project, "Now")
+        score(project, truth)
+        ratios("Ten times the tables", now, measure(url, project, "A tenth", match="*1"))
+        ratios(f"Against {RELEASE}", now, measure(url, project, RELEASE, earlier))

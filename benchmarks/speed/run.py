@@ -3,7 +3,6 @@
 import argparse
 import os
 import platform
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,10 +10,12 @@ import time
 from pathlib import Path
 from statistics import median
 
+sys.path.append(str(Path(__file__).parents[1]))
+from releases import RELEASE, released
+
 HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
 ROWS = 10_000_000
-RELEASE = "006b5e7"  # 0.1.0, which small batches are compared with
 SIZES = {"rows": 10_000, "columns": 10, "history": 12, "groups": 10}
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -33,14 +34,14 @@ def output(command):
     return subprocess.check_output(list(map(str, command)), text=True).strip()
 
 
-def once(command):
-    """Wall seconds, CPU seconds and peak gigabytes. A check that fails stops the benchmark."""
+def once(command, status=0):
+    """Wall seconds, CPU seconds and peak gigabytes. Any other exit status stops the benchmark."""
     start = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
         _, process.returncode, used = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
-        if process.returncode:
+        if process.returncode != status:
             log.seek(0)
             sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()[-3000:]}")
     peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
@@ -48,11 +49,11 @@ def once(command):
 
 
 def compare(title, commands):
-    """`commands` has a command and its number of runs for each name. They take turns."""
+    """`commands` has a command, its number of runs and any exit status. They take turns."""
     runs = {name: [] for name in commands}
-    for turn in range(max(count for _, count in commands.values())):
-        for name, (command, count) in commands.items():
-            runs[name] += [once(command)] if turn < count else []
+    for turn in range(max(count for _, count, *_ in commands.values())):
+        for name, (command, count, *status) in commands.items():
+            runs[name] += [once(command, *status)] if turn < count else []
     print(
         f"\n| {title} | Seconds | CPU seconds | Peak GB | Times the first |\n|---|---|---|---|---|"
     )
@@ -81,17 +82,13 @@ def next_day(project):
 
 
 def small_batches(folder):
-    source = folder / RELEASE
-    if not source.exists():
-        packed = folder / "release.tar"
-        output(["git", "-C", HERE.parents[1], "archive", "--output", packed, RELEASE, "src"])
-        shutil.unpack_archive(packed, source)
-    earlier, now, then = ["env", f"PYTHONPATH={source}/src"], folder / "now", folder / "then"
-    print(f"\n| CPU seconds | Now | At {RELEASE} | Share |\n|---|---|---|---|")
+    earlier, now, then = released(folder), folder / "now", folder / "then"
+    print(f"\n| CPU seconds | Now | {RELEASE} | Share |\n|---|---|---|---|")
     for step, title in (("fit", "Fit on 120 batches"), ("judge", "Load, judge and record one")):
-        new, old = float(output(small(step, now))), float(output(earlier + small(step, then)))
+        pairs = [(output(small(step, now)), output(earlier + small(step, then))) for _ in range(3)]
+        new, old = (median(map(float, own)) for own in zip(*pairs, strict=True))
         print(f"| {title} | {new:.3f} | {old:.3f} | {new / old:.2f} |", flush=True)
-    commands = {f"At {RELEASE}": (earlier + next_day(then), 9), "Now": (next_day(now), 9)}
+    commands = {RELEASE: (earlier + next_day(then), 9), "Now": (next_day(now), 9)}
     compare("1,000 rows from the command line", commands)
 
     os.environ["SPEED_HOOK"] = "json://127.0.0.1"  # the batch passes, so nothing is sent
@@ -104,18 +101,37 @@ def small_batches(folder):
 
 def growth(folder):
     def seconds(**changed):
-        return float(output(small("grown", folder / "grown", *(SIZES | changed).values())))
+        sizes = (SIZES | changed).values()
+        return list(map(float, output(small("grown", folder / "grown", *sizes)).split()))
 
-    first = seconds()
-    print(f"\n| A verdict takes {first:.3f} CPU seconds | Times as long |\n|---|---|")
+    fit, verdict = seconds()
+    print(
+        f"\n| Times as long | A fit of {fit:.2f} CPU s | A verdict of {verdict:.3f} |\n|---|---|---|"
+    )
     for name, size in SIZES.items():
+        own = seconds(**{name: 10 * size})
         print(
-            f"| {name}: {10 * size:,} for {size:,} | {seconds(**{name: 10 * size}) / first:.1f} |"
+            f"| {name}: {10 * size:,} for {size:,} | {own[0] / fit:.1f} | {own[1] / verdict:.1f} |"
         )
 
 
+def faults(folder, reference, path):
+    """Explaining three large faults, beside a pass. The release needs a contract of its own."""
+    earlier, then = released(folder), folder / "released"
+    output(earlier + task("contracts", then, reference))
+    for title, start, project in (("Now", [], folder), (RELEASE, earlier, then)):
+        check = [*start, sys.executable, "-m", "sidecheck", "validate", "whole"]
+        options, runs = ["--period", "2013", "--project", project], 1 if start else 3
+        once([*check, path, *options])  # makes the store
+        commands = {"A pass": ([*check, path, *options], 3)}
+        for third in ("format", "copies"):
+            damaged = output(task("damaged", path, third))
+            commands[f"Unit, nulls and {third}"] = [*check, damaged, *options], runs, 1
+        compare(f"{title}, 10 million rows", commands)
+
+
 def main():
-    parts = ["peers", "drift", "csv", "small", "growth"]
+    parts = ["peers", "faults", "drift", "csv", "small", "growth"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--folder", type=Path, default=Path(".sidecheck/speed"), help="for the data"
@@ -163,6 +179,8 @@ def main():
             "Decoding the file once": (task("decode", path), 3),
         }
         compare("10 million rows", commands)
+    if "faults" in given.only:
+        faults(folder, reference, table(ROWS))
     if "drift" in given.only:
         commands = {
             "Sidecheck, whole contract": (sidecheck("whole", million), 3),

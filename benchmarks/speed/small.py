@@ -14,7 +14,6 @@ import pandas as pd
 from tasks import flights
 
 from sidecheck import DataContract
-from sidecheck.contract import parser
 
 HISTORY, ROWS = 120, 1000
 DAYS = [f"{day:%F}" for day in pd.date_range("2013-01-01", periods=1000)]
@@ -50,8 +49,10 @@ def fit(folder):
 def judge(folder):
     batch = pd.read_parquet(Path(folder, "next.parquet"))
 
+    path = Path(folder, "contracts", "daily.yaml")
+
     def load_and_validate():
-        getattr(parser.parse, "cache_clear", tuple)()  # each task reads its contract anew
+        path.write_text(f"{path.read_text()}#")  # so that it is parsed anew, as in each task
         assert DataContract.load(folder, "daily").validate(batch, DAYS[HISTORY]).passed
 
     print(seconds(load_and_validate, 11))
@@ -78,13 +79,15 @@ def _made_up(day, rows, columns, groups):
 
 
 def grown(folder, rows, columns, history, groups):
-    """One verdict on made-up amounts, with a metric for each group."""
+    """A fit and a verdict on made-up amounts, with a metric for each group."""
     shape, history = (int(rows), int(columns), int(groups)), int(history)
     shutil.rmtree(folder, ignore_errors=True)
     Path(folder, "contracts").mkdir(parents=True)
     Path(folder, "contracts/t.yaml").write_text("name: t\nmetrics: {m: {sql: sum(n0), by: shop}}\n")
     past = {DAYS[day]: _made_up(day, *shape) for day in range(history)}
-    contract, batch = DataContract.fit("t", past, project=folder).save(), _made_up(history, *shape)
+    DataContract.fit("warm", dict(list(past.items())[:2]))  # the first fit also imports its code
+    print(seconds(lambda: DataContract.fit("t", past, project=folder).save(), 1))
+    contract, batch = DataContract.load(folder, "t"), _made_up(history, *shape)
     print(seconds(lambda: contract.validate(batch, DAYS[history]), 5))
 
 

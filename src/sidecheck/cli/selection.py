@@ -14,6 +14,7 @@ from sidecheck.reports import words
 if TYPE_CHECKING:
     from sidecheck.incidents import Incident
     from sidecheck.incidents.choice import DecisionRequest
+    from sidecheck.store import Store
 
 Names = Annotated[
     list[str] | None,
@@ -74,21 +75,10 @@ class Selection:
         is_plain = is_one(self.names, self.tags) and len(self.ids) < 2 and self.group is None
         return self.names[0] if is_plain else None
 
-    def incidents(
-        self, call: "DecisionRequest", period: str | None = None
-    ) -> list[tuple["Incident", "DecisionRequest"]]:
-        """The selected incidents.
+    def _picked(self, store: "Store") -> tuple[list[str], list["Incident"]]:
+        """The selected contracts, and the incidents that were named by their ID or their group."""
+        from sidecheck.incidents import by_id, triage
 
-        All are found before any is decided on, so that a mistake changes nothing.
-        """
-        from sidecheck.incidents import by_id, incidents, triage
-        from sidecheck.incidents.choice import choose, is_meant
-        from sidecheck.periods import parse
-        from sidecheck.project import Project, headers
-
-        if not (self.names or self.tags or self.ids or self.group is not None):
-            raise SidecheckError("Give a contract's name, a glob, --tag, --incident or --group.")
-        store = Project(existing(self.folder)).store
         picked = [by_id(store, id_) for id_ in self.ids]
         if self.group is not None:
             picked += triage.unresolved_in_group(store, self.group)
@@ -97,7 +87,24 @@ class Selection:
             names = contracts(self.folder, self.names, self.tags)
         for stray in (own for own in picked if own.id in self.ids and own.contract not in names):
             raise SidecheckError(f"Incident {stray.id} is one of {stray.contract}.")
+        return names, picked
 
+    def incidents(
+        self, call: "DecisionRequest", period: str | None = None
+    ) -> list[tuple["Incident", "DecisionRequest"]]:
+        """The selected incidents.
+
+        All are found before any is decided on, so that a mistake changes nothing.
+        """
+        from sidecheck.incidents import incidents
+        from sidecheck.incidents.choice import choose, is_meant
+        from sidecheck.periods import parse
+        from sidecheck.project import Project, headers
+
+        if not (self.names or self.tags or self.ids or self.group is not None):
+            raise SidecheckError("Give a contract's name, a glob, --tag, --incident or --group.")
+        store = Project(existing(self.folder)).store
+        names, picked = self._picked(store)
         found: dict[int, tuple[Incident, DecisionRequest]] = {}
         for name in dict.fromkeys(names):
             header, known = headers.of(store, name), incidents(store, name)

@@ -201,6 +201,8 @@ class History:
             values[-1, positions], sizes[-1, positions] = zip(*readings.values(), strict=True)
         longer = History([*self.entries, entry], list(index), values, sizes)
         vars(longer)["index"] = index
+        if len(index) == len(self.series):
+            vars(longer)["_by_column"] = self._by_column
         return longer
 
     @cached_property

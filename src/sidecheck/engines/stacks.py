@@ -18,7 +18,7 @@ from sidecheck.engines.table import SAMPLE_ABOVE, Engine, Table
 from sidecheck.errors import reading
 from sidecheck.periods import Calendar, Period, Stretch
 
-_SMALL, _FULL = 400_000, 4_000_000  # the most cells in a batch that is stacked, and in a stack
+_SMALL, _FULL = 400_000, 1_500_000  # the most cells in a batch that is stacked, and in a stack
 _MOST_CASES = 128  # the most batches cut from one table at once, since each tests every row
 
 OpenTable = AbstractContextManager[Table]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sidecheck import checks
-from sidecheck.checks import CHECKS, Rule, Setup
+from sidecheck.checks import CHECKS, Rule, Setup, Signal
 from sidecheck.checks.judgement import Examination
 from sidecheck.detection import Entry, History, Question, Series, thresholds
 from sidecheck.detection.history import memory
@@ -32,7 +32,7 @@ class FirstPass:
 
     setup: Setup
     history: History = field(default_factory=History)
-    questions: dict[Series, Question] = field(default_factory=dict)  # each series' latest
+    modelled: dict[Series, Signal] = field(default_factory=dict)  # the latest that had a model
     asked: list[list[Series]] = field(default_factory=list)  # each batch's series with a model
     objections: set[int] = field(default_factory=set)  # the batches that a check failed by itself
 
@@ -47,8 +47,7 @@ class FirstPass:
                 series = one.case.series(signal.name, signal.segment)
                 readings[series] = signal.value, signal.size
                 if is_judged and signal.model:
-                    question = Question(series, signal.size, signal.model, signal.value)
-                    self.questions[series] = question
+                    self.modelled[series] = signal
                     asked.append(series)
         self.asked.append(asked)
         entry = Entry(batch.period, is_slice=batch.is_slice)
@@ -57,11 +56,16 @@ class FirstPass:
     def doubtful(self, known: History) -> set[int]:
         """The batches that may fail. `known` is the history, with the failures found so far."""
         setup, last = self.setup, known.entries[-1].period
-        if last is None or not self.questions:
+        if last is None or not self.modelled:
             return set(range(len(known)))
-        sample = Sample(known, list(self.questions.values()), setup.calendar, setup.is_snapshot)
+        questions = [
+            Question(series, signal.size, signal.model, signal.value)
+            for series, signal in self.modelled.items()
+            if signal.model
+        ]
+        sample = Sample(known, questions, setup.calendar, setup.is_snapshot)
         mask = stands_out(sample, last.following, thresholds.WIDTH[setup.sensitivity])
-        keys, found = list(self.questions), set(self.objections)
+        keys, found = list(self.modelled), set(self.objections)
         for row, entry in enumerate(known.entries):
             odd = {keys[position] for position in np.flatnonzero(mask[row])}
             # An early batch gets the models that only later batches make possible.

@@ -14,6 +14,7 @@ from sidecheck.contract.draft import Draft
 from sidecheck.contract.model import checksum, checksum_of
 from sidecheck.detection import History
 from sidecheck.detection.history import memory
+from sidecheck.engines import Table
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.fitting import past_batches, profiles, rules
 from sidecheck.fitting.backtest import STILL_OPEN, Faults, backtest, coverage
@@ -38,6 +39,7 @@ class FitOptions:
     # one of many fits: show no progress, and only count the rows of older periods
     is_brief: bool = False
     faults: Faults = field(default_factory=dict)  # known failures, which must not be learned from
+    copy: Table | None = None  # a local copy of the contract's whole source, to save another
 
 
 def _redrafted(old: Fit, lines: Draft) -> Fit:
@@ -163,9 +165,17 @@ def fit(old: Fit, data: Any, folder: Path, request: FitOptions) -> tuple[Fit, Ca
         data = _own_source(old, folder, every, request.until)
     pinned = replace(old.contract, rules=[rule for rule in old.contract.rules if rule.pinned])
     hidden = sorted(old.setup.excluded.union(old.setup.sensitive, sensitive))
-    hints = ReadSettings(header.read, header.calendar, request.time_column, pinned.types, hidden)
-    hints = replace(
-        hints, where=header.where, until=request.until, is_brief=request.is_brief, may_copy=is_own
+    hints = ReadSettings(
+        header.read,
+        header.calendar,
+        request.time_column,
+        pinned.types,
+        hidden,
+        where=header.where,
+        until=request.until,
+        may_copy=is_own,
+        is_brief=request.is_brief,
+        copy=request.copy,
     )
     with past_batches.find(data, every, hints) as past:
         seen, segments = profiles.profile_all(old, past, sensitive)

@@ -28,7 +28,7 @@ _SLICE_ROWS = 20
 _MOST_SLICES = 62
 _SCANS = 2  # scans of each period that a server makes, for the cost estimate
 _LARGE, _LARGE_SLICES = 1_000_000, 14
-_COPIED, _MOST_COPIED = 200_000, 2_000_000  # the most rows copied from a batch, and from a log
+COPIED, _MOST_COPIED = 200_000, 2_000_000  # the most rows copied from a batch, and from a log
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,17 @@ class ReadSettings:
     # allow copying rows out of PostgreSQL, which makes a fit many times faster
     may_copy: bool = False
     is_brief: bool = False  # only count the rows of periods that are too old for full profiles
+    copy: Table | None = None  # the whole source, if it is open already
 
     def open(
         self,
         source: object,
         types: Mapping[str, Kind],
         period: Period | None = None,
-        copy_rows: int = _COPIED,
+        copy_rows: int = COPIED,
     ) -> AbstractContextManager[Table]:
+        if self.copy:
+            return nullcontext(self.copy)
         names = list(types)
         if self.time_column:
             types = {self.time_column: "timestamp", **types}

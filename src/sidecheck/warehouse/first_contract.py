@@ -1,6 +1,7 @@
 """Work out what one table is, fit on its past, and write its contract."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from sidecheck.checks import CHECKS, Rule
 from sidecheck.contract import editor, parser
 from sidecheck.contract.baseline import Fit
-from sidecheck.engines import databases
+from sidecheck.engines import Table, databases
 from sidecheck.fitting import fit
 from sidecheck.fitting.fit import FitOptions
 from sidecheck.interop.importers import ImportedRules, write_into
@@ -44,16 +45,34 @@ def _key(new: Fit, declared: list[str]) -> list[str]:
     return declared or list(next(filter(None, keys), ()))
 
 
-def _study(
-    table: Sql, candidate: Candidate, names: Mapping[str, str], until: Period | None
-) -> tuple[Survey, ImportedRules, list[str]]:
+@dataclass(frozen=True)
+class _Study:
+    survey: Survey
+    rules: ImportedRules  # those that the database declares
+    key: list[str]
+    copy: Table | None = None  # its rows, if the survey has made a local copy of them
+
+
+@contextmanager
+def _studied(
+    table: object, candidate: Candidate, names: Mapping[str, str], until: Period | None
+) -> Iterator[_Study]:
     """Survey a table, and read the rules and the primary key that the database declares."""
-    rules, declared = ImportedRules(candidate.name), databases.constraints(table)
-    with opened(table) as rows:
-        found = survey(rows, parse(candidate.label).name, declared.indexed, until)
+    rules = ImportedRules(candidate.name)
+    if not isinstance(table, Sql):
+        yield _Study(Survey(None, None), rules, [])
+        return
+    declared = databases.constraints(table)
     links = {own: (names[t], key) for own, (t, key) in declared.references.items() if t in names}
     rules.add_constraints(declared.key, links)
-    return found, rules, declared.key
+    with opened(table) as rows:
+        found = survey(rows, parse(candidate.label).name, declared.indexed, until)
+        # The fit would read as times only those numbers that date the rows.
+        has_epochs = any(own.kind == "timestamp" and own.unit for own in rows.fields.values())
+        if rows.engine.is_local and not has_epochs:
+            yield _Study(found, rules, declared.key, rows)
+            return
+    yield _Study(found, rules, declared.key)
 
 
 def _blank(
@@ -103,17 +122,18 @@ def write_contract(
     settings: Mapping[str, Any],
 ) -> Written:
     """Fit and write one table's contract. `names` maps other tables to their contracts."""
-    found, rules, key = Survey(None, None), ImportedRules(candidate.name), list[str]()
-    if isinstance(table := candidate.source.whole(folder), Sql):
-        found, rules, key = _study(table, candidate, names, until)
-    source = candidate.source.model_copy(update={"time_column": found.time_column})
-    request = FitOptions(every=found.every, until=until, is_brief=True)
     project = Project(folder)
-    new, lay_into = fit.fit(_blank(project, candidate, source, settings), None, folder, request)
+    with _studied(candidate.source.whole(folder), candidate, names, until) as study:
+        found, rules, key = study.survey, study.rules, study.key
+        source = candidate.source.model_copy(update={"time_column": found.time_column})
+        request = FitOptions(every=found.every, until=until, is_brief=True, copy=study.copy)
+        new, lay_into = fit.fit(_blank(project, candidate, source, settings), None, folder, request)
     if found.late_filled:
         new = lay_into(_with_notices(new, found.late_filled))
-    text, *_ = write_into(new.contract, rules)
-    new = project.save(Fit(project.parse(text), new.baseline))
+    if rules.rules:
+        text, *_ = write_into(new.contract, rules)
+        new = Fit(project.parse(text), new.baseline)
+    new = project.save(new)
 
     contract, backtest, last = new.contract, new.baseline.backtest, new.last_period
     recent = new.schedule.last_ended(until)

@@ -12,6 +12,7 @@ from math import log2
 
 from sidecheck.engines import Table, epochs, open_batch, profile
 from sidecheck.fitting import cadence
+from sidecheck.fitting.past_batches import COPIED
 from sidecheck.measures import Kind, Profile, Summary, measure
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Every, Period
@@ -168,8 +169,8 @@ def _epoch_columns(table: Table) -> dict[str, Kind]:
 
 @contextmanager
 def opened(source: Sql) -> Iterator[Table]:
-    """Open the whole table, reading Unix epoch columns as times."""
-    with open_batch(source) as table:
+    """Open the whole table, reading Unix epoch columns as times. A small one may be a local copy."""
+    with open_batch(source, copy_rows=COPIED) as table:
         if not (types := _epoch_columns(table)):
             yield table
             return

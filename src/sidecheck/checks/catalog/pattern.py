@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Tolerant
 from sidecheck.checks.signals import rows_at_fault
-from sidecheck.measures import Measure, Profile, measure
+from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import say, words
 
 _CLASSES = {"A": "[A-Z]", "a": "[a-z]", "9": "[0-9]"}
@@ -50,8 +50,15 @@ class Pattern(Tolerant):
         return regex
 
 
+def _may_have_one_form(summary: Summary) -> bool:
+    """Whether all values have a digit and the same kinds of character. Shapes are slow to measure."""
+    others = (summary.traits.get(trait) for trait in ("lower", "upper", "symbol", "space"))
+    return summary.traits.get("digit") == 1 and all(share in (0, 1) for share in others)
+
+
 def _candidates(evidence: Evidence) -> list[Measure]:
     suits = evidence.kind == "text" and evidence.role == "identifier"
+    suits = suits and any(map(_may_have_one_form, evidence.summaries))
     return [measure.shapes(evidence.column)] if suits else []
 
 

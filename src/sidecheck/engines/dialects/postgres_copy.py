@@ -16,8 +16,8 @@ _MOST_DIGITS = 38  # the precision of DuckDB's widest decimal
 _ATTEMPTS = 5
 
 
-def _download(session: Session, query: str, width: int, path: Path) -> int:
-    """Write the query's records as CSV, and return their number.
+def _download(session: Session, query: str, width: int, path: Path) -> tuple[int, int]:
+    """Write the query's records as CSV, and return their number and the length of the longest.
 
     After an interruption it starts again, so that all rows come from one run.
     """
@@ -25,13 +25,13 @@ def _download(session: Session, query: str, width: int, path: Path) -> int:
     while True:
         try:
             with path.open("w", encoding="utf-8", newline="") as file:
-                rows = 0
+                rows = longest = 0
                 for found in session.stream(query, streams.chunk_rows(width)):
                     # A record is a line of CSV in brackets, whose backslashes are doubled.
-                    lines = "".join([f"{line[1:-1]}\n" for (line,) in found])
-                    file.write(lines.replace("\\\\", "\\"))
-                    rows += len(found)
-            return rows
+                    lines = [f"{line[1:-1]}\n" for (line,) in found]
+                    file.write("".join(lines).replace("\\\\", "\\"))
+                    rows, longest = rows + len(lines), max(longest, *map(len, lines))
+            return rows, longest
         except GaveWay:
             if next(attempts) == _ATTEMPTS:
                 raise
@@ -65,4 +65,4 @@ def fetch(rows: SelectedRows, guide: Guide, path: Path) -> TypedText:
     values, types = zip(*(_fetched(rows.session, own, guide) for own in columns), strict=True)
     query = f"SELECT CAST(ROW(0, {', '.join(values)}) AS text) {rows.sql}"
     fetched = _download(rows.session, query, len(columns), path)
-    return TypedText(path, [own.name for own in columns], list(types), fetched)
+    return TypedText(path, [own.name for own in columns], list(types), *fetched)

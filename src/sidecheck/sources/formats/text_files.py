@@ -11,20 +11,20 @@ _MOST_REJECTED = 100
 _LISTED = 3  # how many rejected lines are listed, if there are more than the limit above
 _BYTES_A_CHARACTER = 4
 _SLACK = 1000
-_PARALLEL_LINE, _PARALLEL_BUFFER = 2_000_000, 16_000_000  # bytes
+_BUFFER = 16_000_000  # bytes, unless a row needs more
 
 
-def scan(path: Path, width: int, dialect: str, parallel: bool = False) -> str:
-    """SQL that reads a file's cells as text, into f0, f1, ...
+def scan(
+    path: Path, width: int, dialect: str, parallel: bool = False, line: int = limits.LINE
+) -> str:
+    """SQL that reads a file's cells as text, into f0, f1, ... It fails on a row longer than `line`.
 
-    In `parallel`, DuckDB guesses where the rows of each buffer start, and fails if it was wrong. It
-    also fails on a very long line, since only small buffers keep all threads busy.
+    In `parallel`, DuckDB guesses where the rows of each buffer start, and fails if it was wrong.
     """
     columns = ", ".join(f"f{index}: 'VARCHAR'" for index in range(width))
-    longest = min(_BYTES_A_CHARACTER * limits.LINE, path.stat().st_size + _SLACK)
-    buffer = longest
-    if parallel:
-        longest, buffer = min(longest, _PARALLEL_LINE), min(longest, _PARALLEL_BUFFER)
+    size = path.stat().st_size + _SLACK
+    longest = min(_BYTES_A_CHARACTER * line + _SLACK, size)
+    buffer = min(max(longest, _BUFFER), size)
     return (
         f"read_csv({path_literal(path)}, auto_detect = false, header = false, "
         f"columns = {{{columns}}}, max_line_size = {longest}, buffer_size = {buffer}, "

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection as Connection
 
-from sidecheck.sources import Guide
+from sidecheck.sources import Guide, limits
 from sidecheck.sources.formats import text_files
 from sidecheck.sources.formats.column_types import typed_columns
 from sidecheck.sources.formats.raw_table import RawTable
@@ -24,6 +24,7 @@ class TypedText:
     names: list[str]
     types: list[str]
     rows: int
+    longest: int  # the characters in its longest row
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -35,7 +36,9 @@ class TypedText:
             # DuckDB pushes a plain cast down to its CSV reader, which cannot make a BIGNUM.
             cell = f"trim(f{index + 1})" if type_ == "BIGNUM" else f"f{index + 1}"
             casts.append(f"TRY_CAST({cell} AS {type_}) AS r{index}")
-        cells = text_files.scan(self.path, len(self.types) + 1, _DIALECT)
+        cells = text_files.scan(
+            self.path, len(self.types) + 1, _DIALECT, line=min(self.longest, limits.LINE)
+        )
         db.execute(f"CREATE TEMP TABLE cells AS SELECT {', '.join(casts)} FROM {cells}")
         db.execute("CREATE TEMP VIEW raw AS SELECT *, rowid AS pos FROM cells")
         columns = typed_columns(db, self.names, [None] * len(self.names), guide)
