@@ -81,3 +81,10 @@ def test_rows_that_are_left_out_do_not_set_the_ends(tmp_path):
         assert table["x"].ends == (1, 90)
     column, outside = measured(tmp_path / "t.parquet", where="x < 50")
     assert (column.summary.ends, outside[MEASURES[1]]) == ((1, 2), 0)
+
+
+def test_a_repeated_name_never_gets_another_columns_ends(tmp_path):
+    table = pa.table([[1], [50], [3], [{"a": 1}]], names=["x", "x", "x_1", "s"])
+    by_pyarrow(table, tmp_path / "t.parquet")
+    with open_batch(tmp_path / "t.parquet") as opened:
+        assert [own.ends for own in opened.fields.values()] == [None] * len(opened.fields)

@@ -1,6 +1,10 @@
 """Batches that are profiled together."""
 
+from functools import partial
+
 import pandas as pd
+import pyarrow as pa
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +24,10 @@ MEASURES = [
 ROWS = st.tuples(st.none() | st.integers(-2, 3), st.sampled_from([None, "1", "22", "n/a"]))
 
 
+def together(frames, types=(("t", "text"),)):
+    return of_frames(frames, dict(types), partial(open_batch, types=dict(types)))
+
+
 @settings(max_examples=10)
 @given(st.lists(st.lists(ROWS, max_size=6), min_size=3, max_size=4))
 def test_a_batch_in_a_stack_has_the_profile_that_it_has_alone(batches):
@@ -32,7 +40,7 @@ def test_a_batch_in_a_stack_has_the_profile_that_it_has_alone(batches):
         with open_batch(frame) as table:
             alone.append(profile(table, MEASURES))
     assert [profile(table, MEASURES) for table in in_stacks(map(open_batch, frames))] == alone
-    assert [profile(table, MEASURES) for table in of_frames(frames, open_batch)] == alone
+    assert [profile(table, MEASURES) for table in together(frames)] == alone
 
 
 @settings(max_examples=10)
@@ -51,7 +59,7 @@ def test_a_period_in_a_stack_has_the_profile_that_it_has_alone(rows):
 
 def test_frames_whose_types_differ_keep_their_own():
     frames = [pd.DataFrame({"n": values}) for values in ([1], [2], ["x"], [1.5], [2.5])]
-    kinds = [table["n"].kind for table in of_frames(frames, open_batch)]
+    kinds = [table["n"].kind for table in together(frames)]
     assert kinds == ["integer", "integer", "text", "decimal", "decimal"]
 
 
@@ -62,7 +70,24 @@ def test_the_queries_do_not_grow_with_the_batches(monkeypatch):
     for batches in (3, 30):
         frames = [pd.DataFrame({"n": range(500 + 100 * n), "t": "a"}) for n in range(batches)]
         queries.clear()
-        for table in of_frames(frames, open_batch):
+        for table in together(frames):
             profile(table, wanted)
         counts.append(len(queries))
     assert counts[1] < 2 * counts[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "types"),
+    [
+        ([["2024-01-01 10:00"], ["unknown"]], {}),
+        ([["2024-01-01 10:00"], ["2024-01-01 10:00+01:00"]], {"t": "timestamp"}),
+        ([[1_700_000_000], [1_700_000_000_000]], {"t": "timestamp"}),
+        ([pa.array([text], pa.json_()) for text in ('{"a": 1, "b": 2}', '{"a": 1}')], {}),
+    ],
+)
+def test_one_frames_values_do_not_decide_how_another_is_read(values, types):
+    frames, alone = [pa.table({"t": own}) for own in values], []
+    for frame in frames:
+        with open_batch(frame, types) as table:
+            alone.append(profile(table, []))
+    assert [profile(table, []) for table in together(frames, types)] == alone

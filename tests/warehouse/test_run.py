@@ -376,3 +376,8 @@ def test_a_run_loads_only_the_contracts_for_which_something_has_changed(monkeypa
     assert due() == ["others"]
     Path("defaults.yaml").write_text("owner: sales\n")
     assert (len(due()), due(), len(due(2))) == (3, [], 3)
+
+
+def test_a_contract_waits_for_the_parents_of_one_that_is_skipped():
+    ended = workers.Pool(1).each({"c": int, "z": int}, {"c": ["b"], "b": ["z", "b"], "z": []})
+    assert [name for name, _ in ended] == ["z", "c"]

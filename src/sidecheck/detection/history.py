@@ -200,7 +200,7 @@ class History:
         if readings:
             values[-1, positions], sizes[-1, positions] = zip(*readings.values(), strict=True)
         longer = History([*self.entries, entry], list(index), values, sizes)
-        vars(longer)["index"] = index
+        vars(longer)["index"] = index  # hand on the cached properties that still hold
         if len(index) == len(self.series):
             vars(longer)["_by_column"] = self._by_column
         return longer

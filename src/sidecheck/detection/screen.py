@@ -27,7 +27,7 @@ _LEFT_OUT = (
 
 
 def _of_others(values: Numbers) -> Numbers:
-    """For each row, the sum over the rows that a backtest would judge it by."""
+    """For each row, the sum over the earlier rows. An early row gets that over all other rows."""
     sums = np.cumsum(values, axis=0, dtype=float)
     sums[: thresholds.EARLY_BATCHES] = sums[-1]
     return np.asarray(sums - values)
@@ -41,7 +41,7 @@ def _is_unique(state: Numbers) -> Numbers:
 def _on_a_calm_day(seen: Outlook) -> score.Features:
     """The features of each past reading's band, with a row for each batch in `spread`."""
     errors, is_known = np.abs(seen.past.errors[:-1]), ~np.isnan(seen.sample.values)
-    calm = dict.fromkeys(_LEFT_OUT, np.zeros(len(seen.kinds)))
+    calm = {name: np.zeros_like(seen.features.named[name]) for name in _LEFT_OUT}
     return replace(
         seen.features,
         spread=DEVIATION * quotient(_of_others(errors), _of_others(is_known)),

@@ -291,6 +291,7 @@ def _join(table: Table, measure: Measure, where: str | None) -> str:
     if mark not in table.kept:
         part = filtered(table, where)
         rows, filled = suspects(part, measure) or part.whole, key_of(part, measure)[1]
+        # The first row of each key is spared. With `count_first`, only if it is the only one.
         blameless = "n = 1" if counts_first(measure) else "true"
         table.kept[mark] = table.engine.keep(
             f"SELECT pos AS {mark} FROM {rows} WHERE {filled} "

@@ -156,5 +156,5 @@ def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
         table = cast_columns(engine, raw, guide, store)
         table = replace(table, views=views)
         if kind == "TABLE":  # creating it has counted its rows
-            ((table.kept["rows"],),) = stored
+            table.kept["rows"] = stored[0][0]
         yield table

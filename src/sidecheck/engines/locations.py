@@ -219,6 +219,7 @@ def _in_the_sample(table: Table, index: int, search: RowSearch, share: float) ->
     if search.labelled:
         queries.append(_labels_query(table, sample, index, search, share))
     if search.shown:
+        # The sample has enough examples up to this position, so the batch has too.
         ((last,),) = table.run(f"SELECT min(pos, {_EXAMPLES})[-1] FROM {sample} WHERE hit{index}")
         head = f"(FROM {table.whole} WHERE pos <= {last})"
         queries.append(_examples_query(table, flagged(head), index, search))
@@ -260,25 +261,41 @@ def _among_all(
     return dict(table.answer(plan))
 
 
-def _with_hits(tally: Rows, *indexes: int) -> Rows:
-    """The groups of a tally whose rows belong to all these searches."""
+class _Group(NamedTuple):
+    """One row of a tally."""
+
+    step: float | None
+    hits: int  # a bit for each search that its rows belong to
+    rows: int
+    labelled: list[int]  # its rows with each label that was asked about
+
+
+def _groups(found: Rows) -> list[_Group]:
+    return [
+        _Group(step, int(hits), int(rows), list(map(int, more)))
+        for step, hits, rows, *more in found
+    ]
+
+
+def _with_hits(tally: Sequence[_Group], *indexes: int) -> list[_Group]:
+    """The groups whose rows belong to all these searches."""
     bits = sum(1 << index for index in set(indexes))
-    return [group for group in tally if int(group[1]) & bits == bits]
+    return [group for group in tally if group.hits & bits == bits]
 
 
-def _total(tally: Rows, place: int = 2) -> int:
-    return sum(int(group[place]) for group in tally)
+def _total(tally: Sequence[_Group]) -> int:
+    return sum(group.rows for group in tally)
 
 
-def _by_period(clock: Clock, tally: Rows) -> Counter[datetime]:
+def _by_period(clock: Clock, tally: Sequence[_Group]) -> Counter[datetime]:
     counts: Counter[datetime] = Counter()
-    for step, _, rows, *_ in tally:
-        if step is not None:
-            counts[clock.start_of(step)] += int(rows)
+    for group in tally:
+        if group.step is not None:
+            counts[clock.start_of(group.step)] += group.rows
     return counts
 
 
-def _note_counts(table: Table, searches: Sequence[RowSearch], tally: Rows) -> None:
+def _note_counts(table: Table, searches: Sequence[RowSearch], tally: Sequence[_Group]) -> None:
     """Cache the counts of shared rows, so that grouping failures later needs no further scan."""
     for index, search in enumerate(searches):
         table.counts[search.rows] = _total(_with_hits(tally, index))
@@ -302,17 +319,18 @@ def locate(
             guesses[index, search.labelled[int(place)], text] = int(count)
     labels = list(dict.fromkeys((column, text) for _, column, text in guesses))
     others = _among_all(table, searches, searches if large else (), clock, labels)
-    everything = others.get("tally", [])
-    tally = everything if large else faulty["tally"]
+    everything = _groups(others.get("tally", []))
+    tally = everything if large else _groups(faulty["tally"])
     _note_counts(table, searches, tally)
 
     locations = [Location(table.counts[search.rows]) for search in searches]
     for (index, column, text), hits in guesses.items():
-        place = 3 + labels.index((column, text))
+        place = labels.index((column, text))
         if index in large:
-            hits = _total(_with_hits(tally, index), place)
+            hits = sum(group.labelled[place] for group in _with_hits(tally, index))
         if index in small or hits >= share * locations[index].count:
-            locations[index].labels[column] = Label(text, hits, _total(everything, place))
+            rows = sum(group.labelled[place] for group in everything)
+            locations[index].labels[column] = Label(text, hits, rows)
     sizes = _by_period(clock, everything) if clock else Counter()
     for index, (search, location) in enumerate(zip(searches, locations, strict=True)):
         location.examples = _examples(table, search.shown, faulty.get(("examples", index), []))

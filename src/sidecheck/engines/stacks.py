@@ -15,7 +15,9 @@ import duckdb
 from sidecheck.engines import embedded
 from sidecheck.engines.queries import Rows
 from sidecheck.engines.table import SAMPLE_ABOVE, Engine, Table
+from sidecheck.engines.text_formats import candidates
 from sidecheck.errors import reading
+from sidecheck.measures import Kind
 from sidecheck.periods import Calendar, Period, Stretch
 
 _SMALL, _FULL = 400_000, 1_500_000  # the most cells in a batch that is stacked, and in a stack
@@ -104,7 +106,7 @@ def _runs(sizes: Sequence[int], columns: int) -> Iterator[slice]:
         if number > first and (is_full or not is_small):
             yield slice(first, number)
             first, cells = number, 0
-        cells += rows * columns if is_small else _FULL
+        cells += rows * columns if is_small else _FULL  # so that none joins a large one
     if sizes:
         yield slice(first, len(sizes))
 
@@ -135,10 +137,35 @@ def is_a_small_frame(source: object) -> bool:
     return len(shape) == 2 and _is_small(*shape)
 
 
-def of_frames(batches: Iterable[Any], open_batch: Callable[[Any], OpenTable]) -> Tables:
-    """Yield each frame as a batch. Small ones with the same types are opened together."""
+def _is_read_alike(column: Any, expected: Kind | None) -> bool:
+    """Whether an Arrow column is read in the same way whatever its values are.
+
+    Otherwise one batch's values would decide how all are read, as with text that may hold times.
+    """
     import pyarrow as pa
 
+    type_ = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if "string" in str(type_) and not type_.num_fields:
+        return not candidates(True, expected)
+    if pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_):
+        return expected != "timestamp"
+    return bool(pa.types.is_boolean(type_) or pa.types.is_temporal(type_))
+
+
+def _together(frames: Sequence[Any], open_batch: Callable[[Any], OpenTable]) -> Iterator[Table]:
+    import pyarrow as pa
+
+    with open_batch(pa.concat_tables(frames)) as table:
+        if len(frames) == 1:
+            yield table
+        else:
+            yield from _split(table, [f"pos < {end}" for end in accumulate(map(len, frames))])
+
+
+def of_frames(
+    batches: Iterable[Any], types: Mapping[str, Kind], open_batch: Callable[[Any], OpenTable]
+) -> Tables:
+    """Yield each frame as a batch. Those whose types leave nothing open are opened together."""
     from sidecheck.sources.formats.frames import as_arrow
 
     def converted(frame: Any) -> Any:
@@ -146,8 +173,9 @@ def of_frames(batches: Iterable[Any], open_batch: Callable[[Any], OpenTable]) ->
             return as_arrow(frame)
 
     for schema, alike in groupby(map(converted, batches), lambda rows: rows.schema):
-        parts = list(alike)
-        for run in _runs(list(map(len, parts)), len(schema)):
-            with open_batch(pa.concat_tables(parts[run])) as table:
-                ends = list(accumulate(map(len, parts[run])))
-                yield from _split(table, [f"pos < {end}" for end in ends]) if ends[1:] else [table]
+        frames = list(alike)
+        if not all(_is_read_alike(column, types.get(column.name)) for column in schema):
+            yield from in_stacks(map(open_batch, frames))
+            continue
+        for run in _runs(list(map(len, frames)), len(schema)):
+            yield from _together(frames[run], open_batch)

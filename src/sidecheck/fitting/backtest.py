@@ -95,15 +95,15 @@ def backtest(
 
     A screen of all batches at once shows which of them need a verdict.
     """
-    read = first_pass(batches, rules, setup)
-    whole = read.history
+    unjudged = first_pass(batches, rules, setup)
+    whole = unjudged.history
     if len(whole.batches) < thresholds.ENOUGH_BATCHES:
         return _with_faults(whole, faults), Backtest()
     # Known faults are hidden until the end, so that none is adopted for having lasted.
     known = replace(whole, values=_with_faults(whole, faults).learned)
     judged = list(filter(can_fail, rules))
     first = max(0, len(batches) - thresholds.BATCHES_REMEMBERED)
-    doubtful, fired = read.doubtful(known), {}
+    doubtful, fired = unjudged.doubtful(known), {}
     broken = set[RuleId]().union(*faults.values())  # the rules that have had a batch set aside
     for row in progress(range(first, len(batches))):
         batch = batches[row]
@@ -113,7 +113,7 @@ def backtest(
         others = _others(known, batches, row)
         if batch.profile.rows and row not in doubtful and row - 1 not in fired:
             watched = [rule for rule in judged if rule.id in broken]
-            if not (watched and read.has_missed(row, batch, watched, others)):
+            if not (watched and unjudged.has_missed(row, batch, watched, others)):
                 continue
         examined = checks.examine(checks.cases(judged, setup, batch.period, others), batch.profile)
         failures = checks.failures(examined, setup.sensitivity)
@@ -122,7 +122,7 @@ def backtest(
         fired[row] = failures[0].shareable
         if gross := {found.rule for found in checks.failures(examined, "low")}:
             known, broken = _set_aside(known, row, frozenset(gross)), broken | gross
-            doubtful = read.doubtful(known)
+            doubtful = unjudged.doubtful(known)
     known = _with_faults(whole.with_entries(_without_closures(known.entries, batches)), faults)
     periods = {row: str(batches[row].period) for row in fired}
     aside = [period for row, period in periods.items() if known.entries[row].failed]

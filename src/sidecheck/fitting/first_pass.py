@@ -1,6 +1,6 @@
 """Read past batches in order, without verdicts, and keep what a backtest needs to screen them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -75,11 +75,14 @@ class FirstPass:
                 found.add(row)
         return found
 
-    def _silenced(self, one: Examination, row: int) -> Iterator[bool]:
+    def _has_a_new_signal(self, one: Examination, row: int) -> bool:
+        """Whether a signal is not 0 now, although this pass read it as 0 or not at all."""
         for signal in one.signals:
             position = self.history.index.get(one.case.series(signal.name, signal.segment))
-            if signal.model and signal.value:
-                yield position is None or not self.history.values[row, position]
+            was_silent = position is None or not self.history.values[row, position]
+            if signal.model and signal.value and was_silent:
+                return True
+        return False
 
     def has_missed(self, row: int, batch: Profiled, rules: Sequence[Rule], before: History) -> bool:
         """Whether these rules see more in a batch, now that `before` has set earlier ones aside.
@@ -88,7 +91,7 @@ class FirstPass:
         """
         cases = checks.cases(rules, self.setup, batch.period, before)
         examined = checks.examine(cases, batch.profile)
-        return any(_has_failed(one) or any(self._silenced(one, row)) for one in examined)
+        return any(_has_failed(one) or self._has_a_new_signal(one, row) for one in examined)
 
 
 def first_pass(batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup) -> FirstPass:

@@ -45,7 +45,8 @@ class ReadSettings:
     # allow copying rows out of PostgreSQL, which makes a fit many times faster
     may_copy: bool = False
     is_brief: bool = False  # only count the rows of periods that are too old for full profiles
-    copy: Table | None = None  # the whole source, if it is open already
+    # The whole source, if it is open already. It is used as it is, so no other setting may differ.
+    copy: Table | None = None
 
     def open(
         self,
@@ -111,7 +112,7 @@ class Past:
             return stacks.of_periods(self.table, hints.time_column, sizes, hints.calendar)
         if all(stacks.is_a_small_frame(batch.source) for batch in batches):
             sources = (batch.source for batch in batches)
-            return stacks.of_frames(sources, partial(hints.open, types=types))
+            return stacks.of_frames(sources, types, partial(hints.open, types=types))
         return stacks.in_stacks(hints.open(batch.source, types, batch.period) for batch in batches)
 
     def open_alone(

@@ -150,11 +150,11 @@ class Project:
         return [path for path in found if path.is_file() and "__pycache__" not in path.parts]
 
     def digest(self, name: str) -> str:
-        """A hash that changes whenever a contract's version may, found without parsing any file."""
+        """A hash of the files that make up a contract's version. None of them is parsed."""
         text = _content(self.contract_path(name))
         paths = [self.baseline_path(name), self.folder / defaults.FILE]
         letters = text.replace(b"\0", b"")  # in UTF-16, every other byte is 0
-        if any(check.runs_files and name.encode() in letters for name, check in CHECKS.items()):
+        if any(check.runs_files and check.name.encode() in letters for check in CHECKS.values()):
             paths += self._validators()
         return _hashed([text, *map(_content, paths)])
 

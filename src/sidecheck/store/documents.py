@@ -105,7 +105,7 @@ class Catalog:
     @cached_property
     def passes(self) -> dict[int, str]:
         query = sa.select(*passes.c["id", "finding"]).filter_by(contract=self.contract)
-        return dict(self.db.execute(query).tuples().all())
+        return {row.id: row.finding for row in self.db.execute(query).all()}
 
     def start_afresh(self) -> None:
         """Give everything a new id from now on, so that the existing rows can be deleted."""

@@ -67,7 +67,8 @@ def _studied(
     rules.add_constraints(declared.key, links)
     with opened(table) as rows:
         found = survey(rows, parse(candidate.label).name, declared.indexed, until)
-        # The fit would read as times only those numbers that date the rows.
+        # The survey takes all epoch numbers for times, and a fit only the time column, so such a
+        # copy would give the contract other types than a check will see.
         has_epochs = any(own.kind == "timestamp" and own.unit for own in rows.fields.values())
         if rows.engine.is_local and not has_epochs:
             yield _Study(found, rules, declared.key, rows)

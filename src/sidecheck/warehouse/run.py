@@ -332,6 +332,16 @@ def _unresolved(project: Project, names: Collection[str]) -> list[Item]:
     return found
 
 
+def _due(project: Project, names: Sequence[str], until: Period | None) -> list[str]:
+    """The contracts for which anything may be due. The others count as looked at."""
+    skipped = workers.attempt(partial(unchanged, project, _still_valid(project, names), until))
+    if isinstance(skipped, SidecheckError):  # the contract at fault will report it in its turn
+        return list(names)
+    if skipped:
+        looks.renew(project.store, skipped)
+    return [name for name in names if name not in skipped]
+
+
 def run(
     project: Project,
     names: Sequence[str],
@@ -341,10 +351,7 @@ def run(
 ) -> Run:
     parents, is_whole = chosen(project, names, tags), not (names or tags)
     project.store.prepare()
-    skipped = unchanged(project, _still_valid(project, list(parents)), until)
-    if skipped:
-        looks.renew(project.store, skipped)
-    due = [name for name in parents if name not in skipped]
+    due = _due(project, list(parents), until)
     jobs = {name: partial(catch_up, project.folder, name, until, Origin()) for name in due}
     outcomes = []
     try:

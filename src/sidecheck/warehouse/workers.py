@@ -82,6 +82,18 @@ def in_order(parents: Parents) -> list[str]:
     return list(ordered)
 
 
+def _waits_for(name: str, parents: Parents, jobs: Collection[str]) -> list[str]:
+    """The nearest ancestors that have a job. One that has none passes on its own parents."""
+    found, met, ahead = [], {name}, list(parents.get(name, ()))
+    while ahead:
+        if (parent := ahead.pop(0)) in jobs:
+            found.append(parent)
+        elif parent not in met:
+            met.add(parent)
+            ahead += parents.get(parent, ())
+    return found
+
+
 def _in_processes(
     jobs: Mapping[str, Callable[[], T]], workers: int, parents: Parents
 ) -> Iterator[tuple[str, T | SidecheckError]]:
@@ -123,7 +135,7 @@ class Pool:
 
         A job starts once its parents' jobs have finished.
         """
-        before = {name: (parents or {}).get(name, ()) for name in jobs}
+        before = {name: _waits_for(name, parents or {}, jobs) for name in jobs}
         ended: Iterator[tuple[str, T | SidecheckError]]
         if (workers := min(self.workers or _DEFAULT, len(jobs))) > 1:
             ended = _in_processes(jobs, workers, before)

@@ -196,7 +196,7 @@ def _stories(
 
 @dataclass(frozen=True)
 class _Round:
-    """One look at the incidents, for all routes. `names` are the contracts asked about, if not all."""
+    """One pass over the incidents, for all routes. `names` are the contracts asked about, if not all."""
 
     store: Store
     db: sa.Connection
@@ -213,7 +213,7 @@ class _Round:
     @cached_property
     def asked_about(self) -> list[Incident]:
         """The named contracts' incidents. A large store's others take far longer to load."""
-        if self.names is None or len(self.names) > 1:
+        if self.names is None or len(self.names) != 1:
             return self.found
         return timelines.stored(self.store, self.names[0])
 
@@ -258,6 +258,6 @@ class _Round:
 def enqueue(store: Store, listed: Sequence[Route], names: Sequence[str] | None) -> None:
     """Queue the alerts for these contracts, or for all if None. A digest always covers all."""
     with store.transaction(write=True) as db:  # lock, so that two tasks never queue the same news
-        look = _Round(store, db, names)
+        this_round = _Round(store, db, names)
         for route in dict.fromkeys(entry.name for entry in listed):
-            look.tell(route, [entry for entry in listed if entry.name == route])
+            this_round.tell(route, [entry for entry in listed if entry.name == route])

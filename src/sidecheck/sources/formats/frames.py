@@ -59,6 +59,8 @@ def as_arrow(frame: Any) -> Any:
     if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
         limits.check_width(frame.shape[1])
         names, arrays = _of_pandas(frame)
+    elif isinstance(frame, pa.Table):
+        names, arrays = frame.column_names, frame.columns
     elif hasattr(frame, "__arrow_c_stream__") and len(getattr(frame, "shape", "ab")) == 2:
         table = pa.RecordBatchReader.from_stream(frame).read_all()
         names, arrays = table.column_names, table.columns

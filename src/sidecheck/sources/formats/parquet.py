@@ -43,7 +43,7 @@ class _Footer(NamedTuple):
 _FOOTERS = """
     SELECT path_in_schema,
     bool_or(row_group_id = 0 AND type = 'BYTE_ARRAY' AND total_uncompressed_size < 4 * num_values),
-    count(*) = {row_groups} AND bool_and((
+    count(*), bool_and((
         num_values = stats_null_count OR type IN ('INT32', 'INT64', 'DOUBLE')
         AND -{largest} < low AND low <= high AND high < {largest}
         AND min_is_exact IS NOT false AND max_is_exact IS NOT false
@@ -59,13 +59,14 @@ def _footers(db: Connection, listed: str) -> dict[str, _Footer]:
     """Each column's footer. Text seems dictionary-encoded if it takes under 4 bytes a value."""
     counted = db.execute(f"SELECT sum(num_row_groups) FROM parquet_file_metadata([{listed}])")
     ((row_groups,),) = counted.fetchall()
-    query = _FOOTERS.format(paths=listed, row_groups=row_groups, largest=_LARGEST_EXACT)
+    query = _FOOTERS.format(paths=listed, largest=_LARGEST_EXACT)
     rows = db.execute(query).fetchall()
-    # DuckDB merges or renames columns whose names differ only in case.
+    # DuckDB merges or renames columns of one name, in any case, so none could be matched for sure.
     are_apart = len({name.casefold() for name, *_ in rows}) == len(rows)
+    are_apart = are_apart and all(chunks <= row_groups for _, _, chunks, *_ in rows)
     found = {}
-    for name, is_dictionary, is_exact, low, high in rows:
-        has_ends = are_apart and is_exact and low is not None
+    for name, is_dictionary, chunks, is_exact, low, high in rows:
+        has_ends = are_apart and is_exact and chunks == row_groups and low is not None
         found[name] = _Footer(is_dictionary, (low, high) if has_ends else None)
     return found
 
