@@ -1,5 +1,6 @@
 """A backtest judges only the batches that its screen picks, and must still find the same faults."""
 
+import pandas as pd
 import pytest
 
 from shop import day, orders
@@ -42,3 +43,11 @@ def test_few_good_batches_are_judged(monkeypatch):
     monkeypatch.setattr(checks, "failures", lambda *own: judged.append(1) or failures(*own))
     assert set_aside("unit", ()) == []
     assert len(judged) < DAYS / 4
+
+
+@pytest.mark.parametrize("doubled", [20, 27])
+def test_a_double_load_among_the_last_batches_does_not_cost_the_key(doubled):
+    batches = {day(n): orders(n) for n in range(28)}
+    batches[day(doubled)] = pd.concat([orders(doubled)] * 2)
+    rules = DataContract.fit("orders", batches).files.contract.rules
+    assert ("unique", "order_no") in {(rule.check, rule.column) for rule in rules}

@@ -39,6 +39,7 @@ def test_the_demo_finds_the_known_incidents(tmp_path):
     assert "dep_time" in blamed(tmp_path, "flights_departures", "2013-02-08")
     assert "wind_speed" in blamed(tmp_path, "flights_weather", "2013-02-12")
     assert blamed(tmp_path, "stage1_bme", "2019-10") == set()
+    assert blamed(tmp_path, "stage2_df", "2019-10") == set()
     assert blamed(tmp_path, "stage1_bme", "2019-11") == {"pressure"}
     assert blamed(tmp_path, "stage1_sds", "2019-11") == set()
     november = reports.latest(Store(tmp_path), "stage1_bme", periods.parse("2019-11")).report

@@ -19,6 +19,7 @@ KEPT_EXACTLY = 2e-6  # The tolerance for a ratio between stages that has always 
 ONLY_IF_GONE = 1.6  # A floor wider than any change of a share, so that the share fails only if it vanishes
 STEPS = 1.25  # The median of a column with few distinct values may jump by this many times its spread
 ABSURD = log(50)  # In a column that is mostly one value, an outlier fails only this far beyond the usual ones
+BEYOND_SLICES = 2  # While slices stand in for a history, an outlier fails only this many times as far out as any before
 FRACTIONS = 0.75  # The smallest drop that fails the share of fractional values. Rounding leaves none at all
 DIGITS = 1.3  # The smallest change in digits that fails. A counter gains one at a time, and a new unit two
 CLOCK_HOURS = 1.5  # The smallest clock shift that fails, since daylight saving moves a clock by an hour

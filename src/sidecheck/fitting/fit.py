@@ -178,7 +178,7 @@ def fit(old: Fit, data: Any, folder: Path, request: FitOptions) -> tuple[Fit, Ca
         copy=request.copy,
     )
     with past_batches.find(data, every, hints) as past:
-        seen, segments = profiles.profile_all(old, past, sensitive)
+        seen, segments = profiles.profile_all(old, past, sensitive, request.faults)
     found = {"every": past.every, "timezone": past.timezone, "segments": list(segments)}
 
     if is_own and old.setup.is_snapshot and (failing := request.faults.get(STILL_OPEN)):

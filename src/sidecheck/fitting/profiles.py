@@ -19,6 +19,7 @@ from sidecheck.fitting.past_batches import Past, PastBatch
 from sidecheck.fitting.roles import Profiled, roles_of, segments_of, whole
 from sidecheck.measures import Kind, Measure, Profile
 from sidecheck.measures.marks import folded, mark
+from sidecheck.periods import Period
 from sidecheck.privacy import personal
 from sidecheck.privacy.individuals import profile_for_git
 from sidecheck.privacy.redact import Redactor
@@ -89,9 +90,12 @@ def _learns_apart(rule: Rule) -> bool:
 
 
 def profile_all(
-    old: Fit, past: Past, sensitive: Collection[str]
+    old: Fit, past: Past, sensitive: Collection[str], failed: Collection[Period | None]
 ) -> tuple[list[Profiled], Sequence[str]]:
-    """The profiles, and the segments that they were measured by."""
+    """The profiles, and the segments that they were measured by.
+
+    A period that is known to have `failed` does not decide which measures are worth taking.
+    """
     batches, types = past.batches, past.hints.types
     progress = partial(with_progress, is_shown=not past.hints.is_brief)
 
@@ -112,7 +116,8 @@ def profile_all(
         raise SidecheckError("There are no rows to fit on.")
     setup = set_up(old, first, sensitive)
     theirs = [rule for rule in old.contract.rules if _learns_apart(rule)]
-    wanted = rules.candidates(whole(first), setup)
+    good = [batch for batch in first if batch.period not in failed] or first
+    wanted = rules.candidates(whole(good), setup)
     wanted += checks.needs(checks.cases(theirs, setup, None, History()))
     seen = look(batches, wanted, "Profiling")
     # Slices of a snapshot say nothing about how it varies from day to day.

@@ -80,9 +80,9 @@ class DataContract:
         is_known = project is not None and Project(project).has(name)
         fitted = cls.load(project or ".", name) if is_known else cls(name, project=project or ".")
         fitted._fit(data, time_column, every, sensitive, timezone, holidays, until)
-        print(f"{name}: {fitted.backtest}", file=sys.stderr)
+        print(f"{name}: {fitted.backtest}", file=sys.stderr, flush=True)
         if advice := advice_on_regions(fitted.contract.header.holidays):
-            print(advice, file=sys.stderr)
+            print(advice, file=sys.stderr, flush=True)
         return fitted
 
     def _fit(
@@ -287,7 +287,7 @@ class DataContract:
         It prints what it has learned from, as a fit prints its backtest.
         """
         diff, summary = self.refit_with_summary(dry_run, why, who)
-        print(f"{self.name}: {summary}", file=sys.stderr)
+        print(f"{self.name}: {summary}", file=sys.stderr, flush=True)
         return diff
 
     def refit_with_summary(self, dry_run: bool, why: str, who: str | None) -> tuple[str, str]:

@@ -1,4 +1,5 @@
 from math import exp, log
+from statistics import median
 
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Settings, Signal
 from sidecheck.checks.signals import has_a_tail, learned
@@ -61,11 +62,21 @@ def _reach(column: str, batch: Summary, usual: Summary, is_upper: bool) -> Signa
     return Signal(name, own, batch.size, _model(usual, is_upper), suspects, spell=spell)
 
 
+def _allowing_for_slices(case: Case[Limits], signal: Signal) -> Signal:
+    """Widen a band that rests on slices, since a whole batch reaches further than most of them."""
+    history = case.history
+    if len(history.batches) == len(history) or not signal.model or signal.model.floor:
+        return signal
+    past = case.past(signal.name).tolist() or [1]
+    floor = log(thresholds.BEYOND_SLICES * max(past) / median(past))
+    return signal._replace(model=signal.model._replace(floor=floor))
+
+
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
     batch, usual = profile.summaries.get(case.column), case.setup.reference.get(case.column)
     if batch and batch.quantiles and usual and usual.quantiles:
-        yield _reach(case.column, batch, usual, is_upper=True)
-        yield _reach(case.column, batch, usual, is_upper=False)
+        for is_upper in (True, False):
+            yield _allowing_for_slices(case, _reach(case.column, batch, usual, is_upper))
 
 
 def _why(evidence: Evidence) -> str | None:

@@ -12,10 +12,11 @@ _PAIRS = 100_000  # the pairs of rows that must have differed, for a column that
 def _candidates(evidence: Evidence) -> list[Measure]:
     suits = evidence.role in ("identifier", "counter") or evidence.kind == "timestamp"
     # Summaries count in floats, in which very long integers can collide.
-    may_be = all(
+    may_be = [
         s.distinct == s.size or s.traits.get("most_digits", 0) > 15 for s in evidence.summaries
-    )
-    return [measure.repeats(evidence.column)] if suits and may_be else []
+    ]
+    # One such batch is enough, since the backtest may yet set the others aside.
+    return [measure.repeats(evidence.column)] if suits and any(may_be) else []
 
 
 def _by_luck(evidence: Evidence, summaries: Sequence[Summary]) -> bool:

@@ -147,3 +147,5 @@ def convert(db: sa.Connection) -> None:
         _convert_decisions(db, name, rules)
     for column in ("title", "message"):
         db.exec_driver_sql(f"ALTER TABLE {_INCIDENTS.name} DROP COLUMN {column}")
+    if total:
+        print("The store is upgraded.", file=sys.stderr)
