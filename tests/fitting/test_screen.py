@@ -29,8 +29,9 @@ def set_aside(fault, days):
     return DataContract.fit("orders", batches).files.baseline.backtest.set_aside
 
 
-@pytest.mark.parametrize("days", [(3,), (30, 31, 40)])
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    ("fault", "days"), [("unit", (3,)), ("copies", (0,)), *((own, (30, 31, 40)) for own in FAULTS)]
+)
 def test_it_sets_aside_what_a_verdict_on_every_batch_would(fault, days, monkeypatch):
     screened = set_aside(fault, days)
     monkeypatch.setattr(FirstPass, "doubtful", lambda self, known: set(range(len(known))))

@@ -55,7 +55,7 @@ def by_segment(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
             outputs += [f"count({field.alias})", f"count({log})", f"avg({log})"]
         labels = [table[segment].text for segment in _distinct(group, 0)]
         long = stacked(f"(SELECT *{logs} FROM {table.sample}) AS t", labels, carried)
-        names = [f"a{number}" for number in range(len(outputs))]
+        names = [f"stat{number}" for number in range(len(outputs))]
         named = ", ".join(f"{sql} AS {name}" for sql, name in zip(outputs, names, strict=True))
         groups = f"SELECT i, v, count(*) AS n, {named} FROM ({long}) AS l GROUP BY i, v"
         sized = f"SELECT *, sum(n) OVER (PARTITION BY i) AS total FROM ({groups}) AS g"
