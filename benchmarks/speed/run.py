@@ -39,7 +39,8 @@ def once(command, status=0):
     start = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
-        _, process.returncode, used = os.wait4(process.pid, 0)
+        _, ended, used = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ended)
         wall = time.perf_counter() - start
         if process.returncode != status:
             log.seek(0)
