@@ -66,7 +66,7 @@ def test_a_pull_request_gets_its_comment(tmp_path, monkeypatch):
     (setup,) = blocks("sh")
     ended = shell(setup.replace(" --until", " --workers 1 --until"))
     assert ended.returncode == 0, ended.stdout + ended.stderr
-    assert ended.stdout.endswith(blocks("console")[0]), ended.stdout
+    assert ended.stdout.endswith(blocks("console")[0].removeprefix("...\n")), ended.stdout
     shutil.rmtree(".sidecheck", ignore_errors=True)
 
     write(change)
