@@ -158,8 +158,8 @@ def _bands(
     for history, own in questions(examined).items():
         period, setup = examined[0].case.period, examined[0].case.setup
         assert period is not None
-        width = sensitivity or setup.sensitivity
-        found = expect(history, own, period, setup.calendar, width, setup.is_snapshot)
+        chosen = sensitivity or setup.sensitivity
+        found = expect(history, own, period, setup.calendar, chosen, setup.is_snapshot)
         bands[history] = dict(zip((question.series for question in own), found, strict=True))
     return bands
 

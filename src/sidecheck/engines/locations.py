@@ -149,13 +149,17 @@ def _examples(table: Table, columns: Sequence[str], found: Rows) -> list[dict[st
     return examples
 
 
+def _hit(table: Table, index: int, search: RowSearch) -> str:
+    return f"CASE WHEN {condition(table, search.rows)} THEN 1 ELSE 0 END AS hit{index}"
+
+
 def _flagged(
     table: Table, rows: str, searches: Sequence[RowSearch], clock: Clock | None, columns: str = "*"
 ) -> str:
     """A query for `rows` with their step in time, and a flag for each search: hit0, hit1, ..."""
     outputs = [columns, f"{clock.steps(table) if clock else 0} AS step"]
     for index, search in enumerate(searches):
-        outputs.append(f"CASE WHEN {condition(table, search.rows)} THEN 1 ELSE 0 END AS hit{index}")
+        outputs.append(_hit(table, index, search))
     return f"SELECT {', '.join(outputs)} FROM {marked(table, [own.rows for own in searches], rows)}"
 
 
@@ -212,8 +216,7 @@ def _in_the_sample(table: Table, index: int, search: RowSearch, share: float) ->
     """Guess a large fault's labels from the sample, which also shows how far its first rows can lie."""
 
     def flagged(rows: str) -> str:
-        hit = f"CASE WHEN {condition(table, search.rows)} THEN 1 ELSE 0 END AS hit{index}"
-        return f"(SELECT *, {hit} FROM {marked(table, [search.rows], rows)})"
+        return f"(SELECT *, {_hit(table, index, search)} FROM {marked(table, [search.rows], rows)})"
 
     sample, queries = flagged(table.sample), []
     if search.labelled:

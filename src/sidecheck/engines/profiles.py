@@ -12,13 +12,13 @@ from sidecheck.engines.conditions import as_finite, condition, filtered, marked
 from sidecheck.engines.queries import Answers, Query, Rows, chunks, count_of
 from sidecheck.engines.table import SAMPLE_ABOVE, Field, Reloaded, Table, Unavailable, Unmeasurable
 from sidecheck.measures import Column, Measure, Profile, Summary, measure
+from sidecheck.measures.measure import LARGEST_EXACT
 from sidecheck.measures.profile import NUMBERS
 
 Totals = dict[str, Any]  # the values of aggregates over all rows, by their SQL
 Values = dict[Measure, Any]
 Planner = Callable[[Table, Sequence[Measure]], Iterable[Query]]
 
-_LARGEST_EXACT = 2**53  # a double holds every integer up to this
 _INFINITE = 1e150
 
 
@@ -177,7 +177,7 @@ def _is_within(
     if name not in ends or _infinite(table[name], totals):
         return False
     least, most = ends[name]
-    is_exact = max(-least, most) < _LARGEST_EXACT
+    is_exact = max(-least, most) < LARGEST_EXACT
     return is_exact and (low is None or low <= least) and (high is None or most <= high)
 
 
@@ -193,7 +193,7 @@ def _for_summaries(
         if name not in ends:
             continue
         low, high = ends[name]
-        if field.kind == "integer" and max(-low, high) >= _LARGEST_EXACT:
+        if field.kind == "integer" and max(-low, high) >= LARGEST_EXACT:
             yield Measure("text", (name,))
         if placeholders.are_possible(field, low, high):
             yield _placeholders_of(name, field)

@@ -187,11 +187,10 @@ def _cut(
     counts = cadence.rows_by_period(table, column, Schedule(every, hints.calendar), hints.until)
     measured = list(counts)[-memory(every) if hints.is_brief else 0 :]
     is_few = sum(map(counts.__getitem__, measured)) <= _MOST_COPIED
-    is_copied = table.may_be_copied and hints.may_copy
     if isinstance(source, Sql):
         source = replace(source, time_column=column)
     batches = [PastBatch(own, source, counts[own], own >= measured[0]) for own in counts]
-    if isinstance(source, Sql) and is_copied:
+    if isinstance(source, Sql) and table.may_be_copied and hints.may_copy:
         if not is_few:
             return Past(batches, every, hints)
         stretch = Stretch.of(measured[0], measured[-1])

@@ -20,6 +20,7 @@ PLACEHOLDER_WORDS = (
     *("", "-", "--", "?", "n/a", "#n/a", "na", "nan", "nil", "none", "null", "(null)", "\\n"),
     *("missing", "undefined", "unknown"),
 )
+LARGEST_EXACT = 2**53  # a double holds every integer up to this
 MAX_LABELS = 250
 MAX_SHAPES = 20
 GROUPS = 8  # how many hash buckets `by_entity` puts the entities in

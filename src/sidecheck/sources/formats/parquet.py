@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection as Connection
 
+from sidecheck.measures.measure import LARGEST_EXACT
 from sidecheck.sources import Guide
 from sidecheck.sources.formats.column_types import typed_columns
 from sidecheck.sources.formats.literals import path_literal
 from sidecheck.sources.formats.raw_table import ROW_BITS, RawColumn, RawTable
 
-_LARGEST_EXACT = 2**53  # a double holds every integer up to this
 _PANDAS_INDEX = "__index_level_"  # how pandas stores an index that has no name
 
 
@@ -59,7 +59,7 @@ def _footers(db: Connection, listed: str) -> dict[str, _Footer]:
     """Each column's footer. Text seems dictionary-encoded if it takes under 4 bytes a value."""
     counted = db.execute(f"SELECT sum(num_row_groups) FROM parquet_file_metadata([{listed}])")
     ((row_groups,),) = counted.fetchall()
-    query = _FOOTERS.format(paths=listed, largest=_LARGEST_EXACT)
+    query = _FOOTERS.format(paths=listed, largest=LARGEST_EXACT)
     rows = db.execute(query).fetchall()
     # DuckDB merges or renames columns of one name, in any case, so none could be matched for sure.
     are_apart = len({name.casefold() for name, *_ in rows}) == len(rows)
