@@ -226,6 +226,11 @@ class Evidence:
         found = (measure for measure in self.batches[-1].values if measure.name == name)
         return [measure for measure in found if self.name in (None, *measure.columns)]
 
+    def is_refuted(self, measure: Measure, supports: Callable[[Any], bool]) -> bool:
+        """Whether a candidate has been measured, and so few batches support it that no rule can."""
+        values = self.values(measure)
+        return sum(map(supports, values)) < len(values) / 4
+
     def holds(self, measure: Measure) -> bool:
         """Whether the measure was taken on the latest batch, and has been 0 in every batch."""
         return self.batches[-1].get(measure) == 0 and not any(self.values(measure))
@@ -248,8 +253,8 @@ class Check(Generic[S]):
     examine: Callable[[Case[S], Profile], Examined]
     needs: Callable[[Case[S]], Iterable[Measure]] = lambda case: ()
     fit: Callable[[Evidence], Fitted[S]] | None = None
-    # Measures to take on every batch before fitting. A refit lacks them, so it leaves such a rule
-    # as it is.
+    # Measures to take on every batch before fitting. They are tried on the latest batches first,
+    # and this is then asked again. A refit lacks them, so it leaves such a rule as it is.
     candidates: Callable[[Evidence], Iterable[Measure]] | None = None
     shorthand: str | None = None  # the setting that a bare YAML value stands for
     learns: bool = False  # it follows history, and needs no settings

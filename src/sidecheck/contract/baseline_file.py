@@ -21,6 +21,7 @@ from sidecheck.detection.history import Numbers
 from sidecheck.measures import Profile
 from sidecheck.measures.census import Tally
 from sidecheck.measures.ledger import Account, Ledger
+from sidecheck.measures.measure import LARGEST_EXACT
 from sidecheck.periods import Period
 from sidecheck.reports.finding import rule_ids
 
@@ -29,7 +30,6 @@ _RESOLUTION = 30  # a series is rounded to its standard deviation divided by thi
 _MOST_DIGITS = 9
 _MOST_PLACES = 12
 _TINIEST = 1e-300  # a smaller step may itself round to 0
-_WHOLE = 2**53  # up to here, a float holds every whole number
 
 
 def _compact(value: object) -> str:
@@ -37,7 +37,7 @@ def _compact(value: object) -> str:
 
 
 def _short(number: float) -> float:
-    return int(number) if number.is_integer() and abs(number) < _WHOLE else number
+    return int(number) if number.is_integer() and abs(number) < LARGEST_EXACT else number
 
 
 def rounded(history: History, keep: History) -> History:
@@ -72,7 +72,7 @@ def rounded(history: History, keep: History) -> History:
 
 def _scale(values: Numbers) -> Scale:
     """The scale with the fewest decimal places that holds all of a series' values exactly."""
-    known = values[np.abs(values) < _WHOLE]
+    known = values[np.abs(values) < LARGEST_EXACT]
     for places in range(_MOST_PLACES if len(known) else 0):
         steps = np.rint(known * 10**places)
         if (steps / 10**places == known).all():
@@ -85,7 +85,7 @@ def _encoded(history: History, scales: Sequence[Scale]) -> list[list[float]]:
     factors, origins = _factors(scales)
     with np.errstate(over="ignore"):
         steps = np.rint(history.values * factors) - origins
-    fits = (np.abs(steps) < _WHOLE) & ((steps + origins) / factors == history.values)
+    fits = (np.abs(steps) < LARGEST_EXACT) & ((steps + origins) / factors == history.values)
     whole = np.where(fits, steps, 0).astype(np.int64)
     return list(np.where(fits, whole.astype(object), history.values.astype(object)).tolist())
 

@@ -1,5 +1,6 @@
 """A batch's series side by side, with their past transformed to each family's scale."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,21 +33,24 @@ def quantile(values: Numbers, level: float) -> float:
     return float(np.interp(level, np.linspace(0, 1, len(values)), np.sort(values)))
 
 
+def middle_of(values: Numbers) -> float:
+    """The median of a few values, for which np.median is many times slower."""
+    return float(statistics.median(values.tolist()))
+
+
 def _usual(older: Numbers, kinds: Numbers, kind: int) -> tuple[float, float]:
     """The recent level for one kind of period, and the mean deviation of readings from their level."""
     is_known = ~np.isnan(older)
     known, kinds = older[is_known][-thresholds.RECENT :], kinds[is_known][-thresholds.RECENT :]
-    effects = np.zeros(max(kinds.max(), kind) + 1)
+    effects, middle = np.zeros(max(kinds.max(), kind) + 1), middle_of(known)
     for own in set(kinds.tolist()):
         if (kinds == own).sum() >= thresholds.FEW_READINGS:
-            effects[own] = np.median(known[kinds == own]) - np.median(known)
-    plain, adjusted = (
-        np.abs(own - np.median(own)).mean() for own in (known, known - effects[kinds])
-    )
+            effects[own] = middle_of(known[kinds == own]) - middle
+    levels = known - effects[kinds]
+    plain, adjusted = np.abs(known - middle).mean(), np.abs(levels - middle_of(levels)).mean()
     if adjusted > plain / thresholds.CLEAR_CALENDAR:
-        return float(np.median(known[-thresholds.ENOUGH_BATCHES :])), plain
-    level = np.median((known - effects[kinds])[-thresholds.ENOUGH_BATCHES :])
-    return float(level + effects[kind]), adjusted
+        return middle_of(known[-thresholds.ENOUGH_BATCHES :]), plain
+    return middle_of(levels[-thresholds.ENOUGH_BATCHES :]) + float(effects[kind]), adjusted
 
 
 def _carry_over(older: Numbers, accepted: float, model: Model, kinds: Numbers) -> None:

@@ -12,9 +12,10 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
-from sidecheck.engines import keys, time_limits
+from sidecheck.engines import keys
 from sidecheck.engines.conversion import cast_columns
 from sidecheck.engines.table import SAMPLE_ABOVE, Engine, Table
+from sidecheck.engines.time_limits import Watchdog
 from sidecheck.sources import Files, Guide, ReadOptions
 from sidecheck.sources.formats import loader
 
@@ -71,12 +72,12 @@ def _connect_for_large(scratch: Path, is_narrow: bool) -> Connection:
     return db
 
 
-def _run(db: Connection, timeout: float, query: str) -> list[tuple[Any, ...]]:
+def _run(db: Connection, watchdog: Watchdog, query: str) -> list[tuple[Any, ...]]:
     """Run a query.
 
     If a step cannot spill to disk and runs out of memory, retry without our limit.
     """
-    with time_limits.limited(timeout, db.interrupt):
+    with watchdog.query():
         try:
             return db.execute(query).fetchall()
         except duckdb.OutOfMemoryException:
@@ -84,10 +85,10 @@ def _run(db: Connection, timeout: float, query: str) -> list[tuple[Any, ...]]:
             return db.execute(query).fetchall()
 
 
-def _engine(db: Connection, small: bool, columns: int, timeout: float) -> Engine:
+def _engine(db: Connection, small: bool, columns: int, watchdog: Watchdog) -> Engine:
     numbers = itertools.count()
     create, catalog = ("CREATE TEMP TABLE", "temp") if small else ("CREATE TABLE", "fine")
-    run = partial(_run, db, timeout)
+    run = partial(_run, db, watchdog)
 
     def keep(query: str) -> str:
         name = f"{catalog}.kept{next(numbers)}"
@@ -113,16 +114,22 @@ def _engine(db: Connection, small: bool, columns: int, timeout: float) -> Engine
 
 @contextmanager
 def for_small_tables() -> Iterator[tuple[Connection, Engine]]:
-    with _shared(os.getpid()).cursor() as db:
-        yield db, _engine(db, small=True, columns=0, timeout=ReadOptions().timeout)
+    with (
+        _shared(os.getpid()).cursor() as db,
+        Watchdog(ReadOptions().timeout, db.interrupt) as watchdog,
+    ):
+        yield db, _engine(db, small=True, columns=0, watchdog=watchdog)
 
 
 @contextmanager
 def for_large_tables(scratch: Path, timeout: float) -> Iterator[Engine]:
     """An empty database that spills to `scratch`, and keeps no order of rows."""
-    with _connect_for_large(scratch, is_narrow=True) as db:
+    with (
+        _connect_for_large(scratch, is_narrow=True) as db,
+        Watchdog(timeout, db.interrupt) as watchdog,
+    ):
         db.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
-        yield _engine(db, small=False, columns=0, timeout=timeout)
+        yield _engine(db, small=False, columns=0, watchdog=watchdog)
 
 
 @contextmanager
@@ -132,10 +139,13 @@ def open_batch(source: object, guide: Guide, scratch: Path) -> Iterator[Table]:
     In the shared database everything is TEMP, so it ends with this connection.
     """
     small, is_narrow = _is_small(source), 0 < len(guide.names) <= _WIDE
-    with _shared(os.getpid()).cursor() if small else _connect_for_large(scratch, is_narrow) as db:
+    with (
+        _shared(os.getpid()).cursor() if small else _connect_for_large(scratch, is_narrow) as db,
+        Watchdog(guide.options.timeout, db.interrupt) as watchdog,
+    ):
         db.execute("SET enable_progress_bar = false")
         raw = loader.load(db, source, guide, scratch)
-        engine = _engine(db, small, len(raw.columns), guide.options.timeout)
+        engine = _engine(db, small, len(raw.columns), watchdog)
         # Text is parsed once, into a table. Large typed data is cheaper to rescan than to copy.
         has_types = not isinstance(source, Files) or source.format == "Parquet"
         kind = "TABLE"

@@ -4,6 +4,7 @@ Planning a query takes DuckDB far longer than running it on a few thousand rows.
 into one table, and each query is run for all of them at once.
 """
 
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -137,6 +138,12 @@ def is_a_small_frame(source: object) -> bool:
     return len(shape) == 2 and _is_small(*shape)
 
 
+def _stays_text(column: Any) -> bool:
+    """Whether a column's first value shows that it holds no times, which all start with a year."""
+    values = (value.as_py() for value in column if value.is_valid)
+    return not re.match(r"\s*\d{4}", next(values, ""))
+
+
 def _is_read_alike(column: Any, expected: Kind | None) -> bool:
     """Whether an Arrow column is read in the same way whatever its values are.
 
@@ -146,7 +153,7 @@ def _is_read_alike(column: Any, expected: Kind | None) -> bool:
 
     type_ = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if "string" in str(type_) and not type_.num_fields:
-        return not candidates(True, expected)
+        return not candidates(True, expected) or (expected is None and _stays_text(column))
     if pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_):
         return expected != "timestamp"
     return bool(pa.types.is_boolean(type_) or pa.types.is_temporal(type_))
@@ -172,9 +179,13 @@ def of_frames(
         with reading("the batch"):
             return as_arrow(frame)
 
-    for schema, alike in groupby(map(converted, batches), lambda rows: rows.schema):
+    def form(rows: Any) -> tuple[Any, bool]:
+        columns = zip(rows.columns, rows.column_names, strict=True)
+        return rows.schema, all(_is_read_alike(own, types.get(name)) for own, name in columns)
+
+    for (schema, is_read_alike), alike in groupby(map(converted, batches), form):
         frames = list(alike)
-        if not all(_is_read_alike(column, types.get(column.name)) for column in schema):
+        if not is_read_alike:
             yield from in_stacks(map(open_batch, frames))
             continue
         for run in _runs(list(map(len, frames)), len(schema)):

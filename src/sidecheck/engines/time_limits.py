@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from sidecheck.engines.table import Unavailable
 
@@ -20,30 +20,55 @@ def exceeded(seconds: float, cause: str = "it took too long") -> Unavailable:
     )
 
 
+class Watchdog:
+    """Calls `cancel` from another thread if a query runs for longer than `seconds`.
+
+    One thread watches many queries, since starting it takes longer than a small one.
+    """
+
+    def __init__(self, seconds: float, cancel: Callable[[], object]) -> None:
+        self._seconds, self._cancel = seconds, cancel
+        self._deadline: float | None = None
+        self._has_ended, self._lock = threading.Event(), threading.Lock()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._has_ended.set()
+        self._thread.join()
+
+    def _watch(self) -> None:
+        pause = self._seconds
+        while not self._has_ended.wait(pause):
+            with self._lock:  # so that a cancel never reaches the next query
+                pause = self._deadline - time.monotonic() if self._deadline else self._seconds
+                if pause <= 0:
+                    with suppress(Exception):  # each driver has its own errors
+                        self._cancel()
+                    pause = _AGAIN_SECONDS
+
+    @contextmanager
+    def query(self) -> Iterator[None]:
+        deadline = self._deadline = time.monotonic() + self._seconds
+        try:
+            yield
+        except Exception:
+            if time.monotonic() >= deadline:
+                raise exceeded(self._seconds) from None
+            raise
+        finally:
+            with self._lock:
+                self._deadline = None
+
+
 @contextmanager
 def limited(seconds: float, cancel: Callable[[], object]) -> Iterator[None]:
-    """Call `cancel` from another thread if the block runs for longer than `seconds`."""
-    has_ended, has_expired = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        pause = seconds
-        while not has_ended.wait(pause):
-            has_expired.set()
-            with suppress(Exception):  # each driver has its own errors
-                cancel()
-            pause = _AGAIN_SECONDS
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
+    """Watch a single query."""
+    with Watchdog(seconds, cancel) as watchdog, watchdog.query():
         yield
-    except Exception:
-        if has_expired.is_set():
-            raise exceeded(seconds) from None
-        raise
-    finally:
-        has_ended.set()
-        watcher.join()
 
 
 class Deadline:

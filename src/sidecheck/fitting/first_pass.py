@@ -96,6 +96,7 @@ class FirstPass:
 
 def first_pass(batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup) -> FirstPass:
     """The oldest batches give only volumes and metrics, since only those are remembered so long."""
+    rules = [rule for rule in rules if not CHECKS[rule.check].is_distance]  # they have no signals
     lasting, found = [rule for rule in rules if CHECKS[rule.check].lasting], FirstPass(setup)
     for age, batch in zip(range(len(batches), 0, -1), batches, strict=True):
         is_recent = age <= memory(batch.period.every if batch.period else None)

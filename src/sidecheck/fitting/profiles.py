@@ -2,10 +2,9 @@
 
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from sidecheck import checks
@@ -13,6 +12,7 @@ from sidecheck.checks import CHECKS, Rule, Setup
 from sidecheck.contract import draft, editor
 from sidecheck.contract.baseline import Fit
 from sidecheck.detection import Entry, History, thresholds
+from sidecheck.engines import Table, profile
 from sidecheck.errors import SidecheckError, suggest
 from sidecheck.fitting import past_batches, rules
 from sidecheck.fitting.past_batches import Past, PastBatch
@@ -89,42 +89,67 @@ def _learns_apart(rule: Rule) -> bool:
     return check.scope == "metric" or (check.learns and rule.where is not None)
 
 
+def _completed(first: Profile, table: Table, more: Sequence[Measure]) -> Profile:
+    """A first look's profile with more measures, unless the batch now reads differently."""
+    added = profile(table, more)
+    columns = {name: replace(column, summary=None) for name, column in first.columns.items()}
+    if (added.rows, added.columns) != (first.rows, columns):
+        return past_batches.summarised(table, more)
+    return replace(first, values=added.values, errors=added.errors)
+
+
+def _only(batch: Profiled, wanted: Collection[Measure]) -> Profiled:
+    values = {key: value for key, value in batch.profile.values.items() if key in wanted}
+    return batch._replace(profile=replace(batch.profile, values=values))
+
+
 def profile_all(
     old: Fit, past: Past, sensitive: Collection[str], failed: Collection[Period | None]
 ) -> tuple[list[Profiled], Sequence[str]]:
     """The profiles, and the segments that they were measured by.
 
-    A period that is known to have `failed` does not decide which measures are worth taking.
+    The latest batches show which measures are worth taking on the older ones. A period that is
+    known to have `failed` has no say in that.
     """
-    batches, types = past.batches, past.hints.types
-    progress = partial(with_progress, is_shown=not past.hints.is_brief)
+    measured, types = [batch for batch in past.batches if batch.is_measured], past.hints.types
+    older, latest = measured[:-_FIRST_LOOK], measured[-_FIRST_LOOK:]
 
-    def look(chosen: Sequence[PastBatch], more: Sequence[Measure], title: str) -> list[Profiled]:
-        seen = []
-        with closing(past.open([own for own in chosen if own.is_measured], types)) as tables:
-            for batch in progress(chosen, title):
-                if not batch.is_measured:
-                    seen.append(Profiled(batch.period, Profile(batch.rows, {})))
-                else:
-                    seen.append(Profiled(batch.period, past_batches.summarised(next(tables), more)))
-        return seen
+    def opened(chosen: Sequence[PastBatch], title: str) -> Iterator[tuple[Period | None, Table]]:
+        with closing(past.open(chosen, types)) as tables:
+            for batch in with_progress(chosen, title, is_shown=not past.hints.is_brief):
+                yield batch.period, next(tables)
 
-    first = look([batch for batch in batches if batch.is_measured][-_FIRST_LOOK:], [], "First look")
+    first = [
+        Profiled(period, past_batches.summarised(table))
+        for period, table in opened(latest, "First look")
+    ]
     types = _types(first) | types
-    first = [batch for batch in first if batch.profile.rows]
-    if not first:
+    if not (filled := [batch for batch in first if batch.profile.rows]):
         raise SidecheckError("There are no rows to fit on.")
-    setup = set_up(old, first, sensitive)
+    setup = set_up(old, filled, sensitive)
     theirs = [rule for rule in old.contract.rules if _learns_apart(rule)]
-    good = [batch for batch in first if batch.period not in failed] or first
-    wanted = rules.candidates(whole(good), setup)
-    wanted += checks.needs(checks.cases(theirs, setup, None, History()))
-    seen = look(batches, wanted, "Profiling")
+    needed = checks.needs(checks.cases(theirs, setup, None, History()))
+
+    def worth_taking(batches: Sequence[Profiled]) -> list[Measure]:
+        filled = [batch for batch in batches if batch.profile.rows]
+        good = [batch for batch in filled if batch.period not in failed] or filled
+        return [*rules.candidates(whole(good), setup), *needed]
+
+    tried, recent = worth_taking(first), []
+    for (period, table), batch in zip(opened(latest, "Second look"), first, strict=True):
+        recent.append(Profiled(period, _completed(batch.profile, table, tried)))
+    wanted = list(filter(set(tried).__contains__, worth_taking(recent)))
+    seen = [_only(batch, set(wanted)) for batch in recent]
+    for period, table in opened(older, "Profiling"):
+        seen.append(Profiled(period, past_batches.summarised(table, wanted)))
+    seen += [
+        Profiled(own.period, Profile(own.rows, {})) for own in past.batches if not own.is_measured
+    ]
     # Slices of a snapshot say nothing about how it varies from day to day.
-    is_short = len(batches) < thresholds.ENOUGH_BATCHES and not old.setup.is_snapshot
-    if is_short and batches[-1].is_measured:
-        with past.open_alone(batches[-1], types) as table:
-            seen += past_batches.slices(table, seen[-1].profile, past.hints, wanted)
+    is_short = len(past.batches) < thresholds.ENOUGH_BATCHES and not old.setup.is_snapshot
+    if is_short and past.batches[-1].is_measured:
+        with past.open_alone(latest[-1], types) as table:
+            seen += past_batches.slices(table, recent[-1].profile, past.hints, wanted)
     seen.sort(key=lambda batch: (Entry(batch.period).start, batch.is_slice))
     return seen, setup.segments
 

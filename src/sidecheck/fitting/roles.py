@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import groupby, pairwise
 from operator import methodcaller
 from statistics import median
@@ -60,12 +61,16 @@ def _is_calendar(batches: Sequence[Profiled], column: str) -> bool:
     return False
 
 
+@lru_cache(maxsize=1024)
+def _names_of(day: datetime) -> frozenset[str]:
+    return frozenset({str(part(day)).casefold() for part in _CALENDAR} | {f"{day:%y}"})
+
+
 def _names_its_period(label: str, days: Sequence[datetime]) -> bool:
     """Whether a label names one of these days or its period, as "P02", "feb-24" or "2024 Q1" do."""
     words = re.findall(r"\d+|[^\W\d]{3,}", label.casefold())
     numbers = [word for word in words if word.isdecimal()]
-    for day in days:
-        parts = {str(part(day)).casefold() for part in _CALENDAR} | {f"{day:%y}"}
+    for parts in map(_names_of, days):
         are_parts = [number in parts or number.lstrip("0") in parts for number in numbers]
         if all(are_parts) and (numbers or not parts.isdisjoint(words)):
             return True

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from pydantic import Field
 
 from sidecheck.checks.check import Case, Check, Evidence, Examined, Fitted, Limits
@@ -14,6 +16,11 @@ class DeterminedBy(Limits):
     column: str = Field(description="max is the share of its values that may meet several of ours")
 
 
+def _holds(conflicts: Sequence[int]) -> bool:
+    mixed, keys = conflicts
+    return mixed <= 0.02 * keys
+
+
 def _candidates(evidence: Evidence) -> list[Measure]:
     roles, summaries = evidence.setup.roles, evidence.batches[-1].summaries
     own = summaries.get(evidence.column)
@@ -25,17 +32,18 @@ def _candidates(evidence: Evidence) -> list[Measure]:
         if roles.get(name) in ("identifier", "category")
         and 5 <= summary.distinct <= summary.size / 2
     ]
-    return [
+    pairs = [
         measure.conflicts(key, evidence.column)
         for key in keys[:_MOST_KEYS]
         if key != evidence.column and summaries[key].distinct >= 0.9 * own.distinct
     ]
+    return [pair for pair in pairs if not evidence.is_refuted(pair, _holds)]
 
 
 def _fit(evidence: Evidence) -> Fitted[DeterminedBy]:
     for pair in evidence.taken("conflicts"):
         key, found = pair.columns[0], evidence.values(pair)
-        holds = found and all(mixed <= 0.02 * keys for mixed, keys in found)
+        holds = found and all(map(_holds, found))
         if holds and key != evidence.column and key in evidence.setup.roles:
             yield DeterminedBy(column=key), "one value for each"
             return

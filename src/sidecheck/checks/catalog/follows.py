@@ -11,7 +11,7 @@ from sidecheck.measures import Measure, Profile, Summary, measure
 from sidecheck.reports import say, words
 
 _MOST_COLUMNS = 30
-_CLOSE = 0.85
+_CLOSE, _PROMISING = 0.85, 0.75
 _ALIKE = 1.5  # the largest ratio between two columns' log spreads that counts as alike
 
 
@@ -46,7 +46,10 @@ def _candidates(evidence: Evidence) -> list[Measure]:
     names = [name for name in varied if roles.get(name) in ("measure", "counter")][:_MOST_COLUMNS]
     wanted = []
     for other in names if evidence.column in names else ():
-        if other != evidence.column:
+        pair = _pair(evidence.column, other)
+        if other != evidence.column and not evidence.is_refuted(
+            pair, lambda tie: abs(tie) >= _PROMISING
+        ):
             wanted += _between(evidence.column, other, batch.summaries)
     return wanted
 

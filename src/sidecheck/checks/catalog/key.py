@@ -45,7 +45,7 @@ def _candidates(evidence: Evidence) -> list[Measure]:
             if size <= possible_keys <= pairs_of_rows / 20:
                 in_order = [name for name in roles if name in columns]
                 keys.append(measure.repeats(*in_order))
-    return keys[:_TRIES]
+    return [key for key in keys[:_TRIES] if not evidence.is_refuted(key, lambda count: not count)]
 
 
 def _fit(evidence: Evidence) -> Fitted[Key]:

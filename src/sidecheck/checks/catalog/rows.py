@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import is_news, learned, seen
 from sidecheck.detection import Model, cycles, models, thresholds
+from sidecheck.detection.sample import middle_of
 from sidecheck.measures import Profile, measure
 from sidecheck.measures.ledger import Audit
 from sidecheck.periods import Period
@@ -50,10 +51,11 @@ def _slow_loss(case: Case[Limits], rows: int) -> Iterator[Finding]:
     counts, window = counts[counts > 0], cycles.length(case.period.every) if case.period else 0
     if not window or len(counts) < 2 * window:
         return
-    levels = np.median(sliding_window_view(counts, window), axis=1)
+    ordered = np.sort(sliding_window_view(counts, window))
+    levels = (ordered[:, (window - 1) // 2] + ordered[:, window // 2]) / 2  # each window's median
     most = np.maximum.accumulate(levels)
     steps = np.log(counts[window:] / counts[:-window])
-    unrest = float(np.median(np.abs(np.diff(steps))))  # the noise, without any steady trend
+    unrest = middle_of(np.abs(np.diff(steps)))  # the noise, without any steady trend
     if is_news(1 - levels / most, max(thresholds.SLOW_LOSS, thresholds.SURPRISE * unrest)):
         yield case.finding("notice", say("rows.slow loss", now=levels[-1], most=most[-1]))
 

@@ -60,7 +60,7 @@ def _sizes(
     ]
     ordered = sorted(sizeable if len(sizeable) > 1 else logs.values())
     middle, without_top, without_bottom = map(median, (ordered, ordered[:-1], ordered[1:]))
-    unit = float(np.clip(noise, *_SPREADS))
+    unit = min(max(noise, _SPREADS[0]), _SPREADS[1])
     model = models.ratio("segment", noise=noise)._replace(unit=unit, is_defect=True)
     for label, own in logs.items():
         distance = own - (without_top if own > middle else without_bottom)
