@@ -120,15 +120,17 @@ class Setup:
         return max((summary.size for summary in self.reference.values()), default=0)
 
     @cached_property
-    def segment_shares(self) -> dict[tuple[str, str], float]:
-        """Each segment's share of the reference's rows, by column and label."""
-        shares = {}
+    def large_segments(self) -> set[tuple[str, str]]:
+        """The segments that get a series of their own, as many as a baseline has room for."""
+        large = []
         for name in self.segments:
             summary = self.reference.get(name)
             if summary and summary.complete:
                 for label, count in summary.counts.items():
-                    shares[name, label] = count / summary.size
-        return shares
+                    if count / summary.size >= thresholds.SEGMENT_SHARE:
+                        large.append((name, label))
+        columns = min(len(self.measures), thresholds.SEGMENTED_COLUMNS)
+        return set(large[: thresholds.SEGMENT_SERIES // max(1, columns)])
 
     @cached_property
     def measures(self) -> list[str]:

@@ -58,6 +58,22 @@ def memory(every: Every | None = None) -> int:
     return thresholds.HOURS_REMEMBERED if every == "hour" else thresholds.BATCHES_REMEMBERED
 
 
+@dataclass(frozen=True)
+class _Lookup:
+    """Where each series is. Histories of the same series share one, as it is slow to build."""
+
+    positions: dict[Series, int] = field(default_factory=dict)
+    by_column: dict[str | None, list[Series]] = field(default_factory=dict)
+
+    def with_series(self, new: Iterable[Series]) -> "_Lookup":
+        positions = dict(self.positions)
+        by_column = {column: list(own) for column, own in self.by_column.items()}
+        for position, key in enumerate(new, len(positions)):
+            positions[key] = position
+            by_column.setdefault(key.column, []).append(key)
+        return _Lookup(positions, by_column)
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     entries: Sequence[Entry] = ()
@@ -82,8 +98,12 @@ class History:
         return len(self.entries)
 
     @cached_property
+    def _lookup(self) -> _Lookup:
+        return _Lookup().with_series(self.series)
+
+    @cached_property
     def index(self) -> dict[Series, int]:
-        return {key: position for position, key in enumerate(self.series)}
+        return self._lookup.positions
 
     @cached_property
     def batches(self) -> list[Entry]:
@@ -92,7 +112,13 @@ class History:
     def take(self, rows: Iterable[int]) -> "History":
         rows = list(rows)
         entries = [self.entries[row] for row in rows]
-        return History(entries, self.series, self.values[rows], self.sizes[rows])
+        return self._with_batches(entries, self.values[rows], self.sizes[rows])
+
+    def _with_batches(self, entries: Sequence[Entry], values: Numbers, sizes: Numbers) -> "History":
+        """Other batches of the same series, whose lookup tables are handed on."""
+        other = History(entries, self.series, values, sizes)
+        vars(other)["_lookup"] = self._lookup
+        return other
 
     def last(self, count: int) -> "History":
         return self if len(self) <= count else self.take(range(len(self) - count, len(self)))
@@ -100,11 +126,8 @@ class History:
     @cached_property
     def with_rows(self) -> list[int]:
         """The positions of the batches that had rows. An empty day says nothing about a column."""
-        volumes = [
-            position
-            for position, key in enumerate(self.series)
-            if key.signal == "rows" and key.column is None and not key.terms
-        ]
+        own = self._lookup.by_column.get(None, ())
+        volumes = [self.index[key] for key in own if key.signal == "rows" and not key.terms]
         return np.flatnonzero((self.values[:, volumes] != 0).all(axis=1)).tolist()
 
     def last_good(self, every: Every | None) -> list[int]:
@@ -171,7 +194,7 @@ class History:
         return History(entries, series, values.T, sizes.T)
 
     def with_entries(self, entries: Iterable[Entry]) -> "History":
-        return replace(self, entries=list(entries))
+        return self._with_batches(list(entries), self.values, self.sizes)
 
     def merged(self, *others: "History") -> "History":
         """All batches, oldest first. Where two share a period, the later history's wins."""
@@ -193,37 +216,31 @@ class History:
         self, entry: Entry, readings: Mapping[Series, tuple[float, float]]
     ) -> "History":
         """The history with one more batch at its end. This is much faster than `merged`."""
-        index = dict(self.index)
-        positions = [index.setdefault(key, len(index)) for key in readings]
-        values, sizes = np.full((2, len(self) + 1, len(index)), np.nan)
+        new = [key for key in readings if key not in self.index]
+        lookup = self._lookup.with_series(new) if new else self._lookup
+        values, sizes = np.full((2, len(self) + 1, len(lookup.positions)), np.nan)
         values[:-1, : len(self.series)], sizes[:-1, : len(self.series)] = self.values, self.sizes
         if readings:
+            positions = np.fromiter(map(lookup.positions.get, readings), int)
             values[-1, positions], sizes[-1, positions] = zip(*readings.values(), strict=True)
-        longer = History([*self.entries, entry], list(index), values, sizes)
-        vars(longer)["index"] = index  # hand on the cached properties that still hold
-        if len(index) == len(self.series):
-            vars(longer)["_by_column"] = self._by_column
+        longer = History([*self.entries, entry], [*self.series, *new], values, sizes)
+        vars(longer)["_lookup"] = lookup
         return longer
 
-    @cached_property
-    def _by_column(self) -> dict[str | None, list[int]]:
-        positions: dict[str | None, list[int]] = {}
-        for position, key in enumerate(self.series):
-            positions.setdefault(key.column, []).append(position)
-        return positions
-
     def of_rule(self, rule: RuleId) -> list[Series]:
-        own = (self.series[position] for position in self._by_column.get(rule.column, ()))
+        own = self._lookup.by_column.get(rule.column, ())
         return [key for key in own if key.check == rule.check and key.terms == rule.terms]
 
-    def _positions(self, rules: Collection[RuleId]) -> list[int]:
-        """The positions of all series of the rules' columns. For a table rule, only its own series."""
-        positions = []
+    def _affected(self, rules: Collection[RuleId]) -> list[Series]:
+        """All series of the rules' columns. For a table rule, only its own series."""
+        found: list[Series] = []
         for rule in rules:
-            for position in self._by_column.get(rule.column, ()):
-                if rule.column is not None or self.series[position].rule == rule:
-                    positions.append(position)
-        return positions
+            found += (
+                self.of_rule(rule)
+                if rule.column is None
+                else self._lookup.by_column.get(rule.column, ())
+            )
+        return found
 
     @cached_property
     def learned(self) -> Numbers:
@@ -233,9 +250,11 @@ class History:
         """
         values = self.values.copy()
         for row, entry in enumerate(self.entries):
-            for position in self._positions(entry.unaccepted) if entry.failed else ():
-                if self.series[position].rule not in entry.accepted:
-                    values[row, position] = np.nan
+            if entry.failed:
+                keys = self._affected(entry.unaccepted)
+                if entry.accepted:
+                    keys = [key for key in keys if key.rule not in entry.accepted]
+                values[row, [self.index[key] for key in keys]] = np.nan
         return values
 
     @cached_property
@@ -243,7 +262,8 @@ class History:
         """A mask of the readings at which an accepted change may have started a new normal."""
         marks = np.zeros(self.values.shape, dtype=bool)
         for row, entry in enumerate(self.entries):
-            marks[row, self._positions(entry.accepted)] = True
+            if entry.accepted:
+                marks[row, [self.index[key] for key in self._affected(entry.accepted)]] = True
         return marks
 
     @cached_property
@@ -268,10 +288,10 @@ class History:
 
     def past(self, key: Series) -> Numbers:
         """A series' good readings since its rule's last accepted change."""
-        if key not in self.index:
+        if (position := self.index.get(key)) is None:
             return np.empty(0)
         since = self.normal_since.get(key.rule, 0) if self.normal_since else 0
-        values = self.learned[since:, self.index[key]]
+        values = self.learned[since:, position]
         return np.asarray(values[values == values])
 
     def last_learned(self, keys: Sequence[Series]) -> tuple[int, Numbers]:

@@ -91,6 +91,7 @@ SEGMENT_ROWS = 10  # A segment needs this many rows to have a level
 SMALLEST_SEGMENT = 4  # A segment with fewer rows is not compared with the others
 SEGMENT_SHARE = 0.05  # A segment or an identifier with this share of the rows gets a series of its own
 SEGMENT_SERIES = 200  # The most segment series in a contract, which keeps a baseline small
+SEGMENTED_COLUMNS = 40  # This many columns of amounts are followed by segment
 SURE_ERRORS = 3  # A small segment's distance from the others is reduced by this many standard errors
 FEW_NEGATIVES = 0.1  # With a larger share of negative values, a level may cross zero, where ratios mean nothing
 PATCHY = 0.4  # A segment has outages if its share of nulls is this much above that of the others

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -79,7 +81,5 @@ def value_counts(relation: str, values: Sequence[str]) -> str:
 
 def by_index(rows: Rows, place: int = 0) -> dict[int, Rows]:
     """Group the rows of a stacked query by their column index, which is at position `place`."""
-    groups: dict[int, Rows] = {}
-    for row in rows:
-        groups.setdefault(int(row[place]), []).append(row)
-    return groups
+    index = itemgetter(place)
+    return {int(i): list(own) for i, own in groupby(sorted(rows, key=index), index)}

@@ -105,16 +105,18 @@ def backtest(
     first = max(0, len(batches) - thresholds.BATCHES_REMEMBERED)
     doubtful, fired = unjudged.doubtful(known), {}
     broken = set[RuleId]().union(*faults.values())  # the rules that have had a batch set aside
+    watched = [rule for rule in judged if rule.id in broken]
     for row in progress(range(first, len(batches))):
         batch = batches[row]
         if batch.period in faults:
             fired[row] = "It failed when it was checked, and nobody has accepted that."
             continue
+        is_calm = batch.profile.rows and row not in doubtful and row - 1 not in fired
+        if is_calm and not watched:
+            continue
         others = _others(known, batches, row)
-        if batch.profile.rows and row not in doubtful and row - 1 not in fired:
-            watched = [rule for rule in judged if rule.id in broken]
-            if not (watched and unjudged.has_missed(row, batch, watched, others)):
-                continue
+        if is_calm and not unjudged.has_missed(row, batch, watched, others):
+            continue
         examined = checks.examine(checks.cases(judged, setup, batch.period, others), batch.profile)
         failures = checks.failures(examined, setup.sensitivity)
         if not failures:
@@ -122,6 +124,7 @@ def backtest(
         fired[row] = failures[0].shareable
         if gross := {found.rule for found in checks.failures(examined, "low")}:
             known, broken = _set_aside(known, row, frozenset(gross)), broken | gross
+            watched = [rule for rule in judged if rule.id in broken]
             doubtful = unjudged.doubtful(known)
     known = _with_faults(whole.with_entries(_without_closures(known.entries, batches)), faults)
     periods = {row: str(batches[row].period) for row in fired}

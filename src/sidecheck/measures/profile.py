@@ -78,6 +78,9 @@ class Summary:
     def quantile(self, level: float) -> float:
         return self.quantiles[_POSITION[level]]
 
+    def quantiles_between(self, first: float, last: float) -> list[float]:
+        return self.quantiles[_POSITION[first] : _POSITION[last] + 1]
+
     def share_outside(self, low: float | None, high: float | None) -> float:
         """The estimated share of values outside the bounds. It is 0 only if none lies outside."""
         least, most = self.ends

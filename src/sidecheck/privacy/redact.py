@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from math import copysign, floor, log10
 from typing import Any, Literal
 
@@ -67,20 +68,28 @@ class Redactor:
         summary = self.profile.summaries.get(column)
         if not self._keeps_numbers(column) or not summary or not summary.quantiles:
             return None
-        if self._is_exact(column, value):
+        if self._are_exact(column, [value]):
             return value
         return blur(value, summary, self._is_blurred(column))
 
     @cached_property
-    def _redacted_labels(self) -> dict[tuple[str, str], str]:
+    def _redacted_groups(self) -> dict[tuple[str, ...], dict[str, str]]:
         return {}
 
     def _label(self, column: str, label: str) -> str:
-        """A label or its mark. It is cached, since a segment's labels come with every column."""
-        if (column, label) not in self._redacted_labels:
-            shown = label if self._may_name(column, label) else mark(label)
-            self._redacted_labels[column, label] = shown
-        return self._redacted_labels[column, label]
+        return label if self._may_name(column, label) else mark(label)
+
+    def _groups(self, column: str, labels: Iterable[str]) -> dict[str, str]:
+        """The groups' labels, by what stands in for each. A segment's come with every column."""
+        key = (column, *labels)
+        if key not in self._redacted_groups:
+            groups = self._redacted_groups[key] = {}
+            for label in sorted(key[1:]):
+                name = self._label(column, label)
+                while name in groups:  # two groups with one mark must both be judged
+                    name = mark(name + label)
+                groups[name] = label
+        return self._redacted_groups[key]
 
     def _is_blurred(self, column: str) -> bool:
         is_time = (
@@ -109,8 +118,8 @@ class Redactor:
         role = self.setup.roles.get(column)
         return column not in self.setup.excluded and role in ("measure", "clock", "category")
 
-    def _is_exact(self, column: str, value: float) -> bool:
-        """Whether a number may be shown unblurred.
+    def _are_exact(self, column: str, values: Iterable[float]) -> bool:
+        """Whether these numbers may be shown unblurred.
 
         If the table has a sensitive column, any number that is new to this column may have come
         from there.
@@ -121,7 +130,8 @@ class Redactor:
             return True
         if self.profile.columns[column].kind == "timestamp":
             return not any(self._could_hold_times(name) for name in self.setup.sensitive)
-        return repr(float(value)).removesuffix(".0") in self.known.get(column, ())
+        known = self.known.get(column, ())
+        return all(repr(float(value)).removesuffix(".0") in known for value in values)
 
     def _could_hold_times(self, column: str) -> bool:
         return self.setup.roles.get(column, "empty") in ("clock", "empty")
@@ -212,7 +222,7 @@ class Redactor:
         is_category = self.setup.roles.get(name) == "category"
         if name not in self.setup.excluded and summary.complete:
             for label, count in summary.counts.items():
-                counts[self.redact_value(name, label)] += count
+                counts[self._label(name, label)] += count
         if counts.keys() != summary.counts.keys():
             traits.pop("digest", None)
         if not is_category and summary.size < 2 * summary.distinct and any(map(is_mark, counts)):
@@ -221,8 +231,9 @@ class Redactor:
         return Summary(summary.size, distinct, traits, counts=dict(counts.most_common()))
 
     def _numbers(self, name: str, summary: Summary) -> Summary:
-        numbers = [*summary.ends, *summary.quantiles, *map(float, summary.counts)]
-        if all(self._is_exact(name, number) for number in numbers):
+        if self._are_exact(
+            name, chain(summary.ends, summary.quantiles, map(float, summary.counts))
+        ):
             return summary
         least, *quantiles, most = sorted(
             self.redact_value(name, number)
@@ -257,13 +268,9 @@ class Redactor:
             )
         if wanted.name not in ("by_segment", "aggregate") or not wanted.columns:
             return value
-        groups = {}
-        for label in sorted(value):
-            name = self.redact_value(wanted.columns[0], label)
-            while name in groups:  # two groups with one mark must both be judged
-                name = mark(name + label)
-            groups[name] = value[label]
-        return groups
+        return {
+            name: value[label] for name, label in self._groups(wanted.columns[0], value).items()
+        }
 
     def _private_in(self, sql: str) -> list[str]:
         columns = list(self.profile.columns)

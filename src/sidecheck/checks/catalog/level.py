@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import cache
 from math import asinh, sqrt
 from statistics import median
 
@@ -27,10 +28,11 @@ def _knee(case: Case[Limits], low: float, middle: float, high: float) -> float:
     return 0
 
 
-def _around(usual: Summary, level: float) -> tuple[float, float, float]:
-    """The reference's values to either side of a quantile, and the share of values between them."""
+@cache
+def _around(level: float) -> tuple[float, float]:
+    """The levels to either side of a quantile's, between which it may move by chance."""
     near = [q for q in measure.QUANTILES if abs(q - level) <= thresholds.QUANTILE_PLAY + 1e-9]
-    return usual.quantile(near[0]), usual.quantile(near[-1]), near[-1] - near[0]
+    return near[0], near[-1]
 
 
 def _has_few_values(batch: Summary, usual: Summary) -> bool:
@@ -95,8 +97,9 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
             continue
         spread = spread_at(usual.quantile(level))
         # Where values are sparse, a few rows move a quantile far. On a very common value, it jumps.
-        below, above, share = _around(usual, level)
-        noise = max(noise * spread, sqrt(level * (1 - level)) * apart(below, above) / share)
+        below, above = _around(level)
+        sparseness = apart(usual.quantile(below), usual.quantile(above))
+        noise = max(noise * spread, sqrt(level * (1 - level)) * sparseness / (above - below))
         is_resting = usual.quantiles.count(usual.quantile(level)) > 2
         model = None
         if is_resting or _has_few_values(batch, usual):

@@ -1,11 +1,13 @@
 from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import learned, trait_share
-from sidecheck.detection import Model, models, thresholds
+from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.reports import say, words
 
 _FEW_VALUES = 5
+_FRACTIONS = models.share("fractions", "down")._replace(floor=thresholds.FRACTIONS)
+_DECIMALS = models.level("decimals", "down", noise=1)._replace(floor=thresholds.DIGITS)
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
@@ -13,16 +15,14 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary = profile.summaries.get(case.column)
     if summary is None or "fractional" not in summary.traits:
         return
-    model: Model | None = models.share("fractions", "down")._replace(floor=thresholds.FRACTIONS)
-    if summary.traits.get("zero") == 1:  # as on a day without rain, and no sign of rounding
-        model = None
+    # All zeros, as on a day without rain, are no sign of rounding.
+    model = None if summary.traits.get("zero") == 1 else _FRACTIONS
     says = None if summary.traits["fractional"] else say("precision.whole")
     limits = case.settings.limits
     yield trait_share(case.column, summary, "fractional", model, limits=limits, says=says)
     if "decimals" in summary.traits:
-        model = models.level("decimals", "down", noise=1)._replace(floor=thresholds.DIGITS)
         yield Signal(
-            "decimals", summary.traits["decimals"], summary.size, model, spell=words.precision
+            "decimals", summary.traits["decimals"], summary.size, _DECIMALS, spell=words.precision
         )
 
 

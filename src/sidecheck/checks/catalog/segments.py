@@ -4,27 +4,22 @@ from statistics import median
 
 import numpy as np
 
-from sidecheck.checks.check import Case, Evidence, Examined, Limits, Setup, Signal
+from sidecheck.checks.check import Case, Evidence, Examined, Limits, Signal
 from sidecheck.checks.signals import fact, learned, log_spread, share_of
 from sidecheck.detection import Series, models, thresholds
 from sidecheck.measures import Measure, Profile, measure
 from sidecheck.measures.measure import Segment
 from sidecheck.reports import Reading, say
 
-_MOST_COLUMNS = 40
 _SPREADS = (0.1, 0.3)  # limits on the log spread, so that a factor of ten always matters
+_FURTHEST = {
+    kind: models.ratio(kind, "up")._replace(is_defect=True)
+    for kind in ("small segment", "tiny segment")
+}
 
 
 def _wanted(column: str, segments: Sequence[str]) -> list[Measure]:
     return [measure.by_segment(segment, column) for segment in segments if segment != column]
-
-
-def _large(setup: Setup) -> set[tuple[str, str]]:
-    """The segments that get a series of their own, as many as a baseline has room for."""
-    large = [
-        key for key, share in setup.segment_shares.items() if share >= thresholds.SEGMENT_SHARE
-    ]
-    return set(large[: thresholds.SEGMENT_SERIES // max(1, len(setup.measures[:_MOST_COLUMNS]))])
 
 
 def _noise(case: Case[Limits]) -> float:
@@ -46,15 +41,13 @@ def _rows_of(by: str, label: str) -> Callable[[Reading], Measure]:
     return lambda _: measure.among(by, [label])
 
 
-def _sizes(
-    case: Case[Limits], by: str, parts: Mapping[str, Segment], large: set[tuple[str, str]]
-) -> Examined:
+def _sizes(case: Case[Limits], by: str, parts: Mapping[str, Segment], noise: float) -> Examined:
     logs = {
         x: p.log_size or 0 for x, p in parts.items() if p.nonzero >= thresholds.SMALLEST_SEGMENT
     }
     if len(logs) < 2:
         return
-    noise, furthest = _noise(case), {"small segment": (-1.0, ""), "tiny segment": (-1.0, "")}
+    furthest = dict.fromkeys(_FURTHEST, (-1.0, ""))
     sizeable = [
         own for label, own in logs.items() if parts[label].nonzero >= thresholds.SEGMENT_ROWS
     ]
@@ -62,11 +55,11 @@ def _sizes(
     middle, without_top, without_bottom = map(median, (ordered, ordered[:-1], ordered[1:]))
     unit = min(max(noise, _SPREADS[0]), _SPREADS[1])
     model = models.ratio("segment", noise=noise)._replace(unit=unit, is_defect=True)
+    says = say("segments.against the rest", by=by)
     for label, own in logs.items():
         distance = own - (without_top if own > middle else without_bottom)
         rows = parts[label].nonzero
-        if (by, label) in large:
-            says = say("segments.against the rest", by=by)
+        if (by, label) in case.setup.large_segments:
             yield Signal(
                 "against the rest",
                 exp(distance),
@@ -88,7 +81,7 @@ def _sizes(
             yield Signal(
                 f"{name} {by}",
                 exp(distance),
-                model=models.ratio(kind, "up")._replace(is_defect=True),
+                model=_FURTHEST[kind],
                 suspects=_rows_of(by, label),
                 limits=case.settings.limits,
                 says=say("segments.furthest", by=by),
@@ -138,15 +131,17 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         and usual.traits.get("zero", 0) < 0.5
     )
     newly: list[tuple[int, str, str]] = []
-    large = _large(case.setup)
+    noise = _noise(case) if is_amount and negative < thresholds.FEW_NEGATIVES else None
+    is_filled = usual is not None and 2 * usual.size > case.setup.reference_rows
     taken = [m for m in _wanted(case.column, case.setup.segments) if m in profile.values]
     for wanted in taken:
         by, parts = wanted.columns[0], profile.get(wanted)
-        if is_amount and negative < thresholds.FEW_NEGATIVES:
-            yield from _sizes(case, by, parts, large)
+        if noise is not None:
+            yield from _sizes(case, by, parts, noise)
+        if all(part.nonzero == part.rows for part in parts.values()):
+            continue  # the rest is about nulls and zeros
         if _is_patchy(parts):
             yield fact(f"patchy {by}")
-        is_filled = usual is not None and 2 * usual.size > case.setup.reference_rows
         nulls = _emptied(parts, lambda part: part.filled) if is_filled else []
         zeros = _emptied(parts, lambda part: part.nonzero) if is_amount and is_filled else []
         for label in dict.fromkeys([*nulls, *zeros]):
@@ -172,7 +167,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
 
 def _candidates(evidence: Evidence) -> list[Measure]:
     varies = any(summary.distinct > 1 for summary in evidence.summaries)
-    suits = varies and evidence.column in evidence.setup.measures[:_MOST_COLUMNS]
+    suits = varies and evidence.column in evidence.setup.measures[: thresholds.SEGMENTED_COLUMNS]
     return _wanted(evidence.column, evidence.setup.segments) if suits else []
 
 

@@ -43,17 +43,14 @@ def _fence(low: float, high: float) -> Ends:
     return _round(low - room, span, up=False), _round(high + room, span, up=True)
 
 
-def _inner(summary: Summary) -> list[float]:
-    """A summary's quantiles from the 1st percentile to the 99th."""
-    return [summary.quantile(level) for level in measure.QUANTILES if 0.01 <= level <= 0.99]
-
-
 def _fitted_fence(summaries: Sequence[Summary]) -> Ends:
     """The bounds to fit.
 
     If values have separate modes, each bound's margin comes from the nearest one.
     """
-    points = sorted(point for summary in summaries for point in _inner(summary))
+    points = sorted(
+        point for summary in summaries for point in summary.quantiles_between(0.01, 0.99)
+    )
     first, last = main_mode(points)
     low, high = _fence(first, last)
     if below := [point for point in points if point < first]:
@@ -143,7 +140,7 @@ def _examine(case: Case[Range], profile: Profile) -> Examined:
     if summary and low == 0 and not case.rule.pinned:
         yield trait_share(case.column, summary, "negative", DEFECT)
     if summary and summary.quantiles and not case.rule.pinned and high is not None:
-        first, last = main_mode(_inner(summary))
+        first, last = main_mode(summary.quantiles_between(0.01, 0.99))
         yield fact("low", first)
         yield fact("high", last)
 

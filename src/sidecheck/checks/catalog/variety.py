@@ -3,6 +3,8 @@ from sidecheck.checks.signals import learned
 from sidecheck.detection import models, thresholds
 from sidecheck.measures import Profile
 
+_TWENTIETHS = [step / 20 for step in range(1, 20)]
+
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
     summary = profile.summaries.get(case.column)
@@ -16,7 +18,7 @@ def _examine(case: Case[Limits], profile: Profile) -> Examined:
         and case.setup.roles.get(case.column) == "measure"
     ):
         # Values that were clipped pile up on their limit.
-        inner = [summary.quantile(step / 20) for step in range(1, 20)]
+        inner = list(map(summary.quantile, _TWENTIETHS))
         for name, end in zip(("at the least", "at the most"), summary.ends, strict=True):
             share = inner.count(end) / len(inner)
             yield Signal(
