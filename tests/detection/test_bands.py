@@ -7,7 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecheck.detection import Entry, History, Question, Series, cycles, expect, models
+from sidecheck.detection import (
+    Entry,
+    History,
+    Question,
+    Sample,
+    Series,
+    bands_of,
+    cycles,
+    models,
+    outlook,
+)
 from sidecheck.periods import Calendar, Period
 
 KEY = Series("check", "column", "signal")
@@ -31,6 +41,10 @@ def history_of(past, size=1, every="day", **marks):
     ]
     values = np.array(past, dtype=float)[:, None]
     return History(entries, [KEY], values, np.full_like(values, size))
+
+
+def expect(history, questions, period, calendar):
+    return bands_of(outlook(Sample(history, questions, calendar), period))
 
 
 def verdict(past, value, model, size=1, every="day", calendar=None, **marks):

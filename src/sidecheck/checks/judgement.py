@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import isfinite
 from typing import Any, NamedTuple
@@ -11,7 +11,17 @@ from sidecheck.checks import catalog
 from sidecheck.checks.catalog.rows import CHECK as VOLUME
 from sidecheck.checks.check import Case, Check, Limits, Rule, Setup, Signal, Tolerant
 from sidecheck.checks.verdicts import any_outside, findings_of
-from sidecheck.detection import Band, Entry, History, Question, Series, expect
+from sidecheck.detection import (
+    Band,
+    Entry,
+    History,
+    Outlook,
+    Question,
+    Sample,
+    Series,
+    bands_of,
+    outlook,
+)
 from sidecheck.detection.history import memory
 from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.errors import first_line
@@ -31,6 +41,11 @@ class Examination(NamedTuple):
     case: Case[Any]
     signals: list[Signal]
     findings: list[Finding]
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the check failed by itself, and not by a band."""
+        return any(finding.status == "failed" for finding in self.findings)
 
 
 def cases(
@@ -151,16 +166,22 @@ def questions(examined: Sequence[Examination]) -> dict[History, list[Question]]:
     return found
 
 
-def _bands(
-    examined: Sequence[Examination], sensitivity: Sensitivity | None = None
-) -> dict[History, dict[Series, Band | None]]:
-    bands = {}
+def _outlooks(examined: Sequence[Examination]) -> list[Outlook]:
+    """The forecasts for the signals that need a band, and have a history to go by."""
+    found = []
     for history, own in questions(examined).items():
         period, setup = examined[0].case.period, examined[0].case.setup
         assert period is not None
-        chosen = sensitivity or setup.sensitivity
-        found = expect(history, own, period, setup.calendar, chosen, setup.is_snapshot)
-        bands[history] = dict(zip((question.series for question in own), found, strict=True))
+        if len(history) and own:
+            found.append(outlook(Sample(history, own, setup.calendar, setup.is_snapshot), period))
+    return found
+
+
+def _bands(outlooks: Sequence[Outlook], sensitivity: Sensitivity) -> dict[Series, Band | None]:
+    bands = {}
+    for seen in outlooks:
+        for question, band in zip(seen.sample.questions, bands_of(seen, sensitivity), strict=True):
+            bands[question.series] = band
     return bands
 
 
@@ -195,9 +216,9 @@ def judge(
 ) -> list[Finding]:
     """The findings for a batch. If only some rules are judged again, `known` has those of the others."""
     examined, findings = examine(cases, profile), list[Finding]()
-    bands = _bands(examined)
+    bands = _bands(_outlooks(examined), cases[0].setup.sensitivity) if cases else {}
     for one in examined:
-        own = findings_of(one.case, one.signals, one.findings, bands[one.case.history])
+        own = findings_of(one.case, one.signals, one.findings, bands)
         findings += map(_within_its_rows, own)
     findings = [*known, *_without_echoes(findings)]
     if any(map(is_closure, findings)):  # a batch that may be empty breaks no rule
@@ -205,16 +226,18 @@ def judge(
     return [*findings, *_quorum(findings, profile)]
 
 
-def failures(examined: Sequence[Examination], sensitivity: Sensitivity) -> list[Finding]:
-    """The findings of `judge` that would fail, without the work of wording the others."""
-    bands, found = _bands(examined, sensitivity), []
-    for one in examined:
-        own = bands[one.case.history]
-        if any(f.status == "failed" for f in one.findings) or any_outside(
-            one.case, one.signals, own
-        ):
-            found += findings_of(one.case, one.signals, one.findings, own)
-    return [finding for finding in _without_echoes(found) if finding.status == "failed"]
+def failures(examined: Sequence[Examination]) -> Callable[[Sensitivity], list[Finding]]:
+    """For any sensitivity, the findings of `judge` that would fail. The others are not worded."""
+    outlooks = _outlooks(examined)
+
+    def at(sensitivity: Sensitivity) -> list[Finding]:
+        bands, found = _bands(outlooks, sensitivity), []
+        for one in examined:
+            if one.has_failed or any_outside(one.case, one.signals, bands):
+                found += findings_of(one.case, one.signals, one.findings, bands)
+        return [finding for finding in _without_echoes(found) if finding.status == "failed"]
+
+    return at
 
 
 def read(cases: Sequence[Case[Any]], profile: Profile, entry: Entry) -> History:

@@ -4,7 +4,6 @@ All of a batch's series are worked out together, so that a table that varies a l
 wider bands.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,10 +12,10 @@ import numpy as np
 from sidecheck.detection import score, thresholds
 from sidecheck.detection.features import OF_THE_WORLD, features
 from sidecheck.detection.history import History, Numbers
-from sidecheck.detection.sample import Question, Sample
+from sidecheck.detection.sample import Sample
 from sidecheck.detection.thresholds import Sensitivity
 from sidecheck.detection.variation import Variation, variation
-from sidecheck.periods import Calendar, Period
+from sidecheck.periods import Period
 
 TELLTALE = "telltale"  # the kind of defect that never occurs naturally, so that a single row fails
 _LOW, _HIGH = slice(0, None, 2), slice(1, None, 2)  # positions among a band's four ends
@@ -37,6 +36,7 @@ class Outlook(NamedTuple):
     """Everything that a batch's bands are computed from, except the fitted parameters."""
 
     sample: Sample
+    period: Period
     past: Variation
     features: score.Features
     kinds: list[str]
@@ -71,7 +71,16 @@ def outlook(sample: Sample, period: Period) -> Outlook:
     is_fixed = found.named["underdispersed"] < thresholds.FIXED_COUNT
     kinds = np.where(is_fixed, below, kinds).tolist()
     return Outlook(
-        sample, past, found, kinds, below, is_first, is_excused, is_busy, is_young & sample.of_mix
+        sample,
+        period,
+        past,
+        found,
+        kinds,
+        below,
+        is_first,
+        is_excused,
+        is_busy,
+        is_young & sample.of_mix,
     )
 
 
@@ -82,7 +91,7 @@ def _is_a_new_weekday(history: History, period: Period) -> bool:
     return is_short and period.start.weekday() not in weekdays
 
 
-def _widths(seen: Outlook, period: Period) -> Numbers:
+def _widths(seen: Outlook) -> Numbers:
     """The band's width below and above each centre."""
     sample = seen.sample
     floors = sample.of_models("floor").astype(float)
@@ -95,7 +104,7 @@ def _widths(seen: Outlook, period: Period) -> Numbers:
             sample.readings < thresholds.READINGS_FOR_A_TREND
         )
         widths[1, is_growing] = np.maximum(widths[1, is_growing], thresholds.FIRST_GROWTH)
-    elif _is_a_new_weekday(sample.history, period):
+    elif _is_a_new_weekday(sample.history, seen.period):
         is_volume = sample.of_mix & (sample.of_models("knee") > 0)
         widths[:, is_volume] = np.maximum(widths[:, is_volume], thresholds.NEW_WEEKDAY)
     widths[:, seen.is_first & (sample.of_models("kind") == TELLTALE)] = 0
@@ -141,20 +150,10 @@ def _is_positive(sample: Sample, past: Variation) -> Numbers:
     return np.asarray(is_far | ((lowest > 0) & np.isin(sample.family, ("count", "ratio"))))
 
 
-def expect(
-    history: History,
-    questions: Sequence[Question],
-    period: Period,
-    calendar: Calendar,
-    sensitivity: Sensitivity = "normal",
-    is_snapshot: bool = False,
-) -> list[Band | None]:
+def bands_of(seen: Outlook, sensitivity: Sensitivity = "normal") -> list[Band | None]:
     """A band for each question, or None where its series has no past."""
-    if not len(history) or not questions:
-        return [None] * len(questions)
-    sample, width = Sample(history, questions, calendar, is_snapshot), thresholds.WIDTH[sensitivity]
-    seen = outlook(sample, period)
-    below, above = _widths(seen, period) * width
+    sample, width = seen.sample, thresholds.WIDTH[sensitivity]
+    below, above = _widths(seen) * width
     # a first occurrence is always at least a notice
     usual = np.where(seen.is_first, 0, score.parameters().notice)
     ends = sample.unscaled(

@@ -21,7 +21,7 @@ from sidecheck.sources.formats import loader
 
 SAFE: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 _SMALL_BYTES = 300_000
-_SMALL_CELLS = 500_000
+_SMALL_CELLS = 2_000_000
 _WIDE = 60
 _MEGABYTES_A_THREAD = 350
 _MOST_THREADS = 8  # each thread holds a row group of every column, so memory grows with them

@@ -118,11 +118,11 @@ def backtest(
         if is_calm and not unjudged.has_missed(row, batch, watched, others):
             continue
         examined = checks.examine(checks.cases(judged, setup, batch.period, others), batch.profile)
-        failures = checks.failures(examined, setup.sensitivity)
-        if not failures:
+        failures_at = checks.failures(examined)
+        if not (failures := failures_at(setup.sensitivity)):
             continue
         fired[row] = failures[0].shareable
-        if gross := {found.rule for found in checks.failures(examined, "low")}:
+        if gross := {found.rule for found in failures_at("low")}:
             known, broken = _set_aside(known, row, frozenset(gross)), broken | gross
             watched = [rule for rule in judged if rule.id in broken]
             doubtful = unjudged.doubtful(known)

@@ -21,11 +21,6 @@ def can_fail(rule: Rule) -> bool:
     return not (rule.pinned or check.structural or check.is_distance)
 
 
-def _has_failed(one: Examination) -> bool:
-    """Whether the check failed by itself, and not by a band."""
-    return any(finding.status == "failed" for finding in one.findings)
-
-
 @dataclass
 class FirstPass:
     """The readings of all batches, each taken as if none before it had failed."""
@@ -41,7 +36,7 @@ class FirstPass:
         readings, asked = {}, []
         for one in checks.examine(cases, batch.profile):
             is_judged = can_fail(one.case.rule)
-            if is_judged and _has_failed(one):
+            if is_judged and one.has_failed:
                 self.objections.add(len(self.asked))
             for signal in one.signals:
                 series = one.case.series(signal.name, signal.segment)
@@ -91,7 +86,7 @@ class FirstPass:
         """
         cases = checks.cases(rules, self.setup, batch.period, before)
         examined = checks.examine(cases, batch.profile)
-        return any(_has_failed(one) or self._has_a_new_signal(one, row) for one in examined)
+        return any(one.has_failed or self._has_a_new_signal(one, row) for one in examined)
 
 
 def first_pass(batches: Sequence[Profiled], rules: Sequence[Rule], setup: Setup) -> FirstPass:

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from itertools import pairwise
-from math import sqrt
+from math import inf, sqrt
 from statistics import median
 
 import numpy as np
@@ -18,6 +18,7 @@ _LEAST_ROWS = 8
 _STEPS = 10_000  # logarithms are scaled by this, so that a baseline stores whole numbers
 _OUTLYING = 3  # an entity that joins or leaves may lie this many spreads from the others
 _STEADY = 0.5  # in a panel, entities move less than this share of the spread between them
+_PROMISING = 0.8  # beyond this in the latest batches, the older ones are not worth measuring
 
 
 Groups = Sequence[Sequence[float]]  # each group's mean logarithm, and its rows
@@ -91,7 +92,22 @@ def _candidates(evidence: Evidence) -> list[Measure]:
     suits = (
         evidence.column in names[:_MOST_COLUMNS] and len(evidence.batches) > thresholds.FEW_READINGS
     )
-    return [measure.by_entity(evidence.column, *key)] if suits and (key := _key(evidence)) else []
+    if not suits or not (key := _key(evidence)):
+        return []
+    wanted = measure.by_entity(evidence.column, *key)
+    unrest = _unrest(evidence.values(wanted))
+    return [wanted] if unrest is None or unrest < _PROMISING else []
+
+
+def _unrest(batches: Sequence[Groups]) -> float | None:
+    """How far entities move between batches, over the spread between them. None if too few show it."""
+    moves = [_moves(*pair, spread=0) for pair in pairwise(batches)]
+    apart = [own[1] for own in moves if own]
+    if len(apart) < thresholds.FEW_READINGS:
+        return None
+    levels, rows = np.array(batches[-1]).T
+    between = sqrt((rows * (levels - np.average(levels, weights=rows + 1e-9)) ** 2).mean())
+    return median(apart) / between if between else inf
 
 
 def _fit(evidence: Evidence) -> Fitted[Entities]:
@@ -101,17 +117,11 @@ def _fit(evidence: Evidence) -> Fitted[Entities]:
     entities come and go.
     """
     for wanted in evidence.taken("by_entity"):
-        if wanted.columns[0] != evidence.column or not evidence.values(wanted):
-            continue
         batches = evidence.values(wanted)
-        past = np.array(batches)[:, :, 0]
-        if len(past) < 2 or (past[1:] == past[:-1]).mean() > 0.5:
+        if wanted.columns[0] != evidence.column or (unrest := _unrest(batches)) is None:
             continue
-        moves = [_moves(*pair, spread=0) for pair in pairwise(batches)]
-        apart = [own[1] for own in moves if own]
-        levels, rows = np.array(batches[-1]).T
-        between = sqrt((rows * (levels - np.average(levels, weights=rows + 1e-9)) ** 2).mean())
-        if len(apart) >= thresholds.FEW_READINGS and np.median(apart) < _STEADY * between:
+        past = np.array(batches)[:, :, 0]
+        if unrest < _STEADY and (past[1:] == past[:-1]).mean() <= 0.5:
             yield Entities(columns=list(wanted.columns[1:])), "each keeps close to its last value"
 
 

@@ -56,10 +56,15 @@ def _may_have_one_form(summary: Summary) -> bool:
     return summary.traits.get("digit") == 1 and all(share in (0, 1) for share in others)
 
 
+def _have_one_outline(shapes: list[str]) -> bool:
+    return len({_runs(shape)[0] for shape in shapes}) == 1
+
+
 def _candidates(evidence: Evidence) -> list[Measure]:
     suits = evidence.kind == "text" and evidence.role == "identifier"
     suits = suits and any(map(_may_have_one_form, evidence.summaries))
-    return [measure.shapes(evidence.column)] if suits else []
+    shapes = measure.shapes(evidence.column)
+    return [shapes] if suits and not evidence.is_refuted(shapes, _have_one_outline) else []
 
 
 def _piece(mark: str, lengths: list[int]) -> str:
