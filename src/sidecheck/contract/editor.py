@@ -290,7 +290,27 @@ def set_rule(
     `terms` identify one of the line's rules. Without them, a `where` or a query that no rule has
     yet adds a new rule.
     """
-    document, kind = load(text, "the contract"), CHECKS.get(check)
+    document = load(text, "the contract")
+    _set_rule(document, check, column, settings, terms)
+    return dump(document)
+
+
+def set_rules(text: str, rules: Iterable[Rule], settings: Section | None) -> str:
+    """Do as `set_rule` does to the lines of several rules."""
+    document = load(text, "the contract")
+    for rule in rules:
+        _set_rule(document, rule.check, rule.column, settings, None)
+    return dump(document)
+
+
+def _set_rule(
+    document: CommentedMap,
+    check: str,
+    column: str | None,
+    settings: Section | None,
+    terms: str | None,
+) -> None:
+    kind = CHECKS.get(check)
     if kind is METRIC:
         section, name = child(document, "metrics"), str(column)
     else:
@@ -301,7 +321,7 @@ def set_rule(
             set_value(section, name, others)
         else:
             section[name] = "off"
-        return dump(document)
+        return
     settings, items = plain(inline(settings)), spelled_out(kind, plain(section.get(name, "off")))
     is_learned = name in (section.get("learned") or ()) and all("where" in own for own in items)
     if is_learned and "where" not in settings and not terms:
@@ -321,4 +341,3 @@ def set_rule(
     if is_a_list and not isinstance(section.get(name), CommentedSeq):
         section[name] = CommentedSeq()  # block style, with a line for each rule
     set_value(section, name, items if is_a_list else items[0])
-    return dump(document)

@@ -76,14 +76,14 @@ def _copied(held: Sequence[tuple[Table, Any]]) -> Iterator[Table]:
         yield from _parts(engine, engine.keep("FROM parts"), [table for table, _ in held])
 
 
-def in_stacks(batches: Iterable[OpenTable]) -> Tables:
+def in_stacks(batches: Sequence[OpenTable]) -> Tables:
     """Yield each batch. Small ones are copied into a stack, where rows may come in any order."""
     held: list[tuple[Table, Any]] = []
     cells = 0
     for batch in batches:
         with batch as table:
             rows: Any = None
-            if table.engine.arrow and _is_small(table.rows, len(table.fields)):
+            if len(batches) > 1 and table.engine.arrow and _is_small(table.rows, len(table.fields)):
                 rows = table.engine.arrow(f"SELECT * FROM {table.relation}")
             is_small = rows is not None
             if held and not (is_small and cells < _FULL and rows.schema == held[0][1].schema):
@@ -186,7 +186,7 @@ def of_frames(
     for (schema, is_read_alike), alike in groupby(map(converted, batches), form):
         frames = list(alike)
         if not is_read_alike:
-            yield from in_stacks(map(open_batch, frames))
+            yield from in_stacks(list(map(open_batch, frames)))
             continue
         for run in _runs(list(map(len, frames)), len(schema)):
             yield from _together(frames[run], open_batch)

@@ -113,15 +113,7 @@ class Past:
         if all(stacks.is_a_small_frame(batch.source) for batch in batches):
             sources = (batch.source for batch in batches)
             return stacks.of_frames(sources, types, partial(hints.open, types=types))
-        return stacks.in_stacks(hints.open(batch.source, types, batch.period) for batch in batches)
-
-    def open_alone(
-        self, batch: PastBatch, types: Mapping[str, Kind]
-    ) -> AbstractContextManager[Table]:
-        hints = self.hints
-        if self.table and hints.time_column and batch.period:
-            return nullcontext(self.table.during(hints.time_column, batch.period, hints.calendar))
-        return hints.open(batch.source, types, batch.period)
+        return stacks.in_stacks([hints.open(own.source, types, own.period) for own in batches])
 
 
 def summarised(table: Table, more: Iterable[Measure] = ()) -> Profile:

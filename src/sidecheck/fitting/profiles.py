@@ -148,7 +148,7 @@ def profile_all(
     # Slices of a snapshot say nothing about how it varies from day to day.
     is_short = len(past.batches) < thresholds.ENOUGH_BATCHES and not old.setup.is_snapshot
     if is_short and past.batches[-1].is_measured:
-        with past.open_alone(latest[-1], types) as table:
+        for _, table in opened(latest[-1:], "Slices"):
             seen += past_batches.slices(table, recent[-1].profile, past.hints, wanted)
     seen.sort(key=lambda batch: (Entry(batch.period).start, batch.is_slice))
     return seen, setup.segments

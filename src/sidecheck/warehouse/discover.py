@@ -103,11 +103,8 @@ def _named(new: Sequence[Candidate], taken: Collection[str]) -> Iterator[Candida
 def _without_links(project: Project, name: str, missing: Collection[str]) -> None:
     """Switch off a contract's foreign keys to tables that got no contract."""
     contract = project.read(name).contract
-    text = contract.text
-    for rule in contract.rules:
-        if any(other in missing for other in rule.settings.contracts):
-            text = editor.set_rule(text, rule.check, rule.column, None)
-    write(project.contract_path(name), text)
+    links = [rule for rule in contract.rules if set(rule.settings.contracts) & set(missing)]
+    write(project.contract_path(name), editor.set_rules(contract.text, links, None))
 
 
 def _write_all(

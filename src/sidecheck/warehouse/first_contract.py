@@ -102,7 +102,7 @@ def _with_notices(fitted: Fit, late_filled: Mapping[str, bool]) -> Fit:
     Their past periods do not predict a new one. A rule for a defect that the column has never had
     can still fail.
     """
-    text = fitted.contract.text
+    demoted = []
     for rule in fitted.contract.rules:
         check = CHECKS[rule.check]
         if rule.column is None or rule.column not in late_filled or not check.learns:
@@ -111,7 +111,8 @@ def _with_notices(fitted: Fit, late_filled: Mapping[str, bool]) -> Fit:
             check.cause == "nulls" and late_filled[rule.column]
         )
         if may_differ or not _has_held(fitted, rule):
-            text = editor.set_rule(text, rule.check, rule.column, {"severity": "notice"})
+            demoted.append(rule)
+    text = editor.set_rules(fitted.contract.text, demoted, {"severity": "notice"})
     return Fit(parser.reparse(fitted.contract, text), fitted.baseline)
 
 
