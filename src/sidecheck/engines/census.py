@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, partial
 
-from sidecheck.engines.conditions import as_finite, key_of
+from sidecheck.engines.conditions import as_finite
 from sidecheck.engines.queries import Answers, Query, Rows
+from sidecheck.engines.repeats import key_of
 from sidecheck.engines.table import Field, Table
 from sidecheck.measures import Measure
 from sidecheck.measures.census import Census, Repeats, Tally

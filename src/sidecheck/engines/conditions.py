@@ -2,12 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import pairwise
 from math import isfinite
-from typing import Any
 
 from sidecheck.engines import comparisons
 from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table, Unavailable, Unmeasurable
@@ -22,7 +21,7 @@ from sidecheck.measures.profile import NUMBERS
 from sidecheck.sources.formats.literals import SPACES, literal
 
 _FEW = 30  # labels, which DuckDB looks through faster as a list
-_JOINTS = {"both": " AND ", "either": " OR "}
+JOINTS = {"both": " AND ", "either": " OR "}
 DAY = 86400
 PLACEHOLDER_DAYS = tuple(
     (date.fromisoformat(day) - date(1970, 1, 1)).days for day in PLACEHOLDER_DATES
@@ -125,7 +124,7 @@ def _mismatch(field: Field, pattern: str) -> str:
     return f"CASE WHEN regexp_extract({field.text}, {anchored}) = '' THEN {test} END"
 
 
-def _both(outer: str | None, inner: str) -> str:
+def conjunction(outer: str | None, inner: str) -> str:
     return inner if outer is None else f"({outer}\n) AND ({inner}\n)"
 
 
@@ -138,7 +137,7 @@ def filtered(table: Table, where: str | None) -> Table:
 
         def chosen(among: Table) -> Table:
             rows = f"(SELECT * FROM {among.relation} WHERE {bind(where, among)}) AS chosen"
-            part = replace(among, relation=rows, where=_both(among.where, where))
+            part = replace(among, relation=rows, where=conjunction(among.where, where))
             # a scan on a server costs money, so only check that the SQL is valid
             if among.engine.server:
                 part.run(f"SELECT pos FROM {rows} LIMIT 0")
@@ -157,7 +156,7 @@ def filtered(table: Table, where: str | None) -> Table:
 
 
 def condition(table: Table, measure: Measure, where: str | None = None) -> str:
-    """SQL that is true for the rows a measure selects, over the relation that `marked` returns.
+    """SQL that is true for the rows a measure selects, over the relation of `repeats.marked`.
 
     It is valid only for the rows that meet `where`.
     """
@@ -165,10 +164,10 @@ def condition(table: Table, measure: Measure, where: str | None = None) -> str:
         from sidecheck.engines.row_rules import bind
 
         own, rows = measure.args
-        return f"{bind(own, table)} AND ({condition(table, rows, _both(where, own))})"
-    if measure.name in _JOINTS:
+        return f"{bind(own, table)} AND ({condition(table, rows, conjunction(where, own))})"
+    if measure.name in JOINTS:
         parts = (f"({condition(table, part, where)})" for part in measure.args)
-        return f"({_JOINTS[measure.name].join(parts)})"
+        return f"({JOINTS[measure.name].join(parts)})"
     if measure.name == "at":
         return f"pos IN ({', '.join(map(literal, measure.args))})" if measure.args else "1 = 0"
     if measure.name == "violates":
@@ -176,7 +175,7 @@ def condition(table: Table, measure: Measure, where: str | None = None) -> str:
 
         return f"NOT ({bind(measure.args[0], table, *measure.args[1:])})"
     if measure.name in ("repeats", "duplicates"):
-        return f"{_mark(measure, where)} IS NOT NULL"
+        return f"{flag_of(measure, where)} IS NOT NULL"
     field = table[measure.columns[0]]
     match measure.name, measure.args:
         case "null", () if field.raw:
@@ -206,106 +205,6 @@ def condition(table: Table, measure: Measure, where: str | None = None) -> str:
     raise ValueError(f"{measure.name} is not a condition")
 
 
-def key_of(table: Table, measure: Measure) -> tuple[str, str]:
-    """SQL for the columns that `repeats` or `duplicates` compares, and for which rows take part."""
-    fields = [table[column] for column in measure.columns or table.fields]
-    key = ", ".join(alias for field in fields for alias in (field.alias, field.nanos) if alias)
-    if not measure.columns or "never" in measure.args:
-        return key, "1 = 1"
-    joint = " OR " if "all" in measure.args else " AND "
-    filled = joint.join(f"{field.alias} IS NOT NULL" for field in fields)
-    return key, f"({filled})"
-
-
-def counts_first(measure: Measure) -> bool:
-    return True in measure.args
-
-
-def suspects(table: Table, measure: Measure) -> str | None:
-    """A relation that includes every row whose key repeats, or None if certainly none does."""
-    # Narrowing overlooks nulls.
-    if table.engine.narrow is None or "never" in measure.args or table.rows <= SAMPLE_ABOVE:
-        return table.whole
-    known: dict[Measure, str | None] = table.kept.setdefault("suspects", {})
-    narrowed = [key for key in known if key.columns and known[key]]
-    if measure not in known and narrowed and not measure.columns:
-        # A copy of a row repeats its key too, and a key is far cheaper to hash than a row.
-        rows, filled = known[narrowed[0]], key_of(table, narrowed[0])[1]
-        known[measure] = (
-            f"(FROM {rows} WHERE {filled} UNION ALL FROM {table.whole} WHERE NOT {filled}) AS rows"
-        )
-    elif measure not in known:
-        key = [table[column] for column in measure.columns or table.fields]
-        known[measure] = table.engine.narrow(table, key, key_of(table, measure)[1])
-    return known[measure]
-
-
-def groups_of(table: Table, measure: Measure) -> str:
-    """In DuckDB, a table of the keys that may repeat: each one's `first` position, and its `n` rows.
-
-    It is kept, since finding a failure's rows needs it again.
-    """
-    name = f"groups of {measure}"
-    if name not in table.kept:
-        rows, (key, filled) = suspects(table, measure) or table.whole, key_of(table, measure)
-        table.kept[name] = table.engine.keep(
-            f"SELECT min(pos) AS first, count(*) AS n FROM {rows} WHERE {filled} GROUP BY {key}"
-        )
-    return str(table.kept[name])
-
-
-def _mark(measure: Measure, where: str | None) -> str:
-    return "x" + hashlib.sha256(f"{where} {measure}".encode()).hexdigest()[:12]
-
-
-def _repeats_in(measures: Iterable[Measure], where: str | None) -> Iterator[tuple[Measure, Any]]:
-    for measure in measures:
-        if measure.name in _JOINTS:
-            yield from _repeats_in(measure.args, where)
-        elif measure.name == "within":
-            yield from _repeats_in(measure.args[1:], _both(where, measure.args[0]))
-        elif measure.name in ("repeats", "duplicates"):
-            yield measure, where
-
-
-def _window(table: Table, measure: Measure, where: str | None) -> str:
-    from sidecheck.engines.row_rules import bind
-
-    key, filled = key_of(table, measure)
-    parts = [f"as_key({alias})" for alias in key.split(", ")]
-    if where:
-        parts.append(f"CASE WHEN {bind(where, table)} THEN 1 ELSE 0 END")
-    window = f"PARTITION BY {', '.join(parts)}"
-    rank = f"count(*) OVER ({window})"
-    if not counts_first(measure):
-        rank = f"row_number() OVER ({window} ORDER BY pos)"
-    return f"CASE WHEN {filled} AND {rank} > 1 THEN 1 END AS {_mark(measure, where)}"
-
-
-def _join(table: Table, measure: Measure, where: str | None) -> str:
-    """A join that flags the repeated rows.
-
-    DuckDB finds them once, among the few that may repeat.
-    """
-    mark = _mark(measure, where)
-    if mark not in table.kept:
-        part = filtered(table, where)
-        rows, filled = suspects(part, measure) or part.whole, key_of(part, measure)[1]
-        # The first row of each key is spared. With `count_first`, only if it is the only one.
-        blameless = "n = 1" if counts_first(measure) else "true"
-        table.kept[mark] = table.engine.keep(
-            f"SELECT pos AS {mark} FROM {rows} WHERE {filled} "
-            f"AND pos NOT IN (SELECT first FROM {groups_of(part, measure)} WHERE {blameless})"
-        )
-    return f" LEFT JOIN {table.kept[mark]} ON pos = {mark}"
-
-
-def marked(table: Table, measures: Iterable[Measure], rows: str | None = None) -> str:
-    """The table, or `rows`, with a flag column for each kind of repeat that these conditions test."""
-    repeats, rows = dict.fromkeys(_repeats_in(measures, None)), rows or table.whole
-    if not repeats:
-        return rows
-    if table.engine.is_local:
-        return rows + "".join(_join(table, *repeat) for repeat in repeats)
-    marks = ", ".join(_window(table, *repeat) for repeat in repeats)
-    return f"(SELECT *, {marks} FROM {rows}) AS marked"
+def flag_of(repeats: Measure, where: str | None) -> str:
+    """The name of the column in which `repeats.marked` flags such rows."""
+    return "x" + hashlib.sha256(f"{where} {repeats}".encode()).hexdigest()[:12]

@@ -7,9 +7,9 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection as Connection
 
-from sidecheck.engines import conditions
-from sidecheck.engines.conditions import counts_first, key_of
+from sidecheck.engines import repeats
 from sidecheck.engines.queries import Answers, Query, Rows, count_of
+from sidecheck.engines.repeats import counts_first, key_of
 from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table
 from sidecheck.measures import Measure
 
@@ -67,29 +67,19 @@ def _read(measure: Measure, found: Rows) -> Answers:
     yield measure, int(found[0][0] or 0)
 
 
-def _has_a_full_key(table: Table, keys: Sequence[str]) -> bool:
-    """Whether some unique key covers every row.
-
-    `keys` has each one's condition for the rows it covers.
-    """
-    gaps = (f"SELECT 1 FROM {table.whole} WHERE NOT ({filled}) LIMIT 1" for filled in keys)
-    return not all(map(table.run, gaps))
-
-
 def queries(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
-    unique: list[str] = []
+    unique: list[Measure] = []
     for measure in sorted(measures, key=lambda measure: not measure.columns):
-        key, filled = key_of(table, measure)
-        rows = None
-        if measure.columns or not _has_a_full_key(table, unique):
-            rows = conditions.suspects(table, measure)
-        if rows is None:
-            unique.append(filled)
+        found = None
+        if measure.columns or not any(repeats.covers_all(table, key) for key in unique):
+            found = repeats.suspects(table, measure)
+        if found is None:
+            unique.append(measure)
             yield Query([], ["0"], "(SELECT 1) AS nothing", partial(_read, measure))
             continue
-        groups = f"SELECT count(*) AS n FROM {rows} WHERE {filled} GROUP BY {key}"
-        if rows != table.whole:
-            groups = f"FROM {conditions.groups_of(table, measure)}"
+        groups = f"SELECT count(*) AS n FROM {found.rows} WHERE {found.filled} GROUP BY {found.key}"
+        if found.rows != table.whole:
+            groups = f"FROM {repeats.groups_of(table, found)}"
         at_fault = "n" if counts_first(measure) else "n - 1"
         yield Query(
             [], [f"sum({at_fault})"], f"({groups}) AS g WHERE n > 1", partial(_read, measure)
@@ -104,7 +94,11 @@ def _are_distinct(table: Table, alias: str) -> bool:
     ((low, high, count),) = table.run(
         f"SELECT min({alias}), max({alias}), count({alias}) FROM {table.relation}"
     )
-    if not count or not isinstance(low, int) or high - low >= min(_BITS, 64 * count):
+    if (
+        not count
+        or not isinstance(low, int)
+        or not count - 1 <= high - low < min(_BITS, 64 * count)
+    ):
         return False
     whole = "BIGINT" if -(2**63) < low <= high < 2**63 else "HUGEINT"
     bits = f"bitstring_agg(CAST(CAST({alias} AS {whole}) - ({low}) AS BIGINT), 0, {high - low})"
@@ -134,6 +128,6 @@ def suspects(db: Connection, table: Table, key: Sequence[Field], filled: str) ->
     if not sum(map(len, repeated)):
         return None
     db.register("repeated", {"h": np.concatenate(repeated)})
-    kept = table.engine.keep("SELECT DISTINCT h FROM repeated")
+    kept = table.engine.keep("FROM repeated")
     db.unregister("repeated")
     return f"(SELECT * FROM {table.relation} WHERE {hashed} IN (FROM {kept})) AS suspects"

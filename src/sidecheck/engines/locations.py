@@ -16,9 +16,10 @@ from itertools import combinations
 from math import isfinite
 from typing import Any, NamedTuple
 
-from sidecheck.engines.conditions import as_finite, condition, has_trait, marked
+from sidecheck.engines.conditions import as_finite, condition, has_trait
 from sidecheck.engines.queries import Answers, Query, Rows, count_of, stacked
-from sidecheck.engines.table import SAMPLE_ABOVE, Field, Table
+from sidecheck.engines.repeats import marked
+from sidecheck.engines.table import WELL_SAMPLED, Field, Table
 from sidecheck.measures import Measure, measure
 from sidecheck.periods import DAYS, Every, Period, containing
 from sidecheck.reports.words import EPOCH
@@ -26,8 +27,7 @@ from sidecheck.sources.formats.literals import literal
 
 _EXAMPLES = 5
 _LONGEST_CELL = 200
-_WELL_SAMPLED = 200  # with this many failing rows in the sample, a share is right within _SLACK
-_SLACK = 0.15
+_SLACK = 0.15  # by which a share may be off in the sample
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _MONDAY = timedelta(days=3)  # 1970 began three days after a Monday
 
@@ -204,12 +204,12 @@ def _among_faulty(
 
 
 def _well_sampled(table: Table, searches: Sequence[RowSearch]) -> list[int]:
-    """The searches with many rows in the sample. On a server, reading that would cost a scan."""
-    if table.engine.server or table.rows <= SAMPLE_ABOVE:
+    """The searches with many rows in the sample."""
+    if not table.has_a_local_sample:
         return []
     sums = ", ".join(f"sum(hit{index})" for index in range(len(searches)))
     (counts,) = table.run(f"SELECT {sums} FROM ({_flagged(table, table.sample, searches, None)})")
-    return [index for index, count in enumerate(counts) if count >= _WELL_SAMPLED]
+    return [index for index, count in enumerate(counts) if count >= WELL_SAMPLED]
 
 
 def _in_the_sample(table: Table, index: int, search: RowSearch, share: float) -> dict[Any, Rows]:

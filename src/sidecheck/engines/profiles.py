@@ -8,9 +8,18 @@ from functools import partial
 from typing import Any
 
 from sidecheck.engines import aggregates, census, keys, placeholders, relations, summaries
-from sidecheck.engines.conditions import as_finite, condition, filtered, marked
+from sidecheck.engines.conditions import as_finite, condition, filtered
 from sidecheck.engines.queries import Answers, Query, Rows, chunks, count_of
-from sidecheck.engines.table import SAMPLE_ABOVE, Field, Reloaded, Table, Unavailable, Unmeasurable
+from sidecheck.engines.repeats import marked
+from sidecheck.engines.table import (
+    SAMPLE_ABOVE,
+    WELL_SAMPLED,
+    Field,
+    Reloaded,
+    Table,
+    Unavailable,
+    Unmeasurable,
+)
 from sidecheck.measures import Column, Measure, Profile, Summary, measure
 from sidecheck.measures.measure import LARGEST_EXACT
 from sidecheck.measures.profile import NUMBERS
@@ -66,10 +75,30 @@ def profile(table: Table, measures: Iterable[Measure]) -> Profile:
 
 def count_rows(table: Table, conditions: Sequence[Measure]) -> dict[Measure, int]:
     """Count the rows of each condition, without a full profile. One that fails is left out."""
-    values = {item: table.counts[item] for item in conditions if item in table.counts}
-    if unknown := [item for item in conditions if item not in values]:
-        _attempt(partial(_answers, _counts), table, unknown, values, {})
-    return values
+    if unknown := [item for item in conditions if item not in table.counts]:
+        _attempt(partial(_answers, _counts), table, unknown, table.counts, {})
+    return {item: table.counts[item] for item in conditions if item in table.counts}
+
+
+def count_shared(table: Table, pairs: Sequence[tuple[Measure, Measure]]) -> list[int]:
+    """The rows that meet both conditions of each pair, or 0 if they cannot be counted.
+
+    The share of a large fault's rows that meet the other condition is taken from the sample.
+    """
+    boths, estimates = [measure.both(*pair) for pair in pairs], {}
+    unknown = [
+        both for both in boths if both not in table.counts and set(both.args) <= table.counts.keys()
+    ]
+    if unknown and table.has_a_local_sample:
+        asked = list(dict.fromkeys([*unknown, *(own for both in unknown for own in both.args)]))
+        sampled: Values = {}
+        _attempt(partial(_answers, partial(_counts, rows=table.sample)), table, asked, sampled, {})
+        for both in unknown:
+            fewer = min(both.args, key=table.counts.__getitem__)
+            if both in sampled and sampled.get(fewer, 0) >= WELL_SAMPLED:
+                estimates[both] = round(sampled[both] / sampled[fewer] * table.counts[fewer])
+    counts = estimates | count_rows(table, [both for both in boths if both not in estimates])
+    return [counts.get(both, 0) for both in boths]
 
 
 def _is_numeric(field: Field) -> bool:
@@ -307,10 +336,10 @@ def _read_counts(measures: Sequence[Measure], found: Rows) -> Answers:
     return zip(measures, map(int, found[0]), strict=True)
 
 
-def _counts(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
+def _counts(table: Table, measures: Sequence[Measure], rows: str | None = None) -> Iterator[Query]:
     for chunk in chunks(measures, table.width):
         outputs = [count_of(condition(table, item)) for item in chunk]
-        yield Query([], outputs, marked(table, chunk), partial(_read_counts, chunk))
+        yield Query([], outputs, marked(table, chunk, rows), partial(_read_counts, chunk))
 
 
 def _of_part(table: Table, measures: Sequence[Measure]) -> Answers:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from sidecheck.engines import embedded, streams
-from sidecheck.engines.conditions import condition, marked
+from sidecheck.engines.conditions import condition
+from sidecheck.engines.repeats import marked
 from sidecheck.engines.table import Table
 from sidecheck.errors import SidecheckError, first_line
 from sidecheck.measures import Measure, measure

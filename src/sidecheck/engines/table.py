@@ -15,6 +15,7 @@ from sidecheck.sources.formats.raw_table import RawColumn, RawTable, RowLocator
 
 SAMPLE_ABOVE = 200_000
 SAMPLE_ROWS = 100_000
+WELL_SAMPLED = 200  # with this many rows in the sample, a share of them is right within 0.15
 OUTPUTS = 1500  # PostgreSQL allows 1,664 in one query
 SHARED = "shared_rows"  # in a statement of several queries, the rows that it reads only once
 # outputs of one query; on a server, the widest query pads all the others
@@ -185,7 +186,7 @@ class Table:
 
     @cached_property
     def counts(self) -> dict[Measure, int]:
-        """A cache of conditions' row counts, filled by scans that were made for something else."""
+        """A cache of conditions' row counts, also filled by scans that were made for something else."""
         return {}
 
     @property
@@ -214,6 +215,11 @@ class Table:
             drawn = f"hash(pos) % {self._stride} = 0"
             self.kept["sample"] = self.engine.keep(f"SELECT * FROM {self.relation} WHERE {drawn}")
         return str(self.kept["sample"])
+
+    @property
+    def has_a_local_sample(self) -> bool:
+        """Whether the sample is far cheaper to read than the batch. On a server it costs a scan."""
+        return not self.engine.server and self._stride > 1
 
     @property
     def sample_rows(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from sidecheck.engines.conditions import filtered
 from sidecheck.engines.locations import Location, RowSearch, locate
-from sidecheck.engines.profiles import count_rows
+from sidecheck.engines.profiles import count_shared
 from sidecheck.engines.table import Unavailable
 from sidecheck.measures import Measure, Summary, measure
 from sidecheck.periods import Every, Period
@@ -220,16 +220,16 @@ def located(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Findin
 
 
 def _with_shared_rows(examined: ExaminedBatch, failures: Sequence[Finding]) -> list[Finding]:
-    located = [(found, found.suspects) for found in failures if found.same_rows is not None]
-    pairs = [
-        (first, second, measure.both(its_rows, their_rows))
-        for (first, its_rows), (second, their_rows) in combinations(located, 2)
-        if its_rows and their_rows
+    located = [
+        (found, found.suspects)
+        for found in failures
+        if found.suspects and found.same_rows is not None
     ]
-    counted = count_rows(examined.table, [both for _, _, both in pairs])
+    pairs = list(combinations(located, 2))
+    counts = count_shared(examined.table, [(ours, theirs) for (_, ours), (_, theirs) in pairs])
     others: dict[RuleId, set[RuleId]] = defaultdict(set)
-    for first, second, both in pairs:
-        if grouping.share_rows(first, second, counted.get(both, 0), examined.table.rows):
+    for ((first, _), (second, _)), shared in zip(pairs, counts, strict=True):
+        if grouping.share_rows(first, second, shared, examined.table.rows):
             others[first.rule].add(second.rule)
             others[second.rule].add(first.rule)
     return [

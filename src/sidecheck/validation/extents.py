@@ -14,7 +14,7 @@ from math import log, log10, sqrt
 
 from sidecheck.engines import Table
 from sidecheck.engines.locations import Clock, Location, RowSearch, locate
-from sidecheck.engines.profiles import count_rows
+from sidecheck.engines.profiles import count_rows, count_shared
 from sidecheck.measures import Measure, Summary, measure
 from sidecheck.measures.profile import NUMBERS
 from sidecheck.periods import Period
@@ -166,10 +166,10 @@ def _wrong_rows(
 def _accounted_for(table: Table, rows: Measure, failures: Sequence[Finding]) -> frozenset[RuleId]:
     """The rules whose failing rows lie mostly in `rows`, and those that name no rows."""
     rules = {found.rule for found in failures if found.suspects is None}
-    shared = [(found, measure.both(found.suspects, rows)) for found in failures if found.suspects]
-    counts = count_rows(table, [both for _, both in shared])
-    for found, both in shared:
-        if counts.get(both, 0) >= (found.count or 0) / 2:
+    located = [(found, found.suspects) for found in failures if found.suspects]
+    counts = count_shared(table, [(own, rows) for _, own in located])
+    for (found, _), shared in zip(located, counts, strict=True):
+        if shared >= (found.count or 0) / 2:
             rules.add(found.rule)
     return frozenset(rules)
 
