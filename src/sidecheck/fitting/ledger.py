@@ -11,7 +11,7 @@ from sidecheck.checks.expressions import names_in
 from sidecheck.contract.baseline import Fit
 from sidecheck.contract.model import checksum
 from sidecheck.detection.history import memory
-from sidecheck.engines import census, databases, open_batch
+from sidecheck.engines import census, open_batch
 from sidecheck.errors import SidecheckError
 from sidecheck.measures import Measure
 from sidecheck.measures.census import Census, Tally
@@ -35,6 +35,8 @@ class Log:
 
     @property
     def is_billed(self) -> bool:
+        from sidecheck.engines import databases
+
         return isinstance(self.source, Sql) and databases.is_billed(self.source)
 
 

@@ -4,7 +4,6 @@ A report has hundreds of readings, and a row for each would double its size. So 
 totals, metrics and null shares get a row.
 """
 
-import numpy as np
 import sqlalchemy as sa
 
 from sidecheck.checks import CHECKS
@@ -22,7 +21,11 @@ def insert(catalog: Catalog, report: int, packed_readings: bytes) -> None:
             shown[key] = id_
     numbers = unpack_numbers(packed_readings)
     rows = {}
-    for key, _, own in catalog.readings(numbers[:, np.isin(numbers[SERIES], list(shown.values()))]):
+    ids = set(
+        shown.values()
+    )  # np.isin would import masked arrays, which takes longer than all this
+    is_shown = [id_ in ids for id_ in numbers[SERIES].tolist()]
+    for key, _, own in catalog.readings(numbers.compress(is_shown, axis=1)):
         band = {"low": own.low, "high": own.high}
         rows[key] = {"report": report, "series": shown[key], "value": own.value, **band}
     if rows:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sidecheck import checks
 from sidecheck.contract.baseline import Fit
@@ -15,10 +16,12 @@ from sidecheck.measures.ledger import Audit
 from sidecheck.privacy.redact import Redactor, known_labels
 from sidecheck.reports import Finding
 from sidecheck.validation import stages
-from sidecheck.validation.audits import WholeTable
 from sidecheck.validation.batch import Batch
 from sidecheck.validation.examined import ExaminedBatch
 from sidecheck.validation.stages import Stage
+
+if TYPE_CHECKING:
+    from sidecheck.validation.audits import WholeTable
 
 
 def _with_outcomes(
@@ -66,7 +69,7 @@ def _key_finders(audit: Audit) -> dict[Measure, Measure | None]:
 
 
 def examine(
-    batch: Batch, table: Table, stage: Stage, history: History, whole: WholeTable | None = None
+    batch: Batch, table: Table, stage: Stage, history: History, whole: "WholeTable | None" = None
 ) -> tuple[ExaminedBatch, list[Finding]]:
     fit, setup = batch.fit, batch.fit.setup
     _check_header(fit, table)

@@ -1,7 +1,11 @@
-"""Profile a batch, judge it, explain what failed, and put that on record."""
+"""Profile a batch, judge it, explain what failed, and put that on record.
+
+What only a failure or a log needs is imported late, since imports dominate a small check.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from sidecheck import periods
 from sidecheck.contract import editor, parser
@@ -23,11 +27,12 @@ from sidecheck.store import StoreError, decisions, lineage, reports
 from sidecheck.store.lineage import Origin
 from sidecheck.store.reports import Judged
 from sidecheck.validation import rejudge, stages
-from sidecheck.validation.audits import Auditor, WholeTable
 from sidecheck.validation.batch import Batch, source_of
-from sidecheck.validation.diagnosis import diagnose
 from sidecheck.validation.examination import examine
 from sidecheck.validation.stages import Stage
+
+if TYPE_CHECKING:
+    from sidecheck.validation.audits import Auditor, WholeTable
 
 
 class UnreadableBatch(SidecheckError):
@@ -37,12 +42,15 @@ class UnreadableBatch(SidecheckError):
 
 
 def _examine(
-    batch: Batch, stage: Stage, history: History, whole: WholeTable | None
+    batch: Batch, stage: Stage, history: History, whole: "WholeTable | None"
 ) -> tuple[list[Finding], Profile]:
     """The findings, and the profile as it may be stored."""
     with batch.open() as table:
         examined, findings = examine(batch, table, stage, history, whole)
-        findings = diagnose(examined, findings)
+        if any(finding.status == "failed" for finding in findings):
+            from sidecheck.validation.diagnosis import diagnose
+
+            findings = diagnose(examined, findings)
     return whole.tied(findings) if whole else findings, examined.redacted
 
 
@@ -90,7 +98,7 @@ def record_broken(project: Project, name: str, period: str, reason: str, origin:
 
 
 def _judged(
-    batch: Batch, version: str, history: History, stage: Stage, whole: WholeTable | None
+    batch: Batch, version: str, history: History, stage: Stage, whole: "WholeTable | None"
 ) -> Judged:
     fit = batch.fit
     try:
@@ -141,7 +149,7 @@ def validate(
     dry_run: bool = False,
     confirm: Callable[[], None] = lambda: None,
     is_news: Callable[[Report], bool] = lambda report: True,
-    auditor: Auditor | None = None,
+    auditor: "Auditor | None" = None,
     covers_table: bool | None = None,
 ) -> Report:
     """Judge a batch, and record the report if `is_news` says so.
@@ -168,6 +176,8 @@ def validate(
         batch = source_of(fit, batch, period, project.folder)
         delivered = [] if dry_run else describe(batch)
         if auditor is None and (log := log_of(fit, batch, project.folder)):
+            from sidecheck.validation.audits import Auditor
+
             auditor = Auditor(project, fit, log, has_store=trouble is None)
         whole = auditor.look(period, covers_table) if auditor else None
         version = _version(project, files, fit)
