@@ -6,6 +6,7 @@ import pytest
 
 from sidecheck.engines import locations, open_batch, profile
 from sidecheck.engines.locations import Clock, RowSearch, locate
+from sidecheck.engines.profiles import count_rows, count_shared
 from sidecheck.measures import measure
 
 ROWS = 210_000
@@ -35,8 +36,8 @@ def test_the_sample_changes_nothing_that_is_reported(frame, monkeypatch):
     ]
     searches = [RowSearch(rows, ["shop"], ["id"]) for rows in conditions]
     found = []
-    for enough in (locations._WELL_SAMPLED, ROWS):
-        monkeypatch.setattr(locations, "_WELL_SAMPLED", enough)
+    for enough in (locations.WELL_SAMPLED, ROWS):
+        monkeypatch.setattr(locations, "WELL_SAMPLED", enough)
         with open_batch(frame) as table:
             found.append((locate(table, searches, Clock("at", "day"), 0.8), table.counts))
     assert found[0] == found[1]
@@ -47,9 +48,32 @@ def test_the_sample_changes_nothing_that_is_reported(frame, monkeypatch):
 
 
 @pytest.mark.parametrize("count_first", [False, True])
-def test_copies_are_counted_among_repeated_keys_and_rows_without_a_key(frame, count_first):
+@pytest.mark.parametrize("key_has_nulls", [False, True])
+def test_copies_are_counted_among_repeated_keys_and_rows_without_a_key(
+    frame, count_first, key_has_nulls
+):
+    frame = frame if key_has_nulls else frame.dropna(subset="id")
     key, copies = measure.repeats("id", count_first=count_first), measure.duplicates()
-    repeated = frame.id.dropna().duplicated(keep=False if count_first else "first").sum()
+    counts = {
+        key: frame.id.dropna().duplicated(keep=False if count_first else "first").sum(),
+        copies: frame.duplicated().sum(),
+    }
     with open_batch(frame) as table:
-        assert profile(table, [key, copies]).values == {key: repeated, copies: 4000}
-        assert locate(table, [RowSearch(key)])[0].count == repeated
+        assert profile(table, counts).values == counts
+        assert [own.count for own in locate(table, [*map(RowSearch, counts)])] == [*counts.values()]
+
+
+def test_rows_that_two_faults_share_are_exact_if_one_is_small_or_lies_in_the_other(frame):
+    high, higher, few = (
+        measure.outside("x", *ends) for ends in [(None, 50), (None, 100.5), (0, None)]
+    )
+    negative, copies = measure.outside("y", 0, None), measure.duplicates()
+    with open_batch(frame) as table:
+        count_rows(table, [high, higher, few, negative, copies])
+        pairs = [(high, higher), (few, negative), (high, negative), (copies, high)]
+        assert count_shared(table, pairs) == [
+            (frame.x > 100.5).sum(),
+            ((frame.x < 0) & (frame.y < 0)).sum(),
+            pytest.approx(((frame.x > 50) & (frame.y < 0)).sum(), rel=0.05),
+            pytest.approx(((frame.x > 50) & frame.duplicated()).sum(), rel=0.1),
+        ]

@@ -39,7 +39,7 @@ def test_a_batch_in_a_stack_has_the_profile_that_it_has_alone(batches):
     for frame in frames:
         with open_batch(frame) as table:
             alone.append(profile(table, MEASURES))
-    assert [profile(table, MEASURES) for table in in_stacks(map(open_batch, frames))] == alone
+    assert [profile(table, MEASURES) for table in in_stacks([*map(open_batch, frames)])] == alone
     assert [profile(table, MEASURES) for table in together(frames)] == alone
 
 
@@ -80,6 +80,7 @@ def test_the_queries_do_not_grow_with_the_batches(monkeypatch):
     ("values", "types"),
     [
         ([["2024-01-01 10:00"], ["unknown"]], {}),
+        ([[None, "2024-01-01"], ["Bonn", "2024-01-01"], ["Kiel", None], ["2024", "Ulm"]], {}),
         ([["2024-01-01 10:00"], ["2024-01-01 10:00+01:00"]], {"t": "timestamp"}),
         ([[1_700_000_000], [1_700_000_000_000]], {"t": "timestamp"}),
         ([pa.array([text], pa.json_()) for text in ('{"a": 1, "b": 2}', '{"a": 1}')], {}),

@@ -91,7 +91,7 @@ def _learns_apart(rule: Rule) -> bool:
 
 def _completed(first: Profile, table: Table, more: Sequence[Measure]) -> Profile:
     """A first look's profile with more measures, unless the batch now reads differently."""
-    added = profile(table, more)
+    added = profile(table, (item for item in more if item.name != "summary"))
     columns = {name: replace(column, summary=None) for name, column in first.columns.items()}
     if (added.rows, added.columns) != (first.rows, columns):
         return past_batches.summarised(table, more)

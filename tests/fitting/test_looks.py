@@ -1,0 +1,61 @@
+"""A fit tries its candidate rules on the latest batches, and measures only the promising on the rest."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from shop import day, orders
+from sidecheck import DataContract
+from sidecheck.checks import Evidence
+from sidecheck.fitting import past_batches, profiles
+
+DAYS = 30
+
+
+def fitted(batches):
+    files = DataContract.fit("orders", batches).files
+    return files.contract.text, files.baseline.history.readings(DAYS - 1)
+
+
+def test_the_contract_is_the_one_that_measuring_every_candidate_gives(monkeypatch):
+    batches = {day(n): orders(n) for n in range(DAYS)}
+    text, readings = fitted(batches)
+    monkeypatch.setattr(Evidence, "is_refuted", lambda *_: False)
+    assert (text, readings) == fitted(batches)
+    assert "follows: amount" in text
+    assert "determined_by: product" in text
+
+
+def test_older_batches_are_spared_what_the_latest_refute(monkeypatch):
+    taken, summarised = set(), past_batches.summarised
+    monkeypatch.setattr(
+        past_batches,
+        "summarised",
+        lambda rows, more=(): taken.update(more) or summarised(rows, more),
+    )
+    DataContract.fit("orders", {day(n): orders(n) for n in range(DAYS)})
+    assert {own.columns for own in taken if own.name == "correlation"} == {("amount", "weight")}
+
+
+@pytest.mark.parametrize("repeating", [range(DAYS - 14), range(DAYS - 14, DAYS), ()])
+def test_a_key_must_hold_in_the_older_batches_and_the_latest(repeating):
+    def stock(n):
+        grid = pd.MultiIndex.from_product([list("ABCDEF"), list("uvwxyz")], names=["shop", "size"])
+        frame = grid.to_frame(index=False).assign(units=np.random.default_rng(n).random(36))
+        return frame.iloc[[*range(35), 0 if n in repeating and n % 4 else 35]]
+
+    rules = DataContract.fit("stock", {day(n): stock(n) for n in range(DAYS)}).files.contract.rules
+    assert ("key" in {rule.check for rule in rules}) == (not repeating)
+
+
+def test_a_batch_that_reads_differently_with_the_types_is_measured_again(tmp_path, monkeypatch):
+    """The last file's codes are all digits, and are text only by what the others hold."""
+    for n in range(DAYS):
+        batch = orders(n)[["amount", "shelf"]]
+        codes = batch.shelf.astype(str) if n % 2 else "C" + batch.shelf.astype(str)
+        batch.assign(shelf=codes).to_csv(tmp_path / f"{day(n)}.csv", index=False)
+    files = sorted(tmp_path.iterdir())
+    text, readings = fitted(files)
+    monkeypatch.setattr(profiles, "_completed", lambda _, *own: past_batches.summarised(*own))
+    assert (text, readings) == fitted(files)
+    assert "type: text" in text
