@@ -17,6 +17,7 @@ _HOUR, _DAY = 3600, 86400
 # daylight saving shifts a date that was stored in another zone
 _MIDNIGHT = (0, _HOUR, _DAY - _HOUR)
 _PART = 6  # the hours in each part of a day
+_LONG = 10 * _DAY  # a period whose twentieths are half a day or more
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)  # the quantiles that describe a usual batch
 _CLOSE = 0.002  # of a period, within which times count as the same
 _STEPS = 20  # blurred times are rounded to this many steps across their spread or period
@@ -134,19 +135,25 @@ def _as_distance(case: Case[Limits], times: Summary, start: float, end: float) -
     yield Signal("reach back", reach, times.size, model, cause="outliers", spell=spell)
 
 
-def _times_of_day(times: Summary, start: float) -> Iterator[Signal]:
+def _times_of_day(case: Case[Limits], times: Summary, start: float, end: float) -> Iterator[Signal]:
     """Signals for the times of day, taking the quantiles as a sample of the rows' times."""
+
+    def signal(name: str, share: float, size: int, model: Model) -> Signal:
+        # A long period's quantiles lie days apart, so its length decides which hours they meet:
+        # in a month of 30 days, only noon and midnight. That never puts all of them in one part.
+        is_telling = end - start < _LONG or 1 in (share, case.usual(name, share))
+        return Signal(name, share, size, model if is_telling else None, unit="share")
+
     sample = [(times.quantile(step / 20) - start) % _DAY for step in range(1, 20)]
     midnights = fmean(quantile % _DAY in _MIDNIGHT for quantile in times.quantiles)
-    size, model = min(times.distinct, len(sample)), models.share("midnight", "both")
-    yield Signal("midnight", midnights, min(times.size, len(sample)), model, unit="share")
+    yield signal(
+        "midnight", midnights, min(times.size, len(sample)), models.share("midnight", "both")
+    )
+    size, model = min(times.distinct, len(sample)), models.share("time of day")
     for first in range(0, 24, _PART):
         share = fmean(first <= seconds / _HOUR < first + _PART for seconds in sample)
-        says, model = (
-            say("timing.part", first=first, last=first + _PART),
-            models.share("time of day"),
-        )
-        yield Signal(f"from {first} h", share, size, model, unit="share", says=says)
+        says = say("timing.part", first=first, last=first + _PART)
+        yield signal(f"from {first} h", share, size, model)._replace(says=says)
 
 
 def _follows_another(case: Case[Limits]) -> bool:
@@ -191,7 +198,7 @@ def _signals(case: Case[Limits], times: Summary, start: float, end: float) -> It
     yield from (_as_clock if is_clock else _as_distance)(case, times, start, end)
     yield Signal("middle", offset, times.size, middle, unit="hours", says=says)
     if hours >= _DAY / _HOUR:
-        yield from _times_of_day(times, start)
+        yield from _times_of_day(case, times, start, end)
 
 
 def _examine(case: Case[Limits], profile: Profile) -> Examined:
