@@ -20,7 +20,7 @@ def _contracts(folder: str) -> list[str]:
     from sidecheck.project import Project
     from sidecheck.warehouse import run, workers
 
-    return workers.in_order(run.chosen(Project(folder)))
+    return workers.in_order(run.chosen(Project(folder)).parents)
 
 
 def _check(folder: str, name: str) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
+from typing import NamedTuple
 
 from sidecheck import periods
 from sidecheck.checks import CHECKS
@@ -246,10 +247,13 @@ def _related(project: Project, name: str) -> list[str]:
     return []
 
 
-def chosen(
-    project: Project, names: Sequence[str] = (), tags: Sequence[str] = ()
-) -> dict[str, list[str]]:
-    """The selected contracts that have a source, each with its parents.
+class Chosen(NamedTuple):
+    parents: dict[str, list[str]]  # each contract's
+    looks: dict[str, Look]  # of those whose files have not changed since
+
+
+def chosen(project: Project, names: Sequence[str] = (), tags: Sequence[str] = ()) -> Chosen:
+    """The selected contracts that have a source.
 
     A retired contract is left out unless it is named exactly.
     """
@@ -270,7 +274,7 @@ def chosen(
         raise SidecheckError(
             f'No contract in {project.folder} has a "source". Write some with: sidecheck discover'
         )
-    return found
+    return Chosen(found, {name: look for name, look in seen.items() if name in found})
 
 
 def _outcomes_of(
@@ -332,14 +336,14 @@ def _unresolved(project: Project, names: Collection[str]) -> list[Item]:
     return found
 
 
-def _due(project: Project, names: Sequence[str], until: Period | None) -> list[str]:
+def _due(project: Project, contracts: Chosen, until: Period | None) -> list[str]:
     """The contracts for which anything may be due. The others count as looked at."""
-    skipped = workers.attempt(partial(unchanged, project, _still_valid(project, names), until))
+    skipped = workers.attempt(partial(unchanged, project, contracts.looks, until))
     if isinstance(skipped, SidecheckError):  # the contract at fault will report it in its turn
-        return list(names)
+        return list(contracts.parents)
     if skipped:
         looks.renew(project.store, skipped)
-    return [name for name in names if name not in skipped]
+    return [name for name in contracts.parents if name not in skipped]
 
 
 def run(
@@ -349,9 +353,10 @@ def run(
     pool: workers.Pool,
     tags: Sequence[str] = (),
 ) -> Run:
-    parents, is_whole = chosen(project, names, tags), not (names or tags)
+    contracts = chosen(project, names, tags)
+    parents, is_whole = contracts.parents, not (names or tags)
     project.store.prepare()
-    due = _due(project, list(parents), until)
+    due = _due(project, contracts, until)
     jobs = {name: partial(catch_up, project.folder, name, until, Origin()) for name in due}
     outcomes = []
     try:
