@@ -11,7 +11,7 @@ from sidecheck.measures import measure
 
 def settings_on(cores, monkeypatch):
     monkeypatch.setitem(embedded.SAFE, "threads", cores)
-    with open_batch(pd.DataFrame({"n": np.arange(600_000)}), {"n": "integer"}) as table:
+    with open_batch(pd.DataFrame({"n": np.arange(2_000_000)}), {"n": "integer"}) as table:
         return table.run("SELECT current_setting('threads'), current_setting('memory_limit')")
 
 

@@ -18,9 +18,10 @@ from sidecheck.engines.table import SAMPLE_ABOVE, Engine, Table
 from sidecheck.engines.time_limits import Watchdog
 from sidecheck.sources import Files, Guide, ReadOptions
 from sidecheck.sources.formats import loader
+from sidecheck.sources.formats.typed_text import TypedText
 
 SAFE: dict[str, Any] = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
-_SMALL_BYTES = 300_000
+_SMALL_BYTES, _SMALL_COPY_BYTES = 300_000, 30_000_000
 _SMALL_CELLS = 2_000_000
 _WIDE = 60
 _MEGABYTES_A_THREAD = 350
@@ -55,6 +56,8 @@ def _is_small(source: Any) -> bool:
     if isinstance(source, Files):
         packed = any(file.compression or file.format == "Excel" for file in source.members)
         return not packed and sum(file.size for file in source.members) < _SMALL_BYTES
+    if isinstance(source, TypedText) and source.path.stat().st_size > _SMALL_COPY_BYTES:
+        return False  # long texts must be able to spill to disk
     shape: Sequence[int] = getattr(source, "shape", ())
     return len(shape) == 2 and shape[0] * shape[1] < _SMALL_CELLS
 
