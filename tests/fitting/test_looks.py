@@ -48,6 +48,15 @@ def test_a_key_must_hold_in_the_older_batches_and_the_latest(repeating):
     assert ("key" in {rule.check for rule in rules}) == (not repeating)
 
 
+def test_a_fit_lists_the_rules_that_it_removes(tmp_path, capsys):
+    batches = {day(n): orders(n)[["order_no", "amount"]] for n in range(3)}
+    DataContract.fit("orders", batches).save(tmp_path)
+    assert "removed" not in capsys.readouterr().err
+    batches[day(1)].loc[0, "order_no"] = batches[day(1)].order_no[1]
+    DataContract.fit("orders", batches, project=tmp_path)
+    assert "These rules were removed: unique of order_no." in capsys.readouterr().err
+
+
 def test_a_batch_that_reads_differently_with_the_types_is_measured_again(tmp_path, monkeypatch):
     """The last file's codes are all digits, and are text only by what the others hold."""
     for n in range(DAYS):

@@ -79,8 +79,12 @@ class DataContract:
         project = project or ("." if data is None else None)
         is_known = project is not None and Project(project).has(name)
         fitted = cls.load(project or ".", name) if is_known else cls(name, project=project or ".")
+        before = [rule.id for rule in fitted.contract.rules]
         fitted._fit(data, time_column, every, sensitive, timezone, holidays, until)
         print(f"{name}: {fitted.backtest}", file=sys.stderr, flush=True)
+        kept = {rule.id for rule in fitted.contract.rules}
+        if removed := "; ".join(str(rule) for rule in before if rule not in kept):
+            print(printable(f"These rules were removed: {removed}."), file=sys.stderr, flush=True)
         if advice := advice_on_regions(fitted.contract.header.holidays):
             print(advice, file=sys.stderr, flush=True)
         return fitted
