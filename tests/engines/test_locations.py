@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from sidecheck.engines import locations, open_batch, profile
@@ -61,6 +62,15 @@ def test_copies_are_counted_among_repeated_keys_and_rows_without_a_key(
     with open_batch(frame) as table:
         assert profile(table, counts).values == counts
         assert [own.count for own in locate(table, [*map(RowSearch, counts)])] == [*counts.values()]
+
+
+def test_rows_whose_hashes_collide_are_no_copies():
+    """DuckDB gives the wide integers 0 and -1 the same hash."""
+    values = pa.array([0] * ROWS + [-1] * 50).cast(pa.decimal128(38, 0))
+    rows = pa.table({"id": [*range(ROWS), *range(50)], "v": values})
+    counts = {measure.repeats("id"): 50, measure.duplicates(): 0}
+    with open_batch(rows) as table:
+        assert profile(table, counts).values == counts
 
 
 def test_rows_that_two_faults_share_are_exact_if_one_is_small_or_lies_in_the_other(frame):

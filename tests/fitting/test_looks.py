@@ -6,7 +6,8 @@ import pytest
 
 from shop import day, orders
 from sidecheck import DataContract
-from sidecheck.checks import Evidence
+from sidecheck.checks import Evidence, history_of
+from sidecheck.detection import Entry
 from sidecheck.fitting import past_batches, profiles
 
 DAYS = 30
@@ -46,6 +47,36 @@ def test_a_key_must_hold_in_the_older_batches_and_the_latest(repeating):
 
     rules = DataContract.fit("stock", {day(n): stock(n) for n in range(DAYS)}).files.contract.rules
     assert ("key" in {rule.check for rule in rules}) == (not repeating)
+
+
+@pytest.mark.parametrize("rule", ["tip: {follows: amount}", "region: {determined_by: shop}"])
+def test_a_persons_rule_learns_from_a_relation_too_weak_to_be_fitted(rule, tmp_path):
+    def sales(n, noise, mixed):
+        chance = np.random.default_rng(n)
+        amount, shop = chance.normal(50, 1, 400), chance.integers(0, 100, 400)
+        region = (shop + (chance.random(400) < mixed)) % 5
+        frame = pd.DataFrame({"amount": amount, "tip": amount + chance.normal(0, noise, 400)})
+        return frame.assign(shop=[f"shop {n}" for n in shop], region=[f"area {n}" for n in region])
+
+    (tmp_path / "contracts").mkdir()
+    (tmp_path / "contracts" / "t.yaml").write_text(f"name: t\ncolumns:\n  {rule}\n")
+    contract = DataContract.fit(
+        "t", {day(n): sales(n, 1.2, 0.01) for n in range(DAYS)}, project=tmp_path
+    )
+    failures = contract.validate(sales(DAYS, 20, 0.5), day(DAYS)).failures
+    assert any(f"{{{found.check}:" in rule for found in failures)
+
+
+def test_a_fit_and_a_check_draw_the_same_sample(tmp_path):
+    batch = orders(0, rows=210_000)[["store", "amount", "weight"]]
+    contract = DataContract.fit("orders", {day(0): batch}, project=tmp_path)
+    checked = history_of(contract.validate(batch, day(1)).findings, Entry(None)).readings(0)
+    fitted = contract.baseline.history.readings(0)
+    sizes = [
+        (fitted[key][1], checked[key][1]) for key in fitted if key.signal == "against the rest"
+    ]
+    assert sizes
+    assert all(first == second for first, second in sizes)
 
 
 def test_a_fit_lists_the_rules_that_it_removes(tmp_path, capsys):

@@ -260,6 +260,7 @@ class Check(Generic[S]):
     candidates: Callable[[Evidence], Iterable[Measure]] | None = None
     shorthand: str | None = None  # the setting that a bare YAML value stands for
     learns: bool = False  # it follows history, and needs no settings
+    is_relation: bool = False  # it learns a band for its column and those that its settings name
     many: bool = False  # a section may hold several of these for the same rows
     # what tells several such rules apart, other than limits
     terms: Callable[[S], str] = lambda settings: ""

@@ -98,8 +98,8 @@ def _engine(db: Connection, small: bool, columns: int, watchdog: Watchdog) -> En
         run(f"{create} {name} AS {query}")
         return name
 
-    def sweep(relation: str, outputs: Sequence[str], stride: int) -> tuple[Sequence[Any], str]:
-        rows = f"list(t) FILTER (WHERE hash(pos) < {2**64 // stride}::UBIGINT) AS rows"
+    def sweep(relation: str, outputs: Sequence[str], drawn: str) -> tuple[Sequence[Any], str]:
+        rows = f"list(t) FILTER (WHERE {drawn}) AS rows"
         both = keep(f"SELECT {rows}, {', '.join(outputs)} FROM (FROM {relation}) AS t")
         sample = keep(f"SELECT unnest(rows, max_depth := 2) FROM {both}")
         (values,) = run(f"SELECT * EXCLUDE rows FROM {both}")

@@ -78,7 +78,7 @@ def queries(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:
             yield Query([], ["0"], "(SELECT 1) AS nothing", partial(_read, measure))
             continue
         groups = f"SELECT count(*) AS n FROM {found.rows} WHERE {found.filled} GROUP BY {found.key}"
-        if found.rows != table.whole:
+        if found.positions or found.rows != table.whole:  # narrowed, and so worth keeping
             groups = f"FROM {repeats.groups_of(table, found)}"
         at_fault = "n" if counts_first(measure) else "n - 1"
         yield Query(

@@ -243,6 +243,12 @@ def _medians_query(table: Table, index: int, search: RowSearch) -> Query:
     return _query(("medians", index), [], ["hit", "v"], source)
 
 
+def _has_label(table: Table, column: str, text: str) -> str:
+    if table[column].kind == "integer":  # which is slow to turn into text
+        return condition(table, measure.among(column, [text]))
+    return f"{table[column].text} = {literal(text)}"
+
+
 def _among_all(
     table: Table,
     searches: Sequence[RowSearch],
@@ -254,7 +260,7 @@ def _among_all(
 
     def plan(rows: Table) -> Iterator[Query]:
         if labels or clock or counted:
-            tests = [f"{rows[name].text} = {literal(text)}" for name, text in labels]
+            tests = [_has_label(rows, name, text) for name, text in labels]
             flagged = f"({_flagged(rows, rows.whole, counted, clock)}) AS flagged"
             yield _tally_query(flagged, len(counted), tests)
         for index, search in enumerate(searches):

@@ -1,6 +1,6 @@
 """Find the rows whose key repeats, and flag them for the conditions that test for that."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sidecheck.engines.conditions import JOINTS, conjunction, filtered, flag_of
@@ -14,6 +14,7 @@ class Suspects(NamedTuple):
     rows: str
     key: str
     filled: str = "true"  # the condition for a row to take part
+    positions: str | None = None  # a faster query for the `pos` of those that do
 
 
 def key_of(table: Table, measure: Measure) -> tuple[str, str]:
@@ -39,19 +40,19 @@ def covers_all(table: Table, key: Measure) -> bool:
 def _narrowed(
     table: Table, measure: Measure, known: dict[Measure, Suspects | None]
 ) -> Suspects | None:
-    """Copy the keys of the few rows that may repeat, so that the batch is not scanned for them again."""
     assert table.engine.narrow is not None
     key, filled = key_of(table, measure)
     for other, theirs in known.items() if not measure.columns else ():
         if theirs and other.columns and covers_all(table, other):
-            # A copy of a row repeats its key too. Among the rows of one key, a hash of 64 bits
-            # tells copies from others.
-            rows = f"{table.whole} WHERE pos IN (SELECT pos FROM {theirs.rows})"
-            hashed = f"SELECT pos, {theirs.key}, hash({key}) AS whole FROM {rows}"
-            return Suspects(table.engine.keep(hashed), f"{theirs.key}, whole")
+            # A copy of a row repeats its key too, and a key is far cheaper to hash than a row.
+            positions = f"SELECT pos FROM {theirs.rows}"
+            return Suspects(table.whole, key, f"pos IN ({positions})", positions)
     fields = [table[column] for column in measure.columns or table.fields]
     if (found := table.engine.narrow(table, fields, filled)) is None:
         return None
+    if not measure.columns:
+        return Suspects(found, key)
+    # Keys are small enough to copy, which saves scanning the batch for them again.
     return Suspects(table.engine.keep(f"SELECT pos, {key} FROM {found} WHERE {filled}"), key)
 
 
@@ -71,7 +72,7 @@ def groups_of(table: Table, among: Suspects) -> str:
 
     It is kept, since finding a failure's rows needs it again.
     """
-    rows, key, filled = among
+    rows, key, filled, _ = among
     query = f"SELECT min(pos) AS first, count(*) AS n FROM {rows} WHERE {filled} GROUP BY {key}"
     if query not in table.kept:
         table.kept[query] = table.engine.keep(query)
@@ -109,19 +110,26 @@ def _repeated_rows(table: Table, measure: Measure) -> str:
         return f"SELECT pos FROM {table.whole} LIMIT 0"
     # The first row of each key is spared. With `count_first`, only if it is the only one.
     blameless = "n = 1" if counts_first(measure) else "true"
-    return (
-        f"SELECT pos FROM {among.rows} WHERE {among.filled} "
-        f"AND pos NOT IN (SELECT first FROM {groups_of(table, among)} WHERE {blameless})"
+    positions = among.positions or f"SELECT pos FROM {among.rows} WHERE {among.filled}"
+    spared = f"SELECT first FROM {groups_of(table, among)} WHERE {blameless}"
+    return f"FROM ({positions}) WHERE pos NOT IN ({spared})"
+
+
+def _flags(table: Table, repeats: Collection[tuple[Measure, str | None]]) -> str:
+    """A kept table of the repeated rows' positions, with a flag for each kind of repeat."""
+    flags = {flag_of(*repeat): repeat for repeat in repeats}
+    for known, name in table.kept.setdefault("flags", {}).items():
+        if flags.keys() <= known:
+            return str(name)
+    parts = " UNION ALL BY NAME ".join(
+        f"(SELECT pos AS repeated, 1 AS {flag} FROM ({_repeated_rows(filtered(table, where), own)}))"
+        for flag, (own, where) in flags.items()
     )
-
-
-def _join(table: Table, measure: Measure, where: str | None) -> str:
-    """A join that flags the repeated rows, which DuckDB finds only once."""
-    flag = flag_of(measure, where)
-    if flag not in table.kept:
-        positions = _repeated_rows(filtered(table, where), measure)
-        table.kept[flag] = table.engine.keep(f"SELECT pos AS {flag} FROM ({positions})")
-    return f" LEFT JOIN {table.kept[flag]} ON pos = {flag}"
+    name = table.engine.keep(
+        f"SELECT repeated, max(COLUMNS(* EXCLUDE repeated)) FROM ({parts}) GROUP BY repeated"
+    )
+    table.kept["flags"][frozenset(flags)] = name
+    return name
 
 
 def marked(table: Table, measures: Iterable[Measure], rows: str | None = None) -> str:
@@ -130,6 +138,6 @@ def marked(table: Table, measures: Iterable[Measure], rows: str | None = None) -
     if not repeats:
         return rows
     if table.engine.is_local:
-        return rows + "".join(_join(table, *repeat) for repeat in repeats)
+        return f"{rows} LEFT JOIN {_flags(table, repeats)} ON pos = repeated"
     marks = ", ".join(_window(table, *repeat) for repeat in repeats)
     return f"(SELECT *, {marks} FROM {rows}) AS marked"

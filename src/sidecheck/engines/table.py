@@ -80,8 +80,8 @@ class Engine:
     keep: Callable[[str], str]
     # An optional fast path. Given a key and a filter, returns the rows that may repeat, or None.
     narrow: Callable[["Table", Sequence["Field"], str], str | None] | None = None
-    # An optional fast path. Computes aggregates and samples one row in n, in a single scan.
-    sweep: Callable[[str, Sequence[str], int], tuple[Sequence[Any], str]] | None = None
+    # An optional fast path. Computes aggregates and samples the rows of a condition, in one scan.
+    sweep: Callable[[str, Sequence[str], str], tuple[Sequence[Any], str]] | None = None
     arrow: Callable[[str], Any] | None = None  # runs a query, and returns an Arrow table
     server: Server | None = None
 
@@ -208,12 +208,19 @@ class Table:
         return 1 if self.rows <= SAMPLE_ABOVE else self.rows // SAMPLE_ROWS
 
     @property
+    def _is_drawn(self) -> str:
+        """The condition for a row of the sample. Only DuckDB's hash is known to fill 64 bits."""
+        if self.engine.is_local:
+            return f"hash(pos) < {2**64 // self._stride}::UBIGINT"
+        return f"hash(pos) % {self._stride} = 0"
+
+    @property
     def sample(self) -> str:
         if self._stride == 1:
             return self.whole
         if "sample" not in self.kept:
-            drawn = f"hash(pos) % {self._stride} = 0"
-            self.kept["sample"] = self.engine.keep(f"SELECT * FROM {self.relation} WHERE {drawn}")
+            rows = f"SELECT * FROM {self.relation} WHERE {self._is_drawn}"
+            self.kept["sample"] = self.engine.keep(rows)
         return str(self.kept["sample"])
 
     @property
@@ -254,7 +261,7 @@ class Table:
         sampling = sampling and rows == self.relation
         for chunk in chunks(list(dict.fromkeys(outputs)), OUTPUTS):
             if sweep and sampling and self._stride > 1 and "sample" not in self.kept:
-                values, self.kept["sample"] = sweep(self.relation, chunk, self._stride)
+                values, self.kept["sample"] = sweep(self.relation, chunk, self._is_drawn)
             else:
                 named = ", ".join(f"{output} AS a{place}" for place, output in enumerate(chunk))
                 (values,) = self.run(f"SELECT {named} FROM {rows}")

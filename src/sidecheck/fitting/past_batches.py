@@ -104,9 +104,9 @@ class Past:
     def timezone(self) -> str | None:
         return self.hints.calendar.timezone
 
-    def open(self, batches: Sequence[PastBatch], types: Mapping[str, Kind]) -> stacks.Tables:
+    def open(self, batches: Sequence[PastBatch]) -> stacks.Tables:
         """Yield each of these batches, open until the next is asked for."""
-        hints = self.hints
+        hints, types = self.hints, self.hints.types
         if self.table and hints.time_column:
             sizes = {batch.period: batch.rows for batch in batches if batch.period}
             return stacks.of_periods(self.table, hints.time_column, sizes, hints.calendar)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -86,6 +86,8 @@ def set_up(old: Fit, seen: Sequence[Profiled], sensitive: Collection[str]) -> Se
 def _learns_apart(rule: Rule) -> bool:
     """Whether the rule learns from history and needs measures beyond the columns' summaries."""
     check = CHECKS[rule.check]
+    if check.is_relation:  # a person's own learns its band even if a fit would not propose it
+        return rule.pinned
     return check.scope == "metric" or (check.learns and rule.where is not None)
 
 
@@ -98,9 +100,40 @@ def _completed(first: Profile, table: Table, more: Sequence[Measure]) -> Profile
     return replace(first, values=added.values, errors=added.errors)
 
 
+def _look(
+    past: Past,
+    batches: Sequence[PastBatch],
+    title: str,
+    more: Sequence[Measure] = (),
+    earlier: Sequence[Profiled] = (),
+) -> list[Profiled]:
+    """Summarise these batches, with `more` measures. `earlier` may have their summaries already."""
+    seen: list[Profiled] = []
+    with closing(past.open(batches)) as tables:
+        for batch in with_progress(batches, title, is_shown=not past.hints.is_brief):
+            if earlier:
+                found = _completed(earlier[len(seen)].profile, next(tables), more)
+            else:
+                found = past_batches.summarised(next(tables), more)
+            seen.append(Profiled(batch.period, found))
+    return seen
+
+
 def _only(batch: Profiled, wanted: Collection[Measure]) -> Profiled:
     values = {key: value for key, value in batch.profile.values.items() if key in wanted}
     return batch._replace(profile=replace(batch.profile, values=values))
+
+
+def _worth_taking(
+    batches: Sequence[Profiled], old: Fit, setup: Setup, failed: Collection[Period | None]
+) -> list[Measure]:
+    """The measures for the rules that these batches suggest, and for those that a person wrote."""
+    filled = [batch for batch in batches if batch.profile.rows]
+    good = [batch for batch in filled if batch.period not in failed] or filled
+    theirs = [rule for rule in old.contract.rules if _learns_apart(rule)]
+    like_the_last = replace(setup, reference=good[-1].profile.summaries)
+    needed = checks.needs(checks.cases(theirs, like_the_last, None, History()))
+    return [*rules.candidates(whole(good), setup), *needed]
 
 
 def profile_all(
@@ -111,45 +144,28 @@ def profile_all(
     The latest batches show which measures are worth taking on the older ones. A period that is
     known to have `failed` has no say in that.
     """
-    measured, types = [batch for batch in past.batches if batch.is_measured], past.hints.types
+    measured = [batch for batch in past.batches if batch.is_measured]
     older, latest = measured[:-_FIRST_LOOK], measured[-_FIRST_LOOK:]
-
-    def opened(chosen: Sequence[PastBatch], title: str) -> Iterator[tuple[Period | None, Table]]:
-        with closing(past.open(chosen, types)) as tables:
-            for batch in with_progress(chosen, title, is_shown=not past.hints.is_brief):
-                yield batch.period, next(tables)
-
-    first = [
-        Profiled(period, past_batches.summarised(table))
-        for period, table in opened(latest, "First look")
-    ]
-    types = _types(first) | types
+    first = _look(past, latest, "First look")
     if not (filled := [batch for batch in first if batch.profile.rows]):
         raise SidecheckError("There are no rows to fit on.")
+    past = replace(past, hints=replace(past.hints, types=_types(first) | past.hints.types))
     setup = set_up(old, filled, sensitive)
-    theirs = [rule for rule in old.contract.rules if _learns_apart(rule)]
-    needed = checks.needs(checks.cases(theirs, setup, None, History()))
 
-    def worth_taking(batches: Sequence[Profiled]) -> list[Measure]:
-        filled = [batch for batch in batches if batch.profile.rows]
-        good = [batch for batch in filled if batch.period not in failed] or filled
-        return [*rules.candidates(whole(good), setup), *needed]
+    tried = _worth_taking(first, old, setup, failed)
+    recent = _look(past, latest, "Second look", tried, earlier=first)
+    promising = set(_worth_taking(recent, old, setup, failed))
+    wanted = [own for own in tried if own in promising]
+    seen = [_only(batch, set(wanted)) for batch in recent] + _look(past, older, "Profiling", wanted)
+    for batch in past.batches:
+        if not batch.is_measured:
+            seen.append(Profiled(batch.period, Profile(batch.rows, {})))
 
-    tried, recent = worth_taking(first), []
-    for (period, table), batch in zip(opened(latest, "Second look"), first, strict=True):
-        recent.append(Profiled(period, _completed(batch.profile, table, tried)))
-    wanted = list(filter(set(tried).__contains__, worth_taking(recent)))
-    seen = [_only(batch, set(wanted)) for batch in recent]
-    for period, table in opened(older, "Profiling"):
-        seen.append(Profiled(period, past_batches.summarised(table, wanted)))
-    seen += [
-        Profiled(own.period, Profile(own.rows, {})) for own in past.batches if not own.is_measured
-    ]
     # Slices of a snapshot say nothing about how it varies from day to day.
     is_short = len(past.batches) < thresholds.ENOUGH_BATCHES and not old.setup.is_snapshot
     if is_short and past.batches[-1].is_measured:
-        for _, table in opened(latest[-1:], "Slices"):
-            seen += past_batches.slices(table, recent[-1].profile, past.hints, wanted)
+        with closing(past.open(latest[-1:])) as tables:
+            seen += past_batches.slices(next(tables), recent[-1].profile, past.hints, wanted)
     seen.sort(key=lambda batch: (Entry(batch.period).start, batch.is_slice))
     return seen, setup.segments
 

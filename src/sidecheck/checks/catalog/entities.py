@@ -136,6 +136,7 @@ CHECK = Check(
     _fit,
     _candidates,
     shorthand="columns",
+    is_relation=True,
     cause="level",
     tells_values=lambda signal: signal.startswith("group"),
     renamed=renaming("columns"),

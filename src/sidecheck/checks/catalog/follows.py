@@ -119,6 +119,7 @@ CHECK = Check(
     _fit,
     _candidates,
     shorthand="column",
+    is_relation=True,
     cause="relation",
     involves=lambda case: [case.settings.column],
     renamed=renaming("column"),
