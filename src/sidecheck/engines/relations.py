@@ -30,15 +30,18 @@ def _log_size(field: Field) -> str:
 def _read_segments(measures: Sequence[Measure], found: Rows) -> Answers:
     segments, columns = _distinct(measures, 0), _distinct(measures, 1)
     by_segment = by_index(found, place=1)
+    outputs = {place: list(zip(*rows, strict=True)) for place, rows in by_segment.items()}
     for measure in measures:
         segment, column = measure.columns
-        start, parts = 3 + 3 * columns.index(column), {}
-        for row in by_segment.get(segments.index(segment), ()):
-            filled, nonzero, log_size = row[start : start + 3]
-            # Engines differ in a logarithm's last digits.
-            log_size = log_size and round(log_size * _LOG_STEPS) / _LOG_STEPS
-            parts[row[0]] = Segment(int(row[2]), int(filled), int(nonzero), log_size)
-        yield measure, parts
+        if (own := outputs.get(segments.index(segment))) is None:
+            yield measure, {}
+            continue
+        start = 3 + 3 * columns.index(column)
+        labels, rows, (filled, nonzero, log_sizes) = own[0], own[2], own[start : start + 3]
+        # Engines differ in a logarithm's last digits.
+        sizes = [size and round(size * _LOG_STEPS) / _LOG_STEPS for size in log_sizes]
+        parts = map(Segment, map(int, rows), map(int, filled), map(int, nonzero), sizes)
+        yield measure, dict(zip(labels, parts, strict=True))
 
 
 def by_segment(table: Table, measures: Sequence[Measure]) -> Iterator[Query]:

@@ -23,6 +23,7 @@ from sidecheck.fitting.past_batches import ReadSettings
 from sidecheck.fitting.refit import remembered
 from sidecheck.fitting.roles import Profiled
 from sidecheck.garbage import collected_rarely
+from sidecheck.measures import Profile
 from sidecheck.periods import DAYS, Every, Period, Schedule
 
 
@@ -83,21 +84,27 @@ def _fitted(old: Fit, seen: Sequence[Profiled], header: dict[str, Any], request:
     gone = [name for name in old.contract.columns if name not in setup.roles]
     failed = _always_failed(old, recent, setup, request.faults)
 
+    drafts = dict[tuple[str | None, int], tuple[Draft, Profile]]()
+
+    def drafted(history: History, name: str | None) -> tuple[Draft, Profile]:
+        """A section's lines and reference, which change only if the backtest sets batches aside."""
+        if name is not None and name in failed:  # only the old fit knows what is good
+            return {}, rules.reference_of({name: [old.baseline.reference]})
+        own = rules.evidence(history, recent, name)
+        if (name, len(own)) not in drafts:
+            lines = rules.changes(old, name, rules.draft_section(own, setup, name))
+            drafts[name, len(own)] = lines, rules.reference_of({} if name is None else {name: own})
+        return drafts[name, len(own)]
+
     def fitted_on(history: History) -> Fit:
         lines = {**rules.without_columns(old, gone), **rules.header_changes(old, header)}
-        evidence = {}
+        reference = Profile(0, {})
         for name in (None, *columns):
-            if name is not None and name in failed:  # only the old fit knows what is good
-                evidence[name] = [old.baseline.reference]
-                continue
-            own = rules.evidence(history, recent, name)
-            lines |= rules.changes(old, name, rules.draft_section(own, setup, name))
-            if name is not None:
-                evidence[name] = own
+            section, own = drafted(history, name)
+            lines |= section
+            reference = Profile(max(reference.rows, own.rows), reference.columns | own.columns)
         new = _redrafted(old, lines)
-        return Fit(
-            new.contract, replace(new.baseline, first_reference=rules.reference_of(evidence))
-        )
+        return Fit(new.contract, replace(new.baseline, first_reference=reference))
 
     new = fitted_on(History())
     progress = partial(profiles.with_progress, title="Backtest", is_shown=not request.is_brief)
