@@ -34,7 +34,7 @@ def set_aside(fault, days):
 )
 def test_it_sets_aside_what_a_verdict_on_every_batch_would(fault, days, monkeypatch):
     screened = set_aside(fault, days)
-    monkeypatch.setattr(FirstPass, "doubtful", lambda self, known: set(range(len(known))))
+    monkeypatch.setattr(FirstPass, "doubtful", lambda self, known, *_: set(range(len(known))))
     assert screened == set_aside(fault, days)
     assert day(days[0]) in screened
 

@@ -48,22 +48,21 @@ def _rounded(traits: dict[str, Any]) -> dict[str, float]:
 
 def _ranked_numbers(counts: str) -> str:
     """The value counts with `shown`, which is the value itself if a label or a quantile needs it."""
-    # The margin is what single precision loses, so that 2.55 has two decimals in any type.
-    each = (
-        f"SELECT i, v, n, CASE WHEN abs(v) > {_TINY} THEN abs(v) * 6e-8 END AS margin, "
-        f"floor(ln(greatest(abs(v), 1)) / ln(10) + 1e-12) + 1 AS digits FROM ({counts}) AS c"
-    )
     ordered = (
-        f"SELECT *, {_SIZES}, "
+        f"SELECT i, v, n, {_SIZES}, "
         "sum(n) OVER (PARTITION BY i ORDER BY v NULLS FIRST ROWS UNBOUNDED PRECEDING) AS upto, "
-        f"sum(n) OVER (PARTITION BY i) AS total FROM ({each}) AS e"
+        f"sum(n) OVER (PARTITION BY i) AS total FROM ({counts}) AS c"
     )
+    # The margin is what single precision loses, so that 2.55 has two decimals in any type.
+    margin = f"CASE WHEN abs(v) > {_TINY} THEN abs(v) * 6e-8 END AS margin"
+    digits = "floor(ln(greatest(abs(v), 1)) / ln(10) + 1e-12) + 1 AS digits"
     # Where each value's rows start and end, in thousandths of the column. All quantiles but the
     # outermost are multiples of 25, so only the few values that cross such a point are fetched.
     spans = "floor((upto - n) * 1000 / total) AS low, floor(upto * 1000 / total) AS high"
     crosses = "high > low AND (low < 10 OR high >= 990 OR floor(high / 25) * 25 > low)"
     shown = f"CASE WHEN size <= {_MAX_NUMBER_LABELS} OR ({crosses}) THEN v END AS shown"
-    return f"SELECT *, {shown} FROM (SELECT *, {spans} FROM ({ordered}) AS o) AS s"
+    spanned = f"SELECT *, {spans} FROM ({ordered}) AS o"
+    return f"SELECT *, {margin}, {digits}, {shown} FROM ({spanned}) AS s"
 
 
 def _read_numbers(measures: Sequence[Measure], found: Rows) -> Answers:

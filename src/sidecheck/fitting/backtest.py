@@ -125,7 +125,8 @@ def backtest(
         if gross := {found.rule for found in failures_at("low")}:
             known, broken = _set_aside(known, row, frozenset(gross)), broken | gross
             watched = [rule for rule in judged if rule.id in broken]
-            doubtful = unjudged.doubtful(known)
+            # Setting a batch aside narrows the bands of these columns only.
+            doubtful |= unjudged.doubtful(known, {None, *(rule.column for rule in broken)})
     known = _with_faults(whole.with_entries(_without_closures(known.entries, batches)), faults)
     periods = {row: str(batches[row].period) for row in fired}
     aside = [period for row, period in periods.items() if known.entries[row].failed]

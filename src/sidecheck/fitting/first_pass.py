@@ -1,6 +1,6 @@
 """Read past batches in order, without verdicts, and keep what a backtest needs to screen them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,19 +48,22 @@ class FirstPass:
         entry = Entry(batch.period, is_slice=batch.is_slice)
         self.history = self.history.followed_by(entry, readings)
 
-    def doubtful(self, known: History) -> set[int]:
-        """The batches that may fail. `known` is the history, with the failures found so far."""
+    def doubtful(self, known: History, columns: Collection[str | None] | None = None) -> set[int]:
+        """The batches that may fail, in any column or in these ones.
+
+        `known` is the history, with the failures found so far.
+        """
         setup, last = self.setup, known.entries[-1].period
-        if last is None or not self.modelled:
-            return set(range(len(known)))
         questions = [
             Question(series, signal.size, signal.model, signal.value)
             for series, signal in self.modelled.items()
-            if signal.model
+            if signal.model and (columns is None or series.column in columns)
         ]
+        if last is None or not questions:
+            return set(range(len(known)))
         sample = Sample(known, questions, setup.calendar, setup.is_snapshot)
         mask = stands_out(sample, last.following, thresholds.WIDTH[setup.sensitivity])
-        keys, found = list(self.modelled), set(self.objections)
+        keys, found = [question.series for question in questions], set(self.objections)
         for row, entry in enumerate(known.entries):
             odd = {keys[position] for position in np.flatnonzero(mask[row])}
             # An early batch gets the models that only later batches make possible.

@@ -156,7 +156,8 @@ def profile_all(
     recent = _look(past, latest, "Second look", tried, earlier=first)
     promising = set(_worth_taking(recent, old, setup, failed))
     wanted = [own for own in tried if own in promising]
-    seen = [_only(batch, set(wanted)) for batch in recent] + _look(past, older, "Profiling", wanted)
+    seen = [_only(batch, set(wanted)) for batch in recent]
+    seen += _look(past, older, "Profiling the older batches", wanted)
     for batch in past.batches:
         if not batch.is_measured:
             seen.append(Profiled(batch.period, Profile(batch.rows, {})))
