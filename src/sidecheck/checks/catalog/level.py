@@ -17,6 +17,7 @@ _QUANTILES = {
     "1st percentile": (0.01, thresholds.FAR_TAIL_ROWS, 1.2),
     "99th percentile": (0.99, thresholds.FAR_TAIL_ROWS, 1.2),
 }
+_HUGE = 1000  # beyond this factor, the exact number tells a reader nothing more
 
 
 def _knee(case: Case[Limits], low: float, middle: float, high: float) -> float:
@@ -131,7 +132,8 @@ def _blind_spot(finding: Finding) -> str | None:
                 factors.append(end / reading.value)
     if not factors or min(factors) < thresholds.BLIND_FACTOR:
         return None
-    return f"its level varies so much that {min(factors):,.0f} times as much would pass"
+    factor = f"{min(factors):,.0f}" if min(factors) < _HUGE else f"even {_HUGE:,}"
+    return f"its level varies so much that {factor} times as much would pass"
 
 
 CHECK = learned(
