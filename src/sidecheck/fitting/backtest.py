@@ -125,7 +125,7 @@ def backtest(
         if gross := {found.rule for found in failures_at("low")}:
             known, broken = _set_aside(known, row, frozenset(gross)), broken | gross
             watched = [rule for rule in judged if rule.id in broken]
-            # Setting a batch aside narrows the bands of these columns only.
+            # Setting a batch aside mainly narrows its failed columns' bands, so screen those again.
             doubtful |= unjudged.doubtful(known, {None, *(rule.column for rule in broken)})
     known = _with_faults(whole.with_entries(_without_closures(known.entries, batches)), faults)
     periods = {row: str(batches[row].period) for row in fired}
